@@ -33,6 +33,7 @@ class Runner {
     if (options_.driver.empty()) return;
     write_file(folder_.path() / "vendors/driver.icd", options_.driver + '\n');
     environment_["OCL_ICD_VENDORS"] = folder_.path() / "vendors/";
+    environment_.erase("OCL_ICD_FILENAMES");  // Khronos' loader would put those first.
   }
 
   std::string device() {

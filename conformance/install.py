@@ -56,7 +56,8 @@ class Installer:
             folder / "libstdc++.so.6" for folder in Path(library).parents if folder.is_relative_to(self.cache)
         ]
         preload = " ".join(str(runtime) for runtime in runtimes if runtime.exists())
-        return {"OCL_ICD_VENDORS": self.vendors_folder(name, [library]), "LD_PRELOAD": preload}
+        vendors = self.vendors_folder(name, [library])
+        return {"OCL_ICD_VENDORS": vendors, "OCL_ICD_FILENAMES": "", "LD_PRELOAD": preload}
 
     def cuda_loader(self) -> Path:
         return next(self.conda("cuda-opencl").glob("targets/*/lib/libOpenCL.so.1"))

@@ -27,4 +27,13 @@ Real<cl_mem> GuardedBuffer::view(cl_mem_flags view_flags, std::size_t origin, st
                 CL_BUFFER_CREATE_TYPE_REGION, &range);
 }
 
+void GuardedBuffer::settle(cl_command_queue queue, bool in_order) {
+  if (settled || armed) return;
+  cl_mem whole = allocation.get();
+  // Not as undefined content, which could discard what another queue writes meanwhile.
+  check(api(queue).clEnqueueMigrateMemObjects(queue, 1, &whole, 0, 0, nullptr, nullptr));
+  if (!in_order) check(api(queue).clEnqueueBarrierWithWaitList(queue, 0, nullptr, nullptr));
+  settled = true;
+}
+
 }  // namespace bulkhead::worker

@@ -24,11 +24,16 @@ struct GuardedBuffer {
   // Refuses what a driver would refuse of a buffer with this size and these flags.
   Real<cl_mem> view(cl_mem_flags view_flags, std::size_t origin, std::size_t view_size) const;
 
+  // Must precede any command on a view. NVIDIA's driver gives the device memory to the first object that is
+  // used, and if that is a view, copies it all to the host when the view is released: 1 ms for each MiB.
+  void settle(cl_command_queue queue, bool in_order);
+
   Real<cl_mem> allocation;
   std::size_t size = 0;
   cl_mem_flags flags = 0;
   cl_uint seed = 0;    // Each has a pattern of its own, so that a copy from one zone to another shows.
   bool armed = false;  // Whether the pattern has been written.
+  bool settled = false;
   std::weak_ptr<GuardLane> last_lane;
 };
 

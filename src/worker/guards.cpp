@@ -5,6 +5,18 @@
 #include <utility>
 
 namespace bulkhead::worker {
+namespace {
+
+// Some may be shared regions, or none.
+std::vector<wire::Id> objects_moved_by(const wire::Operation& operation) {
+  if (const auto* copy = std::get_if<wire::Copy>(&operation)) return {copy->from.object, copy->to.object};
+  if (const auto* fill = std::get_if<wire::Fill>(&operation)) return {fill->to.object};
+  if (const auto* map = std::get_if<wire::Map>(&operation)) return {map->buffer};
+  if (const auto* migrate = std::get_if<wire::Migrate>(&operation)) return migrate->objects;
+  return {};
+}
+
+}  // namespace
 
 Guards::Guards(RealContext& context, Objects& objects, Postbox& postbox)
     : context_(context), objects_(objects), postbox_(postbox), kernel_(context) {}
@@ -44,10 +56,22 @@ cl_int Guards::issue_launch(const wire::Enqueue& request, const wire::Launch& la
   return refusal.status();
 }
 
+cl_int Guards::issue_other(const wire::Enqueue& request, const Slot& slot) try {
+  if (!context_.runs_on_host()) {
+    for (const wire::Id id : objects_moved_by(request.operation)) {
+      const RealMemory* const memory = objects_.find_memory(id);
+      if (memory != nullptr && memory->guarded)
+        memory->guarded->settle(slot.queue, objects_.queue(request.queue).in_order);
+    }
+  }
+  return worker::issue(request.operation, slot, objects_);
+} catch (const Refusal& refusal) {
+  return refusal.status();
+}
+
 cl_int Guards::issue(const wire::Enqueue& request, const Slot& slot) {
   const auto* launch = std::get_if<wire::Launch>(&request.operation);
-  const cl_int verdict =
-      launch ? issue_launch(request, *launch, slot) : worker::issue(request.operation, slot, objects_);
+  const cl_int verdict = launch ? issue_launch(request, *launch, slot) : issue_other(request, slot);
   // Someone waits for this one, and must not wait for the commands behind it as well.
   const std::shared_ptr<GuardLane>& lane = objects_.queue(request.queue).guard_lane;
   if (request.observed && lane) close_round(*lane);

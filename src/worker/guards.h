@@ -24,6 +24,7 @@ class Guards {
  private:
   std::vector<GuardedUse> uses_of(const wire::Launch& launch);
   cl_int issue_launch(const wire::Enqueue& request, const wire::Launch& launch, const Slot& slot);
+  cl_int issue_other(const wire::Enqueue& request, const Slot& slot);
   void close_round(GuardLane& lane);
 
   RealContext& context_;

@@ -67,6 +67,7 @@ class Objects {
 
   RealQueue& queue(wire::Id id) { return queues_.at(id); }
   RealMemory& real_memory(wire::Id id) { return memories_.at(id); }
+  RealMemory* find_memory(wire::Id id) { return memories_.find(id); }
   cl_mem memory(wire::Id id) { return memories_.at(id).handle.get(); }
   cl_sampler sampler(wire::Id id) { return samplers_.at(id).get(); }
   RealKernel& kernel(wire::Id id) { return kernels_.at(id); }

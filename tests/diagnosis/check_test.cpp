@@ -236,5 +236,45 @@ TEST_F(Check, WorksAsItDoesOnAGpu) {
   EXPECT_EQ(checked.out, run(under_bulkhead(use_buffers_in_every_way())).out);
 }
 
+// Each buffer is first used by another kind of command.
+PROGRAM(touch_fresh_buffers) {
+  Rig rig(arguments.at(0) == "out-of-order" ? CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE : 0);
+  const auto written = cl::make_buffer(rig.context, 16);
+  const auto copied = cl::make_buffer(rig.context, 16);
+  const auto filled = cl::make_buffer(rig.context, 16);
+  const auto launched = cl::make_buffer(rig.context, 16);
+  const auto never_used = cl::make_buffer(rig.context, 16);
+  std::vector<cl_uint> values{5, 6, 7, 8};
+  const cl_uint nine = 9;
+  cl::check(cl::write(rig.queue, written, values), "writing");
+  cl::check(clEnqueueCopyBuffer(rig.queue, written, copied, 0, 0, 16, 0, nullptr, nullptr), "copying");
+  cl::check(clEnqueueFillBuffer(rig.queue, filled, &nine, 4, 0, 16, 0, nullptr, nullptr), "filling");
+  rig.finish();
+  rig.launch("copy", 4, {}, copied, launched);
+  rig.finish();
+  cl::check(cl::read(rig.queue, filled, values), "reading");
+  EXPECT_THAT(values, ElementsAre(9, 9, 9, 9));
+  cl::check(cl::read(rig.queue, launched, values), "reading");
+  EXPECT_THAT(values, ElementsAre(5, 6, 7, 8));
+}
+
+// Or NVIDIA's driver would copy each buffer to the host as it is released. A launch arms the zones instead.
+TEST_F(Check, OnAGpuPlacesEachAllocationOnceBeforeItsViewIsUsed) {
+  REQUIRE_POCL();
+  use_test_driver({{"TEST_DRIVER_GPU", "1"}, {"TEST_DRIVER_LOG", path("calls")}});
+  for (const char* order : {"in-order", "out-of-order"}) {
+    EXPECT_TRUE(succeeded(run(under_bulkhead(touch_fresh_buffers({order}), {"--check", "--recover=off"}))));
+    const std::string calls = read_file(path("calls"));
+    const auto placed_before = [&](const char* call) {
+      return count_of("clEnqueueMigrateMemObjects", calls.substr(0, calls.rfind(call)));
+    };
+    EXPECT_EQ(placed_before("clEnqueueWriteBuffer"), 1U) << order;
+    EXPECT_EQ(placed_before("clEnqueueCopyBuffer"), 2U) << order;
+    EXPECT_EQ(placed_before("clEnqueueFillBuffer"), 3U) << order;
+    EXPECT_EQ(count_of("clEnqueueMigrateMemObjects", calls), 3U) << order;
+    std::filesystem::remove(path("calls"));
+  }
+}
+
 }  // namespace
 }  // namespace bulkhead::test
