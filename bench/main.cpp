@@ -24,6 +24,7 @@ struct Options {
   int runs = 5;
   std::string driver;
   std::string json;
+  std::string against = "direct";
   Command flags;
 };
 
@@ -43,9 +44,12 @@ class Runner {
   }
 
   std::vector<Figure> measure(const Case& which) {
-    const Command wrapper = joined(joined({built("bin/bulkhead"), "run"}, which.flags), options_.flags);
-    const Command sides[] = {{kCaseProgram, which.name, "--baseline"},
-                             joined(wrapper, {"--", kCaseProgram, which.name})};
+    const auto through_bulkhead = [&](const Command& flags) {
+      return joined(joined({built("bin/bulkhead"), "run"}, flags), {"--", kCaseProgram, which.name});
+    };
+    const Command sides[] = {
+        options_.against == "direct" ? Command{kCaseProgram, which.name, "--baseline"} : through_bulkhead({}),
+        through_bulkhead(joined(which.flags, options_.flags))};
     if (which.group == Group::kPrograms) {
       for (const Command& side : sides) output_of(side);  // Fills the caches of built kernels.
     }
@@ -58,7 +62,7 @@ class Runner {
       double value = 0;
       for (std::size_t row = 0; lines >> name >> value >> unit; ++row) {
         if (row == figures.size()) figures.push_back({which.name + '/' + name, unit});
-        (side == 0 ? figures[row].direct : figures[row].bulkhead).push_back(value);
+        (side == 0 ? figures[row].baseline : figures[row].bulkhead).push_back(value);
       }
     }
     return figures;
@@ -88,7 +92,7 @@ int compare(const Options& options) {
   };
   Runner runner(options);
   const std::string device = runner.device();
-  fmt::print("{}; median of {} runs\n{}", device, options.runs, table_heading());
+  fmt::print("{}; median of {} runs\n{}", device, options.runs, table_heading(options.against));
   std::fflush(stdout);
   int status = 0;
   std::vector<Figure> figures;
@@ -105,7 +109,8 @@ int compare(const Options& options) {
     std::fflush(stdout);
   }
   fmt::print("{}", summary_of_programs(figures));
-  if (!options.json.empty()) write_file(options.json, to_json(device, options.flags, figures));
+  if (!options.json.empty())
+    write_file(options.json, to_json(device, options.flags, options.against, figures));
   return status;
 }
 
@@ -123,6 +128,9 @@ int run(int argc, char** argv) {
   app.add_option("--json", options.json, "Also write the results to this file");
   app.add_option("--flag", options.flags, "For `bulkhead run`, as in --flag=--recover=off")
       ->allow_extra_args(false);
+  app.add_option("--against", options.against, "The bare driver, or Bulkhead with no flags")
+      ->check(CLI::IsMember({"direct", "defaults"}))
+      ->capture_default_str();
   CLI11_PARSE(app, argc, argv);
   return compare(options);
 }

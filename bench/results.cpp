@@ -22,7 +22,7 @@ double spread(std::vector<double> values) {
   return middle == 0 ? 0 : median(values) / middle;
 }
 
-double ratio(const Figure& figure) { return median(figure.bulkhead) / median(figure.direct); }
+double ratio(const Figure& figure) { return median(figure.bulkhead) / median(figure.baseline); }
 
 struct ProgramRatios {
   double geometric_mean = 0;
@@ -47,14 +47,16 @@ std::string quantity(double value, const std::string& unit) {
 
 }  // namespace
 
-std::string table_heading() { return fmt::format(kColumns, "", "direct", "", "Bulkhead", "", "ratio"); }
+std::string table_heading(const std::string& against) {
+  return fmt::format(kColumns, "", against, "", "Bulkhead", "", "ratio");
+}
 
 std::string table_row(const Figure& figure) {
   const auto percent = [](const std::vector<double>& values) {
     return fmt::format("±{:.0f}%", spread(values) * 100);
   };
-  return fmt::format(kColumns, figure.name, quantity(median(figure.direct), figure.unit),
-                     percent(figure.direct), quantity(median(figure.bulkhead), figure.unit),
+  return fmt::format(kColumns, figure.name, quantity(median(figure.baseline), figure.unit),
+                     percent(figure.baseline), quantity(median(figure.bulkhead), figure.unit),
                      percent(figure.bulkhead), fmt::format("{:.3g}", ratio(figure)));
 }
 
@@ -66,7 +68,7 @@ std::string summary_of_programs(const std::vector<Figure>& figures) {
 }
 
 std::string to_json(const std::string& device, const std::vector<std::string>& flags,
-                    const std::vector<Figure>& figures) {
+                    const std::string& against, const std::vector<Figure>& figures) {
   using Json = nlohmann::ordered_json;
   const auto side = [](const std::vector<double>& values) {
     return Json{{"median", median(values)}, {"spread", spread(values)}, {"runs", values}};
@@ -75,7 +77,7 @@ std::string to_json(const std::string& device, const std::vector<std::string>& f
   for (const Figure& figure : figures) {
     all["figures"].push_back({{"name", figure.name},
                               {"unit", figure.unit},
-                              {"direct", side(figure.direct)},
+                              {against, side(figure.baseline)},
                               {"bulkhead", side(figure.bulkhead)},
                               {"ratio", ratio(figure)}});
   }

@@ -9,15 +9,16 @@ namespace bulkhead::bench {
 struct Figure {
   std::string name;
   std::string unit;
-  std::vector<double> direct;
+  std::vector<double> baseline;
   std::vector<double> bulkhead;
 };
 
-std::string table_heading();
+// `against` names the baseline.
+std::string table_heading(const std::string& against);
 std::string table_row(const Figure& figure);
 // The geometric mean and the worst of their ratios; empty if there are none.
 std::string summary_of_programs(const std::vector<Figure>& figures);
 std::string to_json(const std::string& device, const std::vector<std::string>& flags,
-                    const std::vector<Figure>& figures);
+                    const std::string& against, const std::vector<Figure>& figures);
 
 }  // namespace bulkhead::bench
