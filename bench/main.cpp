@@ -106,11 +106,12 @@ int compare(const Options& options) {
       fmt::print("{} FAILED: {}", which.name, error.what());
       status = 1;
     }
+    // After each case, so that a run that is cut short keeps what it has measured.
     std::fflush(stdout);
+    if (!options.json.empty())
+      write_file(options.json, to_json(device, options.flags, options.against, figures));
   }
   fmt::print("{}", summary_of_programs(figures));
-  if (!options.json.empty())
-    write_file(options.json, to_json(device, options.flags, options.against, figures));
   return status;
 }
 
