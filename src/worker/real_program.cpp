@@ -50,6 +50,15 @@ std::vector<wire::Bytes> RealProgram::binaries() const {
   return result;
 }
 
+// NVIDIA's driver crashes if it is asked for the names of no kernels.
+wire::Answer RealProgram::kernel_names() const {
+  const auto get_info = api(handle()).clGetProgramInfo;
+  const wire::Answer count = ask(get_info, handle(), CL_PROGRAM_NUM_KERNELS);
+  if (count.status == CL_SUCCESS && wire::from_bytes<std::size_t>(count.value) == 0)
+    return {CL_SUCCESS, wire::Bytes(1, '\0')};
+  return ask(get_info, handle(), CL_PROGRAM_KERNEL_NAMES);
+}
+
 wire::Bytes RealProgram::freeze(const RealContext& context) const try {
   Frozen frozen{binaries()};
   if (frozen.binaries.size() != context.devices().size() ||
@@ -62,11 +71,11 @@ wire::Bytes RealProgram::freeze(const RealContext& context) const try {
       frozen.answers[question_of("", device, name)] = build_info(context, device, name);
     }
   }
-  const wire::Answer names = ask(context.cl().clGetProgramInfo, handle(), CL_PROGRAM_KERNEL_NAMES);
   frozen.is_executable =
       wire::from_bytes<cl_program_binary_type>(build_info(context, 0, CL_PROGRAM_BINARY_TYPE).value) ==
       CL_PROGRAM_BINARY_TYPE_EXECUTABLE;
-  std::istringstream list(frozen.is_executable ? names.value.substr(0, names.value.find('\0')) : "");
+  const wire::Bytes names = frozen.is_executable ? kernel_names().value : "";
+  std::istringstream list(names.substr(0, names.find('\0')));
   for (std::string kernel_name; std::getline(list, kernel_name, ';');) {
     const auto kernel = create(context.cl().clCreateKernel, handle(), kernel_name.c_str());
     frozen.answers[question_of(kernel_name, 0, CL_KERNEL_ATTRIBUTES)] =

@@ -27,6 +27,7 @@ class RealProgram {
 
   cl_program handle() const { return handle_.get(); }
   std::vector<wire::Bytes> binaries() const;
+  wire::Answer kernel_names() const;
   wire::Answer build_info(const RealContext& context, wire::DeviceIndex device, cl_uint name) const;
   wire::Answer kernel_info(cl_kernel kernel, const std::string& kernel_name, cl_uint name) const;
   wire::Answer argument_info(cl_kernel kernel, const std::string& kernel_name, cl_uint index,

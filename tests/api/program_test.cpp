@@ -29,6 +29,17 @@ SPEC_TEST(Programs, MayBeLargerThanAnyMessage) {
   EXPECT_EQ(answer_of(large), 1U);
 }
 
+SPEC_TEST(Programs, MayHaveNoKernels) {
+  for (const char* source : {"", "// Nothing.", "int twice(int x) { return 2 * x; }"}) {
+    const cl::Program barren = cl::make_program(context, source);
+    ASSERT_OK(clBuildProgram(barren, 0, nullptr, nullptr, nullptr, nullptr));
+    EXPECT_EQ(cl::info<std::size_t>(clGetProgramInfo, barren, CL_PROGRAM_NUM_KERNELS), 0U);
+    cl_uint made = 1;
+    EXPECT_OK(clCreateKernelsInProgram(barren, 0, nullptr, &made));
+    EXPECT_EQ(made, 0U);
+  }
+}
+
 SPEC_TEST(Programs, AreRebuiltWithNewOptions) {
   const cl::Program rebuilt = cl::make_program(context, kAnswer);
   EXPECT_EQ(clBuildProgram(rebuilt, 1, &device, nullptr, nullptr, nullptr), CL_BUILD_PROGRAM_FAILURE);
