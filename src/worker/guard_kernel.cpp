@@ -57,10 +57,11 @@ struct GuardJob {
 
 GuardKernel::GuardKernel(RealContext& context) {
   const cl_icd_dispatch& cl = context.cl();
-  const char* source = kGuardSource;
+  // No options: NVIDIA's compiler would keep one such as -w for the program's own builds.
+  const std::string text = "#define ZONE " + std::to_string(GuardedBuffer::kZone) + "u\n" + kGuardSource;
+  const char* source = text.c_str();
   const auto program = create(cl.clCreateProgramWithSource, context.handle(), 1, &source, nullptr);
-  const std::string options = "-w -DZONE=" + std::to_string(GuardedBuffer::kZone) + "u";
-  const cl_int built = cl.clBuildProgram(program.get(), 0, nullptr, options.c_str(), nullptr, nullptr);
+  const cl_int built = cl.clBuildProgram(program.get(), 0, nullptr, nullptr, nullptr, nullptr);
   if (built != CL_SUCCESS) throw Refusal(built, "this driver cannot build the kernel that --check needs");
   kernel_ = create(cl.clCreateKernel, program.get(), "bulkhead_check_guards");
   for (cl_device_id device : context.devices()) {
