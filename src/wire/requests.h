@@ -161,6 +161,7 @@ struct MakeKernel {
   BULKHEAD_FIELDS(id, program, name)
 };
 
+// A memory object is released only when every command that uses it has ended.
 struct Release {
   Id id = Id::kNone;
   BULKHEAD_FIELDS(id)

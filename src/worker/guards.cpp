@@ -71,7 +71,11 @@ cl_int Guards::issue_other(const wire::Enqueue& request, const Slot& slot) try {
 
 cl_int Guards::issue(const wire::Enqueue& request, const Slot& slot) {
   const auto* launch = std::get_if<wire::Launch>(&request.operation);
-  const cl_int verdict = launch ? issue_launch(request, *launch, slot) : issue_other(request, slot);
+  const auto attempt = [&] {
+    return launch ? issue_launch(request, *launch, slot) : issue_other(request, slot);
+  };
+  cl_int verdict = attempt();
+  if (objects_.make_room(verdict)) verdict = attempt();
   // Someone waits for this one, and must not wait for the commands behind it as well.
   const std::shared_ptr<GuardLane>& lane = objects_.queue(request.queue).guard_lane;
   if (request.observed && lane) close_round(*lane);

@@ -107,10 +107,13 @@ bool Objects::try_to_make_guarded(const wire::MakeBuffer& request) try {
     memory = memory_for_guarded(size);
   }
   const cl_mem_flags flags = request.flags & CL_MEM_READ_WRITE;  // The check reads and writes it.
-  const auto guarded = std::make_shared<GuardedBuffer>(
-      GuardedBuffer{memory ? buffer_in(memory, flags, size)
-                           : create(context_.cl().clCreateBuffer, context_.handle(), flags, size, nullptr),
-                    request.size, request.flags, static_cast<cl_uint>(request.id)});
+  std::shared_ptr<GuardedBuffer> guarded = memory ? nullptr : spares_.take(request.size, request.flags);
+  if (!guarded) {
+    guarded = std::make_shared<GuardedBuffer>(
+        GuardedBuffer{memory ? buffer_in(memory, flags, size)
+                             : create(context_.cl().clCreateBuffer, context_.handle(), flags, size, nullptr),
+                      request.size, request.flags, static_cast<cl_uint>(request.id)});
+  }
   // Drivers spell out the default only for a buffer that has no other flag.
   const cl_mem_flags access = request.flags == 0 && !request.storage ? CL_MEM_READ_WRITE : request.flags;
   auto handle = context_.runs_on_host()
@@ -119,6 +122,8 @@ bool Objects::try_to_make_guarded(const wire::MakeBuffer& request) try {
   memories_.add(request.id,
                 {std::move(handle), request.storage ? address(*request.storage) : nullptr, guarded});
   return true;
+} catch (const Refusal& refusal) {
+  return make_room(refusal.status()) && try_to_make_guarded(request);
 } catch (const std::runtime_error&) {
   return false;
 }
@@ -204,8 +209,18 @@ wire::KernelFacts Objects::make(const wire::MakeKernel& request, std::shared_ptr
   return kernels_.add(request.id, RealKernel(std::move(program), request.name)).examine(context_.devices());
 }
 
+bool Objects::release_memory(wire::Id id) {
+  RealMemory* const memory = memories_.find(id);
+  if (memory == nullptr) return false;
+  const bool owns_device_memory = !memory->is_part && memory->storage == nullptr && !context_.runs_on_host();
+  std::shared_ptr<GuardedBuffer> guarded = owns_device_memory ? std::move(memory->guarded) : nullptr;
+  memories_.remove(id);
+  if (guarded) spares_.offer(std::move(guarded));
+  return true;
+}
+
 bool Objects::release(wire::Id id) {
-  return memories_.remove(id) || kernels_.remove(id) || queues_.remove(id) || samplers_.remove(id) ||
+  return release_memory(id) || kernels_.remove(id) || queues_.remove(id) || samplers_.remove(id) ||
          svm_.remove(id) || regions_.remove(id);
 }
 
@@ -214,6 +229,7 @@ void Objects::release_all_but_regions() {
   kernels_.clear();
   samplers_.clear();
   memories_.clear();
+  spares_.clear();
   svm_.clear();
 }
 

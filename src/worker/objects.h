@@ -6,6 +6,7 @@
 #include "worker/guarded_buffer.h"
 #include "worker/real_context.h"
 #include "worker/real_kernel.h"
+#include "worker/spare_buffers.h"
 
 namespace bulkhead::worker {
 
@@ -50,7 +51,7 @@ struct RealMemory {
 // The session's memory objects, samplers, queues and kernels. Used by the session's thread only.
 class Objects {
  public:
-  explicit Objects(RealContext& context) : context_(context) {}
+  explicit Objects(RealContext& context) : context_(context), spares_(context) {}
 
   void attach(const wire::AttachRegion& request, const os::Fd& file);
   void make(wire::MakeQueue request);
@@ -64,6 +65,8 @@ class Objects {
 
   bool release(wire::Id id);
   void release_all_but_regions();
+  // After a refusal: says whether memory was freed that may let a second try succeed.
+  bool make_room(cl_int refusal) { return is_ominous(refusal) && spares_.clear(); }
 
   RealQueue& queue(wire::Id id) { return queues_.at(id); }
   RealMemory& real_memory(wire::Id id) { return memories_.at(id); }
@@ -90,8 +93,10 @@ class Objects {
   bool can_afford_pin(std::size_t size);
   Real<cl_mem> buffer_in(const std::shared_ptr<char>& memory, cl_mem_flags flags, std::size_t size);
   bool try_to_make_guarded(const wire::MakeBuffer& request);
+  bool release_memory(wire::Id id);
 
   RealContext& context_;
+  SpareBuffers spares_;
   Table<Region> regions_;
   Table<std::unique_ptr<void, SvmFree>> svm_;
   Table<RealMemory> memories_;

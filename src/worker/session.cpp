@@ -114,7 +114,13 @@ Session::Workshop& Session::workshop() {
 
 template <typename Make>
 wire::Reply Session::handle(const Make& request) {
-  workshop().objects.make(request);
+  Objects& objects = workshop().objects;
+  try {
+    objects.make(request);
+  } catch (const Refusal& refusal) {
+    if (!objects.make_room(refusal.status())) throw;
+    objects.make(request);
+  }
   return {};
 }
 

@@ -2,45 +2,11 @@
 #include <iostream>
 #include <numeric>
 
+#include "diagnosis/check_rig.h"
 #include "support/black_box.h"
-#include "support/opencl.h"
 
 namespace bulkhead::test {
 namespace {
-
-constexpr const char* kGuardedKernels = R"(
-kernel void put(global uchar* unused, global uchar* target, int at) { target[at] = 1; }
-kernel void also_put(global uchar* unused, global uchar* target, int at) { target[at] = 2; }
-kernel void copy(global uint* from, global uint* to) { to[get_global_id(0)] = from[get_global_id(0)]; }
-kernel void add(global float* sums) { sums[get_global_id(0)] += 1; }
-kernel void tenth(global int* a, global int* b, global int* c, global int* d, global int* e, global int* f,
-                  global int* g, global int* h, global int* i, global int* last) { last[1] = 0; }
-)";
-
-struct Rig {
-  explicit Rig(cl_command_queue_properties properties = 0)
-      : queue(cl::make_queue(context, device, properties)) {}
-
-  template <typename... Values>
-  void launch(const char* name, std::size_t items, const cl::Links& links, const Values&... values) {
-    cl::Kernel& kernel = kernels[name];
-    if (!kernel) kernel = cl::make_kernel(program, name);
-    cl::check(cl::set_arguments(kernel, values...), "setting arguments");
-    cl::check(cl::launch(queue, kernel, items, links), name);
-  }
-
-  void put(const char* name, cl_mem target, int at, const cl::Links& links = {}) {
-    launch(name, 1, links, spare, target, at);
-  }
-  void finish() const { cl::check(clFinish(queue), "clFinish"); }
-
-  cl_device_id device = cl::first_device();
-  cl::Context context = cl::make_context(device);
-  cl::Queue queue;
-  cl::Program program = cl::build(context, kGuardedKernels);
-  cl::Memory spare = cl::make_buffer(context, 16);
-  std::map<std::string, cl::Kernel> kernels;
-};
 
 class Check : public BlackBox {
  protected:
@@ -236,44 +202,15 @@ TEST_F(Check, WorksAsItDoesOnAGpu) {
   EXPECT_EQ(checked.out, run(under_bulkhead(use_buffers_in_every_way())).out);
 }
 
-// Each buffer is first used by another kind of command.
-PROGRAM(touch_fresh_buffers) {
-  Rig rig(arguments.at(0) == "out-of-order" ? CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE : 0);
-  const auto written = cl::make_buffer(rig.context, 16);
-  const auto copied = cl::make_buffer(rig.context, 16);
-  const auto filled = cl::make_buffer(rig.context, 16);
-  const auto launched = cl::make_buffer(rig.context, 16);
-  const auto never_used = cl::make_buffer(rig.context, 16);
-  std::vector<cl_uint> values{5, 6, 7, 8};
-  const cl_uint nine = 9;
-  cl::check(cl::write(rig.queue, written, values), "writing");
-  cl::check(clEnqueueCopyBuffer(rig.queue, written, copied, 0, 0, 16, 0, nullptr, nullptr), "copying");
-  cl::check(clEnqueueFillBuffer(rig.queue, filled, &nine, 4, 0, 16, 0, nullptr, nullptr), "filling");
-  rig.finish();
-  rig.launch("copy", 4, {}, copied, launched);
-  rig.finish();
-  cl::check(cl::read(rig.queue, filled, values), "reading");
-  EXPECT_THAT(values, ElementsAre(9, 9, 9, 9));
-  cl::check(cl::read(rig.queue, launched, values), "reading");
-  EXPECT_THAT(values, ElementsAre(5, 6, 7, 8));
+PROGRAM(build_with_a_warning) {
+  const cl::Context context = cl::make_context();
+  const cl::Program program = cl::make_program(context, "#warning look\nkernel void empty() {}");
+  std::cout << clBuildProgram(program, 0, nullptr, "-Werror", nullptr, nullptr);
 }
 
-// Or NVIDIA's driver would copy each buffer to the host as it is released. A launch arms the zones instead.
-TEST_F(Check, OnAGpuPlacesEachAllocationOnceBeforeItsViewIsUsed) {
-  REQUIRE_POCL();
-  use_test_driver({{"TEST_DRIVER_GPU", "1"}, {"TEST_DRIVER_LOG", path("calls")}});
-  for (const char* order : {"in-order", "out-of-order"}) {
-    EXPECT_TRUE(succeeded(run(under_bulkhead(touch_fresh_buffers({order}), {"--check", "--recover=off"}))));
-    const std::string calls = read_file(path("calls"));
-    const auto placed_before = [&](const char* call) {
-      return count_of("clEnqueueMigrateMemObjects", calls.substr(0, calls.rfind(call)));
-    };
-    EXPECT_EQ(placed_before("clEnqueueWriteBuffer"), 1U) << order;
-    EXPECT_EQ(placed_before("clEnqueueCopyBuffer"), 2U) << order;
-    EXPECT_EQ(placed_before("clEnqueueFillBuffer"), 3U) << order;
-    EXPECT_EQ(count_of("clEnqueueMigrateMemObjects", calls), 3U) << order;
-    std::filesystem::remove(path("calls"));
-  }
+TEST_F(Check, LeavesTheCompilersOptionsAlone) {
+  EXPECT_EQ(run(under_bulkhead(build_with_a_warning(), {"--check"})).out,
+            std::to_string(CL_BUILD_PROGRAM_FAILURE));
 }
 
 }  // namespace
