@@ -152,6 +152,8 @@ TEST_F(Differential, EveryMistakeGetsTheDriversCodeOrTheSpecifiedOne) {
 TEST_F(Differential, CodesAndBytesAreTheDrivers) {
   for_each_sequence(long_ ? 200 : 4, {"800", "whole"}, [&](const Command& program, const Outcome& direct) {
     EXPECT_TRUE(same_trace(direct, run(under_bulkhead(program)))) << shortest_difference(program);
+    EXPECT_TRUE(same_trace(direct, run(under_bulkhead(program, {"--check"})))) << "with --check";
+    EXPECT_THAT(report_kinds(), testing::Not(testing::Contains("overflow")));
   });
 }
 
