@@ -56,14 +56,27 @@ cl_int Guards::issue_launch(const wire::Enqueue& request, const wire::Launch& la
   return refusal.status();
 }
 
+GuardedBuffer* Guards::allocation_behind(wire::Id object) {
+  const RealMemory* const memory = objects_.find_memory(object);
+  return memory != nullptr ? memory->guarded.get() : nullptr;
+}
+
+// A migration is only a hint, and views take it badly. NVIDIA's driver can crash when one is moved to the
+// host and then released, and a driver that may discard a view's content could discard the zones too.
+wire::Operation Guards::without_views(wire::Migrate migrate) {
+  std::erase_if(migrate.objects, [this](wire::Id object) { return allocation_behind(object) != nullptr; });
+  if (migrate.objects.empty() && migrate.svm_pointers.empty()) return wire::Marker{};
+  return migrate;
+}
+
 cl_int Guards::issue_other(const wire::Enqueue& request, const Slot& slot) try {
-  if (!context_.runs_on_host()) {
-    for (const wire::Id id : objects_moved_by(request.operation)) {
-      const RealMemory* const memory = objects_.find_memory(id);
-      if (memory != nullptr && memory->guarded)
-        memory->guarded->settle(slot.queue, objects_.queue(request.queue).in_order);
-    }
+  if (context_.runs_on_host()) return worker::issue(request.operation, slot, objects_);
+  for (const wire::Id object : objects_moved_by(request.operation)) {
+    if (GuardedBuffer* const buffer = allocation_behind(object))
+      buffer->settle(slot.queue, objects_.queue(request.queue).in_order);
   }
+  if (const auto* migrate = std::get_if<wire::Migrate>(&request.operation))
+    return worker::issue(without_views(*migrate), slot, objects_);
   return worker::issue(request.operation, slot, objects_);
 } catch (const Refusal& refusal) {
   return refusal.status();

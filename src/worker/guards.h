@@ -24,6 +24,8 @@ class Guards {
  private:
   std::vector<GuardedUse> uses_of(const wire::Launch& launch);
   cl_int issue_launch(const wire::Enqueue& request, const wire::Launch& launch, const Slot& slot);
+  GuardedBuffer* allocation_behind(wire::Id object);
+  wire::Operation without_views(wire::Migrate migrate);
   cl_int issue_other(const wire::Enqueue& request, const Slot& slot);
   void close_round(GuardLane& lane);
 

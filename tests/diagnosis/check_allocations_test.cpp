@@ -1,6 +1,7 @@
 // How --check places, reuses and gives up a GPU's memory.
 
 #include <algorithm>
+#include <array>
 
 #include "diagnosis/check_rig.h"
 #include "support/black_box.h"
@@ -48,6 +49,35 @@ TEST_F(CheckOnAGpu, PlacesEachAllocationOnceBeforeItsViewIsUsed) {
     EXPECT_EQ(count_of("clEnqueueMigrateMemObjects", calls), 3U) << order;
     std::filesystem::remove(path("calls"));
   }
+}
+
+PROGRAM(migrate_and_release) {
+  Rig rig;
+  const auto unguarded = cl::make_buffer(rig.context, 8, CL_MEM_READ_ONLY);
+  for (const cl_uint count : {1, 2}) {
+    const auto guarded = cl::make_buffer(rig.context, 8);
+    rig.put("also_put", guarded, 0);
+    const std::array<cl_mem, 2> both{guarded, unguarded};
+    cl_event moved = nullptr;
+    cl::check(clEnqueueMigrateMemObjects(rig.queue, count, both.data(), CL_MIGRATE_MEM_OBJECT_HOST, 0,
+                                         nullptr, &moved),
+              "migrating");
+    const cl::Event event(moved);
+    EXPECT_EQ(cl::wait_for(event), CL_SUCCESS);
+    EXPECT_EQ(cl::info<cl_command_type>(clGetEventInfo, event, CL_EVENT_COMMAND_TYPE),
+              CL_COMMAND_MIGRATE_MEM_OBJECTS);
+  }
+  rig.launch("add", 1, {}, rig.spare);
+  rig.finish();
+}
+
+TEST_F(CheckOnAGpu, LeavesGuardedBuffersOutOfMigrations) {
+  if (on_pocl()) use_test_driver({{"TEST_DRIVER_GPU", "1"}, {"TEST_DRIVER_LOG", path("calls")}});
+  EXPECT_TRUE(succeeded(run(under_bulkhead(migrate_and_release(), {"--check"}))));
+  EXPECT_THAT(reports(), IsEmpty());
+  if (!on_pocl()) return;
+  const std::string calls = read_file(path("calls"));
+  EXPECT_EQ(count_of("clEnqueueMigrateMemObjects", calls), 1U) << "for the read-only buffer alone";
 }
 
 // Rounds 5 and 30 overrun their temporaries, with different kernels.
