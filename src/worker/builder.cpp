@@ -22,12 +22,6 @@ const char* options_of(const wire::BuildStep& step) {
   return step.has_options ? step.options.c_str() : nullptr;
 }
 
-Real<cl_program> from_source(const RealContext& context, const std::string& source) {
-  const char* text = source.c_str();
-  const std::size_t length = source.size();
-  return create(context.cl().clCreateProgramWithSource, context.handle(), 1, &text, &length);
-}
-
 bool is_for_all_devices(const wire::BuildStep& step, const RealContext& context) {
   return step.devices.empty() || step.devices.size() == context.devices().size();
 }

@@ -75,6 +75,14 @@ wire::Answer ask(Function function, Arguments... arguments) {
   return answer;
 }
 
+// How far its command has come. Negative if the command failed, or if the driver would not say.
+inline cl_int status_of(cl_event event) {
+  cl_int status = CL_QUEUED;
+  const cl_int asked =
+      api(event).clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
+  return asked == CL_SUCCESS ? status : asked;
+}
+
 template <typename T>
 const T* data_or_null(const std::vector<T>& list) {
   return list.empty() ? nullptr : list.data();

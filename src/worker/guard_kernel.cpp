@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "worker/real_program.h"
+
 namespace bulkhead::worker {
 namespace {
 
@@ -57,10 +59,9 @@ struct GuardJob {
 
 GuardKernel::GuardKernel(RealContext& context) {
   const cl_icd_dispatch& cl = context.cl();
+  const auto program =
+      from_source(context, "#define ZONE " + std::to_string(GuardedBuffer::kZone) + "u\n" + kGuardSource);
   // No options: NVIDIA's compiler would keep one such as -w for the program's own builds.
-  const std::string text = "#define ZONE " + std::to_string(GuardedBuffer::kZone) + "u\n" + kGuardSource;
-  const char* source = text.c_str();
-  const auto program = create(cl.clCreateProgramWithSource, context.handle(), 1, &source, nullptr);
   const cl_int built = cl.clBuildProgram(program.get(), 0, nullptr, nullptr, nullptr, nullptr);
   if (built != CL_SUCCESS) throw Refusal(built, "this driver cannot build the kernel that --check needs");
   kernel_ = create(cl.clCreateKernel, program.get(), "bulkhead_check_guards");

@@ -135,13 +135,10 @@ void GuardLane::close_round() {
 void GuardLane::collect(Postbox& postbox) {
   for (; !closed_.empty(); closed_.pop_front()) {
     Round& round = closed_.front();
-    cl_int status = CL_QUEUED;
-    const cl_int asked = context_.cl().clGetEventInfo(round.read.get(), CL_EVENT_COMMAND_EXECUTION_STATUS,
-                                                      sizeof status, &status, nullptr);
-    if (asked == CL_SUCCESS && status > CL_COMPLETE) return;
+    const cl_int status = status_of(round.read.get());
+    if (status > CL_COMPLETE) return;
     // A failed read follows a failed launch, which the tracker looks into.
-    for (std::size_t slot = 0; asked == CL_SUCCESS && status == CL_COMPLETE && slot < round.slots.size();
-         ++slot) {
+    for (std::size_t slot = 0; status == CL_COMPLETE && slot < round.slots.size(); ++slot) {
       const GuardDamage damage = round.results[slot];
       if (damage.before == 0 && damage.after == 0) continue;
       wire::Overflowed& notice = round.slots[slot];

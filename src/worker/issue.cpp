@@ -135,8 +135,7 @@ class Issuer {
 void await_failure(cl_event event) {
   constexpr int kMostLooks = 200;
   for (int look = 0; look < kMostLooks; ++look) {
-    const wire::Answer status = ask(api(event).clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS);
-    if (wire::from_bytes<cl_int>(status.value) <= CL_COMPLETE) return;
+    if (status_of(event) <= CL_COMPLETE) return;
     std::this_thread::sleep_for(std::chrono::microseconds(100));
   }
 }

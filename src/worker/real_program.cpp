@@ -15,6 +15,12 @@ std::string question_of(const std::string& kernel_name, std::size_t index, cl_ui
 
 }  // namespace
 
+Real<cl_program> from_source(const RealContext& context, const std::string& source) {
+  const char* text = source.c_str();
+  const std::size_t length = source.size();
+  return create(context.cl().clCreateProgramWithSource, context.handle(), 1, &text, &length);
+}
+
 Real<cl_program> from_binaries(const RealContext& context, const std::vector<cl_device_id>& devices,
                                const std::vector<wire::Bytes>& binaries, std::vector<cl_int>& statuses) {
   std::vector<std::size_t> sizes;

@@ -10,6 +10,7 @@ namespace bulkhead::worker {
 
 class RealContext;
 
+Real<cl_program> from_source(const RealContext& context, const std::string& source);
 Real<cl_program> from_binaries(const RealContext& context, const std::vector<cl_device_id>& devices,
                                const std::vector<wire::Bytes>& binaries, std::vector<cl_int>& statuses);
 

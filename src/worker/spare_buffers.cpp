@@ -9,12 +9,13 @@ namespace {
 constexpr std::size_t kMostSpares = 16;
 constexpr std::size_t kMostSpareBytes = std::size_t{64} << 20;
 
-bool has_succeeded(cl_event event) {
-  const wire::Answer status = ask(api(event).clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS);
-  return status.status == CL_SUCCESS && wire::from_bytes<cl_int>(status.value) == CL_COMPLETE;
-}
-
 }  // namespace
+
+std::size_t SpareBuffers::bytes() const {
+  std::size_t total = 0;
+  for (const Spare& spare : spares_) total += spare.buffer->size;
+  return total;
+}
 
 Real<cl_event> SpareBuffers::wipe(const GuardedBuffer& buffer) {
   const cl_icd_dispatch& cl = context_.cl();
@@ -35,13 +36,10 @@ void SpareBuffers::offer(std::shared_ptr<GuardedBuffer> buffer) try {
       context_.devices().size() != 1) {
     return;
   }
-  while (spares_.size() == kMostSpares || bytes_ + buffer->size > kMostSpareBytes) {
-    bytes_ -= spares_.front().buffer->size;
-    spares_.pop_front();
-  }
+  while (spares_.size() == kMostSpares || bytes() + buffer->size > kMostSpareBytes) spares_.pop_front();
   Real<cl_event> wiped = wipe(*buffer);
   buffer->last_lane.reset();
-  bytes_ += spares_.emplace_back(Spare{std::move(buffer), std::move(wiped)}).buffer->size;
+  spares_.push_back({std::move(buffer), std::move(wiped)});
 } catch (const Refusal&) {  // NOLINT(bugprone-empty-catch): it is released instead, as the program asked.
 }
 
@@ -49,10 +47,9 @@ std::shared_ptr<GuardedBuffer> SpareBuffers::take(std::size_t size, cl_mem_flags
   const auto found = std::ranges::find_if(spares_, [&](const Spare& spare) {
     return spare.buffer->size == size && spare.buffer->flags == flags;
   });
-  if (found == spares_.end() || !has_succeeded(found->wiped.get())) return nullptr;
+  if (found == spares_.end() || status_of(found->wiped.get()) != CL_COMPLETE) return nullptr;
   std::shared_ptr<GuardedBuffer> buffer = std::move(found->buffer);
   spares_.erase(found);
-  bytes_ -= size;
   return buffer;
 }
 
@@ -60,7 +57,6 @@ bool SpareBuffers::clear() {
   if (spares_.empty()) return false;
   context_.cl().clFinish(queue_.get());  // A driver frees a buffer only after its last command.
   spares_.clear();
-  bytes_ = 0;
   return true;
 }
 

@@ -27,12 +27,12 @@ class SpareBuffers {
     Real<cl_event> wiped;
   };
 
+  std::size_t bytes() const;
   Real<cl_event> wipe(const GuardedBuffer& buffer);
 
   RealContext& context_;
   Real<cl_command_queue> queue_;  // Its own, because a wipe may have to wait for a long kernel.
   std::deque<Spare> spares_;      // Oldest first.
-  std::size_t bytes_ = 0;
 };
 
 }  // namespace bulkhead::worker

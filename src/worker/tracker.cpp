@@ -236,10 +236,7 @@ void Tracker::flush() {
 bool Tracker::has_ended(Watch& entry) {
   if (entry.ended) return true;
   cl_event event = entry.event.get();
-  cl_int status = CL_QUEUED;
-  const cl_int asked =
-      api(event).clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
-  if (asked != CL_SUCCESS) status = asked;
+  const cl_int status = status_of(event);
   if (status > CL_COMPLETE || (status == CL_COMPLETE && entry.clearance && !*entry.clearance)) return false;
   if (status < CL_COMPLETE) {
     failures_[entry.notice.ticket] = status;
