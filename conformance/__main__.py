@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import re
+import statistics
 import subprocess
 import sys
 from collections import Counter
@@ -12,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from .case import Case, Outcomes, passed
+from .case import Case, Outcomes, agree, passed
 from .expected import reason_for
 from .install import Installer
 from .suites import QUICK_SUITES, SUITES, Site
@@ -33,13 +34,18 @@ def parse_arguments() -> argparse.Namespace:
     )
     add("--cuda-loader", action="store_true", help="use the CUDA toolkit's loader in place of the system's")
     add("--baseline-only", action="store_true", help="install and run directly, to fill the cache")
+    add("--repeat", type=int, default=1, metavar="N", help="runs of each case through Bulkhead")
+    add("--size", choices=("cpu", "gpu"), default="cpu", help="the device to size the applications for")
     add("--jobs", type=int, default=len(os.sched_getaffinity(0)), help="cases to run at once")
     add("--timeout", type=float, default=3600, metavar="SECONDS", help="limit for one run of one case")
     add("--bulkhead", type=Path, default=bulkhead, metavar="FILE", help="the bulkhead command to test")
     add("--cache", type=Path, default=cache, metavar="FOLDER", help="for downloads, direct results and logs")
     add("--root", type=Path, default=Path("/"), metavar="FOLDER", help="where the suites' packages lie")
     add("--python", default="/usr/bin/python3", metavar="FILE", help="an interpreter that has PyOpenCL")
+    add("--preinstalled", action="store_true", help="take the applications from --python, and not from PyPI")
     options = parser.parse_args()
+    if options.repeat < 1:
+        parser.error("--repeat must be at least 1")
     for suite in set(options.suites) - set(SUITES):
         parser.error(f"there is no suite {suite!r}; choose from {', '.join(SUITES)}")
     if not options.baseline_only and not options.bulkhead.exists():
@@ -63,6 +69,7 @@ class Runner:
     folder: Path
     bulkhead: Path | None
     timeout: float
+    repeat: int
 
     def file(self, case: Case, suffix: str) -> Path:
         return self.folder / (case.name + suffix)
@@ -83,43 +90,69 @@ class Runner:
         """Prints the case's differences, and counts its tests under the headings of the summary."""
         direct = self.directly(case)
         counts = Counter({"tests": len(direct), "pass directly": sum(map(passed, direct.values()))})
+        if case.measured and not all(map(passed, direct.values())):
+            print(f"FAILS     {case.name}: directly; see {self.file(case, '.direct.log')}", flush=True)
+            return counts + Counter(unexpected=1)
         if not self.bulkhead:
             return counts
-        log = self.file(case, ".bulkhead.log")
-        through = case.run([str(self.bulkhead), "run", "--"], log, self.timeout)
-        if case.direct_environment is None:
-            direct = {test: outcome if passed(outcome) else "pass" for test, outcome in through.items()}
-            counts["tests"] = len(direct)
-        lines = []
-        for test, before in direct.items():
-            # A part that is no longer listed by itself has the verdict of its case.
-            after = through.get(test, "pass" if through.get(case.name) == "pass" else "missing")
-            counts["pass through"] += passed(after) and (after == before or not passed(before))
-            if after == before or not passed(before):
-                continue
-            if reason := reason_for(test):
-                counts["expected"] += 1
-                lines.append(f"expected  {test}: {reason}")
-            else:
-                counts["unexpected"] += 1
-                lines.append(f"DIFFERS   {test}: {before[:200]!r} directly, {after[:200]!r} through Bulkhead")
-        if counts["unexpected"]:
-            lines.append(f"          see {log}")
+        logs = []
+        for run in range(1, self.repeat + 1):
+            logs.append(log := self.file(case, f".bulkhead.{run}.log" if run > 1 else ".bulkhead.log"))
+            through = case.run([str(self.bulkhead), "run", "--"], log, self.timeout)
+            verdicts, lines = judge(case, direct, through)
+            if verdicts["unexpected"]:
+                lines.append(f"          {f'in run {run}; ' if self.repeat > 1 else ''}see {log}")
+                break
+        else:
+            if case.measured:
+                lines.append(self.timing(case, logs))
         print("".join(line + "\n" for line in lines), end="", flush=True)
-        return counts
+        return counts | verdicts
+
+    def timing(self, case: Case, logs: list[Path]) -> str:
+        times = sorted(map(seconds_in, logs))
+        line = f"timed     {case.name}: {seconds_in(self.file(case, '.direct.log')):.2f} s directly, "
+        line += f"{statistics.median(times):.2f} s through Bulkhead"
+        return line + (f" (median of {len(times)}; {times[0]:.2f} to {times[-1]:.2f})" if times[1:] else "")
+
+
+def seconds_in(log: Path) -> float:
+    return float(re.findall(r"^seconds (\S+)$", log.read_text(errors="replace"), re.M)[-1])
+
+
+def judge(case: Case, direct: Outcomes, through: Outcomes) -> tuple[Counter[str], list[str]]:
+    """The counts of one run through Bulkhead, and a line for each difference."""
+    if case.direct_environment is None:
+        direct = {test: outcome if passed(outcome) else "pass" for test, outcome in through.items()}
+    counts = Counter(tests=len(direct))
+    lines = []
+    for test, before in direct.items():
+        # A part that is no longer listed by itself has the verdict of its case.
+        after = through.get(test, "pass" if through.get(case.name) == "pass" else "missing")
+        if not passed(before) or agree(before, after):
+            counts["pass through"] += passed(after)
+        elif reason := reason_for(test):
+            counts["expected"] += 1
+            lines.append(f"expected  {test}: {reason}")
+        else:
+            counts["unexpected"] += 1
+            lines.append(f"DIFFERS   {test}: {before[:200]!r} directly, {after[:200]!r} through Bulkhead")
+    return counts, lines
 
 
 def print_summary(totals: dict[str, Counter[str]]) -> None:
     headings = ("tests", "pass directly", "pass through", "expected", "unexpected")
-    print(f"{'suite':<10}" + "".join(f"{heading:>15}" for heading in headings))
+    print(f"{'suite':<12}" + "".join(f"{heading:>15}" for heading in headings))
     for suite, counts in totals.items():
-        print(f"{suite:<10}" + "".join(f"{counts[heading]:>15}" for heading in headings))
+        print(f"{suite:<12}" + "".join(f"{counts[heading]:>15}" for heading in headings))
 
 
 def main() -> int:
     options = parse_arguments()
     install = Installer(options.cache.resolve())
-    site = Site(options.root.resolve(), options.python, install)
+    site = Site(
+        options.root.resolve(), options.python, install, options.match, options.size, options.preinstalled
+    )
     if options.driver:
         os.environ.update(install.alone(options.driver))
     if options.cuda_loader:
@@ -137,13 +170,15 @@ def main() -> int:
     drivers = describe_drivers(site)
     print(f"{len(cases)} cases on {drivers}", flush=True)
     folder = install.cache / "results" / hashlib.sha256(drivers.encode()).hexdigest()[:12]
-    runner = Runner(folder, None if options.baseline_only else options.bulkhead.resolve(), options.timeout)
+    bulkhead = None if options.baseline_only else options.bulkhead.resolve()
+    runner = Runner(folder, bulkhead, options.timeout, options.repeat)
     totals: dict[str, Counter[str]] = {suite: Counter() for suite, _ in cases}
-    with ThreadPoolExecutor(options.jobs) as pool:
-        for (suite, _), counts in zip(
-            cases, pool.map(runner.compare, (case for _, case in cases)), strict=True
-        ):
-            totals[suite].update(counts)
+    for measured, jobs in ((False, options.jobs), (True, 1)):
+        batch = [(suite, case) for suite, case in cases if case.measured == measured]
+        with ThreadPoolExecutor(jobs) as pool:
+            results = pool.map(runner.compare, (case for _, case in batch))
+            for (suite, _), counts in zip(batch, results, strict=True):
+                totals[suite].update(counts)
     print_summary(totals)
 
     # Two runs that both fail agree, and prove nothing.

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import subprocess
 import tempfile
@@ -10,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 # The outcome of each test by name: "skip", "fail", "pass", or "pass " and a value that must not change.
+# A number may be followed by " +- " and the distance by which it may.
 Outcomes = dict[str, str]
 Reader = Callable[[int, str], Outcomes]
 
@@ -27,6 +29,8 @@ class Case:
     direct_environment: Mapping[str, str] | None = field(default_factory=dict)
     directory: Path | None = None
     cacheable: bool = True
+    # It must pass directly too, and prints "seconds" and its time. It runs alone, so that the time counts.
+    measured: bool = False
 
     def run(self, wrapper: Sequence[str], log: Path, timeout: float) -> Outcomes:
         """Runs the case under `wrapper`, or directly if that is empty, and leaves its output in `log`."""
@@ -56,3 +60,10 @@ class Case:
 
 def passed(outcome: str) -> bool:
     return outcome.startswith("pass")
+
+
+def agree(direct: str, through: str) -> bool:
+    before, after = (re.fullmatch(r"pass (\S+) \+- (\S+)", outcome) for outcome in (direct, through))
+    if before and after:
+        return abs(float(after[1]) - float(before[1])) <= float(before[2])
+    return through == direct

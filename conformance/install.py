@@ -39,6 +39,18 @@ class Installer:
             partial.rename(jars)
         return jars
 
+    def pip(self, requirements: Path, python: str) -> Path:
+        """An interpreter like `python` that has `requirements` and nothing else."""
+        prefix = self.cache / "python" / requirements.parent.name
+        stamp, wanted = prefix / "installed.txt", f"{python}\n{requirements.read_text()}"
+        if not stamp.exists() or stamp.read_text() != wanted:
+            announce(requirements.parent.name, "PyPI")
+            subprocess.run([python, "-m", "venv", "--clear", prefix], check=True)
+            flags = ["--quiet", "--only-binary=:all:", "--requirement", str(requirements)]
+            subprocess.run([prefix / "bin/pip", "install", *flags], check=True)
+            stamp.write_text(wanted)
+        return prefix / "bin/python"
+
     def driver(self, name: str) -> str:
         """The library of one of DRIVERS, as an .icd file would name it."""
         if name == "pocl":

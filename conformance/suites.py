@@ -21,6 +21,9 @@ class Site:
     root: Path  # Where the suites' Debian packages are installed or unpacked.
     python: str  # An interpreter that has PyOpenCL and pytest.
     install: Installer
+    match: re.Pattern[str]  # The cases that will run; what only others need is not worth installing.
+    size: str  # Of the applications: "cpu" or "gpu".
+    preinstalled: bool  # Whether `python` has the applications already.
 
 
 def prints(pattern: str) -> Reader:
@@ -180,8 +183,32 @@ def vendors(site: Site) -> Iterator[Case]:
             )
 
 
+def read_application(status: int, output: str) -> Outcomes:
+    # When a launch fails, OpenCV only prints this, and goes on without the device.
+    if status != 0 or "OpenCL error" in output:
+        return {}
+    lines = re.findall(r"^(device) (.*)$", output, re.M) + re.findall(r"^result (\S+) (.*)$", output, re.M)
+    return {name: f"pass {value}" for name, value in lines}
+
+
+def application_command(site: Site, name: str) -> list[str]:
+    home = HERE / "applications"
+    if name == "aparapi":
+        jars = site.install.maven(home / "aparapi/pom.xml")
+        return ["java", "-cp", f"{jars}/*", str(home / "aparapi/NBody.java")]
+    python = site.python if site.preinstalled else site.install.pip(home / "requirements.txt", site.python)
+    return [str(python), "-m", f"conformance.applications.{name}"]
+
+
+def applications(site: Site) -> Iterator[Case]:
+    for name in ("lightgbm", "pyfai", "openmm", "opencv", "tinygrad", "aparapi"):
+        if site.match.search(case := f"applications/{name}"):
+            command = [*application_command(site, name), "--size", site.size]
+            yield Case(case, command, read_application, directory=HERE.parent, cacheable=False, measured=True)
+
+
 SUITES: dict[str, Callable[[Site], Iterator[Case]]] = {
     suite.__name__: suite
-    for suite in (clinfo, piglit, pyopencl, clblast, ffmpeg, jogamp, hashcat, clpeak, vendors)
+    for suite in (clinfo, piglit, pyopencl, clblast, ffmpeg, jogamp, hashcat, clpeak, vendors, applications)
 }
 QUICK_SUITES = ("clinfo", "piglit", "pyopencl", "clblast", "ffmpeg", "jogamp")
