@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "cli/json.h"
 #include "report/report.h"
+#include "settings/values.h"
 
 namespace bulkhead::cli {
 namespace {
@@ -14,7 +15,8 @@ std::string programs_text(const cache::Usage& usage) {
 
 int show_or_clear_cache(const Arguments& arguments) {
   const std::string action = arguments.get("action").value_or("show");
-  if (action != "show" && action != "clear") {
+  const bool clear = settings::is_word(action, "clear");
+  if (!clear && !settings::is_word(action, "show")) {
     throw std::runtime_error(fmt::format("unknown action '{}'; give show or clear", action));
   }
   settings::Settings settings = arguments.settings;
@@ -23,7 +25,7 @@ int show_or_clear_cache(const Arguments& arguments) {
   if (store.folder().empty())
     throw std::runtime_error("there is no cache folder without HOME; give one with --cache-dir");
 
-  const cache::Usage removed = action == "clear" ? store.clear() : cache::Usage();
+  const cache::Usage removed = clear ? store.clear() : cache::Usage();
   const cache::Usage usage = store.usage();
   const std::string folder = report::escaped(store.folder().string());
   if (arguments.has("--json")) {
@@ -32,7 +34,7 @@ int show_or_clear_cache(const Arguments& arguments) {
                 {"entries", usage.entries},
                 {"bytes", usage.bytes},
                 {"limit", settings.cache_size}});
-  } else if (action == "clear") {
+  } else if (clear) {
     print(fmt::format("removed {} from {}\n", programs_text(removed), folder));
   } else {
     print(fmt::format("{} in {}, which may hold {}\n", programs_text(usage), folder,

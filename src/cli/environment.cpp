@@ -25,11 +25,13 @@ using settings::variable_value;
 
 std::string absolute_path(const std::string& path) { return std::filesystem::absolute(path); }
 
-// dlopen searches for a name without a slash, so that stays as it is.
+// A name without a slash is searched for, so it stays as it is, unless it is an .icd file that lies here.
 std::string absolute_libraries(const std::string& list) {
   std::vector<std::string> libraries = split(list, ':');
   for (std::string& library : libraries) {
-    if (library.find('/') != std::string::npos) library = absolute_path(library);
+    std::error_code ignored;
+    const bool lies_here = settings::is_icd_file(library) && std::filesystem::exists(library, ignored);
+    if (lies_here || library.find('/') != std::string::npos) library = absolute_path(library);
   }
   return fmt::format("{}", fmt::join(libraries, ":"));
 }

@@ -14,12 +14,14 @@ settings::Duration time_budget(const Arguments& arguments) {
   try {
     return settings::parse_deadline(text);
   } catch (const std::invalid_argument& cure) {
-    throw std::runtime_error(fmt::format("--time-budget cannot be '{}'; {}", text, cure.what()));
+    throw settings::bad_value("--time-budget", text, cure);
   }
 }
 
 int explain_capsule(const Arguments& arguments) {
   const settings::Duration budget = time_budget(arguments);
+  // Throws for a bad .icd file, which would otherwise pass for a device that is absent.
+  settings::real_drivers(arguments.settings);
   const capsule::Capsule capsule = chosen_capsule(arguments);
   const auto start = diagnosis::Clock::now();
   const auto explanation =

@@ -1,10 +1,13 @@
 // Finds drivers by the rules of the ICD loaders: ocl-icd's, Khronos' and the CUDA toolkit's.
 #include "settings/drivers.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
 #include <fstream>
+#include <stdexcept>
 #include <system_error>
 
 #include "settings/values.h"
@@ -54,7 +57,34 @@ Libraries vendor_libraries(const std::string& vendors) {
   return libraries;
 }
 
+// The library that an .icd file of --driver names. The user chose this file, so a bad one is an error, where
+// a loader would pass over it.
+std::string library_in_chosen(const std::string& name) {
+  std::error_code ignored;
+  const bool is_installed = name.find('/') == std::string::npos && !fs::exists(name, ignored);
+  const fs::path file = is_installed ? fs::path(default_vendors_folder()) / name : fs::path(name);
+  const auto refusal = [&](std::string_view cause) {
+    return std::runtime_error(fmt::format(
+        "--driver {} {}; give a driver's library, or an .icd file whose first line names one", name, cause));
+  };
+  if (!fs::exists(file, ignored))
+    throw refusal(is_installed ? "is neither here nor in " + default_vendors_folder() : "does not exist");
+
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  std::string line = library_in(file);
+  if (line.starts_with(kByteOrderMark)) line.erase(0, kByteOrderMark.size());
+  const fs::path library = trimmed(line);
+  if (library.empty()) throw refusal("cannot be read, or has an empty first line");
+  if (line.find('\0') != std::string::npos) throw refusal("is not UTF-8 text");
+
+  // dlopen searches for a bare name, and takes a relative path from the working directory.
+  const fs::path beside = file.parent_path() / library;
+  return library.has_parent_path() && fs::exists(beside, ignored) ? beside : library;
+}
+
 }  // namespace
+
+bool is_icd_file(const std::string& name) { return is_word(fs::path(name).extension().string(), ".icd"); }
 
 std::string default_vendors_folder() {
   const std::string moved = variable_value("OPENCL_VENDOR_PATH");
@@ -87,7 +117,9 @@ std::string real_drivers_origin(const Settings& settings) {
 }
 
 std::vector<std::string> real_drivers(const Settings& settings) {
-  Libraries named = settings.drivers;
+  Libraries named;
+  for (const std::string& name : settings.drivers)
+    named.push_back(is_icd_file(name) ? library_in_chosen(name) : name);
   if (named.empty()) {
     named = split(variable_value("OCL_ICD_FILENAMES"), ':');
     if (named.empty()) named = settings.saved_icd_filenames;

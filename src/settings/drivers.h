@@ -11,6 +11,9 @@ struct IcdFile {
   std::string library;  // Empty if it names none, or cannot be read.
 };
 
+// Whether a value of --driver names an .icd file, and not a library.
+bool is_icd_file(const std::string& name);
+
 std::string default_vendors_folder();
 
 // Unsorted, as the loaders read them. Throws if memory or descriptors run out, as do the functions below.

@@ -46,7 +46,8 @@ using S = Settings;
 
 constexpr std::array kTable{
     Setting{"Containment", "driver", list<&S::drivers, ':'>("LIBRARY"), "",
-            "Use this driver library in place of those that the loader would find."},
+            "Use this driver library, or the one that this .icd file names, in place of those that the "
+            "loader would find."},
     Setting{"Containment", "timeout", value<&S::timeout, parse_deadline_or_off>("DURATION"), "off",
             "Lose a context when one of its commands runs longer than this."},
     Setting{"Containment", "build-timeout", value<&S::build_timeout, parse_deadline_or_off>("DURATION"),
@@ -156,7 +157,7 @@ void Setting::store(Settings& settings, std::string_view text, const std::string
   try {
     type.store(settings, text);
   } catch (const std::invalid_argument& cure) {
-    throw std::runtime_error(fmt::format("{} cannot be '{}'; {}", origin, text, cure.what()));
+    throw bad_value(origin, text, cure);
   }
 }
 

@@ -13,38 +13,77 @@
 namespace bulkhead::settings {
 namespace {
 
+constexpr std::string_view kBlanks = " \t\r\n";
+
 struct Unit {
   std::string_view name;
   double factor;
+  std::string_view other_names;
 };
 
 // Largest first.
-constexpr std::array<Unit, 6> kTimeUnits{
-    {{"h", 3600e9}, {"m", 60e9}, {"s", 1e9}, {"ms", 1e6}, {"us", 1e3}, {"ns", 1}}};
-constexpr std::array<Unit, 5> kSizeUnits{
-    {{"TiB", 0x1p40}, {"GiB", 0x1p30}, {"MiB", 0x1p20}, {"KiB", 0x1p10}, {"B", 1}}};
+constexpr std::array<Unit, 7> kTimeUnits{{{"d", 86400e9, "day days"},
+                                          {"h", 3600e9, "hr hrs hour hours"},
+                                          {"m", 60e9, "min mins minute minutes"},
+                                          {"s", 1e9, "sec secs second seconds"},
+                                          {"ms", 1e6, "msec msecs millisecond milliseconds"},
+                                          {"us", 1e3, "\u00b5s \u03bcs usec usecs microsecond microseconds"},
+                                          {"ns", 1, "nsec nsecs nanosecond nanoseconds"}}};
+// A GB is a GiB, as it is to Slurm, Docker and Hadoop, whose limits these sizes are set beside.
+constexpr std::array<Unit, 5> kSizeUnits{{{"TiB", 0x1p40, "T Ti TB"},
+                                          {"GiB", 0x1p30, "G Gi GB"},
+                                          {"MiB", 0x1p20, "M Mi MB"},
+                                          {"KiB", 0x1p10, "K Ki KB"},
+                                          {"B", 1, "byte bytes"}}};
 
-// A number and one of `units`, which only zero may go without. from_chars ignores the program's locale.
+// Whether `text` is one of the space-separated `words`.
+bool is_one_of(std::string_view text, std::string_view words) {
+  return std::ranges::any_of(split(words, ' '), [&](const std::string& word) { return is_word(text, word); });
+}
+
+// Cuts a number with no sign or exponent off the front. from_chars ignores the program's locale.
+std::optional<double> take_number(std::string_view& text) {
+  if (text.find_first_of(".0123456789") != 0) return std::nullopt;
+  double number = HUGE_VAL;  // from_chars leaves it so when the number is beyond a double's range.
+  const auto [rest, error] =
+      std::from_chars(text.data(), text.data() + text.size(), number, std::chars_format::fixed);
+  if (error == std::errc::invalid_argument) return std::nullopt;
+  text.remove_prefix(rest - text.data());
+  return number;
+}
+
+// The sum of numbers with ever smaller `units`, as in "1h 30m". Only a lone zero may go without a unit.
 std::optional<double> parse_quantity(std::string_view text, std::span<const Unit> units) {
-  if (text == "0") return 0;
-  if (text.empty() || text.front() < '0' || text.front() > '9') return std::nullopt;
-  double number = 0;
-  const char* const end = text.data() + text.size();
-  const auto [rest, error] = std::from_chars(text.data(), end, number, std::chars_format::fixed);
-  if (error != std::errc()) return std::nullopt;
-  std::string_view suffix(rest, end);
-  if (suffix.starts_with(' ')) suffix.remove_prefix(1);
-  const auto unit = std::ranges::find(units, suffix, &Unit::name);
-  if (unit == units.end()) return std::nullopt;
-  return std::round(number * unit->factor);
+  text = trimmed(text);
+  if (std::string_view rest = text; take_number(rest) == 0.0 && rest.empty()) return 0;
+  double sum = 0;
+  do {
+    const std::optional<double> number = take_number(text);
+    const std::string_view name = text.substr(0, text.find_first_of(".0123456789"));
+    const auto unit = std::ranges::find_if(units, [&](const Unit& each) {
+      return is_word(name, each.name) || is_one_of(name, each.other_names);
+    });
+    if (!number || unit == units.end()) return std::nullopt;
+    sum += *number * unit->factor;
+    units = {std::next(unit), units.end()};
+    text.remove_prefix(name.size());
+  } while (!text.empty());
+  return std::round(sum);
+}
+
+// "1,500s" is one and a half seconds to some, and 25 minutes to others.
+void refuse_commas(std::string_view text) {
+  if (text.find(',') != std::string_view::npos)
+    throw std::invalid_argument("write the number without commas, and any fraction with a point");
 }
 
 }  // namespace
 
 Duration parse_duration(std::string_view text) {
+  refuse_commas(text);
   const auto nanoseconds = parse_quantity(text, kTimeUnits);
   if (!nanoseconds)
-    throw std::invalid_argument("give a duration with its unit, such as 500ms, 30s, 10m or 2h");
+    throw std::invalid_argument("give a duration with its units, such as 500ms, 30s, 10m or 1h30m");
   if (*nanoseconds > 10000 * 3600e9) throw std::invalid_argument("give a duration of at most 10000h");
   return Duration(static_cast<Duration::rep>(*nanoseconds));
 }
@@ -55,12 +94,15 @@ Duration parse_deadline(std::string_view text) {
   return duration;
 }
 
-std::optional<Duration> parse_deadline_or_off(std::string_view text) {
-  if (text == "off") return std::nullopt;
+std::optional<Duration> parse_deadline_or_off(std::string_view text) try {
+  if (is_word(text, "off")) return std::nullopt;
   return parse_deadline(text);
+} catch (const std::invalid_argument& cure) {
+  throw std::invalid_argument(cure.what() + std::string("; for no limit, give off"));
 }
 
 std::size_t parse_size(std::string_view text) {
+  refuse_commas(text);
   const auto bytes = parse_quantity(text, kSizeUnits);
   if (!bytes) throw std::invalid_argument("give a size with its unit, such as 64KiB, 256MiB or 2GiB");
   if (*bytes > 0x1p50) throw std::invalid_argument("give a size of at most 1024TiB");
@@ -68,6 +110,7 @@ std::size_t parse_size(std::string_view text) {
 }
 
 std::size_t parse_count(std::string_view text, std::size_t least, std::size_t most) {
+  text = trimmed(text);
   std::size_t count = 0;
   const char* const end = text.data() + text.size();
   const auto [rest, error] = std::from_chars(text.data(), end, count);
@@ -77,9 +120,14 @@ std::size_t parse_count(std::string_view text, std::size_t least, std::size_t mo
   return count;
 }
 
+std::optional<bool> switch_position(std::string_view text) {
+  if (is_one_of(text, "1 true on yes")) return true;
+  if (is_one_of(text, "0 false off no")) return false;
+  return std::nullopt;
+}
+
 bool parse_switch(std::string_view text) {
-  if (text == "1" || text == "true" || text == "on" || text == "yes") return true;
-  if (text == "0" || text == "false" || text == "off" || text == "no") return false;
+  if (const std::optional<bool> position = switch_position(text)) return *position;
   throw std::invalid_argument("give 1 or 0");
 }
 
@@ -91,17 +139,33 @@ std::string parse_path(std::string_view text) {
 }
 
 Recover parse_recover(std::string_view text) {
-  if (text == "auto") return Recover::kAuto;
-  if (text == "always") return Recover::kAlways;
-  if (text == "off") return Recover::kOff;
+  if (is_word(text, "auto")) return Recover::kAuto;
+  if (is_word(text, "always")) return Recover::kAlways;
+  if (is_word(text, "off")) return Recover::kOff;
   throw std::invalid_argument("give auto, always or off");
 }
 
 OnFault parse_on_fault(std::string_view text) {
-  if (text == "lose") return OnFault::kLose;
-  if (text == "skip") return OnFault::kSkip;
-  if (text == "retry") return OnFault::kRetry;
+  if (is_word(text, "lose")) return OnFault::kLose;
+  if (is_word(text, "skip")) return OnFault::kSkip;
+  if (is_word(text, "retry")) return OnFault::kRetry;
   throw std::invalid_argument("give lose, skip or retry");
+}
+
+std::runtime_error bad_value(std::string_view origin, std::string_view text,
+                             const std::invalid_argument& cure) {
+  return std::runtime_error(fmt::format("{} cannot be '{}'; {}", origin, text, cure.what()));
+}
+
+std::string_view trimmed(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
+  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
+}
+
+bool is_word(std::string_view text, std::string_view word) {
+  // Not tolower(), which follows the program's locale: in Turkish, SKIP would not be skip.
+  const auto lower = [](char letter) { return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter; };
+  return std::ranges::equal(trimmed(text), word, {}, lower, lower);
 }
 
 std::vector<std::string> split(std::string_view text, char separator) {
@@ -121,7 +185,7 @@ std::string variable_value(const std::string& name) {
 
 std::string to_text(Duration duration) {
   const auto nanoseconds = static_cast<double>(duration.count());
-  for (const Unit& unit : kTimeUnits) {
+  for (const Unit& unit : std::span(kTimeUnits).subspan(1)) {  // Days are read, but written as hours.
     // "90s" reads better than "1.5m".
     const bool fits = unit.factor <= 1e9 || std::fmod(nanoseconds, unit.factor) == 0;
     if (nanoseconds >= unit.factor && fits) {

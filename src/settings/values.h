@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,6 +21,19 @@ bool parse_switch(std::string_view text);
 std::string parse_path(std::string_view text);
 Recover parse_recover(std::string_view text);
 OnFault parse_on_fault(std::string_view text);
+
+// Nothing if the text is no way to say on or off.
+std::optional<bool> switch_position(std::string_view text);
+
+// The error for a value that a parser has refused. `origin` is the flag or variable to blame.
+std::runtime_error bad_value(std::string_view origin, std::string_view text,
+                             const std::invalid_argument& cure);
+
+// Without the blanks and line ends around it.
+std::string_view trimmed(std::string_view text);
+
+// Whether the text is that word, in any case and with any blanks around it.
+bool is_word(std::string_view text, std::string_view word);
 
 // Leaves out empty items.
 std::vector<std::string> split(std::string_view text, char separator);

@@ -75,5 +75,46 @@ TEST_F(RealDrivers, AreReplacedByTheSetting) {
   EXPECT_EQ(with_vendors("other"), "libx.so;liby.so;");
 }
 
+class ChosenIcdFile : public RealDrivers {
+ protected:
+  std::string drivers_for(const std::string& setting) {
+    environment()["BULKHEAD_DRIVER"] = setting;
+    return run(list_drivers()).out;
+  }
+
+  std::string drivers_in(const std::string& contents) {
+    write_file(path("mine/x.icd"), contents);
+    return drivers_for("mine/x.icd");
+  }
+};
+
+TEST_F(ChosenIcdFile, StandsForItsLibrary) {
+  EXPECT_EQ(drivers_for("libx.so:other/b.icd:libx.so"), "libx.so;/opt/lib b.so;");
+  for (const char* const contents :
+       {"libx.so", "libx.so\r\n", " \tlibx.so \t\n\n", "\xef\xbb\xbflibx.so\r\n"})
+    EXPECT_EQ(drivers_in(contents), "libx.so;") << contents;
+}
+
+TEST_F(ChosenIcdFile, WithABareNameIsSoughtHereAndThenAmongTheInstalled) {
+  EXPECT_EQ(drivers_for("a.icd"), "liba.so;");
+  write_file(path("a.icd"), "libmine.so\n");
+  EXPECT_EQ(drivers_for("a.icd"), "libmine.so;");
+}
+
+TEST_F(ChosenIcdFile, HasARelativeLibraryBesideItOrElseInTheWorkingDirectory) {
+  EXPECT_EQ(drivers_in("lib/libx.so\n"), "lib/libx.so;");
+  write_file(path("mine/lib/libx.so"), "");
+  EXPECT_EQ(drivers_in("lib/libx.so\n"), "mine/lib/libx.so;");
+  write_file(path("mine/libx.so"), "");
+  EXPECT_EQ(drivers_in("libx.so\n"), "libx.so;");
+}
+
+TEST_F(ChosenIcdFile, ThatNamesNothingIsAnError) {
+  EXPECT_THAT(drivers_for("mine/x.icd"), HasSubstr("--driver mine/x.icd does not exist"));
+  EXPECT_THAT(drivers_for("x.icd"), HasSubstr("is neither here nor in " + path("system").string()));
+  EXPECT_THAT(drivers_in(" \r\nlibx.so\n"), HasSubstr("empty first line"));
+  EXPECT_THAT(drivers_in(std::string("\xff\xfel\0i\0b\0", 8)), HasSubstr("not UTF-8"));
+}
+
 }  // namespace
 }  // namespace bulkhead::test

@@ -18,9 +18,20 @@ variable counts as unset. A run inside another inherits the outer one's settings
 
 | Value | Written as |
 |---|---|
-| `DURATION` | `500ms`, `30s`, `1.5m`, `2h`; at most `10000h` |
-| `SIZE` | `512B`, `64KiB`, `256MiB`, `2GiB`, `1TiB` |
-| a switch | `--leaks` or `--leaks=0`; in a variable, `1` or `0` |
+| `DURATION` | `500ms`, `.5s`, `5min`, `1h30m`, `2 days`; at most `10000h`. The units are `d`, `h`, `m`, `s`, `ms`, `us` and `ns`, or their names |
+| `SIZE` | `512B`, `64K`, `256MiB`, `1.5GB`, `1Ti`; at most `1024TiB`. Every unit is a power of 1024, so `1G`, `1GB` and `1GiB` are the same |
+| a switch | `--leaks` or `--leaks=0`; in a variable, `1` or `0`. `true`, `on`, `yes` and their opposites work too |
+| `LIBRARY` | a path, a name for `dlopen` to search for, or an `.icd` file |
+
+Units, switches and choices ignore case and the blanks around them. Paths and the texts of `--select` keep their blanks.
+A number other than 0 needs its unit, so `30` and `1h30` are errors, as is a comma in a number.
+
+A value follows its flag after a space or `=`. One that starts with `--` needs the `=`: `--report --check` is an
+error, and `--report=--check` names a file. A switch takes a value only after `=`.
+
+An `.icd` file with no folder in its name is sought in the working directory, and then in `/etc/OpenCL/vendors` or
+`$OPENCL_VENDOR_PATH`. Its first line names the library. A relative path there, such as `lib/libx.so`, is taken from
+the file's folder if the library is there, and otherwise from the working directory.
 )";
 
 std::string page_row(const settings::Setting& setting) {
