@@ -2,7 +2,7 @@ find_package(CLI11 REQUIRED)
 
 bulkhead_part(cli
   SOURCES cache.cpp capsules.cpp command.cpp devices.cpp doctor.cpp env.cpp environment.cpp explain.cpp export.cpp
-          installation.cpp job.cpp node.cpp program.cpp replay.cpp run.cpp witness.cpp wrapper.cpp
+          installation.cpp job.cpp node.cpp program.cpp replay.cpp run.cpp witness.cpp words.cpp wrapper.cpp
   USES bulkhead_cache bulkhead_diagnosis bulkhead_doctor bulkhead_report bulkhead_supervisor)
 
 add_executable(bulkhead main.cpp parser.cpp)

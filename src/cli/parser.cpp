@@ -6,7 +6,9 @@
 #include <algorithm>
 
 #include "cli/environment.h"
+#include "cli/words.h"
 #include "settings/table.h"
+#include "settings/values.h"
 
 namespace bulkhead::cli {
 namespace {
@@ -49,36 +51,27 @@ void declare(CLI::App& app, const Command& command) {
   parser.footer(footer);
 }
 
-// The parser never sees the program's words, which it would split at commas or take for its own.
-// Returns how many words are ours, and the program.
-std::pair<std::size_t, std::span<char*>> split_off_program(const Command& command, std::span<char*> argv) {
-  for (std::size_t index = 2; command.takes_program && index < argv.size(); ++index) {
-    const std::string_view word = argv[index];
-    if (word == "--") return {index, argv.subspan(index + 1)};
-    if (!word.starts_with('-')) return {index, argv.subspan(index)};
-    const auto takes_value = [&](const Setting& setting) {
-      return setting.flag() == word && !setting.type.placeholder.empty();
-    };
-    const bool value_follows = index + 1 < argv.size() && std::string_view(argv[index + 1]) != "--";
-    if (value_follows && std::ranges::any_of(settings::table(), takes_value)) ++index;
-  }
-  return {argv.size(), {}};
-}
-
 // Flags override variables by becoming them, which is also how they reach the program.
 void export_flag(const Setting& setting, const std::vector<std::string>& values) {
   const char separator = setting.type.separator;
   const std::string text =
       separator == '\0' ? values.back() : fmt::format("{}", fmt::join(values, std::string(1, separator)));
-  if (text.empty())
-    throw std::runtime_error(fmt::format("{} is empty; give it a value or leave it out", setting.flag()));
+  if (text.empty()) throw empty_value(setting.flag());
   settings::Settings checked;
   setting.store(checked, text, setting.flag());
   set_variable(setting.variable(), text);
 }
 
+bool is_switched_off(const Option& option, const std::string& value) try {
+  return option.placeholder.empty() && !settings::parse_switch(value);
+} catch (const std::invalid_argument& cure) {
+  throw settings::bad_value(option.name, value, cure);
+}
+
 Arguments collect(const Command& command, const CLI::App& parser) {
-  if (const std::vector<std::string> extras = parser.remaining(); !extras.empty()) {
+  std::vector<std::string> extras = parser.remaining();
+  std::erase(extras, "--");  // The parser obeys it, and then lists it among the words that it does not know.
+  if (!extras.empty()) {
     throw std::runtime_error(fmt::format("unknown {} '{}'; `bulkhead {} --help` lists what it takes",
                                          extras.front().starts_with('-') ? "flag" : "argument",
                                          extras.front(), command.name));
@@ -86,7 +79,8 @@ Arguments collect(const Command& command, const CLI::App& parser) {
   Arguments arguments;
   for (const Option& option : command.options) {
     const CLI::results_t& values = parser.get_option(option.name)->results();
-    if (!values.empty()) arguments.options[option.name] = values.back();
+    if (!values.empty() && !is_switched_off(option, values.back()))
+      arguments.options[option.name] = values.back();
   }
   for (const std::string& name : command.settings) {
     const Setting& setting = settings::named(name);
@@ -114,17 +108,16 @@ int parse_and_run(std::span<const Command> commands, std::span<char*> argv) {
     throw std::runtime_error(fmt::format("unknown command '{}'; `bulkhead --help` lists them", name));
   }
 
-  const auto [own_words, program] =
-      known ? split_off_program(*command, argv) : std::pair(argv.size(), std::span<char*>());
+  const Words words = known ? divide_words(*command, argv) : Words{argv};
   try {
-    app.parse(static_cast<int>(own_words), argv.data());
+    app.parse(static_cast<int>(words.own.size()), words.own.data());
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
     throw std::runtime_error(fmt::format("{}; see `bulkhead {} --help`", error.what(), name));
   }
   Arguments arguments = collect(*command, *app.get_subcommand(name));
-  arguments.program = program;
+  arguments.program = words.program;
   return command->run(arguments);
 }
 

@@ -1,3 +1,5 @@
+#include "cli/command.h"
+#include "settings/table.h"
 #include "support/black_box.h"
 
 namespace bulkhead::test {
@@ -28,6 +30,46 @@ TEST_F(BadInput, OnTheCommandLine) {
   expect_refusal({"run", "--"}, 2, "no program", "-- PROGRAM");
   expect_refusal({"env", "echo"}, 2, "unknown argument 'echo'", "env --help");
   expect_refusal({"cache", "purge"}, 2, "'purge'", "show or clear");
+}
+
+std::vector<std::string> flags_with_values(const cli::Command& command) {
+  std::vector<std::string> flags;
+  for (const cli::Option& option : command.options) {
+    if (option.name.starts_with("--") && !option.placeholder.empty()) flags.push_back(option.name);
+  }
+  for (const std::string& name : command.settings) {
+    if (!settings::named(name).type.placeholder.empty()) flags.push_back("--" + name);
+  }
+  return flags;
+}
+
+TEST_F(BadInput, NoFlagOfAnyCommandTakesTheNextFlagForItsValue) {
+  expect_refusal({"run", "--report", "--check", "--", "echo"}, 2, "--report needs a value",
+                 "--report=--check");
+  EXPECT_FALSE(std::filesystem::exists(path("--check")));
+  for (const cli::Command& command : cli::all_commands()) {
+    for (const std::string& flag : flags_with_values(command))
+      expect_refusal({command.name, flag, "--json"}, 2, flag + " needs a value", flag + "=--json");
+  }
+  expect_refusal({"run", "--trace", "-h"}, 2, "the flag -h follows", "--trace=-h");
+  expect_refusal({"cache", "--cache-dir", "--", "clear"}, 2, "needs a value (FOLDER)", "cache --help");
+  expect_refusal({"cache", "--cache-dir=", "clear"}, 2, "--cache-dir is empty", "give it a value");
+  expect_refusal({"run", "--report=", "--check", "--", "echo"}, 2, "--report is empty", "give it a value");
+}
+
+TEST_F(BadInput, ASwitchWhoseValueWouldBeRun) {
+  expect_refusal({"run", "--check", "true", "--", "false"}, 2, "'true' would be the program", "--check=true");
+  EXPECT_TRUE(succeeded(run(bulkhead_command({"run", "--check", "true"}))));
+  EXPECT_EQ(run(bulkhead_command({"run", "--check", "echo", "--", "x"})).out, "-- x\n");
+  expect_refusal({"cache", "--json=perhaps"}, 2, "--json cannot be 'perhaps'", "1 or 0");
+}
+
+TEST_F(BadInput, AnIcdFileThatIsMissing) {
+  for (const Command& command : {Command{"run", "--driver", "./x.icd", "echo"},
+                                 {"devices", "--driver", "./x.icd"},
+                                 {"doctor", "--driver", "./x.icd"},
+                                 {"explain", "--driver", "./x.icd"}})
+    expect_refusal(command, 2, "x.icd does not exist", "first line");
 }
 
 TEST_F(BadInput, InAVariableUnlessAFlagOverridesIt) {
