@@ -21,6 +21,11 @@ class NewerFormat : public Error {
   using Error::Error;
 };
 
+class Wrapped : public Error {
+ public:
+  using Error::Error;
+};
+
 // A value in the manifest. It knows its name for errors, and converts nothing silently.
 class Field {
  public:
@@ -175,10 +180,30 @@ Launch decode_launch(const Field& field, ZipReader& zip) {
   return launch;
 }
 
+// Where the manifest lies. Someone who unpacks a capsule often zips its folder, and not the folder's
+// contents.
+std::string folder_of_manifest(const std::vector<std::string>& names) {
+  std::vector<std::string> folders;
+  for (const std::string& name : names) {
+    if (name == layout::kManifest) return "";
+    const std::string folder = name.substr(0, name.rfind('/') + 1);
+    if (name == folder + layout::kManifest) folders.push_back(folder);
+  }
+  if (folders.size() == 1) return folders.front();
+  if (!folders.empty())
+    throw Repacked(fmt::format("it holds several capsules, as in {} and {}", folders[0], folders[1]));
+  for (const std::string& name : names) {
+    if (name.ends_with(".capsule"))
+      throw Wrapped(fmt::format("it is an archive around the capsule {}", name));
+  }
+  return "";
+}
+
 }  // namespace
 
 Capsule read(int fd) {
   ZipReader zip(fd);
+  zip.enter(folder_of_manifest(zip.names()));
   const auto document =
       nlohmann::json::parse(zip.take(layout::kManifest, layout::kMaxManifestBytes), nullptr, false);
   if (document.is_discarded()) throw Error("its manifest is not JSON");
@@ -211,15 +236,24 @@ Capsule load(const std::filesystem::path& path) {
     return Error(fmt::format("cannot read the capsule {}: {}; {}", path.string(), cause, cure));
   };
   constexpr std::string_view kCheckThePath = "give the path that the report printed";
+  constexpr std::string_view kZipAgain = "pack one capsule's folder with `zip -r NEW.capsule FOLDER`";
   const os::Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));  // A FIFO must not block us.
   if (!file) throw refusal(std::generic_category().message(errno), kCheckThePath);
   struct stat status {};
-  if (fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode))
+  if (fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) {
+    std::error_code ignored;
+    if (std::filesystem::exists(path / layout::kManifest, ignored))
+      throw refusal("it has been unpacked", kZipAgain);
     throw refusal("it is not a file", kCheckThePath);
+  }
   try {
     return read(file.get());
   } catch (const NewerFormat& error) {
     throw refusal(error.what(), "use a newer Bulkhead");
+  } catch (const Wrapped& error) {
+    throw refusal(error.what(), "unzip it, and give that file");
+  } catch (const Repacked& error) {
+    throw refusal(error.what(), "unzip it, and " + std::string(kZipAgain));
   } catch (const Error& error) {
     throw refusal(error.what(), "copy it again, or rerun the program for a new one");
   }

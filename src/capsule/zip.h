@@ -4,12 +4,21 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
+
+#include "capsule/capsule.h"
 
 // The capsule's container. Both directions go through the caller's descriptor, and throw Error.
 namespace bulkhead::capsule {
 
 inline constexpr std::size_t kMaxMembers = 10'000;
+
+// The archive may be sound, but it was packed again in a way that cannot be read.
+class Repacked : public Error {
+ public:
+  using Error::Error;
+};
 
 struct Member {
   std::string name;
@@ -27,12 +36,19 @@ class ZipReader {
   ZipReader& operator=(const ZipReader&) = delete;
   ~ZipReader();
 
+  // Those of the files that have not been taken, in full.
+  std::vector<std::string> names() const;
+
+  // Makes take() look in this folder of the archive, whose name ends with a slash.
+  void enter(std::string folder) { folder_ = std::move(folder); }
+
   // A member's bytes, checked against its CRC. Each can be taken once, which bounds the total.
   std::string take(const std::string& name, std::uint64_t max_size);
 
  private:
   struct State;
   std::unique_ptr<State> state_;
+  std::string folder_;
 };
 
 }  // namespace bulkhead::capsule

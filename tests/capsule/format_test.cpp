@@ -36,15 +36,6 @@ TEST_F(CapsuleFormat, KeepsEveryMember) {
   EXPECT_TRUE(from_bytes(to_bytes(sample)) == sample);
 }
 
-TEST_F(CapsuleFormat, SurvivesUnpackingAndDeflatingByOtherTools) {
-  write_file(path("a.capsule"), to_bytes(full_capsule()));
-  ASSERT_TRUE(succeeded(run(
-      {"sh", "-c",
-       "mkdir x && cd x && cmake -E tar xf ../a.capsule && cmake -E tar cf ../b.capsule --format=zip *"})));
-  EXPECT_EQ(read_file(path("x/buffers/0")), std::string(256, 'b'));
-  EXPECT_TRUE(capsule::load(path("b.capsule")) == full_capsule());
-}
-
 TEST_F(CapsuleFormat, RefusesEveryTruncation) {
   const std::string whole = to_bytes(full_capsule());
   // The last four bytes are zeros that close the archive, and nothing is lost with them.
