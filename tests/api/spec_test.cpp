@@ -1,9 +1,9 @@
-#include "api/spec_test.h"
-
 #include <algorithm>
 #include <iostream>
 #include <set>
 #include <sstream>
+
+#include "api/spec_test.h"
 
 namespace bulkhead::test::api {
 namespace {
@@ -64,6 +64,8 @@ void expect_no_worse_than_the_driver(const Command& program) {
   drivers_own.environment()["TSAN_OPTIONS"] += ":report_bugs=0";
   const Outcome direct = drivers_own.run(program);
   ASSERT_FALSE(says(direct, "looking for an OpenCL device")) << direct;
+  // Whatever the driver does, Bulkhead must neither crash nor hang the program.
+  ASSERT_THAT(through.exit_code, ::testing::AnyOf(0, 1)) << "through Bulkhead: " << through;
   if (says(direct, kLacks)) GTEST_SKIP() << direct.out;
   if (!says(direct, kReachedTheEnd) || direct.signal != 0)
     GTEST_SKIP() << "the driver itself fails: " << direct;
