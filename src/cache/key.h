@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "compiler/inputs.h"
+
 namespace bulkhead::cache {
 
 // A hash of all that a build's result depends on.
@@ -19,26 +21,12 @@ struct Key {
   std::string hex() const;
 };
 
-// The variables through which drivers take extra build options, or otherwise change what they compile.
-struct DriverVariables {
-  // From NAME=VALUE strings that end with a null pointer, like `environ`. Give the workers' environment.
-  explicit DriverVariables(const char* const* environment);
-
-  std::string all;
-  std::string options;
-  std::vector<std::string> include_folders;
-};
-
-struct Build {
-  std::string_view source;
-  std::string_view options;
-  std::string_view working_directory;     // Read only if the source includes something.
-  std::span<const std::string> identity;  // Platform, device name, driver version and the like.
-};
-
+// `headers` are the build's, and `identity` is the device's name, the driver's version and the like.
+//
 // Nothing if the inputs cannot be known: an include through a macro or that is not found, __has_include,
-// __DATE__, an option that is not understood. A header can change during a build, so ask again afterwards,
-// and keep the result only if the key is the same.
-std::optional<Key> key_for(const Build& build, const DriverVariables& variables);
+// __DATE__, an option that is not understood. A header can change during a build, so look again afterwards,
+// and keep the result only if they are the same.
+std::optional<Key> key_for(const compiler::Build& build, const compiler::Headers& headers,
+                           std::span<const std::string> identity);
 
 }  // namespace bulkhead::cache

@@ -3,4 +3,4 @@ find_library(ZLIB_ARCHIVE libz.a REQUIRED)
 
 bulkhead_part(capsule
   SOURCES capsule.cpp headers.cpp read.cpp store.cpp write.cpp zip.cpp
-  USES bulkhead_cache bulkhead_os bulkhead_fmt nlohmann_json::nlohmann_json ${MINIZIP_ARCHIVE} ${ZLIB_ARCHIVE})
+  USES bulkhead_compiler bulkhead_os bulkhead_fmt nlohmann_json::nlohmann_json ${MINIZIP_ARCHIVE} ${ZLIB_ARCHIVE})

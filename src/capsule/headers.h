@@ -26,7 +26,4 @@ Program gather(std::vector<Compilation> compilations, std::optional<std::string>
 // The unit's options, after a -I for each of its include folders.
 std::string options_with_headers(const Unit& unit);
 
-// Splits at blanks outside double quotes. The quotes stay, so the words can be joined again.
-std::vector<std::string> split_options(std::string_view options);
-
 }  // namespace bulkhead::capsule

@@ -6,7 +6,7 @@
 #include <array>
 #include <cctype>
 
-#include "capsule/headers.h"
+#include "compiler/options.h"
 #include "diagnosis/text.h"
 
 namespace bulkhead::diagnosis {
@@ -16,7 +16,7 @@ constexpr std::array kVendorOptionPrefixes{"-cl-nv-", "-nv-", "-cl-intel-", "-cl
                                            "-qcom-",  "-f",   "-O",         "-save-temps"};
 
 std::string without_options(std::string_view options, const auto& prefixes) {
-  std::vector<std::string> words = capsule::split_options(options);
+  std::vector<std::string> words = compiler::split_options(options);
   std::erase_if(words, [&](const std::string& word) {
     return std::ranges::any_of(prefixes, [&](const char* prefix) { return word.starts_with(prefix); });
   });

@@ -37,7 +37,8 @@ void* open_context(wire::Properties properties, model::Devices devices, ContextN
   const auto home = std::make_shared<model::Compartment>(std::move(devices), for_the_driver(properties));
   if (notify != nullptr) model::prepare_callbacks();
   Context::Notify tell;
-  if (notify != nullptr) tell = [=](const std::string& text) { notify(text.c_str(), nullptr, 0, user_data); };
+  if (notify != nullptr)
+    tell = [=](const std::string& text) { call_program(notify, text.c_str(), nullptr, 0, user_data); };
   const model::Visit visit(home);
   const Ref<Context> context = model::make<Context>(home, std::move(properties), std::move(tell));
   home->open(recovery::make_guardian(*home));
@@ -88,7 +89,7 @@ void set_context_destructor(cl_context handle, void(CL_CALLBACK* notify)(cl_cont
                             void* user_data) {
   const Locked<Context> context(handle);
   require(notify != nullptr, CL_INVALID_VALUE);
-  context->on_destruction([=] { notify(handle, user_data); });
+  context->on_destruction([=] { call_program(notify, handle, user_data); });
 }
 
 }  // namespace

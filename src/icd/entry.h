@@ -8,6 +8,7 @@
 #include "icd/reserve.h"
 #include "model/context.h"
 #include "model/visit.h"
+#include "os/race_detector.h"
 #include "report/trace.h"
 
 // Turns a function that throws into an OpenCL entry point that does not.
@@ -81,6 +82,7 @@ struct Entry;
 template <CallName kName, auto kFunction, typename Result, typename... Parameters>
 struct Entry<kName, kFunction, Result (*)(Parameters...)> {
   static Result call(Parameters... parameters) noexcept {
+    const os::InLibrary ours;
     report::Span span("call", kName.text.data());
     const std::tuple<Parameters...> all(parameters...);
     try {
@@ -148,5 +150,12 @@ void add_samplers(cl_icd_dispatch& table);
 void add_programs(cl_icd_dispatch& table);
 void add_kernels(cl_icd_dispatch& table);
 void add_events(cl_icd_dispatch& table);
+
+// Runs one of the program's own callbacks.
+template <typename Callback, typename... Arguments>
+void call_program(Callback callback, Arguments... arguments) {
+  const os::InProgram theirs;
+  callback(arguments...);
+}
 
 }  // namespace bulkhead::icd

@@ -1,6 +1,7 @@
 // Events, markers and barriers.
 #include "icd/submission.h"
 #include "model/callbacks.h"
+#include "model/host_pointers.h"
 
 namespace bulkhead::icd {
 namespace {
@@ -29,9 +30,16 @@ void wait_for_events(cl_uint count, const cl_event* handles) {
     std::vector<Ref<Event>> events;
     for (cl_uint i = 0; i < count; ++i) events.emplace_back(&first.resolve<Event>(handles[i]));
     first.home().scheduler().wait_for(events);
-    copy_back_host_pointers(first.home());
+    model::copy_back_host_pointers(first.home());
   }
   model::let_callbacks_catch_up();
+}
+
+cl_int latest_status(Event& event) {
+  if (!event.is_finished()) event.home().pump(model::Effort::kLight);
+  const cl_int status = event.status();
+  if (status == CL_COMPLETE) model::copy_back_host_pointers(event.home());
+  return status;
 }
 
 Bytes event_info(cl_event handle, cl_event_info name) {
@@ -46,8 +54,7 @@ Bytes event_info(cl_event handle, cl_event_info name) {
     case CL_EVENT_REFERENCE_COUNT:
       return to_bytes(event->retained());
     case CL_EVENT_COMMAND_EXECUTION_STATUS:
-      if (!event->is_finished()) event.home().pump(model::Effort::kLight);
-      return to_bytes(event->status());
+      return to_bytes(latest_status(*event));
     default:
       throw Error(CL_INVALID_VALUE);
   }
@@ -55,9 +62,8 @@ Bytes event_info(cl_event handle, cl_event_info name) {
 
 Bytes profiling_info(cl_event handle, cl_profiling_info name) {
   const Locked<Event> event(handle);
-  if (!event->is_finished()) event.home().pump(model::Effort::kLight);
   const model::Command* command = event->as_command();
-  require(command != nullptr && event->status() == CL_COMPLETE, CL_PROFILING_INFO_NOT_AVAILABLE);
+  require(command != nullptr && latest_status(*event) == CL_COMPLETE, CL_PROFILING_INFO_NOT_AVAILABLE);
   const std::optional<wire::Profile>& profile = command->profile();
   // Under --trace every command has a profile.
   require(profile && command->queue().has(CL_QUEUE_PROFILING_ENABLE), CL_PROFILING_INFO_NOT_AVAILABLE);
@@ -74,7 +80,7 @@ void set_event_callback(cl_event handle, cl_int trigger, void(CL_CALLBACK* notif
     const Locked<Event> event(handle);
     require(notify != nullptr && trigger >= CL_COMPLETE && trigger <= CL_SUBMITTED, CL_INVALID_VALUE);
     is_due = event->status() <= trigger;
-    event->when(trigger, [=](cl_int status) { notify(handle, status, user_data); });
+    event->when(trigger, [=](cl_int status) { call_program(notify, handle, status, user_data); });
   }
   if (is_due) model::let_callbacks_catch_up();
 }

@@ -73,6 +73,7 @@ void* extension_function_for(cl_platform_id platform, const char* name) {
 const cl_icd_dispatch& dispatch_table() {
   static cl_icd_dispatch table;
   [[maybe_unused]] static const bool filled = [] {
+    const os::InLibrary ours;
     for (const auto add :
          {add_platforms, add_contexts, add_queues, add_memory_objects, add_buffer_commands, add_images,
           add_image_commands, add_svm, add_samplers, add_programs, add_kernels, add_events, add_refusals}) {
@@ -89,6 +90,7 @@ const cl_icd_dispatch& dispatch_table() {
 
 // The dynamic linker runs this after the program's exit handlers and static destructors.
 [[gnu::destructor]] void at_unload() {
+  const os::InLibrary ours;
   try {
     model::report_leaks_at_exit();
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a bad setting, which has been told.

@@ -1,6 +1,7 @@
 // Buffers, sub-buffers and pipes, and what all memory objects share.
 #include "icd/memory_flags.h"
 #include "icd/submission.h"
+#include "model/host_pointers.h"
 
 namespace bulkhead::icd {
 namespace {
@@ -106,10 +107,19 @@ Bytes memory_info(cl_mem handle, cl_mem_info name) {
   }
 }
 
+void release_memory(cl_mem handle) {
+  const Locked<Memory> memory(handle);
+  try {
+    if (memory->retained() == 1) model::finish_with_host_pointer(*memory);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a release works on a lost context too.
+  }
+  memory->release();
+}
+
 void set_memory_destructor(cl_mem handle, void(CL_CALLBACK* notify)(cl_mem, void*), void* user_data) {
   const Locked<Memory> memory(handle);
   require(notify != nullptr, CL_INVALID_VALUE);
-  memory->on_destruction([=] { notify(handle, user_data); });
+  memory->on_destruction([=] { call_program(notify, handle, user_data); });
 }
 
 void unmap(cl_command_queue queue, cl_mem handle, void* address, cl_uint wait_count, const cl_event* waits,
@@ -143,7 +153,7 @@ void add_memory_objects(cl_icd_dispatch& table) {
   BULKHEAD_ENTRY(table, clCreatePipe, create_pipe);
   BULKHEAD_ENTRY(table, clGetPipeInfo, pipe_info);
   BULKHEAD_ENTRY(table, clRetainMemObject, retain<Memory>);
-  BULKHEAD_ENTRY(table, clReleaseMemObject, release<Memory>);
+  BULKHEAD_ENTRY(table, clReleaseMemObject, release_memory);
   BULKHEAD_ENTRY(table, clGetMemObjectInfo, memory_info);
   BULKHEAD_ENTRY(table, clSetMemObjectDestructorCallback, set_memory_destructor);
   BULKHEAD_ENTRY(table, clEnqueueUnmapMemObject, unmap);

@@ -3,6 +3,8 @@
 
 #include "icd/entry.h"
 #include "model/program.h"
+#include "os/environment.h"
+#include "supervisor/worker.h"
 
 namespace bulkhead::icd {
 namespace {
@@ -84,7 +86,8 @@ wire::BuildStep step_of(Action action, const Context& context, cl_uint count, co
           options != nullptr,
           options != nullptr ? options : "",
           {},
-          std::filesystem::current_path(directory_has_gone)};
+          std::filesystem::current_path(directory_has_gone),
+          os::changes_between(supervisor::worker_environment(), os::environment())};
 }
 
 // Builds are synchronous, so the callback comes on the caller's thread just before the call returns.
@@ -95,8 +98,9 @@ cl_int run_step(Program& program, wire::BuildStep step, BuildNotify notify, void
                    (status == CL_LINK_PROGRAM_FAILURE && program.has_result());
   if (ran && program.handle() == nullptr) program.publish(Kind::kProgram);
   if (ran && notify != nullptr) {
-    program.home().defer(
-        [=, handle = program.handle()] { notify(reinterpret_cast<cl_program>(handle), user_data); });
+    program.home().defer([=, handle = program.handle()] {
+      call_program(notify, reinterpret_cast<cl_program>(handle), user_data);
+    });
   }
   return status;
 }

@@ -1,5 +1,6 @@
 #include "icd/submission.h"
 #include "model/callbacks.h"
+#include "model/host_pointers.h"
 
 namespace bulkhead::icd {
 namespace {
@@ -89,7 +90,7 @@ void finish(cl_command_queue handle) {
   {
     const Locked<Queue> queue(handle);
     queue.home().scheduler().finish(*queue);
-    copy_back_host_pointers(queue.home());
+    model::copy_back_host_pointers(queue.home());
   }
   model::let_callbacks_catch_up();
 }

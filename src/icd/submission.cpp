@@ -1,5 +1,6 @@
 #include "icd/submission.h"
 
+#include "model/host_pointers.h"
 #include "settings/settings.h"
 #include "wire/codec.h"
 #include "wire/hash.h"
@@ -34,7 +35,7 @@ void Submission::submit(model::Order&& order) const {
   const bool blocking = order.blocking;
   order.observed = event_ != nullptr;
   const Ref<model::Command> command = queue_.home().scheduler().enqueue(*queue_, std::move(order));
-  if (blocking) copy_back_host_pointers(queue_.home());
+  if (blocking) model::copy_back_host_pointers(queue_.home());
   if (event_ != nullptr) *event_ = reinterpret_cast<cl_event>(command->publish(Kind::kEvent));
 }
 
@@ -65,6 +66,7 @@ void Submission::submit(cl_command_type type, model::Transfer::Description trans
 void* Submission::map(cl_command_type type, std::vector<Memory::Window>& windows, Ref<Memory> memory,
                       Memory::Window window, cl_bool blocking) const {
   if (window.flags == 0) window.flags = CL_MAP_READ | CL_MAP_WRITE;
+  if (memory) memory->show_to_forked_children(window);
   submit(type, {window.haul, window.host, std::move(memory), Purpose::kMap, window.flags}, blocking);
   windows.push_back(window);
   return window.host.first;
@@ -104,15 +106,6 @@ void require_mappable(const Memory& memory, cl_map_flags flags) {
 wire::Size3 triple(const std::size_t* values) {
   require(values != nullptr, CL_INVALID_VALUE);
   return {values[0], values[1], values[2]};
-}
-
-void copy_back_host_pointers(model::Compartment& home) {
-  if (!settings::current().copy_back) return;
-  std::vector<Ref<Memory>> memories;
-  for (model::Resource* resource : home.resources()) {
-    if (auto* memory = dynamic_cast<Memory*>(resource)) memories.emplace_back(memory);
-  }
-  for (const Ref<Memory>& memory : memories) memory->copy_back();
 }
 
 }  // namespace bulkhead::icd

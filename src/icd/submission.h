@@ -53,7 +53,4 @@ inline bool fits(std::size_t offset, std::size_t size, std::size_t limit) {
 // CL_INVALID_VALUE for null.
 wire::Size3 triple(const std::size_t* values);
 
-// For --copy-back. Called when a wait has succeeded.
-void copy_back_host_pointers(model::Compartment& home);
-
 }  // namespace bulkhead::icd

@@ -38,7 +38,8 @@ void svm_free_later(cl_command_queue queue, cl_uint count, void** addresses,
   if (custom_free != nullptr) model::prepare_callbacks();
   const auto free_now = [=, &heap, list = std::vector<void*>(addresses, addresses + count)]() mutable {
     if (custom_free != nullptr) {
-      return model::post_callback([=]() mutable { custom_free(queue, count, list.data(), user_data); });
+      return model::post_callback(
+          [=]() mutable { call_program(custom_free, queue, count, list.data(), user_data); });
     }
     for (void* address : list) {
       if (heap.is_allocation(address)) heap.free(address);

@@ -21,6 +21,9 @@ class Demand {
 
   explicit Demand(const std::string& folder) : folder_(folder), table_(folder_), bell_(folder_) {}
 
+  // False once the program has closed one of its descriptors.
+  bool is_open() const { return folder_.is_open() && table_.fd() >= 0; }
+
   View look() const;
 
   // Sleeps, with no CPU, until a waiter may have come since that view.

@@ -22,6 +22,8 @@ class Folder {
   // As above, but empty if it is missing.
   os::Fd open(const std::string& name) const;
 
+  bool is_open() const { return static_cast<bool>(folder_); }
+
  private:
   std::string path_;
   os::Fd folder_;

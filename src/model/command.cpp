@@ -1,7 +1,20 @@
 #include "model/command.h"
+
 #include "model/compartment.h"
 
 namespace bulkhead::model {
+
+std::optional<ByteRange> Order::written_range() const {
+  if (transfer && transfer->haul().is_linear())
+    return ByteRange{transfer->haul().device.origin[0], transfer->bytes()};
+  if (const auto* fill = std::get_if<wire::Fill>(&operation);
+      fill != nullptr && type == CL_COMMAND_FILL_BUFFER)
+    return ByteRange{fill->to.origin[0], fill->extent[0]};
+  if (const auto* copy = std::get_if<wire::Copy>(&operation);
+      copy != nullptr && type == CL_COMMAND_COPY_BUFFER)
+    return ByteRange{copy->to.origin[0], copy->extent[0]};
+  return std::nullopt;
+}
 
 // Whoever drops the last reference holds the compartment's lock, and so keeps it alive.
 void Command::operator delete(Command* command, std::destroying_delete_t /*tag*/) {
@@ -28,6 +41,7 @@ void Command::start_over() {
   unsent_before_ = unfinished_before_;
   submissions_out_ = 0;
   last_ticket_ = wire::Ticket::kNone;
+  failed_tickets_.clear();
   verdict_call_ = wire::CallId::kNone;
   listed_ = moved_all_ = false;
   profile_.reset();

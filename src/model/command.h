@@ -27,6 +27,9 @@ struct Order {
   bool observed = false;  // The program gets its event.
   std::function<void()> on_complete;
 
+  // The bytes that it writes, if those are one run of one buffer.
+  std::optional<ByteRange> written_range() const;
+
   template <typename Visitor>
   void for_each_memory(const Visitor& visit) const {
     for (const Ref<Memory>& memory : writes) visit(*memory);
@@ -77,7 +80,8 @@ class Command : public Event {
   std::uint32_t submissions_out_ = 0;
   wire::Ticket first_ticket_ = wire::Ticket::kNone;
   wire::Ticket last_ticket_ = wire::Ticket::kNone;
-  cl_int result_ = CL_COMPLETE;  // A held command with an error here will never run.
+  std::vector<wire::Ticket> failed_tickets_;  // The worker remembers these until it is told not to.
+  cl_int result_ = CL_COMPLETE;               // A held command with an error here will never run.
 
   bool waits_for_ends_ = false;  // It touches host memory that an earlier command is yet to write.
   bool is_fence_ = false;        // It waits for all that its queue held.

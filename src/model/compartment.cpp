@@ -50,7 +50,11 @@ Compartment::Compartment(Devices devices, wire::Properties driver_properties)
       berth_(berth_for(devices_, std::move(driver_properties))),
       runs_on_host_(std::all_of(devices_.begin(), devices_.end(), [](const auto& device) {
         return (device->type() & CL_DEVICE_TYPE_CPU) != 0;
-      })) {}
+      })) {
+  for (const auto& device : devices_)
+    profile_.add(
+        {wire::text_in(device->platform().answers, CL_PLATFORM_NAME), device->name(), device->type()});
+}
 
 std::list<Resource*>::iterator Compartment::add(Resource& resource) {
   guardian_->record(resource.creation());
@@ -99,6 +103,7 @@ void Compartment::brace_for_compiler() {
 
 std::shared_ptr<supervisor::Region> Compartment::try_to_share(std::size_t size, Link::Pinning pinning) {
   Link& present = link();
+  if (supervisor::Region::are_scarce()) return nullptr;
   try {
     return present.share(size, pinning);
   } catch (const std::runtime_error&) {
@@ -120,7 +125,7 @@ void Compartment::blame_build(wire::CallId call, const std::string& cause) {
   calls_.at(call).compiler_fault = cause;
 }
 
-void Compartment::pump(Effort effort) {
+void Compartment::pump(Effort effort, bool handles_faults) {
   // Finishing a command can destroy the context, and any step can replace the link.
   while (link_) {
     const Ref<Context> keep(context_);
@@ -140,7 +145,7 @@ void Compartment::pump(Effort effort) {
       abandon(error);
     }
     if (link->fault() && link == link_) {
-      if (unlocked_ != 0) return;
+      if (unlocked_ != 0 || !handles_faults) return;
       handle_fault();
     } else if (link->completions().empty() && !scheduler_.has_ready(effort)) {
       return;
@@ -222,7 +227,7 @@ void Compartment::summon_attendant() {
 }
 
 Watchdog::Workload Compartment::workload() const {
-  Watchdog::Workload work{scheduler_.oldest_in_flight()};
+  Watchdog::Workload work{settings::current().timeout ? scheduler_.runnable() : std::vector<wire::Ticket>()};
   for (const auto& [id, pending] : calls_) {
     if (link_->has_reply(id)) continue;
     (std::holds_alternative<wire::MakeProgram>(*pending.request) ? work.builds : work.calls).push_back(id);

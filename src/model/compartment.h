@@ -2,9 +2,9 @@
 
 #include <list>
 #include <map>
-
 #include <thread>
 
+#include "drivers/profile.h"
 #include "model/device.h"
 #include "model/guardian.h"
 #include "model/object.h"
@@ -40,6 +40,7 @@ class Compartment : public supervisor::Link::Listener, public std::enable_shared
   const Devices& devices() const { return devices_; }        // Needs no lock.
   const supervisor::Berth& berth() const { return berth_; }  // Needs no lock.
   bool runs_on_host() const { return runs_on_host_; }
+  const drivers::Profile& profile() const { return profile_; }
   bool times_commands() const { return watchdog_.interval().has_value(); }
   // Whether all of the program's calls so far came from one thread.
   bool has_one_caller() const { return callers_ == 1; }
@@ -71,7 +72,7 @@ class Compartment : public supervisor::Link::Listener, public std::enable_shared
   std::shared_ptr<supervisor::Region> try_to_share(std::size_t size, supervisor::Link::Pinning pinning);
 
   // Takes in what the worker has said, and moves commands on.
-  void pump(Effort effort);
+  void pump(Effort effort) { pump(effort, true); }
   template <typename Condition>
   void wait_until(const Condition& done) {
     while (!done()) {
@@ -94,6 +95,8 @@ class Compartment : public supervisor::Link::Listener, public std::enable_shared
   // State that cannot be read back ties the context to its worker.
   void pin(const std::string& because);
   const std::string& pinned_because() const { return pinned_because_; }
+  // The present worker must not serve another context after this one.
+  void keep_worker_from_reuse() { worker_is_reusable_ = false; }
   // Why it cannot be parked now; empty if it can.
   std::string obstacle_to_parking();
   // Saves the context to host memory and gives up the worker. False if that could not be done.
@@ -103,7 +106,7 @@ class Compartment : public supervisor::Link::Listener, public std::enable_shared
   int times_unparked() const { return times_unparked_; }
 
   // A fresh link, on which nothing exists yet. Throws Error or Broken.
-  std::shared_ptr<supervisor::Link> acquire_link();
+  std::shared_ptr<supervisor::Link> acquire_link(supervisor::Arrival arrival);
   // Goes on with a link on which all finished work has been replayed. Commands in flight start again.
   void resume(std::shared_ptr<supervisor::Link> link);
   // Fails all commands, for good.
@@ -137,6 +140,7 @@ class Compartment : public supervisor::Link::Listener, public std::enable_shared
     std::optional<std::string> compiler_fault;
   };
 
+  void pump(Effort effort, bool handles_faults);
   Mark mark() const;
   void sleep_past(const Mark& before);
   void leave();
@@ -144,6 +148,8 @@ class Compartment : public supervisor::Link::Listener, public std::enable_shared
   void adopt(std::shared_ptr<supervisor::Link> link);
   std::shared_ptr<supervisor::Link> drop_link();
   void unpark();
+  void save_programs();
+  void give_up_worker();
   void handle_fault();
   void tend_checkpoints();
   bool has_work() const { return !calls_.empty() || !scheduler_.is_quiet(); }
@@ -153,6 +159,7 @@ class Compartment : public supervisor::Link::Listener, public std::enable_shared
   const Devices devices_;
   const supervisor::Berth berth_;
   const bool runs_on_host_;
+  drivers::Profile profile_;
 
   std::mutex mutex_;
   Context* context_ = nullptr;
@@ -168,6 +175,7 @@ class Compartment : public supervisor::Link::Listener, public std::enable_shared
   std::shared_ptr<const Script> parked_;
   std::vector<wire::Id> released_while_parked_;
   bool lost_ = false;
+  bool worker_is_reusable_ = true;
   std::string pinned_because_;
   std::optional<report::Report> last_report_;
   std::atomic<os::Clock::time_point> last_used_;

@@ -69,6 +69,7 @@ void Scheduler::step(Command& command, Effort effort) {
       command.stage_ = Command::Stage::kStarted;
       command.first_ticket_ = link.new_ticket();
       ++started_;
+      count_launch(command, 1);
       if (report::is_tracing()) command.started_at_ = report::TraceClock::now();
       if (Transfer* transfer = command.transfer()) transfer->start(home_, link);
     }
@@ -214,7 +215,10 @@ void Scheduler::take(const wire::Completed& completed, Link& link) {
 void Scheduler::submission_ended(Command& command, const wire::Completed& completed, bool is_subject) {
   --command.submissions_out_;
   if (Transfer* transfer = command.transfer()) transfer->submission_ended();
-  if (completed.status != CL_COMPLETE) fail_late(command, completed.status);
+  if (completed.status != CL_COMPLETE) {
+    fail_late(command, completed.status);
+    if (is_subject) command.failed_tickets_.push_back(completed.ticket);
+  }
   if (is_subject && completed.profile) {
     // Of several submissions, the first tells when the command began and the last when it ended.
     constexpr std::size_t kEnd = CL_PROFILING_COMMAND_END - CL_PROFILING_COMMAND_QUEUED;
@@ -242,7 +246,8 @@ void Scheduler::record(Command& command) {
   } catch (const std::bad_alloc&) {
     guardian.start_over(nullptr);  // A journal with a gap would replay to a wrong state.
   }
-  for (const Ref<Memory>& memory : command.order_.writes) memory->note_written();
+  for (const Ref<Memory>& memory : command.order_.writes)
+    memory->note_written(command.order_.written_range());
   if (command.order_.on_complete) command.order_.on_complete();
 }
 
@@ -254,7 +259,12 @@ void Scheduler::conclude(Command& command) {
   if (command.failed_late_ && queue.unreported_ == CL_SUCCESS) queue.unreported_ = command.result_;
   if (command.pending_read_) pending_reads_.erase(*command.pending_read_);
   if (pending_reads_.empty()) longest_pending_read_ = 0;
-  if (command.stage_ != Command::Stage::kHeld) --started_;
+  if (command.stage_ != Command::Stage::kHeld) {
+    --started_;
+    count_launch(command, -1);
+  }
+  for (const wire::Ticket ticket : command.failed_tickets_)
+    home_.link_if_live()->post(wire::ForgetFailure{ticket});
   if (command.attended_) --attended_;
   if (command.order_.on_complete) --host_actions_;
   if (--unfinished_ == 0) seeing_through_ = false;
@@ -285,24 +295,30 @@ void Scheduler::release_dependents(Event& event, bool was_sent) {
   for (Command* waiter : std::exchange(event.waiters_, {})) tell(waiter);
 }
 
-const Queue* Scheduler::queue_of_oldest() const {
-  const Queue* oldest = nullptr;
+void Scheduler::count_launch(const Command& command, int change) {
+  if (!command.order_.kernel) return;
+  const bool had_any = std::exchange(launches_started_, launches_started_ + change) != 0;
+  if (Link* link = home_.link_if_live(); link != nullptr && had_any != (launches_started_ != 0))
+    link->tenant().has_launches.store(!had_any, std::memory_order_release);
+}
+
+std::vector<wire::Ticket> Scheduler::runnable() const {
+  std::vector<wire::Ticket> tickets;
   for (const auto& [id, queue] : busy_queues_) {
-    if (queue->in_flight_.empty()) continue;
-    if (oldest == nullptr || queue->in_flight_.front().ticket < oldest->in_flight_.front().ticket)
-      oldest = queue;
+    for (const auto& [ticket, command] : queue->in_flight_) {
+      if (command != nullptr && command->unfinished_before_ == 0) tickets.push_back(ticket);
+      if (queue->is_in_order()) break;
+    }
   }
-  return oldest;
+  return tickets;
 }
 
-wire::Ticket Scheduler::oldest_in_flight() const {
-  const Queue* queue = queue_of_oldest();
-  return queue != nullptr ? queue->in_flight_.front().ticket : wire::Ticket::kNone;
-}
-
-const Command* Scheduler::oldest_command() const {
-  const Queue* queue = queue_of_oldest();
-  return queue != nullptr ? queue->in_flight_.front().command : nullptr;
+const Command* Scheduler::command_with(wire::Ticket ticket) const {
+  for (const auto& [id, queue] : busy_queues_) {
+    const auto found = std::ranges::find(queue->in_flight_, ticket, &Queue::Submission::ticket);
+    if (found != queue->in_flight_.end()) return found->command;
+  }
+  return nullptr;
 }
 
 std::vector<Command*> Scheduler::unfinished() const {
@@ -330,7 +346,7 @@ void Scheduler::rewind() {
   judged_.clear();
   finishable_.clear();
   paused_ = false;
-  started_ = 0;
+  started_ = launches_started_ = 0;
   for (const auto& [id, queue] : busy_queues_) queue->in_flight_.clear();
   for (Command* command : unfinished()) {
     command->start_over();

@@ -2,9 +2,27 @@
 
 #include "model/callbacks.h"
 #include "model/command.h"
+#include "model/host_pointers.h"
 #include "model/visit.h"
+#include "settings/settings.h"
 
 namespace bulkhead::model {
+
+namespace {
+
+// The status to tell the program's callback.
+cl_int copy_back_for_callback(const std::shared_ptr<Compartment>& compartment) {
+  if (!settings::current().copy_back) return CL_COMPLETE;
+  const Visit visit(compartment);
+  try {
+    copy_back_host_pointers(*compartment);
+    return CL_COMPLETE;
+  } catch (const std::exception&) {
+    return CL_OUT_OF_RESOURCES;
+  }
+}
+
+}  // namespace
 
 Event::~Event() {
   if (type_ == CL_COMMAND_USER) home().scheduler().forget_user_event(*this);
@@ -38,7 +56,7 @@ void Event::set_status(cl_int status) {
 void Event::fire(cl_int trigger, Callback callback) {
   const cl_int told = status_ < CL_COMPLETE ? status_ : trigger;
   post_callback([this, told, run = std::move(callback), compartment = home().shared_from_this()] {
-    run(told);
+    run(told == CL_COMPLETE ? copy_back_for_callback(compartment) : told);
     const Visit visit(compartment);
     drop();
   });

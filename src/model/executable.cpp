@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/compartment.h"
+#include "settings/settings.h"
 #include "wire/hash.h"
 
 namespace bulkhead::model {
@@ -33,9 +34,18 @@ Executable::Outcome Executable::create(Compartment& home, wire::Recipe recipe) {
   if (facts == nullptr) return {{}, reply.status != CL_SUCCESS ? reply.status : CL_OUT_OF_RESOURCES};
   if (!facts->exists) return {{}, reply.status, facts->binary_statuses};
   if (!facts->unrepeatable.empty()) home.pin(facts->unrepeatable);
-  std::get<wire::MakeProgram>(request).recipe.frozen = std::move(facts->frozen);
+  if (facts->alters_worker) home.keep_worker_from_reuse();
+  std::get<wire::MakeProgram>(request).recipe.record = std::move(facts->record);
   executable->enlist(std::move(request));
   return {executable, reply.status, facts->binary_statuses};
+}
+
+void Executable::save() {
+  if (!recipe().record.needs_saving()) return;
+  auto facts = supervisor::value_of<wire::ProgramFacts>(
+      home().link_if_live()->call(wire::SaveProgram{recipe()}, settings::current().build_timeout));
+  if (!facts.unrepeatable.empty()) return home().pin(facts.unrepeatable);
+  std::get<wire::MakeProgram>(mutable_creation()).recipe.record = std::move(facts.record);
 }
 
 wire::Answer Executable::ask(const wire::Query& query, const Resource* kernel) {
@@ -56,10 +66,9 @@ wire::Answer Executable::ask(const wire::Query& query, const Resource* kernel) {
 }
 
 wire::Reply Executable::ask_another_worker(const wire::Query& query, const Resource* kernel) {
-  std::shared_ptr<supervisor::Link> link = home().acquire_link();
-  Player player(*link);
-  player.play(creation());
-  if (kernel != nullptr) player.play(kernel->creation());
+  std::shared_ptr<supervisor::Link> link = home().acquire_link(supervisor::Arrival::kReturning);
+  link->call(creation(), settings::current().build_timeout);
+  if (kernel != nullptr) supervisor::require_success(link->call(kernel->creation()));
   wire::Reply reply = link->call(query);
   supervisor::Pool::instance().recycle(std::move(link), home().berth());
   return reply;

@@ -21,6 +21,10 @@ class Executable : public Resource {
 
   const wire::Recipe& recipe() const { return std::get<wire::MakeProgram>(creation()).recipe; }
 
+  // Gets its binary, if it takes that to be sure of the same program on another worker. The context must be
+  // live. Throws Broken.
+  void save();
+
   // Asks about this program, or about `kernel`, which is one of its. Works on a lost context too.
   wire::Answer ask(const wire::Query& query, const Resource* kernel = nullptr);
 

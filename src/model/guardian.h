@@ -32,6 +32,9 @@ class Guardian {
   // A launch that is still in flight wrote into a guard zone. Throws Broken.
   virtual void note_overflow(const wire::Overflowed& overflow) = 0;
 
+  // The driver has printed something, which the program's stdout may have had already.
+  virtual void note_output(const wire::Printed& printed) = 0;
+
   // Must end in Compartment::resume() or Compartment::lose().
   virtual void recover(const supervisor::Fault& fault) = 0;
 };

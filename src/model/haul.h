@@ -44,6 +44,8 @@ struct Haul {
 
   std::size_t row_bytes() const { return extent[0] * element; }
   std::size_t bytes() const { return row_bytes() * extent[1] * extent[2]; }
+  // Whether it is one run of a buffer's bytes.
+  bool is_linear() const { return type == CL_COMMAND_READ_BUFFER || type == CL_COMMAND_WRITE_BUFFER; }
 
   // The same box, the other way. Not for rectangles of buffers, which cannot be mapped.
   Haul reversed() const;

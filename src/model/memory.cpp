@@ -119,21 +119,14 @@ Haul Memory::whole(bool to_host) const {
   return Haul::of_buffer(to_host, id(), 0, size());
 }
 
-void Memory::move_all(bool to_host, HostRows host) {
-  Order order{.type = whole(to_host).type,
-              .transfer = std::make_unique<Transfer>(Transfer::Description{whole(to_host), host, this}),
-              .blocking = true};
-  (to_host ? order.reads : order.writes).emplace_back(this);
-  home().scheduler().enqueue(context().own_queue(), std::move(order));
-  host_is_stale_ = false;
-}
-
-void Memory::fill_from(HostRows host) { move_all(false, host); }
-
-void Memory::copy_back() {
-  if (what_.host_pointer == nullptr || !host_is_stale_ || !windows_.empty()) return;
-  move_all(true, what_.image ? HostRows{what_.host_pointer, what_.image->row_pitch, what_.image->slice_pitch}
-                             : HostRows::packed(what_.host_pointer, whole(true)));
+void Memory::fill_from(HostRows host) {
+  home().scheduler().enqueue(
+      context().own_queue(),
+      {.type = whole(false).type,
+       .transfer = std::make_unique<Transfer>(Transfer::Description{whole(false), host, this}),
+       .writes = {this},
+       .blocking = true});
+  note_on_host(version_);
 }
 
 char* Memory::storage() const {
@@ -151,6 +144,9 @@ char* Memory::view(std::size_t bytes_wanted) {
     region_ = home().try_to_share(span, Pinning::kPinned);
   }
   if (!region_) private_view_ = private_memory(span);
+  if (region_ && !region_->forked_view)
+    region_->forked_view.emplace(os::ForkedView::Kind::kReadOnly, region_->memory.data(),
+                                 region_->memory.size());
   return view_ = region_ ? region_->memory.data() : private_view_.get();
 }
 
@@ -162,10 +158,32 @@ void Memory::leave_worker(supervisor::Link& link) {
   if (view_ != region_->memory.data()) region_.reset();
 }
 
-void Memory::note_written() {
+void Memory::show_to_forked_children(Window& window) const {
+  const Memory& viewed = what_.parent && !what_.image ? *what_.parent : *this;
+  if (!viewed.region_ || viewed.view_ != viewed.region_->memory.data()) return;
+  window.forked_view = std::make_shared<os::ForkedView>(os::ForkedView::Kind::kCopy, window.host.first,
+                                                        window.host.span(window.haul));
+}
+
+ByteRange Memory::range_in_root() const {
+  return what_.image ? ByteRange{0, std::max<std::size_t>(root().size(), 1)}
+                     : ByteRange{what_.offset, size()};
+}
+
+void Memory::note_written(std::optional<ByteRange> part) {
   Memory& owner = root();
-  owner.written_ = owner.host_is_stale_ = true;
+  owner.written_.add(part ? ByteRange{what_.offset + part->start, part->size} : range_in_root());
+  ++owner.version_;
   owner.saved_.reset();
+}
+
+std::vector<ByteRange> Memory::written_parts_of(const Haul& haul) const {
+  if (!root().has_own_contents()) return {};
+  if (!haul.is_linear()) return {{0, haul.bytes()}};
+  const std::size_t first = what_.offset + haul.device.origin[0];
+  std::vector<ByteRange> parts = root().written_.within({first, haul.bytes()});
+  for (ByteRange& part : parts) part.start -= first;
+  return parts;
 }
 
 std::string Memory::type_name() const {

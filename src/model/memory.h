@@ -1,7 +1,11 @@
 #pragma once
 
+#include <algorithm>
+
+#include "model/byte_ranges.h"
 #include "model/object.h"
 #include "model/script.h"
+#include "os/forked_view.h"
 
 namespace bulkhead::model {
 
@@ -44,6 +48,7 @@ class Memory : public Resource {
     Haul haul;
     HostRows host;
     cl_map_flags flags = 0;
+    std::shared_ptr<os::ForkedView> forked_view;  // If it lies in shared memory.
   };
 
   // `initial` is the host pointer of the call.
@@ -72,20 +77,30 @@ class Memory : public Resource {
   // Where its first byte appears when mapped. The address never changes, and outlives any worker.
   char* view(std::size_t bytes_wanted);
   std::vector<Window>& windows() { return windows_; }
+  // Has a forked child keep the window's bytes as they are at the fork.
+  void show_to_forked_children(Window& window) const;
   void leave_worker(supervisor::Link& link);
 
   // Whether the driver may yet find that it has no room for it.
   bool awaits_allocation() const { return root().awaits_allocation_; }
   void note_allocated() { root().awaits_allocation_ = false; }
 
-  void note_written();
+  // Where it lies in its root. All of the root for an image that is made from another object.
+  ByteRange range_in_root() const;
+  // A command has written that part of it, or any part.
+  void note_written(std::optional<ByteRange> part = std::nullopt);
   // False for one that is part of another, or was never written.
-  bool has_own_contents() const { return written_; }
+  bool has_own_contents() const { return !written_.empty(); }
+  // Those of the packed bytes that something has written.
+  std::vector<ByteRange> written_parts_of(const Haul& haul) const;
+  // Rises with every command that writes it. Only a root's counts.
+  std::uint64_t version() const { return version_; }
   // The last copy of its contents, if that is still right and still exists.
   std::shared_ptr<const Blob> saved_contents() const { return saved_.lock(); }
   void note_saved(const std::shared_ptr<const Blob>& contents) { saved_ = contents; }
-  // For --copy-back: brings the host pointer's memory up to date, unless it is, or is mapped.
-  void copy_back();
+  // The version() that its host pointer's memory is known to hold.
+  std::uint64_t version_on_host() const { return version_on_host_; }
+  void note_on_host(std::uint64_t version) { version_on_host_ = std::max(version_on_host_, version); }
 
   // Called in reverse order when it has gone.
   void on_destruction(std::function<void()> callback) { destructors_.push_back(std::move(callback)); }
@@ -97,7 +112,6 @@ class Memory : public Resource {
   Memory(Compartment& home, Description description) : Resource(home), what_(std::move(description)) {}
 
   bool settle_in_region(wire::MakeBuffer request);
-  void move_all(bool to_host, HostRows host);
 
   Description what_;
   std::shared_ptr<supervisor::Region> region_;
@@ -107,8 +121,9 @@ class Memory : public Resource {
   char* view_ = nullptr;
   std::vector<Window> windows_;
   bool awaits_allocation_ = false;
-  bool written_ = false;
-  bool host_is_stale_ = false;
+  ByteRanges written_;
+  std::uint64_t version_ = 0;
+  std::uint64_t version_on_host_ = 0;
   std::weak_ptr<const Blob> saved_;
   std::vector<std::function<void()>> destructors_;
 };

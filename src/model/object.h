@@ -68,6 +68,8 @@ class Resource : public Object {  // NOLINT(cppcoreguidelines-virtual-class-dest
   using Object::Object;
   ~Resource() override;
 
+  wire::Request& mutable_creation() { return creation_; }
+
   // Makes the real object. Throws Error for the driver's refusal.
   wire::Reply realise(wire::Request creation);
   // Notes that the real object exists, and how to make it again.

@@ -1,5 +1,6 @@
 // How a compartment gets, gives up and loses its worker.
 #include "model/context.h"
+#include "model/executable.h"
 #include "model/leaks.h"
 #include "model/memory.h"
 #include "model/roster.h"
@@ -12,7 +13,7 @@ using supervisor::Pool;
 void Compartment::open(std::unique_ptr<Guardian> guardian) {
   guardian_ = std::move(guardian);
   try {
-    adopt(acquire_link());
+    adopt(acquire_link(supervisor::Arrival::kNew));
   } catch (const supervisor::Broken& broken) {
     report(
         {.what = broken.what(), .outcome = "clCreateContext failed", .signal = broken.fault().signal_name()});
@@ -20,15 +21,12 @@ void Compartment::open(std::unique_ptr<Guardian> guardian) {
   }
 }
 
-std::shared_ptr<Link> Compartment::acquire_link() {
+std::shared_ptr<Link> Compartment::acquire_link(supervisor::Arrival arrival) {
   if (!link_ && Roster::instance().keep_within_limit(*this) == Roster::Parked::kLeaked)
     defer(report_leaks_once);
   while (true) {
     try {
-      std::shared_ptr<Link> link = Pool::instance().acquire(
-          berth_, links_so_far_ != 0 ? supervisor::Arrival::kReturning : supervisor::Arrival::kNew);
-      link->output() = {};
-      return link;
+      return Pool::instance().acquire(berth_, arrival);
     } catch (const supervisor::NotAdmitted&) {
       throw;
     } catch (const Error& error) {
@@ -66,6 +64,7 @@ void Compartment::adopt(std::shared_ptr<Link> link) {
   last_used_ = os::Clock::now();
   if (!runs_on_host_) link_->spin_longer();
   link_->listen(weak_from_this());
+  link_->redirect_output([this](const wire::Printed& printed) { guardian_->note_output(printed); });
   if (!link_->worker().is_usable()) link_->poke();
   Roster::instance().add(shared_from_this());
 }
@@ -77,6 +76,7 @@ std::shared_ptr<Link> Compartment::drop_link() {
     if (auto* memory = dynamic_cast<Memory*>(resource)) memory->leave_worker(*link_);
   }
   Roster::instance().remove(*this);
+  link_->redirect_output({});
   scheduler_.command_memory().clear();
   return std::exchange(link_, nullptr);
 }
@@ -85,9 +85,12 @@ void Compartment::vacate() {
   context_ = nullptr;
   parked_.reset();
   guardian_.reset();
-  // What pinned the context may outlive it in the driver: PoCL keeps a program's variables loaded.
+  give_up_worker();
+}
+
+void Compartment::give_up_worker() {
   std::shared_ptr<Link> link = drop_link();
-  if (link && pinned_because_.empty()) Pool::instance().recycle(std::move(link), berth_);
+  if (link && worker_is_reusable_) Pool::instance().recycle(std::move(link), berth_);
 }
 
 Link& Compartment::link() {
@@ -99,28 +102,38 @@ Link& Compartment::link() {
 
 void Compartment::pin(const std::string& because) {
   if (pinned_because_.empty()) pinned_because_ = because;
+  keep_worker_from_reuse();  // What ties the context to it may outlive the context in the driver.
 }
 
 std::string Compartment::obstacle_to_parking() {
   if (!pinned_because_.empty()) return pinned_because_;
-  pump(Effort::kLight);
-  if (!link_ || has_work() || unlocked_ != 0 || scheduler_.has_unfinished()) return "it has work in progress";
+  // A recovery here would run under the lock of another context, which it may have to wait for.
+  pump(Effort::kLight, false);
+  if (!link_ || link_->fault() || has_work() || unlocked_ != 0 || scheduler_.has_unfinished())
+    return "it has work in progress";
   return {};
+}
+
+void Compartment::save_programs() {
+  for (Resource* resource : resources_) {
+    if (auto* executable = dynamic_cast<Executable*>(resource)) executable->save();
+  }
 }
 
 bool Compartment::park() {
   if (!obstacle_to_parking().empty()) return false;
   const report::Span span("bulkhead", "park");
   try {
+    save_programs();
+    if (!pinned_because_.empty()) return false;
     parked_ = std::make_shared<const Script>(
         snapshot(*this, [this](std::size_t bytes) { return guardian_->new_blob(bytes); }));
   } catch (const std::exception&) {
     link_->poke();  // If that was a fault, the link's thread sees to it.
     return false;
   }
-  std::shared_ptr<Link> vacated = drop_link();
+  give_up_worker();
   guardian_->start_over(parked_);
-  Pool::instance().recycle(std::move(vacated), berth_);
   return true;
 }
 
@@ -130,7 +143,7 @@ void Compartment::unpark() {
   const report::Span span("bulkhead", "unpark");
   for (int attempt = 1; parked_; ++attempt) {
     try {
-      std::shared_ptr<Link> fresh = acquire_link();
+      std::shared_ptr<Link> fresh = acquire_link(supervisor::Arrival::kReturning);
       Player player(*fresh);
       player.play(*parked_);
       for (const wire::Id id : released_while_parked_) player.play(wire::Release{id});
@@ -143,6 +156,10 @@ void Compartment::unpark() {
       if (attempt < kMostAttempts) continue;
       report(
           {.what = broken.what(), .outcome = "a parked context could not be brought back, and stays parked"});
+      throw Error(CL_OUT_OF_RESOURCES);
+    } catch (const Diverged& diverged) {
+      report({.what = diverged.what(),
+              .outcome = "a parked context could not be brought back, and stays parked"});
       throw Error(CL_OUT_OF_RESOURCES);
     } catch (const Error& error) {
       if (!make_room(error.code())) throw;

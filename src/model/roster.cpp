@@ -11,7 +11,8 @@ namespace bulkhead::model {
 namespace {
 
 // A context that keeps coming back is part of a working set larger than the limit. Parking it for the
-// limit's sake would only copy its data to and fro, so it is spared while it is used this often.
+// limit's sake would only copy its data to and fro, so it is spared while it is used this often, as long as
+// the limit is exceeded by no more than half.
 constexpr int kReturnsThatShowUse = 2;
 constexpr std::chrono::seconds kRecently{2};
 
@@ -72,11 +73,14 @@ Roster::Parked Roster::keep_within_limit(const Compartment& newcomer) {
   const auto neighbours = neighbours_of(newcomer);
   std::size_t live = neighbours.size() + 1;
   Parked worst = Parked::kNone;
-  for (const auto& candidate : neighbours) {
-    if (live <= settings::current().max_live_contexts) break;
-    const Parked parked = try_to_park(candidate, true);
-    if (parked != Parked::kNone) --live;
-    worst = std::max(worst, parked);
+  const std::size_t limit = settings::current().max_live_contexts;
+  for (const bool spare_the_busy : {true, false}) {
+    for (const auto& candidate : neighbours) {
+      if (live <= (spare_the_busy ? limit : limit + (limit + 1) / 2)) break;
+      const Parked parked = try_to_park(candidate, spare_the_busy);
+      if (parked != Parked::kNone) --live;
+      worst = std::max(worst, parked);
+    }
   }
   return worst;
 }

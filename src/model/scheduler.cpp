@@ -11,6 +11,7 @@ namespace {
 // A thread that only enqueues still takes in completions this often.
 constexpr unsigned kEnqueuesPerPump = 32;
 constexpr std::size_t kMostKnownShapes = 65536;
+constexpr std::size_t kLargestSourceCopy = std::size_t{16} << 20;
 
 // A rehearsal is a command that is made to fail, and PoCL does not survive the next use of a memory object
 // that such a command had. Only a launch on plain buffers can be judged without its memory.
@@ -50,6 +51,15 @@ Ref<Command> Scheduler::enqueue(Queue& queue, Order&& order) {
   // Drivers allocate a buffer at its first use, and that is the call which should fail.
   const bool wants_verdict = (is_new || awaits_allocation(order)) && !may_wait_on_program();
 
+  bool takes_source = !blocking && order.transfer &&
+                      order.transfer->must_take_source_at_once(home_.profile(), may_wait_on_program()) &&
+                      !waits_for_host_memory(*order.transfer);
+  // Waiting for the transfer saves a copy, but may mean waiting for the commands before it.
+  if (takes_source && (may_wait_on_program() || (unfinished_ != 0 && order.transfer->is_heavy() &&
+                                                 order.transfer->bytes() <= kLargestSourceCopy))) {
+    order.transfer->copy_source();
+    takes_source = false;
+  }
   Ref<Command> command = admit(queue, std::move(order));
   command->wants_verdict_ = wants_verdict;
   if (wants_verdict) {
@@ -75,6 +85,7 @@ Ref<Command> Scheduler::enqueue(Queue& queue, Order&& order) {
   } else {
     advance(Effort::kLight);
   }
+  if (takes_source) take_source(*command);
   const Transfer* transfer = command->transfer();
   if (command->stage_ != Command::Stage::kSent || (transfer != nullptr && transfer->is_heavy()) ||
       command->order_.on_complete) {
@@ -118,12 +129,28 @@ Ref<Command> Scheduler::admit(Queue& queue, Order&& order) {
   return command;
 }
 
+void Scheduler::take_source(Command& command) {
+  if (command.is_finished()) return;
+  if (command.stage_ == Command::Stage::kHeld && !command.transfer()->is_heavy())
+    return command.transfer()->copy_source();
+  home_.wait_until([&] { return command.is_finished() || command.stage_ == Command::Stage::kSent; });
+}
+
+bool Scheduler::waits_for_host_memory(const Transfer& transfer) const {
+  const std::string_view range = transfer.range_to_wait_for();
+  return !range.empty() && (host_actions_ != 0 || overlaps_pending_read(range));
+}
+
+bool Scheduler::ends_unaided(const Command& command) const {
+  return user_events_.empty() || command.stage_ != Command::Stage::kHeld;
+}
+
 void Scheduler::note_host_memory(Command& command) {
   const Transfer* transfer = command.transfer();
-  if (transfer == nullptr || transfer->host_range().empty()) return;
+  if (transfer == nullptr) return;
+  command.waits_for_ends_ = waits_for_host_memory(*transfer);
   const std::string_view range = transfer->host_range();
-  command.waits_for_ends_ = host_actions_ != 0 || overlaps_pending_read(range);
-  if (!transfer->to_host()) return;
+  if (!transfer->to_host() || range.empty()) return;
   command.pending_read_ = pending_reads_.emplace(range.data(), range.size());
   longest_pending_read_ = std::max(longest_pending_read_, range.size());
 }

@@ -16,6 +16,7 @@ class Command;
 class Compartment;
 class Event;
 class Queue;
+class Transfer;
 struct Order;
 
 // How much a thread may take on: a call that should return at once leaves large copies to others.
@@ -58,8 +59,12 @@ class Scheduler {
   bool is_quiet() const { return started_ == 0; }
   bool has_unfinished() const { return unfinished_ != 0; }
   bool needs_attendant() const { return attended_ != 0 || seeing_through_ || !paused_commands_.empty(); }
-  wire::Ticket oldest_in_flight() const;
-  const Command* oldest_command() const;
+  // The submissions that the device is free to run now, and the command behind one.
+  std::vector<wire::Ticket> runnable() const;
+  const Command* command_with(wire::Ticket ticket) const;
+  std::vector<Command*> unfinished() const;
+  // Whether it is sure to end with no help from the program.
+  bool ends_unaided(const Command& command) const;
 
   // For recovery.
   // The commands that have started and not finished, in the order that they did.
@@ -75,6 +80,8 @@ class Scheduler {
   Ref<Command> admit(Queue& queue, Order&& order);
   void add_dependencies(Command& command);
   void note_host_memory(Command& command);
+  bool waits_for_host_memory(const Transfer& transfer) const;
+  void take_source(Command& command);
   bool overlaps_pending_read(std::string_view range) const;
   cl_int rehearse(const Queue& queue, const Order& order);
   void remember_shape(std::uint64_t shape);
@@ -93,8 +100,7 @@ class Scheduler {
   void record(Command& command);
   void release_dependents(Event& event, bool was_sent);
   void wake_starved();
-  std::vector<Command*> unfinished() const;
-  const Queue* queue_of_oldest() const;
+  void count_launch(const Command& command, int change);
 
   Compartment& home_;
   Recycler command_memory_;
@@ -116,6 +122,7 @@ class Scheduler {
 
   std::size_t unfinished_ = 0;
   std::size_t started_ = 0;
+  int launches_started_ = 0;
   std::size_t attended_ = 0;
   unsigned enqueued_ = 0;
   bool seeing_through_ = false;

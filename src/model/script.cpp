@@ -28,10 +28,10 @@ void Player::play(const Step& step) {
   const auto& shipment = std::get<Shipment>(step);
   if (!shipment.haul.to_host) return write(shipment);
   if (!shipment.digest) return;
-  wire::StreamHash hash;
+  RangeHash hash(shipment.digest->ranges);
   read(
       shipment.haul, [&](std::string_view bytes) { hash.add(bytes); }, shipment.queue);
-  if (hash.value() != *shipment.digest)
+  if (hash.value() != shipment.digest->hash)
     throw Diverged("replay gave other data than the program had already read");
 }
 
@@ -39,8 +39,11 @@ void Player::make(const wire::Request& request) {
   const bool is_build = std::holds_alternative<wire::MakeProgram>(request);
   const wire::Reply reply =
       is_build ? link_.call(request, settings::current().build_timeout) : link_.call(request);
-  // A build that failed the first time fails again, and any kernel of one that did not would be missed.
   const auto* facts = std::get_if<wire::ProgramFacts>(&reply.value);
+  if (facts != nullptr && !facts->unrepeatable.empty())
+    throw Diverged("it cannot be replayed, because " + facts->unrepeatable);
+  // A build that failed the first time fails again, which is right. If one fails that had succeeded, making
+  // its kernels will fail.
   if (facts == nullptr || !facts->exists) supervisor::require_success(reply);
 }
 

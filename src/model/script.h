@@ -3,6 +3,7 @@
 #include <deque>
 #include <functional>
 
+#include "model/digest.h"
 #include "model/haul.h"
 #include "supervisor/link.h"
 
@@ -15,14 +16,15 @@ class Compartment;
 class Blob {
  public:
   explicit Blob(std::size_t size) : memory_(new char[size]), data_(memory_.get()), size_(size) {}
-  explicit Blob(os::Mapping file) : file_(std::move(file)), data_(file_.data()), size_(file_.size()) {}
+  Blob(std::shared_ptr<os::Mapping> file, std::size_t offset, std::size_t size)
+      : file_(std::move(file)), data_(file_->data() + offset), size_(size) {}
 
   char* data() const { return data_; }
   std::size_t size() const { return size_; }
 
  private:
   std::unique_ptr<char[]> memory_;  // NOLINT(modernize-avoid-c-arrays): a vector would zero it first.
-  os::Mapping file_;
+  std::shared_ptr<os::Mapping> file_;
   char* data_;
   std::size_t size_;
 };
@@ -34,7 +36,7 @@ struct Shipment {
   wire::Id queue = wire::Id::kNone;  // None for any.
   Haul haul;
   std::shared_ptr<const Blob> data;
-  std::optional<std::uint64_t> digest;
+  std::optional<Digest> digest;
 };
 
 // Of an Enqueue only the queue and the operation count, as steps happen one after another.

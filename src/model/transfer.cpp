@@ -24,9 +24,11 @@ void pack(const Haul& haul, const HostRows& host, const Haul::Part& part, char* 
   });
 }
 
-void unpack(const Haul& haul, const HostRows& host, const Haul::Part& part, const char* packed) {
+void unpack(const Haul& haul, const HostRows& host, const Haul::Part& part, const char* packed,
+            bool only_changes) {
   host.for_each_run(haul, part, [&](char* run, std::size_t bytes) {
-    os::parallel_copy(run, std::exchange(packed, packed + bytes), bytes);
+    (only_changes ? os::parallel_update : os::parallel_copy)(run, std::exchange(packed, packed + bytes),
+                                                             bytes);
   });
 }
 
@@ -44,12 +46,39 @@ std::string_view Transfer::host_range() const {
   return {what_.host.first, what_.host.span(what_.haul)};
 }
 
+std::string_view Transfer::range_to_wait_for() const {
+  if (what_.purpose != Purpose::kUnmap) return host_range();
+  return {what_.host.first, what_.host.span(what_.haul)};
+}
+
+bool Transfer::uses_host_pointer_of(const Memory& root) const {
+  const std::string_view range = host_range();
+  const auto offset = reinterpret_cast<std::uintptr_t>(range.data()) -
+                      reinterpret_cast<std::uintptr_t>(root.description().host_pointer);
+  return !range.empty() && root.description().host_pointer != nullptr && offset < root.size();
+}
+
+bool Transfer::must_take_source_at_once(const drivers::Profile& profile, bool waits_for_user_event) const {
+  constexpr std::size_t kSmallWriteBytes = std::size_t{64} << 10;
+  if (to_host() || !moves_bytes() || !what_.memory) return false;
+  // A CPU driver reads nothing at an unmap, so programs free the memory straight afterwards.
+  if (what_.purpose == Purpose::kUnmap) return uses_host_pointer_of(what_.memory->root());
+  return profile.has(drivers::Trait::kTakesSmallWritesAtOnce) && bytes() <= kSmallWriteBytes &&
+         !waits_for_user_event;
+}
+
+void Transfer::copy_source() {
+  auto copy = std::make_unique<Blob>(bytes());
+  pack(what_.haul, what_.host, whole_of(what_.haul), copy->data());
+  what_.host = HostRows::packed(copy->data(), what_.haul);
+  source_copy_ = std::move(copy);
+}
+
 bool Transfer::is_heavy() const { return what_.haul.bytes() > kHeavyBytes; }
 
 Transfer::Route Transfer::choose_route(const Compartment& home, const supervisor::Link& link) {
   const Haul& haul = what_.haul;
-  const bool linear = haul.type == CL_COMMAND_READ_BUFFER || haul.type == CL_COMMAND_WRITE_BUFFER;
-  const char* storage = linear ? what_.memory->storage() : nullptr;
+  const char* storage = haul.is_linear() ? what_.memory->storage() : nullptr;
   if (what_.purpose != Purpose::kCopy && storage != nullptr &&
       storage + haul.device.origin[0] == what_.host.first) {
     return Route::kMapping;
@@ -156,7 +185,10 @@ Transfer::Move Transfer::ask_to_copy(const Haul::Part& part, char* packed) {
 
 void Transfer::copy() const {
   const Haul& haul = what_.haul;
-  if (to_host()) return unpack(haul, what_.host, copy_part_, copy_packed_);
+  // A CPU driver would not write a host pointer's memory here, and so it may be read-only.
+  if (to_host())
+    return unpack(haul, what_.host, copy_part_, copy_packed_,
+                  what_.memory && uses_host_pointer_of(what_.memory->root()));
   pack(haul, recorded_ ? HostRows::packed(recorded_->data(), haul) : what_.host, copy_part_, copy_packed_);
 }
 
@@ -164,15 +196,18 @@ void Transfer::copied() { copied_ = true; }
 
 void Transfer::witness(Guardian& guardian) {
   const Haul& haul = what_.haul;
-  // What was never written, or is mapped only to be overwritten, is free to differ on replay.
-  const bool meaningful = (!what_.memory || what_.memory->root().has_own_contents()) &&
-                          (what_.purpose == Purpose::kCopy || (what_.map_flags & CL_MAP_READ) != 0);
-  if (!to_host() || !meaningful || !guardian.admits(haul.bytes(), true)) return;
-  wire::StreamHash hash;
+  if (!to_host() || !moves_bytes() || !what_.is_reproducible || !what_.memory || !guardian.admits(0, true))
+    return;
+  std::vector<ByteRange> ranges = what_.memory->written_parts_of(haul);
+  std::size_t bytes_to_hash = 0;
+  for (const ByteRange& range : ranges) bytes_to_hash += range.size;
+  if (ranges.empty() || !guardian.admits(bytes_to_hash, true)) return;
+  RangeHash hash(ranges);
   what_.host.for_each_run(haul, whole_of(haul), [&](const char* run, std::size_t bytes) {
     hash.add({run, bytes});
   });
-  digest_ = hash.value();
+  const std::uint64_t value = hash.value();
+  digest_ = {std::move(ranges), value};
 }
 
 std::optional<Step> Transfer::as_step(wire::Id queue) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "drivers/profile.h"
 #include "model/guardian.h"
 #include "model/memory.h"
 
@@ -16,6 +17,7 @@ class Transfer {
     Ref<Memory> memory;  // Null for SVM.
     Purpose purpose = Purpose::kCopy;
     cl_map_flags map_flags = 0;
+    bool is_reproducible = true;  // False for a read beside a command that writes the same memory.
   };
 
   // What the scheduler must do next.
@@ -31,8 +33,18 @@ class Transfer {
 
   bool to_host() const { return what_.haul.to_host; }
   std::size_t bytes() const { return what_.haul.bytes(); }
+  const Haul& haul() const { return what_.haul; }
   // The range of host memory that it reads or writes; empty if it moves nothing.
   std::string_view host_range() const;
+  // The range that earlier reads must have delivered, and had hashed, before it starts. For an unmap that
+  // moves nothing that is still its window, which later kernels may change.
+  std::string_view range_to_wait_for() const;
+  // Whether that range lies in the memory behind the object's CL_MEM_USE_HOST_PTR.
+  bool uses_host_pointer_of(const Memory& root) const;
+  // Whether programs count on the driver not reading the source after the call has returned.
+  bool must_take_source_at_once(const drivers::Profile& profile, bool waits_for_user_event) const;
+  // Makes it write from a copy of its source as that is now. It must not have started.
+  void copy_source();
   // Whether the bytes that it copies on the host are too many for a call that should return at once.
   bool is_heavy() const;
 
@@ -74,7 +86,8 @@ class Transfer {
 
   Description what_;
   std::shared_ptr<Blob> recorded_;  // A write's data as it was at the start.
-  std::optional<std::uint64_t> digest_;
+  std::optional<Digest> digest_;
+  std::unique_ptr<Blob> source_copy_;
 
   Route route_ = Route::kNothing;
   std::shared_ptr<supervisor::Region> region_;

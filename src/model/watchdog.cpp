@@ -17,6 +17,36 @@ Watchdog::Watchdog() {
   }
 }
 
+std::optional<supervisor::Fault> Watchdog::time_commands(const std::vector<wire::Ticket>& runnable,
+                                                         os::Clock::duration passed,
+                                                         os::Clock::duration limit) {
+  // With smaller shares, many queues could keep a runaway kernel alive for long.
+  constexpr long kSmallestShare = 4;
+  std::map<wire::Ticket, Timer> ended = std::exchange(commands_, {});
+  const long sharers = std::clamp<long>(std::ssize(ended), 1, kSmallestShare);
+  for (const wire::Ticket ticket : runnable) {
+    if (auto known = ended.extract(ticket)) commands_.insert(std::move(known));
+  }
+  std::optional<os::Clock::duration> oldest_ended;
+  for (const auto& [ticket, timer] : ended)
+    oldest_ended = std::max(oldest_ended.value_or(timer.age), timer.age);
+  for (auto& [ticket, timer] : commands_) {
+    timer.charged = oldest_ended >= timer.age ? os::Clock::duration() : timer.charged + passed / sharers;
+    timer.age += passed;
+  }
+  for (const wire::Ticket ticket : runnable) commands_.try_emplace(ticket);
+
+  const auto overdue =
+      std::ranges::find_if(commands_, [&](const auto& each) { return each.second.charged > limit; });
+  if (overdue == commands_.end()) return std::nullopt;
+  // Another that has been there for long may be the one that holds the device.
+  const auto stalled =
+      std::ranges::count_if(commands_, [&](const auto& each) { return each.second.age > limit / 2; });
+  return supervisor::Fault{.cause = supervisor::Fault::Cause::kTimeout,
+                           .detail = settings::to_text(limit),
+                           .overdue = stalled == 1 ? overdue->first : wire::Ticket::kNone};
+}
+
 std::optional<supervisor::Fault> Watchdog::inspect(const Workload& work) {
   using Cause = supervisor::Fault::Cause;
   const os::Clock::time_point now = os::Clock::now();
@@ -24,11 +54,8 @@ std::optional<supervisor::Fault> Watchdog::inspect(const Workload& work) {
       std::min(now - std::exchange(last_inspection_, now), 2 * interval_.value_or(os::Clock::duration()));
   const settings::Settings& limits = settings::current();
 
-  const bool same_command = std::exchange(oldest_command_, work.oldest_command) == work.oldest_command;
-  command_age_ =
-      same_command && oldest_command_ != wire::Ticket::kNone ? command_age_ + passed : os::Clock::duration();
-  if (limits.timeout && command_age_ > *limits.timeout)
-    return {{Cause::kTimeout, 0, settings::to_text(*limits.timeout)}};
+  if (auto overdue = limits.timeout ? time_commands(work.runnable, passed, *limits.timeout) : std::nullopt)
+    return overdue;
 
   const auto before = std::exchange(call_ages_, {});
   const auto outlasts = [&](wire::CallId call, os::Patience limit) {

@@ -10,12 +10,14 @@ namespace bulkhead::model {
 
 // Holds a worker to --timeout and --build-timeout, at no cost to the commands themselves.
 //
-// Only the oldest command in flight is timed, from when it became the oldest, so waiting behind others never
-// counts. Time is added up between inspections, so a program that was stopped is not held against it.
+// A command is timed from when nothing that it depends on is unfinished. Drivers do not say which of several
+// such commands the device is running, so each is charged a share of the time, and starts afresh when one
+// that was there before it ends. Time is added up between inspections, so a program that was stopped is not
+// held against it.
 class Watchdog {
  public:
   struct Workload {
-    wire::Ticket oldest_command = wire::Ticket::kNone;
+    std::vector<wire::Ticket> runnable;
     std::vector<wire::CallId> builds;
     std::vector<wire::CallId> calls;
   };
@@ -27,10 +29,16 @@ class Watchdog {
   std::optional<supervisor::Fault> inspect(const Workload& work);
 
  private:
+  struct Timer {
+    os::Clock::duration age{};
+    os::Clock::duration charged{};
+  };
+
+  std::optional<supervisor::Fault> time_commands(const std::vector<wire::Ticket>& runnable,
+                                                 os::Clock::duration passed, os::Clock::duration limit);
   os::Patience interval_;
   os::Clock::time_point last_inspection_;
-  wire::Ticket oldest_command_ = wire::Ticket::kNone;
-  os::Clock::duration command_age_{};
+  std::map<wire::Ticket, Timer> commands_;
   std::map<wire::CallId, os::Clock::duration> call_ages_;
 };
 

@@ -3,16 +3,38 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <csignal>
 #include <mutex>
+#include <optional>
 #include <system_error>
-#include <unordered_set>
+#include <unordered_map>
 
 namespace bulkhead::os {
 namespace {
+
+// Set on each of our descriptions as the signal for asynchronous I/O, which we never turn on. An inode's
+// number alone may be reused, and the program may open the same file.
+constexpr int kOwnerMark = 59;
+
+struct Identity {
+  dev_t device = 0;
+  ino_t inode = 0;
+  int mark = 0;
+  bool operator==(const Identity&) const = default;
+};
+
+std::optional<Identity> identify(int fd) {
+  const int error = errno;  // Callers may be about to report an earlier failure.
+  struct stat status {};
+  std::optional<Identity> identity;
+  if (fstat(fd, &status) == 0) identity = {status.st_dev, status.st_ino, fcntl(fd, F_GETSIG)};
+  errno = error;
+  return identity;
+}
 
 class OwnedDescriptors {
  public:
@@ -21,31 +43,49 @@ class OwnedDescriptors {
     return *owned;
   }
 
-  void add(int fd) {
+  // Returns its serial number.
+  std::uint64_t add(int fd) {
+    fcntl(fd, F_SETSIG, kOwnerMark);
     const std::lock_guard lock(mutex_);
-    open_.insert(fd);
+    open_[fd] = {++serials_, identify(fd).value_or(Identity())};
+    return serials_;
   }
 
-  // False if a fork has closed it already.
-  bool remove(int fd) {
+  bool owns(int fd, std::uint64_t serial) {
     const std::lock_guard lock(mutex_);
-    return open_.erase(fd) != 0;
+    const auto found = open_.find(fd);
+    return found != open_.end() && found->second.serial == serial && identify(fd) == found->second.identity;
+  }
+
+  // False if a fork or the program has closed it already.
+  bool remove(int fd, std::uint64_t serial) {
+    const std::lock_guard lock(mutex_);
+    const auto found = open_.find(fd);
+    if (found == open_.end() || found->second.serial != serial) return false;
+    return identify(fd) == open_.extract(found).mapped().identity;
   }
 
  private:
+  struct Entry {
+    std::uint64_t serial = 0;
+    Identity identity;
+  };
   OwnedDescriptors() {
     pthread_atfork([] { instance().mutex_.lock(); }, [] { instance().mutex_.unlock(); },
                    [] { instance().close_all_in_child(); });
   }
 
   void close_all_in_child() {
-    for (const int fd : open_) close(fd);
+    for (const auto& [fd, entry] : open_) {
+      if (identify(fd) == entry.identity) close(fd);
+    }
     open_.clear();
     mutex_.unlock();
   }
 
   std::mutex mutex_;
-  std::unordered_set<int> open_;
+  std::unordered_map<int, Entry> open_;
+  std::uint64_t serials_ = 0;
 };
 
 bool write_until_done(int fd, std::string_view bytes) {
@@ -72,13 +112,14 @@ Fd::Fd(int fd) : fd_(fd < 0 ? -1 : fd) {
     fd_ = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     close(fd);
   }
-  if (fd_ >= 0) OwnedDescriptors::instance().add(fd_);
+  if (fd_ >= 0) serial_ = OwnedDescriptors::instance().add(fd_);
 }
 
 Fd& Fd::operator=(Fd&& other) noexcept {
   if (this != &other) {
     reset();
     fd_ = std::exchange(other.fd_, -1);
+    serial_ = other.serial_;
   }
   return *this;
 }
@@ -89,14 +130,15 @@ Fd Fd::checked(int result, const std::string& doing) {
   return fd;
 }
 
+int Fd::get() const { return fd_ >= 0 && OwnedDescriptors::instance().owns(fd_, serial_) ? fd_ : -1; }
+
 int Fd::release() {
-  if (fd_ >= 0) OwnedDescriptors::instance().remove(fd_);
-  return std::exchange(fd_, -1);
+  const int fd = std::exchange(fd_, -1);
+  return fd >= 0 && OwnedDescriptors::instance().remove(fd, serial_) ? fd : -1;
 }
 
 void Fd::reset() {
-  if (fd_ >= 0 && OwnedDescriptors::instance().remove(fd_)) close(fd_);
-  fd_ = -1;
+  if (const int fd = release(); fd >= 0) close(fd);
 }
 
 bool write_all(int fd, std::string_view bytes) {

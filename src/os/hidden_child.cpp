@@ -12,9 +12,11 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdint>
+#include <filesystem>
 #include <mutex>
 
 #include "os/argv.h"
+#include "os/read.h"
 #include "os/thread.h"
 
 // clone() under the name that sanitizers leave alone: they would take our clones for forks.
@@ -29,6 +31,8 @@ namespace {
 // Real-time signals, which no `pkill -f` meant for the program would send.
 constexpr int kKillRequest = 60;
 constexpr int kDismissRequest = 61;
+constexpr int kLingerRequest = 62;
+constexpr const char* kMonitorName = "bulkhead-watch";
 constexpr std::size_t kCloneStackBytes = std::size_t{32} << 10;
 
 // What the watcher shares with the monitor. Plain arrays, since BULKHEAD_BARE code calls no function.
@@ -38,7 +42,9 @@ struct Plan {
   char** environment = nullptr;
   int output = -1;
   int socket = -1;
+  int kept_open = -1;
   timespec grace{};
+  timespec linger{HiddenChild::kLongestLinger.count(), 0};
   long parent = 0;
   long monitor = 0;
   int start_error = 0;
@@ -79,7 +85,7 @@ BULKHEAD_BARE int run_monitor(void* shared) {
   // This follows the thread that cloned us: the watcher, which ends only with its process or an exec.
   syscall(SYS_prctl, PR_SET_PDEATHSIG, kDismissRequest, 0, 0, 0);
   if (syscall(SYS_getppid) != plan->parent) return 1;
-  syscall(SYS_prctl, PR_SET_NAME, "bulkhead-watch", 0, 0, 0);
+  syscall(SYS_prctl, PR_SET_NAME, kMonitorName, 0, 0, 0);
   syscall(SYS_setpgid, 0, 0);
   // If the program ignores SIGCHLD, the kernel would discard the child's status.
   const std::uint64_t default_action[4] = {};  // NOLINT(modernize-avoid-c-arrays)
@@ -92,18 +98,45 @@ BULKHEAD_BARE int run_monitor(void* shared) {
     plan->start_error = errno;
     return 1;
   }
-  close_from(0);
+  if (syscall(SYS_dup3, plan->kept_open, 0, 0) != 0) syscall(SYS_close, 0);
+  close_from(1);
 
   const std::uint64_t awaited = std::uint64_t{1} << (SIGCHLD - 1) | std::uint64_t{1} << (kKillRequest - 1) |
-                                std::uint64_t{1} << (kDismissRequest - 1);
+                                std::uint64_t{1} << (kDismissRequest - 1) |
+                                std::uint64_t{1} << (kLingerRequest - 1);
   const timespec* limit = nullptr;
   while (syscall(SYS_wait4, child, &plan->wait_status, WNOHANG, nullptr) == 0) {
     const long signal = syscall(SYS_rt_sigtimedwait, &awaited, nullptr, limit, sizeof awaited);
-    if (signal == kDismissRequest) limit = &plan->grace;
+    if (signal == kDismissRequest && limit == nullptr) {
+      limit = &plan->grace;
+      syscall(SYS_close, 0);
+    }
+    if (signal == kLingerRequest) limit = &plan->linger;
+    // Staying would keep all the memory of a program that has ended.
+    if (limit == &plan->linger && syscall(SYS_getppid) != plan->parent) break;
     if (signal == kKillRequest || (signal < 0 && limit != nullptr)) syscall(SYS_kill, -child, SIGKILL);
   }
   return 0;
 }
+
+// An exec ends the watchers, and leaves their monitors as children that wait() cannot reap.
+class InheritedMonitors {
+ public:
+  InheritedMonitors() {
+    siginfo_t ignored{};
+    if (waitid(P_ALL, 0, &ignored, static_cast<int>(WEXITED | WNOHANG | WNOWAIT | __WCLONE)) != 0) return;
+    const std::string self = "\nPPid:\t" + std::to_string(getpid()) + '\n';
+    std::error_code error;
+    for (std::filesystem::directory_iterator entry("/proc", error), end; !error && entry != end;
+         entry.increment(error)) {
+      const auto pid = static_cast<pid_t>(std::strtol(entry->path().filename().c_str(), nullptr, 10));
+      const std::string status = pid > 0 ? read_file(entry->path() / "status") : "";
+      if (status.starts_with(std::string("Name:\t") + kMonitorName + '\n') &&
+          status.find(self) != std::string::npos)
+        start_thread("bulkhead-reap", [pid] { waitpid(pid, nullptr, static_cast<int>(__WCLONE)); });
+    }
+  }
+};
 
 }  // namespace
 
@@ -116,12 +149,14 @@ class HiddenChild::Watcher {
     plan_.environment = environment.data();
     plan_.output = command.output.get();
     plan_.socket = command.socket.get();
+    plan_.kept_open = command.kept_open.get();
     plan_.grace = {command.grace.count(), 0};
     plan_.parent = getpid();
     const int monitor = raw_clone(run_monitor, plan_.monitor_stack + kCloneStackBytes, CLONE_VM, &plan_);
     if (monitor < 0) return {.start_error = errno};
     command.output.reset();
     command.socket.reset();
+    command.kept_open.reset();
 
     set_monitor(monitor);
     // Left unreaped at first, so that its id is not reused while request() may still signal it.
@@ -161,6 +196,7 @@ class HiddenChild::Watcher {
 
 HiddenChild::HiddenChild(Command command, std::function<void(Ending)> on_end)
     : watcher_(std::make_shared<Watcher>()) {
+  per_process<InheritedMonitors>();  // Before there is any monitor of our own.
   start_thread("bulkhead-reap", [watcher = watcher_, to_run = std::make_shared<Command>(std::move(command)),
                                  tell = std::move(on_end)] { tell(watcher->run(*to_run)); });
 }
@@ -168,5 +204,12 @@ HiddenChild::HiddenChild(Command command, std::function<void(Ending)> on_end)
 void HiddenChild::kill() { watcher_->request(kKillRequest); }
 
 void HiddenChild::dismiss() { watcher_->request(kDismissRequest); }
+
+void HiddenChild::linger() {
+  alarm(kLongestLinger.count());
+  const pid_t monitor = getppid();
+  prctl(PR_SET_PDEATHSIG, 0);
+  ::kill(monitor, kLingerRequest);
+}
 
 }  // namespace bulkhead::os

@@ -18,7 +18,8 @@ struct Ending {
 };
 
 // A process that the program we are a guest in cannot notice: wait() does not see it, no SIGCHLD comes for
-// it, and the terminal's signals miss it. It never outlives this process by more than its grace.
+// it, and the terminal's signals miss it. It never outlives this process by more than its grace,
+// unless it asks to linger.
 //
 // Between us and it stands a monitor, cloned with no exit signal. The monitor never execs, which would
 // bring SIGCHLD back, and it shares our memory, so that cloning is cheap however large the program is.
@@ -32,6 +33,9 @@ class HiddenChild {
     Fd output;  // Becomes its stdout. It shares our stderr.
     Fd socket;  // Becomes kSocketDescriptor.
     std::chrono::seconds grace{1};
+    // Our end of the socket, if the child must not see it close before it is dismissed. The monitor keeps it,
+    // out of the program's reach.
+    Fd kept_open;
   };
 
   // `on_end` is called once, on a thread of its own.
@@ -44,6 +48,11 @@ class HiddenChild {
   void kill();
   // The same, unless it ends by itself within its grace.
   void dismiss();
+
+  // For the child itself, once it has been dismissed: it may stay for up to kLongestLinger, even past the end
+  // of this process.
+  static void linger();
+  static constexpr std::chrono::seconds kLongestLinger{5};
 
  private:
   class Watcher;

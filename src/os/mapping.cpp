@@ -28,16 +28,18 @@ std::size_t page_size() { return sysconf(_SC_PAGESIZE); }
 Mapping& Mapping::operator=(Mapping&& other) noexcept {
   std::swap(data_, other.data_);
   std::swap(size_, other.size_);
+  std::swap(generation_, other.generation_);
   return *this;
 }
 
 Mapping::~Mapping() {
-  if (data_ != nullptr) munmap(data_, size_);
+  if (data_ != nullptr && generation_ == fork_generation()) munmap(data_, size_);
 }
 
 Mapping Mapping::shared(const Fd& file, std::size_t size) {
   void* data = mmap(nullptr, size, kReadWrite, MAP_SHARED, file.get(), 0);
   if (data == MAP_FAILED) throw_errno("mapping shared memory");
+  madvise(data, size, MADV_DONTFORK);
   return {data, size};
 }
 

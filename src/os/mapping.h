@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "os/fd.h"
+#include "os/thread.h"
 
 namespace bulkhead::os {
 
@@ -14,11 +15,11 @@ std::size_t page_size();
 class Mapping {
  public:
   Mapping() = default;
-  Mapping(Mapping&& other) noexcept
-      : data_(std::exchange(other.data_, nullptr)), size_(std::exchange(other.size_, 0)) {}
+  Mapping(Mapping&& other) noexcept { *this = std::move(other); }
   Mapping& operator=(Mapping&& other) noexcept;
   ~Mapping();
 
+  // A forked child does not get it, unless a ForkedView says otherwise.
   static Mapping shared(const Fd& file, std::size_t size);
   // The same, with `margin` private bytes, a whole number of pages, on each side. data() is the first of
   // them.
@@ -36,6 +37,7 @@ class Mapping {
 
   char* data_ = nullptr;
   std::size_t size_ = 0;
+  unsigned generation_ = fork_generation();  // In a forked child, the range may be in use for something else.
 };
 
 // Gives a file `size` bytes of real space.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdint>
 #include <cstring>
 #include <mutex>
 #include <system_error>
@@ -15,14 +16,28 @@ namespace {
 constexpr std::size_t kSmallestShare = std::size_t{256} << 10;
 constexpr int kMostCopiers = 8;
 
+using CopyFunction = void (*)(char* to, const char* from, std::size_t bytes);
+
+void copy_all(char* to, const char* from, std::size_t bytes) { std::memcpy(to, from, bytes); }
+
+void copy_differences(char* to, const char* from, std::size_t bytes) {
+  constexpr std::size_t kSmallestPage = 4096;
+  for (std::size_t done = 0, piece = 0; done < bytes; done += piece) {
+    piece =
+        std::min(bytes - done, kSmallestPage - reinterpret_cast<std::uintptr_t>(to + done) % kSmallestPage);
+    if (std::memcmp(to + done, from + done, piece) != 0) std::memcpy(to + done, from + done, piece);
+  }
+}
+
 // Threads that help with one copy at a time.
 class CopyCrew {
  public:
   // False if the crew is busy with another thread's copy.
-  bool copy(char* to, const char* from, std::size_t bytes) {
+  bool copy(CopyFunction function, char* to, const char* from, std::size_t bytes) {
     const std::unique_lock turn(one_copy_, std::try_to_lock);
     if (!turn) return false;
     std::call_once(hired_, [this] { hire(); });
+    function_ = function;
     to_ = to;
     from_ = from;
     bytes_ = bytes;
@@ -61,13 +76,14 @@ class CopyCrew {
     for (long left = unclaimed_; left > 0; left = unclaimed_) {
       if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
       const std::size_t start = (left - 1) * share_;
-      std::memcpy(to_ + start, from_ + start, std::min(share_, bytes_ - start));
+      function_(to_ + start, from_ + start, std::min(share_, bytes_ - start));
       if (--unfinished_ == 0) done_.ring();
     }
   }
 
   std::mutex one_copy_;
   std::once_flag hired_;
+  CopyFunction function_ = nullptr;
   char* to_ = nullptr;
   const char* from_ = nullptr;
   std::size_t bytes_ = 0;
@@ -79,11 +95,17 @@ class CopyCrew {
   Spinner leader_spinner_;
 };
 
+void copy_with(CopyFunction function, char* to, const char* from, std::size_t bytes) {
+  if (bytes >= 4 * kSmallestShare && per_process<CopyCrew>().copy(function, to, from, bytes)) return;
+  if (bytes != 0) function(to, from, bytes);
+}
+
 }  // namespace
 
-void parallel_copy(char* to, const char* from, std::size_t bytes) {
-  if (bytes >= 4 * kSmallestShare && per_process<CopyCrew>().copy(to, from, bytes)) return;
-  if (bytes != 0) std::memcpy(to, from, bytes);
+void parallel_copy(char* to, const char* from, std::size_t bytes) { copy_with(copy_all, to, from, bytes); }
+
+void parallel_update(char* to, const char* from, std::size_t bytes) {
+  copy_with(copy_differences, to, from, bytes);
 }
 
 }  // namespace bulkhead::os

@@ -1,10 +1,13 @@
 #include "os/socket.h"
 
+#include <fcntl.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
+#include <cstddef>
 #include <cstring>
 
 namespace bulkhead::os {
@@ -57,6 +60,48 @@ std::optional<Parcel> receive_parcel(const Fd& socket) {
   }
   if ((envelope.header.msg_flags & MSG_CTRUNC) != 0) parcel.descriptors.clear();
   return parcel;
+}
+
+Rendezvous::Rendezvous()
+    : listener_(
+          Fd::checked(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "making a socket")) {
+  sockaddr_un name{.sun_family = AF_UNIX};
+  auto* const generic = reinterpret_cast<sockaddr*>(&name);
+  socklen_t size = sizeof name;
+  // Given no name, the kernel chooses an abstract one.
+  if (bind(listener_.get(), generic, sizeof name.sun_family) != 0 ||
+      listen(listener_.get(), SOMAXCONN) != 0 || getsockname(listener_.get(), generic, &size) != 0) {
+    throw_errno("naming a socket");
+  }
+  address_.assign(name.sun_path, size - offsetof(sockaddr_un, sun_path));
+}
+
+Fd Rendezvous::accept() const {
+  while (Fd connection{accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)}) {
+    ucred peer{};
+    socklen_t size = sizeof peer;
+    if (getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid())
+      return connection;
+  }
+  return {};
+}
+
+Fd connect_to(const std::string& rendezvous) {
+  sockaddr_un name{.sun_family = AF_UNIX};
+  const std::size_t length = rendezvous.copy(name.sun_path, sizeof name.sun_path);
+  Fd connection = Fd::checked(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), "making a socket");
+  if (connect(connection.get(), reinterpret_cast<sockaddr*>(&name),
+              static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + length)) != 0) {
+    throw_errno("connecting a socket");
+  }
+  return connection;
+}
+
+std::pair<Fd, Fd> make_pipe() {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw_errno("making a pipe");
+  fcntl(ends[0], F_SETFL, O_NONBLOCK);
+  return {Fd(ends[0]), Fd(ends[1])};
 }
 
 }  // namespace bulkhead::os

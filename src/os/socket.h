@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -15,6 +16,8 @@ struct Parcel {
 };
 
 std::pair<Fd, Fd> socket_pair();
+// The end to read, which never blocks, and the end to write.
+std::pair<Fd, Fd> make_pipe();
 
 // False, with errno set, if the other end has gone or has not read its parcels for long, or if this user has
 // more descriptors on their way than RLIMIT_NOFILE allows.
@@ -22,5 +25,20 @@ bool send_parcel(const Fd& socket, char label, const std::vector<int>& descripto
 
 // Waits for the next parcel; nothing once the other end has closed.
 std::optional<Parcel> receive_parcel(const Fd& socket);
+
+// A socket that another process can reach by a name, for when no descriptor can be passed to it.
+class Rendezvous {
+ public:
+  Rendezvous();
+  const std::string& address() const { return address_; }
+  // The first waiting connection from a process of this user. Empty if there is none.
+  Fd accept() const;
+
+ private:
+  Fd listener_;
+  std::string address_;
+};
+
+Fd connect_to(const std::string& rendezvous);
 
 }  // namespace bulkhead::os

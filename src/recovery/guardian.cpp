@@ -23,6 +23,7 @@ class JournallingGuardian : public model::Guardian {
   void note_overflow(const wire::Overflowed& overflow) override {
     report_overflow(home_, journal_, overflow);
   }
+  void note_output(const wire::Printed& printed) override { journal_.print(printed); }
   void recover(const supervisor::Fault& fault) override { Inquest(home_, journal_, strikes_, fault).hold(); }
 
  private:

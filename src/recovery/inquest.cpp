@@ -1,7 +1,6 @@
 #include "recovery/inquest.h"
 
 #include <algorithm>
-#include <limits>
 
 #include "model/compartment.h"
 #include "recovery/capture.h"
@@ -13,11 +12,12 @@ using Cause = supervisor::Fault::Cause;
 using settings::OnFault;
 using supervisor::Broken;
 using supervisor::Link;
+using Finding = supervisor::Tenants::Finding;
 
 // A crash that repeats will go on repeating. Kills from outside are independent, so more are forgiven.
 constexpr int kMostCrashesInARow = 3;
 constexpr int kMostKillsInARow = 20;
-constexpr std::uint64_t kSkipAllOutput = std::numeric_limits<std::uint64_t>::max();
+
 // The dead worker's device memory, and its turn on the driver, are free only once it has gone.
 constexpr std::chrono::seconds kTimeToDie{2};
 constexpr std::chrono::seconds kSlackForReplay{10};
@@ -26,7 +26,7 @@ constexpr std::chrono::seconds kSlackForReplay{10};
 
 bool Strikes::allow(const supervisor::Fault& fault, std::uint64_t progress) {
   if (std::exchange(progress_, progress) != progress) kills_ = others_ = 0;
-  return fault.cause == Cause::kKilled ? ++kills_ <= kMostKillsInARow : ++others_ <= kMostCrashesInARow;
+  return fault.is_external() ? ++kills_ <= kMostKillsInARow : ++others_ <= kMostCrashesInARow;
 }
 
 Inquest::Inquest(model::Compartment& home, Journal& journal, Strikes& strikes, supervisor::Fault fault)
@@ -35,12 +35,15 @@ Inquest::Inquest(model::Compartment& home, Journal& journal, Strikes& strikes, s
       strikes_(strikes),
       fault_(std::move(fault)),
       in_flight_(home.scheduler().in_flight()),
-      output_(home.link_if_live()->output()) {
+      worker_(home.link_if_live()->worker().shared_from_this()),
+      tenant_(home.link_if_live()->tenant()),
+      has_rival_(worker_->tenants().has_rival(tenant_)) {
   std::copy_if(in_flight_.begin(), in_flight_.end(), std::back_inserter(launches_),
                [](const model::Command* command) { return bool(command->order().kernel); });
   // A compiler may crash on a thread of its own, or too hard to leave a note.
   const bool crashed = fault_.cause == Cause::kCrashed || fault_.cause == Cause::kExited;
-  if (crashed && in_flight_.empty() && home_.build_called(fault_.build) == nullptr)
+  if (crashed && !fault_.in_driver_call && !has_rival_ && in_flight_.empty() &&
+      home_.build_called(fault_.build) == nullptr)
     fault_.build = home_.only_build();
   if (home_.build_called(fault_.build) == nullptr && fault_.cause != Cause::kBuildTimeout)
     fault_.build = wire::CallId::kNone;
@@ -58,10 +61,10 @@ void Inquest::hold() {
       blame_build();
     } else if (is_a_launch_suspect()) {
       judge_launches();
-    } else if (fault_.cause == Cause::kTimeout) {
+    } else if (fault_.cause == Cause::kTimeout && !has_rival_ && !in_flight_.empty()) {
       lose({});
     } else {
-      strike(fault_);
+      strike(another_context_is_guilty() ? supervisor::Fault{Cause::kNeighbour, 0, report_.what} : fault_);
       resume(report::Kind::kRecovered, "the context was replayed on a new worker, and the program goes on");
     }
   } catch (const Hopeless& hopeless) {
@@ -69,7 +72,7 @@ void Inquest::hold() {
   }
 }
 
-bool Inquest::is_a_launch_suspect() const { return !launches_.empty() && fault_.cause != Cause::kKilled; }
+bool Inquest::is_a_launch_suspect() const { return !launches_.empty() && !fault_.is_external(); }
 
 void Inquest::strike(const supervisor::Fault& fault) {
   if (strikes_.allow(fault, journal_.progress())) return;
@@ -89,44 +92,68 @@ void Inquest::name_suspects() {
     const std::string& name = launch->order().kernel->name();
     if (std::find(names.begin(), names.end(), name) == names.end()) names.push_back(name);
   }
-  if (names.size() == 1) {
+  if (names.size() == 1 && !has_rival_ && fault_.cause != Cause::kTimeout) {
     report_.kernel = names.front();
   } else {
     report_.candidates = std::move(names);
   }
 }
 
-void Inquest::judge_launches() {
-  const OnFault policy = settings::current().on_fault;
-  const bool timed_out = fault_.cause == Cause::kTimeout;
-  const bool replayable = journal_.obstacle().empty();
-  // Time-outs are measured on the oldest command, and one that ran out of time is never run again.
-  const model::Command* guilty = timed_out ? home_.scheduler().oldest_command() : nullptr;
-  if (timed_out && (guilty == nullptr || !guilty->order().kernel)) return lose({});
-  if (!timed_out && launches_.size() == 1 && (policy != OnFault::kRetry || !replayable))
-    guilty = launches_.front();
-  if (guilty == nullptr) name_suspects();
-  const bool hunted = guilty == nullptr && replayable;
-  if (hunted) guilty = hunt();
-  if (guilty != nullptr) {
-    report_.kernel = guilty->order().kernel->name();
-    report_.candidates.clear();
-    capture(*guilty);
-  }
+// The command that is to blame without a replay to show it, if there is one.
+const model::Command* Inquest::sole_suspect() const {
+  if (has_rival_ || fault_.in_driver_call) return nullptr;
+  if (fault_.cause == Cause::kTimeout) return home_.scheduler().command_with(fault_.overdue);
+  const bool gets_another_try =
+      settings::current().on_fault == OnFault::kRetry && journal_.obstacle().empty();
+  return launches_.size() == 1 && !gets_another_try ? launches_.front() : nullptr;
+}
 
-  if (policy == OnFault::kSkip && guilty != nullptr) {
-    home_.scheduler().fail_from(*guilty, CL_OUT_OF_RESOURCES);
-    resume(report_.kind,
-           "the launch was skipped: commands fail until a wait has returned the error, and then the "
-           "context goes on as it was before the launch");
-  } else if (policy == OnFault::kRetry && hunted && guilty == nullptr) {
-    strike(fault_);
-    resume(report::Kind::kRecovered, "the launch passed when it was tried again, and the program goes on");
-  } else if (hunted && guilty == nullptr) {
-    lose("the fault did not repeat on replay, which clears no launch");
-  } else {
-    lose(guilty != nullptr && policy == OnFault::kLose ? "" : journal_.obstacle());
+void Inquest::judge_launches() {
+  const model::Command* guilty = sole_suspect();
+  if (guilty != nullptr && !guilty->order().kernel) return lose({});
+  if (guilty == nullptr) {
+    if (!fault_.in_driver_call) name_suspects();
+    guilty = hunt();
   }
+  if (guilty != nullptr) return blame(*guilty);
+
+  const char* outcome = "the launch passed when it was tried again, and the program goes on";
+  const bool is_bystander = another_context_is_guilty();
+  if (is_bystander || fault_.in_driver_call) {
+    report_.kernel.clear();
+    report_.candidates.clear();
+    outcome = is_bystander
+                  ? "the cause was another context on the same worker; this one was replayed, and goes on"
+                  : "the context was replayed on a new worker, and the program goes on";
+  } else if (settings::current().on_fault != OnFault::kRetry) {
+    return lose("the fault did not repeat on replay, which clears no launch");
+  }
+  strike(is_bystander ? supervisor::Fault{Cause::kNeighbour, 0, report_.what} : fault_);
+  resume(report::Kind::kRecovered, outcome);
+}
+
+void Inquest::blame(const model::Command& guilty) {
+  worker_->tenants().publish(tenant_, Finding::kGuilty);
+  await_other_contexts();
+  report_.kernel = guilty.order().kernel->name();
+  report_.candidates.clear();
+  if (fault_.cause == Cause::kPoisoned)
+    report_.what += "; " + std::to_string(fault_.code) + " here follows a kernel fault";
+  capture(guilty);
+  const OnFault policy = settings::current().on_fault;
+  if (policy != OnFault::kSkip) return lose(policy == OnFault::kLose ? "" : journal_.obstacle());
+  home_.scheduler().fail_from(guilty, CL_OUT_OF_RESOURCES);
+  resume(report_.kind,
+         "the launch was skipped: commands fail until a wait has returned the error, and then the "
+         "context goes on as it was before the launch");
+}
+
+// They may be trying their launches again, which can bring the next worker down too.
+void Inquest::await_other_contexts() { another_context_is_guilty(); }
+
+bool Inquest::another_context_is_guilty() {
+  worker_->tenants().publish(tenant_, Finding::kNotShownGuilty);
+  return worker_->tenants().await_guilty_rival(tenant_);
 }
 
 void Inquest::capture(const model::Command& guilty) {
@@ -136,6 +163,7 @@ void Inquest::capture(const model::Command& guilty) {
 }
 
 const model::Command* Inquest::hunt() {
+  const auto turn = worker_->tenants().take_turn();
   while (true) {
     std::shared_ptr<Link> link = replay();
     // A launch that the fault kept from running might never end.
@@ -149,9 +177,11 @@ const model::Command* Inquest::hunt() {
       }
       return nullptr;
     } catch (const Broken& broken) {
-      if (broken.fault().cause == Cause::kTimeout) throw Hopeless("a command did not end on replay");
+      const bool timed_out = broken.fault().cause == Cause::kTimeout;
+      if (timed_out && (fault_.cause != Cause::kTimeout || !running->order().kernel))
+        throw Hopeless("a command did not end on replay");
       link->worker().fate()->await(kTimeToDie);
-      if (broken.fault().cause != Cause::kKilled && running->order().kernel) return running;
+      if (!broken.fault().is_external() && running->order().kernel) return running;
       strike(broken.fault());
     } catch (const model::Error& error) {
       throw Hopeless(std::string("replay failed: ") + error.what());
@@ -162,11 +192,13 @@ const model::Command* Inquest::hunt() {
 std::shared_ptr<Link> Inquest::replay() {
   if (const std::string obstacle = journal_.obstacle(); !obstacle.empty()) throw Hopeless(obstacle);
   const report::Span span("bulkhead", "replay");
-  home_.link_if_live()->worker().fate()->await(kTimeToDie);
+  worker_->fate()->await(kTimeToDie);
   while (true) {
     try {
-      std::shared_ptr<Link> link = home_.acquire_link();
-      link->output() = {0, kSkipAllOutput};
+      std::shared_ptr<Link> link = home_.acquire_link(supervisor::Arrival::kReplay);
+      KernelOutput& output = journal_.output();
+      output.begin_replay();
+      link->redirect_output([&output](const wire::Printed& printed) { output.take_replayed(printed.text); });
       model::Player player(*link, settings::current().timeout);
       journal_.replay(player);
       player.finish();
@@ -185,13 +217,8 @@ std::shared_ptr<Link> Inquest::replay() {
 }
 
 void Inquest::resume(report::Kind kind, const std::string& outcome) {
-  std::shared_ptr<Link> link = replay();
-  // Commands that run again may have printed part of their output already. A skipped one will not repeat its.
-  const std::uint64_t shown = output_.seen + output_.to_skip - journal_.output_at_checkpoint();
-  const bool all_run_again = kind == report::Kind::kRecovered || fault_.build != wire::CallId::kNone;
-  link->output().to_skip = all_run_again ? shown - std::min(shown, link->output().seen) : 0;
-  journal_.set_output_at_checkpoint(0);
-  home_.resume(std::move(link));
+  await_other_contexts();
+  home_.resume(replay());
   report_.kind = kind;
   report_.outcome = outcome;
   home_.report(report_);

@@ -36,6 +36,10 @@ class Inquest {
   bool is_a_launch_suspect() const;
   void blame_build();
   void judge_launches();
+  const model::Command* sole_suspect() const;
+  void blame(const model::Command& guilty);
+  bool another_context_is_guilty();
+  void await_other_contexts();
   // Runs the commands in flight one at a time on a fresh replay, and returns the first launch that faults.
   const model::Command* hunt();
   std::shared_ptr<supervisor::Link> replay();
@@ -51,7 +55,10 @@ class Inquest {
   supervisor::Fault fault_;
   const std::vector<model::Command*> in_flight_;
   std::vector<const model::Command*> launches_;  // Of those.
-  const supervisor::Link::Output output_;
+  // Of the worker that has ended.
+  const std::shared_ptr<supervisor::Worker> worker_;
+  supervisor::Tenants::Tenant& tenant_;
+  const bool has_rival_;
   report::Report report_;
 };
 

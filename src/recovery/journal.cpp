@@ -8,6 +8,7 @@
 #include "model/compartment.h"
 #include "model/memory.h"
 #include "report/trace.h"
+#include "wire/footprint.h"
 
 namespace bulkhead::recovery {
 namespace {
@@ -31,16 +32,28 @@ constexpr std::size_t kHashedPerNanosecond = 8;
 constexpr Duration kTimePerSavedObject = 40us;
 constexpr Duration kTimePerListedObject = 300ns;
 
-constexpr std::size_t kBytesPerStep = sizeof(model::Step) + 256;
-constexpr std::size_t kSmallestSpill = std::size_t{64} << 10;
+// What a blob takes besides its data.
+constexpr std::size_t kBytesPerBlob = 160;
+constexpr std::size_t kSmallestSpill = std::size_t{4} << 10;
+// Smaller blobs share a file, since a process may have only so many mappings.
+constexpr std::size_t kSmallestSpillFile = std::size_t{16} << 20;
 
-std::shared_ptr<model::Blob> spill(std::size_t bytes) {
+// Without its blob.
+std::size_t footprint(const model::Step& step) {
+  constexpr std::size_t kInScript = sizeof(model::Step) + 32;
+  if (const auto* request = std::get_if<wire::Request>(&step)) return kInScript + wire::footprint(*request);
+  const auto& shipment = std::get<model::Shipment>(step);
+  return kInScript + (shipment.digest ? (shipment.digest->ranges.capacity() + 2) * sizeof(model::ByteRange)
+                                      : kBytesPerBlob);
+}
+
+std::shared_ptr<os::Mapping> make_spill_file(std::size_t bytes) {
   const std::string folder = std::filesystem::temp_directory_path();
   const os::Fd file =
       os::Fd::checked(open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600), "spilling to " + folder);
   // Reserved now, or a full disk would raise SIGBUS later.
   os::reserve(file, bytes);
-  return std::make_shared<model::Blob>(os::Mapping::shared(file, bytes));
+  return std::make_shared<os::Mapping>(os::Mapping::shared(file, bytes));
 }
 
 }  // namespace
@@ -66,8 +79,11 @@ void Journal::start_over(std::shared_ptr<const model::Script> script) {
   due_ = false;
   checkpoint_time_ = os::Clock::now();
   next_look_ = checkpoint_time_ + kShortestInterval;
-  const supervisor::Link* link = home_.link_if_live();
-  output_at_checkpoint_ = link != nullptr ? link->output().seen : 0;
+  output_.forget();
+  programs_without_kernels_.clear();
+  checkpoint_bytes_ = 0;
+  if (!checkpoint_) return;
+  for (const model::Step& step : *checkpoint_) checkpoint_bytes_ += footprint(step);
 }
 
 void Journal::abandon(const char* because) {
@@ -87,7 +103,7 @@ bool Journal::admits(std::size_t bytes, bool to_host) {
   if (cost > credit_) earn(os::Clock::now());
   if (cost > credit_) {
     abandon("keeping its transfers would have slowed the program by more than 5%");
-  } else if (!to_host && *blob_bytes_ + step_bytes_ + bytes > budget_) {
+  } else if (!to_host && bytes_held() + bytes > budget_) {
     abandon("its data does not fit in --journal-budget");
   } else {
     credit_ -= cost;
@@ -95,8 +111,18 @@ bool Journal::admits(std::size_t bytes, bool to_host) {
   return is_kept();
 }
 
+std::shared_ptr<model::Blob> Journal::spill(std::size_t bytes) {
+  if (bytes >= kSmallestSpillFile / 2) return std::make_shared<model::Blob>(make_spill_file(bytes), 0, bytes);
+  if (!spill_file_ || spill_file_used_ + bytes > kSmallestSpillFile) {
+    spill_file_ = make_spill_file(kSmallestSpillFile);
+    spill_file_used_ = 0;
+  }
+  return std::make_shared<model::Blob>(spill_file_, std::exchange(spill_file_used_, spill_file_used_ + bytes),
+                                       bytes);
+}
+
 std::shared_ptr<model::Blob> Journal::allocate(std::size_t bytes) {
-  if (mode_ == Recover::kAlways && bytes >= kSmallestSpill && *blob_bytes_ + bytes > budget_)
+  if (mode_ == Recover::kAlways && bytes >= kSmallestSpill && bytes_held() + bytes > budget_)
     return spill(bytes);
   auto blob = std::make_unique<model::Blob>(bytes);
   *blob_bytes_ += bytes;
@@ -113,15 +139,40 @@ std::shared_ptr<model::Blob> Journal::new_blob(std::size_t bytes) try {
   return nullptr;
 }
 
+// A program that is released before it has had a kernel leaves no trace, so a replay need not build it.
+bool Journal::cancels_unused_program(const model::Step& step) {
+  const auto* request = std::get_if<wire::Request>(&step);
+  if (const auto* made = std::get_if<wire::MakeProgram>(request))
+    programs_without_kernels_.emplace(made->recipe.id, steps_.size());
+  if (const auto* kernel = std::get_if<wire::MakeKernel>(request))
+    programs_without_kernels_.erase(kernel->program);
+  const auto* release = std::get_if<wire::Release>(request);
+  if (release == nullptr) return false;
+  const auto unused = programs_without_kernels_.extract(release->id);
+  if (unused.empty()) return false;
+  model::Step& creation = steps_.at(unused.mapped());
+  step_bytes_ -= footprint(creation) - footprint(step);
+  creation = step;  // Releasing what was never made does nothing.
+  return true;
+}
+
+void Journal::print(const wire::Printed& printed) {
+  supervisor::print({output_.take(printed.text), printed.through_stdio});
+  if (!is_kept()) output_.forget();
+  if (mode_ == Recover::kAuto && is_kept() && bytes_held() > budget_)
+    abandon("its kernels' output does not fit in --journal-budget");
+}
+
 void Journal::record(model::Step&& step) {
   if (!is_kept()) return;
   ++progress_;
-  step_bytes_ += kBytesPerStep;
+  if (cancels_unused_program(step)) return;
+  step_bytes_ += footprint(step);
   if (const auto* shipment = std::get_if<model::Shipment>(&step); shipment != nullptr && shipment->data) {
     logged_data_ += shipment->data->size();
   }
   steps_.push_back(std::move(step));
-  if (mode_ == Recover::kAuto && *blob_bytes_ + step_bytes_ > budget_)
+  if (mode_ == Recover::kAuto && bytes_held() > budget_)
     abandon("its commands do not fit in --journal-budget");
 }
 
@@ -129,6 +180,7 @@ Journal::Estimate Journal::estimate_checkpoint() const {
   Estimate estimate;
   for (const model::Resource* resource : home_.resources()) {
     estimate.time += kTimePerListedObject;
+    estimate.bytes += sizeof(model::Step) + wire::footprint(resource->creation());
     const auto* memory = dynamic_cast<const model::Memory*>(resource);
     if (memory == nullptr || !memory->has_own_contents() || memory->saved_contents()) continue;
     estimate.bytes += memory->size();
@@ -138,11 +190,13 @@ Journal::Estimate Journal::estimate_checkpoint() const {
 }
 
 Urgency Journal::wants_checkpoint(bool quiet) {
+  if (const std::string held_back = quiet ? output_.end_replay() : ""; !held_back.empty())
+    supervisor::print({held_back});
   if (!home_is_replayable()) {
     if (checkpoint_) start_over(nullptr);
     return Urgency::kNone;
   }
-  const bool overgrown = step_bytes_ + logged_data_ > budget_ / 4;
+  const bool overgrown = log_bytes() + logged_data_ > budget_ / 4;
   if (due_) return overgrown ? Urgency::kNow : Urgency::kWhenQuiet;
   if ((checkpoint_ && steps_.empty()) || (!quiet && !overgrown)) return Urgency::kNone;
   const os::Clock::time_point now = os::Clock::now();
@@ -158,7 +212,7 @@ Urgency Journal::wants_checkpoint(bool quiet) {
   const bool affordable = estimate.time * 2 * kTimePerUpkeep <= now - checkpoint_time_ &&
                           (credit_ > Duration::zero() || mode_ == Recover::kAlways);
   // The old checkpoint stays until the new one is whole.
-  const bool fits = mode_ == Recover::kAlways || *blob_bytes_ + step_bytes_ + estimate.bytes <= budget_;
+  const bool fits = mode_ == Recover::kAlways || bytes_held() + estimate.bytes <= budget_;
   due_ = forced || (fits && (affordable || (braced && estimate.time < kMostCredit)));
   if (!due_) return Urgency::kNone;
   return overgrown ? Urgency::kNow : Urgency::kWhenQuiet;

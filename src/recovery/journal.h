@@ -1,6 +1,9 @@
 #pragma once
 
+#include <unordered_map>
+
 #include "model/guardian.h"
+#include "recovery/kernel_output.h"
 #include "settings/settings.h"
 
 namespace bulkhead::recovery {
@@ -29,9 +32,10 @@ class Journal {
   // Throws as Player does.
   void replay(model::Player& player) const;
 
-  // The bytes that kernels had printed when the checkpoint was taken.
-  std::uint64_t output_at_checkpoint() const { return output_at_checkpoint_; }
-  void set_output_at_checkpoint(std::uint64_t bytes) { output_at_checkpoint_ = bytes; }
+  // Passes on what the context's own worker has printed.
+  void print(const wire::Printed& printed);
+  KernelOutput& output() { return output_; }
+
   os::Clock::duration age() const { return os::Clock::now() - checkpoint_time_; }
   // Rises with every step that the worker finishes.
   std::uint64_t progress() const { return progress_; }
@@ -48,6 +52,10 @@ class Journal {
   void earn(os::Clock::time_point now);
   Estimate estimate_checkpoint() const;
   std::shared_ptr<model::Blob> allocate(std::size_t bytes);
+  std::shared_ptr<model::Blob> spill(std::size_t bytes);
+  bool cancels_unused_program(const model::Step& step);
+  std::size_t log_bytes() const { return step_bytes_ + output_.bytes(); }
+  std::size_t bytes_held() const { return *blob_bytes_ + checkpoint_bytes_ + log_bytes(); }
 
   model::Compartment& home_;
   const settings::Recover mode_;
@@ -59,7 +67,11 @@ class Journal {
   std::size_t step_bytes_ = 0;
   std::size_t logged_data_ = 0;
   std::shared_ptr<std::atomic<std::size_t>> blob_bytes_;  // In memory, wherever the blobs now are.
-  std::uint64_t output_at_checkpoint_ = 0;
+  KernelOutput output_;
+  std::size_t checkpoint_bytes_ = 0;                                    // Without its blobs.
+  std::unordered_map<wire::Id, std::size_t> programs_without_kernels_;  // Their positions in steps_.
+  std::shared_ptr<os::Mapping> spill_file_;
+  std::size_t spill_file_used_ = 0;
   std::uint64_t progress_ = 0;
 
   os::Clock::duration credit_;

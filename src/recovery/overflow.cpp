@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <limits>
 #include <set>
 
 #include "model/compartment.h"
@@ -44,7 +43,7 @@ std::vector<std::string> ask_names(supervisor::Link& link, wire::Id kernel,
 
 wire::Recipe with_argument_names(wire::Recipe recipe) {
   recipe.id = supervisor::new_id();
-  recipe.frozen.clear();
+  if (recipe.record.basis == wire::BuildRecord::Basis::kBinary) recipe.record = {};
   for (wire::Recipe& input : recipe.inputs) input = with_argument_names(std::move(input));
   for (wire::BuildStep& step : recipe.steps) {
     if (step.action == wire::BuildStep::Action::kLink) continue;
@@ -97,8 +96,8 @@ std::shared_ptr<supervisor::Link> replay_beside(model::Compartment& home, const 
   if (const std::string obstacle = journal.obstacle(); !obstacle.empty()) {
     throw std::runtime_error(journal.advice().empty() ? obstacle : obstacle + "; " + journal.advice());
   }
-  std::shared_ptr<supervisor::Link> link = home.acquire_link();
-  link->output().to_skip = std::numeric_limits<std::uint64_t>::max();
+  std::shared_ptr<supervisor::Link> link = home.acquire_link(supervisor::Arrival::kReplay);
+  link->redirect_output([](const wire::Printed& /*repeated*/) {});
   model::Player player(*link, settings::current().timeout);
   journal.replay(player);
   player.finish();

@@ -92,7 +92,7 @@ class Recorder {
     const std::string events = std::exchange(unflushed_, {});
     lock.unlock();
     if (events.empty()) return;
-    if (!file_) file_.emplace(settings::current().trace);
+    if (!file_ || !file_->is_open()) file_.emplace(settings::current().trace);
     file_->append(events);
   }
 

@@ -19,6 +19,9 @@ class TraceFile {
 
   // Each event is preceded by kSeparator.
   void append(std::string_view events) const;
+
+  // False once the program has closed its descriptor.
+  bool is_open() const { return static_cast<bool>(file_); }
   static constexpr std::string_view kSeparator = ",\n";
 
  private:

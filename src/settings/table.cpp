@@ -49,13 +49,14 @@ constexpr std::array kTable{
             "Use this driver library, or the one that this .icd file names, in place of those that the "
             "loader would find."},
     Setting{"Containment", "timeout", value<&S::timeout, parse_deadline_or_off>("DURATION"), "off",
-            "Lose a context when one of its commands runs longer than this."},
+            "Lose a context when one of its commands runs longer than this. Commands that run side by side "
+            "share the time."},
     Setting{"Containment", "build-timeout", value<&S::build_timeout, parse_deadline_or_off>("DURATION"),
             "off", "Fail a build that takes longer than this."},
     Setting{"Containment", "probe-timeout", value<&S::probe_timeout, parse_deadline>("DURATION"), "10s",
             "Skip a driver that takes longer than this to list its devices."},
     Setting{"Containment", "copy-back", toggle<&S::copy_back>(), "",
-            "Copy CL_MEM_USE_HOST_PTR buffers back at every wait, for programs that read them unmapped."},
+            "Keep the memory behind CL_MEM_USE_HOST_PTR up to date, for programs that read it unmapped."},
 
     Setting{"Reports", "report", path<&S::report>("FILE"), "",
             "Append each report to this file as JSON Lines."},
@@ -103,7 +104,8 @@ constexpr std::array kTable{
             "The node-local folder in which the jobs that share devices keep their leases."},
 
     Setting{"Reuse", "max-live-contexts", count<&S::max_live_contexts, 1, 4096>("N"), "8",
-            "Past this many contexts with a worker, park the idle one used longest ago."},
+            "Past this many contexts with a worker, park the idle one used longest ago. Past four times as "
+            "many, contexts share workers."},
     Setting{"Reuse", "cache-dir", path<&S::cache_dir>("FOLDER"), "",
             "Keep built programs here, in place of $XDG_CACHE_HOME/bulkhead or ~/.cache/bulkhead."},
     Setting{"Reuse", "cache-size", value<&S::cache_size, parse_size>("SIZE"), "1GiB",

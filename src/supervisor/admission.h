@@ -15,7 +15,8 @@ namespace bulkhead::supervisor {
 using DevicePaths = std::span<const wire::DevicePath>;
 
 // A new context is refused a busy device. One that the program already has waits for it.
-enum class Arrival : std::uint8_t { kNew, kReturning };
+// So does a replay that may end in a fault, which also needs a worker that serves no other context.
+enum class Arrival : std::uint8_t { kNew, kReturning, kReplay };
 
 // Has been explained on stderr.
 class NotAdmitted : public Error {

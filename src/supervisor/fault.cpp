@@ -18,7 +18,7 @@ std::string Fault::describe() const {
     case Cause::kCrashed:
       return (build != wire::CallId::kNone ? "the compiler crashed with "
                                            : "the driver's process crashed with ") +
-             signal_name();
+             signal_name() + (in_driver_call ? " inside an OpenCL call" : "");
     case Cause::kKilled:
       return "the driver's process was killed from outside by " + signal_name();
     case Cause::kExited:
@@ -27,7 +27,7 @@ std::string Fault::describe() const {
     case Cause::kPoisoned: {
       const std::string name = report::status_name(code);
       return "the driver returned " + number + (name.empty() ? "" : " (" + name + ")") +
-             " and its context no longer works; " + number + " here follows a kernel fault";
+             " and its context no longer works";
     }
     case Cause::kCorrupt:
       return "memory in the driver's process was overwritten: " + detail;
@@ -39,6 +39,8 @@ std::string Fault::describe() const {
       return "the driver did not answer within " + detail;
     case Cause::kAbandoned:
       return "Bulkhead could not go on: " + detail;
+    case Cause::kNeighbour:
+      return "another context on the same worker brought it down: " + detail;
     case Cause::kNotStarted:
       break;
   }

@@ -19,13 +19,19 @@ struct Fault {
     kBuildTimeout,  // A build ran past --build-timeout.
     kSilent,        // The driver did not answer some other call.
     kAbandoned,     // The client failed halfway through its own books; `detail` says how.
+    kNeighbour,     // Another context on the same worker brought it down; `detail` says how.
     kNotStarted,    // `detail` says why.
   };
 
   Cause cause = Cause::kCrashed;
   int code = 0;
   std::string detail;
-  wire::CallId build = wire::CallId::kNone;  // The build that is to blame.
+  wire::CallId build = wire::CallId::kNone;    // The build that is to blame.
+  wire::Ticket overdue = wire::Ticket::kNone;  // For kTimeout, unless another command may have starved it.
+  bool in_driver_call = false;                 // The thread that crashed was in a call that runs no kernel.
+
+  // Whether nothing that this context did can have been the cause.
+  bool is_external() const { return cause == Cause::kKilled || cause == Cause::kNeighbour; }
 
   // What happened, as one clause.
   std::string describe() const;

@@ -79,19 +79,26 @@ void Holdings::give(const std::shared_ptr<Worker>& worker, std::vector<Permit> p
   if (permits.empty() || watching_) return;
   os::start_thread(
       "bulkhead-lease",
-      [this, demand = std::make_shared<lease::Demand>(settings::current().lease_dir)] { watch(*demand); });
+      [this, demand = std::make_shared<lease::Demand>(settings::current().lease_dir)] { watch(demand); });
   watching_ = true;
 }
 
-void Holdings::watch(const lease::Demand& demand) {
+void Holdings::answer_or_sleep(const lease::Demand& demand) try {
+  const lease::Demand::View view = demand.look();
+  if (answer(demand, view)) {
+    demand.wait(view, kOfferEvery);
+  } else if (demand.is_open()) {
+    demand.wait(view, view.has_waiters ? std::optional(kLookForWaitersEvery) : std::nullopt);
+  }
+} catch (const std::runtime_error&) {
+  if (demand.is_open()) throw;
+}
+
+void Holdings::watch(std::shared_ptr<lease::Demand> demand) {
   try {
     for (;;) {
-      const lease::Demand::View view = demand.look();
-      if (answer(demand, view)) {
-        demand.wait(view, kOfferEvery);
-      } else {
-        demand.wait(view, view.has_waiters ? std::optional(kLookForWaitersEvery) : std::nullopt);
-      }
+      if (!demand->is_open()) demand = std::make_shared<lease::Demand>(settings::current().lease_dir);
+      answer_or_sleep(*demand);
     }
   } catch (const std::exception& error) {
     report::say(std::string("idle workers may keep other jobs waiting: ") + error.what());

@@ -51,7 +51,8 @@ class Holdings {
   };
 
   std::list<Holding> current();
-  void watch(const lease::Demand& demand);
+  void watch(std::shared_ptr<lease::Demand> demand);
+  void answer_or_sleep(const lease::Demand& demand);
   // False if nobody waits for any of ours.
   bool answer(const lease::Demand& demand, const lease::Demand::View& view);
 

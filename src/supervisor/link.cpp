@@ -40,6 +40,7 @@ Link::Link(std::shared_ptr<Worker> worker)
   region_socket_ = std::move(ours);
   worker_->open_channel(channel_file_, theirs);
   channel_file_.reset();
+  tenant_ = worker_->tenants().join();
 }
 
 std::shared_ptr<Link> Link::open(std::shared_ptr<Worker> worker) {
@@ -55,6 +56,7 @@ void Link::close() {
   } catch (const std::bad_alloc&) {
     worker_->kill();
   }
+  worker_->tenants().leave(tenant_);
   worker_.reset();
   closed_ = true;
   on_worker_end_();
@@ -123,7 +125,7 @@ void Link::receive() {
   }
   if (notices_.take_writers_wish()) channel_.for_worker.ring();
   if (ending) {
-    forward_output(false);
+    forward_output({worker_->take_last_output()});
     condemn(fault_from(*ending));
   }
 }
@@ -135,7 +137,7 @@ void Link::sort(wire::Notice& notice) {
     const wire::CallId call = reply->call;
     replies_.emplace(call, std::move(*reply));
   } else if (auto* printed = std::get_if<wire::Printed>(&notice)) {
-    forward_output(printed->through_stdio);
+    forward_output(*printed);
   } else if (auto* said = std::get_if<wire::DriverSaid>(&notice)) {
     driver_messages_.push_back(std::move(said->text));
   } else if (auto* overflowed = std::get_if<wire::Overflowed>(&notice)) {
@@ -147,18 +149,23 @@ void Link::sort(wire::Notice& notice) {
   }
 }
 
-void Link::forward_output(bool through_stdio) {
-  for (std::string text = worker_->take_output(); !text.empty(); text = worker_->take_output()) {
-    output_.seen += text.size();
-    const std::size_t skipped = std::min<std::uint64_t>(output_.to_skip, text.size());
-    output_.to_skip -= skipped;
-    if (skipped == text.size()) continue;
-    if (through_stdio) static_cast<void>(std::fflush(stdout));
-    os::write_all(STDOUT_FILENO, std::string_view(text).substr(skipped));
-  }
+void print(const wire::Printed& printed) {
+  if (printed.through_stdio) static_cast<void>(std::fflush(stdout));
+  os::write_all(STDOUT_FILENO, printed.text);
+}
+
+void Link::forward_output(const wire::Printed& printed) const {
+  if (!printed.text.empty()) output_sink_ ? output_sink_(printed) : print(printed);
 }
 
 Fault Link::fault_from(const os::Ending& ending) const {
+  if (const std::optional<Fault> others = worker_->killed_for()) {
+    // These show first in whichever context looks first, so the cause may be a launch of ours.
+    const bool may_be_ours = others->cause == Cause::kPoisoned || others->cause == Cause::kCorrupt ||
+                             others->cause == Cause::kTimeout;
+    if (may_be_ours) return {others->cause, others->code, others->detail};
+    return {Cause::kNeighbour, 0, others->describe()};
+  }
   if (ending.start_error != 0) {
     return {Cause::kNotStarted, 0,
             "cannot start " + worker_path() + ": " + std::generic_category().message(ending.start_error) +
@@ -175,18 +182,23 @@ Fault Link::fault_from(const os::Ending& ending) const {
             worker_path() + " is not from this library's version (" + wire::kProtocol +
                 "); install Bulkhead again, so that both match"};
   }
-  if (ending.signal == 0) return {Cause::kExited, ending.exit_status, {}, channel_.crash.in_build};
-  if (!is_raised_by_a_fault(ending.signal) || channel_.crash.sent_from_outside == wire::CrashNote::kYes) {
+  const wire::CrashNote& note = channel_.crash;
+  if (ending.signal != 0 &&
+      (!is_raised_by_a_fault(ending.signal) || note.sent_from_outside == wire::CrashNote::kYes))
     return {Cause::kKilled, ending.signal};
-  }
-  return {Cause::kCrashed, ending.signal, {}, channel_.crash.in_build};
+  if (note.in_foreign_build == wire::CrashNote::kYes)
+    return {Cause::kNeighbour, 0, "the compiler crashed in its build"};
+  return {.cause = ending.signal == 0 ? Cause::kExited : Cause::kCrashed,
+          .code = ending.signal == 0 ? ending.exit_status : ending.signal,
+          .build = note.in_build,
+          .in_driver_call = note.in_driver_call == wire::CrashNote::kYes};
 }
 
 void Link::condemn(Fault fault) {
   if (fault_) return;
   fault_ = std::move(fault);
   backlogged_ = false;
-  worker_->kill();
+  worker_->kill_for(*fault_);
   poke();
 }
 
@@ -255,8 +267,15 @@ void Link::nudge() {
   channel_.for_worker.wake_sleepers();
 }
 
+void Link::reconnect() {
+  const os::Rendezvous rendezvous;
+  require_success(call(wire::Reconnect{rendezvous.address()}));
+  region_socket_ = rendezvous.accept();
+}
+
 std::shared_ptr<Region> Link::share(std::size_t size, Pinning pinning) {
   const report::Span span("bulkhead", "share memory", size);
+  if (!region_socket_) reconnect();
   const os::Fd file = os::create_shared_memory("bulkhead-data", size);
   auto region = std::make_shared<Region>();
   region->memory = os::Mapping::shared(file, size);

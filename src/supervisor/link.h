@@ -41,11 +41,7 @@ class Link {
 
   enum class Pinning : std::uint8_t { kPageable, kPinned };
 
-  // What the driver prints goes to the program's stdout, after the first `to_skip` bytes.
-  struct Output {
-    std::uint64_t seen = 0;
-    std::uint64_t to_skip = 0;
-  };
+  using OutputSink = std::function<void(const wire::Printed&)>;
 
   // The channel closes when the last of these pointers goes.
   static std::shared_ptr<Link> open(std::shared_ptr<Worker> worker);
@@ -64,8 +60,8 @@ class Link {
   std::deque<wire::Completed>& completions() { return completions_; }
   std::vector<std::string>& driver_messages() { return driver_messages_; }
   std::vector<wire::Overflowed>& overflows() { return overflows_; }
-  Output& output() { return output_; }
-  const Output& output() const { return output_; }
+  // What the driver prints goes to this. With none, it goes to the program's stdout.
+  void redirect_output(OutputSink sink) { output_sink_ = std::move(sink); }
   wire::Ticket new_ticket() { return wire::Ticket{++tickets_}; }
 
   // Blocks until `done()`. Throws Broken for a fault, and makes `if_late` the fault when patience ends.
@@ -87,6 +83,7 @@ class Link {
   // Kills the worker. The first fault stands.
   void condemn(Fault fault);
   Worker& worker() const { return *worker_; }
+  Tenants::Tenant& tenant() const { return *tenant_; }
 
   // Throws Broken, or Error or std::system_error if there is no memory for it.
   std::shared_ptr<Region> share(std::size_t size, Pinning pinning);
@@ -104,7 +101,8 @@ class Link {
   void send(wire::CallId call, const wire::Request& request);
   void flush();
   void sort(wire::Notice& notice);
-  void forward_output(bool through_stdio);
+  void forward_output(const wire::Printed& printed) const;
+  void reconnect();
   Fault fault_from(const os::Ending& ending) const;
 
   std::shared_ptr<Worker> worker_;
@@ -112,6 +110,7 @@ class Link {
   os::Mapping memory_;
   wire::Channel& channel_;
   os::Fd region_socket_;
+  std::shared_ptr<Tenants::Tenant> tenant_;
   wire::RingWriter requests_;
   wire::RingReader notices_;
   os::Spinner spinner_;
@@ -131,11 +130,14 @@ class Link {
   std::deque<wire::Completed> completions_;
   std::vector<std::string> driver_messages_;
   std::vector<wire::Overflowed> overflows_;
-  Output output_;
+  OutputSink output_sink_;
   std::map<const char*, std::shared_ptr<Region>> regions_;
   Staging staging_{*this};
   RegionPool region_pool_{*this};
 };
+
+// Writes it to the program's stdout.
+void print(const wire::Printed& printed);
 
 // The value of a successful reply, or Error.
 template <typename Value>

@@ -12,6 +12,8 @@ namespace {
 constexpr std::chrono::seconds kIdleLife{3};
 constexpr long kMostIdlePerDriver = 2;
 constexpr std::chrono::seconds kTimeToLeave{2};
+// Contexts that cannot be parked may take this many times --max-live-contexts in workers.
+constexpr std::size_t kWorkersPerLiveContext = 4;
 
 struct PoolOwner {
   std::shared_ptr<Pool> pool = std::make_shared<Pool>();
@@ -36,7 +38,8 @@ Pool& Pool::instance() { return *os::per_process<PoolOwner>().pool; }
 
 std::shared_ptr<Link> Pool::empty_link(const std::string& library, std::shared_ptr<Worker> worker) {
   const auto is_spare = [&](const Idle& idle) {
-    return idle.berth == Berth{library} && (!worker || &idle.link->worker() == worker.get());
+    return idle.berth == Berth{library} && idle.link->worker().is_reachable() &&
+           (!worker || &idle.link->worker() == worker.get());
   };
   if (std::optional<Idle> spare = take_idle(is_spare)) return spare->link;
   if (!worker) {
@@ -53,7 +56,7 @@ std::shared_ptr<Link> Pool::link_to_sole_worker(const Berth& berth, Arrival arri
   lock.unlock();
   const std::lock_guard starting(sole.starting);
   std::shared_ptr<Worker> worker = sole.worker.lock();
-  if (worker && !worker->is_usable()) worker.reset();
+  if (worker && !(worker->is_usable() && worker->is_reachable())) worker.reset();
   std::vector<Permit> permits =
       permits_for_sole_use(berth.library, berth.context.devices, arrival, worker.get());
   std::shared_ptr<Link> link = empty_link(berth.library, std::move(worker));
@@ -62,12 +65,35 @@ std::shared_ptr<Link> Pool::link_to_sole_worker(const Berth& berth, Arrival arri
   return link;
 }
 
+std::shared_ptr<Link> Pool::link_within_ceiling(const Berth& berth, Arrival arrival) {
+  if (berth.context.devices.empty()) return empty_link(berth.library, nullptr);
+  const std::lock_guard lock(ceiling_mutex_);
+  const wire::DevicePath& device = berth.context.devices.front();
+  std::vector<std::weak_ptr<Worker>>& workers =
+      workers_by_device_[{berth.library, device.platform, device.device}];
+  std::shared_ptr<Worker> least_crowded;
+  std::erase_if(workers, [&](const std::weak_ptr<Worker>& each) {
+    const std::shared_ptr<Worker> worker = each.lock();
+    if (!worker || !worker->is_usable()) return true;
+    if (worker->is_reachable() &&
+        (!least_crowded || worker->tenants().count() < least_crowded->tenants().count()))
+      least_crowded = worker;
+    return false;
+  });
+  if (least_crowded && arrival != Arrival::kReplay &&
+      workers.size() >= kWorkersPerLiveContext * settings::current().max_live_contexts)
+    return empty_link(berth.library, std::move(least_crowded));
+  std::shared_ptr<Link> link = empty_link(berth.library, nullptr);
+  workers.push_back(link->worker().weak_from_this());
+  return link;
+}
+
 // Devices come before the turn, as they do for a job, so that neither waits for the other.
 std::shared_ptr<Link> Pool::admit(const Berth& berth, Arrival arrival) {
   std::vector<Permit> permits = permits_to_share(berth.library, berth.context.devices, arrival);
   std::shared_ptr<Link> link = needs_one_worker(berth.library, berth.context.devices)
                                    ? link_to_sole_worker(berth, arrival)
-                                   : empty_link(berth.library, nullptr);
+                                   : link_within_ceiling(berth, arrival);
   Holdings::instance().give(link->worker().shared_from_this(), std::move(permits));
   return link;
 }
@@ -97,8 +123,12 @@ void Pool::keep(Idle idle) {
 }
 
 std::shared_ptr<Link> Pool::acquire(const Berth& berth, Arrival arrival) {
-  if (std::optional<Idle> warm = take_idle([&](const Idle& idle) { return idle.berth == berth; }))
-    return warm->link;
+  const bool wants_solitude =
+      arrival == Arrival::kReplay && !needs_one_worker(berth.library, berth.context.devices);
+  const auto is_warm = [&](const Idle& idle) {
+    return idle.berth == berth && (!wants_solitude || idle.link->worker().tenants().count() == 1);
+  };
+  if (std::optional<Idle> warm = take_idle(is_warm)) return warm->link;
   return despite_kills([&] {
     const report::Span span("bulkhead", "open a real context");
     std::shared_ptr<Link> link = admit(berth, arrival);
@@ -113,6 +143,7 @@ std::shared_ptr<Link> Pool::acquire(const Berth& berth, Arrival arrival) {
 
 void Pool::recycle(std::shared_ptr<Link> link, const Berth& berth) {
   link->post(wire::Reset{});
+  link->redirect_output({});
   link->driver_messages().clear();
   link->overflows().clear();
   keep({std::move(link), berth});

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <list>
+#include <tuple>
+#include <vector>
 
 #include "supervisor/admission.h"
 #include "supervisor/link.h"
@@ -54,12 +56,17 @@ class Pool : public Link::Listener, public std::enable_shared_from_this<Pool> {
   // A link with no context, to a worker that holds the leases for the berth's devices.
   std::shared_ptr<Link> admit(const Berth& berth, Arrival arrival);
   std::shared_ptr<Link> link_to_sole_worker(const Berth& berth, Arrival arrival);
+  // On a worker of its own, or once the device has its most workers, on the least crowded of those.
+  std::shared_ptr<Link> link_within_ceiling(const Berth& berth, Arrival arrival);
   // A spare, if there is one, on `worker` unless that is null.
   std::shared_ptr<Link> empty_link(const std::string& library, std::shared_ptr<Worker> worker);
 
   std::mutex mutex_;
   std::list<Idle> idle_;  // The most recent first.
   std::map<std::string, SoleWorker> sole_workers_;
+  std::mutex ceiling_mutex_;  // Taken before mutex_.
+  std::map<std::tuple<std::string, std::uint32_t, std::uint32_t>, std::vector<std::weak_ptr<Worker>>>
+      workers_by_device_;
 };
 
 }  // namespace bulkhead::supervisor

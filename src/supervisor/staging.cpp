@@ -12,12 +12,19 @@ constexpr std::size_t kSmallestBlock = 256;
 constexpr std::size_t kSlabBytes = std::size_t{512} << 10;
 constexpr std::size_t kBudget = std::size_t{96} << 20;
 
+constexpr std::size_t kManyRegions = 4096;
+std::atomic<std::size_t> regions_alive{0};
+
 }  // namespace
 
 wire::Id new_id() {
   static std::atomic<std::uint64_t> last{0};
   return wire::Id{last.fetch_add(1, std::memory_order_relaxed) + 1};
 }
+
+Region::Region() { ++regions_alive; }
+Region::~Region() { --regions_alive; }
+bool Region::are_scarce() { return regions_alive >= kManyRegions; }
 
 Staging::Block& Staging::Block::operator=(Block&& other) noexcept {
   std::swap(shelves_, other.shelves_);

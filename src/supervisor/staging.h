@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "os/forked_view.h"
 #include "os/mapping.h"
 #include "wire/operations.h"
 
@@ -17,8 +18,18 @@ wire::Id new_id();
 
 // Memory that a worker has mapped too. It stays valid here when the worker has gone.
 struct Region {
+  Region();
+  Region(const Region&) = delete;
+  Region& operator=(const Region&) = delete;
+  ~Region();
+
+  // Each takes one of the 65,530 mappings that Linux allows a process by default, both here and in the
+  // worker.
+  static bool are_scarce();
+
   wire::Id id = new_id();
   os::Mapping memory;
+  std::optional<os::ForkedView> forked_view;  // Once the program has pointers into it.
 
   wire::Place place_of(const char* address) const {
     return {id, {static_cast<std::size_t>(address - memory.data())}};

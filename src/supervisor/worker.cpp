@@ -6,6 +6,7 @@
 
 #include <filesystem>
 
+#include "os/environment.h"
 #include "os/mapping.h"
 #include "os/socket.h"
 #include "settings/settings.h"
@@ -14,11 +15,7 @@
 namespace bulkhead::supervisor {
 
 const std::vector<std::string>& worker_environment() {
-  static const auto* const environment = [] {
-    auto* copy = new std::vector<std::string>;
-    for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) copy->emplace_back(*entry);
-    return copy;
-  }();
+  static const auto* const environment = new std::vector<std::string>(os::environment());
   return *environment;
 }
 
@@ -58,18 +55,22 @@ void Worker::Fate::seal(os::Ending ending) {
   }
 }
 
-Worker::Worker(const std::string& library) : output_(os::create_shared_memory("bulkhead-output", 0)) {
+Worker::Worker(const std::string& library) {
   auto [ours, theirs] = os::socket_pair();
+  auto [output, stdout_of_worker] = os::make_pipe();
   control_ = std::move(ours);
+  output_ = std::move(output);
+  send(wire::kOutputParcel, {output_.get()});
   // A driver that admits one process must get to remove its lock file, however busy the node is.
   const std::chrono::seconds grace(settings::current().turns ? 10 : 1);
-  process_.emplace(
-      os::HiddenChild::Command{{worker_path(), wire::kProtocol, library},
-                               worker_environment(),
-                               os::Fd::checked(fcntl(output_.get(), F_DUPFD_CLOEXEC, 0), "starting a worker"),
-                               std::move(theirs),
-                               grace},
-      [fate = fate_](os::Ending ending) { fate->seal(ending); });
+  process_.emplace(os::HiddenChild::Command{{worker_path(), wire::kProtocol, library},
+                                            worker_environment(),
+                                            std::move(stdout_of_worker),
+                                            std::move(theirs),
+                                            grace,
+                                            os::Fd::checked(fcntl(control_.get(), F_DUPFD_CLOEXEC, 0),
+                                                            "starting a worker")},
+                   [fate = fate_](os::Ending ending) { fate->seal(ending); });
 }
 
 void Worker::send(char label, const std::vector<int>& descriptors) {
@@ -89,13 +90,21 @@ void Worker::kill() {
   if (process_) process_->kill();
 }
 
-std::string Worker::take_output() {
-  constexpr std::size_t kPortion = std::size_t{64} << 10;
-  const std::lock_guard lock(output_mutex_);
-  std::string text(kPortion, '\0');
-  text.resize(std::max<ssize_t>(0, pread(output_.get(), text.data(), text.size(), output_taken_)));
-  output_taken_ += static_cast<long>(text.size());
-  if (!text.empty()) fallocate(output_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, output_taken_);
+void Worker::kill_for(const Fault& fault) {
+  const std::lock_guard lock(mutex_);
+  if (!killed_for_ && !fate_->ending()) killed_for_ = fault;
+  kill();
+}
+
+std::optional<Fault> Worker::killed_for() const {
+  const std::lock_guard lock(mutex_);
+  return killed_for_;
+}
+
+std::string Worker::take_last_output() {
+  constexpr std::size_t kLargestPipe = std::size_t{1} << 20;
+  std::string text(kLargestPipe, '\0');
+  text.resize(std::max<ssize_t>(0, read(output_.get(), text.data(), text.size())));
   return text;
 }
 

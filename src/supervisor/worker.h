@@ -9,6 +9,8 @@
 
 #include "os/doorbell.h"
 #include "os/hidden_child.h"
+#include "supervisor/fault.h"
+#include "supervisor/tenants.h"
 
 namespace bulkhead::supervisor {
 
@@ -46,10 +48,17 @@ class Worker : public std::enable_shared_from_this<Worker> {
   // Has the process keep a copy of `descriptor` until it ends.
   void hold(const os::Fd& descriptor);
 
-  // Some of what the driver has printed, and nobody has taken yet. Empty when that is nothing.
-  std::string take_output();
+  // What the driver printed that the process did not live to send.
+  std::string take_last_output();
 
   void kill();
+  // The same, and the first such fault is what its other links learn.
+  void kill_for(const Fault& fault);
+  std::optional<Fault> killed_for() const;
+
+  Tenants& tenants() { return tenants_; }
+  // False once the program has closed our socket. It goes on serving the channels that it has.
+  bool is_reachable() const { return static_cast<bool>(control_); }
   // False once it has ended or been told to.
   bool is_usable() const { return !killed_ && !fate_->ending(); }
   // Whether another job waits for a lease that it holds, so that it must not be kept warm.
@@ -63,9 +72,10 @@ class Worker : public std::enable_shared_from_this<Worker> {
   std::shared_ptr<Fate> fate_ = std::make_shared<Fate>();
   std::atomic<bool> killed_{false};
   std::atomic<bool> wanted_{false};
+  mutable std::mutex mutex_;
+  std::optional<Fault> killed_for_;
+  Tenants tenants_;
   os::Fd output_;
-  std::mutex output_mutex_;
-  long output_taken_ = 0;
   os::Fd control_;
   std::optional<os::HiddenChild> process_;
 };

@@ -10,7 +10,7 @@ string(SHA256 digest "${digests}")
 string(SUBSTRING ${digest} 0 12 digest)
 
 bulkhead_part(wire
-  SOURCES channel.cpp codec.cpp hash.cpp ring.cpp
+  SOURCES channel.cpp codec.cpp footprint.cpp hash.cpp ring.cpp
   USES bulkhead_os)
 target_compile_definitions(bulkhead_wire PRIVATE BULKHEAD_PROTOCOL="${PROJECT_VERSION}-${digest}")
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")

@@ -18,13 +18,16 @@ constexpr int kExitOutOfDescriptors = 124;
 // Labels of the parcels on a worker's control socket.
 constexpr char kChannelParcel = 'c';  // A Channel's memory, then its socket for regions.
 constexpr char kHoldParcel = 'h';     // Descriptors to keep open until the worker ends.
+constexpr char kOutputParcel = 'o';   // The end from which the worker's own stdout is read.
 constexpr char kRegionParcel = 'r';   // On a channel's socket, ahead of AttachRegion.
 
 // What a dying worker's signal handler leaves behind.
 struct CrashNote {
   static constexpr std::uint32_t kYes = 0x6F757473;  // No value that a stray write is likely to leave.
   std::atomic<std::uint32_t> sent_from_outside{0};
-  std::atomic<CallId> in_build{CallId::kNone};  // The build that the crashing thread was running.
+  std::atomic<std::uint32_t> in_driver_call{0};    // The crashing thread was in a call that runs no kernel.
+  std::atomic<std::uint32_t> in_foreign_build{0};  // It was building for another session.
+  std::atomic<CallId> in_build{CallId::kNone};     // The build that the crashing thread was running.
 };
 
 // The shared memory between a client and one session of a worker. All zeros is its initial state.

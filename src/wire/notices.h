@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "wire/fields.h"
+#include "wire/recipe.h"
 
 // What the worker sends.
 namespace bulkhead::wire {
@@ -59,8 +60,10 @@ struct ProgramFacts {
   bool exists = false;       // A failed build still leaves a program, for its log.
   std::string unrepeatable;  // If not empty, why its recipe would not give the same program and state again.
   std::vector<cl_int> binary_statuses;
-  Bytes frozen;  // For Recipe::frozen.
-  BULKHEAD_FIELDS(exists, unrepeatable, binary_statuses, frozen)
+  BuildRecord record;
+  bool alters_worker =
+      false;  // The build may have left something in the driver that a later context would meet.
+  BULKHEAD_FIELDS(exists, unrepeatable, binary_statuses, record, alters_worker)
 };
 
 struct KernelFacts {
@@ -99,10 +102,11 @@ struct Completed {
 // The first notice on a channel.
 struct Hello {};
 
-// The worker's stdout has grown. Sent before the completion of the command that printed.
+// What the driver wrote to stdout. Sent before the completion of the command that printed.
 struct Printed {
+  std::string text;
   bool through_stdio = false;  // Directly, the text would have queued behind the program's own.
-  BULKHEAD_FIELDS(through_stdio)
+  BULKHEAD_FIELDS(text, through_stdio)
 };
 
 // The driver called the context's pfn_notify.

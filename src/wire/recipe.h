@@ -13,6 +13,7 @@ using DeviceIndex = std::uint32_t;
 struct Header {
   std::string name;
   std::string source;
+  bool operator==(const Header&) const = default;
   BULKHEAD_FIELDS(name, source)
 };
 
@@ -25,7 +26,33 @@ struct BuildStep {
   std::string options;
   std::vector<Header> headers;
   std::string directory;  // The program's working directory at the time.
-  BULKHEAD_FIELDS(action, devices, has_options, options, headers, directory)
+  // How its environment then differed from a new worker's: NAME=VALUE, or NAME alone for one that was unset.
+  std::vector<std::string> environment_changes;
+  BULKHEAD_FIELDS(action, devices, has_options, options, headers, directory, environment_changes)
+};
+
+// What the first build of a recipe leaves, so that another worker can make the same program.
+struct BuildRecord {
+  enum class Basis : std::uint8_t {
+    kUnbuilt,
+    kSource,             // Follow the steps, with `headers` in place of the files on disk.
+    kSourceIfStateless,  // The same, but only its binary can show that it has no program-scope variables.
+    kBinary,             // Load `binary`.
+    kUnsaved,            // It takes the binary, which would have cost too much to ask for.
+  };
+
+  // Whether SaveProgram must succeed before the program can be relied on to come back.
+  bool needs_saving() const {
+    return basis == Basis::kSourceIfStateless || basis == Basis::kUnsaved ||
+           (!can_relocate_headers && !headers.empty());
+  }
+
+  Basis basis = Basis::kUnbuilt;
+  std::vector<Header> headers;  // By absolute path.
+  Bytes binary;                 // In the worker's own format.
+  bool can_relocate_headers =
+      true;  // False if the build would not find copies, as with an absolute #include.
+  BULKHEAD_FIELDS(basis, headers, binary, can_relocate_headers)
 };
 
 // All that it takes to make one program. Building never changes a real program: it makes a new one from a
@@ -40,9 +67,8 @@ struct Recipe {
   std::vector<Recipe> inputs;  // What the first step links. A worker that has their ids uses those.
   std::map<cl_uint, Bytes> constants;
   std::vector<BuildStep> steps;
-  // The result of the steps, in the worker's own format, if they read files that may since have changed.
-  Bytes frozen;
-  BULKHEAD_FIELDS(id, origin, text, devices, binaries, inputs, constants, steps, frozen)
+  BuildRecord record;
+  BULKHEAD_FIELDS(id, origin, text, devices, binaries, inputs, constants, steps, record)
 };
 
 }  // namespace bulkhead::wire

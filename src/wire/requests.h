@@ -71,6 +71,12 @@ struct AttachRegion {
   BULKHEAD_FIELDS(id, size, pin)
 };
 
+// Replaces the channel's socket, whose other end the program has closed.
+struct Reconnect {
+  std::string address;  // Of an os::Rendezvous.
+  BULKHEAD_FIELDS(address)
+};
+
 struct MakeQueue {
   Id id = Id::kNone;
   DeviceIndex device = 0;
@@ -153,6 +159,12 @@ struct MakeProgram {
   BULKHEAD_FIELDS(recipe)
 };
 
+// Asks the driver for a program's binary, whatever that costs. Replied to with ProgramFacts.
+struct SaveProgram {
+  Recipe recipe;
+  BULKHEAD_FIELDS(recipe)
+};
+
 // Replied to with KernelFacts. One real kernel serves every client kernel of that name.
 struct MakeKernel {
   Id id = Id::kNone;
@@ -226,9 +238,16 @@ struct Awaited {
   BULKHEAD_FIELDS(queue)
 };
 
+// No later request will name this failed submission.
+struct ForgetFailure {
+  Ticket ticket = Ticket::kNone;
+  BULKHEAD_FIELDS(ticket)
+};
+
 using Request =
     std::variant<Enqueue, Awaited, Release, Discover, PartitionDevice, AskDevice, OpenContext, Reset, Close,
                  AttachRegion, MakeQueue, SetDefaultDeviceQueue, MakeBuffer, MakeSubBuffer, MakeImage,
-                 MakePipe, MakeSampler, MakeSvm, MakeProgram, MakeKernel, TryArgument, TryOperation, Query>;
+                 MakePipe, MakeSampler, MakeSvm, MakeProgram, MakeKernel, TryArgument, TryOperation, Query,
+                 SaveProgram, Reconnect, ForgetFailure>;
 
 }  // namespace bulkhead::wire

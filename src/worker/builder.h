@@ -1,18 +1,22 @@
 #pragma once
 
 #include <condition_variable>
-#include <list>
 #include <map>
+#include <memory>
 #include <mutex>
+#include <string>
+#include <vector>
 
-#include "cache/key.h"
-#include "worker/real_context.h"
-#include "worker/real_program.h"
+#include "wire/channel.h"
+#include "worker/build_inputs.h"
+#include "worker/postbox.h"
+#include "worker/program_cache.h"
+#include "worker/program_maker.h"
 
 namespace bulkhead::worker {
 
-// Makes programs from recipes, each on a thread of its own, and avoids the compiler where it can: by a
-// program kept from an earlier use of this context, or by one from the disk cache.
+// A session's programs. Each is built on a thread of its own, unless the cache has it, and is then judged on
+// whether another worker could make it again.
 class Builder {
  public:
   Builder(const RealContext& context, Postbox& postbox, wire::CrashNote& crash);
@@ -22,38 +26,39 @@ class Builder {
 
   // Replies to `call` when it is done.
   void start(wire::CallId call, const wire::Recipe& recipe);
+  // For wire::SaveProgram.
+  wire::ProgramFacts save(const wire::Recipe& recipe);
 
   std::shared_ptr<RealProgram> program(wire::Id id);
   void release(wire::Id id);
   void release_all();
+  // Whether a caller waits for a build.
   bool is_busy();
+  // Waits for all that it has started.
+  void join();
+  ProgramCache& cache() { return cache_; }
 
  private:
-  struct Made {
-    std::shared_ptr<RealProgram> program;
-    cl_int status = CL_SUCCESS;
-    wire::ProgramFacts facts;
-  };
-
-  std::optional<cache::Key> key_of(const wire::Recipe& recipe) const;
-  std::optional<Made> kept(const cache::Key& key);
-  Made make_or_load(const wire::Recipe& recipe, const std::optional<cache::Key>& key);
-  Made make(const wire::Recipe& recipe);
-  Real<cl_program> origin_of(const wire::Recipe& recipe, std::vector<cl_int>& binary_statuses) const;
-  Made link(const wire::Recipe& recipe);
-  cl_int run(const wire::BuildStep& step, cl_program program) const;
-  void finish(wire::CallId call, wire::Id id, const Made& made);
+  std::shared_ptr<RealProgram> find(wire::Id id);
+  void run(wire::CallId call, const wire::Recipe& recipe, BuildInputs inputs);
+  MadeProgram build(const wire::Recipe& recipe, BuildInputs& inputs);
+  void judge_first_build(const wire::Recipe& recipe, BuildInputs& inputs, MadeProgram& made) const;
+  void judge_repeat(const wire::Recipe& recipe, MadeProgram& made) const;
+  void record_binary(const RealProgram& program, wire::ProgramFacts& facts) const;
+  void finish(wire::CallId call, wire::Id id, const MadeProgram& made);
 
   const RealContext& context_;
   Postbox& postbox_;
   wire::CrashNote& crash_;
   std::vector<std::string> identity_;
+  ProgramCache cache_;
+  const ProgramMaker maker_;
 
   std::mutex mutex_;
-  std::condition_variable build_ended_;
-  int running_ = 0;
+  std::condition_variable thread_ended_;
+  int threads_ = 0;
+  int unanswered_ = 0;
   std::map<wire::Id, std::shared_ptr<RealProgram>> programs_;
-  std::list<std::pair<cache::Key, Made>> kept_;  // Most recently used first.
 };
 
 }  // namespace bulkhead::worker

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <utility>
 
 namespace bulkhead::worker {
 namespace {
@@ -12,18 +13,24 @@ constexpr std::size_t kSignalStackBytes = std::size_t{256} << 10;
 // One worker's sessions beyond this many go without notes, and their faults are read with suspicion.
 std::array<std::atomic<wire::CrashNote*>, 256> crash_notes;
 thread_local const BuildInProgress* this_threads_build = nullptr;
+thread_local bool this_thread_is_in_driver_call = false;
 
-void blame_this_threads_build() {
+void mark_every_note(std::atomic<std::uint32_t> wire::CrashNote::*mark) {
+  for (const auto& slot : crash_notes) {
+    if (wire::CrashNote* note = slot) note->*mark = wire::CrashNote::kYes;
+  }
+}
+
+void note_what_this_thread_was_doing() {
   if (this_threads_build != nullptr) this_threads_build->blame();
+  if (this_thread_is_in_driver_call) mark_every_note(&wire::CrashNote::in_driver_call);
 }
 
 void on_fatal_signal(int signal, siginfo_t* info, void* /*context*/) {
   if (info->si_code <= 0 && info->si_pid != getpid()) {
-    for (const auto& slot : crash_notes) {
-      if (wire::CrashNote* note = slot) note->sent_from_outside = wire::CrashNote::kYes;
-    }
+    mark_every_note(&wire::CrashNote::sent_from_outside);
   } else {
-    blame_this_threads_build();
+    note_what_this_thread_was_doing();
   }
   static_cast<void>(raise(signal));
 }
@@ -37,7 +44,7 @@ void install_crash_handlers() {
   for (const int signal : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS}) {
     sigaction(signal, &action, nullptr);
   }
-  static_cast<void>(std::atexit(blame_this_threads_build));  // LLVM's fatal errors end in exit().
+  static_cast<void>(std::atexit(note_what_this_thread_was_doing));  // LLVM's fatal errors end in exit().
 }
 
 CrashWitness::CrashWitness(wire::CrashNote& note) : note_(note) {
@@ -63,5 +70,16 @@ BuildInProgress::~BuildInProgress() {
   this_threads_build = nullptr;
   sigaltstack(&previous_stack_, nullptr);
 }
+
+void BuildInProgress::blame() const {
+  mark_every_note(&wire::CrashNote::in_foreign_build);
+  note_.in_foreign_build = 0;
+  note_.in_build = build_;
+}
+
+DriverCallInProgress::DriverCallInProgress(bool runs_no_kernel)
+    : outer_(std::exchange(this_thread_is_in_driver_call, runs_no_kernel)) {}
+
+DriverCallInProgress::~DriverCallInProgress() { this_thread_is_in_driver_call = outer_; }
 
 }  // namespace bulkhead::worker

@@ -30,13 +30,25 @@ class BuildInProgress {
   BuildInProgress& operator=(const BuildInProgress&) = delete;
   ~BuildInProgress();
 
-  void blame() const { note_.in_build = build_; }
+  void blame() const;
 
  private:
   wire::CrashNote& note_;
   wire::CallId build_;
   std::vector<char> signal_stack_;
   stack_t previous_stack_{};
+};
+
+// While it lives, a crash on this thread is put down to the driver, and not to a kernel that runs meanwhile.
+class DriverCallInProgress {
+ public:
+  explicit DriverCallInProgress(bool runs_no_kernel);
+  DriverCallInProgress(const DriverCallInProgress&) = delete;
+  DriverCallInProgress& operator=(const DriverCallInProgress&) = delete;
+  ~DriverCallInProgress();
+
+ private:
+  bool outer_;
 };
 
 }  // namespace bulkhead::worker

@@ -1,15 +1,20 @@
 // bulkhead-worker PROTOCOL DRIVER: runs one vendor's OpenCL driver on behalf of libbulkhead.so.
 #include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdio>
 #include <list>
 #include <thread>
+#include <vector>
 
 #include "os/hidden_child.h"
 #include "os/socket.h"
+#include "worker/build_environment.h"
+#include "worker/output_relay.h"
 #include "worker/session.h"
 
 namespace bulkhead::worker {
@@ -23,9 +28,12 @@ class RunningSession {
           session_.run();
           ended_ = true;
         }) {}
-  ~RunningSession() {
+  ~RunningSession() { stop(); }
+
+  Session& stop() {
     session_.stop();
-    thread_.join();
+    if (thread_.joinable()) thread_.join();
+    return session_;
   }
 
   bool has_ended() const { return ended_; }
@@ -46,28 +54,47 @@ void prepare_process() {
   sigemptyset(&none);
   pthread_sigmask(SIG_SETMASK, &none, nullptr);
   install_crash_handlers();
+  initial_driver_variables();  // Before the driver can change any.
   fcntl(os::HiddenChild::kSocketDescriptor, F_SETFD, FD_CLOEXEC);
   prctl(PR_SET_TIMERSLACK, 1000);  // The pauses between polls are shorter than the default slack.
   // Our own reading of shared memory that a kernel has overwritten is the usual cause.
   std::set_terminate([] { std::abort(); });
 }
 
+// Stores the cache entries that would have slowed the program. Nobody may have to wait for this: neither a
+// job that wants the device, nor one that reads the program's stderr to its end.
+void linger_to_store(std::list<RunningSession>& sessions, std::vector<int>& leases) {
+  constexpr int kNiceness = 10;
+  if (std::ranges::none_of(sessions,
+                           [](RunningSession& each) { return each.stop().has_cache_entries_to_store(); }))
+    return;
+  os::HiddenChild::linger();
+  for (const int lease : leases) close(lease);
+  dup2(STDIN_FILENO, STDERR_FILENO);  // Which is /dev/null.
+  setpriority(PRIO_PROCESS, 0, kNiceness);
+  for (RunningSession& each : sessions) each.stop().store_cache_entries();
+}
+
 void serve_until_hung_up(Vendor& vendor) {
   const os::Fd control(os::HiddenChild::kSocketDescriptor);
   std::list<RunningSession> sessions;
+  std::vector<int> leases;  // Open until this process has gone, or lingers.
   while (std::optional<os::Parcel> parcel = os::receive_parcel(control)) {
     sessions.remove_if(std::mem_fn(&RunningSession::has_ended));
     if (parcel->descriptors.empty()) _exit(wire::kExitOutOfDescriptors);
     if (parcel->label == wire::kChannelParcel) {
       sessions.emplace_back(vendor, std::move(*parcel));
+    } else if (parcel->label == wire::kOutputParcel) {
+      OutputRelay::instance().start(std::move(parcel->descriptors.front()));
     } else {
-      for (os::Fd& lease : parcel->descriptors) lease.release();  // Open until this process has gone.
+      for (os::Fd& lease : parcel->descriptors) leases.push_back(lease.release());
     }
   }
   // An idle driver gets to clean up, as some remove a lock file then. A busy one would only make us wait.
   for (RunningSession& session : sessions) {
     if (session.is_busy()) _exit(0);
   }
+  linger_to_store(sessions, leases);
 }
 
 }  // namespace

@@ -233,4 +233,9 @@ void Objects::release_all_but_regions() {
   svm_.clear();
 }
 
+void Objects::release_all() {
+  release_all_but_regions();
+  regions_.clear();
+}
+
 }  // namespace bulkhead::worker

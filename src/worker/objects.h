@@ -65,6 +65,7 @@ class Objects {
 
   bool release(wire::Id id);
   void release_all_but_regions();
+  void release_all();
   // After a refusal: says whether memory was freed that may let a second try succeed.
   bool make_room(cl_int refusal) { return is_ominous(refusal) && spares_.clear(); }
 

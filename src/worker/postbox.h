@@ -9,25 +9,27 @@ namespace bulkhead::worker {
 // Sends notices to the client, from any thread.
 class Postbox {
  public:
-  explicit Postbox(wire::Channel& channel)
-      : channel_(channel), writer_(channel.notice_positions, channel.notices) {}
+  explicit Postbox(wire::Channel& channel);
+  Postbox(const Postbox&) = delete;
+  Postbox& operator=(const Postbox&) = delete;
+  ~Postbox();
 
-  // Blocks while the ring is full. What the driver has printed so far is announced first.
+  // Blocks while the ring is full. What the driver has printed so far is sent first.
   void send(const wire::Notice& notice);
-
+  // The same, with no regard for output.
+  void deliver(const wire::Notice& notice);
   // Until this is called, completions spare themselves the system call that looks for output.
   void expect_output() { expects_output_ = true; }
-
+  // A launch is about to run, so whatever is printed next is likely to be this session's.
+  void claim_output();
   void ring_urgently();
   void republish();
 
  private:
-  void announce_output();
-
   wire::Channel& channel_;
   std::mutex mutex_;
   wire::RingWriter writer_;
-  long announced_output_ = 0;
+
   std::atomic<bool> expects_output_{false};
   bool silenced_ = false;
 };

@@ -6,13 +6,16 @@ RealContext::RealContext(Vendor& vendor, const wire::OpenContext& request, Postb
     : postbox_(postbox),
       has_guard_zones_(request.guard_zones),
       profiles_all_queues_(request.profiles_all_queues) {
+  cl_platform_id platform = vendor.platform(request.devices.at(0));
+  const wire::Bytes platform_name = ask(api(platform).clGetPlatformInfo, platform, CL_PLATFORM_NAME).value;
   for (const wire::DevicePath& path : request.devices) {
     cl_device_id each = vendor.device(path);
     devices_.push_back(each);
-    const wire::Answer type = ask(api(each).clGetDeviceInfo, each, CL_DEVICE_TYPE);
-    runs_on_host_ &= (wire::from_bytes<cl_device_type>(type.value) & CL_DEVICE_TYPE_CPU) != 0;
+    const auto info = [&](cl_device_info name) { return ask(api(each).clGetDeviceInfo, each, name).value; };
+    const auto type = wire::from_bytes<cl_device_type>(info(CL_DEVICE_TYPE));
+    runs_on_host_ &= (type & CL_DEVICE_TYPE_CPU) != 0;
+    profile_.add({platform_name, info(CL_DEVICE_NAME), type});
   }
-  cl_platform_id platform = vendor.platform(request.devices.at(0));
   std::vector<cl_context_properties> properties{CL_CONTEXT_PLATFORM,
                                                 reinterpret_cast<cl_context_properties>(platform)};
   properties.insert(properties.end(), request.properties.begin(), request.properties.end());

@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "drivers/profile.h"
 #include "worker/postbox.h"
 #include "worker/vendor.h"
 
@@ -18,6 +19,7 @@ class RealContext {
   cl_device_id device(wire::DeviceIndex index) const { return devices_.at(index); }
   std::vector<cl_device_id> devices(const std::vector<wire::DeviceIndex>& indexes) const;
   bool runs_on_host() const { return runs_on_host_; }
+  const drivers::Profile& profile() const { return profile_; }
   bool has_guard_zones() const { return has_guard_zones_; }
   bool profiles_all_queues() const { return profiles_all_queues_; }
 
@@ -37,6 +39,7 @@ class RealContext {
   Postbox& postbox_;
   std::vector<cl_device_id> devices_;
   bool runs_on_host_ = true;
+  drivers::Profile profile_;
   bool has_guard_zones_;
   bool profiles_all_queues_;
   std::atomic<bool> muted_{false};

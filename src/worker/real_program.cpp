@@ -56,13 +56,26 @@ std::vector<wire::Bytes> RealProgram::binaries() const {
   return result;
 }
 
+std::optional<std::size_t> RealProgram::kernel_count() const {
+  const wire::Answer count = ask(api(handle()).clGetProgramInfo, handle(), CL_PROGRAM_NUM_KERNELS);
+  if (count.status != CL_SUCCESS) return std::nullopt;
+  return wire::from_bytes<std::size_t>(count.value);
+}
+
 // NVIDIA's driver crashes if it is asked for the names of no kernels.
 wire::Answer RealProgram::kernel_names() const {
-  const auto get_info = api(handle()).clGetProgramInfo;
-  const wire::Answer count = ask(get_info, handle(), CL_PROGRAM_NUM_KERNELS);
-  if (count.status == CL_SUCCESS && wire::from_bytes<std::size_t>(count.value) == 0)
-    return {CL_SUCCESS, wire::Bytes(1, '\0')};
-  return ask(get_info, handle(), CL_PROGRAM_KERNEL_NAMES);
+  if (kernel_count() == 0) return {CL_SUCCESS, wire::Bytes(1, '\0')};
+  return ask(api(handle()).clGetProgramInfo, handle(), CL_PROGRAM_KERNEL_NAMES);
+}
+
+bool RealProgram::is_executable(const RealContext& context) const {
+  for (wire::DeviceIndex device = 0; device < context.devices().size(); ++device) {
+    const wire::Answer type = build_info(context, device, CL_PROGRAM_BINARY_TYPE);
+    if (type.status != CL_SUCCESS ||
+        wire::from_bytes<cl_program_binary_type>(type.value) == CL_PROGRAM_BINARY_TYPE_EXECUTABLE)
+      return true;
+  }
+  return false;
 }
 
 wire::Bytes RealProgram::freeze(const RealContext& context) const try {
@@ -77,9 +90,7 @@ wire::Bytes RealProgram::freeze(const RealContext& context) const try {
       frozen.answers[question_of("", device, name)] = build_info(context, device, name);
     }
   }
-  frozen.is_executable =
-      wire::from_bytes<cl_program_binary_type>(build_info(context, 0, CL_PROGRAM_BINARY_TYPE).value) ==
-      CL_PROGRAM_BINARY_TYPE_EXECUTABLE;
+  frozen.is_executable = is_executable(context);
   const wire::Bytes names = frozen.is_executable ? kernel_names().value : "";
   std::istringstream list(names.substr(0, names.find('\0')));
   for (std::string kernel_name; std::getline(list, kernel_name, ';');) {
@@ -116,9 +127,15 @@ std::shared_ptr<RealProgram> RealProgram::thaw(const wire::Bytes& frozen, const 
                                       same_options ? step.options.c_str() : nullptr, nullptr, nullptr));
   }
   program->remembered_ = std::move(contents.answers);
+  program->is_thawed_ = true;
   return program;
 } catch (const std::runtime_error&) {
   return nullptr;
+}
+
+void RealProgram::report_options(const RealContext& context, const std::string& options) {
+  for (wire::DeviceIndex device = 0; device < context.devices().size(); ++device)
+    remembered_[question_of("", device, CL_PROGRAM_BUILD_OPTIONS)] = {CL_SUCCESS, options + '\0'};
 }
 
 std::optional<wire::Answer> RealProgram::recall(const std::string& question) const {

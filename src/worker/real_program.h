@@ -25,10 +25,17 @@ class RealProgram {
                                            const wire::BuildStep& step);
   // Empty unless the program has a binary for every device of the context.
   wire::Bytes freeze(const RealContext& context) const;
+  // Has queries give these as its options, in place of those that it was really built with.
+  void report_options(const RealContext& context, const std::string& options);
+  bool is_thawed() const { return is_thawed_; }
 
   cl_program handle() const { return handle_.get(); }
   std::vector<wire::Bytes> binaries() const;
   wire::Answer kernel_names() const;
+  // Nothing if the driver will not say.
+  std::optional<std::size_t> kernel_count() const;
+  // Whether it has kernels to run on some device, unlike an object or a library.
+  bool is_executable(const RealContext& context) const;
   wire::Answer build_info(const RealContext& context, wire::DeviceIndex device, cl_uint name) const;
   wire::Answer kernel_info(cl_kernel kernel, const std::string& kernel_name, cl_uint name) const;
   wire::Answer argument_info(cl_kernel kernel, const std::string& kernel_name, cl_uint index,
@@ -41,6 +48,7 @@ class RealProgram {
 
   Real<cl_program> handle_;
   std::map<std::string, wire::Answer> remembered_;
+  bool is_thawed_ = false;
 };
 
 }  // namespace bulkhead::worker

@@ -8,6 +8,7 @@
 
 #include "os/socket.h"
 #include "os/thread.h"
+#include "worker/output_relay.h"
 #include "worker/queries.h"
 
 namespace bulkhead::worker {
@@ -72,9 +73,18 @@ void Session::run() {
     }
     if (!has_request) rest();
   }
+  OutputRelay::instance().remove(postbox_);
+  if (workshop_ && !is_busy()) {
+    workshop_->builder.join();
+    if (has_cache_entries_to_store()) return workshop_->objects.release_all();
+  }
   std::unique_ptr<Workshop> finished;
   const std::lock_guard lock(workshop_mutex_);
   finished.swap(workshop_);
+}
+
+void Session::store_cache_entries() {
+  if (workshop_) workshop_->builder.cache().store_deferred();
 }
 
 void Session::rest() {
@@ -115,6 +125,7 @@ Session::Workshop& Session::workshop() {
 template <typename Make>
 wire::Reply Session::handle(const Make& request) {
   Objects& objects = workshop().objects;
+  const DriverCallInProgress call(true);
   try {
     objects.make(request);
   } catch (const Refusal& refusal) {
@@ -147,6 +158,7 @@ void Session::serve(wire::CallId call, wire::Request& request) {
 }
 
 wire::Reply Session::handle(const wire::Enqueue& request) {
+  if (std::holds_alternative<wire::Launch>(request.operation)) postbox_.claim_output();
   const bool verdict_wanted = call_ != wire::CallId::kNone;
   const cl_int verdict = workshop().tracker.enqueue(request, verdict_wanted);
   return {.status = verdict_wanted ? verdict : CL_SUCCESS};
@@ -184,6 +196,7 @@ wire::Reply Session::handle(const wire::Reset& /*request*/) {
   Workshop& shop = workshop();
   shop.tracker.flush();
   shop.tracker.poll();
+  shop.tracker.forget_failures();
   shop.objects.release_all_but_regions();
   shop.builder.release_all();
   return {};
@@ -219,10 +232,12 @@ wire::Reply Session::handle(const wire::MakeProgram& request) {
 }
 
 wire::Reply Session::handle(const wire::MakeKernel& request) {
+  const DriverCallInProgress call(true);
   return {.value = workshop().objects.make(request, workshop().builder.program(request.program))};
 }
 
 wire::Reply Session::handle(const wire::TryArgument& request) {
+  const DriverCallInProgress call(true);
   Objects& objects = workshop().objects;
   objects.kernel(request.kernel).set(request.index, request.argument, objects);
   return {};
@@ -234,8 +249,24 @@ wire::Reply Session::handle(const wire::TryOperation& request) {
 }
 
 wire::Reply Session::handle(const wire::Query& request) {
+  const DriverCallInProgress call(true);
   Workshop& shop = workshop();
   return reply_with(answer(request, shop.context, shop.objects, shop.builder));
+}
+
+wire::Reply Session::handle(const wire::SaveProgram& request) {
+  const DriverCallInProgress call(true);
+  return {.value = workshop().builder.save(request.recipe)};
+}
+
+wire::Reply Session::handle(const wire::Reconnect& request) {
+  region_socket_ = os::connect_to(request.address);
+  return {};
+}
+
+wire::Reply Session::handle(const wire::ForgetFailure& request) {
+  workshop().tracker.forget_failure(request.ticket);
+  return {};
 }
 
 }  // namespace bulkhead::worker

@@ -21,6 +21,10 @@ class Session {
   void stop();
   bool is_busy();
 
+  // These two are for after run() has returned.
+  bool has_cache_entries_to_store() { return workshop_ && workshop_->builder.cache().has_deferred(); }
+  void store_cache_entries();
+
  private:
   // What exists once the context is open, in the order that it must be destroyed in, reversed.
   struct Workshop {
@@ -55,6 +59,9 @@ class Session {
   wire::Reply handle(const wire::TryArgument& request);
   wire::Reply handle(const wire::TryOperation& request);
   wire::Reply handle(const wire::Query& request);
+  wire::Reply handle(const wire::SaveProgram& request);
+  wire::Reply handle(const wire::Reconnect& request);
+  wire::Reply handle(const wire::ForgetFailure& request);
 
   Vendor& vendor_;
   os::Mapping memory_;

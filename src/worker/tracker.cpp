@@ -2,6 +2,8 @@
 
 #include <list>
 
+#include "worker/crash_note.h"
+
 namespace bulkhead::worker {
 namespace {
 
@@ -122,7 +124,10 @@ cl_int Tracker::enqueue(const wire::Enqueue& request, bool verdict_wanted) {
   const auto profiled_since = request.profiled ? std::optional(os::Clock::now()) : std::nullopt;
   cl_event event = nullptr;
   const Slot slot{queue.handle.get(), waits_, followed || calls_back_ ? &event : nullptr};
-  const cl_int verdict = guards_ ? guards_->issue(request, slot) : issue(request.operation, slot, objects_);
+  const cl_int verdict = [&] {
+    const DriverCallInProgress call(!context_.profile().has(drivers::Trait::kRunsKernelsInsideEnqueue));
+    return guards_ ? guards_->issue(request, slot) : issue(request.operation, slot, objects_);
+  }();
   if (verdict != CL_SUCCESS) {
     if (is_ominous(verdict) && !context_.survives(verdict, slot.queue)) return verdict;
     if (!verdict_wanted || issue(wire::Marker{}, slot, objects_) != CL_SUCCESS) {

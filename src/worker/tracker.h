@@ -33,6 +33,9 @@ class Tracker {
   // Reports what has ended, and says whether anything had.
   bool poll();
 
+  void forget_failure(wire::Ticket ticket) { failures_.erase(ticket); }
+  void forget_failures() { failures_.clear(); }
+
   bool is_idle() const { return unflushed_.empty() && watched_.empty(); }
   bool needs_polling() const {
     return (!calls_back_ || (guards_ && guards_->is_busy())) && !watched_.empty();

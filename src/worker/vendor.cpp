@@ -87,6 +87,8 @@ void Vendor::load() {
     platforms_.resize(count);
     check(list(count, platforms_.data(), nullptr));
   }
+  // PoCL sets its devices up when they are first listed, and shows a second thread the half-made ones.
+  for (cl_platform_id each : platforms_) every_device_of(each);
   loaded_ = true;
 }
 

@@ -12,15 +12,15 @@ namespace {
 class CacheKey : public BlackBox {
  protected:
   std::optional<cache::Key> key(const std::string& source, const std::string& options = "",
-                                const char* variable = nullptr) {
-    const std::array<const char*, 2> variables{variable, nullptr};
-    return cache::key_for({source, options, folder.native(), identity},
-                          cache::DriverVariables(variables.data()));
+                                const std::string& variable = "") {
+    const compiler::DriverVariables variables({variable});
+    const compiler::Build build{{source}, options, folder.native(), variables};
+    return cache::key_for(build, compiler::headers_of(build), identity);
   }
 
   // Whether there is a key, and writing that file changes it.
   bool depends_on(const Path& file, const std::string& source, const std::string& options = "",
-                  const char* variable = nullptr) {
+                  const std::string& variable = "") {
     const auto before = key(source, options, variable);
     write_file(folder / file, read_file(folder / file) + "int more;\n");
     const auto after = key(source, options, variable);

@@ -1,6 +1,7 @@
 // Being a guest: the program's signals, children and end behave as they do without Bulkhead.
 
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <atomic>
@@ -8,6 +9,7 @@
 #include <sstream>
 #include <thread>
 
+#include "os/argv.h"
 #include "support/black_box.h"
 #include "support/common_programs.h"
 #include "support/workload.h"
@@ -305,6 +307,49 @@ TEST_F(GuestProcess, TheProgramMayExitWhileItsThreadsAreInCalls) {
   const Outcome outcome = run_protected(exits_while_others_work());
   EXPECT_TRUE(succeeded(outcome));
   EXPECT_EQ(outcome.err, "");
+}
+
+PROGRAM(ends_its_last_thread) {
+  std::thread([first = pthread_self()] {
+    do_healthy_work();
+    std::cout << "leaving" << std::endl;
+    // pthread_exit() would unwind through the frames of the test's main().
+    signal(SIGUSR1, [](int) { syscall(SYS_exit, 0); });
+    pthread_kill(first, SIGUSR1);
+  }).detach();
+  for (;;) pause();
+}
+
+TEST_F(GuestProcess, SignalsStillEndAProgramWhoseOwnThreadsHaveAllEnded) {
+  if (sanitized()) GTEST_SKIP() << "a sanitizer has threads of its own";
+  Process program = start(under_bulkhead(ends_its_last_thread()));
+  program.await("leaving");
+  ASSERT_TRUE(eventually([&] { return process_status(program.pid(), "State").starts_with('Z'); }));
+  kill(program.pid(), SIGTERM);
+  EXPECT_EQ(program.wait().signal, SIGTERM);
+}
+
+PROGRAM(execs_itself) {
+  const Workload work;
+  const int left = std::stoi(arguments.at(0));
+  Command again = execs_itself({std::to_string(left - 1)});
+  if (left != 0) execv(again[0].c_str(), os::null_terminated(again).data());
+  EXPECT_TRUE(eventually([] {
+    siginfo_t ended{};
+    waitid(P_ALL, 0, &ended, static_cast<int>(WEXITED | WNOHANG | WNOWAIT | __WALL));
+    return ended.si_pid == 0 && descendants().size() == 2;  // Its own monitor and worker.
+  }));
+}
+
+TEST_F(GuestProcess, AnExecLeavesNoZombies) { EXPECT_TRUE(succeeded(run_protected(execs_itself({"4"})))); }
+
+TEST_F(GuestProcess, ThreadSanitizerFindsTheProgramsRacesAndNoneOfOurs) {
+  if (sanitized()) GTEST_SKIP() << "it is about a library that is not instrumented";
+  const Outcome clean = run_protected({"env", "-u", "TSAN_OPTIONS", built("tests/race-detected-client")});
+  EXPECT_TRUE(succeeded(clean));
+  EXPECT_EQ(clean.err, "");
+  EXPECT_THAT(run_protected({"env", "-u", "TSAN_OPTIONS", built("tests/race-detected-client"), "racy"}).err,
+              AllOf(HasSubstr("data race"), HasSubstr("count_callback")));
 }
 
 }  // namespace

@@ -1,3 +1,3 @@
 bulkhead_test(core
-  SOURCES haul_test.cpp program_scope_test.cpp ring_test.cpp ${PROJECT_SOURCE_DIR}/src/worker/program_scope.cpp
-  USES bulkhead_model)
+  SOURCES binaries_test.cpp byte_ranges_test.cpp haul_test.cpp kernel_output_test.cpp ring_test.cpp
+  USES bulkhead_recovery)

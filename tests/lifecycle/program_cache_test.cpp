@@ -26,6 +26,11 @@ class ProgramCache : public BlackBox {
     return outcome.out;
   }
 
+  // Entries are stored off the program's path, and perhaps after its end.
+  bool is_stored() const {
+    return eventually([this] { return !entries().empty(); });
+  }
+
   std::vector<Path> entries() const {
     std::vector<Path> files;
     std::error_code missing;
@@ -40,6 +45,7 @@ TEST_F(ProgramCache, ALaterProcessCompilesNothing) {
   REQUIRE_POCL();
   use_test_driver();
   EXPECT_TRUE(succeeded(run_protected(healthy())));
+  ASSERT_TRUE(is_stored());
   use_test_driver({{"TEST_DRIVER_LOG", path("calls")}});
   EXPECT_TRUE(succeeded(run_protected(healthy())));
   EXPECT_THAT(read_file(path("calls")),
@@ -92,13 +98,15 @@ PROGRAM(describes_its_programs) {
 TEST_F(ProgramCache, LogsSourceAndArgumentInfoReadAsTheyWouldHave) {
   const Outcome direct = run(describes_its_programs());
   ASSERT_TRUE(succeeded(direct));
-  for (const char* cache : {"cold", "warm"})
+  for (const char* cache : {"cold", "warm"}) {
     EXPECT_EQ(run_protected(describes_its_programs()).out, direct.out) << cache;
+    ASSERT_TRUE(is_stored());
+  }
 }
 
 TEST_F(ProgramCache, ADamagedEntryIsOnlyAMiss) {
   EXPECT_TRUE(succeeded(run_protected(healthy())));
-  ASSERT_THAT(entries(), Not(IsEmpty()));
+  ASSERT_TRUE(is_stored());
   for (const Path& entry : entries()) {
     std::string bytes = read_file(entry);
     bytes[bytes.size() / 2] ^= 1;
@@ -112,6 +120,7 @@ TEST_F(ProgramCache, ADamagedEntryIsOnlyAMiss) {
 TEST_F(ProgramCache, ManyProcessesFillItAtOnce) {
   const Command eight_ranks{"sh", "-c", R"(seq 8 | xargs -P 8 -I {} "$@")", "sh"};
   EXPECT_TRUE(succeeded(run_protected(joined(eight_ranks, healthy()))));
+  ASSERT_TRUE(is_stored());
   EXPECT_THAT(entries(), SizeIs(1));
   EXPECT_THAT(reports(), IsEmpty());
 }
@@ -119,6 +128,35 @@ TEST_F(ProgramCache, ManyProcessesFillItAtOnce) {
 TEST_F(ProgramCache, ItCanBeTurnedOff) {
   EXPECT_TRUE(succeeded(run_protected(healthy(), {"--no-cache"})));
   EXPECT_THAT(entries(), IsEmpty());
+}
+
+PROGRAM(uses_one_kernel_of_three) {
+  write_file("value.h", "#define VALUE 1\n");
+  const Workload work;
+  for (const char* options : {"-I .", "-I . -cl-std=CL2.0"}) {
+    const cl::Program program = cl::build(work.context, R"(#include "value.h"
+        kernel void used(global uint* out) { *out = VALUE; }
+        kernel void idle(global uint* out) { *out = 2; }
+        kernel void unused(global uint* out) { *out = 3; })",
+                                          options);
+    EXPECT_EQ(work.result_of(program, "used"), 1U);
+  }
+  pause_at("done");
+}
+
+TEST_F(ProgramCache, AColdRunCompilesOnlyTheKernelsThatItLaunches) {
+  REQUIRE_POCL();
+  environment()["POCL_CACHE_DIR"] = path("pocl");
+  Process program = start(under_bulkhead(uses_one_kernel_of_three()));
+  program.await("done");
+  std::vector<std::string> compiled;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(path("pocl"))) {
+    if (entry.path().extension() == ".so") compiled.push_back(entry.path().stem());
+  }
+  EXPECT_THAT(compiled, ElementsAre("used", "used"));
+  const std::vector<pid_t> helpers = descendants(program.pid());
+  EXPECT_TRUE(succeeded(program.wait()));
+  EXPECT_TRUE(all_end(helpers));
 }
 
 }  // namespace

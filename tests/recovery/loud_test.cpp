@@ -96,5 +96,25 @@ TEST_F(NoRecovery, ForAContextWithSvm) {
   EXPECT_THAT(outcome.err, AnyOf(HasSubstr("SVM"), HasSubstr("shared virtual memory")));
 }
 
+PROGRAM(includes_through_a_macro) {
+  write_file("value.h", "#define VALUE 1\n");
+  const Workload work;
+  const cl::Program program = cl::build(
+      work.context,
+      "#define NAME \"value.h\"\n#include NAME\nkernel void k(global uint* out) { *out = VALUE; }", "-I .");
+  write_file("value.h", "#define VALUE 2\n");
+  kill_workers();
+  ASSERT_EQ(work.try_verify(), std::stoi(arguments.at(0)));
+  EXPECT_TRUE(arguments[0] != "0" || work.result_of(program, "k") == 1);
+}
+
+TEST_F(NoRecovery, ForABuildWithUnknownInputsWhoseBinaryIsCostlyAndTheCureWorks) {
+  REQUIRE_POCL();
+  const Outcome outcome = run_protected(includes_through_a_macro({"-5"}));
+  EXPECT_TRUE(succeeded(outcome));
+  EXPECT_THAT(outcome.err, HasSubstr("--recover always"));
+  EXPECT_TRUE(succeeded(run_protected(includes_through_a_macro({"0"}), {"--recover", "always"})));
+}
+
 }  // namespace
 }  // namespace bulkhead::test

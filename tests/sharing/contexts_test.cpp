@@ -86,7 +86,8 @@ PROGRAM(forks_with_a_context) {
 
 TEST_F(SharedContexts, AForkedChildHoldsNoLease) {
   Process parent = job({}, forks_with_a_context());
-  parent.await("forked");
+  ASSERT_TRUE(eventually(
+      [&] { return parent.out().find("forked") != std::string::npos; }));  // It outlives the parent.
   EXPECT_TRUE(succeeded(job({"--devices", "1"}).wait()));
 }
 

@@ -47,10 +47,10 @@ cl_int Workload::launch_wild_write(const cl::Links& links) const {
   return status != CL_SUCCESS ? status : cl::launch(queue, kernel, kItems, links);
 }
 
-cl_int Workload::launch_endless(const cl::Links& links) const {
+cl_int Workload::launch_endless_on(cl_command_queue on, const cl::Links& links) const {
   const cl::Kernel kernel = cl::make_kernel(program, "endless");
   const cl_int status = cl::set_arguments(kernel, buffer, ~expected[0]);
-  return status != CL_SUCCESS ? status : cl::launch(queue, kernel, 1, links);
+  return status != CL_SUCCESS ? status : cl::launch(on, kernel, 1, links);
 }
 
 cl_int Workload::crash() const {

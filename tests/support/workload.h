@@ -21,7 +21,8 @@ struct Workload {
   void step(const cl::Links& links = {});
   cl_int try_step(const cl::Links& links = {});
   cl_int launch_wild_write(const cl::Links& links = {}) const;
-  cl_int launch_endless(const cl::Links& links = {}) const;
+  cl_int launch_endless(const cl::Links& links = {}) const { return launch_endless_on(queue, links); }
+  cl_int launch_endless_on(cl_command_queue on, const cl::Links& links = {}) const;
 
   // Launches wild_write and waits. Returns the first error.
   cl_int crash() const;

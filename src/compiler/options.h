@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+// Reads the options of clBuildProgram and its like.
+namespace bulkhead::compiler {
+
+// Splits at blanks outside double quotes. The quotes stay, so the words can be joined again.
+std::vector<std::string> split_options(std::string_view options);
+
+// The -I option for that folder, quoted if need be.
+std::string include_option(const std::string& folder);
+
+struct Options {
+  explicit Options(std::string_view text);
+
+  std::vector<std::string> include_folders;
+  std::string others;  // The text without its -I options.
+  // Of each -cl-std, such as "CL1.2". Given several, PoCL takes the first and NVIDIA the last.
+  std::vector<std::string> languages;
+  // False if some driver might find in them a file to read, other than through the include folders.
+  bool understood = true;
+};
+
+}  // namespace bulkhead::compiler

@@ -1,0 +1,1 @@
+bulkhead_part(drivers SOURCES profile.cpp)

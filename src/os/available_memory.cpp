@@ -1,0 +1,66 @@
+#include "os/available_memory.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "os/read.h"
+
+namespace bulkhead::os {
+namespace {
+
+// The names that one version of cgroups has for a group's memory.
+struct CgroupFiles {
+  const char* controllers;  // As in /proc/self/cgroup.
+  const char* root;
+  const char* limit;
+  const char* usage;
+  const char* reclaimable;  // In memory.stat.
+};
+
+constexpr CgroupFiles kCgroupV1{":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes",
+                                "memory.usage_in_bytes", "\ntotal_inactive_file "};
+constexpr CgroupFiles kCgroupV2{"0::", "/sys/fs/cgroup", "memory.max", "memory.current", "\ninactive_file "};
+
+// Nothing if the label is missing, or a word such as "max" follows it.
+std::optional<std::size_t> number_after(const std::string& text, std::string_view label) {
+  const std::size_t at = text.find(label);
+  if (at == std::string::npos) return std::nullopt;
+  const char* const start = text.c_str() + at + label.size();
+  char* end = nullptr;
+  const std::size_t number = std::strtoull(start, &end, 10);
+  return end != start ? std::optional(number) : std::nullopt;
+}
+
+// A limit binds all the groups below it.
+std::size_t room_in_cgroups(const CgroupFiles& files, const std::string& memberships) {
+  std::size_t room = SIZE_MAX;
+  const std::size_t at = memberships.find(files.controllers);
+  if (at == std::string::npos) return room;
+  const std::size_t start = at + std::string_view(files.controllers).size();
+  for (std::filesystem::path group = memberships.substr(start, memberships.find('\n', start) - start);;
+       group = group.parent_path()) {
+    const std::string folder = files.root + group.string() + '/';
+    if (const std::optional<std::size_t> limit = number_after(read_file(folder + files.limit), "")) {
+      const std::size_t usage = number_after(read_file(folder + files.usage), "").value_or(0);
+      const std::size_t reclaimable =
+          number_after(read_file(folder + "memory.stat"), files.reclaimable).value_or(0);
+      room = std::min(room, *limit - std::min(*limit, usage - std::min(usage, reclaimable)));
+    }
+    if (!group.has_relative_path()) return room;
+  }
+}
+
+}  // namespace
+
+std::size_t available_memory() {
+  const std::string memberships = read_file("/proc/self/cgroup");
+  const std::size_t kibibytes =
+      number_after(read_file("/proc/meminfo"), "MemAvailable:").value_or(SIZE_MAX >> 10);
+  return std::min(
+      {kibibytes << 10, room_in_cgroups(kCgroupV1, memberships), room_in_cgroups(kCgroupV2, memberships)});
+}
+
+}  // namespace bulkhead::os

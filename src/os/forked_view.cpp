@@ -1,0 +1,94 @@
+#include "os/forked_view.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <mutex>
+
+#include "os/available_memory.h"
+#include "os/fd.h"
+#include "os/mapping.h"
+
+namespace bulkhead::os {
+namespace {
+
+// Copies of less than this are made without asking whether there is room.
+constexpr std::size_t kAlwaysAffordable = std::size_t{64} << 20;
+
+struct ForkedViews {
+  using Range = ForkedView::Range;
+
+  static ForkedViews& instance() {
+    // These handlers are registered after those of Fd, so before a fork they run first, and may still read
+    // files.
+    static auto* const views = [] {
+      pthread_atfork([] { instance().copy_before_fork(); }, [] { instance().discard_in_parent(); },
+                     [] { instance().install_in_child(); });
+      return new ForkedViews;
+    }();
+    return *views;
+  }
+
+  void copy_before_fork() {
+    mutex.lock();
+    std::size_t wanted = 0;
+    for (const Range& range : ranges) wanted += range.kind == ForkedView::Kind::kCopy ? range.size : 0;
+    bool all_copied = wanted <= kAlwaysAffordable || wanted <= available_memory() / 2;
+    for (Range& range : ranges) {
+      if (range.kind != ForkedView::Kind::kCopy || !all_copied) continue;
+      void* const copy =
+          mmap(nullptr, range.size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+      all_copied = copy != MAP_FAILED;
+      if (all_copied) range.copy = std::memcpy(copy, range.first, range.size);
+    }
+    if (all_copied) return;
+    write_all(
+        STDERR_FILENO,
+        "bulkhead: there is no memory to copy mapped buffers for a forked child; it can only read them, and "
+        "sees them change\n");
+  }
+
+  void discard_in_parent() {
+    for (Range& range : ranges) {
+      if (range.copy != nullptr) munmap(std::exchange(range.copy, nullptr), range.size);
+    }
+    mutex.unlock();
+  }
+
+  void install_in_child() {
+    for (const Range& range : ranges) mprotect(range.first, range.size, PROT_READ);
+    for (const Range& range : ranges) {
+      if (range.copy != nullptr)
+        mremap(range.copy, range.size, range.size, MREMAP_MAYMOVE | MREMAP_FIXED, range.first);
+    }
+    ranges.clear();
+    mutex.unlock();
+  }
+
+  std::mutex mutex;
+  std::list<Range> ranges;
+};
+
+}  // namespace
+
+ForkedView::ForkedView(Kind kind, char* first, std::size_t size) {
+  const std::size_t page = page_size();
+  const std::size_t lead = reinterpret_cast<std::uintptr_t>(first) % page;
+  const Range range{first - lead, (lead + size + page - 1) / page * page, kind};
+  ForkedViews& views = ForkedViews::instance();
+  const std::lock_guard lock(views.mutex);
+  range_ = views.ranges.insert(views.ranges.end(), range);
+  if (kind == Kind::kReadOnly) madvise(range.first, range.size, MADV_DOFORK);
+}
+
+ForkedView::~ForkedView() {
+  if (generation_ != fork_generation()) return;
+  ForkedViews& views = ForkedViews::instance();
+  const std::lock_guard lock(views.mutex);
+  if (range_->kind == Kind::kReadOnly) madvise(range_->first, range_->size, MADV_DONTFORK);
+  views.ranges.erase(range_);
+}
+
+}  // namespace bulkhead::os

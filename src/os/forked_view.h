@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <list>
+
+#include "os/thread.h"
+
+namespace bulkhead::os {
+
+// While it lives, a forked child finds something safe at a range of shared memory that the program points
+// into. Directly, that range would be private memory, which the child could neither see change nor change for
+// the parent.
+class ForkedView {
+ public:
+  enum class Kind : std::uint8_t {
+    kReadOnly,  // Still shared, at no cost.
+    kCopy,      // Private, as it was at the fork. Must lie within a kReadOnly range.
+  };
+
+  struct Range {
+    char* first = nullptr;
+    std::size_t size = 0;
+    Kind kind = Kind::kReadOnly;
+    void* copy = nullptr;  // Only during a fork.
+  };
+
+  ForkedView(Kind kind, char* first, std::size_t size);
+  ForkedView(const ForkedView&) = delete;
+  ForkedView& operator=(const ForkedView&) = delete;
+  ~ForkedView();
+
+ private:
+  std::list<Range>::iterator range_;
+  unsigned generation_ = fork_generation();
+};
+
+}  // namespace bulkhead::os

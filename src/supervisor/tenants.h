@@ -1,0 +1,44 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+namespace bulkhead::supervisor {
+
+// The links of one worker. A fault takes all of them down, so their contexts have to find out together whose
+// launch it was. Any thread may use it.
+class Tenants {
+ public:
+  // What a context has found out about its own commands.
+  enum class Finding : std::uint8_t { kPending, kGuilty, kNotShownGuilty };
+
+  struct Tenant {
+    std::atomic<bool> has_launches{false};  // In flight. After a fault, as it was then.
+    Finding finding = Finding::kPending;
+  };
+
+  std::shared_ptr<Tenant> join();
+  void leave(const std::shared_ptr<Tenant>& tenant);
+  std::size_t count();
+
+  // Whether another's launch may be the cause.
+  bool has_rival(const Tenant& tenant);
+  // The first finding stands.
+  void publish(Tenant& tenant, Finding finding);
+  // Waits for the findings of its rivals, and says whether one is guilty.
+  bool await_guilty_rival(const Tenant& tenant);
+  // Held while running suspect launches again, since the next worker is shared too.
+  std::unique_lock<std::mutex> take_turn() { return std::unique_lock(turn_); }
+
+ private:
+  std::mutex turn_;
+  std::mutex mutex_;
+  std::condition_variable published_;
+  std::vector<std::shared_ptr<Tenant>> tenants_;
+};
+
+}  // namespace bulkhead::supervisor

@@ -1,0 +1,81 @@
+#include "worker/build_environment.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <map>
+#include <mutex>
+
+#include "os/argv.h"
+#include "os/environment.h"
+#include "os/thread.h"
+
+namespace bulkhead::worker {
+namespace {
+
+struct SharedEnvironment {
+  // The driver's threads may be in getenv(), or hold its result. So unlike setenv(), this frees nothing.
+  void install(const std::vector<std::string>& new_changes) {
+    std::vector<std::string> wanted = os::with_changes(initial, new_changes);
+    // What the driver has set for itself stays.
+    for (const std::string& change :
+         os::changes_between(os::with_changes(initial, changes), os::environment()))
+      wanted = os::with_changes(wanted, {change});
+    const auto entry = installed.try_emplace(std::move(wanted)).first;
+    if (entry->second.empty()) entry->second = os::null_terminated(entry->first);
+    environ = entry->second.data();
+    changes = new_changes;
+  }
+
+  const std::vector<std::string> initial = os::environment();
+  const compiler::DriverVariables initial_variables{initial};
+  std::mutex mutex;
+  std::condition_variable unused;
+  int users = 0;
+  std::string directory;
+  std::vector<std::string> changes;
+  std::map<std::vector<std::string>, std::vector<char*>> installed;
+  std::vector<compiler::DriverVariables> changed_variables;
+};
+
+SharedEnvironment& shared_environment() { return os::per_process<SharedEnvironment>(); }
+
+}  // namespace
+
+const compiler::DriverVariables& initial_driver_variables() { return shared_environment().initial_variables; }
+
+compiler::DriverVariables driver_variables_of(const wire::BuildStep& step) {
+  if (step.environment_changes.empty()) return initial_driver_variables();
+  return compiler::DriverVariables(os::with_changes(shared_environment().initial, step.environment_changes));
+}
+
+std::vector<compiler::DriverVariables> changed_driver_variables() {
+  const std::lock_guard lock(shared_environment().mutex);
+  return shared_environment().changed_variables;
+}
+
+BuildEnvironment::BuildEnvironment(const wire::BuildStep& step) {
+  const std::string& directory = step.directory;
+  SharedEnvironment& shared = shared_environment();
+  const compiler::DriverVariables variables = driver_variables_of(step);
+  std::unique_lock lock(shared.mutex);
+  shared.unused.wait(lock, [&] {
+    return shared.users == 0 || (shared.directory == directory && shared.changes == step.environment_changes);
+  });
+  if (shared.changes != step.environment_changes) shared.install(step.environment_changes);
+  if (variables != shared.initial_variables && std::ranges::count(shared.changed_variables, variables) == 0)
+    shared.changed_variables.push_back(variables);
+  // If it has gone, relative paths must fail, and not find some other directory's files.
+  if (chdir(directory.c_str()) != 0) std::ignore = chdir("/");
+  shared.directory = directory;
+  ++shared.users;
+}
+
+BuildEnvironment::~BuildEnvironment() {
+  SharedEnvironment& shared = shared_environment();
+  const std::lock_guard lock(shared.mutex);
+  if (--shared.users == 0) shared.unused.notify_all();
+}
+
+}  // namespace bulkhead::worker

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compiler/driver_variables.h"
+#include "wire/recipe.h"
+
+namespace bulkhead::worker {
+
+// The driver's variables as this process started with them, and as a step of a build has them.
+const compiler::DriverVariables& initial_driver_variables();
+compiler::DriverVariables driver_variables_of(const wire::BuildStep& step);
+
+// Drivers may keep the value that they first read of a variable. So once a build has run with other values
+// than the initial ones, nobody knows which apply to any later build in this process. These are all that may.
+std::vector<compiler::DriverVariables> changed_driver_variables();
+
+// Gives the process a build's working directory and environment variables. Builds that want the same run
+// together; others wait their turn. The variables stay afterwards, since some drivers compile at the first
+// launch.
+class BuildEnvironment {
+ public:
+  explicit BuildEnvironment(const wire::BuildStep& step);
+  BuildEnvironment(const BuildEnvironment&) = delete;
+  BuildEnvironment& operator=(const BuildEnvironment&) = delete;
+  ~BuildEnvironment();
+};
+
+}  // namespace bulkhead::worker

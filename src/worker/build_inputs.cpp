@@ -1,0 +1,93 @@
+#include "worker/build_inputs.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+#include <map>
+
+#include "compiler/inputs.h"
+#include "compiler/options.h"
+#include "os/fd.h"
+#include "settings/settings.h"
+#include "worker/build_environment.h"
+
+namespace bulkhead::worker {
+
+BuildInputs::BuildInputs(const wire::Recipe& recipe, std::span<const std::string> identity)
+    : has_changed_variables(!changed_driver_variables().empty()) {
+  std::map<std::filesystem::path, std::string> texts;
+  for (const wire::BuildStep& step : recipe.steps) {
+    const compiler::DriverVariables variables = driver_variables_of(step);
+    has_changed_variables |= variables != initial_driver_variables();
+    if (recipe.origin != wire::Recipe::Origin::kSource) continue;
+
+    compiler::Build build{{recipe.text}, step.options, step.directory, variables};
+    for (const wire::Header& header : step.headers) build.sources.emplace_back(header.source);
+    compiler::Headers found = compiler::headers_of(build);
+    known &= found.complete;
+    has_includes |= !found.matches.empty() || !found.all_found;
+    can_be_relocated &= std::ranges::none_of(found.matches, &compiler::Headers::Match::named_in_full) &&
+                        variables.include_folders.empty() &&
+                        compiler::Options(variables.options).include_folders.empty();
+    if (recipe.steps.size() == 1 && step.action == wire::BuildStep::Action::kBuild &&
+        !settings::current().no_cache) {
+      std::vector<std::string> pieces(identity.begin(), identity.end());
+      pieces.emplace_back(step.has_options ? "options" : "no options");
+      key = cache::key_for(build, found, pieces);
+    }
+    texts.merge(found.texts);
+  }
+  for (auto& [path, text] : texts) headers.push_back({path, std::move(text)});
+  known &= !has_changed_variables;
+  if (!known) key.reset();
+}
+
+bool may_print(const wire::Recipe& recipe, const BuildInputs& inputs) {
+  // Pasting tokens could spell the name in pieces.
+  const auto mentions_printf = [](std::string_view text) {
+    return text.find("printf") != std::string_view::npos || text.find("##") != std::string_view::npos;
+  };
+  return recipe.origin != wire::Recipe::Origin::kSource || !inputs.known || inputs.has_includes ||
+         mentions_printf(recipe.text) || mentions_printf(initial_driver_variables().options) ||
+         std::ranges::any_of(recipe.steps, mentions_printf, &wire::BuildStep::options);
+}
+
+RestoredHeaders::RestoredHeaders(const std::vector<wire::Header>& headers) {
+  std::string name = std::filesystem::temp_directory_path() / "bulkhead-headers-XXXXXX";
+  if (mkdtemp(name.data()) == nullptr) os::throw_errno("making a folder for saved headers");
+  root_ = name;
+  try {
+    for (const wire::Header& header : headers) {
+      const std::filesystem::path path = copy_of(header.name);
+      std::filesystem::create_directories(path.parent_path());
+      if (!(std::ofstream(path) << header.source << std::flush)) os::throw_errno("writing a saved header");
+    }
+  } catch (...) {
+    std::filesystem::remove_all(root_);
+    throw;
+  }
+}
+
+RestoredHeaders::~RestoredHeaders() {
+  std::error_code ignored;
+  std::filesystem::remove_all(root_, ignored);
+}
+
+std::filesystem::path RestoredHeaders::copy_of(const std::filesystem::path& absolute) const {
+  return root_ / absolute.lexically_normal().relative_path();
+}
+
+wire::BuildStep RestoredHeaders::relocate(wire::BuildStep step) const {
+  const compiler::Options options(step.options);
+  step.options = options.others;
+  for (const std::string& folder : options.include_folders) {
+    const std::filesystem::path copy = copy_of(std::filesystem::path(step.directory) / folder);
+    std::filesystem::create_directories(copy);
+    step.options += ' ' + compiler::include_option(copy);
+  }
+  step.directory = copy_of(step.directory);
+  std::filesystem::create_directories(step.directory);
+  return step;
+}
+
+}  // namespace bulkhead::worker

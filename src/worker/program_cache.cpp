@@ -1,0 +1,84 @@
+#include "worker/program_cache.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "os/doorbell.h"
+#include "os/hidden_child.h"
+#include "settings/settings.h"
+
+namespace bulkhead::worker {
+namespace {
+
+constexpr std::size_t kMostKeptPrograms = 32;
+// More would not compile while the worker lingers. They are left to the driver's own cache.
+constexpr std::size_t kMostDeferredKernels = 8;
+// No further program is begun after this, so that the last is unlikely to be cut short.
+constexpr auto kTimeForDeferred = os::HiddenChild::kLongestLinger / 2;
+
+}  // namespace
+
+ProgramCache::ProgramCache(const RealContext& context) : context_(context), store_(settings::current()) {}
+
+std::optional<MadeProgram> ProgramCache::kept(const cache::Key& key) {
+  const std::lock_guard lock(mutex_);
+  const auto found = std::ranges::find(kept_, key, &decltype(kept_)::value_type::first);
+  if (found == kept_.end()) return std::nullopt;
+  kept_.splice(kept_.begin(), kept_, found);
+  return found->second;
+}
+
+void ProgramCache::keep(const cache::Key& key, MadeProgram made) {
+  const std::lock_guard lock(mutex_);
+  kept_.emplace_front(key, std::move(made));
+  if (kept_.size() > kMostKeptPrograms) kept_.pop_back();
+}
+
+std::shared_ptr<RealProgram> ProgramCache::load(const cache::Key& key, const wire::BuildStep& step) const {
+  const std::optional<cache::Entry> entry = store_.load(key);
+  if (!entry) return nullptr;
+  std::shared_ptr<RealProgram> program = RealProgram::thaw(entry->binary, context_, step);
+  if (!program) store_.remove(key);
+  return program;
+}
+
+void ProgramCache::write(const cache::Key& key, const wire::Bytes& frozen) const {
+  if (!frozen.empty()) store_.store(key, {.binary = frozen});
+}
+
+void ProgramCache::store(const cache::Key& key, const std::shared_ptr<RealProgram>& program) {
+  if (store_.folder().empty()) return;
+  if (!context_.profile().has(drivers::Trait::kCompilesEveryKernelForBinary))
+    return write(key, program->freeze(context_));
+
+  // A lingering worker has given up its leases, so it must need neither a device nor a turn.
+  if (!context_.runs_on_host() || settings::current().turns || program->kernel_count() > kMostDeferredKernels)
+    return;
+  std::error_code ignored;
+  std::filesystem::create_directories(store_.folder(), ignored);
+  const std::lock_guard lock(mutex_);
+  if (deferred_.size() < kMostKeptPrograms) deferred_.emplace_back(key, program);
+}
+
+bool ProgramCache::has_deferred() {
+  const std::lock_guard lock(mutex_);
+  return !deferred_.empty();
+}
+
+void ProgramCache::store_deferred() {
+  const os::Clock::time_point end = os::Clock::now() + kTimeForDeferred;
+  // The program may have ended, and its temporary folders must not come back.
+  const auto is_wanted = [this] {
+    std::error_code ignored;
+    return std::filesystem::exists(store_.folder(), ignored);
+  };
+  const std::lock_guard lock(mutex_);
+  for (const auto& [key, program] : deferred_) {
+    if (os::Clock::now() > end || !is_wanted()) return;
+    if (store_.load(key)) continue;  // Another worker was quicker.
+    const wire::Bytes frozen = program->freeze(context_);
+    if (is_wanted()) write(key, frozen);
+  }
+}
+
+}  // namespace bulkhead::worker

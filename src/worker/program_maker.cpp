@@ -1,0 +1,116 @@
+#include "worker/program_maker.h"
+
+#include "worker/build_environment.h"
+#include "worker/build_inputs.h"
+
+namespace bulkhead::worker {
+namespace {
+
+using Origin = wire::Recipe::Origin;
+using Action = wire::BuildStep::Action;
+using Basis = wire::BuildRecord::Basis;
+
+const char* options_of(const wire::BuildStep& step) {
+  return step.has_options ? step.options.c_str() : nullptr;
+}
+
+}  // namespace
+
+MadeProgram ProgramMaker::make(const wire::Recipe& recipe) const {
+  const wire::BuildRecord& record = recipe.record;
+  if (record.basis == Basis::kBinary) {
+    const std::shared_ptr<RealProgram> program =
+        RealProgram::thaw(record.binary, context_, recipe.steps.back());
+    return {program, program ? CL_SUCCESS : CL_INVALID_BINARY};
+  }
+  if (record.headers.empty()) return follow_steps(recipe, recipe.steps);
+  if (BuildInputs(recipe, {}).headers == record.headers) return follow_steps(recipe, recipe.steps);
+  if (!record.can_relocate_headers)
+    throw Refusal(CL_BUILD_PROGRAM_FAILURE, "a header has changed since the build");
+
+  const RestoredHeaders restored(record.headers);
+  std::vector<wire::BuildStep> steps;
+  for (const wire::BuildStep& step : recipe.steps) steps.push_back(restored.relocate(step));
+  MadeProgram made = follow_steps(recipe, steps);
+  if (made.program) made.program->report_options(context_, recipe.steps.back().options);
+  return made;
+}
+
+MadeProgram ProgramMaker::follow_steps(const wire::Recipe& recipe,
+                                       const std::vector<wire::BuildStep>& steps) const {
+  MadeProgram made;
+  if (recipe.origin == Origin::kLink) {
+    made = link(recipe);
+  } else {
+    try {
+      made.program = std::make_shared<RealProgram>(origin_of(recipe, made.facts.binary_statuses));
+    } catch (const Refusal& refusal) {
+      made.status = refusal.status();
+    }
+  }
+  for (const wire::BuildStep& step : steps) {
+    if (made.program && step.action != Action::kLink) made.status = run(step, made.program->handle());
+  }
+  return made;
+}
+
+Real<cl_program> ProgramMaker::origin_of(const wire::Recipe& recipe,
+                                         std::vector<cl_int>& binary_statuses) const {
+  const cl_icd_dispatch& cl = context_.cl();
+  const std::vector<cl_device_id> devices = context_.devices(recipe.devices);
+  const auto device_count = static_cast<cl_uint>(devices.size());
+  if (recipe.origin == Origin::kSource) return from_source(context_, recipe.text);
+  if (recipe.origin == Origin::kBuiltIn) {
+    return create(cl.clCreateProgramWithBuiltInKernels, context_.handle(), device_count, devices.data(),
+                  recipe.text.c_str());
+  }
+  if (recipe.origin == Origin::kBinaries)
+    return from_binaries(context_, devices, recipe.binaries, binary_statuses);
+  auto made = create(cl.clCreateProgramWithIL, context_.handle(), recipe.text.data(), recipe.text.size());
+  for (const auto& [id, value] : recipe.constants) {
+    check(required(cl.clSetProgramSpecializationConstant)(made.get(), id, value.size(), value.data()));
+  }
+  return made;
+}
+
+MadeProgram ProgramMaker::link(const wire::Recipe& recipe) const {
+  std::vector<std::shared_ptr<RealProgram>> inputs;
+  std::vector<cl_program> handles;
+  for (const wire::Recipe& input : recipe.inputs) {
+    const std::shared_ptr<RealProgram> existing = existing_(input.id);
+    inputs.push_back(existing ? existing : make(input).program);
+    if (!inputs.back()) throw Refusal(CL_INVALID_PROGRAM);
+    handles.push_back(inputs.back()->handle());
+  }
+  const wire::BuildStep& step = recipe.steps.at(0);
+  const std::vector<cl_device_id> devices = context_.devices(step.devices);
+  const BuildEnvironment environment(step);
+  MadeProgram made;
+  cl_program linked = required(context_.cl().clLinkProgram)(
+      context_.handle(), static_cast<cl_uint>(devices.size()), data_or_null(devices), options_of(step),
+      static_cast<cl_uint>(handles.size()), handles.data(), nullptr, nullptr, &made.status);
+  if (linked != nullptr) made.program = std::make_shared<RealProgram>(Real<cl_program>(linked));
+  return made;
+}
+
+cl_int ProgramMaker::run(const wire::BuildStep& step, cl_program program) const {
+  const std::vector<cl_device_id> devices = context_.devices(step.devices);
+  const auto device_count = static_cast<cl_uint>(devices.size());
+  const BuildEnvironment environment(step);
+  if (step.action == Action::kBuild) {
+    return context_.cl().clBuildProgram(program, device_count, data_or_null(devices), options_of(step),
+                                        nullptr, nullptr);
+  }
+  std::vector<Real<cl_program>> headers;
+  std::vector<cl_program> handles;
+  std::vector<const char*> names;
+  for (const wire::Header& header : step.headers) {
+    handles.push_back(headers.emplace_back(from_source(context_, header.source)).get());
+    names.push_back(header.name.c_str());
+  }
+  return required(context_.cl().clCompileProgram)(
+      program, device_count, data_or_null(devices), options_of(step), static_cast<cl_uint>(handles.size()),
+      data_or_null(handles), names.empty() ? nullptr : names.data(), nullptr, nullptr);
+}
+
+}  // namespace bulkhead::worker

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "wire/notices.h"
+#include "wire/recipe.h"
+#include "worker/real_context.h"
+#include "worker/real_program.h"
+
+namespace bulkhead::worker {
+
+struct MadeProgram {
+  std::shared_ptr<RealProgram> program;  // Null if the driver made nothing.
+  cl_int status = CL_SUCCESS;
+  wire::ProgramFacts facts;
+};
+
+// Follows a recipe on the driver. Throws Refusal.
+class ProgramMaker {
+ public:
+  // Gives the program with that id, or null if this worker does not have it.
+  using Lookup = std::function<std::shared_ptr<RealProgram>(wire::Id)>;
+
+  ProgramMaker(const RealContext& context, Lookup existing)
+      : context_(context), existing_(std::move(existing)) {}
+
+  MadeProgram make(const wire::Recipe& recipe) const;
+
+ private:
+  MadeProgram follow_steps(const wire::Recipe& recipe, const std::vector<wire::BuildStep>& steps) const;
+  Real<cl_program> origin_of(const wire::Recipe& recipe, std::vector<cl_int>& binary_statuses) const;
+  MadeProgram link(const wire::Recipe& recipe) const;
+  cl_int run(const wire::BuildStep& step, cl_program program) const;
+
+  const RealContext& context_;
+  Lookup existing_;
+};
+
+}  // namespace bulkhead::worker
