@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "cache/hash.h"
-#include "os/draft.h"
+#include "os/atomic_file.h"
 #include "os/fd.h"
 #include "os/read.h"
 #include "settings/values.h"
@@ -139,7 +139,7 @@ void Store::store(const Key& key, const Entry& entry) const {
   std::error_code ignored;
   fs::create_directories(path.parent_path(), ignored);
 
-  os::Draft file(fmt::format("{}.{:08x}", path.string(), std::random_device()()));
+  os::AtomicFile file(fmt::format("{}.{:08x}", path.string(), std::random_device()()));
   if (!file) return;
   const EntryHeader header{checksum_of(key, entry), entry.binary.size(), entry.build_log.size()};
   const std::initializer_list<std::string_view> pieces{

@@ -14,7 +14,7 @@
 #include <random>
 
 #include "capsule/format.h"
-#include "os/draft.h"
+#include "os/atomic_file.h"
 
 namespace bulkhead::capsule {
 namespace {
@@ -89,7 +89,7 @@ Store::Store(const fs::path& folder, StoreLimits limits)
 fs::path Store::save(const Capsule& capsule) const {
   make_private_folders(folder_);
   const fs::path partial = folder_ / partial_name(capsule);
-  os::Draft file(partial);
+  os::AtomicFile file(partial);
   if (!file) throw errno_error();
   write(capsule, file.fd());
   // A file system's own clock ticks too slowly to order two capsules of one run.

@@ -23,14 +23,14 @@ bool names_library(const fs::path& folder, const fs::path& library) {
 
 // Appears whole or not at all, since many ranks start at once. Readable by all, whatever the umask.
 void try_to_create(const fs::path& folder, const fs::path& library) {
-  const fs::path draft = fmt::format("{}.{:08x}", folder.string(), std::random_device()());
+  const fs::path pending = fmt::format("{}.{:08x}", folder.string(), std::random_device()());
   std::error_code error;
-  if (!fs::create_directory(draft, error)) return;
-  std::ofstream(draft / "bulkhead.icd") << library.string() << '\n';
-  fs::permissions(draft / "bulkhead.icd", fs::perms(0644), error);
-  fs::permissions(draft, fs::perms(0755), error);
-  if (names_library(draft, library)) fs::rename(draft, folder, error);
-  fs::remove_all(draft, error);
+  if (!fs::create_directory(pending, error)) return;
+  std::ofstream(pending / "bulkhead.icd") << library.string() << '\n';
+  fs::permissions(pending / "bulkhead.icd", fs::perms(0644), error);
+  fs::permissions(pending, fs::perms(0755), error);
+  if (names_library(pending, library)) fs::rename(pending, folder, error);
+  fs::remove_all(pending, error);
 }
 
 }  // namespace

@@ -5,9 +5,9 @@
 namespace bulkhead::icd {
 namespace {
 
-using model::Haul;
 using model::HostRows;
 using model::Memory;
+using model::TransferBox;
 
 constexpr std::size_t kLargestPattern = 128;
 
@@ -20,8 +20,8 @@ void move_linear(cl_command_queue queue, cl_mem handle, cl_bool blocking, std::s
   const Ref<Memory> buffer = call.buffer(handle);
   require_host_access(*buffer, kToHost, !kToHost);
   require(host != nullptr && fits(offset, size, buffer->size()), CL_INVALID_VALUE);
-  const Haul haul = Haul::of_buffer(kToHost, buffer->id(), offset, size);
-  call.submit(haul.type, {haul, HostRows::packed(const_cast<void*>(host), haul), buffer}, blocking);
+  const TransferBox box = TransferBox::of_buffer(kToHost, buffer->id(), offset, size);
+  call.submit(box.type, {box, HostRows::packed(const_cast<void*>(host), box), buffer}, blocking);
 }
 
 // Fills in the default pitches, and returns the offset of the byte after the box.
@@ -46,18 +46,18 @@ void move_rectangle(cl_command_queue queue, cl_mem handle, cl_bool blocking, con
   const Submission call(queue, wait_count, waits, event);
   const Ref<Memory> buffer = call.buffer(handle);
   require_host_access(*buffer, kToHost, !kToHost);
-  Haul haul{kToHost ? CL_COMMAND_READ_BUFFER_RECT : CL_COMMAND_WRITE_BUFFER_RECT,
-            kToHost,
-            {buffer->id(), triple(buffer_origin), buffer_row_pitch, buffer_slice_pitch},
-            triple(region)};
-  require(pointer != nullptr && lay_out(haul.device, haul.extent) <= buffer->size(), CL_INVALID_VALUE);
+  TransferBox box{kToHost ? CL_COMMAND_READ_BUFFER_RECT : CL_COMMAND_WRITE_BUFFER_RECT,
+                  kToHost,
+                  {buffer->id(), triple(buffer_origin), buffer_row_pitch, buffer_slice_pitch},
+                  triple(region)};
+  require(pointer != nullptr && lay_out(box.device, box.extent) <= buffer->size(), CL_INVALID_VALUE);
   wire::Place host{{}, triple(host_origin), host_row_pitch, host_slice_pitch};
-  lay_out(host, haul.extent);
-  require(host.slice_pitch % host.row_pitch == 0 && haul.device.slice_pitch % haul.device.row_pitch == 0,
+  lay_out(host, box.extent);
+  require(host.slice_pitch % host.row_pitch == 0 && box.device.slice_pitch % box.device.row_pitch == 0,
           CL_INVALID_VALUE);
   char* first = static_cast<char*>(const_cast<void*>(pointer)) + host.origin[2] * host.slice_pitch +
                 host.origin[1] * host.row_pitch + host.origin[0];
-  call.submit(haul.type, {haul, {first, host.row_pitch, host.slice_pitch}, buffer}, blocking);
+  call.submit(box.type, {box, {first, host.row_pitch, host.slice_pitch}, buffer}, blocking);
 }
 
 void copy_buffer(cl_command_queue queue, cl_mem source, cl_mem target, std::size_t source_offset,
@@ -70,15 +70,15 @@ void copy_buffer(cl_command_queue queue, cl_mem source, cl_mem target, std::size
   const auto [low, high] =
       std::minmax({from->description().offset + source_offset, to->description().offset + target_offset});
   require(&from->root() != &to->root() || high - low >= size, CL_MEM_COPY_OVERLAP);
-  model::Order order{.type = CL_COMMAND_COPY_BUFFER,
-                     .operation = wire::Copy{CL_COMMAND_COPY_BUFFER,
-                                             {from->id(), {source_offset}},
-                                             {to->id(), {target_offset}},
-                                             {size, 1, 1}},
-                     .writes = {to},
-                     .reads = {from}};
+  model::CommandDesc desc{.type = CL_COMMAND_COPY_BUFFER,
+                          .operation = wire::Copy{CL_COMMAND_COPY_BUFFER,
+                                                  {from->id(), {source_offset}},
+                                                  {to->id(), {target_offset}},
+                                                  {size, 1, 1}},
+                          .writes = {to},
+                          .reads = {from}};
   const bool plain = size != 0 && !from->description().parent && !to->description().parent;
-  plain ? call.submit(std::move(order)) : call.submit_judged(std::move(order));
+  plain ? call.submit(std::move(desc)) : call.submit_judged(std::move(desc));
 }
 
 void copy_rectangle(cl_command_queue queue, cl_mem source, cl_mem target, const std::size_t* source_origin,
@@ -108,14 +108,14 @@ void fill_buffer(cl_command_queue queue, cl_mem handle, const void* pattern, std
   require(pattern != nullptr && std::has_single_bit(pattern_size) && pattern_size <= kLargestPattern &&
               (offset | size) % pattern_size == 0 && fits(offset, size, buffer->size()),
           CL_INVALID_VALUE);
-  model::Order order{.type = CL_COMMAND_FILL_BUFFER,
-                     .operation = wire::Fill{CL_COMMAND_FILL_BUFFER,
-                                             {buffer->id(), {offset}},
-                                             {size, 1, 1},
-                                             {static_cast<const char*>(pattern), pattern_size}},
-                     .writes = {buffer}};
+  model::CommandDesc desc{.type = CL_COMMAND_FILL_BUFFER,
+                          .operation = wire::Fill{CL_COMMAND_FILL_BUFFER,
+                                                  {buffer->id(), {offset}},
+                                                  {size, 1, 1},
+                                                  {static_cast<const char*>(pattern), pattern_size}},
+                          .writes = {buffer}};
   const bool plain = size != 0 && !buffer->description().parent;
-  plain ? call.submit(std::move(order)) : call.submit_judged(std::move(order));
+  plain ? call.submit(std::move(desc)) : call.submit_judged(std::move(desc));
 }
 
 void* map_buffer(cl_command_queue queue, cl_mem handle, cl_bool blocking, cl_map_flags flags,
@@ -125,9 +125,9 @@ void* map_buffer(cl_command_queue queue, cl_mem handle, cl_bool blocking, cl_map
   const Ref<Memory> buffer = call.buffer(handle);
   require(size != 0 && fits(offset, size, buffer->size()), CL_INVALID_VALUE);
   require_mappable(*buffer, flags);
-  const Haul haul = Haul::of_buffer(true, buffer->id(), offset, size);
+  const TransferBox box = TransferBox::of_buffer(true, buffer->id(), offset, size);
   return call.map(CL_COMMAND_MAP_BUFFER, buffer->windows(), buffer,
-                  {haul, HostRows::packed(buffer->view(size) + offset, haul), flags}, blocking);
+                  {box, HostRows::packed(buffer->view(size) + offset, box), flags}, blocking);
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include "icd/entry.h"
 #include "model/callbacks.h"
-#include "recovery/guardian.h"
+#include "recovery/journalling_policy.h"
 
 namespace bulkhead::icd {
 namespace {
@@ -34,14 +34,15 @@ wire::Properties for_the_driver(const wire::Properties& properties) {
 
 void* open_context(wire::Properties properties, model::Devices devices, ContextNotify notify,
                    void* user_data) {
-  const auto home = std::make_shared<model::Compartment>(std::move(devices), for_the_driver(properties));
+  const auto compartment =
+      std::make_shared<model::Compartment>(std::move(devices), for_the_driver(properties));
   if (notify != nullptr) model::prepare_callbacks();
   Context::Notify tell;
   if (notify != nullptr)
     tell = [=](const std::string& text) { call_program(notify, text.c_str(), nullptr, 0, user_data); };
-  const model::Visit visit(home);
-  const Ref<Context> context = model::make<Context>(home, std::move(properties), std::move(tell));
-  home->open(recovery::make_guardian(*home));
+  const model::ContextLock visit(compartment);
+  const Ref<Context> context = model::make<Context>(compartment, std::move(properties), std::move(tell));
+  compartment->open(recovery::make_policy(*compartment));
   return context->publish(Kind::kContext);
 }
 

@@ -36,9 +36,9 @@ cl_int explain_failure(const std::string& call) {
     return misuse.code();
   } catch (const Error& error) {
     return error.code();
-  } catch (const supervisor::Broken& broken) {
+  } catch (const supervisor::WorkerFailed& failed) {
     report::publish(
-        {.what = broken.what(), .outcome = call + " failed", .signal = broken.fault().signal_name()});
+        {.what = failed.what(), .outcome = call + " failed", .signal = failed.fault().signal_name()});
     return CL_OUT_OF_RESOURCES;
   } catch (const model::CompilerFault&) {
     return CL_OUT_OF_RESOURCES;

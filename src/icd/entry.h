@@ -7,7 +7,7 @@
 
 #include "icd/reserve.h"
 #include "model/context.h"
-#include "model/visit.h"
+#include "model/context_lock.h"
 #include "os/race_detector.h"
 #include "report/trace.h"
 

@@ -10,7 +10,7 @@ using model::Event;
 
 void* create_user_event(cl_context handle) {
   const Locked<model::Context> context(handle);
-  return context.home().scheduler().new_user_event()->publish(Kind::kEvent);
+  return context.compartment().scheduler().new_user_event()->publish(Kind::kEvent);
 }
 
 void set_user_event(cl_event handle, cl_int status) {
@@ -18,7 +18,7 @@ void set_user_event(cl_event handle, cl_int status) {
     const Locked<Event> event(handle);
     require(event->type() == CL_COMMAND_USER, CL_INVALID_EVENT);
     require(status <= CL_COMPLETE, CL_INVALID_VALUE);
-    event.home().scheduler().set_user_event(*event, status);
+    event.compartment().scheduler().set_user_event(*event, status);
   }
   model::let_callbacks_catch_up();
 }
@@ -29,16 +29,16 @@ void wait_for_events(cl_uint count, const cl_event* handles) {
     const Locked<Event> first(handles[0]);
     std::vector<Ref<Event>> events;
     for (cl_uint i = 0; i < count; ++i) events.emplace_back(&first.resolve<Event>(handles[i]));
-    first.home().scheduler().wait_for(events);
-    model::copy_back_host_pointers(first.home());
+    first.compartment().scheduler().wait_for(events);
+    model::copy_back_host_pointers(first.compartment());
   }
   model::let_callbacks_catch_up();
 }
 
 cl_int latest_status(Event& event) {
-  if (!event.is_finished()) event.home().pump(model::Effort::kLight);
+  if (!event.is_finished()) event.compartment().pump(model::Effort::kLight);
   const cl_int status = event.status();
-  if (status == CL_COMPLETE) model::copy_back_host_pointers(event.home());
+  if (status == CL_COMPLETE) model::copy_back_host_pointers(event.compartment());
   return status;
 }
 

@@ -3,23 +3,24 @@
 namespace bulkhead::icd {
 namespace {
 
-using model::Haul;
 using model::Memory;
+using model::TransferBox;
 
 const model::ImageLayout& layout_of(const Memory& image) {
   if (const auto& layout = image.description().image) return *layout;
   throw Error(CL_INVALID_MEM_OBJECT);
 }
 
-Haul box_of(const Memory& image, bool to_host, const std::size_t* origin, const std::size_t* region) {
+TransferBox box_of(const Memory& image, bool to_host, const std::size_t* origin, const std::size_t* region) {
   const model::ImageLayout& layout = layout_of(image);
-  const Haul haul = Haul::of_image(to_host, image.id(), triple(origin), triple(region), layout.pixel);
-  for (std::size_t axis = 0; axis < haul.extent.size(); ++axis) {
-    require(haul.extent.at(axis) != 0 &&
-                fits(haul.device.origin.at(axis), haul.extent.at(axis), layout.extent.at(axis)),
+  const TransferBox box =
+      TransferBox::of_image(to_host, image.id(), triple(origin), triple(region), layout.pixel);
+  for (std::size_t axis = 0; axis < box.extent.size(); ++axis) {
+    require(box.extent.at(axis) != 0 &&
+                fits(box.device.origin.at(axis), box.extent.at(axis), layout.extent.at(axis)),
             CL_INVALID_VALUE);
   }
-  return haul;
+  return box;
 }
 
 template <bool kToHost>
@@ -29,15 +30,15 @@ void move_image(cl_command_queue queue, cl_mem handle, cl_bool blocking, const s
   const Submission call(queue, wait_count, waits, event);
   const Ref<Memory> image = call.image(handle);
   require_host_access(*image, kToHost, !kToHost);
-  const Haul haul = box_of(*image, kToHost, origin, region);
-  if (row_pitch == 0) row_pitch = haul.row_bytes();
+  const TransferBox box = box_of(*image, kToHost, origin, region);
+  if (row_pitch == 0) row_pitch = box.row_bytes();
   // The layers of a 1D array are its rows here, but the call names their distance the slice pitch.
   if (image->type() == CL_MEM_OBJECT_IMAGE1D_ARRAY && slice_pitch != 0) row_pitch = slice_pitch;
-  if (slice_pitch == 0 || haul.extent[2] == 1) slice_pitch = row_pitch * haul.extent[1];
-  require(pointer != nullptr && row_pitch >= haul.row_bytes() && slice_pitch >= row_pitch * haul.extent[1],
+  if (slice_pitch == 0 || box.extent[2] == 1) slice_pitch = row_pitch * box.extent[1];
+  require(pointer != nullptr && row_pitch >= box.row_bytes() && slice_pitch >= row_pitch * box.extent[1],
           CL_INVALID_VALUE);
-  call.submit(haul.type,
-              {haul, {static_cast<char*>(const_cast<void*>(pointer)), row_pitch, slice_pitch}, image},
+  call.submit(box.type,
+              {box, {static_cast<char*>(const_cast<void*>(pointer)), row_pitch, slice_pitch}, image},
               blocking);
 }
 
@@ -46,20 +47,20 @@ void* map_image(cl_command_queue queue, cl_mem handle, cl_bool blocking, cl_map_
                 std::size_t* slice_pitch, cl_uint wait_count, const cl_event* waits, cl_event* event) {
   const Submission call(queue, wait_count, waits, event);
   const Ref<Memory> image = call.image(handle);
-  const Haul haul = box_of(*image, true, origin, region);
+  const TransferBox box = box_of(*image, true, origin, region);
   const bool is_1d_array = image->type() == CL_MEM_OBJECT_IMAGE1D_ARRAY;
   const bool has_slices =
       image->type() == CL_MEM_OBJECT_IMAGE2D_ARRAY || image->type() == CL_MEM_OBJECT_IMAGE3D;
   require(row_pitch != nullptr && (slice_pitch != nullptr || !(is_1d_array || has_slices)), CL_INVALID_VALUE);
   require_mappable(*image, flags);
   const model::ImageLayout& layout = layout_of(*image);
-  char* first = image->view(haul.bytes()) + origin[2] * layout.slice_pitch + origin[1] * layout.row_pitch +
+  char* first = image->view(box.bytes()) + origin[2] * layout.slice_pitch + origin[1] * layout.row_pitch +
                 origin[0] * layout.pixel;
   *row_pitch = layout.row_pitch;
   if (slice_pitch != nullptr) *slice_pitch = has_slices ? layout.slice_pitch : 0;
   if (is_1d_array) *slice_pitch = layout.row_pitch;
   return call.map(CL_COMMAND_MAP_IMAGE, image->windows(), image,
-                  {haul, {first, layout.row_pitch, layout.slice_pitch}, flags}, blocking);
+                  {box, {first, layout.row_pitch, layout.slice_pitch}, flags}, blocking);
 }
 
 void submit_copy(const Submission& call, cl_command_type type, const Ref<Memory>& from,

@@ -38,7 +38,7 @@ bool take_pitches(model::ImageLayout& layout, const cl_image_desc& image) {
 
 std::size_t ask_size(const Memory& image, wire::Query::Topic topic, cl_uint name) {
   return wire::from_bytes<std::size_t>(
-      supervisor::value_of<Bytes>(image.home().call(wire::Query{topic, image.id(), name})));
+      supervisor::value_of<Bytes>(image.compartment().call(wire::Query{topic, image.id(), name})));
 }
 
 void* create_image_with_properties(cl_context handle, const cl_mem_properties* properties, cl_mem_flags flags,
@@ -77,7 +77,7 @@ void* create_image_with_properties(cl_context handle, const cl_mem_properties* p
   what.image = host;
   what.given_row_pitch = image->image_row_pitch;
   what.given_slice_pitch = image->image_slice_pitch;
-  const Ref<Memory> made = Memory::create(context.home(), std::move(what), std::move(request));
+  const Ref<Memory> made = Memory::create(context.compartment(), std::move(what), std::move(request));
 
   host.pixel = ask_size(*made, wire::Query::Topic::kImage, CL_IMAGE_ELEMENT_SIZE);
   require(host.pixel != 0, CL_IMAGE_FORMAT_NOT_SUPPORTED);
@@ -124,7 +124,7 @@ void get_image_formats(cl_context handle, cl_mem_flags flags, cl_mem_object_type
                        cl_image_format* formats, cl_uint* count) {
   const Locked<Context> context(handle);
   require(formats == nullptr || room != 0, CL_INVALID_VALUE);
-  const auto all = supervisor::value_of<Bytes>(context.home().call(
+  const auto all = supervisor::value_of<Bytes>(context.compartment().call(
       wire::Query{.topic = wire::Query::Topic::kImageFormats, .name = type, .number = flags}));
   if (formats != nullptr) all.copy(reinterpret_cast<char*>(formats), room * sizeof *formats);
   if (count != nullptr) *count = static_cast<cl_uint>(all.size() / sizeof *formats);
@@ -170,11 +170,11 @@ Bytes image_info(cl_mem handle, cl_image_info name) {
   }
   const bool is_hosts_pitch =
       what.host_pointer != nullptr && (name == CL_IMAGE_ROW_PITCH || name == CL_IMAGE_SLICE_PITCH);
-  if (is_hosts_pitch || image.home().is_lost()) {
+  if (is_hosts_pitch || image.compartment().is_lost()) {
     if (const auto measure = measure_of(*image, *what.image, name)) return to_bytes(*measure);
   }
   return supervisor::value_of<Bytes>(
-      image.home().call(wire::Query{wire::Query::Topic::kImage, image->id(), name}));
+      image.compartment().call(wire::Query{wire::Query::Topic::kImage, image->id(), name}));
 }
 
 }  // namespace

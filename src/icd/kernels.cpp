@@ -119,9 +119,9 @@ void sub_group_info(cl_kernel handle, cl_device_id device, cl_kernel_sub_group_i
 }
 
 void submit_launch(const Submission& call, cl_command_type type, cl_kernel handle, wire::Launch&& ranges) {
-  model::Order order = call.resolve<Kernel>(handle)->order(std::move(ranges), call.queue());
-  order.type = type;
-  call.submit(std::move(order));
+  model::CommandDesc desc = call.resolve<Kernel>(handle)->desc(std::move(ranges), call.queue());
+  desc.type = type;
+  call.submit(std::move(desc));
 }
 
 void launch_range(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, const std::size_t* offset,

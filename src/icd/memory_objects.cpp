@@ -15,7 +15,8 @@ void* create_buffer_with_properties(cl_context handle, const cl_mem_properties* 
   require_consistent_flags(flags, host_pointer);
   Memory::Description buffer{.flags = flags, .size = size, .properties = property_list(properties)};
   if ((flags & CL_MEM_USE_HOST_PTR) != 0) buffer.host_pointer = static_cast<char*>(host_pointer);
-  return Memory::create_buffer(context.home(), std::move(buffer), host_pointer)->publish(Kind::kMemory);
+  return Memory::create_buffer(context.compartment(), std::move(buffer), host_pointer)
+      ->publish(Kind::kMemory);
 }
 
 void* create_buffer(cl_context context, cl_mem_flags flags, std::size_t size, void* host_pointer) {
@@ -31,7 +32,7 @@ void* create_sub_buffer(cl_mem handle, cl_mem_flags flags, cl_buffer_create_type
   require(fits(range.origin, range.size, parent->size()), CL_INVALID_VALUE);
   char* host = parent->description().host_pointer;
   return Memory::create(
-             parent.home(),
+             parent.compartment(),
              {.flags = flags,
               .size = range.size,
               .host_pointer = host != nullptr ? host + range.origin : nullptr,
@@ -45,11 +46,11 @@ void* create_pipe(cl_context handle, cl_mem_flags flags, cl_uint packet_size, cl
                   const cl_pipe_properties* properties) {
   const Locked<Context> context(handle);
   const Ref<Memory> pipe =
-      Memory::create(context.home(),
+      Memory::create(context.compartment(),
                      {.type = CL_MEM_OBJECT_PIPE, .flags = flags, .size = std::size_t{packet_size} * packets},
                      wire::MakePipe{{}, flags, packet_size, packets});
   require(properties == nullptr || *properties == 0, CL_INVALID_VALUE);
-  context.home().pin("it has a pipe");
+  context.compartment().tie_to_worker("it has a pipe");
   return pipe->publish(Kind::kMemory);
 }
 
@@ -65,13 +66,14 @@ Bytes pipe_info(cl_mem handle, cl_pipe_info name) {
 
 Bytes ask_about(const Memory& memory, cl_mem_info name) {
   return supervisor::value_of<Bytes>(
-      memory.home().call(wire::Query{wire::Query::Topic::kMemory, memory.id(), name}));
+      memory.compartment().call(wire::Query{wire::Query::Topic::kMemory, memory.id(), name}));
 }
 
 // Drivers differ in how they fill in default and inherited access.
 cl_mem_flags flags_of(const Memory& memory) {
   const Memory::Description& what = memory.description();
-  if ((what.flags != 0 && !what.parent) || memory.home().is_lost()) return what.flags | memory.client_flags();
+  if ((what.flags != 0 && !what.parent) || memory.compartment().is_lost())
+    return what.flags | memory.client_flags();
   const auto real = wire::from_bytes<cl_mem_flags>(ask_about(memory, CL_MEM_FLAGS));
   return (memory.type() == CL_MEM_OBJECT_PIPE ? real : real & ~model::kClientFlags) | memory.client_flags();
 }
@@ -135,13 +137,13 @@ void migrate(cl_command_queue queue, cl_uint count, const cl_mem* handles, cl_me
   constexpr cl_mem_migration_flags kKnown =
       CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
   require(count != 0 && handles != nullptr && (flags & ~kKnown) == 0, CL_INVALID_VALUE);
-  model::Order order{.type = CL_COMMAND_MIGRATE_MEM_OBJECTS};
+  model::CommandDesc desc{.type = CL_COMMAND_MIGRATE_MEM_OBJECTS};
   wire::Migrate operation{flags};
   for (cl_uint i = 0; i < count; ++i) {
-    operation.objects.push_back(order.reads.emplace_back(call.resolve<Memory>(handles[i]))->id());
+    operation.objects.push_back(desc.reads.emplace_back(call.resolve<Memory>(handles[i]))->id());
   }
-  order.operation = std::move(operation);
-  call.submit_judged(std::move(order));
+  desc.operation = std::move(operation);
+  call.submit_judged(std::move(desc));
 }
 
 }  // namespace

@@ -32,13 +32,14 @@ void* create_from_source(cl_context handle, cl_uint count, const char** strings,
     recipe.text.append(strings[i],
                        lengths != nullptr && lengths[i] != 0 ? lengths[i] : std::strlen(strings[i]));
   }
-  require(!context.home().is_lost(), CL_OUT_OF_RESOURCES);
-  return model::make<Program>(context.home(), std::move(recipe))->publish(Kind::kProgram);
+  require(!context.compartment().is_lost(), CL_OUT_OF_RESOURCES);
+  return model::make<Program>(context.compartment(), std::move(recipe))->publish(Kind::kProgram);
 }
 
-void* create_examined(model::Compartment& home, wire::Recipe recipe, cl_int* binary_statuses = nullptr) {
+void* create_examined(model::Compartment& compartment, wire::Recipe recipe,
+                      cl_int* binary_statuses = nullptr) {
   const std::size_t count = recipe.binaries.size();
-  const Ref<Program> program = model::make<Program>(home, std::move(recipe));
+  const Ref<Program> program = model::make<Program>(compartment, std::move(recipe));
   std::vector<cl_int> statuses;
   const cl_int status = program->examine(statuses);
   if (binary_statuses != nullptr)
@@ -58,13 +59,13 @@ void* create_from_binaries(cl_context handle, cl_uint count, const cl_device_id*
     if (given) recipe.binaries.emplace_back(reinterpret_cast<const char*>(binaries[i]), lengths[i]);
   }
   require(recipe.binaries.size() == count, CL_INVALID_VALUE);
-  return create_examined(context.home(), std::move(recipe), statuses);
+  return create_examined(context.compartment(), std::move(recipe), statuses);
 }
 
 void* create_from_il(cl_context handle, const void* il, std::size_t length) {
   const Locked<Context> context(handle);
   require(il != nullptr && length != 0, CL_INVALID_VALUE);
-  return create_examined(context.home(),
+  return create_examined(context.compartment(),
                          {.origin = Origin::kIl, .text = {static_cast<const char*>(il), length}});
 }
 
@@ -73,7 +74,7 @@ void* create_from_built_ins(cl_context handle, cl_uint count, const cl_device_id
   const Locked<Context> context(handle);
   require(count != 0 && names != nullptr, CL_INVALID_VALUE);
   return create_examined(
-      context.home(),
+      context.compartment(),
       {.origin = Origin::kBuiltIn, .text = names, .devices = indexes_of(*context, count, devices)});
 }
 
@@ -98,7 +99,7 @@ cl_int run_step(Program& program, wire::BuildStep step, BuildNotify notify, void
                    (status == CL_LINK_PROGRAM_FAILURE && program.has_result());
   if (ran && program.handle() == nullptr) program.publish(Kind::kProgram);
   if (ran && notify != nullptr) {
-    program.home().defer([=, handle = program.handle()] {
+    program.compartment().defer([=, handle = program.handle()] {
       call_program(notify, reinterpret_cast<cl_program>(handle), user_data);
     });
   }
@@ -142,7 +143,7 @@ void* link_program(cl_context handle, cl_uint count, const cl_device_id* devices
     const Ref<Program> input(&context.resolve<Program>(inputs[i]));
     recipe.inputs.push_back(input->executable()->recipe());
   }
-  const Ref<Program> program = model::make<Program>(context.home(), std::move(recipe));
+  const Ref<Program> program = model::make<Program>(context.compartment(), std::move(recipe));
   const cl_int status = run_step(*program, std::move(step), notify, user_data);
   if (status_ret != nullptr) *status_ret = status;
   return program->handle();
@@ -150,7 +151,7 @@ void* link_program(cl_context handle, cl_uint count, const cl_device_id* devices
 
 Bytes devices_of(Program& program) {
   const model::Devices& all = program.context().devices();
-  if (all.size() == 1 || program.home().is_lost()) return handles_of(all);
+  if (all.size() == 1 || program.compartment().is_lost()) return handles_of(all);
   const Bytes positions = program.info(CL_PROGRAM_DEVICES);
   model::Devices devices;
   for (std::size_t at = 0; at < positions.size(); at += sizeof(wire::DeviceIndex)) {

@@ -27,7 +27,7 @@ void* open_queue(cl_context handle, cl_device_id device, wire::MakeQueue request
     context.resolve<Queue>(existing->second).retain();
     return existing->second;
   }
-  const Ref<Queue> queue = Queue::create(context.home(), std::move(request));
+  const Ref<Queue> queue = Queue::create(context.compartment(), std::move(request));
   queue->publish(Kind::kQueue);
   if (is_default) defaults[queue->device()] = queue->handle();
   return queue->handle();
@@ -79,18 +79,20 @@ Bytes queue_info(cl_command_queue handle, cl_command_queue_info name) {
     }
     default:
       return supervisor::value_of<Bytes>(
-          queue.home().call(wire::Query{wire::Query::Topic::kQueue, queue->id(), name}));
+          queue.compartment().call(wire::Query{wire::Query::Topic::kQueue, queue->id(), name}));
   }
 }
 
 // Commands go to the worker as soon as they can, and it flushes whenever it has caught up.
-void flush(cl_command_queue handle) { require(!Locked<Queue>(handle).home().is_lost(), CL_OUT_OF_RESOURCES); }
+void flush(cl_command_queue handle) {
+  require(!Locked<Queue>(handle).compartment().is_lost(), CL_OUT_OF_RESOURCES);
+}
 
 void finish(cl_command_queue handle) {
   {
     const Locked<Queue> queue(handle);
-    queue.home().scheduler().finish(*queue);
-    model::copy_back_host_pointers(queue.home());
+    queue.compartment().scheduler().finish(*queue);
+    model::copy_back_host_pointers(queue.compartment());
   }
   model::let_callbacks_catch_up();
 }

@@ -8,7 +8,7 @@ using model::Sampler;
 
 void* open_sampler(cl_context handle, wire::MakeSampler request) {
   const Locked<model::Context> context(handle);
-  return Sampler::create(context.home(), std::move(request))->publish(Kind::kSampler);
+  return Sampler::create(context.compartment(), std::move(request))->publish(Kind::kSampler);
 }
 
 void* create_sampler(cl_context context, cl_bool normalized, cl_addressing_mode addressing,

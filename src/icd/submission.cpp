@@ -22,52 +22,52 @@ Ref<Memory> Submission::image(cl_mem handle) const {
   return memory;
 }
 
-void Submission::submit(model::Order&& order) const {
+void Submission::submit(model::CommandDesc&& desc) const {
   require((waits_ == nullptr) == (wait_count_ == 0), CL_INVALID_EVENT_WAIT_LIST);
   try {
-    for (cl_uint i = 0; i < wait_count_; ++i) order.waits.push_back(resolve<model::Event>(waits_[i]));
+    for (cl_uint i = 0; i < wait_count_; ++i) desc.waits.push_back(resolve<model::Event>(waits_[i]));
   } catch (const model::Misuse& misuse) {
     if (misuse.code() == CL_INVALID_CONTEXT) throw;
     throw model::Misuse(CL_INVALID_EVENT_WAIT_LIST, std::string("in the wait list, ") + misuse.what());
   } catch (const Error&) {
     throw Error(CL_INVALID_EVENT_WAIT_LIST);
   }
-  const bool blocking = order.blocking;
-  order.observed = event_ != nullptr;
-  const Ref<model::Command> command = queue_.home().scheduler().enqueue(*queue_, std::move(order));
-  if (blocking) model::copy_back_host_pointers(queue_.home());
+  const bool blocking = desc.blocking;
+  desc.observed = event_ != nullptr;
+  const Ref<model::Command> command = queue_.compartment().scheduler().enqueue(*queue_, std::move(desc));
+  if (blocking) model::copy_back_host_pointers(queue_.compartment());
   if (event_ != nullptr) *event_ = reinterpret_cast<cl_event>(command->publish(Kind::kEvent));
 }
 
-void Submission::submit_judged(model::Order&& order) const {
+void Submission::submit_judged(model::CommandDesc&& desc) const {
   Bytes bytes;
-  wire::Encoder(bytes).put({}, wire::TryOperation{queue_->device(), order.operation});
-  order.shape = wire::hash(bytes);
-  submit(std::move(order));
+  wire::Encoder(bytes).put({}, wire::TryOperation{queue_->device(), desc.operation});
+  desc.shape = wire::hash(bytes);
+  submit(std::move(desc));
 }
 
 void Submission::submit(cl_command_type type, model::Transfer::Description transfer, cl_bool blocking) const {
-  model::Order order{.type = type, .blocking = blocking != CL_FALSE};
-  const bool is_empty = transfer.haul.bytes() == 0;
+  model::CommandDesc desc{.type = type, .blocking = blocking != CL_FALSE};
+  const bool is_empty = transfer.box.bytes() == 0;
   const Memory* memory = transfer.memory.get();
   // What is left for the driver to refuse: an empty transfer, or an image or sub-buffer that suits another
   // device.
   if (is_empty || (memory != nullptr && (memory->description().image || memory->description().parent))) {
     const wire::Id subject = memory != nullptr ? memory->id() : wire::Id::kNone;
-    order.shape = wire::Fingerprint().add(type).add(subject).add(queue_->device()).add(is_empty).value();
+    desc.shape = wire::Fingerprint().add(type).add(subject).add(queue_->device()).add(is_empty).value();
   }
   const bool writes =
-      !transfer.haul.to_host && (transfer.purpose == Purpose::kCopy || transfer.map_flags != CL_MAP_READ);
-  if (memory != nullptr) (writes ? order.writes : order.reads).push_back(transfer.memory);
-  order.transfer = std::make_unique<model::Transfer>(std::move(transfer));
-  submit(std::move(order));
+      !transfer.box.to_host && (transfer.purpose == Purpose::kCopy || transfer.map_flags != CL_MAP_READ);
+  if (memory != nullptr) (writes ? desc.writes : desc.reads).push_back(transfer.memory);
+  desc.transfer = std::make_unique<model::Transfer>(std::move(transfer));
+  submit(std::move(desc));
 }
 
 void* Submission::map(cl_command_type type, std::vector<Memory::Window>& windows, Ref<Memory> memory,
                       Memory::Window window, cl_bool blocking) const {
   if (window.flags == 0) window.flags = CL_MAP_READ | CL_MAP_WRITE;
   if (memory) memory->show_to_forked_children(window);
-  submit(type, {window.haul, window.host, std::move(memory), Purpose::kMap, window.flags}, blocking);
+  submit(type, {window.box, window.host, std::move(memory), Purpose::kMap, window.flags}, blocking);
   windows.push_back(window);
   return window.host.first;
 }
@@ -80,7 +80,7 @@ void Submission::unmap(cl_command_type type, std::vector<Memory::Window>& window
   const Memory::Window window = *found;
   windows.erase(found);
   try {
-    submit(type, {window.haul.reversed(), window.host, std::move(memory), Purpose::kUnmap, window.flags},
+    submit(type, {window.box.reversed(), window.host, std::move(memory), Purpose::kUnmap, window.flags},
            CL_FALSE);
   } catch (const Error&) {
     windows.push_back(window);

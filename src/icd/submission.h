@@ -22,9 +22,9 @@ class Submission {
   Ref<model::Memory> buffer(cl_mem handle) const;
   Ref<model::Memory> image(cl_mem handle) const;
 
-  void submit(model::Order&& order) const;
+  void submit(model::CommandDesc&& desc) const;
   // An operation on the device alone, which the driver judges the first time that it is given exactly so.
-  void submit_judged(model::Order&& order) const;
+  void submit_judged(model::CommandDesc&& desc) const;
   // A read, write, map or unmap whose bounds have been checked.
   void submit(cl_command_type type, model::Transfer::Description transfer, cl_bool blocking) const;
 

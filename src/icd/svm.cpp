@@ -8,8 +8,8 @@ namespace bulkhead::icd {
 namespace {
 
 using model::Context;
-using model::Haul;
 using model::HostRows;
+using model::TransferBox;
 
 wire::Place svm_place(const void* address) {
   return {wire::Id::kNone, {reinterpret_cast<std::size_t>(address)}};
@@ -62,17 +62,17 @@ void svm_copy(cl_command_queue queue, cl_bool blocking, void* to, const void* fr
   require((!from_svm || size <= heap.room_after(from)) && (!to_svm || size <= heap.room_after(to)),
           CL_INVALID_VALUE);
   if (from_svm != to_svm) {
-    const Haul haul = Haul::of_svm(from_svm, from_svm ? from : to, size);
-    return call.submit(haul.type, {haul, HostRows::packed(from_svm ? to : const_cast<void*>(from), haul)},
+    const TransferBox box = TransferBox::of_svm(from_svm, from_svm ? from : to, size);
+    return call.submit(box.type, {box, HostRows::packed(from_svm ? to : const_cast<void*>(from), box)},
                        blocking);
   }
-  model::Order order{.type = CL_COMMAND_SVM_MEMCPY, .blocking = blocking != CL_FALSE};
+  model::CommandDesc desc{.type = CL_COMMAND_SVM_MEMCPY, .blocking = blocking != CL_FALSE};
   if (from_svm) {
-    order.operation = wire::Copy{CL_COMMAND_SVM_MEMCPY, source, target, {size, 1, 1}};
-    return call.submit_judged(std::move(order));
+    desc.operation = wire::Copy{CL_COMMAND_SVM_MEMCPY, source, target, {size, 1, 1}};
+    return call.submit_judged(std::move(desc));
   }
-  order.on_complete = [=] { std::memcpy(to, from, size); };
-  call.submit(std::move(order));
+  desc.on_complete = [=] { std::memcpy(to, from, size); };
+  call.submit(std::move(desc));
 }
 
 void svm_fill(cl_command_queue queue, void* address, const void* pattern, std::size_t pattern_size,
@@ -103,8 +103,8 @@ void svm_map(cl_command_queue queue, cl_bool blocking, cl_map_flags flags, void*
   model::SvmHeap& heap = heap_of(call);
   require(size != 0 && size <= heap.room_after(address), CL_INVALID_VALUE);
   require_map_flags(flags);
-  const Haul haul = Haul::of_svm(true, address, size);
-  call.map(CL_COMMAND_SVM_MAP, heap.windows(), {}, {haul, HostRows::packed(address, haul), flags}, blocking);
+  const TransferBox box = TransferBox::of_svm(true, address, size);
+  call.map(CL_COMMAND_SVM_MAP, heap.windows(), {}, {box, HostRows::packed(address, box), flags}, blocking);
 }
 
 void svm_unmap(cl_command_queue queue, void* address, cl_uint wait_count, const cl_event* waits,

@@ -24,17 +24,17 @@ namespace {
   refuse_path(path, std::generic_category().message(errno));
 }
 
-std::string draft_name(const std::string& name) {
+std::string interim_name(const std::string& name) {
   return fmt::format("{}.{:08x}", name, std::random_device()());
 }
 
 // Made under another name, so that nobody meets it while it still has the mode that the umask gave.
 void create_shared_folder(const std::string& path) {
-  const std::string draft = draft_name(path);
-  if (mkdir(draft.c_str(), 0700) != 0) refuse_for_errno(path);
-  if (chmod(draft.c_str(), 01777) != 0 ||
-      renameat2(AT_FDCWD, draft.c_str(), AT_FDCWD, path.c_str(), RENAME_NOREPLACE) != 0) {
-    rmdir(draft.c_str());
+  const std::string pending = interim_name(path);
+  if (mkdir(pending.c_str(), 0700) != 0) refuse_for_errno(path);
+  if (chmod(pending.c_str(), 01777) != 0 ||
+      renameat2(AT_FDCWD, pending.c_str(), AT_FDCWD, path.c_str(), RENAME_NOREPLACE) != 0) {
+    rmdir(pending.c_str());
   }
 }
 
@@ -118,12 +118,12 @@ os::Fd Folder::open(const std::string& name) const {
 
 os::Fd Folder::open_or_create(const std::string& name) const {
   if (os::Fd file = open(name)) return file;
-  const std::string draft = draft_name(name);
-  const os::Fd made(openat(folder_.get(), draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  const std::string pending = interim_name(name);
+  const os::Fd made(openat(folder_.get(), pending.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   if (!made) refuse_for_errno(path_);
   if (fchmod(made.get(), 0666) != 0 ||
-      renameat2(folder_.get(), draft.c_str(), folder_.get(), name.c_str(), RENAME_NOREPLACE) != 0) {
-    unlinkat(folder_.get(), draft.c_str(), 0);
+      renameat2(folder_.get(), pending.c_str(), folder_.get(), name.c_str(), RENAME_NOREPLACE) != 0) {
+    unlinkat(folder_.get(), pending.c_str(), 0);
   }
   os::Fd file = open(name);
   if (!file) refuse_path(path_, "files cannot be renamed into place there");

@@ -1,15 +1,15 @@
 #pragma once
 
 #include "model/event.h"
+#include "model/free_list.h"
 #include "model/kernel.h"
 #include "model/queue.h"
-#include "model/recycler.h"
 #include "model/transfer.h"
 
 namespace bulkhead::model {
 
 // What an entry point asks of a queue.
-struct Order {
+struct CommandDesc {
   cl_command_type type = CL_COMMAND_MARKER;
   wire::Operation operation;           // Unless there is a transfer.
   std::unique_ptr<Transfer> transfer;  // For what moves the host's bytes.
@@ -39,15 +39,15 @@ struct Order {
 
 class Command : public Event {
  public:
-  Command(Queue& queue, Order&& order)
-      : Event(queue.home(), order.type), queue_(&queue), order_(std::move(order)) {}
+  Command(Queue& queue, CommandDesc&& desc)
+      : Event(queue.compartment(), desc.type), queue_(&queue), desc_(std::move(desc)) {}
 
-  static void* operator new(std::size_t size, Recycler& memory) { return memory.take(size); }
-  static void operator delete(void* block, Recycler& memory) { memory.give_back(block); }
+  static void* operator new(std::size_t size, FreeList& memory) { return memory.take(size); }
+  static void operator delete(void* block, FreeList& memory) { memory.give_back(block); }
   static void operator delete(Command* command, std::destroying_delete_t /*tag*/);
 
   Queue& queue() const { return *queue_; }
-  const Order& order() const { return order_; }
+  const CommandDesc& desc() const { return desc_; }
   const std::optional<wire::Profile>& profile() const { return profile_; }
 
   // What it does to the device, or learns from it; nothing for a marker.
@@ -65,10 +65,10 @@ class Command : public Event {
   std::optional<Step> take_step();
   void start_over();
   void trace() const;
-  Transfer* transfer() const { return refused_ ? nullptr : order_.transfer.get(); }
+  Transfer* transfer() const { return refused_ ? nullptr : desc_.transfer.get(); }
 
   Ref<Queue> queue_;
-  Order order_;
+  CommandDesc desc_;
   std::list<Ref<Command>>::iterator listing_;
   Command* previous_ = nullptr;  // Unfinished neighbours on an in-order queue.
   Command* next_ = nullptr;

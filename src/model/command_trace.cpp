@@ -52,12 +52,12 @@ void use_device_times(const wire::Profile& profile, report::Slice& slice) {
 }  // namespace
 
 void Command::trace() const {
-  if (refused_ || (!order_.transfer && std::holds_alternative<wire::Marker>(order_.operation))) return;
-  report::Slice slice{.category = order_.kernel ? "kernel" : "transfer",
-                      .name = order_.kernel ? std::string_view(order_.kernel->name()) : verb_of(type()),
+  if (refused_ || (!desc_.transfer && std::holds_alternative<wire::Marker>(desc_.operation))) return;
+  report::Slice slice{.category = desc_.kernel ? "kernel" : "transfer",
+                      .name = desc_.kernel ? std::string_view(desc_.kernel->name()) : verb_of(type()),
                       .start = started_at_,
                       .end = report::TraceClock::now(),
-                      .bytes = order_.transfer ? order_.transfer->bytes() : 0,
+                      .bytes = desc_.transfer ? desc_.transfer->bytes() : 0,
                       .status = result_};
   if (profile_) use_device_times(*profile_, slice);
   queue_->track().add(slice);

@@ -6,7 +6,7 @@
 
 #include "model/callbacks.h"
 #include "model/context.h"
-#include "model/visit.h"
+#include "model/context_lock.h"
 #include "settings/settings.h"
 
 namespace bulkhead::model {
@@ -15,25 +15,25 @@ namespace {
 using supervisor::Link;
 
 // A waiter wakes this often, in case a kernel has overwritten the doorbell.
-constexpr std::chrono::milliseconds kNudgeInterval{500};
+constexpr std::chrono::milliseconds kResynchroniseInterval{500};
 
-supervisor::Berth berth_for(const Devices& devices, wire::Properties properties) {
-  supervisor::Berth berth{devices.front()->platform().library,
-                          {{}, std::move(properties), settings::current().check, report::is_tracing()}};
-  for (const auto& device : devices) berth.context.devices.push_back(device->path());
-  return berth;
+supervisor::WorkerKey worker_key_for(const Devices& devices, wire::Properties properties) {
+  supervisor::WorkerKey key{devices.front()->platform().library,
+                            {{}, std::move(properties), settings::current().check, report::is_tracing()}};
+  for (const auto& device : devices) key.context.devices.push_back(device->path());
+  return key;
 }
 
 // The opposite of a lock guard, which also counts who is out.
-class Absence {
+class ScopedUnlock {
  public:
-  Absence(std::mutex& mutex, int& absent) : mutex_(mutex), absent_(absent) {
+  ScopedUnlock(std::mutex& mutex, int& absent) : mutex_(mutex), absent_(absent) {
     ++absent_;
     mutex_.unlock();
   }
-  Absence(const Absence&) = delete;
-  Absence& operator=(const Absence&) = delete;
-  ~Absence() {
+  ScopedUnlock(const ScopedUnlock&) = delete;
+  ScopedUnlock& operator=(const ScopedUnlock&) = delete;
+  ~ScopedUnlock() {
     mutex_.lock();
     --absent_;
   }
@@ -47,7 +47,7 @@ class Absence {
 
 Compartment::Compartment(Devices devices, wire::Properties driver_properties)
     : devices_(std::move(devices)),
-      berth_(berth_for(devices_, std::move(driver_properties))),
+      key_(worker_key_for(devices_, std::move(driver_properties))),
       runs_on_host_(std::all_of(devices_.begin(), devices_.end(), [](const auto& device) {
         return (device->type() & CL_DEVICE_TYPE_CPU) != 0;
       })) {
@@ -57,7 +57,7 @@ Compartment::Compartment(Devices devices, wire::Properties driver_properties)
 }
 
 std::list<Resource*>::iterator Compartment::add(Resource& resource) {
-  guardian_->record(resource.creation());
+  policy_->record(resource.creation());
   return resources_.insert(resources_.end(), &resource);
 }
 
@@ -67,7 +67,7 @@ void Compartment::remove(std::list<Resource*>::iterator listing) {
   try {
     if (link_) link_->post(release);
     if (parked_) released_while_parked_.push_back(release.id);
-    if (!lost_) guardian_->record(release);
+    if (!lost_) policy_->record(release);
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the real object only lives longer.
   }
 }
@@ -95,9 +95,9 @@ wire::Reply Compartment::allocate(const wire::Request& request) {
   return reply;
 }
 
-void Compartment::brace_for_compiler() {
+void Compartment::prepare_for_build() {
   link();
-  guardian_->expect_danger();
+  policy_->expect_build();
   pump(Effort::kAny);
 }
 
@@ -135,12 +135,12 @@ void Compartment::pump(Effort effort, bool handles_faults) {
       for (const std::string& message : std::exchange(link->driver_messages(), {})) context_->notify(message);
       // Looking into one can bring in more, and each needs its launch to be still in flight.
       while (!link->overflows().empty()) {
-        for (const auto& overflow : std::exchange(link->overflows(), {})) guardian_->note_overflow(overflow);
+        for (const auto& overflow : std::exchange(link->overflows(), {})) policy_->note_overflow(overflow);
       }
       scheduler_.take_in(*link);
       if (!link->fault()) scheduler_.advance(effort);
       if (!link->fault()) tend_checkpoints();
-    } catch (const supervisor::Broken&) {  // NOLINT(bugprone-empty-catch): the link has the fault.
+    } catch (const supervisor::WorkerFailed&) {  // NOLINT(bugprone-empty-catch): the link has the fault.
     } catch (const std::exception& error) {
       abandon(error);
     }
@@ -155,14 +155,14 @@ void Compartment::pump(Effort effort, bool handles_faults) {
 }
 
 void Compartment::abandon(const std::exception& error) {
-  if (link_) link_->condemn({supervisor::Fault::Cause::kAbandoned, 0, error.what()});
+  if (link_) link_->fail({supervisor::Fault::Cause::kAbandoned, 0, error.what()});
 }
 
 void Compartment::tend_checkpoints() {
   const bool quiet = scheduler_.is_quiet();
-  const Guardian::Urgency urgency = guardian_->wants_checkpoint(quiet);
-  scheduler_.pause(urgency == Guardian::Urgency::kNow && !quiet);
-  if (quiet && urgency != Guardian::Urgency::kNone) guardian_->checkpoint();
+  const RecoveryPolicy::Urgency urgency = policy_->wants_checkpoint(quiet);
+  scheduler_.pause(urgency == RecoveryPolicy::Urgency::kNow && !quiet);
+  if (quiet && urgency != RecoveryPolicy::Urgency::kNone) policy_->checkpoint();
 }
 
 Compartment::Mark Compartment::mark() const {
@@ -175,19 +175,19 @@ void Compartment::sleep_past(const Mark& before) {
   hand_over_deferred();
   if (const std::shared_ptr<Link> link = link_) {
     {
-      const Absence absence(mutex_, sleepers_);
-      link->sleep_past(before.on_link, kNudgeInterval);
+      const ScopedUnlock unlock(mutex_, sleepers_);
+      link->sleep_past(before.on_link, kResynchroniseInterval);
     }
-    if (link == link_ && link->mark() == before.on_link) link->nudge();
+    if (link == link_ && link->mark() == before.on_link) link->resynchronise();
   } else {
-    const Absence absence(mutex_, sleepers_);
+    const ScopedUnlock unlock(mutex_, sleepers_);
     changed_.sleep_unless([&] { return changes_ != before.changes; }, std::nullopt);
   }
 }
 
 void Compartment::unlocked(const std::function<void()>& work) {
   {
-    const Absence absence(mutex_, unlocked_);
+    const ScopedUnlock unlock(mutex_, unlocked_);
     work();
   }
   announce();
@@ -223,7 +223,7 @@ void Compartment::summon_attendant() {
   if (!listen && !tick && !scheduler_.has_ready(Effort::kAny)) return;
   attention_.every_notice |= listen;
   if (tick) attention_.after = watchdog_.interval();
-  link_->poke();
+  link_->wake_service_thread();
 }
 
 Watchdog::Workload Compartment::workload() const {
@@ -236,12 +236,12 @@ Watchdog::Workload Compartment::workload() const {
 }
 
 Link::Attention Compartment::attend(Link& link) {
-  const Visit visit(shared_from_this());
+  const ContextLock lock(shared_from_this());
   if (&link != link_.get()) return {};
   try {
     pump(Effort::kAny);
     if (&link == link_.get() && watchdog_.interval()) {
-      if (const auto overdue = watchdog_.inspect(workload())) link.condemn(*overdue);
+      if (const auto overdue = watchdog_.inspect(workload())) link.fail(*overdue);
     }
     hand_over_deferred();
   } catch (const std::exception& error) {

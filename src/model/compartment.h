@@ -6,8 +6,8 @@
 
 #include "drivers/profile.h"
 #include "model/device.h"
-#include "model/guardian.h"
 #include "model/object.h"
+#include "model/recovery_policy.h"
 #include "model/scheduler.h"
 #include "model/watchdog.h"
 #include "report/report.h"
@@ -24,13 +24,14 @@ class CompilerFault : public std::runtime_error {
 // One context's world: its lock, the worker it has for now, and its commands. A fault stops here.
 //
 // It is live (it has a link), parked (its state is a script in host memory) or lost. Every member needs the
-// lock, which a Visit holds. Members that wait let go of it meanwhile, so anything may change across them.
+// lock, which a ContextLock holds. Members that wait let go of it meanwhile, so anything may change across
+// them.
 class Compartment : public supervisor::Link::Listener, public std::enable_shared_from_this<Compartment> {
  public:
   Compartment(Devices devices, wire::Properties driver_properties);
 
   // Gets the first worker. Throws Error.
-  void open(std::unique_ptr<Guardian> guardian);
+  void open(std::unique_ptr<RecoveryPolicy> policy);
   void house(Context& context) { context_ = &context; }
   // The context has gone, so the worker may serve another.
   void vacate();
@@ -38,7 +39,7 @@ class Compartment : public supervisor::Link::Listener, public std::enable_shared
   Context& context() const { return *context_; }
   bool has_context() const { return context_ != nullptr; }
   const Devices& devices() const { return devices_; }        // Needs no lock.
-  const supervisor::Berth& berth() const { return berth_; }  // Needs no lock.
+  const supervisor::WorkerKey& key() const { return key_; }  // Needs no lock.
   bool runs_on_host() const { return runs_on_host_; }
   const drivers::Profile& profile() const { return profile_; }
   bool times_commands() const { return watchdog_.interval().has_value(); }
@@ -50,7 +51,7 @@ class Compartment : public supervisor::Link::Listener, public std::enable_shared
   }
 
   Scheduler& scheduler() { return scheduler_; }
-  Guardian& guardian() { return *guardian_; }
+  RecoveryPolicy& policy() { return *policy_; }
 
   // Resources, in the order that they were made.
   const std::list<Resource*>& resources() const { return resources_; }
@@ -65,7 +66,7 @@ class Compartment : public supervisor::Link::Listener, public std::enable_shared
   // A call that must succeed, if need be at the cost of idle contexts' room on the device. Throws Error.
   wire::Reply allocate(const wire::Request& request);
   // Gives the guardian a chance to save the context before a build.
-  void brace_for_compiler();
+  void prepare_for_build();
   // Frees some of the device if `status` says that it ran short. True if trying again may help.
   bool make_room(cl_int status);
   // Memory shared with the present worker; null if there is none to be had.
@@ -93,8 +94,8 @@ class Compartment : public supervisor::Link::Listener, public std::enable_shared
   void hand_over_deferred();
 
   // State that cannot be read back ties the context to its worker.
-  void pin(const std::string& because);
-  const std::string& pinned_because() const { return pinned_because_; }
+  void tie_to_worker(const std::string& because);
+  const std::string& tied_because() const { return tied_because_; }
   // The present worker must not serve another context after this one.
   void keep_worker_from_reuse() { worker_is_reusable_ = false; }
   // Why it cannot be parked now; empty if it can.
@@ -105,8 +106,8 @@ class Compartment : public supervisor::Link::Listener, public std::enable_shared
   std::uint64_t links_so_far() const { return links_so_far_; }
   int times_unparked() const { return times_unparked_; }
 
-  // A fresh link, on which nothing exists yet. Throws Error or Broken.
-  std::shared_ptr<supervisor::Link> acquire_link(supervisor::Arrival arrival);
+  // A fresh link, on which nothing exists yet. Throws Error or WorkerFailed.
+  std::shared_ptr<supervisor::Link> acquire_link(supervisor::Need need);
   // Goes on with a link on which all finished work has been replayed. Commands in flight start again.
   void resume(std::shared_ptr<supervisor::Link> link);
   // Fails all commands, for good.
@@ -127,7 +128,7 @@ class Compartment : public supervisor::Link::Listener, public std::enable_shared
   supervisor::Link::Attention attend(supervisor::Link& link) override;
 
  private:
-  friend class Visit;
+  friend class ContextLock;
 
   struct Mark {
     std::uint64_t link_number = 0;
@@ -157,13 +158,13 @@ class Compartment : public supervisor::Link::Listener, public std::enable_shared
   Watchdog::Workload workload() const;
 
   const Devices devices_;
-  const supervisor::Berth berth_;
+  const supervisor::WorkerKey key_;
   const bool runs_on_host_;
   drivers::Profile profile_;
 
   std::mutex mutex_;
   Context* context_ = nullptr;
-  std::unique_ptr<Guardian> guardian_;
+  std::unique_ptr<RecoveryPolicy> policy_;
   Scheduler scheduler_{*this};
   Watchdog watchdog_;
   std::list<Resource*> resources_;
@@ -176,7 +177,7 @@ class Compartment : public supervisor::Link::Listener, public std::enable_shared
   std::vector<wire::Id> released_while_parked_;
   bool lost_ = false;
   bool worker_is_reusable_ = true;
-  std::string pinned_because_;
+  std::string tied_because_;
   std::optional<report::Report> last_report_;
   std::atomic<os::Clock::time_point> last_used_;
   int times_unparked_ = 0;

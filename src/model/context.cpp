@@ -4,20 +4,20 @@
 
 namespace bulkhead::model {
 
-Context::Context(std::shared_ptr<Compartment> home, wire::Properties properties, Notify notify)
-    : Object(*home, Role::kPart),
-      compartment_(std::move(home)),
+Context::Context(std::shared_ptr<Compartment> compartment, wire::Properties properties, Notify notify)
+    : Object(*compartment, Role::kPart),
+      owner_(std::move(compartment)),
       properties_(std::move(properties)),
       notify_(std::move(notify)),
-      svm_(*compartment_) {
-  compartment_->house(*this);
+      svm_(*owner_) {
+  owner_->house(*this);
 }
 
 Context::~Context() {
   own_queue_ = {};
   svm_.free_all();
-  compartment_->vacate();
-  compartment_->defer_in_reverse(std::move(destructors_));
+  owner_->vacate();
+  owner_->defer_in_reverse(std::move(destructors_));
 }
 
 wire::DeviceIndex Context::index_of(const void* device_handle) const {
@@ -29,7 +29,7 @@ wire::DeviceIndex Context::index_of(const void* device_handle) const {
 
 Queue& Context::own_queue() {
   if (!own_queue_) {
-    Ref<Queue> made = Queue::create_part(home());
+    Ref<Queue> made = Queue::create_part(compartment());
     if (!own_queue_) own_queue_ = std::move(made);  // Another thread may have been quicker.
   }
   return *own_queue_;

@@ -12,10 +12,10 @@ class Context : public Object {
   static constexpr Kind kKind = Kind::kContext;
   using Notify = std::function<void(const std::string&)>;
 
-  Context(std::shared_ptr<Compartment> home, wire::Properties properties, Notify notify);
+  Context(std::shared_ptr<Compartment> compartment, wire::Properties properties, Notify notify);
   ~Context() override;
 
-  const Devices& devices() const { return home().devices(); }
+  const Devices& devices() const { return compartment().devices(); }
   // Throws CL_INVALID_DEVICE unless the device is one of the context's.
   wire::DeviceIndex index_of(const void* device_handle) const;
   const wire::Properties& properties() const { return properties_; }
@@ -34,7 +34,7 @@ class Context : public Object {
   std::map<wire::DeviceIndex, Handle*>& default_device_queues() { return default_device_queues_; }
 
  private:
-  std::shared_ptr<Compartment> compartment_;
+  std::shared_ptr<Compartment> owner_;
   wire::Properties properties_;
   Notify notify_;
   Ref<Queue> own_queue_;

@@ -42,7 +42,7 @@ void Scheduler::advance(Effort effort) {
   while (has_ready(effort)) {
     if (!finishable_.empty()) {
       conclude(pop_first(finishable_));
-    } else if (const Link* link = home_.link_if_live(); link == nullptr || link->fault()) {
+    } else if (const Link* link = compartment_.link_if_live(); link == nullptr || link->fault()) {
       return;
     } else {
       step(pop_first(ready_.empty() ? heavy_ : ready_), effort);
@@ -58,7 +58,7 @@ void Scheduler::pause(bool paused) {
 }
 
 void Scheduler::step(Command& command, Effort effort) {
-  Link& link = *home_.link_if_live();
+  Link& link = *compartment_.link_if_live();
   if (command.result_ != CL_COMPLETE) {
     command.listed_ = false;
     return consider(command);
@@ -71,16 +71,16 @@ void Scheduler::step(Command& command, Effort effort) {
       ++started_;
       count_launch(command, 1);
       if (report::is_tracing()) command.started_at_ = report::TraceClock::now();
-      if (Transfer* transfer = command.transfer()) transfer->start(home_, link);
+      if (Transfer* transfer = command.transfer()) transfer->start(compartment_, link);
     }
     if (command.transfer() != nullptr) return step_transfer(command, link, effort);
     wire::Operation marker;
     if (command.stage_ != Command::Stage::kSent) {
-      submit(command, link, command.refused_ ? marker : command.order_.operation, true);
+      submit(command, link, command.refused_ ? marker : command.desc_.operation, true);
     }
     command.listed_ = false;
     consider(command);
-  } catch (const supervisor::Broken&) {
+  } catch (const supervisor::WorkerFailed&) {
     command.listed_ = false;  // It starts over, or fails, with the rest.
   } catch (const std::exception&) {
     command.listed_ = false;
@@ -102,7 +102,7 @@ void Scheduler::step_transfer(Command& command, Link& link, Effort effort) {
         transfer.copy();
       } else {
         const report::Span span("bulkhead", "host copy", move.bytes);
-        home_.unlocked([&] { transfer.copy(); });
+        compartment_.unlocked([&] { transfer.copy(); });
       }
       transfer.copied();
     } else if (move.kind == MoveKind::kWaitForStaging) {
@@ -134,14 +134,13 @@ void Scheduler::submit(Command& command, Link& link, wire::Operation& operation,
   } else if (command.previous_ != nullptr) {
     message.after = command.previous_->last_ticket_;
   }
-  for (const Ref<Event>& event : command.order_.waits) {
+  for (const Ref<Event>& event : command.desc_.waits) {
     const Command* before = is_first && !event->is_finished() ? event->as_command() : nullptr;
     if (before != nullptr) message.waits.push_back(before->last_ticket_);
   }
-  message.profiled =
-      (command.order_.observed && queue.has(CL_QUEUE_PROFILING_ENABLE)) || report::is_tracing();
+  message.profiled = (command.desc_.observed && queue.has(CL_QUEUE_PROFILING_ENABLE)) || report::is_tracing();
   message.observed =
-      command.order_.observed || command.order_.transfer || home_.times_commands() || message.profiled;
+      command.desc_.observed || command.desc_.transfer || compartment_.times_commands() || message.profiled;
 
   queue.in_flight_.push_back({message.ticket, &command});
   ++command.submissions_out_;
@@ -187,7 +186,7 @@ void Scheduler::take_verdicts(Link& link) {
     if (command->refused_) {
       mark_sent(*command);
     } else {
-      command->order_.for_each_memory(std::mem_fn(&Memory::note_allocated));
+      command->desc_.for_each_memory(std::mem_fn(&Memory::note_allocated));
     }
     consider(*command);
     return true;
@@ -209,7 +208,7 @@ void Scheduler::take(const wire::Completed& completed, Link& link) {
       return;
     }
   }
-  link.condemn({supervisor::Fault::Cause::kCorrupt, 0, "it reported the end of a command that it never had"});
+  link.fail({supervisor::Fault::Cause::kCorrupt, 0, "it reported the end of a command that it never had"});
 }
 
 void Scheduler::submission_ended(Command& command, const wire::Completed& completed, bool is_subject) {
@@ -237,18 +236,17 @@ void Scheduler::fail_late(Command& command, cl_int status) {
 }
 
 void Scheduler::record(Command& command) {
-  Guardian& guardian = home_.guardian();
+  RecoveryPolicy& policy = compartment_.policy();
   try {
-    if (Transfer* transfer = command.transfer()) transfer->witness(guardian);
-    if (guardian.admits(0, false)) {
-      if (std::optional<Step> step = command.take_step()) guardian.record(std::move(*step));
+    if (Transfer* transfer = command.transfer()) transfer->hash_for_replay(policy);
+    if (policy.admits(0, false)) {
+      if (std::optional<Step> step = command.take_step()) policy.record(std::move(*step));
     }
   } catch (const std::bad_alloc&) {
-    guardian.start_over(nullptr);  // A journal with a gap would replay to a wrong state.
+    policy.start_over(nullptr);  // A journal with a gap would replay to a wrong state.
   }
-  for (const Ref<Memory>& memory : command.order_.writes)
-    memory->note_written(command.order_.written_range());
-  if (command.order_.on_complete) command.order_.on_complete();
+  for (const Ref<Memory>& memory : command.desc_.writes) memory->note_written(command.desc_.written_range());
+  if (command.desc_.on_complete) command.desc_.on_complete();
 }
 
 void Scheduler::conclude(Command& command) {
@@ -264,9 +262,9 @@ void Scheduler::conclude(Command& command) {
     count_launch(command, -1);
   }
   for (const wire::Ticket ticket : command.failed_tickets_)
-    home_.link_if_live()->post(wire::ForgetFailure{ticket});
+    compartment_.link_if_live()->post(wire::ForgetFailure{ticket});
   if (command.attended_) --attended_;
-  if (command.order_.on_complete) --host_actions_;
+  if (command.desc_.on_complete) --host_actions_;
   if (--unfinished_ == 0) seeing_through_ = false;
   if (queue.barrier_ == &command) queue.barrier_ = nullptr;
   queue.unfinished_.erase(command.listing_);
@@ -274,7 +272,7 @@ void Scheduler::conclude(Command& command) {
 
   command.set_status(command.result_);
   release_dependents(command, command.stage_ == Command::Stage::kSent);
-  if (!command.refused_) command.order_ = {};  // A refused order goes back to its caller.
+  if (!command.refused_) command.desc_ = {};  // A refused order goes back to its caller.
   wake_starved();
 }
 
@@ -296,9 +294,9 @@ void Scheduler::release_dependents(Event& event, bool was_sent) {
 }
 
 void Scheduler::count_launch(const Command& command, int change) {
-  if (!command.order_.kernel) return;
+  if (!command.desc_.kernel) return;
   const bool had_any = std::exchange(launches_started_, launches_started_ + change) != 0;
-  if (Link* link = home_.link_if_live(); link != nullptr && had_any != (launches_started_ != 0))
+  if (Link* link = compartment_.link_if_live(); link != nullptr && had_any != (launches_started_ != 0))
     link->tenant().has_launches.store(!had_any, std::memory_order_release);
 }
 

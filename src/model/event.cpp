@@ -2,8 +2,8 @@
 
 #include "model/callbacks.h"
 #include "model/command.h"
+#include "model/context_lock.h"
 #include "model/host_pointers.h"
-#include "model/visit.h"
 #include "settings/settings.h"
 
 namespace bulkhead::model {
@@ -13,7 +13,7 @@ namespace {
 // The status to tell the program's callback.
 cl_int copy_back_for_callback(const std::shared_ptr<Compartment>& compartment) {
   if (!settings::current().copy_back) return CL_COMPLETE;
-  const Visit visit(compartment);
+  const ContextLock lock(compartment);
   try {
     copy_back_host_pointers(*compartment);
     return CL_COMPLETE;
@@ -25,7 +25,7 @@ cl_int copy_back_for_callback(const std::shared_ptr<Compartment>& compartment) {
 }  // namespace
 
 Event::~Event() {
-  if (type_ == CL_COMMAND_USER) home().scheduler().forget_user_event(*this);
+  if (type_ == CL_COMMAND_USER) compartment().scheduler().forget_user_event(*this);
 }
 
 Command* Event::as_command() { return type_ == CL_COMMAND_USER ? nullptr : static_cast<Command*>(this); }
@@ -34,7 +34,7 @@ void Event::when(cl_int trigger, Callback callback) {
   prepare_callbacks();
   if (status_ <= trigger) return fire(trigger, std::move(callback));
   callbacks_.emplace_back(trigger, std::move(callback));
-  if (Command* command = as_command()) home().scheduler().attend_to(*command);
+  if (Command* command = as_command()) compartment().scheduler().attend_to(*command);
 }
 
 void Event::set_status(cl_int status) {
@@ -55,9 +55,9 @@ void Event::set_status(cl_int status) {
 
 void Event::fire(cl_int trigger, Callback callback) {
   const cl_int told = status_ < CL_COMPLETE ? status_ : trigger;
-  post_callback([this, told, run = std::move(callback), compartment = home().shared_from_this()] {
+  post_callback([this, told, run = std::move(callback), compartment = compartment().shared_from_this()] {
     run(told == CL_COMPLETE ? copy_back_for_callback(compartment) : told);
-    const Visit visit(compartment);
+    const ContextLock lock(compartment);
     drop();
   });
   hold();

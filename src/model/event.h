@@ -15,8 +15,8 @@ class Event : public Object {
   static constexpr Kind kKind = Kind::kEvent;
   using Callback = std::function<void(cl_int status)>;
 
-  explicit Event(Compartment& home, cl_command_type type = CL_COMMAND_USER)
-      : Object(home), type_(type), status_(type == CL_COMMAND_USER ? CL_SUBMITTED : CL_QUEUED) {}
+  explicit Event(Compartment& compartment, cl_command_type type = CL_COMMAND_USER)
+      : Object(compartment), type_(type), status_(type == CL_COMMAND_USER ? CL_SUBMITTED : CL_QUEUED) {}
   ~Event() override;
 
   cl_command_type type() const { return type_; }

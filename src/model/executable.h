@@ -17,19 +17,19 @@ class Executable : public Resource {
   };
 
   // Throws Error if the context is lost, or CompilerFault.
-  static Outcome create(Compartment& home, wire::Recipe recipe);
+  static Outcome create(Compartment& compartment, wire::Recipe recipe);
 
   const wire::Recipe& recipe() const { return std::get<wire::MakeProgram>(creation()).recipe; }
 
   // Gets its binary, if it takes that to be sure of the same program on another worker. The context must be
-  // live. Throws Broken.
+  // live. Throws WorkerFailed.
   void save();
 
   // Asks about this program, or about `kernel`, which is one of its. Works on a lost context too.
   wire::Answer ask(const wire::Query& query, const Resource* kernel = nullptr);
 
  private:
-  explicit Executable(Compartment& home) : Resource(home) {}
+  explicit Executable(Compartment& compartment) : Resource(compartment) {}
 
   wire::Reply ask_another_worker(const wire::Query& query, const Resource* kernel);
 
@@ -40,7 +40,7 @@ class Executable : public Resource {
 class KernelEntry : public Resource {
  public:
   static Ref<KernelEntry> create(Executable& executable, const std::string& name);
-  ~KernelEntry() override { delist(); }
+  ~KernelEntry() override { remove_from_list(); }
 
   Executable& executable() const { return *executable_; }
   const std::string& name() const { return std::get<wire::MakeKernel>(creation()).name; }
@@ -50,7 +50,8 @@ class KernelEntry : public Resource {
   void try_argument(cl_uint index, const wire::Argument& argument, std::uint64_t shape);
 
  private:
-  explicit KernelEntry(Executable& executable) : Resource(executable.home()), executable_(&executable) {}
+  explicit KernelEntry(Executable& executable)
+      : Resource(executable.compartment()), executable_(&executable) {}
 
   Ref<Executable> executable_;
   wire::KernelFacts facts_;

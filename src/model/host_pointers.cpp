@@ -10,40 +10,40 @@ namespace bulkhead::model {
 namespace {
 
 bool writes_to(const Command& command, const Memory& root) {
-  return std::ranges::any_of(command.order().writes,
+  return std::ranges::any_of(command.desc().writes,
                              [&](const Ref<Memory>& each) { return &each->root() == &root; });
 }
 
 bool has_unfinished_writer(const Memory& root) {
-  return std::ranges::any_of(root.home().scheduler().unfinished(),
+  return std::ranges::any_of(root.compartment().scheduler().unfinished(),
                              [&](const Command* command) { return writes_to(*command, root); });
 }
 
 // The bytes that the program may be changing, through maps of the object or of its parts.
 ByteRanges mapped_for_writing(const Memory& root) {
   ByteRanges mapped;
-  for (Resource* resource : root.home().resources()) {
+  for (Resource* resource : root.compartment().resources()) {
     auto* const memory = dynamic_cast<Memory*>(resource);
     if (memory == nullptr || &memory->root() != &root) continue;
     for (const Memory::Window& window : memory->windows()) {
       if (window.flags == CL_MAP_READ) continue;
       const ByteRange all = memory->range_in_root();
-      mapped.add(window.haul.is_linear()
-                     ? ByteRange{all.start + window.haul.device.origin[0], window.haul.bytes()}
+      mapped.add(window.box.is_linear()
+                     ? ByteRange{all.start + window.box.device.origin[0], window.box.bytes()}
                      : all);
     }
   }
   return mapped;
 }
 
-void read_back(Memory& root, const Haul& haul, HostRows host) {
-  Transfer::Description read{haul, host, &root};
+void read_back(Memory& root, const TransferBox& box, HostRows host) {
+  Transfer::Description read{box, host, &root};
   read.is_reproducible = !has_unfinished_writer(root);
-  root.home().scheduler().enqueue(root.context().own_queue(),
-                                  {.type = haul.type,
-                                   .transfer = std::make_unique<Transfer>(std::move(read)),
-                                   .reads = {&root},
-                                   .blocking = true});
+  root.compartment().scheduler().enqueue(root.context().own_queue(),
+                                         {.type = box.type,
+                                          .transfer = std::make_unique<Transfer>(std::move(read)),
+                                          .reads = {&root},
+                                          .blocking = true});
 }
 
 void copy_back(Memory& root) {
@@ -56,8 +56,8 @@ void copy_back(Memory& root) {
     read_back(root, root.whole(true), {what.host_pointer, what.image->row_pitch, what.image->slice_pitch});
   } else {
     for (const ByteRange& part : mapped.gaps_within({0, root.size()})) {
-      const Haul haul = Haul::of_buffer(true, root.id(), part.start, part.size);
-      read_back(root, haul, HostRows::packed(what.host_pointer + part.start, haul));
+      const TransferBox box = TransferBox::of_buffer(true, root.id(), part.start, part.size);
+      read_back(root, box, HostRows::packed(what.host_pointer + part.start, box));
     }
   }
   root.note_on_host(version);
@@ -70,15 +70,15 @@ bool is_stale(const Memory& memory) {
 
 }  // namespace
 
-void copy_back_host_pointers(Compartment& home) {
-  if (!settings::current().copy_back || home.is_lost()) return;
+void copy_back_host_pointers(Compartment& compartment) {
+  if (!settings::current().copy_back || compartment.is_lost()) return;
   std::vector<Ref<Memory>> stale;
-  for (Resource* resource : home.resources()) {
+  for (Resource* resource : compartment.resources()) {
     if (auto* memory = dynamic_cast<Memory*>(resource); memory != nullptr && is_stale(*memory))
       stale.emplace_back(memory);
   }
   for (const Ref<Memory>& memory : stale) copy_back(*memory);
-  std::erase_if(home.context().awaiting_copy_back(), [](const Ref<Memory>& memory) {
+  std::erase_if(compartment.context().awaiting_copy_back(), [](const Ref<Memory>& memory) {
     return !is_stale(*memory) && !has_unfinished_writer(*memory);
   });
 }
@@ -86,20 +86,21 @@ void copy_back_host_pointers(Compartment& home) {
 void finish_with_host_pointer(Memory& memory) {
   Memory& root = memory.root();
   if (root.description().host_pointer == nullptr) return;
-  Compartment& home = memory.home();
+  Compartment& compartment = memory.compartment();
   const bool copies_back = settings::current().copy_back;
   std::vector<Ref<Command>> users;
-  for (Command* command : home.scheduler().unfinished()) {
-    const Transfer* const transfer = command->order().transfer.get();
+  for (Command* command : compartment.scheduler().unfinished()) {
+    const Transfer* const transfer = command->desc().transfer.get();
     const bool touches_it = transfer != nullptr && transfer->uses_host_pointer_of(root);
-    if ((touches_it || (copies_back && writes_to(*command, root))) && home.scheduler().ends_unaided(*command))
+    if ((touches_it || (copies_back && writes_to(*command, root))) &&
+        compartment.scheduler().ends_unaided(*command))
       users.emplace_back(command);
   }
-  for (const Ref<Command>& command : users) home.wait_until([&] { return command->is_finished(); });
-  if (!copies_back || home.is_lost()) return;
+  for (const Ref<Command>& command : users) compartment.wait_until([&] { return command->is_finished(); });
+  if (!copies_back || compartment.is_lost()) return;
   if (is_stale(root)) copy_back(root);
   // That writer waits for a user event, so the program cannot free the memory before its next wait.
-  if (has_unfinished_writer(root)) home.context().awaiting_copy_back().emplace_back(&root);
+  if (has_unfinished_writer(root)) compartment.context().awaiting_copy_back().emplace_back(&root);
 }
 
 }  // namespace bulkhead::model

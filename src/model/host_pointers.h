@@ -8,7 +8,7 @@ namespace bulkhead::model {
 
 // For --copy-back: brings that memory up to date with all finished commands, except where it is mapped for
 // writing. Call it before the program learns of any command's end.
-void copy_back_host_pointers(Compartment& home);
+void copy_back_host_pointers(Compartment& compartment);
 
 // The program is about to release its last reference, and may then free the memory. A CPU driver would not
 // touch it for a map or an unmap, so this waits until we no longer will.

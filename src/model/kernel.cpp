@@ -6,8 +6,8 @@
 
 #include "model/command.h"
 #include "model/context.h"
+#include "model/context_lock.h"
 #include "model/sampler.h"
-#include "model/visit.h"
 #include "wire/hash.h"
 
 namespace bulkhead::model {
@@ -71,7 +71,7 @@ void add_ranges(wire::Fingerprint& shape, const wire::Launch& launch, bool requi
 }  // namespace
 
 Kernel::Kernel(Program& program, Ref<KernelEntry> entry)
-    : Object(program.home()),
+    : Object(program.compartment()),
       program_(&program),
       entry_(std::move(entry)),
       arguments_(entry_->facts().parameters.size()),
@@ -121,7 +121,7 @@ void Kernel::set_argument(cl_uint index, std::size_t size, const void* value) {
     return accept(index, {Form::kMemory}, {nullptr, shape.add(Form::kMemory).value()});
   }
   Handle& handle = Handle::require(address, *kind);
-  if (!handle.is_owned_by(&home())) {
+  if (!handle.is_owned_by(&compartment())) {
     throw Misuse(invalid_code(*kind), std::string("the ") + name_of(*kind) + " belongs to another context");
   }
   const Ref<Object> object(static_cast<Object*>(handle.object()));
@@ -148,33 +148,33 @@ void Kernel::set_svm_argument(cl_uint index, const void* address) {
 
 Object& Kernel::bound_object(cl_uint index) const {
   const Handle& handle = *bindings_[index].handle;
-  auto* object = handle.is_owned_by(&home()) ? static_cast<Object*>(handle.object()) : nullptr;
+  auto* object = handle.is_owned_by(&compartment()) ? static_cast<Object*>(handle.object()) : nullptr;
   if (object != nullptr && object->id() == arguments_[index].object) return *object;
   const Kind kind = arguments_[index].form == Form::kMemory ? Kind::kMemory : Kind::kSampler;
   throw Misuse(invalid_code(kind), "argument " + std::to_string(index) + " of the kernel " + entry_->name() +
                                        " was released and destroyed after it was set");
 }
 
-Order Kernel::order(wire::Launch&& launch, const Queue& queue) const {
+CommandDesc Kernel::desc(wire::Launch&& launch, const Queue& queue) const {
   if (!is_built_for(entry_->executable().recipe(), queue.device()))
     throw Error(CL_INVALID_PROGRAM_EXECUTABLE);
-  Order order{.type = CL_COMMAND_NDRANGE_KERNEL, .kernel = entry_};
+  CommandDesc desc{.type = CL_COMMAND_NDRANGE_KERNEL, .kernel = entry_};
   wire::Fingerprint shape;
   shape.add(entry_->id()).add(queue.device());
   add_ranges(shape, launch, entry_->facts().requires_group_size);
-  order.writes.reserve(arguments_.size());
+  desc.writes.reserve(arguments_.size());
   for (cl_uint index = 0; index < arguments_.size(); ++index) {
     if (arguments_[index].form == Form::kUnset) throw Error(CL_INVALID_KERNEL_ARGS);
     shape.add(bindings_[index].shape);
     if (bindings_[index].handle == nullptr) continue;
     Object& object = bound_object(index);
     if (arguments_[index].form != Form::kMemory) {
-      order.others.emplace_back(&object);
+      desc.others.emplace_back(&object);
       continue;
     }
     // Drivers let kernels write even to what is marked read-only.
     auto& memory = static_cast<Memory&>(object);
-    order.writes.emplace_back(&memory);
+    desc.writes.emplace_back(&memory);
     if (memory.description().image) shape.add(memory.id());
     if (const std::size_t offset = memory.description().offset; offset != 0)
       shape.add(std::countr_zero(offset));
@@ -182,9 +182,9 @@ Order Kernel::order(wire::Launch&& launch, const Queue& queue) const {
   launch.kernel = entry_->id();
   launch.arguments = arguments_;
   launch.svm_pointers = svm_pointers_;
-  order.operation = std::move(launch);
-  order.shape = shape.value();
-  return order;
+  desc.operation = std::move(launch);
+  desc.shape = shape.value();
+  return desc;
 }
 
 wire::Bytes Kernel::ask(wire::Query query) const {

@@ -4,7 +4,7 @@
 
 namespace bulkhead::model {
 
-struct Order;
+struct CommandDesc;
 class Queue;
 
 // A kernel's name and the arguments set so far. The driver hears of them only with each launch.
@@ -25,7 +25,7 @@ class Kernel : public Object {
   void set_svm_pointers(std::vector<std::uint64_t> addresses) { svm_pointers_ = std::move(addresses); }
 
   // Completes `launch`, which has the ranges, with the arguments as they are now.
-  Order order(wire::Launch&& launch, const Queue& queue) const;
+  CommandDesc desc(wire::Launch&& launch, const Queue& queue) const;
   // `query.object` is filled in, and the arguments too if the answer may depend on them.
   wire::Bytes ask(wire::Query query) const;
 

@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "model/context.h"
-#include "model/visit.h"
+#include "model/context_lock.h"
 #include "os/thread.h"
 #include "settings/settings.h"
 
@@ -18,9 +18,9 @@ struct Tally {
   std::set<const Compartment*> released_contexts;
 };
 
-class Census {
+class LeakCounter {
  public:
-  Census() {
+  LeakCounter() {
     Handle::for_each([this](Handle& handle) { count(handle); });
   }
 
@@ -41,16 +41,16 @@ class Census {
   void count(Handle& handle) {
     constexpr int kMostTries = 100;
     if (handle.kind() < Kind::kContext) return;
-    const auto home = std::static_pointer_cast<Compartment>(handle.owner());
-    if (!home || out_of_reach_.contains(home.get())) return;
+    const auto compartment = std::static_pointer_cast<Compartment>(handle.owner());
+    if (!compartment || out_of_reach_.contains(compartment.get())) return;
     for (int tries = 0; tries < kMostTries; ++tries) {
-      if (const Visit visit(home, std::try_to_lock); visit) {
-        if (handle.is_owned_by(home.get())) count(*static_cast<const Object*>(handle.object()));
+      if (const ContextLock lock(compartment, std::try_to_lock); lock) {
+        if (handle.is_owned_by(compartment.get())) count(*static_cast<const Object*>(handle.object()));
         return;
       }
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
-    out_of_reach_.insert(home.get());
+    out_of_reach_.insert(compartment.get());
   }
 
   void count(const Object& object) {
@@ -60,7 +60,7 @@ class Census {
     Tally& tally = tallies_[{object.type_name(), site->second}];
     ++tally.count;
     tally.bytes += object.bytes();
-    if (object.context().retained() == 0) tally.released_contexts.insert(&object.home());
+    if (object.context().retained() == 0) tally.released_contexts.insert(&object.compartment());
   }
 
   std::map<report::CallSite, std::string> site_texts_;
@@ -70,7 +70,7 @@ class Census {
 
 void publish_leaks(const char* what, const char* advice) try {
   report::Report leaks{
-      .kind = report::Kind::kLeak, .what = what, .advice = advice, .leaks = Census().groups()};
+      .kind = report::Kind::kLeak, .what = what, .advice = advice, .leaks = LeakCounter().groups()};
   if (!leaks.leaks.empty()) report::publish(leaks);
 } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): with no memory there is no report.
 }

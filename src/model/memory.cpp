@@ -18,13 +18,14 @@ constexpr std::size_t kSharedOnHostBytes = std::size_t{32} << 20;
 constexpr std::size_t kLargeMemoryBytes = std::size_t{1} << 20;
 constexpr std::size_t kViewAlignment = 512;
 
-bool belongs_in_shared_memory(const Compartment& home, const Memory::Description& buffer) {
+bool belongs_in_shared_memory(const Compartment& compartment, const Memory::Description& buffer) {
   const auto fits = [&](const auto& device) {
     return buffer.size <= wire::value_in<cl_ulong>(device->answers(), CL_DEVICE_MAX_MEM_ALLOC_SIZE);
   };
   const bool asked = (buffer.flags & CL_MEM_ALLOC_HOST_PTR) != 0 && buffer.size >= kSharedIfAskedBytes;
-  return (asked || (home.runs_on_host() && buffer.size >= kLargeMemoryBytes)) &&
-         buffer.properties.size() <= 1 && std::any_of(home.devices().begin(), home.devices().end(), fits);
+  return (asked || (compartment.runs_on_host() && buffer.size >= kLargeMemoryBytes)) &&
+         buffer.properties.size() <= 1 &&
+         std::any_of(compartment.devices().begin(), compartment.devices().end(), fits);
 }
 
 std::shared_ptr<supervisor::Region> borrow_region(supervisor::Link& link, std::size_t size) try {
@@ -46,65 +47,66 @@ std::shared_ptr<char> private_memory(std::size_t size) {
 
 }  // namespace
 
-Ref<Memory> Memory::create(Compartment& home, Description description, wire::Request creation) {
-  Ref<Memory> memory(new Memory(home, std::move(description)));
+Ref<Memory> Memory::create(Compartment& compartment, Description description, wire::Request creation) {
+  Ref<Memory> memory(new Memory(compartment, std::move(description)));
   std::visit(
       [&](auto& request) {
         if constexpr (requires { request.id; }) request.id = memory->id();
       },
       creation);
-  memory->realise(std::move(creation));
-  memory->awaits_allocation_ = memory->size() >= kLargeMemoryBytes && !home.runs_on_host();
+  memory->create_in_worker(std::move(creation));
+  memory->awaits_allocation_ = memory->size() >= kLargeMemoryBytes && !compartment.runs_on_host();
   return memory;
 }
 
-Ref<Memory> Memory::create_buffer(Compartment& home, Description description, void* initial) {
+Ref<Memory> Memory::create_buffer(Compartment& compartment, Description description, void* initial) {
   wire::MakeBuffer request{{}, description.flags & ~kClientFlags, description.size, description.properties};
-  const bool in_svm = home.context().svm().holds(description.host_pointer);
+  const bool in_svm = compartment.context().svm().holds(description.host_pointer);
   if (in_svm) request.storage = wire::Place{wire::Id::kNone, {reinterpret_cast<std::size_t>(initial)}};
 
   Ref<Memory> buffer;
-  if (!in_svm && belongs_in_shared_memory(home, description)) {
-    buffer = Ref<Memory>(new Memory(home, description));
-    if (!buffer->settle_in_region(request)) buffer = {};
+  if (!in_svm && belongs_in_shared_memory(compartment, description)) {
+    buffer = Ref<Memory>(new Memory(compartment, description));
+    if (!buffer->create_in_region(request)) buffer = {};
   }
-  if (!buffer) buffer = create(home, std::move(description), request);
+  if (!buffer) buffer = create(compartment, std::move(description), request);
   if (initial != nullptr && !in_svm) buffer->fill_from(HostRows::packed(initial, buffer->whole(false)));
   return buffer;
 }
 
 // A region is of use to one worker only, so the buffer is listed as a plain one, for any later worker.
-bool Memory::settle_in_region(wire::MakeBuffer request) {
+bool Memory::create_in_region(wire::MakeBuffer request) {
   // One that is made amid commands is likely to be a temporary, which the heap keeps warmer in the cache.
-  if (home().runs_on_host() && size() < kSharedOnHostBytes && !home().scheduler().has_unfinished())
-    region_ = borrow_region(home().link(), size());
+  if (compartment().runs_on_host() && size() < kSharedOnHostBytes &&
+      !compartment().scheduler().has_unfinished())
+    region_ = borrow_region(compartment().link(), size());
   is_pooled_ = region_ != nullptr;
   if (!region_ && (size() >= kSharedOnHostBytes || (what_.flags & CL_MEM_ALLOC_HOST_PTR) != 0)) {
-    region_ = home().try_to_share(size(), Pinning::kPageable);
+    region_ = compartment().try_to_share(size(), Pinning::kPageable);
   }
   if (!region_) return false;
-  const std::uint64_t link_number = home().links_so_far();
+  const std::uint64_t link_number = compartment().links_so_far();
   request.id = id();
   wire::MakeBuffer shared = request;
   shared.storage = wire::Place{region_->id};
   // Until it is listed, nothing tells it that its worker has gone.
   const auto forget_if_stale = [link_number](Memory* self) {
-    if (self->home().links_so_far() != link_number) self->region_.reset();
+    if (self->compartment().links_so_far() != link_number) self->region_.reset();
   };
   const std::unique_ptr<Memory, decltype(forget_if_stale)> until_return(this, forget_if_stale);
-  if (home().call(shared).status != CL_SUCCESS) return false;
+  if (compartment().call(shared).status != CL_SUCCESS) return false;
   lives_in_region_ = true;
-  awaits_allocation_ = !home().runs_on_host();
-  enlist(request);
+  awaits_allocation_ = !compartment().runs_on_host();
+  add_to_list(request);
   return true;
 }
 
 Memory::~Memory() {
-  delist();
-  if (supervisor::Link* link = home().link_if_live(); link != nullptr && region_) {
+  remove_from_list();
+  if (supervisor::Link* link = compartment().link_if_live(); link != nullptr && region_) {
     is_pooled_ ? link->region_pool().take_back(std::move(region_)) : link->unshare(*region_);
   }
-  home().defer_in_reverse(std::move(destructors_));
+  compartment().defer_in_reverse(std::move(destructors_));
 }
 
 cl_mem_flags Memory::client_flags() const {
@@ -114,13 +116,13 @@ cl_mem_flags Memory::client_flags() const {
          (what_.parent->client_flags() & ((own & kHostAccessFlags) != 0 ? kHostPointerFlags : kClientFlags));
 }
 
-Haul Memory::whole(bool to_host) const {
-  if (what_.image) return Haul::of_image(to_host, id(), {}, what_.image->extent, what_.image->pixel);
-  return Haul::of_buffer(to_host, id(), 0, size());
+TransferBox Memory::whole(bool to_host) const {
+  if (what_.image) return TransferBox::of_image(to_host, id(), {}, what_.image->extent, what_.image->pixel);
+  return TransferBox::of_buffer(to_host, id(), 0, size());
 }
 
 void Memory::fill_from(HostRows host) {
-  home().scheduler().enqueue(
+  compartment().scheduler().enqueue(
       context().own_queue(),
       {.type = whole(false).type,
        .transfer = std::make_unique<Transfer>(Transfer::Description{whole(false), host, this}),
@@ -140,8 +142,8 @@ char* Memory::view(std::size_t bytes_wanted) {
   if (what_.parent && !what_.image) return view_ = what_.parent->view(bytes_wanted) + what_.offset;
   const std::size_t span = what_.image ? what_.image->slice_pitch * what_.image->extent[2] : size();
   // A GPU reaches pinned memory by itself, but pinning a whole buffer to map a little of it is a waste.
-  if (!region_ && !home().runs_on_host() && span >= kLargeMemoryBytes && bytes_wanted >= span / 4) {
-    region_ = home().try_to_share(span, Pinning::kPinned);
+  if (!region_ && !compartment().runs_on_host() && span >= kLargeMemoryBytes && bytes_wanted >= span / 4) {
+    region_ = compartment().try_to_share(span, Pinning::kPinned);
   }
   if (!region_) private_view_ = private_memory(span);
   if (region_ && !region_->forked_view)
@@ -162,7 +164,7 @@ void Memory::show_to_forked_children(Window& window) const {
   const Memory& viewed = what_.parent && !what_.image ? *what_.parent : *this;
   if (!viewed.region_ || viewed.view_ != viewed.region_->memory.data()) return;
   window.forked_view = std::make_shared<os::ForkedView>(os::ForkedView::Kind::kCopy, window.host.first,
-                                                        window.host.span(window.haul));
+                                                        window.host.span(window.box));
 }
 
 ByteRange Memory::range_in_root() const {
@@ -177,11 +179,11 @@ void Memory::note_written(std::optional<ByteRange> part) {
   owner.saved_.reset();
 }
 
-std::vector<ByteRange> Memory::written_parts_of(const Haul& haul) const {
+std::vector<ByteRange> Memory::written_parts_of(const TransferBox& box) const {
   if (!root().has_own_contents()) return {};
-  if (!haul.is_linear()) return {{0, haul.bytes()}};
-  const std::size_t first = what_.offset + haul.device.origin[0];
-  std::vector<ByteRange> parts = root().written_.within({first, haul.bytes()});
+  if (!box.is_linear()) return {{0, box.bytes()}};
+  const std::size_t first = what_.offset + box.device.origin[0];
+  std::vector<ByteRange> parts = root().written_.within({first, box.bytes()});
   for (ByteRange& part : parts) part.start -= first;
   return parts;
 }

@@ -45,15 +45,15 @@ class Memory : public Resource {
 
   // A pointer that the program has from a map call.
   struct Window {
-    Haul haul;
+    TransferBox box;
     HostRows host;
     cl_map_flags flags = 0;
     std::shared_ptr<os::ForkedView> forked_view;  // If it lies in shared memory.
   };
 
   // `initial` is the host pointer of the call.
-  static Ref<Memory> create_buffer(Compartment& home, Description description, void* initial);
-  static Ref<Memory> create(Compartment& home, Description description, wire::Request creation);
+  static Ref<Memory> create_buffer(Compartment& compartment, Description description, void* initial);
+  static Ref<Memory> create(Compartment& compartment, Description description, wire::Request creation);
   ~Memory() override;
 
   const Description& description() const { return what_; }
@@ -63,7 +63,7 @@ class Memory : public Resource {
   cl_mem_flags client_flags() const;
   Memory& root() { return what_.parent ? what_.parent->root() : *this; }
   const Memory& root() const { return what_.parent ? what_.parent->root() : *this; }
-  Haul whole(bool to_host) const;
+  TransferBox whole(bool to_host) const;
   // Completes an image's description with what only the driver knew.
   void lay_out(const ImageLayout& layout, std::size_t size) {
     what_.image = layout;
@@ -92,7 +92,7 @@ class Memory : public Resource {
   // False for one that is part of another, or was never written.
   bool has_own_contents() const { return !written_.empty(); }
   // Those of the packed bytes that something has written.
-  std::vector<ByteRange> written_parts_of(const Haul& haul) const;
+  std::vector<ByteRange> written_parts_of(const TransferBox& box) const;
   // Rises with every command that writes it. Only a root's counts.
   std::uint64_t version() const { return version_; }
   // The last copy of its contents, if that is still right and still exists.
@@ -109,9 +109,10 @@ class Memory : public Resource {
   std::size_t bytes() const override { return what_.parent ? 0 : what_.size; }
 
  private:
-  Memory(Compartment& home, Description description) : Resource(home), what_(std::move(description)) {}
+  Memory(Compartment& compartment, Description description)
+      : Resource(compartment), what_(std::move(description)) {}
 
-  bool settle_in_region(wire::MakeBuffer request);
+  bool create_in_region(wire::MakeBuffer request);
 
   Description what_;
   std::shared_ptr<supervisor::Region> region_;

@@ -5,18 +5,20 @@
 
 namespace bulkhead::model {
 
-Object::Object(Compartment& home, Role role)
-    : home_(home), context_(role == Role::kMember ? &home.context() : nullptr), id_(supervisor::new_id()) {}
+Object::Object(Compartment& compartment, Role role)
+    : compartment_(compartment),
+      context_(role == Role::kMember ? &compartment.context() : nullptr),
+      id_(supervisor::new_id()) {}
 
 Object::~Object() {
   if (handle_ != nullptr) handle_->close();
 }
 
-Context& Object::context() const { return home_.context(); }
+Context& Object::context() const { return compartment_.context(); }
 
 Handle* Object::publish(Kind kind) {
   if (settings::current().leaks) made_at_ = std::make_unique<report::CallSite>(report::CallSite::capture());
-  handle_ = Handle::open(kind, this, home_.shared_from_this());
+  handle_ = Handle::open(kind, this, compartment_.shared_from_this());
   retain();
   return handle_;
 }
@@ -34,25 +36,25 @@ void Object::release() {
   if (--retained_ != 0) return;
   // Commands in flight may be all that holds it now, and the program may never call again.
   if (kind == Kind::kContext || kind == Kind::kQueue || kind == Kind::kMemory)
-    home_.scheduler().see_through();
+    compartment_.scheduler().see_through();
   drop();
 }
 
-Resource::~Resource() { delist(); }
+Resource::~Resource() { remove_from_list(); }
 
-wire::Reply Resource::realise(wire::Request creation) {
-  wire::Reply reply = home().allocate(creation);
-  enlist(std::move(creation));
+wire::Reply Resource::create_in_worker(wire::Request creation) {
+  wire::Reply reply = compartment().allocate(creation);
+  add_to_list(std::move(creation));
   return reply;
 }
 
-void Resource::enlist(wire::Request creation) {
+void Resource::add_to_list(wire::Request creation) {
   creation_ = std::move(creation);
-  listing_ = home().add(*this);
+  listing_ = compartment().add(*this);
 }
 
-void Resource::delist() {
-  if (listing_) home().remove(*listing_);
+void Resource::remove_from_list() {
+  if (listing_) compartment().remove(*listing_);
   listing_.reset();
 }
 

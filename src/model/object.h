@@ -20,7 +20,7 @@ class Object {  // NOLINT(cppcoreguidelines-virtual-class-destructor): only drop
   Object(const Object&) = delete;
   Object& operator=(const Object&) = delete;
 
-  Compartment& home() const { return home_; }
+  Compartment& compartment() const { return compartment_; }
   Context& context() const;
   wire::Id id() const { return id_; }
   Handle* handle() const { return handle_; }
@@ -46,11 +46,11 @@ class Object {  // NOLINT(cppcoreguidelines-virtual-class-destructor): only drop
   // A part is an object that the context itself holds, and which so cannot hold the context.
   enum class Role : std::uint8_t { kMember, kPart };
 
-  explicit Object(Compartment& home, Role role = Role::kMember);
+  explicit Object(Compartment& compartment, Role role = Role::kMember);
   virtual ~Object();
 
  private:
-  Compartment& home_;
+  Compartment& compartment_;
   Ref<Object> context_;
   wire::Id id_;
   Handle* handle_ = nullptr;
@@ -71,10 +71,10 @@ class Resource : public Object {  // NOLINT(cppcoreguidelines-virtual-class-dest
   wire::Request& mutable_creation() { return creation_; }
 
   // Makes the real object. Throws Error for the driver's refusal.
-  wire::Reply realise(wire::Request creation);
+  wire::Reply create_in_worker(wire::Request creation);
   // Notes that the real object exists, and how to make it again.
-  void enlist(wire::Request creation);
-  void delist();
+  void add_to_list(wire::Request creation);
+  void remove_from_list();
 
  private:
   wire::Request creation_;

@@ -28,7 +28,7 @@ cl_int failure_of(Action action) {
 cl_int Program::examine(std::vector<cl_int>& binary_statuses) {
   Executable::Outcome outcome;
   try {
-    outcome = Executable::create(home(), origin_);
+    outcome = Executable::create(compartment(), origin_);
   } catch (const CompilerFault&) {
     outcome.status = origin_.origin == wire::Recipe::Origin::kBinaries ? CL_INVALID_BINARY : CL_INVALID_VALUE;
   }
@@ -40,7 +40,7 @@ cl_int Program::examine(std::vector<cl_int>& binary_statuses) {
 void Program::specialise(cl_uint constant, wire::Bytes value) {
   wire::Recipe trial = origin_;
   trial.constants[constant] = std::move(value);
-  if (const cl_int status = Executable::create(home(), trial).status; status != CL_SUCCESS)
+  if (const cl_int status = Executable::create(compartment(), trial).status; status != CL_SUCCESS)
     throw Error(status);
   origin_ = std::move(trial);
 }
@@ -48,8 +48,9 @@ void Program::specialise(cl_uint constant, wire::Bytes value) {
 wire::Recipe Program::recipe_with(const wire::BuildStep& step) const {
   wire::Recipe recipe = origin_;
   if (executable_) recipe.steps = executable_->recipe().steps;
-  std::erase_if(recipe.steps,
-                [&](const auto& earlier) { return supersedes(step, earlier, home().devices().size()); });
+  std::erase_if(recipe.steps, [&](const auto& earlier) {
+    return supersedes(step, earlier, compartment().devices().size());
+  });
   recipe.steps.push_back(step);
   return recipe;
 }
@@ -60,7 +61,7 @@ cl_int Program::run(wire::BuildStep step) {
   const auto clear = [](bool* flag) { *flag = false; };
   const std::unique_ptr<bool, decltype(clear)> until_return(&building_, clear);
   try {
-    const Executable::Outcome outcome = Executable::create(home(), recipe_with(step));
+    const Executable::Outcome outcome = Executable::create(compartment(), recipe_with(step));
     // A call that was refused outright leaves the program as it was.
     const bool tried = outcome.status == CL_SUCCESS || outcome.status == failure_of(step.action);
     if (outcome.executable && (tried || !executable_ || executable_->recipe().steps.empty())) {
@@ -80,7 +81,7 @@ cl_int Program::run(wire::BuildStep step) {
 Ref<Executable> Program::executable() {
   if (executable_) return executable_;
   if (origin_.origin == wire::Recipe::Origin::kLink) throw Error(CL_INVALID_PROGRAM_EXECUTABLE);
-  const Executable::Outcome outcome = Executable::create(home(), origin_);
+  const Executable::Outcome outcome = Executable::create(compartment(), origin_);
   if (!outcome.executable) throw Error(outcome.status);
   if (!executable_) executable_ = outcome.executable;  // Another thread may have built it meanwhile.
   return executable_;
@@ -100,7 +101,7 @@ wire::Bytes Program::binary(std::size_t position) {
 wire::Bytes Program::build_info(wire::DeviceIndex device, cl_program_build_info name) {
   if (name == CL_PROGRAM_BUILD_STATUS && building_)
     return wire::to_bytes(cl_build_status{CL_BUILD_IN_PROGRESS});
-  if (compiler_fault_ || (!executable_ && home().is_lost())) {
+  if (compiler_fault_ || (!executable_ && compartment().is_lost())) {
     const FailedBuild build = compiler_fault_.value_or(FailedBuild());
     if (name == CL_PROGRAM_BUILD_STATUS)
       return wire::to_bytes(compiler_fault_ ? CL_BUILD_ERROR : CL_BUILD_NONE);
@@ -115,7 +116,7 @@ wire::Bytes Program::build_info(wire::DeviceIndex device, cl_program_build_info 
 
 Ref<KernelEntry> Program::entry(const std::string& name) {
   if (building_) throw Error(CL_INVALID_PROGRAM_EXECUTABLE);
-  if (home().is_lost()) throw Error(CL_OUT_OF_RESOURCES);
+  if (compartment().is_lost()) throw Error(CL_OUT_OF_RESOURCES);
   if (const auto known = entries_.find(name); known != entries_.end()) return known->second;
   const Ref<Executable> real = executable();
   Ref<KernelEntry> made = KernelEntry::create(*real, name);

@@ -10,7 +10,7 @@ class Program : public Object {
   static constexpr Kind kKind = Kind::kProgram;
 
   // `origin` has no steps. Nothing is asked of the driver until it is needed.
-  Program(Compartment& home, wire::Recipe origin) : Object(home), origin_(std::move(origin)) {}
+  Program(Compartment& compartment, wire::Recipe origin) : Object(compartment), origin_(std::move(origin)) {}
 
   const wire::Recipe& origin() const { return origin_; }
   // Has the driver judge the origin now. Returns its verdict.

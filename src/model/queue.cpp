@@ -5,19 +5,19 @@
 
 namespace bulkhead::model {
 
-Queue::Queue(Compartment& home, Role role) : Resource(home, role) {}
+Queue::Queue(Compartment& compartment, Role role) : Resource(compartment, role) {}
 
-Ref<Queue> Queue::create(Compartment& home, wire::MakeQueue request) {
-  Ref<Queue> queue(new Queue(home, Role::kMember));
+Ref<Queue> Queue::create(Compartment& compartment, wire::MakeQueue request) {
+  Ref<Queue> queue(new Queue(compartment, Role::kMember));
   request.id = queue->id();
-  queue->realise(std::move(request));
-  if (queue->has(CL_QUEUE_ON_DEVICE)) home.pin("it has a device-side queue");
+  queue->create_in_worker(std::move(request));
+  if (queue->has(CL_QUEUE_ON_DEVICE)) compartment.tie_to_worker("it has a device-side queue");
   return queue;
 }
 
-Ref<Queue> Queue::create_part(Compartment& home) {
-  Ref<Queue> queue(new Queue(home, Role::kPart));
-  queue->realise(wire::MakeQueue{queue->id()});
+Ref<Queue> Queue::create_part(Compartment& compartment) {
+  Ref<Queue> queue(new Queue(compartment, Role::kPart));
+  queue->create_in_worker(wire::MakeQueue{queue->id()});
   return queue;
 }
 
@@ -28,7 +28,7 @@ Queue::~Queue() {
 }
 
 void Queue::make_default() {
-  supervisor::require_success(home().call(wire::SetDefaultDeviceQueue{id(), device()}));
+  supervisor::require_success(compartment().call(wire::SetDefaultDeviceQueue{id(), device()}));
   context().default_device_queues()[device()] = handle();
 }
 
@@ -36,7 +36,7 @@ report::Track& Queue::track() {
   if (!track_) {
     const std::string label =
         handle() != nullptr ? std::to_string(static_cast<std::uint64_t>(id())) : "of Bulkhead's";
-    track_.emplace("queue " + label + " on " + home().devices().at(device())->name(), is_in_order());
+    track_.emplace("queue " + label + " on " + compartment().devices().at(device())->name(), is_in_order());
   }
   return *track_;
 }

@@ -14,9 +14,9 @@ class Queue : public Resource {
  public:
   static constexpr Kind kKind = Kind::kQueue;
 
-  static Ref<Queue> create(Compartment& home, wire::MakeQueue request);
+  static Ref<Queue> create(Compartment& compartment, wire::MakeQueue request);
   // An in-order queue on the first device, for the context's own use.
-  static Ref<Queue> create_part(Compartment& home);
+  static Ref<Queue> create_part(Compartment& compartment);
   ~Queue() override;
 
   const wire::MakeQueue& description() const { return std::get<wire::MakeQueue>(creation()); }
@@ -38,7 +38,7 @@ class Queue : public Resource {
     Command* command;  // Null once it has completed out of order.
   };
 
-  Queue(Compartment& home, Role role);
+  Queue(Compartment& compartment, Role role);
 
   std::list<Ref<Command>> unfinished_;  // In the order of enqueueing.
   std::deque<Submission> in_flight_;

@@ -15,93 +15,95 @@ constexpr std::size_t kLargestSourceCopy = std::size_t{16} << 20;
 
 // A rehearsal is a command that is made to fail, and PoCL does not survive the next use of a memory object
 // that such a command had. Only a launch on plain buffers can be judged without its memory.
-bool can_rehearse(const Order& order) {
-  return order.kernel && std::ranges::all_of(order.writes, [](const Ref<Memory>& memory) {
+bool can_dry_run(const CommandDesc& desc) {
+  return desc.kernel && std::ranges::all_of(desc.writes, [](const Ref<Memory>& memory) {
            return memory->type() == CL_MEM_OBJECT_BUFFER;
          });
 }
 
-bool awaits_allocation(const Order& order) {
+bool awaits_allocation(const CommandDesc& desc) {
   bool any = false;
-  order.for_each_memory([&](const Memory& memory) { any |= memory.awaits_allocation(); });
+  desc.for_each_memory([&](const Memory& memory) { any |= memory.awaits_allocation(); });
   return any;
 }
 
 }  // namespace
 
-Scheduler::Scheduler(Compartment& home) : home_(home) {}
+Scheduler::Scheduler(Compartment& compartment) : compartment_(compartment) {}
 Scheduler::~Scheduler() = default;
 
-Ref<Command> Scheduler::enqueue(Queue& queue, Order&& order) {
+Ref<Command> Scheduler::enqueue(Queue& queue, CommandDesc&& desc) {
   if (queue.has(CL_QUEUE_ON_DEVICE)) throw Error(CL_INVALID_COMMAND_QUEUE);
-  home_.link();
-  const std::optional<std::uint64_t> shape = order.shape;
-  const bool blocking = order.blocking;
+  compartment_.link();
+  const std::optional<std::uint64_t> shape = desc.shape;
+  const bool blocking = desc.blocking;
   bool is_new = shape && !known_shapes_.contains(*shape);
   // Behind a user event the verdict might never come, so it is got on a rehearsal.
   const auto may_wait_on_program = [&] {
-    return !user_events_.empty() && (!queue.unfinished_.empty() || !order.waits.empty());
+    return !user_events_.empty() && (!queue.unfinished_.empty() || !desc.waits.empty());
   };
-  if (is_new && can_rehearse(order) && may_wait_on_program()) {
-    if (const cl_int verdict = rehearse(queue, order); verdict != CL_SUCCESS) throw Error(verdict);
+  if (is_new && can_dry_run(desc) && may_wait_on_program()) {
+    if (const cl_int verdict = dry_run(queue, desc); verdict != CL_SUCCESS) throw Error(verdict);
     remember_shape(*shape);
     is_new = false;
-    home_.link();
+    compartment_.link();
   }
   // Drivers allocate a buffer at its first use, and that is the call which should fail.
-  const bool wants_verdict = (is_new || awaits_allocation(order)) && !may_wait_on_program();
+  const bool wants_verdict = (is_new || awaits_allocation(desc)) && !may_wait_on_program();
 
-  bool takes_source = !blocking && order.transfer &&
-                      order.transfer->must_take_source_at_once(home_.profile(), may_wait_on_program()) &&
-                      !waits_for_host_memory(*order.transfer);
+  bool takes_source =
+      !blocking && desc.transfer &&
+      desc.transfer->must_take_source_at_once(compartment_.profile(), may_wait_on_program()) &&
+      !waits_for_host_memory(*desc.transfer);
   // Waiting for the transfer saves a copy, but may mean waiting for the commands before it.
-  if (takes_source && (may_wait_on_program() || (unfinished_ != 0 && order.transfer->is_heavy() &&
-                                                 order.transfer->bytes() <= kLargestSourceCopy))) {
-    order.transfer->copy_source();
+  if (takes_source && (may_wait_on_program() || (unfinished_ != 0 && desc.transfer->is_heavy() &&
+                                                 desc.transfer->bytes() <= kLargestSourceCopy))) {
+    desc.transfer->copy_source();
     takes_source = false;
   }
-  Ref<Command> command = admit(queue, std::move(order));
+  Ref<Command> command = admit(queue, std::move(desc));
   command->wants_verdict_ = wants_verdict;
   if (wants_verdict) {
-    home_.wait_until([&] { return !command->wants_verdict_ || command->is_finished(); });
+    compartment_.wait_until([&] { return !command->wants_verdict_ || command->is_finished(); });
     if (command->refused_) {
-      Order again = std::exchange(command->order_, {});
-      command->order_.waits = again.waits;
+      CommandDesc again = std::exchange(command->desc_, {});
+      command->desc_.waits = again.waits;
       if (again.transfer) again.transfer->stop();
       attend_to(*command);
-      if (!home_.make_room(command->verdict_)) throw Error(command->verdict_);
+      if (!compartment_.make_room(command->verdict_)) throw Error(command->verdict_);
       return enqueue(queue, std::move(again));
     }
     if (shape && !command->wants_verdict_) remember_shape(*shape);
   }
   if (blocking) {
-    home_.wait_until([&] { return command->is_finished(); });
+    compartment_.wait_until([&] { return command->is_finished(); });
     if (const cl_int late = take_unreported(queue); late != CL_SUCCESS) throw Error(late);
     if (command->status() != CL_COMPLETE) throw Error(command->status());
     return command;
   }
   if (++enqueued_ % kEnqueuesPerPump == 0) {
-    home_.pump(Effort::kLight);
+    compartment_.pump(Effort::kLight);
   } else {
     advance(Effort::kLight);
   }
   if (takes_source) take_source(*command);
   const Transfer* transfer = command->transfer();
   if (command->stage_ != Command::Stage::kSent || (transfer != nullptr && transfer->is_heavy()) ||
-      command->order_.on_complete) {
+      command->desc_.on_complete) {
     attend_to(*command);
   }
-  home_.wait_until(
-      [this] { return home_.link_if_live() == nullptr || !home_.link_if_live()->has_backlog(); });
+  compartment_.wait_until([this] {
+    return compartment_.link_if_live() == nullptr || !compartment_.link_if_live()->has_backlog();
+  });
   return command;
 }
 
-cl_int Scheduler::rehearse(const Queue& queue, const Order& order) {
-  wire::TryOperation trial{queue.device(), order.operation};
+cl_int Scheduler::dry_run(const Queue& queue, const CommandDesc& desc) {
+  wire::TryOperation trial{queue.device(), desc.operation};
   for (wire::Argument& argument : std::get<wire::Launch>(trial.operation).arguments) {
     if (argument.form == wire::Argument::Form::kMemory) argument.object = wire::Id::kNone;
   }
-  return home_.call(trial).status;
+  return compartment_.call(trial).status;
 }
 
 void Scheduler::remember_shape(std::uint64_t shape) {
@@ -109,14 +111,14 @@ void Scheduler::remember_shape(std::uint64_t shape) {
   known_shapes_.insert(shape);
 }
 
-Ref<Command> Scheduler::admit(Queue& queue, Order&& order) {
-  Ref<Command> command(new (command_memory_) Command(queue, std::move(order)));
+Ref<Command> Scheduler::admit(Queue& queue, CommandDesc&& desc) {
+  Ref<Command> command(new (command_memory_) Command(queue, std::move(desc)));
   std::list<Ref<Command>> node{command};
   if (queue.unfinished_.empty()) busy_queues_.emplace(queue.id(), &queue);
   command->listing_ = node.begin();
   queue.unfinished_.splice(queue.unfinished_.end(), node);
   ++unfinished_;
-  if (command->order_.on_complete) ++host_actions_;
+  if (command->desc_.on_complete) ++host_actions_;
   try {
     add_dependencies(*command);
     note_host_memory(*command);
@@ -124,7 +126,7 @@ Ref<Command> Scheduler::admit(Queue& queue, Order&& order) {
     if (queue.unreported_ != CL_SUCCESS) command->result_ = queue.unreported_;
     consider(*command);
   } catch (const std::bad_alloc& error) {
-    home_.abandon(error);
+    compartment_.abandon(error);
   }
   return command;
 }
@@ -133,7 +135,7 @@ void Scheduler::take_source(Command& command) {
   if (command.is_finished()) return;
   if (command.stage_ == Command::Stage::kHeld && !command.transfer()->is_heavy())
     return command.transfer()->copy_source();
-  home_.wait_until([&] { return command.is_finished() || command.stage_ == Command::Stage::kSent; });
+  compartment_.wait_until([&] { return command.is_finished() || command.stage_ == Command::Stage::kSent; });
 }
 
 bool Scheduler::waits_for_host_memory(const Transfer& transfer) const {
@@ -157,7 +159,7 @@ void Scheduler::note_host_memory(Command& command) {
 
 void Scheduler::add_dependencies(Command& command) {
   Queue& queue = command.queue();
-  std::vector<Ref<Event>>& waits = command.order_.waits;
+  std::vector<Ref<Event>>& waits = command.desc_.waits;
   const auto count = [&](Event& before) {
     ++command.unfinished_before_;
     const Command* earlier = before.as_command();
@@ -200,7 +202,7 @@ bool Scheduler::overlaps_pending_read(std::string_view range) const {
 }
 
 cl_int Scheduler::take_unreported(Queue& queue) {
-  if (home_.is_lost()) return CL_OUT_OF_RESOURCES;
+  if (compartment_.is_lost()) return CL_OUT_OF_RESOURCES;
   if (queue.handle() != nullptr && unreported_ != CL_SUCCESS)
     queue.unreported_ = std::exchange(unreported_, CL_SUCCESS);
   return std::exchange(queue.unreported_, CL_SUCCESS);
@@ -209,11 +211,12 @@ cl_int Scheduler::take_unreported(Queue& queue) {
 void Scheduler::finish(Queue& queue) {
   if (!queue.unfinished_.empty()) {
     const wire::Id last = queue.unfinished_.back()->id();
-    if (supervisor::Link* link = home_.link_if_live();
-        link != nullptr && home_.has_one_caller() && !home_.runs_on_host()) {
+    if (supervisor::Link* link = compartment_.link_if_live();
+        link != nullptr && compartment_.has_one_caller() && !compartment_.runs_on_host()) {
       link->post(wire::Awaited{queue.id()});
     }
-    home_.wait_until([&] { return queue.unfinished_.empty() || queue.unfinished_.front()->id() > last; });
+    compartment_.wait_until(
+        [&] { return queue.unfinished_.empty() || queue.unfinished_.front()->id() > last; });
   }
   if (const cl_int late = take_unreported(queue); late != CL_SUCCESS) throw Error(late);
 }
@@ -221,28 +224,28 @@ void Scheduler::finish(Queue& queue) {
 void Scheduler::wait_for(const std::vector<Ref<Event>>& events) {
   cl_int outcome = CL_SUCCESS;
   for (const Ref<Event>& event : events) {
-    home_.wait_until([&] { return event->is_finished(); });
+    compartment_.wait_until([&] { return event->is_finished(); });
     if (event->status() == CL_COMPLETE) continue;
-    outcome = home_.is_lost() ? CL_OUT_OF_RESOURCES : CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
+    outcome = compartment_.is_lost() ? CL_OUT_OF_RESOURCES : CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
     if (const Command* command = event->as_command()) take_unreported(command->queue());
   }
   if (outcome != CL_SUCCESS) throw Error(outcome);
 }
 
 Ref<Event> Scheduler::new_user_event() {
-  if (home_.is_lost()) throw Error(CL_OUT_OF_RESOURCES);
-  Ref<Event> event = make<Event>(home_);
+  if (compartment_.is_lost()) throw Error(CL_OUT_OF_RESOURCES);
+  Ref<Event> event = make<Event>(compartment_);
   user_events_.insert(event.get());
   return event;
 }
 
 void Scheduler::set_user_event(Event& event, cl_int status) {
   if (user_events_.erase(&event) == 0)
-    throw Error(home_.is_lost() ? CL_OUT_OF_RESOURCES : CL_INVALID_OPERATION);
+    throw Error(compartment_.is_lost() ? CL_OUT_OF_RESOURCES : CL_INVALID_OPERATION);
   event.set_status(status);
   release_dependents(event, false);
-  home_.pump(Effort::kLight);
-  home_.announce();
+  compartment_.pump(Effort::kLight);
+  compartment_.announce();
 }
 
 void Scheduler::attend_to(Command& command) {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <unordered_set>
 
-#include "model/recycler.h"
+#include "model/free_list.h"
 #include "model/ref.h"
 #include "supervisor/link.h"
 
@@ -17,7 +17,7 @@ class Compartment;
 class Event;
 class Queue;
 class Transfer;
-struct Order;
+struct CommandDesc;
 
 // How much a thread may take on: a call that should return at once leaves large copies to others.
 enum class Effort : std::uint8_t { kLight, kAny };
@@ -30,18 +30,18 @@ enum class Effort : std::uint8_t { kLight, kAny };
 // rest.
 class Scheduler {
  public:
-  explicit Scheduler(Compartment& home);
+  explicit Scheduler(Compartment& compartment);
   ~Scheduler();
 
   // For entry points. These may wait, and throw Error.
-  Ref<Command> enqueue(Queue& queue, Order&& order);
+  Ref<Command> enqueue(Queue& queue, CommandDesc&& desc);
   void finish(Queue& queue);
   void wait_for(const std::vector<Ref<Event>>& events);
   Ref<Event> new_user_event();
   void set_user_event(Event& event, cl_int status);
 
   // For objects.
-  Recycler& command_memory() { return command_memory_; }
+  FreeList& command_memory() { return command_memory_; }
   void forget_user_event(Event& event) { user_events_.erase(&event); }
   // Has the command finished promptly even if the program never calls again.
   void attend_to(Command& command);
@@ -77,13 +77,13 @@ class Scheduler {
   void fail_all(cl_int status);
 
  private:
-  Ref<Command> admit(Queue& queue, Order&& order);
+  Ref<Command> admit(Queue& queue, CommandDesc&& desc);
   void add_dependencies(Command& command);
   void note_host_memory(Command& command);
   bool waits_for_host_memory(const Transfer& transfer) const;
   void take_source(Command& command);
   bool overlaps_pending_read(std::string_view range) const;
-  cl_int rehearse(const Queue& queue, const Order& order);
+  cl_int dry_run(const Queue& queue, const CommandDesc& desc);
   void remember_shape(std::uint64_t shape);
   cl_int take_unreported(Queue& queue);
 
@@ -102,8 +102,8 @@ class Scheduler {
   void wake_starved();
   void count_launch(const Command& command, int change);
 
-  Compartment& home_;
-  Recycler command_memory_;
+  Compartment& compartment_;
+  FreeList command_memory_;
   std::map<wire::Id, Queue*> busy_queues_;
   std::set<Event*> user_events_;  // Those not yet set.
   std::unordered_set<std::uint64_t> known_shapes_;

@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "model/digest.h"
-#include "model/haul.h"
+#include "model/transfer_box.h"
 #include "supervisor/link.h"
 
 // The one operation behind parking, recovery and diagnosis: make a context's state on a worker.
@@ -32,15 +32,15 @@ class Blob {
 using BlobMaker = std::function<std::shared_ptr<Blob>(std::size_t)>;
 
 // A write with its data, or a read with the hash of what the program got.
-struct Shipment {
+struct RecordedTransfer {
   wire::Id queue = wire::Id::kNone;  // None for any.
-  Haul haul;
+  TransferBox box;
   std::shared_ptr<const Blob> data;
   std::optional<Digest> digest;
 };
 
 // Of an Enqueue only the queue and the operation count, as steps happen one after another.
-using Step = std::variant<wire::Request, Shipment>;
+using Step = std::variant<wire::Request, RecordedTransfer>;
 using Script = std::deque<Step>;
 
 // A replay did not go as the original did.
@@ -49,40 +49,40 @@ class Diverged : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// Runs steps on a link that has nothing else in flight. Its members block, and throw Broken for a fault,
-// Error for the driver's refusal, or Diverged.
-class Player {
+// Runs steps on a link that has nothing else in flight. Its members block, and throw WorkerFailed for a
+// fault, Error for the driver's refusal, or Diverged.
+class Replayer {
  public:
   // `patience` is for each command.
-  explicit Player(supervisor::Link& link, os::Patience patience = {}) : link_(link), patience_(patience) {}
+  explicit Replayer(supervisor::Link& link, os::Timeout timeout = {}) : link_(link), timeout_(timeout) {}
 
   // A command may still be running when these return.
   void play(const Step& step);
   void play(const Script& script);
   // Waits for all that was played.
-  void settle();
+  void wait();
   // The same, and releases what the player made for itself.
   void finish();
 
   // Passes the packed bytes to `use`, in parts.
-  void read(const Haul& haul, const std::function<void(std::string_view)>& use,
+  void read(const TransferBox& box, const std::function<void(std::string_view)>& use,
             wire::Id queue = wire::Id::kNone);
 
  private:
   void make(const wire::Request& request);
-  void write(const Shipment& shipment);
+  void write(const RecordedTransfer& recorded);
   void enqueue(wire::Id queue, wire::Operation operation);
-  supervisor::Staging::Block block_for(const Haul::Part& part);
+  supervisor::Staging::Block block_for(const TransferBox::Part& part);
 
   supervisor::Link& link_;
-  os::Patience patience_;
+  os::Timeout timeout_;
   wire::Id own_queue_ = wire::Id::kNone;
   wire::Id busy_queue_ = wire::Id::kNone;
   wire::Ticket last_ = wire::Ticket::kNone;
-  int unsettled_ = 0;
+  int outstanding_ = 0;
 };
 
-// The script that makes a quiet compartment's present state. Throws as Player does.
-Script snapshot(Compartment& home, const BlobMaker& new_blob);
+// The script that makes a quiet compartment's present state. Throws as Replayer does.
+Script snapshot(Compartment& compartment, const BlobMaker& new_blob);
 
 }  // namespace bulkhead::model

@@ -11,10 +11,10 @@ void* SvmHeap::allocate(cl_svm_mem_flags flags, std::size_t size, cl_uint alignm
     // If an address is taken here, a larger request moves the driver on to another part of its space.
     const std::size_t asked = attempt == 0 ? size : std::max(size, std::size_t{128} << (10 + attempt));
     Block block{supervisor::new_id(), size};
-    const auto address = wire::from_bytes<std::uintptr_t>(
-        supervisor::value_of<wire::Bytes>(home_.call(wire::MakeSvm{block.id, flags, asked, alignment})));
-    home_.pin("it uses shared virtual memory");
-    if (cast_shadow(address, block)) {
+    const auto address = wire::from_bytes<std::uintptr_t>(supervisor::value_of<wire::Bytes>(
+        compartment_.call(wire::MakeSvm{block.id, flags, asked, alignment})));
+    compartment_.tie_to_worker("it uses shared virtual memory");
+    if (reserve_in_client(address, block)) {
       blocks_.emplace(address, std::move(block));
       return reinterpret_cast<void*>(address);
     }
@@ -23,7 +23,7 @@ void* SvmHeap::allocate(cl_svm_mem_flags flags, std::size_t size, cl_uint alignm
   throw Error(CL_OUT_OF_HOST_MEMORY);
 }
 
-bool SvmHeap::cast_shadow(std::uintptr_t address, Block& block) {
+bool SvmHeap::reserve_in_client(std::uintptr_t address, Block& block) {
   const std::size_t page = os::page_size();
   const std::uintptr_t first = address / page * page;
   const std::uintptr_t last = (address + block.size - 1) / page * page;
@@ -34,14 +34,14 @@ bool SvmHeap::cast_shadow(std::uintptr_t address, Block& block) {
   for (const std::uintptr_t edge : {first, last}) {
     std::shared_ptr<os::Mapping> shared = edge_pages_[edge].lock();
     if (!shared) edge_pages_[edge] = shared = claim(edge, page);
-    block.shadow.push_back(std::move(shared));
+    block.client_pages.push_back(std::move(shared));
   }
-  if (last > first + page) block.shadow.push_back(claim(first + page, last - first - page));
-  return std::find(block.shadow.begin(), block.shadow.end(), nullptr) == block.shadow.end();
+  if (last > first + page) block.client_pages.push_back(claim(first + page, last - first - page));
+  return std::find(block.client_pages.begin(), block.client_pages.end(), nullptr) == block.client_pages.end();
 }
 
 void SvmHeap::release(wire::Id id) {
-  if (supervisor::Link* link = home_.link_if_live()) link->post(wire::Release{id});
+  if (supervisor::Link* link = compartment_.link_if_live()) link->post(wire::Release{id});
 }
 
 void SvmHeap::free(void* address) {

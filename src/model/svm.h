@@ -11,7 +11,7 @@ namespace bulkhead::model {
 // unmap copy between the two.
 class SvmHeap {
  public:
-  explicit SvmHeap(Compartment& home) : home_(home) {}
+  explicit SvmHeap(Compartment& compartment) : compartment_(compartment) {}
 
   void* allocate(cl_svm_mem_flags flags, std::size_t size, cl_uint alignment);
   // Throws Misuse unless `address` came from allocate().
@@ -30,13 +30,13 @@ class SvmHeap {
   struct Block {
     wire::Id id;
     std::size_t size;
-    std::vector<std::shared_ptr<os::Mapping>> shadow;  // Small blocks share pages.
+    std::vector<std::shared_ptr<os::Mapping>> client_pages;  // Small blocks share pages.
   };
 
-  bool cast_shadow(std::uintptr_t address, Block& block);
+  bool reserve_in_client(std::uintptr_t address, Block& block);
   void release(wire::Id id);
 
-  Compartment& home_;
+  Compartment& compartment_;
   std::map<std::uintptr_t, Block> blocks_;
   std::map<std::uintptr_t, std::weak_ptr<os::Mapping>> edge_pages_;
   std::vector<wire::Id> unusable_;  // Kept, so that the driver does not offer their addresses again.

@@ -18,21 +18,21 @@ constexpr std::size_t kLoadsInFlight = 4;
 // More parts overlap the two copies better, and each costs a submission.
 constexpr std::size_t kPartsWanted = 8;
 
-void pack(const Haul& haul, const HostRows& host, const Haul::Part& part, char* packed) {
-  host.for_each_run(haul, part, [&](const char* run, std::size_t bytes) {
+void pack(const TransferBox& box, const HostRows& host, const TransferBox::Part& part, char* packed) {
+  host.for_each_run(box, part, [&](const char* run, std::size_t bytes) {
     os::parallel_copy(std::exchange(packed, packed + bytes), run, bytes);
   });
 }
 
-void unpack(const Haul& haul, const HostRows& host, const Haul::Part& part, const char* packed,
+void unpack(const TransferBox& box, const HostRows& host, const TransferBox::Part& part, const char* packed,
             bool only_changes) {
-  host.for_each_run(haul, part, [&](char* run, std::size_t bytes) {
+  host.for_each_run(box, part, [&](char* run, std::size_t bytes) {
     (only_changes ? os::parallel_update : os::parallel_copy)(run, std::exchange(packed, packed + bytes),
                                                              bytes);
   });
 }
 
-Haul::Part whole_of(const Haul& haul) { return haul.part_at(0, haul.bytes()); }
+TransferBox::Part whole_of(const TransferBox& box) { return box.part_at(0, box.bytes()); }
 
 }  // namespace
 
@@ -42,13 +42,13 @@ bool Transfer::moves_bytes() const {
 }
 
 std::string_view Transfer::host_range() const {
-  if (!moves_bytes() || what_.haul.bytes() == 0) return {};
-  return {what_.host.first, what_.host.span(what_.haul)};
+  if (!moves_bytes() || what_.box.bytes() == 0) return {};
+  return {what_.host.first, what_.host.span(what_.box)};
 }
 
 std::string_view Transfer::range_to_wait_for() const {
   if (what_.purpose != Purpose::kUnmap) return host_range();
-  return {what_.host.first, what_.host.span(what_.haul)};
+  return {what_.host.first, what_.host.span(what_.box)};
 }
 
 bool Transfer::uses_host_pointer_of(const Memory& root) const {
@@ -69,40 +69,40 @@ bool Transfer::must_take_source_at_once(const drivers::Profile& profile, bool wa
 
 void Transfer::copy_source() {
   auto copy = std::make_unique<Blob>(bytes());
-  pack(what_.haul, what_.host, whole_of(what_.haul), copy->data());
-  what_.host = HostRows::packed(copy->data(), what_.haul);
+  pack(what_.box, what_.host, whole_of(what_.box), copy->data());
+  what_.host = HostRows::packed(copy->data(), what_.box);
   source_copy_ = std::move(copy);
 }
 
-bool Transfer::is_heavy() const { return what_.haul.bytes() > kHeavyBytes; }
+bool Transfer::is_heavy() const { return what_.box.bytes() > kHeavyBytes; }
 
-Transfer::Route Transfer::choose_route(const Compartment& home, const supervisor::Link& link) {
-  const Haul& haul = what_.haul;
-  const char* storage = haul.is_linear() ? what_.memory->storage() : nullptr;
+Transfer::Route Transfer::choose_route(const Compartment& compartment, const supervisor::Link& link) {
+  const TransferBox& box = what_.box;
+  const char* storage = box.is_linear() ? what_.memory->storage() : nullptr;
   if (what_.purpose != Purpose::kCopy && storage != nullptr &&
-      storage + haul.device.origin[0] == what_.host.first) {
+      storage + box.device.origin[0] == what_.host.first) {
     return Route::kMapping;
   }
   if (!moves_bytes()) return Route::kNothing;
-  if (what_.host.is_packed(haul)) region_ = link.region_holding(what_.host.first, haul.bytes());
+  if (what_.host.is_packed(box)) region_ = link.region_holding(what_.host.first, box.bytes());
   if (region_) return Route::kDirect;
-  if (storage != nullptr && home.runs_on_host() && is_heavy()) {
-    region_ = link.region_holding(storage, haul.bytes());
+  if (storage != nullptr && compartment.runs_on_host() && is_heavy()) {
+    region_ = link.region_holding(storage, box.bytes());
     return Route::kInPlace;
   }
   return Route::kStaged;
 }
 
-void Transfer::start(Compartment& home, supervisor::Link& link) {
+void Transfer::start(Compartment& compartment, supervisor::Link& link) {
   stop();
-  const Haul& haul = what_.haul;
-  if (!to_host() && moves_bytes() && !recorded_ && home.guardian().admits(haul.bytes(), false)) {
-    recorded_ = home.guardian().new_blob(haul.bytes());
-    if (recorded_) pack(haul, what_.host, whole_of(haul), recorded_->data());
+  const TransferBox& box = what_.box;
+  if (!to_host() && moves_bytes() && !recorded_ && compartment.policy().admits(box.bytes(), false)) {
+    recorded_ = compartment.policy().new_blob(box.bytes());
+    if (recorded_) pack(box, what_.host, whole_of(box), recorded_->data());
   }
-  route_ = choose_route(home, link);
+  route_ = choose_route(compartment, link);
   part_limit_ =
-      std::clamp(std::bit_ceil(haul.bytes() / kPartsWanted), kHeavyBytes, supervisor::Staging::kLargestBlock);
+      std::clamp(std::bit_ceil(box.bytes() / kPartsWanted), kHeavyBytes, supervisor::Staging::kLargestBlock);
 }
 
 void Transfer::stop() {
@@ -119,16 +119,15 @@ Transfer::Move Transfer::only(wire::Operation operation) {
 }
 
 Transfer::Move Transfer::next(supervisor::Link& link) {
-  const Haul& haul = what_.haul;
+  const TransferBox& box = what_.box;
   switch (route_) {
     case Route::kNothing:
       return only(wire::Marker{});
     case Route::kMapping:
-      if (what_.purpose == Purpose::kUnmap)
-        return only(wire::Unmap{haul.device.object, haul.device.origin[0]});
-      return only(wire::Map{haul.device.object, what_.map_flags, haul.device.origin[0], haul.bytes()});
+      if (what_.purpose == Purpose::kUnmap) return only(wire::Unmap{box.device.object, box.device.origin[0]});
+      return only(wire::Map{box.device.object, what_.map_flags, box.device.origin[0], box.bytes()});
     case Route::kDirect:
-      return only(haul.copy_of(whole_of(haul), region_->place_of(what_.host.first)));
+      return only(box.copy_of(whole_of(box), region_->place_of(what_.host.first)));
     case Route::kInPlace:
       return next_in_place();
     case Route::kStaged:
@@ -138,32 +137,32 @@ Transfer::Move Transfer::next(supervisor::Link& link) {
 }
 
 Transfer::Move Transfer::next_in_place() {
-  const Haul& haul = what_.haul;
-  const std::size_t offset = haul.device.origin[0];
+  const TransferBox& box = what_.box;
+  const std::size_t offset = box.device.origin[0];
   if (sent_ == 0) {
     ++sent_;
     const cl_map_flags access = to_host() ? CL_MAP_READ : CL_MAP_WRITE_INVALIDATE_REGION;
-    return {MoveKind::kSend, wire::Map{haul.device.object, access, offset, haul.bytes()}};
+    return {MoveKind::kSend, wire::Map{box.device.object, access, offset, box.bytes()}};
   }
   if (ended_ < sent_) return {MoveKind::kWaitForWorker};
   if (sent_ == 2) return {MoveKind::kDone};
-  if (!copied_) return ask_to_copy(whole_of(haul), what_.memory->storage() + offset);
+  if (!copied_) return ask_to_copy(whole_of(box), what_.memory->storage() + offset);
   ++sent_;
-  return {MoveKind::kSend, wire::Unmap{haul.device.object, offset}, true};
+  return {MoveKind::kSend, wire::Unmap{box.device.object, offset}, true};
 }
 
 Transfer::Move Transfer::next_staged(supervisor::Link& link) {
-  const Haul& haul = what_.haul;
+  const TransferBox& box = what_.box;
   for (; ended_ > 0; --ended_) {
     if (to_host() && !std::exchange(copied_, false))
       return ask_to_copy(loads_.front().part, loads_.front().block.data());
     loads_.pop_front();
   }
   if (!filling_) {
-    if (sent_ != 0 && next_byte_ == haul.bytes())
+    if (sent_ != 0 && next_byte_ == box.bytes())
       return {loads_.empty() ? MoveKind::kDone : MoveKind::kWaitForWorker};
     if (loads_.size() == kLoadsInFlight) return {MoveKind::kWaitForWorker};
-    const Haul::Part part = haul.part_at(next_byte_, part_limit_);
+    const TransferBox::Part part = box.part_at(next_byte_, part_limit_);
     std::optional<supervisor::Staging::Block> block = link.staging().take(part.bytes);
     if (!block) return {loads_.empty() ? MoveKind::kWaitForStaging : MoveKind::kWaitForWorker};
     loads_.push_back({part, std::move(*block)});
@@ -174,36 +173,36 @@ Transfer::Move Transfer::next_staged(supervisor::Link& link) {
   filling_ = false;
   ++sent_;
   next_byte_ += load.part.bytes;
-  return {MoveKind::kSend, haul.copy_of(load.part, load.block.place()), next_byte_ == haul.bytes()};
+  return {MoveKind::kSend, box.copy_of(load.part, load.block.place()), next_byte_ == box.bytes()};
 }
 
-Transfer::Move Transfer::ask_to_copy(const Haul::Part& part, char* packed) {
+Transfer::Move Transfer::ask_to_copy(const TransferBox::Part& part, char* packed) {
   copy_part_ = part;
   copy_packed_ = packed;
   return {.kind = MoveKind::kCopy, .bytes = part.bytes};
 }
 
 void Transfer::copy() const {
-  const Haul& haul = what_.haul;
+  const TransferBox& box = what_.box;
   // A CPU driver would not write a host pointer's memory here, and so it may be read-only.
   if (to_host())
-    return unpack(haul, what_.host, copy_part_, copy_packed_,
+    return unpack(box, what_.host, copy_part_, copy_packed_,
                   what_.memory && uses_host_pointer_of(what_.memory->root()));
-  pack(haul, recorded_ ? HostRows::packed(recorded_->data(), haul) : what_.host, copy_part_, copy_packed_);
+  pack(box, recorded_ ? HostRows::packed(recorded_->data(), box) : what_.host, copy_part_, copy_packed_);
 }
 
 void Transfer::copied() { copied_ = true; }
 
-void Transfer::witness(Guardian& guardian) {
-  const Haul& haul = what_.haul;
-  if (!to_host() || !moves_bytes() || !what_.is_reproducible || !what_.memory || !guardian.admits(0, true))
+void Transfer::hash_for_replay(RecoveryPolicy& policy) {
+  const TransferBox& box = what_.box;
+  if (!to_host() || !moves_bytes() || !what_.is_reproducible || !what_.memory || !policy.admits(0, true))
     return;
-  std::vector<ByteRange> ranges = what_.memory->written_parts_of(haul);
+  std::vector<ByteRange> ranges = what_.memory->written_parts_of(box);
   std::size_t bytes_to_hash = 0;
   for (const ByteRange& range : ranges) bytes_to_hash += range.size;
-  if (ranges.empty() || !guardian.admits(bytes_to_hash, true)) return;
+  if (ranges.empty() || !policy.admits(bytes_to_hash, true)) return;
   RangeHash hash(ranges);
-  what_.host.for_each_run(haul, whole_of(haul), [&](const char* run, std::size_t bytes) {
+  what_.host.for_each_run(box, whole_of(box), [&](const char* run, std::size_t bytes) {
     hash.add({run, bytes});
   });
   const std::uint64_t value = hash.value();
@@ -212,7 +211,7 @@ void Transfer::witness(Guardian& guardian) {
 
 std::optional<Step> Transfer::as_step(wire::Id queue) const {
   if (!recorded_ && !digest_) return std::nullopt;
-  return Shipment{queue, what_.haul, recorded_, digest_};
+  return RecordedTransfer{queue, what_.box, recorded_, digest_};
 }
 
 }  // namespace bulkhead::model

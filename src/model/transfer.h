@@ -1,8 +1,8 @@
 #pragma once
 
 #include "drivers/profile.h"
-#include "model/guardian.h"
 #include "model/memory.h"
+#include "model/recovery_policy.h"
 
 namespace bulkhead::model {
 
@@ -12,7 +12,7 @@ class Transfer {
  public:
   struct Description {
     enum class Purpose : std::uint8_t { kCopy, kMap, kUnmap };
-    Haul haul;
+    TransferBox box;
     HostRows host;
     Ref<Memory> memory;  // Null for SVM.
     Purpose purpose = Purpose::kCopy;
@@ -31,9 +31,9 @@ class Transfer {
 
   explicit Transfer(Description description) : what_(std::move(description)) {}
 
-  bool to_host() const { return what_.haul.to_host; }
-  std::size_t bytes() const { return what_.haul.bytes(); }
-  const Haul& haul() const { return what_.haul; }
+  bool to_host() const { return what_.box.to_host; }
+  std::size_t bytes() const { return what_.box.bytes(); }
+  const TransferBox& box() const { return what_.box; }
   // The range of host memory that it reads or writes; empty if it moves nothing.
   std::string_view host_range() const;
   // The range that earlier reads must have delivered, and had hashed, before it starts. For an unmap that
@@ -48,7 +48,7 @@ class Transfer {
   // Whether the bytes that it copies on the host are too many for a call that should return at once.
   bool is_heavy() const;
 
-  void start(Compartment& home, supervisor::Link& link);
+  void start(Compartment& compartment, supervisor::Link& link);
   // Asking again after kCopy, without copy() and copied(), gives the same move.
   Move next(supervisor::Link& link);
   // Does the copy that next() asked for. Needs no lock.
@@ -60,7 +60,7 @@ class Transfer {
   void stop();
 
   // Hashes what a read has delivered, if the guardian wants that.
-  void witness(Guardian& guardian);
+  void hash_for_replay(RecoveryPolicy& policy);
   std::optional<Step> as_step(wire::Id queue) const;
 
  private:
@@ -73,16 +73,16 @@ class Transfer {
   };
 
   struct Load {
-    Haul::Part part;
+    TransferBox::Part part;
     supervisor::Staging::Block block;
   };
 
   bool moves_bytes() const;
-  Route choose_route(const Compartment& home, const supervisor::Link& link);
+  Route choose_route(const Compartment& compartment, const supervisor::Link& link);
   Move only(wire::Operation operation);
   Move next_in_place();
   Move next_staged(supervisor::Link& link);
-  Move ask_to_copy(const Haul::Part& part, char* packed);
+  Move ask_to_copy(const TransferBox::Part& part, char* packed);
 
   Description what_;
   std::shared_ptr<Blob> recorded_;  // A write's data as it was at the start.
@@ -98,7 +98,7 @@ class Transfer {
   std::list<Load> loads_;  // With the worker, and for a write, the one being filled.
   bool filling_ = false;
   bool copied_ = false;
-  Haul::Part copy_part_;
+  TransferBox::Part copy_part_;
   char* copy_packed_ = nullptr;
 };
 

@@ -58,7 +58,7 @@ std::optional<supervisor::Fault> Watchdog::inspect(const Workload& work) {
     return overdue;
 
   const auto before = std::exchange(call_ages_, {});
-  const auto outlasts = [&](wire::CallId call, os::Patience limit) {
+  const auto outlasts = [&](wire::CallId call, os::Timeout limit) {
     const auto known = before.find(call);
     call_ages_[call] = known != before.end() ? known->second + passed : os::Clock::duration();
     return limit && call_ages_[call] > *limit;
@@ -68,9 +68,9 @@ std::optional<supervisor::Fault> Watchdog::inspect(const Workload& work) {
       return {{Cause::kBuildTimeout, 0, settings::to_text(limits.build_timeout.value_or(passed)), build}};
     }
   }
-  const os::Patience patience = supervisor::Link::patience_for_calls();
+  const os::Timeout timeout = supervisor::Link::timeout_for_calls();
   for (const wire::CallId call : work.calls) {
-    if (outlasts(call, patience)) return {{Cause::kSilent, 0, settings::to_text(patience.value_or(passed))}};
+    if (outlasts(call, timeout)) return {{Cause::kSilent, 0, settings::to_text(timeout.value_or(passed))}};
   }
   return std::nullopt;
 }

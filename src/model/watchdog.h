@@ -25,7 +25,7 @@ class Watchdog {
   Watchdog();
 
   // How often to inspect while there is work; empty if nothing has a deadline.
-  os::Patience interval() const { return interval_; }
+  os::Timeout interval() const { return interval_; }
   std::optional<supervisor::Fault> inspect(const Workload& work);
 
  private:
@@ -36,7 +36,7 @@ class Watchdog {
 
   std::optional<supervisor::Fault> time_commands(const std::vector<wire::Ticket>& runnable,
                                                  os::Clock::duration passed, os::Clock::duration limit);
-  os::Patience interval_;
+  os::Timeout interval_;
   os::Clock::time_point last_inspection_;
   std::map<wire::Ticket, Timer> commands_;
   std::map<wire::CallId, os::Clock::duration> call_ages_;

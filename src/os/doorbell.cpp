@@ -23,14 +23,14 @@ bool cores_are_scarce() {
 
 void Doorbell::wake_sleepers() { syscall(SYS_futex, &word_, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0); }
 
-void Doorbell::sleep(std::uint32_t seen, Patience patience) {
+void Doorbell::sleep(std::uint32_t seen, Timeout timeout) {
   timespec limit{};
-  if (patience) {
-    const std::chrono::nanoseconds left = std::max(*patience, Clock::duration::zero());
+  if (timeout) {
+    const std::chrono::nanoseconds left = std::max(*timeout, Clock::duration::zero());
     limit.tv_sec = left.count() / std::nano::den;
     limit.tv_nsec = left.count() % std::nano::den;
   }
-  syscall(SYS_futex, &word_, FUTEX_WAIT, seen, patience ? &limit : nullptr, nullptr, 0);
+  syscall(SYS_futex, &word_, FUTEX_WAIT, seen, timeout ? &limit : nullptr, nullptr, 0);
 }
 
 void Spinner::spin_longer() {

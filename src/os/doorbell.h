@@ -8,7 +8,7 @@
 namespace bulkhead::os {
 
 using Clock = std::chrono::steady_clock;
-using Patience = std::optional<Clock::duration>;  // Empty for no limit.
+using Timeout = std::optional<Clock::duration>;  // Empty for no limit.
 
 // Lets threads of any process sleep until some condition may have changed. Ringing costs one load while
 // nobody sleeps. The condition must be written, and read, with sequentially consistent atomics.
@@ -24,15 +24,15 @@ class Doorbell {
 
   // Sleeps once, unless `changed()`. May return early.
   template <typename Condition>
-  void sleep_unless(const Condition& changed, Patience patience) {
+  void sleep_unless(const Condition& changed, Timeout timeout) {
     const std::uint32_t seen = word_.fetch_or(kSleeping) | kSleeping;
-    if (!changed()) sleep(seen, patience);
+    if (!changed()) sleep(seen, timeout);
   }
 
  private:
   static constexpr std::uint32_t kSleeping = 1;
 
-  void sleep(std::uint32_t seen, Patience patience);
+  void sleep(std::uint32_t seen, Timeout timeout);
 
   std::atomic<std::uint32_t> word_{0};  // Rings so far, times two, plus kSleeping.
 };

@@ -30,13 +30,13 @@ void copy_differences(char* to, const char* from, std::size_t bytes) {
 }
 
 // Threads that help with one copy at a time.
-class CopyCrew {
+class CopyThreads {
  public:
   // False if the crew is busy with another thread's copy.
   bool copy(CopyFunction function, char* to, const char* from, std::size_t bytes) {
     const std::unique_lock turn(one_copy_, std::try_to_lock);
     if (!turn) return false;
-    std::call_once(hired_, [this] { hire(); });
+    std::call_once(helpers_started_, [this] { start_helpers(); });
     function_ = function;
     to_ = to;
     from_ = from;
@@ -54,7 +54,7 @@ class CopyCrew {
   }
 
  private:
-  void hire() {
+  void start_helpers() {
     try {
       for (int i = 1; i < std::min(usable_cores(), kMostCopiers); ++i) {
         start_thread("bulkhead-copy", [this] { help(); });
@@ -82,7 +82,7 @@ class CopyCrew {
   }
 
   std::mutex one_copy_;
-  std::once_flag hired_;
+  std::once_flag helpers_started_;
   CopyFunction function_ = nullptr;
   char* to_ = nullptr;
   const char* from_ = nullptr;
@@ -96,7 +96,7 @@ class CopyCrew {
 };
 
 void copy_with(CopyFunction function, char* to, const char* from, std::size_t bytes) {
-  if (bytes >= 4 * kSmallestShare && per_process<CopyCrew>().copy(function, to, from, bytes)) return;
+  if (bytes >= 4 * kSmallestShare && per_process<CopyThreads>().copy(function, to, from, bytes)) return;
   if (bytes != 0) function(to, from, bytes);
 }
 

@@ -36,7 +36,7 @@ std::pair<Fd, Fd> socket_pair() {
   return {Fd(ends[0]), Fd(ends[1])};
 }
 
-bool send_parcel(const Fd& socket, char label, const std::vector<int>& descriptors) {
+bool send_fds(const Fd& socket, char label, const std::vector<int>& descriptors) {
   if (descriptors.empty() || descriptors.size() > kMostDescriptors) return false;
   Envelope envelope(label);
   const std::size_t bytes = descriptors.size() * sizeof(int);
@@ -49,17 +49,17 @@ bool send_parcel(const Fd& socket, char label, const std::vector<int>& descripto
   return sendmsg(socket.get(), &envelope.header, MSG_NOSIGNAL | MSG_DONTWAIT) == 1;
 }
 
-std::optional<Parcel> receive_parcel(const Fd& socket) {
-  Parcel parcel;
-  Envelope envelope(parcel.label);
+std::optional<FdMessage> receive_fds(const Fd& socket) {
+  FdMessage message;
+  Envelope envelope(message.label);
   if (TEMP_FAILURE_RETRY(recvmsg(socket.get(), &envelope.header, MSG_CMSG_CLOEXEC)) <= 0) return std::nullopt;
   if (const cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header)) {
     std::vector<int> received((rights->cmsg_len - CMSG_LEN(0)) / sizeof(int));
     std::memcpy(received.data(), CMSG_DATA(rights), received.size() * sizeof(int));
-    for (const int fd : received) parcel.descriptors.emplace_back(fd);
+    for (const int fd : received) message.descriptors.emplace_back(fd);
   }
-  if ((envelope.header.msg_flags & MSG_CTRUNC) != 0) parcel.descriptors.clear();
-  return parcel;
+  if ((envelope.header.msg_flags & MSG_CTRUNC) != 0) message.descriptors.clear();
+  return message;
 }
 
 Rendezvous::Rendezvous()

@@ -10,7 +10,7 @@
 namespace bulkhead::os {
 
 // Descriptors on their way to another process, with a byte that says what they are.
-struct Parcel {
+struct FdMessage {
   char label = 0;
   std::vector<Fd> descriptors;  // Empty if this process had no room for all of them.
 };
@@ -21,10 +21,10 @@ std::pair<Fd, Fd> make_pipe();
 
 // False, with errno set, if the other end has gone or has not read its parcels for long, or if this user has
 // more descriptors on their way than RLIMIT_NOFILE allows.
-bool send_parcel(const Fd& socket, char label, const std::vector<int>& descriptors);
+bool send_fds(const Fd& socket, char label, const std::vector<int>& descriptors);
 
 // Waits for the next parcel; nothing once the other end has closed.
-std::optional<Parcel> receive_parcel(const Fd& socket);
+std::optional<FdMessage> receive_fds(const Fd& socket);
 
 // A socket that another process can reach by a name, for when no descriptor can be passed to it.
 class Rendezvous {

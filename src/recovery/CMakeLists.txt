@@ -1,3 +1,3 @@
 bulkhead_part(recovery
-  SOURCES capture.cpp guardian.cpp inquest.cpp journal.cpp kernel_output.cpp overflow.cpp
+  SOURCES capture.cpp journalling_policy.cpp fault_handler.cpp journal.cpp kernel_output.cpp overflow.cpp
   USES bulkhead_capsule bulkhead_model)

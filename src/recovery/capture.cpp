@@ -16,7 +16,7 @@ namespace {
 using Origin = wire::Recipe::Origin;
 
 // A launch before the guilty one ended once, so this only keeps a broken scratch worker from hanging us.
-constexpr std::chrono::minutes kPatienceForCapture{5};
+constexpr std::chrono::minutes kCaptureTimeout{5};
 
 // The last step that applies to the device.
 wire::BuildStep step_for(const wire::Recipe& recipe, wire::DeviceIndex device) {
@@ -48,9 +48,9 @@ void add_compilations(const wire::Recipe& recipe, wire::DeviceIndex device,
     compilation.embedded_headers.push_back({header.name, header.source});
 }
 
-capsule::Capsule capsule_for(const model::Compartment& home, const wire::Recipe& recipe,
+capsule::Capsule capsule_for(const model::Compartment& compartment, const wire::Recipe& recipe,
                              wire::DeviceIndex index, const report::Report& report) {
-  const model::Device& device = *home.devices().at(index);
+  const model::Device& device = *compartment.devices().at(index);
   capsule::Capsule capsule{.what = report.what,
                            .device = {wire::text_in(device.platform().answers, CL_PLATFORM_NAME),
                                       device.name(), wire::text_in(device.answers(), CL_DRIVER_VERSION)}};
@@ -82,24 +82,25 @@ capsule::Access access_of(const model::Memory& memory) {
 // Describes a launch first, so that one which cannot be saved costs no replay.
 class LaunchCopier {
  public:
-  LaunchCopier(const model::Compartment& home, const model::Order& order) : home_(home) {
-    const auto& given = std::get<wire::Launch>(order.operation);
+  LaunchCopier(const model::Compartment& compartment, const model::CommandDesc& desc)
+      : compartment_(compartment) {
+    const auto& given = std::get<wire::Launch>(desc.operation);
     const auto range = [&](const std::optional<wire::Size3>& sizes) {
       return sizes ? capsule::Range(sizes->begin(), sizes->begin() + std::min(given.dimensions, 3U))
                    : capsule::Range();
     };
-    launch_ = {order.kernel->name(), range(given.global), range(given.local), range(given.offset)};
+    launch_ = {desc.kernel->name(), range(given.global), range(given.local), range(given.offset)};
     for (std::size_t index = 0; index < given.arguments.size(); ++index) {
       launch_.arguments.push_back(
-          describe(given.arguments[index], order.kernel->facts().parameters.at(index)));
+          describe(given.arguments[index], desc.kernel->facts().parameters.at(index)));
     }
   }
 
-  capsule::Launch with_contents_from(model::Player& player) && {
+  capsule::Launch with_contents_from(model::Replayer& replayer) && {
     const auto contents = [&](const model::Memory& memory) {
       std::string bytes;
       bytes.reserve(memory.whole(true).bytes());
-      player.read(memory.whole(true), [&](std::string_view part) { bytes += part; });
+      replayer.read(memory.whole(true), [&](std::string_view part) { bytes += part; });
       return bytes;
     };
     for (const auto& [memory, index] : buffers_) launch_.buffers[index].contents = contents(*memory);
@@ -112,8 +113,8 @@ class LaunchCopier {
  private:
   template <typename T>
   const T& object(wire::Id id) const {
-    const auto found = std::ranges::find(home_.resources(), id, &model::Resource::id);
-    if (found == home_.resources().end()) throw capsule::Error("one of its arguments has gone");
+    const auto found = std::ranges::find(compartment_.resources(), id, &model::Resource::id);
+    if (found == compartment_.resources().end()) throw capsule::Error("one of its arguments has gone");
     return dynamic_cast<const T&>(**found);
   }
 
@@ -176,7 +177,7 @@ class LaunchCopier {
     if (bytes_ > capsule::kMaxBytes) throw capsule::Error("the launch has more than 1 GiB of memory");
   }
 
-  const model::Compartment& home_;
+  const model::Compartment& compartment_;
   capsule::Launch launch_;
   std::map<const model::Memory*, std::size_t> buffers_;
   std::map<const model::Memory*, std::size_t> images_;
@@ -198,34 +199,36 @@ void attach_capsule(report::Report& report, const std::function<capsule::Capsule
 
 }  // namespace
 
-void capture_build(const model::Compartment& home, const wire::Recipe& recipe, report::Report& report) {
+void capture_build(const model::Compartment& compartment, const wire::Recipe& recipe,
+                   report::Report& report) {
   attach_capsule(report, [&] {
     const std::vector<wire::DeviceIndex>& devices =
         recipe.steps.empty() ? recipe.devices : recipe.steps.back().devices;
-    capsule::Capsule capsule = capsule_for(home, recipe, devices.empty() ? 0 : devices.front(), report);
+    capsule::Capsule capsule =
+        capsule_for(compartment, recipe, devices.empty() ? 0 : devices.front(), report);
     note_time_limit(capsule, settings::current().build_timeout);
     return capsule;
   });
 }
 
-void capture_launch(model::Compartment& home, const std::function<const model::Command&()>& find,
-                    const Replayer& replay, report::Report& report) {
+void capture_launch(model::Compartment& compartment, const std::function<const model::Command&()>& find,
+                    const ReplaySource& replay, report::Report& report) {
   attach_capsule(report, [&] {
     const model::Command& guilty = find();
-    capsule::Capsule capsule =
-        capsule_for(home, guilty.order().kernel->executable().recipe(), guilty.queue().device(), report);
+    capsule::Capsule capsule = capsule_for(compartment, guilty.desc().kernel->executable().recipe(),
+                                           guilty.queue().device(), report);
     note_time_limit(capsule, settings::current().timeout);
-    LaunchCopier copier(home, guilty.order());
+    LaunchCopier copier(compartment, guilty.desc());
 
     std::shared_ptr<supervisor::Link> link = replay();
-    model::Player player(*link, settings::current().timeout.value_or(kPatienceForCapture));
-    for (const model::Command* command : home.scheduler().in_flight()) {
+    model::Replayer replayer(*link, settings::current().timeout.value_or(kCaptureTimeout));
+    for (const model::Command* command : compartment.scheduler().in_flight()) {
       if (command == &guilty) break;
-      if (const std::optional<model::Step> step = command->as_step()) player.play(*step);
+      if (const std::optional<model::Step> step = command->as_step()) replayer.play(*step);
     }
-    capsule.launch = std::move(copier).with_contents_from(player);
-    player.finish();
-    supervisor::Pool::instance().recycle(std::move(link), home.berth());
+    capsule.launch = std::move(copier).with_contents_from(replayer);
+    replayer.finish();
+    supervisor::Pool::instance().recycle(std::move(link), compartment.key());
     return capsule;
   });
 }

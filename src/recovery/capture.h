@@ -10,15 +10,15 @@
 namespace bulkhead::recovery {
 
 // A link on which all finished work has been replayed. Throws, with the reason, if there can be none.
-using Replayer = std::function<std::shared_ptr<supervisor::Link>()>;
+using ReplaySource = std::function<std::shared_ptr<supervisor::Link>()>;
 
 // Each of these puts the capsule's path in the report, or else the reason for its absence in the advice.
 // They never throw: the report matters more than its capsule.
 
-void capture_build(const model::Compartment& home, const wire::Recipe& recipe, report::Report& report);
+void capture_build(const model::Compartment& compartment, const wire::Recipe& recipe, report::Report& report);
 
 // `find` gives the launch, which is in flight. The state before it is made again on a scratch worker.
-void capture_launch(model::Compartment& home, const std::function<const model::Command&()>& find,
-                    const Replayer& replay, report::Report& report);
+void capture_launch(model::Compartment& compartment, const std::function<const model::Command&()>& find,
+                    const ReplaySource& replay, report::Report& report);
 
 }  // namespace bulkhead::recovery

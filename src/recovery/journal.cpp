@@ -15,7 +15,7 @@ namespace {
 
 using namespace std::chrono_literals;
 using Duration = os::Clock::duration;
-using Urgency = model::Guardian::Urgency;
+using Urgency = model::RecoveryPolicy::Urgency;
 using settings::Recover;
 
 // Upkeep may take one part in this many of the time that passes: 4%, which leaves a margin below 5%.
@@ -42,8 +42,8 @@ constexpr std::size_t kSmallestSpillFile = std::size_t{16} << 20;
 std::size_t footprint(const model::Step& step) {
   constexpr std::size_t kInScript = sizeof(model::Step) + 32;
   if (const auto* request = std::get_if<wire::Request>(&step)) return kInScript + wire::footprint(*request);
-  const auto& shipment = std::get<model::Shipment>(step);
-  return kInScript + (shipment.digest ? (shipment.digest->ranges.capacity() + 2) * sizeof(model::ByteRange)
+  const auto& recorded = std::get<model::RecordedTransfer>(step);
+  return kInScript + (recorded.digest ? (recorded.digest->ranges.capacity() + 2) * sizeof(model::ByteRange)
                                       : kBytesPerBlob);
 }
 
@@ -58,8 +58,8 @@ std::shared_ptr<os::Mapping> make_spill_file(std::size_t bytes) {
 
 }  // namespace
 
-Journal::Journal(model::Compartment& home)
-    : home_(home),
+Journal::Journal(model::Compartment& compartment)
+    : compartment_(compartment),
       mode_(settings::current().recover),
       budget_(settings::current().journal_budget),
       blob_bytes_(std::make_shared<std::atomic<std::size_t>>(0)),
@@ -68,8 +68,8 @@ Journal::Journal(model::Compartment& home)
   start_over(std::make_shared<const model::Script>());
 }
 
-bool Journal::home_is_replayable() const {
-  return mode_ != Recover::kOff && home_.pinned_because().empty() && !home_.is_lost();
+bool Journal::is_replayable() const {
+  return mode_ != Recover::kOff && compartment_.tied_because().empty() && !compartment_.is_lost();
 }
 
 void Journal::start_over(std::shared_ptr<const model::Script> script) {
@@ -168,8 +168,9 @@ void Journal::record(model::Step&& step) {
   ++progress_;
   if (cancels_unused_program(step)) return;
   step_bytes_ += footprint(step);
-  if (const auto* shipment = std::get_if<model::Shipment>(&step); shipment != nullptr && shipment->data) {
-    logged_data_ += shipment->data->size();
+  if (const auto* recorded = std::get_if<model::RecordedTransfer>(&step);
+      recorded != nullptr && recorded->data) {
+    logged_data_ += recorded->data->size();
   }
   steps_.push_back(std::move(step));
   if (mode_ == Recover::kAuto && bytes_held() > budget_)
@@ -178,7 +179,7 @@ void Journal::record(model::Step&& step) {
 
 Journal::Estimate Journal::estimate_checkpoint() const {
   Estimate estimate;
-  for (const model::Resource* resource : home_.resources()) {
+  for (const model::Resource* resource : compartment_.resources()) {
     estimate.time += kTimePerListedObject;
     estimate.bytes += sizeof(model::Step) + wire::footprint(resource->creation());
     const auto* memory = dynamic_cast<const model::Memory*>(resource);
@@ -192,7 +193,7 @@ Journal::Estimate Journal::estimate_checkpoint() const {
 Urgency Journal::wants_checkpoint(bool quiet) {
   if (const std::string held_back = quiet ? output_.end_replay() : ""; !held_back.empty())
     supervisor::print({held_back});
-  if (!home_is_replayable()) {
+  if (!is_replayable()) {
     if (checkpoint_) start_over(nullptr);
     return Urgency::kNone;
   }
@@ -200,9 +201,9 @@ Urgency Journal::wants_checkpoint(bool quiet) {
   if (due_) return overgrown ? Urgency::kNow : Urgency::kWhenQuiet;
   if ((checkpoint_ && steps_.empty()) || (!quiet && !overgrown)) return Urgency::kNone;
   const os::Clock::time_point now = os::Clock::now();
-  const bool braced = std::exchange(danger_, false) && !checkpoint_;
+  const bool before_build = std::exchange(build_is_next_, false) && !checkpoint_;
   const bool forced = mode_ == Recover::kAlways && overgrown;
-  if (now < next_look_ && !braced && !forced) return Urgency::kNone;
+  if (now < next_look_ && !before_build && !forced) return Urgency::kNone;
 
   const Estimate estimate = estimate_checkpoint();
   const Duration looking = os::Clock::now() - now;
@@ -213,7 +214,7 @@ Urgency Journal::wants_checkpoint(bool quiet) {
                           (credit_ > Duration::zero() || mode_ == Recover::kAlways);
   // The old checkpoint stays until the new one is whole.
   const bool fits = mode_ == Recover::kAlways || bytes_held() + estimate.bytes <= budget_;
-  due_ = forced || (fits && (affordable || (braced && estimate.time < kMostCredit)));
+  due_ = forced || (fits && (affordable || (before_build && estimate.time < kMostCredit)));
   if (!due_) return Urgency::kNone;
   return overgrown ? Urgency::kNow : Urgency::kWhenQuiet;
 }
@@ -224,8 +225,8 @@ void Journal::checkpoint() {
   due_ = false;
   try {
     start_over(std::make_shared<const model::Script>(
-        model::snapshot(home_, [this](std::size_t bytes) { return allocate(bytes); })));
-  } catch (const supervisor::Broken&) {
+        model::snapshot(compartment_, [this](std::size_t bytes) { return allocate(bytes); })));
+  } catch (const supervisor::WorkerFailed&) {
     throw;
   } catch (const std::exception&) {
     abandon("a checkpoint could not be taken, for lack of memory or of room in the temporary folder");
@@ -235,21 +236,22 @@ void Journal::checkpoint() {
 
 std::string Journal::obstacle() const {
   if (mode_ == Recover::kOff) return "recovery is off";
-  if (!home_.pinned_because().empty()) return "it cannot be replayed, because " + home_.pinned_because();
+  if (!compartment_.tied_because().empty())
+    return "it cannot be replayed, because " + compartment_.tied_because();
   return checkpoint_
              ? ""
              : std::string("this stretch of the run was unprotected, because ") + unprotected_because_;
 }
 
 std::string Journal::advice() const {
-  if (mode_ != Recover::kAuto || checkpoint_ || !home_.pinned_because().empty()) return {};
+  if (mode_ != Recover::kAuto || checkpoint_ || !compartment_.tied_because().empty()) return {};
   return "--recover always protects the whole run, at whatever cost";
 }
 
-void Journal::replay(model::Player& player) const {
-  player.play(*checkpoint_);
-  player.play(steps_);
-  player.settle();
+void Journal::replay(model::Replayer& replayer) const {
+  replayer.play(*checkpoint_);
+  replayer.play(steps_);
+  replayer.wait();
 }
 
 }  // namespace bulkhead::recovery

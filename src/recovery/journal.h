@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "model/guardian.h"
+#include "model/recovery_policy.h"
 #include "recovery/kernel_output.h"
 #include "settings/settings.h"
 
@@ -14,23 +14,23 @@ namespace bulkhead::recovery {
 // empties the journal, and the context is unprotected until a checkpoint can be.
 class Journal {
  public:
-  explicit Journal(model::Compartment& home);
+  explicit Journal(model::Compartment& compartment);
 
   bool admits(std::size_t bytes, bool to_host);
   std::shared_ptr<model::Blob> new_blob(std::size_t bytes);
   void record(model::Step&& step);
 
-  model::Guardian::Urgency wants_checkpoint(bool quiet);
+  model::RecoveryPolicy::Urgency wants_checkpoint(bool quiet);
   void checkpoint();
-  void expect_danger() { danger_ = true; }
+  void expect_build() { build_is_next_ = true; }
   void start_over(std::shared_ptr<const model::Script> script);
 
   // Why the context cannot be replayed now; empty if it can.
   std::string obstacle() const;
   // What the user can do about that, if anything.
   std::string advice() const;
-  // Throws as Player does.
-  void replay(model::Player& player) const;
+  // Throws as Replayer does.
+  void replay(model::Replayer& replayer) const;
 
   // Passes on what the context's own worker has printed.
   void print(const wire::Printed& printed);
@@ -46,8 +46,8 @@ class Journal {
     std::size_t bytes = 0;
   };
 
-  bool is_kept() const { return checkpoint_ && home_is_replayable(); }
-  bool home_is_replayable() const;
+  bool is_kept() const { return checkpoint_ && is_replayable(); }
+  bool is_replayable() const;
   void abandon(const char* because);
   void earn(os::Clock::time_point now);
   Estimate estimate_checkpoint() const;
@@ -57,7 +57,7 @@ class Journal {
   std::size_t log_bytes() const { return step_bytes_ + output_.bytes(); }
   std::size_t bytes_held() const { return *blob_bytes_ + checkpoint_bytes_ + log_bytes(); }
 
-  model::Compartment& home_;
+  model::Compartment& compartment_;
   const settings::Recover mode_;
   const std::size_t budget_;
 
@@ -78,7 +78,7 @@ class Journal {
   os::Clock::time_point earned_until_;
   os::Clock::time_point checkpoint_time_;
   os::Clock::time_point next_look_;
-  bool danger_ = false;
+  bool build_is_next_ = false;
   bool due_ = false;
 };
 

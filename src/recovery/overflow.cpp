@@ -92,55 +92,56 @@ report::Report describe_overflow(const wire::Overflowed& overflow, const std::st
           .bytes_after = overflow.bytes_after};
 }
 
-std::shared_ptr<supervisor::Link> replay_beside(model::Compartment& home, const Journal& journal) {
+std::shared_ptr<supervisor::Link> replay_beside(model::Compartment& compartment, const Journal& journal) {
   if (const std::string obstacle = journal.obstacle(); !obstacle.empty()) {
     throw std::runtime_error(journal.advice().empty() ? obstacle : obstacle + "; " + journal.advice());
   }
-  std::shared_ptr<supervisor::Link> link = home.acquire_link(supervisor::Arrival::kReplay);
+  std::shared_ptr<supervisor::Link> link = compartment.acquire_link(supervisor::Need::kReplay);
   link->redirect_output([](const wire::Printed& /*repeated*/) {});
-  model::Player player(*link, settings::current().timeout);
-  journal.replay(player);
-  player.finish();
+  model::Replayer replayer(*link, settings::current().timeout);
+  journal.replay(replayer);
+  replayer.finish();
   link->overflows().clear();
   return link;
 }
 
 // One check may stand for several launches of a kernel. Run one at a time, each has a check of its own.
-const model::Command& first_to_overflow(model::Compartment& home, const Journal& journal,
+const model::Command& first_to_overflow(model::Compartment& compartment, const Journal& journal,
                                         const wire::Overflowed& overflow) {
-  const std::shared_ptr<supervisor::Link> link = replay_beside(home, journal);
-  model::Player player(*link,
-                       settings::current().timeout.value_or(2 * journal.age() + std::chrono::seconds(10)));
+  const std::shared_ptr<supervisor::Link> link = replay_beside(compartment, journal);
+  model::Replayer replayer(
+      *link, settings::current().timeout.value_or(2 * journal.age() + std::chrono::seconds(10)));
   const auto is_the_same = [&](const wire::Overflowed& other) {
     return other.kernel == overflow.kernel && other.arguments == overflow.arguments;
   };
-  for (const model::Command* command : home.scheduler().in_flight()) {
-    if (const std::optional<model::Step> step = command->as_step()) player.play(*step);
-    player.settle();
-    if (command->order().kernel && std::ranges::any_of(link->overflows(), is_the_same)) return *command;
+  for (const model::Command* command : compartment.scheduler().in_flight()) {
+    if (const std::optional<model::Step> step = command->as_step()) replayer.play(*step);
+    replayer.wait();
+    if (command->desc().kernel && std::ranges::any_of(link->overflows(), is_the_same)) return *command;
   }
   throw std::runtime_error("the overflow did not repeat on replay");
 }
 
 }  // namespace
 
-void report_overflow(model::Compartment& home, const Journal& journal, const wire::Overflowed& overflow) {
-  std::vector<model::Command*> launches = home.scheduler().in_flight();
+void report_overflow(model::Compartment& compartment, const Journal& journal,
+                     const wire::Overflowed& overflow) {
+  std::vector<model::Command*> launches = compartment.scheduler().in_flight();
   std::erase_if(launches, [&](const model::Command* command) {
-    return !command->order().kernel || command->order().kernel->id() != overflow.kernel;
+    return !command->desc().kernel || command->desc().kernel->id() != overflow.kernel;
   });
   if (launches.empty()) return;  // It is from a replay.
-  const model::KernelEntry& kernel = *launches.front()->order().kernel;
+  const model::KernelEntry& kernel = *launches.front()->desc().kernel;
   if (!os::per_process<ReportedOverflows>().is_new(kernel, overflow.arguments)) return;
 
-  report::Report report = describe_overflow(overflow, kernel.name(),
-                                            argument_names(*home.link_if_live(), kernel, overflow.arguments));
+  report::Report report = describe_overflow(
+      overflow, kernel.name(), argument_names(*compartment.link_if_live(), kernel, overflow.arguments));
   const auto find = [&]() -> const model::Command& {
-    return launches.size() == 1 ? *launches.front() : first_to_overflow(home, journal, overflow);
+    return launches.size() == 1 ? *launches.front() : first_to_overflow(compartment, journal, overflow);
   };
   capture_launch(
-      home, find, [&] { return replay_beside(home, journal); }, report);
-  home.report(std::move(report));
+      compartment, find, [&] { return replay_beside(compartment, journal); }, report);
+  compartment.report(std::move(report));
 }
 
 }  // namespace bulkhead::recovery

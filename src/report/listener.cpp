@@ -53,8 +53,8 @@ std::vector<Kind> Listener::take() {
 
 void tell_listener(const std::string& address, Kind kind) {
   const os::Fd sender(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-  const timeval patience{.tv_sec = 1};  // A stopped listener must not stop the program.
-  setsockopt(sender.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+  const timeval timeout{.tv_sec = 1};  // A stopped listener must not stop the program.
+  setsockopt(sender.get(), SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
   const SocketName name(address);
   const std::string message = address + static_cast<char>(kind);
   while (sendto(sender.get(), message.data(), message.size(), MSG_NOSIGNAL, name.get(), name.size()) < 0 &&

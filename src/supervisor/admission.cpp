@@ -40,17 +40,17 @@ std::map<std::string, lease::Device> roots_of(const std::string& library, Device
   return roots;
 }
 
-std::optional<settings::Duration> patience_of(Arrival arrival) {
+std::optional<settings::Duration> timeout_of(Need need) {
   const std::optional<settings::Duration> wait = settings::current().wait;
-  return arrival == Arrival::kNew ? wait.value_or(settings::Duration::zero()) : wait;
+  return need == Need::kNew ? wait.value_or(settings::Duration::zero()) : wait;
 }
 
-lease::Request request_to_share(const lease::Device& device, const Applicant& applicant) {
+lease::Request request_to_share(const lease::Device& device, const OwnerToken& token) {
   const std::optional<lease::Job> job = lease::Job::enclosing(settings::current());
   return {.purpose = lease::Purpose::kContext,
           .candidates = {device.resource()},
           .capacity = job ? job->capacity : lease::kUnlimited,
-          .owner = job ? job->owner : *applicant};
+          .owner = job ? job->owner : *token};
 }
 
 lease::Request request_for_sole_use(const lease::Device& device) {
@@ -68,8 +68,8 @@ lease::Request request_for_sole_use(const lease::Device& device) {
   throw NotAdmitted();
 }
 
-void add_permit(std::vector<Permit>& permits, lease::Request request, const std::string& what,
-                std::optional<settings::Duration> wait, const Applicant& applicant = nullptr) {
+void add_grant(std::vector<LeaseGrant>& grants, lease::Request request, const std::string& what,
+               std::optional<settings::Duration> wait, const OwnerToken& token = nullptr) {
   request.wait = wait;
   if (wait != settings::Duration::zero()) {
     request.waiting = [&](const std::string& obstacle) {
@@ -78,7 +78,7 @@ void add_permit(std::vector<Permit>& permits, lease::Request request, const std:
   }
   try {
     if (const std::optional<lease::Folder> folder = lease_folder()) {
-      permits.push_back({lease::acquire(*folder, request), request.owner, request.purpose, applicant});
+      grants.push_back({lease::acquire(*folder, request), request.owner, request.purpose, token});
     }
   } catch (const lease::Busy& busy) {
     refuse_admission(fmt::format("cannot get {}, {}; {} --wait", what, busy.what(),
@@ -101,9 +101,9 @@ bool is_available(const std::string& library, const wire::DevicePath& device) {
   try {
     const std::optional<lease::Folder> folder = lease_folder();
     if (!folder) return true;
-    const Applicant applicant = Holdings::instance().apply_for(identity.resource());
-    if (lease::obstacle(*folder, request_to_share(identity, applicant))) return false;
-    return !is_in_exclusive_mode(identity) || Holdings::instance().owner_of(identity.sole_use()) ||
+    const OwnerToken token = HeldLeases::instance().owner_token_for(identity.resource());
+    if (lease::obstacle(*folder, request_to_share(identity, token))) return false;
+    return !is_in_exclusive_mode(identity) || HeldLeases::instance().owner_of(identity.sole_use()) ||
            !lease::obstacle(*folder, request_for_sole_use(identity));
   } catch (const std::runtime_error&) {
     return false;  // Creating a context will fail for the same reason, and say it.
@@ -116,36 +116,36 @@ bool needs_one_worker(const std::string& library, DevicePaths devices) {
          });
 }
 
-std::vector<Permit> permits_to_share(const std::string& library, DevicePaths devices, Arrival arrival) {
-  std::vector<Permit> permits;
+std::vector<LeaseGrant> leases_to_share(const std::string& library, DevicePaths devices, Need need) {
+  std::vector<LeaseGrant> grants;
   for (const auto& [id, device] : roots_of(library, devices)) {
-    const Applicant applicant = Holdings::instance().apply_for(device.resource());
-    add_permit(permits, request_to_share(device, applicant), device.name, patience_of(arrival), applicant);
+    const OwnerToken token = HeldLeases::instance().owner_token_for(device.resource());
+    add_grant(grants, request_to_share(device, token), device.name, timeout_of(need), token);
   }
-  return permits;
+  return grants;
 }
 
-std::vector<Permit> permits_for_sole_use(const std::string& library, DevicePaths devices, Arrival arrival,
-                                         const Worker* worker) {
-  std::vector<Permit> permits;
+std::vector<LeaseGrant> leases_for_sole_use(const std::string& library, DevicePaths devices, Need need,
+                                            const Worker* worker) {
+  std::vector<LeaseGrant> grants;
   for (const auto& [id, device] : roots_of(library, devices)) {
     if (!is_in_exclusive_mode(device) ||
-        (worker != nullptr && Holdings::instance().is_held_by(*worker, device.sole_use())))
+        (worker != nullptr && HeldLeases::instance().is_held_by(*worker, device.sole_use())))
       continue;
-    add_permit(permits, request_for_sole_use(device), device.name, patience_of(arrival));
+    add_grant(grants, request_for_sole_use(device), device.name, timeout_of(need));
   }
-  return permits;
+  return grants;
 }
 
-std::vector<Permit> permits_to_load(const std::string& library) {
-  std::vector<Permit> permits;
-  if (!settings::current().turns) return permits;
-  add_permit(permits,
-             {.purpose = lease::Purpose::kTurn,
-              .candidates = {lease::turn_on(library)},
-              .owner = lease::new_owner()},
-             "a turn on " + lease::driver_name(library), settings::current().wait);
-  return permits;
+std::vector<LeaseGrant> leases_to_load(const std::string& library) {
+  std::vector<LeaseGrant> grants;
+  if (!settings::current().turns) return grants;
+  add_grant(grants,
+            {.purpose = lease::Purpose::kTurn,
+             .candidates = {lease::turn_on(library)},
+             .owner = lease::new_owner()},
+            "a turn on " + lease::driver_name(library), settings::current().wait);
+  return grants;
 }
 
 }  // namespace bulkhead::supervisor

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "supervisor/fault.h"
-#include "supervisor/holdings.h"
+#include "supervisor/held_leases.h"
 #include "wire/requests.h"
 
 // What this process may use of the node's devices. Whatever asks for a permit may wait, as --wait says, and
@@ -16,7 +16,7 @@ using DevicePaths = std::span<const wire::DevicePath>;
 
 // A new context is refused a busy device. One that the program already has waits for it.
 // So does a replay that may end in a fault, which also needs a worker that serves no other context.
-enum class Arrival : std::uint8_t { kNew, kReturning, kReplay };
+enum class Need : std::uint8_t { kNew, kExistingContext, kReplay };
 
 // Has been explained on stderr.
 class NotAdmitted : public Error {
@@ -38,13 +38,13 @@ bool is_available(const std::string& library, const wire::DevicePath& device);
 bool needs_one_worker(const std::string& library, DevicePaths devices);
 
 // Shared leases, or the job's own.
-std::vector<Permit> permits_to_share(const std::string& library, DevicePaths devices, Arrival arrival);
+std::vector<LeaseGrant> leases_to_share(const std::string& library, DevicePaths devices, Need need);
 
 // For those devices that admit one process, unless `worker` is that process already. It may be null.
-std::vector<Permit> permits_for_sole_use(const std::string& library, DevicePaths devices, Arrival arrival,
-                                         const Worker* worker);
+std::vector<LeaseGrant> leases_for_sole_use(const std::string& library, DevicePaths devices, Need need,
+                                            const Worker* worker);
 
 // Under --turns, what a new worker needs before it loads the driver.
-std::vector<Permit> permits_to_load(const std::string& library);
+std::vector<LeaseGrant> leases_to_load(const std::string& library);
 
 }  // namespace bulkhead::supervisor

@@ -37,11 +37,11 @@ Probe probe(const std::string& library) {
     return {Result::kAnswered, inventory};
   } catch (const NotAdmitted&) {
     return {Result::kNotAdmitted};
-  } catch (const Broken& broken) {
-    if (broken.fault().cause == Fault::Cause::kNotStarted) return {Result::kNoWorker, {}, broken.what()};
-    if (broken.fault().cause == Fault::Cause::kSilent)
-      return {Result::kHung, {}, broken.what(), cure_for_hang()};
-    return {Result::kCrashed, {}, broken.what() + std::string(" while loading")};
+  } catch (const WorkerFailed& failed) {
+    if (failed.fault().cause == Fault::Cause::kNotStarted) return {Result::kNoWorker, {}, failed.what()};
+    if (failed.fault().cause == Fault::Cause::kSilent)
+      return {Result::kHung, {}, failed.what(), cure_for_hang()};
+    return {Result::kCrashed, {}, failed.what() + std::string(" while loading")};
   } catch (const std::exception& error) {
     Pool::instance().dismiss_idle(library);
     return {Result::kRefused, {}, error.what()};

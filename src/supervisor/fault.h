@@ -40,9 +40,9 @@ struct Fault {
 };
 
 // Thrown by what cannot go on without the worker.
-class Broken : public std::runtime_error {
+class WorkerFailed : public std::runtime_error {
  public:
-  explicit Broken(const Fault& fault) : std::runtime_error(fault.describe()), fault_(fault) {}
+  explicit WorkerFailed(const Fault& fault) : std::runtime_error(fault.describe()), fault_(fault) {}
   const Fault& fault() const { return fault_; }
 
  private:

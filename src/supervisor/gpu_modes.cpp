@@ -29,12 +29,12 @@ std::string output_of_nvml_helper(GpuScope scope) {
   auto [ours, theirs] = os::socket_pair();
   const os::HiddenChild child({command, worker_environment(), std::move(theirs), os::socket_pair().first},
                               [](os::Ending /*ending*/) {});
-  const auto patience = std::chrono::ceil<std::chrono::milliseconds>(
+  const auto timeout = std::chrono::ceil<std::chrono::milliseconds>(
       std::min<settings::Duration>(settings::current().probe_timeout, std::chrono::hours(1)));
   std::string output;
   std::array<char, 16384> buffer{};
   for (pollfd readable{ours.get(), POLLIN, 0};;) {
-    if (TEMP_FAILURE_RETRY(poll(&readable, 1, static_cast<int>(patience.count()))) <= 0) {
+    if (TEMP_FAILURE_RETRY(poll(&readable, 1, static_cast<int>(timeout.count()))) <= 0) {
       throw std::runtime_error("NVML did not answer within --probe-timeout");
     }
     const ssize_t size = read(ours.get(), buffer.data(), buffer.size());

@@ -32,7 +32,7 @@ Link::Link(std::shared_ptr<Worker> worker)
       requests_(channel_.request_positions, channel_.requests),
       notices_(channel_.notice_positions, channel_.notices),
       on_worker_end_([this] {
-        poke();
+        wake_service_thread();
         channel_.for_client.wake_sleepers();
         channel_.urgent.wake_sleepers();
       }) {
@@ -45,7 +45,7 @@ Link::Link(std::shared_ptr<Worker> worker)
 
 std::shared_ptr<Link> Link::open(std::shared_ptr<Worker> worker) {
   const std::shared_ptr<Link> link(new Link(std::move(worker)));
-  link->worker_->fate()->subscribe(std::shared_ptr<std::function<void()>>(link, &link->on_worker_end_));
+  link->worker_->exit()->subscribe(std::shared_ptr<std::function<void()>>(link, &link->on_worker_end_));
   os::start_thread("bulkhead-link", [link] { link->serve(); });
   return {link.get(), [kept = link](Link*) mutable { std::exchange(kept, nullptr)->close(); }};
 }
@@ -69,7 +69,7 @@ void Link::listen(std::weak_ptr<Listener> listener) {
 
 void Link::serve() {
   while (true) {
-    const std::uint32_t pokes = pokes_;
+    const std::uint32_t wakeups = wakeups_;
     const std::uint32_t urgent_rings = channel_.urgent_rings;
     const Mark before = mark();
     if (closed_) return;
@@ -81,7 +81,7 @@ void Link::serve() {
     } else {
       lock.unlock();
     }
-    const auto summoned = [&] { return pokes_ != pokes || channel_.urgent_rings != urgent_rings; };
+    const auto summoned = [&] { return wakeups_ != wakeups || channel_.urgent_rings != urgent_rings; };
     if (attention.every_notice) {
       channel_.for_client.sleep_unless([&] { return summoned() || mark() != before; }, attention.after);
     } else {
@@ -109,24 +109,24 @@ void Link::flush() {
     if (requests_.flush()) channel_.for_worker.ring();
     if (const bool now = requests_.backlog() != 0; now != backlogged_) backlogged_ = now;
   } catch (const wire::Corrupt& error) {
-    condemn({Cause::kCorrupt, 0, error.what()});
+    fail({Cause::kCorrupt, 0, error.what()});
   }
 }
 
 void Link::receive() {
   if (fault_) return;
   // Read first: what the worker said before it ended still counts.
-  const std::optional<os::Ending> ending = worker_->fate()->ending();
+  const std::optional<os::Ending> ending = worker_->exit()->ending();
   if (backlogged_) flush();
   try {
     for (wire::Notice notice; !fault_ && notices_.get(notice);) sort(notice);
   } catch (const wire::Corrupt& error) {
-    if (!ending) condemn({Cause::kCorrupt, 0, error.what()});
+    if (!ending) fail({Cause::kCorrupt, 0, error.what()});
   }
   if (notices_.take_writers_wish()) channel_.for_worker.ring();
   if (ending) {
     forward_output({worker_->take_last_output()});
-    condemn(fault_from(*ending));
+    fail(fault_from(*ending));
   }
 }
 
@@ -143,7 +143,7 @@ void Link::sort(wire::Notice& notice) {
   } else if (auto* overflowed = std::get_if<wire::Overflowed>(&notice)) {
     overflows_.push_back(std::move(*overflowed));
   } else if (auto* poisoned = std::get_if<wire::Poisoned>(&notice)) {
-    condemn({Cause::kPoisoned, poisoned->code});
+    fail({Cause::kPoisoned, poisoned->code});
   } else if (std::holds_alternative<wire::Hello>(notice)) {
     greeted_ = true;
   }
@@ -194,12 +194,12 @@ Fault Link::fault_from(const os::Ending& ending) const {
           .in_driver_call = note.in_driver_call == wire::CrashNote::kYes};
 }
 
-void Link::condemn(Fault fault) {
+void Link::fail(Fault fault) {
   if (fault_) return;
   fault_ = std::move(fault);
   backlogged_ = false;
   worker_->kill_for(*fault_);
-  poke();
+  wake_service_thread();
 }
 
 std::optional<wire::Reply> Link::take_reply(wire::CallId call) {
@@ -208,33 +208,33 @@ std::optional<wire::Reply> Link::take_reply(wire::CallId call) {
   return std::move(found.mapped());
 }
 
-void Link::await(const std::function<bool()>& done, os::Patience patience, Fault if_late) {
+void Link::await(const std::function<bool()>& done, os::Timeout timeout, Fault if_late) {
   // Counted in short sleeps, so that time during which the program was stopped is not held against the
   // worker.
   for (os::Clock::duration waited{};;) {
     const Mark before = mark();
     receive();
     if (done()) return;
-    if (patience && waited >= *patience) {
-      if_late.detail = settings::to_text(*patience);
-      condemn(if_late);
+    if (timeout && waited >= *timeout) {
+      if_late.detail = settings::to_text(*timeout);
+      fail(if_late);
     }
-    if (fault_) throw Broken(*fault_);
+    if (fault_) throw WorkerFailed(*fault_);
     const os::Clock::time_point start = os::Clock::now();
     sleep_past(before,
-               std::min<os::Clock::duration>(kLongestSleep, patience ? *patience - waited : kLongestSleep));
+               std::min<os::Clock::duration>(kLongestSleep, timeout ? *timeout - waited : kLongestSleep));
     waited += std::min<os::Clock::duration>(os::Clock::now() - start, 2 * kLongestSleep);
-    if (mark() == before) nudge();
+    if (mark() == before) resynchronise();
   }
 }
 
-wire::Reply Link::call(const wire::Request& request, os::Patience patience) {
+wire::Reply Link::call(const wire::Request& request, os::Timeout timeout) {
   const wire::CallId id = ask(request);
-  await([&] { return replies_.contains(id); }, patience, {Cause::kSilent});
+  await([&] { return replies_.contains(id); }, timeout, {Cause::kSilent});
   return std::move(replies_.extract(id).mapped());
 }
 
-os::Patience Link::patience_for_calls() {
+os::Timeout Link::timeout_for_calls() {
   const settings::Settings& settings = settings::current();
   if (!settings.timeout) return std::nullopt;
   return std::max(*settings.timeout, settings.probe_timeout);
@@ -245,9 +245,9 @@ Link::Mark Link::mark() const {
           changes_};
 }
 
-void Link::sleep_past(const Mark& mark_before, os::Patience patience) {
+void Link::sleep_past(const Mark& mark_before, os::Timeout timeout) {
   const auto changed = [&] { return mark() != mark_before; };
-  if (!spinner_.spin_until(changed)) channel_.for_client.sleep_unless(changed, patience);
+  if (!spinner_.spin_until(changed)) channel_.for_client.sleep_unless(changed, timeout);
 }
 
 void Link::announce() {
@@ -255,13 +255,13 @@ void Link::announce() {
   channel_.for_client.ring();
 }
 
-void Link::poke() {
-  ++pokes_;
+void Link::wake_service_thread() {
+  ++wakeups_;
   announce();
   channel_.urgent.ring();
 }
 
-void Link::nudge() {
+void Link::resynchronise() {
   requests_.republish();
   notices_.republish();
   channel_.for_worker.wake_sleepers();
@@ -279,11 +279,11 @@ std::shared_ptr<Region> Link::share(std::size_t size, Pinning pinning) {
   const os::Fd file = os::create_shared_memory("bulkhead-data", size);
   auto region = std::make_shared<Region>();
   region->memory = os::Mapping::shared(file, size);
-  if (!os::send_parcel(region_socket_, wire::kRegionParcel, {file.get()})) {
+  if (!os::send_fds(region_socket_, wire::kRegionLabel, {file.get()})) {
     // Most likely the worker has just died, and its fate is about to say how.
-    worker_->fate()->await(std::chrono::seconds(1));
+    worker_->exit()->await(std::chrono::seconds(1));
     receive();
-    if (fault_) throw Broken(*fault_);
+    if (fault_) throw WorkerFailed(*fault_);
     throw Error(CL_OUT_OF_HOST_MEMORY);
   }
   require_success(call(wire::AttachRegion{region->id, size, pinning == Pinning::kPinned}));

@@ -18,10 +18,11 @@ namespace bulkhead::supervisor {
 // own thread is for the times when nobody waits.
 class Link {
  public:
-  // When the link's thread should call again, apart from after an urgent notice, a fault or a poke().
+  // When the link's thread should call again, apart from after an urgent notice, a fault or a
+  // wake_service_thread().
   struct Attention {
     bool every_notice = false;
-    os::Patience after;
+    os::Timeout after;
   };
 
   class Listener {
@@ -64,28 +65,28 @@ class Link {
   void redirect_output(OutputSink sink) { output_sink_ = std::move(sink); }
   wire::Ticket new_ticket() { return wire::Ticket{++tickets_}; }
 
-  // Blocks until `done()`. Throws Broken for a fault, and makes `if_late` the fault when patience ends.
-  void await(const std::function<bool()>& done, os::Patience patience, Fault if_late);
-  wire::Reply call(const wire::Request& request, os::Patience patience);
-  wire::Reply call(const wire::Request& request) { return call(request, patience_for_calls()); }
+  // Blocks until `done()`. Throws WorkerFailed for a fault, and makes `if_late` the fault when patience ends.
+  void await(const std::function<bool()>& done, os::Timeout timeout, Fault if_late);
+  wire::Reply call(const wire::Request& request, os::Timeout timeout);
+  wire::Reply call(const wire::Request& request) { return call(request, timeout_for_calls()); }
   // How long a call that runs no kernel and no compiler may take: for ever, without --timeout.
-  static os::Patience patience_for_calls();
+  static os::Timeout timeout_for_calls();
 
-  Mark mark() const;                                         // Any thread.
-  void sleep_past(const Mark& mark, os::Patience patience);  // Any thread. May return early.
-  void announce();                                           // Any thread. Ends every sleep_past().
-  void poke();                                               // Any thread. Has the listener called.
+  Mark mark() const;                                       // Any thread.
+  void sleep_past(const Mark& mark, os::Timeout timeout);  // Any thread. May return early.
+  void announce();                                         // Any thread. Ends every sleep_past().
+  void wake_service_thread();                              // Any thread. Has the listener called.
   void spin_longer() { spinner_.spin_longer(); }
   // Repairs what a stray write to the channel may have broken, so that neither end sleeps for ever.
-  void nudge();
+  void resynchronise();
 
   const std::optional<Fault>& fault() const { return fault_; }
   // Kills the worker. The first fault stands.
-  void condemn(Fault fault);
+  void fail(Fault fault);
   Worker& worker() const { return *worker_; }
   Tenants::Tenant& tenant() const { return *tenant_; }
 
-  // Throws Broken, or Error or std::system_error if there is no memory for it.
+  // Throws WorkerFailed, or Error or std::system_error if there is no memory for it.
   std::shared_ptr<Region> share(std::size_t size, Pinning pinning);
   void unshare(const Region& region);
   // The region of this link that holds the whole range, if any.
@@ -119,7 +120,7 @@ class Link {
   std::atomic<bool> backlogged_{false};
   std::atomic<bool> closed_{false};
   std::atomic<std::uint32_t> changes_{0};
-  std::atomic<std::uint32_t> pokes_{0};
+  std::atomic<std::uint32_t> wakeups_{0};
   std::mutex listener_mutex_;
   std::weak_ptr<Listener> listener_;
 

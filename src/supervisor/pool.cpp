@@ -21,13 +21,13 @@ struct PoolOwner {
 
 // A worker that is killed from outside before it has been put to use is simply replaced.
 template <typename Attempt>
-auto despite_kills(const Attempt& attempt) {
+auto retrying_if_killed(const Attempt& attempt) {
   constexpr int kMostAttempts = 8;
   for (int made = 1;; ++made) {
     try {
       return attempt();
-    } catch (const Broken& broken) {
-      if (broken.fault().cause != Fault::Cause::kKilled || made == kMostAttempts) throw;
+    } catch (const WorkerFailed& failed) {
+      if (failed.fault().cause != Fault::Cause::kKilled || made == kMostAttempts) throw;
     }
   }
 }
@@ -38,39 +38,38 @@ Pool& Pool::instance() { return *os::per_process<PoolOwner>().pool; }
 
 std::shared_ptr<Link> Pool::empty_link(const std::string& library, std::shared_ptr<Worker> worker) {
   const auto is_spare = [&](const Idle& idle) {
-    return idle.berth == Berth{library} && idle.link->worker().is_reachable() &&
+    return idle.key == WorkerKey{library} && idle.link->worker().is_reachable() &&
            (!worker || &idle.link->worker() == worker.get());
   };
   if (std::optional<Idle> spare = take_idle(is_spare)) return spare->link;
   if (!worker) {
-    std::vector<Permit> turn = permits_to_load(library);
+    std::vector<LeaseGrant> turn = leases_to_load(library);
     worker = std::make_shared<Worker>(library);
-    Holdings::instance().give(worker, std::move(turn));
+    HeldLeases::instance().give(worker, std::move(turn));
   }
   return Link::open(std::move(worker));
 }
 
-std::shared_ptr<Link> Pool::link_to_sole_worker(const Berth& berth, Arrival arrival) {
+std::shared_ptr<Link> Pool::link_to_sole_worker(const WorkerKey& key, Need need) {
   std::unique_lock lock(mutex_);
-  SoleWorker& sole = sole_workers_[berth.library];
+  SoleWorker& sole = sole_workers_[key.library];
   lock.unlock();
   const std::lock_guard starting(sole.starting);
   std::shared_ptr<Worker> worker = sole.worker.lock();
   if (worker && !(worker->is_usable() && worker->is_reachable())) worker.reset();
-  std::vector<Permit> permits =
-      permits_for_sole_use(berth.library, berth.context.devices, arrival, worker.get());
-  std::shared_ptr<Link> link = empty_link(berth.library, std::move(worker));
-  Holdings::instance().give(link->worker().shared_from_this(), std::move(permits));
+  std::vector<LeaseGrant> grants = leases_for_sole_use(key.library, key.context.devices, need, worker.get());
+  std::shared_ptr<Link> link = empty_link(key.library, std::move(worker));
+  HeldLeases::instance().give(link->worker().shared_from_this(), std::move(grants));
   sole.worker = link->worker().shared_from_this();
   return link;
 }
 
-std::shared_ptr<Link> Pool::link_within_ceiling(const Berth& berth, Arrival arrival) {
-  if (berth.context.devices.empty()) return empty_link(berth.library, nullptr);
+std::shared_ptr<Link> Pool::link_within_ceiling(const WorkerKey& key, Need need) {
+  if (key.context.devices.empty()) return empty_link(key.library, nullptr);
   const std::lock_guard lock(ceiling_mutex_);
-  const wire::DevicePath& device = berth.context.devices.front();
+  const wire::DevicePath& device = key.context.devices.front();
   std::vector<std::weak_ptr<Worker>>& workers =
-      workers_by_device_[{berth.library, device.platform, device.device}];
+      workers_by_device_[{key.library, device.platform, device.device}];
   std::shared_ptr<Worker> least_crowded;
   std::erase_if(workers, [&](const std::weak_ptr<Worker>& each) {
     const std::shared_ptr<Worker> worker = each.lock();
@@ -80,21 +79,21 @@ std::shared_ptr<Link> Pool::link_within_ceiling(const Berth& berth, Arrival arri
       least_crowded = worker;
     return false;
   });
-  if (least_crowded && arrival != Arrival::kReplay &&
+  if (least_crowded && need != Need::kReplay &&
       workers.size() >= kWorkersPerLiveContext * settings::current().max_live_contexts)
-    return empty_link(berth.library, std::move(least_crowded));
-  std::shared_ptr<Link> link = empty_link(berth.library, nullptr);
+    return empty_link(key.library, std::move(least_crowded));
+  std::shared_ptr<Link> link = empty_link(key.library, nullptr);
   workers.push_back(link->worker().weak_from_this());
   return link;
 }
 
 // Devices come before the turn, as they do for a job, so that neither waits for the other.
-std::shared_ptr<Link> Pool::admit(const Berth& berth, Arrival arrival) {
-  std::vector<Permit> permits = permits_to_share(berth.library, berth.context.devices, arrival);
-  std::shared_ptr<Link> link = needs_one_worker(berth.library, berth.context.devices)
-                                   ? link_to_sole_worker(berth, arrival)
-                                   : link_within_ceiling(berth, arrival);
-  Holdings::instance().give(link->worker().shared_from_this(), std::move(permits));
+std::shared_ptr<Link> Pool::admit(const WorkerKey& key, Need need) {
+  std::vector<LeaseGrant> grants = leases_to_share(key.library, key.context.devices, need);
+  std::shared_ptr<Link> link = needs_one_worker(key.library, key.context.devices)
+                                   ? link_to_sole_worker(key, need)
+                                   : link_within_ceiling(key, need);
+  HeldLeases::instance().give(link->worker().shared_from_this(), std::move(grants));
   return link;
 }
 
@@ -114,60 +113,59 @@ void Pool::keep(Idle idle) {
   idle.until = os::Clock::now() + kIdleLife;
   const std::lock_guard lock(mutex_);
   idle.link->listen(weak_from_this());
-  idle.link->poke();
+  idle.link->wake_service_thread();
   idle_.push_front(std::move(idle));
   long kept = 0;
-  const std::string library = idle_.front().berth.library;
+  const std::string library = idle_.front().key.library;
   idle_.remove_if(
-      [&](const Idle& each) { return each.berth.library == library && ++kept > kMostIdlePerDriver; });
+      [&](const Idle& each) { return each.key.library == library && ++kept > kMostIdlePerDriver; });
 }
 
-std::shared_ptr<Link> Pool::acquire(const Berth& berth, Arrival arrival) {
-  const bool wants_solitude =
-      arrival == Arrival::kReplay && !needs_one_worker(berth.library, berth.context.devices);
+std::shared_ptr<Link> Pool::acquire(const WorkerKey& key, Need need) {
+  const bool wants_own_worker = need == Need::kReplay && !needs_one_worker(key.library, key.context.devices);
   const auto is_warm = [&](const Idle& idle) {
-    return idle.berth == berth && (!wants_solitude || idle.link->worker().tenants().count() == 1);
+    return idle.key == key && (!wants_own_worker || idle.link->worker().tenants().count() == 1);
   };
   if (std::optional<Idle> warm = take_idle(is_warm)) return warm->link;
-  return despite_kills([&] {
+  return retrying_if_killed([&] {
     const report::Span span("bulkhead", "open a real context");
-    std::shared_ptr<Link> link = admit(berth, arrival);
+    std::shared_ptr<Link> link = admit(key, need);
     // Loading has a deadline even when nothing else has.
-    const wire::AskDevice load{wire::AskDevice::Topic::kPlatform, berth.context.devices.at(0),
+    const wire::AskDevice load{wire::AskDevice::Topic::kPlatform, key.context.devices.at(0),
                                CL_PLATFORM_NAME};
     link->call(load, settings::current().probe_timeout);
-    require_success(link->call(berth.context));
+    require_success(link->call(key.context));
     return link;
   });
 }
 
-void Pool::recycle(std::shared_ptr<Link> link, const Berth& berth) {
+void Pool::recycle(std::shared_ptr<Link> link, const WorkerKey& key) {
   link->post(wire::Reset{});
   link->redirect_output({});
   link->driver_messages().clear();
   link->overflows().clear();
-  keep({std::move(link), berth});
+  keep({std::move(link), key});
 }
 
 wire::Reply Pool::ask_driver(const std::string& library, const wire::Request& request) {
   const auto attempt = [&] {
-    std::optional<Idle> idle = take_idle([&](const Idle& each) { return each.berth.library == library; });
-    if (!idle) idle = Idle{admit({library}, Arrival::kNew), {library}};
+    std::optional<Idle> idle = take_idle([&](const Idle& each) { return each.key.library == library; });
+    if (!idle) idle = Idle{admit({library}, Need::kNew), {library}};
     wire::Reply reply = idle->link->call(request, settings::current().probe_timeout);
     keep(std::move(*idle));
     return reply;
   };
-  return despite_kills(attempt);
+  return retrying_if_killed(attempt);
 }
 
 bool Pool::dismiss_idle(const std::string& library) {
-  std::vector<std::pair<std::weak_ptr<Worker>, std::shared_ptr<Worker::Fate>>> dismissed;
+  std::vector<std::pair<std::weak_ptr<Worker>, std::shared_ptr<Worker::Exit>>> dismissed;
   while (const std::optional<Idle> idle =
-             take_idle([&](const Idle& each) { return each.berth.library == library; })) {
-    dismissed.emplace_back(idle->link->worker().shared_from_this(), idle->link->worker().fate());
+             take_idle([&](const Idle& each) { return each.key.library == library; })) {
+    dismissed.emplace_back(idle->link->worker().shared_from_this(), idle->link->worker().exit());
   }
-  for (const auto& [worker, fate] : dismissed) {
-    if (worker.expired()) fate->await(kTimeToLeave);  // A sole worker may serve other contexts, and stay.
+  for (const auto& [worker, exit] : dismissed) {
+    if (worker.expired()) exit->await(kTimeToLeave);  // A sole worker may serve other contexts, and stay.
   }
   return !dismissed.empty();
 }

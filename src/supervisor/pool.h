@@ -10,10 +10,10 @@
 namespace bulkhead::supervisor {
 
 // What a link must have for a context to live on it.
-struct Berth {
+struct WorkerKey {
   std::string library;
   wire::OpenContext context;
-  bool operator==(const Berth&) const = default;
+  bool operator==(const WorkerKey&) const = default;
 };
 
 // Starts workers, and keeps a few idle ones warm for a few seconds. Any thread may use it.
@@ -22,12 +22,12 @@ class Pool : public Link::Listener, public std::enable_shared_from_this<Pool> {
   static Pool& instance();
 
   // A link with that real context open. May wait for its devices. Throws Error if they are held or the driver
-  // refuses, or Broken.
-  std::shared_ptr<Link> acquire(const Berth& berth, Arrival arrival = Arrival::kNew);
+  // refuses, or WorkerFailed.
+  std::shared_ptr<Link> acquire(const WorkerKey& key, Need need = Need::kNew);
   // Takes back a link that has nothing in flight. One that saw a fault is not kept.
-  void recycle(std::shared_ptr<Link> link, const Berth& berth);
+  void recycle(std::shared_ptr<Link> link, const WorkerKey& key);
 
-  // Sends a request that needs no context, under the probe's deadline. Throws Broken.
+  // Sends a request that needs no context, under the probe's deadline. Throws WorkerFailed.
   wire::Reply ask_driver(const std::string& library, const wire::Request& request);
 
   // Ends the driver's idle workers and waits until what they held is free. False if there were none.
@@ -41,7 +41,7 @@ class Pool : public Link::Listener, public std::enable_shared_from_this<Pool> {
  private:
   struct Idle {
     std::shared_ptr<Link> link;
-    Berth berth;  // Without devices for a spare, which has no context yet.
+    WorkerKey key;  // Without devices for a spare, which has no context yet.
     os::Clock::time_point until;
   };
 
@@ -54,10 +54,10 @@ class Pool : public Link::Listener, public std::enable_shared_from_this<Pool> {
   std::optional<Idle> take_idle(const std::function<bool(const Idle&)>& fits);
   void keep(Idle idle);
   // A link with no context, to a worker that holds the leases for the berth's devices.
-  std::shared_ptr<Link> admit(const Berth& berth, Arrival arrival);
-  std::shared_ptr<Link> link_to_sole_worker(const Berth& berth, Arrival arrival);
+  std::shared_ptr<Link> admit(const WorkerKey& key, Need need);
+  std::shared_ptr<Link> link_to_sole_worker(const WorkerKey& key, Need need);
   // On a worker of its own, or once the device has its most workers, on the least crowded of those.
-  std::shared_ptr<Link> link_within_ceiling(const Berth& berth, Arrival arrival);
+  std::shared_ptr<Link> link_within_ceiling(const WorkerKey& key, Need need);
   // A spare, if there is one, on `worker` unless that is null.
   std::shared_ptr<Link> empty_link(const std::string& library, std::shared_ptr<Worker> worker);
 

@@ -27,34 +27,34 @@ Region::~Region() { --regions_alive; }
 bool Region::are_scarce() { return regions_alive >= kManyRegions; }
 
 Staging::Block& Staging::Block::operator=(Block&& other) noexcept {
-  std::swap(shelves_, other.shelves_);
+  std::swap(blocks_, other.blocks_);
   std::swap(space_, other.space_);
   return *this;
 }
 
 Staging::Block::~Block() {
-  if (!shelves_) return;
-  shelves_->in_use -= space_.size;
+  if (!blocks_) return;
+  blocks_->in_use -= space_.size;
   try {
-    shelves_->free.emplace_hint(shelves_->free.lower_bound(space_.size), space_.size, space_);
+    blocks_->free.emplace_hint(blocks_->free.lower_bound(space_.size), space_.size, space_);
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the space is only wasted.
   }
 }
 
-Staging::Staging(Link& link) : link_(link), shelves_(std::make_shared<Shelves>()) {}
+Staging::Staging(Link& link) : link_(link), blocks_(std::make_shared<FreeBlocks>()) {}
 
 std::optional<Staging::Block> Staging::take(std::size_t bytes) {
   const std::size_t size = std::bit_ceil(std::max(bytes, kSmallestBlock));
-  if (shelves_->in_use + size > kBudget) return std::nullopt;
+  if (blocks_->in_use + size > kBudget) return std::nullopt;
   Block block;
-  if (const auto spare = shelves_->free.lower_bound(size);
-      spare != shelves_->free.end() && spare->first == size) {
-    block.space_ = std::move(shelves_->free.extract(spare).mapped());
+  if (const auto spare = blocks_->free.lower_bound(size);
+      spare != blocks_->free.end() && spare->first == size) {
+    block.space_ = std::move(blocks_->free.extract(spare).mapped());
   } else {
     block.space_ = carve(size);
   }
-  block.shelves_ = shelves_;
-  shelves_->in_use += size;
+  block.blocks_ = blocks_;
+  blocks_->in_use += size;
   return block;
 }
 
@@ -74,7 +74,7 @@ Staging::Block::Space Staging::carve(std::size_t size) {
 }
 
 void Staging::discard_large_spares() {
-  auto& free = shelves_->free;
+  auto& free = blocks_->free;
   for (auto spare = free.lower_bound(kSlabBytes); spare != free.end(); spare = free.erase(spare)) {
     in_own_regions_ -= spare->first;
     link_.unshare(*spare->second.region);

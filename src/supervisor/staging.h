@@ -38,7 +38,7 @@ struct Region {
 
 // A link's shared memory for data in transit. It grows on demand, up to a budget.
 class Staging {
-  struct Shelves;
+  struct FreeBlocks;
 
  public:
   static constexpr std::size_t kLargestBlock = std::size_t{8} << 20;
@@ -62,7 +62,7 @@ class Staging {
       std::size_t size = 0;
     };
 
-    std::shared_ptr<Shelves> shelves_;
+    std::shared_ptr<FreeBlocks> blocks_;
     Space space_;
   };
 
@@ -72,7 +72,7 @@ class Staging {
   std::optional<Block> take(std::size_t bytes);
 
  private:
-  struct Shelves {
+  struct FreeBlocks {
     std::multimap<std::size_t, Block::Space> free;
     std::size_t in_use = 0;
   };
@@ -81,7 +81,7 @@ class Staging {
   void discard_large_spares();
 
   Link& link_;
-  std::shared_ptr<Shelves> shelves_;
+  std::shared_ptr<FreeBlocks> blocks_;
   Block::Space uncarved_;
   std::size_t in_own_regions_ = 0;
 };

@@ -22,7 +22,7 @@ std::size_t Tenants::count() {
   return tenants_.size();
 }
 
-bool Tenants::has_rival(const Tenant& tenant) {
+bool Tenants::has_other_suspect(const Tenant& tenant) {
   const std::lock_guard lock(mutex_);
   return std::ranges::any_of(
       tenants_, [&](const auto& other) { return other.get() != &tenant && other->has_launches; });
@@ -34,17 +34,17 @@ void Tenants::publish(Tenant& tenant, Finding finding) {
   published_.notify_all();
 }
 
-bool Tenants::await_guilty_rival(const Tenant& tenant) {
+bool Tenants::await_other_guilty(const Tenant& tenant) {
   // Replays have deadlines of their own. This one is for a context that never gets to its fault.
   constexpr std::chrono::minutes kLongestWait{10};
-  const auto any_rival_has = [&](Finding finding) {
+  const auto any_other_has = [&](Finding finding) {
     return std::ranges::any_of(tenants_, [&](const auto& other) {
       return other.get() != &tenant && other->has_launches && other->finding == finding;
     });
   };
   std::unique_lock lock(mutex_);
-  published_.wait_for(lock, kLongestWait, [&] { return !any_rival_has(Finding::kPending); });
-  return any_rival_has(Finding::kGuilty);
+  published_.wait_for(lock, kLongestWait, [&] { return !any_other_has(Finding::kPending); });
+  return any_other_has(Finding::kGuilty);
 }
 
 }  // namespace bulkhead::supervisor

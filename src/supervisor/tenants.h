@@ -26,11 +26,11 @@ class Tenants {
   std::size_t count();
 
   // Whether another's launch may be the cause.
-  bool has_rival(const Tenant& tenant);
+  bool has_other_suspect(const Tenant& tenant);
   // The first finding stands.
   void publish(Tenant& tenant, Finding finding);
   // Waits for the findings of its rivals, and says whether one is guilty.
-  bool await_guilty_rival(const Tenant& tenant);
+  bool await_other_guilty(const Tenant& tenant);
   // Held while running suspect launches again, since the next worker is shared too.
   std::unique_lock<std::mutex> take_turn() { return std::unique_lock(turn_); }
 

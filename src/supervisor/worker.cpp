@@ -29,29 +29,29 @@ std::string& worker_path() {
   return *path;
 }
 
-std::optional<os::Ending> Worker::Fate::ending() const {
+std::optional<os::Ending> Worker::Exit::ending() const {
   if (!ended_) return std::nullopt;
   return ending_;
 }
 
-bool Worker::Fate::await(os::Clock::duration patience) const {
+bool Worker::Exit::await(os::Clock::duration timeout) const {
   std::unique_lock lock(mutex_);
-  return sealed_.wait_for(lock, patience, [this] { return ended_.load(); });
+  return changed_.wait_for(lock, timeout, [this] { return ended_.load(); });
 }
 
-void Worker::Fate::subscribe(std::weak_ptr<std::function<void()>> alarm) {
+void Worker::Exit::subscribe(std::weak_ptr<std::function<void()>> subscriber) {
   const std::lock_guard lock(mutex_);
-  std::erase_if(alarms_, [](const auto& each) { return each.expired(); });
-  alarms_.push_back(std::move(alarm));
+  std::erase_if(subscribers_, [](const auto& each) { return each.expired(); });
+  subscribers_.push_back(std::move(subscriber));
 }
 
-void Worker::Fate::seal(os::Ending ending) {
+void Worker::Exit::set(os::Ending ending) {
   const std::lock_guard lock(mutex_);
   ending_ = ending;
   ended_ = true;
-  sealed_.notify_all();
-  for (const auto& each : alarms_) {
-    if (const auto alarm = each.lock()) (*alarm)();
+  changed_.notify_all();
+  for (const auto& each : subscribers_) {
+    if (const auto subscriber = each.lock()) (*subscriber)();
   }
 }
 
@@ -60,7 +60,7 @@ Worker::Worker(const std::string& library) {
   auto [output, stdout_of_worker] = os::make_pipe();
   control_ = std::move(ours);
   output_ = std::move(output);
-  send(wire::kOutputParcel, {output_.get()});
+  send(wire::kOutputLabel, {output_.get()});
   // A driver that admits one process must get to remove its lock file, however busy the node is.
   const std::chrono::seconds grace(settings::current().turns ? 10 : 1);
   process_.emplace(os::HiddenChild::Command{{worker_path(), wire::kProtocol, library},
@@ -70,20 +70,20 @@ Worker::Worker(const std::string& library) {
                                             grace,
                                             os::Fd::checked(fcntl(control_.get(), F_DUPFD_CLOEXEC, 0),
                                                             "starting a worker")},
-                   [fate = fate_](os::Ending ending) { fate->seal(ending); });
+                   [exit = exit_](os::Ending ending) { exit->set(ending); });
 }
 
 void Worker::send(char label, const std::vector<int>& descriptors) {
-  if (os::send_parcel(control_, label, descriptors)) return;
+  if (os::send_fds(control_, label, descriptors)) return;
   // If the process has ended, its fate will tell. Otherwise it would go on without a lease, say.
   if (errno != EPIPE && errno != ECONNRESET) os::throw_errno("passing a descriptor to a worker");
 }
 
 void Worker::open_channel(const os::Fd& memory, const os::Fd& region_socket) {
-  send(wire::kChannelParcel, {memory.get(), region_socket.get()});
+  send(wire::kChannelLabel, {memory.get(), region_socket.get()});
 }
 
-void Worker::hold(const os::Fd& descriptor) { send(wire::kHoldParcel, {descriptor.get()}); }
+void Worker::hold(const os::Fd& descriptor) { send(wire::kHoldLabel, {descriptor.get()}); }
 
 void Worker::kill() {
   killed_ = true;
@@ -92,7 +92,7 @@ void Worker::kill() {
 
 void Worker::kill_for(const Fault& fault) {
   const std::lock_guard lock(mutex_);
-  if (!killed_for_ && !fate_->ending()) killed_for_ = fault;
+  if (!killed_for_ && !exit_->ending()) killed_for_ = fault;
   kill();
 }
 

@@ -25,20 +25,20 @@ const std::vector<std::string>& worker_environment();
 class Worker : public std::enable_shared_from_this<Worker> {
  public:
   // Readable after the Worker has gone, for those who need what the process holds.
-  class Fate {
+  class Exit {
    public:
     std::optional<os::Ending> ending() const;
-    bool await(os::Clock::duration patience) const;
+    bool await(os::Clock::duration timeout) const;
     // Calls `alarm` when the process ends, unless it has expired by then.
-    void subscribe(std::weak_ptr<std::function<void()>> alarm);
-    void seal(os::Ending ending);
+    void subscribe(std::weak_ptr<std::function<void()>> subscriber);
+    void set(os::Ending ending);
 
    private:
     mutable std::mutex mutex_;
-    mutable std::condition_variable sealed_;
+    mutable std::condition_variable changed_;
     std::atomic<bool> ended_{false};
     os::Ending ending_;
-    std::vector<std::weak_ptr<std::function<void()>>> alarms_;
+    std::vector<std::weak_ptr<std::function<void()>>> subscribers_;
   };
 
   explicit Worker(const std::string& library);
@@ -60,16 +60,16 @@ class Worker : public std::enable_shared_from_this<Worker> {
   // False once the program has closed our socket. It goes on serving the channels that it has.
   bool is_reachable() const { return static_cast<bool>(control_); }
   // False once it has ended or been told to.
-  bool is_usable() const { return !killed_ && !fate_->ending(); }
+  bool is_usable() const { return !killed_ && !exit_->ending(); }
   // Whether another job waits for a lease that it holds, so that it must not be kept warm.
   bool is_wanted() const { return wanted_; }
   void set_wanted(bool wanted) { wanted_ = wanted; }
-  const std::shared_ptr<Fate>& fate() const { return fate_; }
+  const std::shared_ptr<Exit>& exit() const { return exit_; }
 
  private:
   void send(char label, const std::vector<int>& descriptors);
 
-  std::shared_ptr<Fate> fate_ = std::make_shared<Fate>();
+  std::shared_ptr<Exit> exit_ = std::make_shared<Exit>();
   std::atomic<bool> killed_{false};
   std::atomic<bool> wanted_{false};
   mutable std::mutex mutex_;

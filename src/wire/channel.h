@@ -16,10 +16,10 @@ constexpr int kExitOtherVersion = 3;
 constexpr int kExitOutOfDescriptors = 124;
 
 // Labels of the parcels on a worker's control socket.
-constexpr char kChannelParcel = 'c';  // A Channel's memory, then its socket for regions.
-constexpr char kHoldParcel = 'h';     // Descriptors to keep open until the worker ends.
-constexpr char kOutputParcel = 'o';   // The end from which the worker's own stdout is read.
-constexpr char kRegionParcel = 'r';   // On a channel's socket, ahead of AttachRegion.
+constexpr char kChannelLabel = 'c';  // A Channel's memory, then its socket for regions.
+constexpr char kHoldLabel = 'h';     // Descriptors to keep open until the worker ends.
+constexpr char kOutputLabel = 'o';   // The end from which the worker's own stdout is read.
+constexpr char kRegionLabel = 'r';   // On a channel's socket, ahead of AttachRegion.
 
 // What a dying worker's signal handler leaves behind.
 struct CrashNote {

@@ -1,6 +1,6 @@
 add_executable(bulkhead-worker
-  build_environment.cpp build_inputs.cpp builder.cpp crash_note.cpp guard_kernel.cpp guard_lane.cpp guarded_buffer.cpp
-  guards.cpp issue.cpp main.cpp objects.cpp output_relay.cpp postbox.cpp program_cache.cpp program_maker.cpp
+  build_environment.cpp build_inputs.cpp builder.cpp crash_note.cpp guard_kernel.cpp guard_queue.cpp guarded_buffer.cpp
+  guards.cpp issue.cpp main.cpp objects.cpp output_relay.cpp notice_sender.cpp program_cache.cpp program_maker.cpp
   program_variables.cpp queries.cpp real_context.cpp real_kernel.cpp real_program.cpp session.cpp spare_buffers.cpp
   tracker.cpp vendor.cpp)
 target_link_libraries(bulkhead-worker PRIVATE bulkhead_wire bulkhead_cache bulkhead_drivers ${CMAKE_DL_LIBS})

@@ -25,9 +25,9 @@ bool is_for_all_devices(const wire::Recipe& recipe, const RealContext& context) 
 
 }  // namespace
 
-Builder::Builder(const RealContext& context, Postbox& postbox, wire::CrashNote& crash)
+Builder::Builder(const RealContext& context, NoticeSender& notices, wire::CrashNote& crash)
     : context_(context),
-      postbox_(postbox),
+      notices_(notices),
       crash_(crash),
       identity_{wire::kProtocol},
       cache_(context),
@@ -49,7 +49,7 @@ void Builder::join() {
 
 void Builder::start(wire::CallId call, const wire::Recipe& recipe) {
   BuildInputs inputs(recipe, identity_);
-  if (may_print(recipe, inputs) || !recipe.record.headers.empty()) postbox_.expect_output();
+  if (may_print(recipe, inputs) || !recipe.record.headers.empty()) notices_.expect_output();
   // The key stands for the files on disk now, which an earlier build need not have seen.
   const RecordBasis basis = recipe.record.basis;
   const bool is_as_on_disk =
@@ -75,9 +75,9 @@ void Builder::run(wire::CallId call, const wire::Recipe& recipe, BuildInputs inp
   try {
     const BuildInProgress in_progress(crash_, call);
     made = build(recipe, inputs);
-  } catch (const Refusal& refusal) {
-    made.status = refusal.status();
-    made.facts.unrepeatable = refusal.what();
+  } catch (const DriverError& error) {
+    made.status = error.status();
+    made.facts.unrepeatable = error.what();
   } catch (const std::exception& error) {
     made.status = CL_OUT_OF_HOST_MEMORY;
     made.facts.unrepeatable = error.what();
@@ -92,7 +92,7 @@ void Builder::run(wire::CallId call, const wire::Recipe& recipe, BuildInputs inp
   }
   finish(call, recipe.id, made);
   try {
-    if (is_cacheable && !made.program->is_thawed()) cache_.store(*inputs.key, made.program);
+    if (is_cacheable && !made.program->was_loaded()) cache_.store(*inputs.key, made.program);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next run only builds it again.
   }
 }
@@ -104,7 +104,7 @@ void Builder::finish(wire::CallId call, wire::Id id, const MadeProgram& made) {
     const std::lock_guard lock(mutex_);
     programs_[id] = made.program;
   }
-  postbox_.send(wire::Reply{call, made.status, std::move(facts)});
+  notices_.send(wire::Reply{call, made.status, std::move(facts)});
 }
 
 MadeProgram Builder::build(const wire::Recipe& recipe, BuildInputs& inputs) {
@@ -114,7 +114,7 @@ MadeProgram Builder::build(const wire::Recipe& recipe, BuildInputs& inputs) {
 
   // Another build may have changed the driver's variables meanwhile, or the program a header.
   const bool may_have_changed = inputs.has_includes || !changed_driver_variables().empty();
-  if (may_have_changed && !made.program->is_thawed()) {
+  if (may_have_changed && !made.program->was_loaded()) {
     const BuildInputs afterwards(recipe, identity_);
     inputs.known &= afterwards.known && afterwards.headers == inputs.headers;
     if (!inputs.known) inputs.key.reset();
@@ -132,7 +132,7 @@ void Builder::judge_first_build(const wire::Recipe& recipe, BuildInputs& inputs,
   wire::ProgramFacts& facts = made.facts;
   const bool is_executable = program.is_executable(context_);
   const bool binary_is_cheap = !context_.profile().has(drivers::Trait::kCompilesEveryKernelForBinary) ||
-                               !is_executable || program.is_thawed() ||
+                               !is_executable || program.was_loaded() ||
                                recipe.origin == wire::Recipe::Origin::kBinaries;
   const bool can_rebuild =
       inputs.known && (inputs.can_be_relocated || inputs.headers.empty() || !binary_is_cheap);
@@ -166,7 +166,7 @@ void Builder::judge_repeat(const wire::Recipe& recipe, MadeProgram& made) const 
 }
 
 void Builder::record_binary(const RealProgram& program, wire::ProgramFacts& facts) const {
-  facts.record = {RecordBasis::kBinary, {}, program.freeze(context_)};
+  facts.record = {RecordBasis::kBinary, {}, program.save(context_)};
   if (facts.record.binary.empty())
     facts.unrepeatable = std::string(kHasUnknownInputs) + ", and its binary cannot be saved";
 }
@@ -190,7 +190,7 @@ std::shared_ptr<RealProgram> Builder::find(wire::Id id) {
 
 std::shared_ptr<RealProgram> Builder::program(wire::Id id) {
   std::shared_ptr<RealProgram> found = find(id);
-  if (!found) throw Refusal(CL_INVALID_PROGRAM);
+  if (!found) throw DriverError(CL_INVALID_PROGRAM);
   return found;
 }
 

@@ -9,7 +9,7 @@
 
 #include "wire/channel.h"
 #include "worker/build_inputs.h"
-#include "worker/postbox.h"
+#include "worker/notice_sender.h"
 #include "worker/program_cache.h"
 #include "worker/program_maker.h"
 
@@ -19,7 +19,7 @@ namespace bulkhead::worker {
 // whether another worker could make it again.
 class Builder {
  public:
-  Builder(const RealContext& context, Postbox& postbox, wire::CrashNote& crash);
+  Builder(const RealContext& context, NoticeSender& notices, wire::CrashNote& crash);
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
   ~Builder();
@@ -48,7 +48,7 @@ class Builder {
   void finish(wire::CallId call, wire::Id id, const MadeProgram& made);
 
   const RealContext& context_;
-  Postbox& postbox_;
+  NoticeSender& notices_;
   wire::CrashNote& crash_;
   std::vector<std::string> identity_;
   ProgramCache cache_;

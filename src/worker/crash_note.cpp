@@ -47,13 +47,13 @@ void install_crash_handlers() {
   static_cast<void>(std::atexit(note_what_this_thread_was_doing));  // LLVM's fatal errors end in exit().
 }
 
-CrashWitness::CrashWitness(wire::CrashNote& note) : note_(note) {
+CrashNoteScope::CrashNoteScope(wire::CrashNote& note) : note_(note) {
   for (auto& slot : crash_notes) {
     if (wire::CrashNote* none = nullptr; slot.compare_exchange_strong(none, &note_)) return;
   }
 }
 
-CrashWitness::~CrashWitness() {
+CrashNoteScope::~CrashNoteScope() {
   for (auto& slot : crash_notes) {
     if (slot == &note_) slot = nullptr;
   }

@@ -11,12 +11,12 @@ namespace bulkhead::worker {
 void install_crash_handlers();
 
 // While it lives, a crash is noted in `note`.
-class CrashWitness {
+class CrashNoteScope {
  public:
-  explicit CrashWitness(wire::CrashNote& note);
-  CrashWitness(const CrashWitness&) = delete;
-  CrashWitness& operator=(const CrashWitness&) = delete;
-  ~CrashWitness();
+  explicit CrashNoteScope(wire::CrashNote& note);
+  CrashNoteScope(const CrashNoteScope&) = delete;
+  CrashNoteScope& operator=(const CrashNoteScope&) = delete;
+  ~CrashNoteScope();
 
  private:
   wire::CrashNote& note_;

@@ -13,9 +13,10 @@
 namespace bulkhead::worker {
 
 // An error code on its way to the client.
-class Refusal : public std::runtime_error {
+class DriverError : public std::runtime_error {
  public:
-  explicit Refusal(cl_int status, const std::string& why = {}) : std::runtime_error(why), status_(status) {}
+  explicit DriverError(cl_int status, const std::string& why = {})
+      : std::runtime_error(why), status_(status) {}
   cl_int status() const { return status_; }
 
  private:
@@ -23,7 +24,7 @@ class Refusal : public std::runtime_error {
 };
 
 inline void check(cl_int status) {
-  if (status != CL_SUCCESS) throw Refusal(status);
+  if (status != CL_SUCCESS) throw DriverError(status);
 }
 
 // The driver's entry points, found as a loader finds them: through the first word of any handle.
@@ -35,7 +36,7 @@ const cl_icd_dispatch& api(Handle handle) {
 // For entry points newer than OpenCL 1.2, which a driver may lack.
 template <typename Function>
 Function required(Function function) {
-  if (function == nullptr) throw Refusal(CL_INVALID_OPERATION);
+  if (function == nullptr) throw DriverError(CL_INVALID_OPERATION);
   return function;
 }
 
@@ -59,7 +60,7 @@ auto create(Function function, Arguments... arguments) {
   cl_int status = CL_SUCCESS;
   auto handle = required(function)(arguments..., &status);
   check(status);
-  if (handle == nullptr) throw Refusal(CL_OUT_OF_RESOURCES);
+  if (handle == nullptr) throw DriverError(CL_OUT_OF_RESOURCES);
   return Real<decltype(handle)>(handle);
 }
 

@@ -63,7 +63,7 @@ GuardKernel::GuardKernel(RealContext& context) {
       from_source(context, "#define ZONE " + std::to_string(GuardedBuffer::kZone) + "u\n" + kGuardSource);
   // No options: NVIDIA's compiler would keep one such as -w for the program's own builds.
   const cl_int built = cl.clBuildProgram(program.get(), 0, nullptr, nullptr, nullptr, nullptr);
-  if (built != CL_SUCCESS) throw Refusal(built, "this driver cannot build the kernel that --check needs");
+  if (built != CL_SUCCESS) throw DriverError(built, "this driver cannot build the kernel that --check needs");
   kernel_ = create(cl.clCreateKernel, program.get(), "bulkhead_check_guards");
   for (cl_device_id device : context.devices()) {
     const wire::Answer most =

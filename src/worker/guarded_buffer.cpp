@@ -19,21 +19,22 @@ bool GuardedBuffer::suits(const wire::MakeBuffer& request) {
 Real<cl_mem> GuardedBuffer::view() const { return view(flags, 0, size); }
 
 Real<cl_mem> GuardedBuffer::view(cl_mem_flags view_flags, std::size_t origin, std::size_t view_size) const {
-  if (origin > size || view_size > size - origin) throw Refusal(CL_INVALID_VALUE);
+  if (origin > size || view_size > size - origin) throw DriverError(CL_INVALID_VALUE);
   if ((view_flags & kKernelAccess) == 0) view_flags |= flags;
-  if (flags == CL_MEM_WRITE_ONLY && (view_flags & kKernelAccess) != flags) throw Refusal(CL_INVALID_VALUE);
+  if (flags == CL_MEM_WRITE_ONLY && (view_flags & kKernelAccess) != flags)
+    throw DriverError(CL_INVALID_VALUE);
   const cl_buffer_region range{kZone + origin, view_size};
   return create(api(allocation.get()).clCreateSubBuffer, allocation.get(), view_flags,
                 CL_BUFFER_CREATE_TYPE_REGION, &range);
 }
 
-void GuardedBuffer::settle(cl_command_queue queue, bool in_order) {
-  if (settled || armed) return;
+void GuardedBuffer::make_resident(cl_command_queue queue, bool in_order) {
+  if (is_resident || armed) return;
   cl_mem whole = allocation.get();
   // Not as undefined content, which could discard what another queue writes meanwhile.
   check(api(queue).clEnqueueMigrateMemObjects(queue, 1, &whole, 0, 0, nullptr, nullptr));
   if (!in_order) check(api(queue).clEnqueueBarrierWithWaitList(queue, 0, nullptr, nullptr));
-  settled = true;
+  is_resident = true;
 }
 
 }  // namespace bulkhead::worker

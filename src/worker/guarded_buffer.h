@@ -4,7 +4,7 @@
 
 namespace bulkhead::worker {
 
-class GuardLane;
+class GuardQueue;
 
 // An allocation with a guard zone on each side of the program's bytes. On a GPU the program's buffer, and
 // each of its sub-buffers, is a view of it. On a CPU it is a whole buffer on the same host memory, because
@@ -26,15 +26,15 @@ struct GuardedBuffer {
 
   // Must precede any command on a view. NVIDIA's driver gives the device memory to the first object that is
   // used, and if that is a view, copies it all to the host when the view is released: 1 ms for each MiB.
-  void settle(cl_command_queue queue, bool in_order);
+  void make_resident(cl_command_queue queue, bool in_order);
 
   Real<cl_mem> allocation;
   std::size_t size = 0;
   cl_mem_flags flags = 0;
   cl_uint seed = 0;    // Each has a pattern of its own, so that a copy from one zone to another shows.
   bool armed = false;  // Whether the pattern has been written.
-  bool settled = false;
-  std::weak_ptr<GuardLane> last_lane;
+  bool is_resident = false;
+  std::weak_ptr<GuardQueue> last_guard_queue;
 };
 
 }  // namespace bulkhead::worker

@@ -18,8 +18,8 @@ std::vector<wire::Id> objects_moved_by(const wire::Operation& operation) {
 
 }  // namespace
 
-Guards::Guards(RealContext& context, Objects& objects, Postbox& postbox)
-    : context_(context), objects_(objects), postbox_(postbox), kernel_(context) {}
+Guards::Guards(RealContext& context, Objects& objects, NoticeSender& notices)
+    : context_(context), objects_(objects), notices_(notices), kernel_(context) {}
 
 std::vector<GuardedUse> Guards::uses_of(const wire::Launch& launch) {
   std::vector<GuardedUse> uses;
@@ -39,21 +39,21 @@ cl_int Guards::issue_launch(const wire::Enqueue& request, const wire::Launch& la
   if (uses.empty()) return worker::issue(request.operation, slot, objects_);
 
   RealQueue& queue = objects_.queue(request.queue);
-  if (!queue.guard_lane)
-    queue.guard_lane = std::make_shared<GuardLane>(context_, kernel_, slot.queue, queue.in_order);
-  const std::shared_ptr<GuardLane>& lane = queue.guard_lane;
+  if (!queue.guard_queue)
+    queue.guard_queue = std::make_shared<GuardQueue>(context_, kernel_, slot.queue, queue.in_order);
+  const std::shared_ptr<GuardQueue>& checks = queue.guard_queue;
   for (const GuardedUse& use : uses) {
     // Two kernels at once on one buffer could not be told apart.
-    const auto previous = std::exchange(use.buffer->last_lane, lane).lock();
-    if (previous && previous != lane) lane->follow(*previous);
+    const auto previous = std::exchange(use.buffer->last_guard_queue, checks).lock();
+    if (previous && previous != checks) checks->follow(*previous);
   }
-  lane->prepare(launch.kernel, uses);
+  checks->prepare(launch.kernel, uses);
   check(worker::issue(request.operation, slot, objects_));
-  lane->record(launch.kernel, uses);
-  if (std::ranges::find(active_, lane) == active_.end()) active_.push_back(lane);
+  checks->record(launch.kernel, uses);
+  if (std::ranges::find(active_, checks) == active_.end()) active_.push_back(checks);
   return CL_SUCCESS;
-} catch (const Refusal& refusal) {
-  return refusal.status();
+} catch (const DriverError& error) {
+  return error.status();
 }
 
 GuardedBuffer* Guards::allocation_behind(wire::Id object) {
@@ -73,13 +73,13 @@ cl_int Guards::issue_other(const wire::Enqueue& request, const Slot& slot) try {
   if (context_.runs_on_host()) return worker::issue(request.operation, slot, objects_);
   for (const wire::Id object : objects_moved_by(request.operation)) {
     if (GuardedBuffer* const buffer = allocation_behind(object))
-      buffer->settle(slot.queue, objects_.queue(request.queue).in_order);
+      buffer->make_resident(slot.queue, objects_.queue(request.queue).in_order);
   }
   if (const auto* migrate = std::get_if<wire::Migrate>(&request.operation))
     return worker::issue(without_views(*migrate), slot, objects_);
   return worker::issue(request.operation, slot, objects_);
-} catch (const Refusal& refusal) {
-  return refusal.status();
+} catch (const DriverError& error) {
+  return error.status();
 }
 
 cl_int Guards::issue(const wire::Enqueue& request, const Slot& slot) {
@@ -90,31 +90,31 @@ cl_int Guards::issue(const wire::Enqueue& request, const Slot& slot) {
   cl_int verdict = attempt();
   if (objects_.make_room(verdict)) verdict = attempt();
   // Someone waits for this one, and must not wait for the commands behind it as well.
-  const std::shared_ptr<GuardLane>& lane = objects_.queue(request.queue).guard_lane;
-  if (request.observed && lane) close_round(*lane);
+  const std::shared_ptr<GuardQueue>& checks = objects_.queue(request.queue).guard_queue;
+  if (request.observed && checks) close_round(*checks);
   return verdict;
 }
 
-Clearance Guards::clearance(wire::Id queue) {
-  const std::shared_ptr<GuardLane>& lane = objects_.queue(queue).guard_lane;
-  return lane ? lane->clearance() : nullptr;
+CheckDone Guards::check_done(wire::Id queue) {
+  const std::shared_ptr<GuardQueue>& checks = objects_.queue(queue).guard_queue;
+  return checks ? checks->check_done() : nullptr;
 }
 
-void Guards::close_round(GuardLane& lane) try { lane.close_round(); } catch (const Refusal& refusal) {
-  lane.abandon_round();
-  if (context_.survives(refusal.status()) && !std::exchange(has_lapsed_, true)) {
+void Guards::close_round(GuardQueue& checks) try { checks.close_round(); } catch (const DriverError& error) {
+  checks.abandon_round();
+  if (context_.survives(error.status()) && !std::exchange(has_lapsed_, true)) {
     static_cast<void>(
         std::fprintf(stderr, "bulkhead: --check missed some launches: the driver refused a check with %d\n",
-                     refusal.status()));
+                     error.status()));
   }
 }
 
 void Guards::advance() {
-  for (const std::shared_ptr<GuardLane>& lane : active_) {
-    lane->collect(postbox_);
-    if (!lane->awaits_results()) close_round(*lane);
+  for (const std::shared_ptr<GuardQueue>& checks : active_) {
+    checks->collect(notices_);
+    if (!checks->awaits_results()) close_round(*checks);
   }
-  std::erase_if(active_, [](const auto& lane) { return !lane->clearance(); });
+  std::erase_if(active_, [](const auto& checks) { return !checks->check_done(); });
 }
 
 }  // namespace bulkhead::worker

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "worker/guard_lane.h"
+#include "worker/guard_queue.h"
 #include "worker/issue.h"
 
 namespace bulkhead::worker {
@@ -9,13 +9,13 @@ namespace bulkhead::worker {
 // could write it, and that an overflow is reported before that launch is seen to end.
 class Guards {
  public:
-  Guards(RealContext& context, Objects& objects, Postbox& postbox);
+  Guards(RealContext& context, Objects& objects, NoticeSender& notices);
 
   // In place of issue().
   cl_int issue(const wire::Enqueue& request, const Slot& slot);
 
   // What the end of the queue's latest command must wait for.
-  Clearance clearance(wire::Id queue);
+  CheckDone check_done(wire::Id queue);
 
   // Never blocks. Closes a queue's round only once the one before has ended, so that a busy device gets few.
   void advance();
@@ -27,13 +27,13 @@ class Guards {
   GuardedBuffer* allocation_behind(wire::Id object);
   wire::Operation without_views(wire::Migrate migrate);
   cl_int issue_other(const wire::Enqueue& request, const Slot& slot);
-  void close_round(GuardLane& lane);
+  void close_round(GuardQueue& checks);
 
   RealContext& context_;
   Objects& objects_;
-  Postbox& postbox_;
+  NoticeSender& notices_;
   GuardKernel kernel_;
-  std::vector<std::shared_ptr<GuardLane>> active_;  // Those with launches that are not yet cleared.
+  std::vector<std::shared_ptr<GuardQueue>> active_;  // Those with launches that are not yet cleared.
   bool has_lapsed_ = false;
 };
 

@@ -144,11 +144,11 @@ void await_failure(cl_event event) {
 
 cl_int issue(const wire::Operation& operation, const Slot& slot, Objects& objects) try {
   return std::visit(Issuer(slot, objects), operation);
-} catch (const Refusal& refusal) {
-  return refusal.status();
+} catch (const DriverError& error) {
+  return error.status();
 }
 
-cl_int rehearse(const wire::TryOperation& request, RealContext& context, Objects& objects) {
+cl_int dry_run(const wire::TryOperation& request, RealContext& context, Objects& objects) {
   const cl_icd_dispatch& cl = context.cl();
   const auto queue = create(cl.clCreateCommandQueue, context.handle(), context.device(request.device), 0);
   const auto gate = create(cl.clCreateUserEvent, context.handle());

@@ -15,6 +15,6 @@ struct Slot {
 cl_int issue(const wire::Operation& operation, const Slot& slot, Objects& objects);
 
 // The driver's verdict on an operation that never runs: it waits on an event, which then fails.
-cl_int rehearse(const wire::TryOperation& request, RealContext& context, Objects& objects);
+cl_int dry_run(const wire::TryOperation& request, RealContext& context, Objects& objects);
 
 }  // namespace bulkhead::worker

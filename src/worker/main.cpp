@@ -23,8 +23,8 @@ namespace {
 // A session on a thread of its own.
 class RunningSession {
  public:
-  RunningSession(Vendor& vendor, os::Parcel parcel)
-      : session_(vendor, parcel.descriptors.at(0), std::move(parcel.descriptors.at(1))), thread_([this] {
+  RunningSession(Vendor& vendor, os::FdMessage message)
+      : session_(vendor, message.descriptors.at(0), std::move(message.descriptors.at(1))), thread_([this] {
           session_.run();
           ended_ = true;
         }) {}
@@ -79,15 +79,15 @@ void serve_until_hung_up(Vendor& vendor) {
   const os::Fd control(os::HiddenChild::kSocketDescriptor);
   std::list<RunningSession> sessions;
   std::vector<int> leases;  // Open until this process has gone, or lingers.
-  while (std::optional<os::Parcel> parcel = os::receive_parcel(control)) {
+  while (std::optional<os::FdMessage> message = os::receive_fds(control)) {
     sessions.remove_if(std::mem_fn(&RunningSession::has_ended));
-    if (parcel->descriptors.empty()) _exit(wire::kExitOutOfDescriptors);
-    if (parcel->label == wire::kChannelParcel) {
-      sessions.emplace_back(vendor, std::move(*parcel));
-    } else if (parcel->label == wire::kOutputParcel) {
-      OutputRelay::instance().start(std::move(parcel->descriptors.front()));
+    if (message->descriptors.empty()) _exit(wire::kExitOutOfDescriptors);
+    if (message->label == wire::kChannelLabel) {
+      sessions.emplace_back(vendor, std::move(*message));
+    } else if (message->label == wire::kOutputLabel) {
+      OutputRelay::instance().start(std::move(message->descriptors.front()));
     } else {
-      for (os::Fd& lease : parcel->descriptors) leases.push_back(lease.release());
+      for (os::Fd& lease : message->descriptors) leases.push_back(lease.release());
     }
   }
   // An idle driver gets to clean up, as some remove a lock file then. A busy one would only make us wait.

@@ -28,7 +28,7 @@ std::shared_ptr<char> memory_for_guarded(std::size_t size) {
   constexpr std::size_t kAlignment = 512;
   std::size_t room = size + kAlignment;
   void* start = std::malloc(room);  // glibc would map a large aligned block afresh every time.
-  if (start == nullptr) throw Refusal(CL_OUT_OF_HOST_MEMORY);
+  if (start == nullptr) throw DriverError(CL_OUT_OF_HOST_MEMORY);
   const std::shared_ptr<void> block(start, std::free);
   return {block, static_cast<char*>(std::align(kAlignment, size, start, room))};
 }
@@ -80,7 +80,7 @@ void Objects::attach(const wire::AttachRegion& request, const os::Fd& file) {
     check(
         cl.clEnqueueUnmapMemObject(context_.service_queue(), region.pin.get(), mapped, 0, nullptr, nullptr));
     check(cl.clFinish(context_.service_queue()));
-  } catch (const Refusal&) {
+  } catch (const DriverError&) {
     region.pin.reset();  // Transfers work without, more slowly.
   }
   context_.mute(false);
@@ -122,8 +122,8 @@ bool Objects::try_to_make_guarded(const wire::MakeBuffer& request) try {
   memories_.add(request.id,
                 {std::move(handle), request.storage ? address(*request.storage) : nullptr, guarded});
   return true;
-} catch (const Refusal& refusal) {
-  return make_room(refusal.status()) && try_to_make_guarded(request);
+} catch (const DriverError& error) {
+  return make_room(error.status()) && try_to_make_guarded(request);
 } catch (const std::runtime_error&) {
   return false;
 }
@@ -150,7 +150,7 @@ void Objects::make(const wire::MakeSubBuffer& request) {
   const RealMemory& parent = memories_.at(request.parent);
   const cl_buffer_region range{request.origin, request.size};
   const bool is_view = parent.guarded && !context_.runs_on_host();
-  if (is_view && parent.is_part) throw Refusal(CL_INVALID_MEM_OBJECT);
+  if (is_view && parent.is_part) throw DriverError(CL_INVALID_MEM_OBJECT);
   auto handle = is_view ? parent.guarded->view(request.flags, request.origin, request.size)
                         : create(context_.cl().clCreateSubBuffer, parent.handle.get(), request.flags,
                                  CL_BUFFER_CREATE_TYPE_REGION, &range);
@@ -200,7 +200,7 @@ void Objects::make(const wire::MakeSampler& request) {
 void* Objects::make(const wire::MakeSvm& request) {
   void* block =
       required(context_.cl().clSVMAlloc)(context_.handle(), request.flags, request.size, request.alignment);
-  if (block == nullptr) throw Refusal(CL_INVALID_VALUE);
+  if (block == nullptr) throw DriverError(CL_INVALID_VALUE);
   svm_.add(request.id, {block, SvmFree{context_.handle()}});
   return block;
 }

@@ -16,7 +16,8 @@ class Table {
  public:
   T& at(wire::Id id) {
     const auto found = entries_.find(id);
-    if (found == entries_.end()) throw Refusal(CL_OUT_OF_RESOURCES, "the worker does not have this object");
+    if (found == entries_.end())
+      throw DriverError(CL_OUT_OF_RESOURCES, "the worker does not have this object");
     return found->second;
   }
   T* find(wire::Id id) {
@@ -38,7 +39,7 @@ class Table {
 struct RealQueue {
   Real<cl_command_queue> handle;
   bool in_order = true;
-  std::shared_ptr<GuardLane> guard_lane;
+  std::shared_ptr<GuardQueue> guard_queue;
 };
 
 struct RealMemory {
@@ -67,7 +68,7 @@ class Objects {
   void release_all_but_regions();
   void release_all();
   // After a refusal: says whether memory was freed that may let a second try succeed.
-  bool make_room(cl_int refusal) { return is_ominous(refusal) && spares_.clear(); }
+  bool make_room(cl_int error) { return may_mean_broken_context(error) && spares_.clear(); }
 
   RealQueue& queue(wire::Id id) { return queues_.at(id); }
   RealMemory& real_memory(wire::Id id) { return memories_.at(id); }

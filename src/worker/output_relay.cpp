@@ -8,7 +8,7 @@
 #include <cstdio>
 
 #include "os/thread.h"
-#include "worker/postbox.h"
+#include "worker/notice_sender.h"
 
 namespace bulkhead::worker {
 
@@ -26,7 +26,7 @@ void OutputRelay::start(os::Fd pipe) {
   });
 }
 
-void OutputRelay::direct_to(Postbox& recipient) {
+void OutputRelay::direct_to(NoticeSender& recipient) {
   const std::lock_guard lock(mutex_);
   if (!recipients_.empty() && recipients_.front() == &recipient) return;
   recipients_.remove(&recipient);
@@ -34,7 +34,7 @@ void OutputRelay::direct_to(Postbox& recipient) {
   has_recipient_.notify_one();
 }
 
-void OutputRelay::remove(Postbox& recipient) {
+void OutputRelay::remove(NoticeSender& recipient) {
   const std::lock_guard lock(mutex_);
   recipients_.remove(&recipient);
 }

@@ -8,7 +8,7 @@
 
 namespace bulkhead::worker {
 
-class Postbox;
+class NoticeSender;
 
 // Passes what the driver prints on to the client. Our stdout is a pipe, since a file would be subject to the
 // job's limit on file sizes. Any thread may use it.
@@ -20,8 +20,8 @@ class OutputRelay {
   void start(os::Fd pipe);
 
   // Output goes to the session that asked last. The pipe cannot tell whose kernel printed.
-  void direct_to(Postbox& recipient);
-  void remove(Postbox& recipient);
+  void direct_to(NoticeSender& recipient);
+  void remove(NoticeSender& recipient);
 
   // Sends all that has been printed so far.
   void drain();
@@ -31,8 +31,8 @@ class OutputRelay {
 
   std::mutex mutex_;
   std::condition_variable has_recipient_;
-  std::list<Postbox*> recipients_;  // The latest first.
-  int pipe_ = -1;                   // Open until the process ends.
+  std::list<NoticeSender*> recipients_;  // The latest first.
+  int pipe_ = -1;                        // Open until the process ends.
 };
 
 }  // namespace bulkhead::worker

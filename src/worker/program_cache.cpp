@@ -37,19 +37,19 @@ void ProgramCache::keep(const cache::Key& key, MadeProgram made) {
 std::shared_ptr<RealProgram> ProgramCache::load(const cache::Key& key, const wire::BuildStep& step) const {
   const std::optional<cache::Entry> entry = store_.load(key);
   if (!entry) return nullptr;
-  std::shared_ptr<RealProgram> program = RealProgram::thaw(entry->binary, context_, step);
+  std::shared_ptr<RealProgram> program = RealProgram::load(entry->binary, context_, step);
   if (!program) store_.remove(key);
   return program;
 }
 
-void ProgramCache::write(const cache::Key& key, const wire::Bytes& frozen) const {
-  if (!frozen.empty()) store_.store(key, {.binary = frozen});
+void ProgramCache::write(const cache::Key& key, const wire::Bytes& saved) const {
+  if (!saved.empty()) store_.store(key, {.binary = saved});
 }
 
 void ProgramCache::store(const cache::Key& key, const std::shared_ptr<RealProgram>& program) {
   if (store_.folder().empty()) return;
   if (!context_.profile().has(drivers::Trait::kCompilesEveryKernelForBinary))
-    return write(key, program->freeze(context_));
+    return write(key, program->save(context_));
 
   // A lingering worker has given up its leases, so it must need neither a device nor a turn.
   if (!context_.runs_on_host() || settings::current().turns || program->kernel_count() > kMostDeferredKernels)
@@ -76,8 +76,8 @@ void ProgramCache::store_deferred() {
   for (const auto& [key, program] : deferred_) {
     if (os::Clock::now() > end || !is_wanted()) return;
     if (store_.load(key)) continue;  // Another worker was quicker.
-    const wire::Bytes frozen = program->freeze(context_);
-    if (is_wanted()) write(key, frozen);
+    const wire::Bytes saved = program->save(context_);
+    if (is_wanted()) write(key, saved);
   }
 }
 

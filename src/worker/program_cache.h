@@ -33,7 +33,7 @@ class ProgramCache {
   void store_deferred();
 
  private:
-  void write(const cache::Key& key, const wire::Bytes& frozen) const;
+  void write(const cache::Key& key, const wire::Bytes& saved) const;
 
   const RealContext& context_;
   const cache::Store store_;

@@ -20,13 +20,13 @@ MadeProgram ProgramMaker::make(const wire::Recipe& recipe) const {
   const wire::BuildRecord& record = recipe.record;
   if (record.basis == Basis::kBinary) {
     const std::shared_ptr<RealProgram> program =
-        RealProgram::thaw(record.binary, context_, recipe.steps.back());
+        RealProgram::load(record.binary, context_, recipe.steps.back());
     return {program, program ? CL_SUCCESS : CL_INVALID_BINARY};
   }
   if (record.headers.empty()) return follow_steps(recipe, recipe.steps);
   if (BuildInputs(recipe, {}).headers == record.headers) return follow_steps(recipe, recipe.steps);
   if (!record.can_relocate_headers)
-    throw Refusal(CL_BUILD_PROGRAM_FAILURE, "a header has changed since the build");
+    throw DriverError(CL_BUILD_PROGRAM_FAILURE, "a header has changed since the build");
 
   const RestoredHeaders restored(record.headers);
   std::vector<wire::BuildStep> steps;
@@ -44,8 +44,8 @@ MadeProgram ProgramMaker::follow_steps(const wire::Recipe& recipe,
   } else {
     try {
       made.program = std::make_shared<RealProgram>(origin_of(recipe, made.facts.binary_statuses));
-    } catch (const Refusal& refusal) {
-      made.status = refusal.status();
+    } catch (const DriverError& error) {
+      made.status = error.status();
     }
   }
   for (const wire::BuildStep& step : steps) {
@@ -79,7 +79,7 @@ MadeProgram ProgramMaker::link(const wire::Recipe& recipe) const {
   for (const wire::Recipe& input : recipe.inputs) {
     const std::shared_ptr<RealProgram> existing = existing_(input.id);
     inputs.push_back(existing ? existing : make(input).program);
-    if (!inputs.back()) throw Refusal(CL_INVALID_PROGRAM);
+    if (!inputs.back()) throw DriverError(CL_INVALID_PROGRAM);
     handles.push_back(inputs.back()->handle());
   }
   const wire::BuildStep& step = recipe.steps.at(0);

@@ -17,7 +17,7 @@ struct MadeProgram {
   wire::ProgramFacts facts;
 };
 
-// Follows a recipe on the driver. Throws Refusal.
+// Follows a recipe on the driver. Throws DriverError.
 class ProgramMaker {
  public:
   // Gives the program with that id, or null if this worker does not have it.

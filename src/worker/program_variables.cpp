@@ -87,7 +87,7 @@ bool binaries_rule_out_variables(const RealProgram& program, const RealContext& 
   std::vector<wire::Bytes> binaries = program.binaries();
   std::erase(binaries, "");  // Of devices that it was not built for.
   return !binaries.empty() && std::ranges::all_of(binaries, compiler::shows_no_variables);
-} catch (const Refusal&) {
+} catch (const DriverError&) {
   return false;
 }
 

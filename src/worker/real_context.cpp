@@ -2,8 +2,8 @@
 
 namespace bulkhead::worker {
 
-RealContext::RealContext(Vendor& vendor, const wire::OpenContext& request, Postbox& postbox)
-    : postbox_(postbox),
+RealContext::RealContext(Vendor& vendor, const wire::OpenContext& request, NoticeSender& notices)
+    : notices_(notices),
       has_guard_zones_(request.guard_zones),
       profiles_all_queues_(request.profiles_all_queues) {
   cl_platform_id platform = vendor.platform(request.devices.at(0));
@@ -22,14 +22,14 @@ RealContext::RealContext(Vendor& vendor, const wire::OpenContext& request, Postb
   properties.push_back(0);
   const auto notify = +[](const char* text, const void*, std::size_t, void* context) {
     auto& self = *static_cast<RealContext*>(context);
-    if (!self.muted_ && text != nullptr) self.postbox_.send(wire::DriverSaid{text});
+    if (!self.muted_ && text != nullptr) self.notices_.send(wire::DriverSaid{text});
   };
   context_ = create(api(platform).clCreateContext, properties.data(), static_cast<cl_uint>(devices_.size()),
                     devices_.data(), notify, this);
   // Made and used now, so that a later shortage of memory cannot pass for a broken context.
   service_queue_ = create(cl().clCreateCommandQueue, handle(), device(0), 0);
-  canary_ = create(cl().clCreateBuffer, handle(), CL_MEM_READ_WRITE, sizeof(cl_int), nullptr);
-  check(exercise());
+  probe_buffer_ = create(cl().clCreateBuffer, handle(), CL_MEM_READ_WRITE, sizeof(cl_int), nullptr);
+  check(probe());
 }
 
 std::vector<cl_device_id> RealContext::devices(const std::vector<wire::DeviceIndex>& indexes) const {
@@ -39,23 +39,23 @@ std::vector<cl_device_id> RealContext::devices(const std::vector<wire::DeviceInd
   return chosen;
 }
 
-cl_int RealContext::exercise() {
+cl_int RealContext::probe() {
   cl_int word = 0;
-  const cl_int written = cl().clEnqueueWriteBuffer(service_queue(), canary_.get(), CL_TRUE, 0, sizeof word,
-                                                   &word, 0, nullptr, nullptr);
+  const cl_int written = cl().clEnqueueWriteBuffer(service_queue(), probe_buffer_.get(), CL_TRUE, 0,
+                                                   sizeof word, &word, 0, nullptr, nullptr);
   if (written != CL_SUCCESS) return written;
-  return cl().clEnqueueReadBuffer(service_queue(), canary_.get(), CL_TRUE, 0, sizeof word, &word, 0, nullptr,
-                                  nullptr);
+  return cl().clEnqueueReadBuffer(service_queue(), probe_buffer_.get(), CL_TRUE, 0, sizeof word, &word, 0,
+                                  nullptr, nullptr);
 }
 
-bool RealContext::survives(cl_int error, cl_command_queue witness) {
-  if (exercise() == CL_SUCCESS) return true;
-  const cl_int usual = witness != nullptr ? cl().clFinish(witness) : CL_SUCCESS;
-  postbox_.send(wire::Poisoned{usual != CL_SUCCESS ? usual : error});
+bool RealContext::survives(cl_int error, cl_command_queue failed_queue) {
+  if (probe() == CL_SUCCESS) return true;
+  const cl_int usual = failed_queue != nullptr ? cl().clFinish(failed_queue) : CL_SUCCESS;
+  notices_.send(wire::Poisoned{usual != CL_SUCCESS ? usual : error});
   return false;
 }
 
-bool is_ominous(cl_int status) {
+bool may_mean_broken_context(cl_int status) {
   constexpr cl_int kFirstUnregisteredCode = -2000;
   return (status <= CL_DEVICE_NOT_AVAILABLE && status >= CL_OUT_OF_HOST_MEMORY &&
           status != CL_COMPILER_NOT_AVAILABLE) ||

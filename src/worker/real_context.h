@@ -3,7 +3,7 @@
 #include <atomic>
 
 #include "drivers/profile.h"
-#include "worker/postbox.h"
+#include "worker/notice_sender.h"
 #include "worker/vendor.h"
 
 namespace bulkhead::worker {
@@ -11,7 +11,7 @@ namespace bulkhead::worker {
 // A context of the driver's, with its devices, and the means to tell whether it still works.
 class RealContext {
  public:
-  RealContext(Vendor& vendor, const wire::OpenContext& request, Postbox& postbox);
+  RealContext(Vendor& vendor, const wire::OpenContext& request, NoticeSender& notices);
 
   cl_context handle() const { return context_.get(); }
   const cl_icd_dispatch& cl() const { return api(handle()); }
@@ -27,16 +27,16 @@ class RealContext {
   cl_command_queue service_queue() const { return service_queue_.get(); }
 
   // Looks into an error that a broken context would give. If the context is broken, tells the client and
-  // returns false. `witness` is a queue that may know the driver's usual code for the cause.
-  bool survives(cl_int error, cl_command_queue witness = nullptr);
+  // returns false. `failed_queue` is a queue that may know the driver's usual code for the cause.
+  bool survives(cl_int error, cl_command_queue failed_queue = nullptr);
 
   // Keeps the driver's messages about our own experiments from the program.
   void mute(bool muted) { muted_ = muted; }
 
  private:
-  cl_int exercise();
+  cl_int probe();
 
-  Postbox& postbox_;
+  NoticeSender& notices_;
   std::vector<cl_device_id> devices_;
   bool runs_on_host_ = true;
   drivers::Profile profile_;
@@ -45,10 +45,10 @@ class RealContext {
   std::atomic<bool> muted_{false};
   Real<cl_context> context_;
   Real<cl_command_queue> service_queue_;
-  Real<cl_mem> canary_;
+  Real<cl_mem> probe_buffer_;
 };
 
 // Whether an enqueue or create call that returns this may be the sign of a broken context.
-bool is_ominous(cl_int status);
+bool may_mean_broken_context(cl_int status);
 
 }  // namespace bulkhead::worker

@@ -34,7 +34,7 @@ Real<cl_program> from_binaries(const RealContext& context, const std::vector<cl_
                 devices.data(), sizes.data(), starts.data(), statuses.data());
 }
 
-struct RealProgram::Frozen {
+struct RealProgram::Saved {
   std::vector<wire::Bytes> binaries;
   bool is_executable = true;
   std::map<std::string, wire::Answer> answers;
@@ -78,45 +78,45 @@ bool RealProgram::is_executable(const RealContext& context) const {
   return false;
 }
 
-wire::Bytes RealProgram::freeze(const RealContext& context) const try {
-  Frozen frozen{binaries()};
-  if (frozen.binaries.size() != context.devices().size() ||
-      std::any_of(frozen.binaries.begin(), frozen.binaries.end(), std::mem_fn(&wire::Bytes::empty))) {
+wire::Bytes RealProgram::save(const RealContext& context) const try {
+  Saved saved{binaries()};
+  if (saved.binaries.size() != context.devices().size() ||
+      std::any_of(saved.binaries.begin(), saved.binaries.end(), std::mem_fn(&wire::Bytes::empty))) {
     return {};
   }
   for (wire::DeviceIndex device = 0; device < context.devices().size(); ++device) {
     for (cl_uint name = CL_PROGRAM_BUILD_STATUS; name <= CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE;
          ++name) {
-      frozen.answers[question_of("", device, name)] = build_info(context, device, name);
+      saved.answers[question_of("", device, name)] = build_info(context, device, name);
     }
   }
-  frozen.is_executable = is_executable(context);
-  const wire::Bytes names = frozen.is_executable ? kernel_names().value : "";
+  saved.is_executable = is_executable(context);
+  const wire::Bytes names = saved.is_executable ? kernel_names().value : "";
   std::istringstream list(names.substr(0, names.find('\0')));
   for (std::string kernel_name; std::getline(list, kernel_name, ';');) {
     const auto kernel = create(context.cl().clCreateKernel, handle(), kernel_name.c_str());
-    frozen.answers[question_of(kernel_name, 0, CL_KERNEL_ATTRIBUTES)] =
+    saved.answers[question_of(kernel_name, 0, CL_KERNEL_ATTRIBUTES)] =
         kernel_info(kernel.get(), kernel_name, CL_KERNEL_ATTRIBUTES);
     const auto count =
         wire::from_bytes<cl_uint>(kernel_info(kernel.get(), kernel_name, CL_KERNEL_NUM_ARGS).value);
     for (cl_uint index = 0; index < count; ++index) {
       for (cl_uint name = CL_KERNEL_ARG_ADDRESS_QUALIFIER; name <= CL_KERNEL_ARG_NAME; ++name) {
-        frozen.answers[question_of(kernel_name, index, name)] =
+        saved.answers[question_of(kernel_name, index, name)] =
             argument_info(kernel.get(), kernel_name, index, name);
       }
     }
   }
   wire::Bytes bytes;
-  wire::Writer(bytes).write_all(frozen);
+  wire::Writer(bytes).write_all(saved);
   return bytes;
-} catch (const Refusal&) {
+} catch (const DriverError&) {
   return {};
 }
 
-std::shared_ptr<RealProgram> RealProgram::thaw(const wire::Bytes& frozen, const RealContext& context,
+std::shared_ptr<RealProgram> RealProgram::load(const wire::Bytes& saved, const RealContext& context,
                                                const wire::BuildStep& step) try {
-  Frozen contents;
-  wire::Reader().read_all(frozen, contents);
+  Saved contents;
+  wire::Reader().read_all(saved, contents);
   if (contents.binaries.size() != context.devices().size()) return nullptr;
   std::vector<cl_int> statuses;
   auto program =
@@ -127,7 +127,7 @@ std::shared_ptr<RealProgram> RealProgram::thaw(const wire::Bytes& frozen, const 
                                       same_options ? step.options.c_str() : nullptr, nullptr, nullptr));
   }
   program->remembered_ = std::move(contents.answers);
-  program->is_thawed_ = true;
+  program->was_loaded_ = true;
   return program;
 } catch (const std::runtime_error&) {
   return nullptr;

@@ -21,13 +21,13 @@ class RealProgram {
   explicit RealProgram(Real<cl_program> handle) : handle_(std::move(handle)) {}
 
   // Nothing if the bytes are damaged, or the driver refuses them.
-  static std::shared_ptr<RealProgram> thaw(const wire::Bytes& frozen, const RealContext& context,
+  static std::shared_ptr<RealProgram> load(const wire::Bytes& saved, const RealContext& context,
                                            const wire::BuildStep& step);
   // Empty unless the program has a binary for every device of the context.
-  wire::Bytes freeze(const RealContext& context) const;
+  wire::Bytes save(const RealContext& context) const;
   // Has queries give these as its options, in place of those that it was really built with.
   void report_options(const RealContext& context, const std::string& options);
-  bool is_thawed() const { return is_thawed_; }
+  bool was_loaded() const { return was_loaded_; }
 
   cl_program handle() const { return handle_.get(); }
   std::vector<wire::Bytes> binaries() const;
@@ -42,13 +42,13 @@ class RealProgram {
                              cl_uint name) const;
 
  private:
-  struct Frozen;
+  struct Saved;
 
   std::optional<wire::Answer> recall(const std::string& question) const;
 
   Real<cl_program> handle_;
   std::map<std::string, wire::Answer> remembered_;
-  bool is_thawed_ = false;
+  bool was_loaded_ = false;
 };
 
 }  // namespace bulkhead::worker

@@ -42,24 +42,24 @@ void die_here_if_asked() {
 
 }  // namespace
 
-Session::Workshop::Workshop(Vendor& vendor, const wire::OpenContext& request, Postbox& postbox,
-                            wire::CrashNote& crash)
-    : context(vendor, request, postbox),
-      builder(context, postbox, crash),
+Session::SessionState::SessionState(Vendor& vendor, const wire::OpenContext& request, NoticeSender& notices,
+                                    wire::CrashNote& crash)
+    : context(vendor, request, notices),
+      builder(context, notices, crash),
       objects(context),
-      tracker(context, objects, postbox) {}
+      tracker(context, objects, notices) {}
 
 Session::Session(Vendor& vendor, const os::Fd& channel_memory, os::Fd region_socket)
     : vendor_(vendor),
       memory_(os::Mapping::shared(channel_memory, sizeof(wire::Channel))),
       channel_(*reinterpret_cast<wire::Channel*>(memory_.data())),
       region_socket_(std::move(region_socket)),
-      crash_witness_(channel_.crash),
+      crash_note_scope_(channel_.crash),
       requests_(channel_.request_positions, channel_.requests),
-      postbox_(channel_) {}
+      notices_(channel_) {}
 
 void Session::run() {
-  postbox_.send(wire::Hello{});
+  notices_.send(wire::Hello{});
   wire::CallId call{};
   wire::Request request;
   for (unsigned served = 0; !stopping_;) {
@@ -67,31 +67,31 @@ void Session::run() {
     if (requests_.take_writers_wish()) channel_.for_client.ring();
     if (has_request) serve(call, request);
     if (has_request && ++served % kRequestsPerBatch != 0) continue;
-    if (workshop_) {
-      workshop_->tracker.flush();
-      workshop_->tracker.poll();
+    if (state_) {
+      state_->tracker.flush();
+      state_->tracker.poll();
     }
     if (!has_request) rest();
   }
-  OutputRelay::instance().remove(postbox_);
-  if (workshop_ && !is_busy()) {
-    workshop_->builder.join();
-    if (has_cache_entries_to_store()) return workshop_->objects.release_all();
+  OutputRelay::instance().remove(notices_);
+  if (state_ && !is_busy()) {
+    state_->builder.join();
+    if (has_cache_entries_to_store()) return state_->objects.release_all();
   }
-  std::unique_ptr<Workshop> finished;
-  const std::lock_guard lock(workshop_mutex_);
-  finished.swap(workshop_);
+  std::unique_ptr<SessionState> finished;
+  const std::lock_guard lock(state_mutex_);
+  finished.swap(state_);
 }
 
 void Session::store_cache_entries() {
-  if (workshop_) workshop_->builder.cache().store_deferred();
+  if (state_) state_->builder.cache().store_deferred();
 }
 
 void Session::rest() {
   const auto disturbed = [this] { return requests_.has_news() || stopping_; };
-  for (auto since = os::Clock::now(); workshop_ && workshop_->tracker.needs_polling();) {
+  for (auto since = os::Clock::now(); state_ && state_->tracker.needs_polling();) {
     if (disturbed()) return;
-    if (workshop_->tracker.poll()) {
+    if (state_->tracker.poll()) {
       since = os::Clock::now();
     } else if (const auto waited = os::Clock::now() - since; waited > kEagerPolling) {
       channel_.for_worker.sleep_unless(disturbed, std::min(waited / kWaitedPerPause, kLongestPause));
@@ -100,11 +100,11 @@ void Session::rest() {
     }
   }
   if (spinner_.spin_until(disturbed)) return;
-  const bool idle = !workshop_ || workshop_->tracker.is_idle();
-  channel_.for_worker.sleep_unless(disturbed, idle ? os::Patience() : kPauseBesideCallbacks);
+  const bool idle = !state_ || state_->tracker.is_idle();
+  channel_.for_worker.sleep_unless(disturbed, idle ? os::Timeout() : kPauseBesideCallbacks);
   if (disturbed()) return;
   requests_.republish();
-  postbox_.republish();
+  notices_.republish();
 }
 
 void Session::stop() {
@@ -113,23 +113,23 @@ void Session::stop() {
 }
 
 bool Session::is_busy() {
-  const std::lock_guard lock(workshop_mutex_);
-  return workshop_ && (workshop_->tracker.is_busy() || workshop_->builder.is_busy());
+  const std::lock_guard lock(state_mutex_);
+  return state_ && (state_->tracker.is_busy() || state_->builder.is_busy());
 }
 
-Session::Workshop& Session::workshop() {
-  if (!workshop_) throw Refusal(CL_INVALID_CONTEXT);
-  return *workshop_;
+Session::SessionState& Session::state() {
+  if (!state_) throw DriverError(CL_INVALID_CONTEXT);
+  return *state_;
 }
 
 template <typename Make>
 wire::Reply Session::handle(const Make& request) {
-  Objects& objects = workshop().objects;
+  Objects& objects = state().objects;
   const DriverCallInProgress call(true);
   try {
     objects.make(request);
-  } catch (const Refusal& refusal) {
-    if (!objects.make_room(refusal.status())) throw;
+  } catch (const DriverError& error) {
+    if (!objects.make_room(error.status())) throw;
     objects.make(request);
   }
   return {};
@@ -141,9 +141,9 @@ void Session::serve(wire::CallId call, wire::Request& request) {
   wire::Reply reply;
   try {
     reply = std::visit([this](const auto& body) { return handle(body); }, request);
-  } catch (const Refusal& refusal) {
-    if (workshop_ && is_ominous(refusal.status())) workshop_->context.survives(refusal.status());
-    reply = {.status = refusal.status(), .value = refusal.what()};
+  } catch (const DriverError& error) {
+    if (state_ && may_mean_broken_context(error.status())) state_->context.survives(error.status());
+    reply = {.status = error.status(), .value = error.what()};
   } catch (const wire::Corrupt&) {
     throw;
   } catch (const std::exception& error) {
@@ -151,28 +151,28 @@ void Session::serve(wire::CallId call, wire::Request& request) {
   }
   if (call_ != wire::CallId::kNone) {
     reply.call = call_;
-    postbox_.send(std::move(reply));
+    notices_.send(std::move(reply));
   } else if (reply.status != CL_SUCCESS) {
-    postbox_.send(wire::Poisoned{reply.status});  // Nobody would learn of it otherwise.
+    notices_.send(wire::Poisoned{reply.status});  // Nobody would learn of it otherwise.
   }
 }
 
 wire::Reply Session::handle(const wire::Enqueue& request) {
-  if (std::holds_alternative<wire::Launch>(request.operation)) postbox_.claim_output();
+  if (std::holds_alternative<wire::Launch>(request.operation)) notices_.claim_output();
   const bool verdict_wanted = call_ != wire::CallId::kNone;
-  const cl_int verdict = workshop().tracker.enqueue(request, verdict_wanted);
+  const cl_int verdict = state().tracker.enqueue(request, verdict_wanted);
   return {.status = verdict_wanted ? verdict : CL_SUCCESS};
 }
 
 wire::Reply Session::handle(const wire::Awaited& request) {
-  workshop().tracker.hurry(request.queue);
+  state().tracker.finish_if_short(request.queue);
   return {};
 }
 
 wire::Reply Session::handle(const wire::Release& request) {
-  Workshop& shop = workshop();
-  shop.tracker.flush();  // It may be a queue that has a batch open.
-  if (!shop.objects.release(request.id)) shop.builder.release(request.id);
+  SessionState& current = state();
+  current.tracker.flush();  // It may be a queue that has a batch open.
+  if (!current.objects.release(request.id)) current.builder.release(request.id);
   return {};
 }
 
@@ -185,20 +185,20 @@ wire::Reply Session::handle(const wire::PartitionDevice& request) {
 wire::Reply Session::handle(const wire::AskDevice& request) { return reply_with(vendor_.answer(request)); }
 
 wire::Reply Session::handle(const wire::OpenContext& request) {
-  auto opened = std::make_unique<Workshop>(vendor_, request, postbox_, channel_.crash);
+  auto opened = std::make_unique<SessionState>(vendor_, request, notices_, channel_.crash);
   if (!opened->context.runs_on_host()) spinner_.spin_longer();
-  const std::lock_guard lock(workshop_mutex_);
-  workshop_.swap(opened);
+  const std::lock_guard lock(state_mutex_);
+  state_.swap(opened);
   return {};
 }
 
 wire::Reply Session::handle(const wire::Reset& /*request*/) {
-  Workshop& shop = workshop();
-  shop.tracker.flush();
-  shop.tracker.poll();
-  shop.tracker.forget_failures();
-  shop.objects.release_all_but_regions();
-  shop.builder.release_all();
+  SessionState& current = state();
+  current.tracker.flush();
+  current.tracker.poll();
+  current.tracker.forget_failures();
+  current.objects.release_all_but_regions();
+  current.builder.release_all();
   return {};
 }
 
@@ -208,55 +208,56 @@ wire::Reply Session::handle(const wire::Close& /*request*/) {
 }
 
 wire::Reply Session::handle(const wire::AttachRegion& request) {
-  const std::optional<os::Parcel> parcel = os::receive_parcel(region_socket_);
-  if (!parcel || parcel->descriptors.empty()) throw Refusal(CL_OUT_OF_HOST_MEMORY, "out of descriptors");
-  workshop().objects.attach(request, parcel->descriptors.front());
+  const std::optional<os::FdMessage> message = os::receive_fds(region_socket_);
+  if (!message || message->descriptors.empty())
+    throw DriverError(CL_OUT_OF_HOST_MEMORY, "out of descriptors");
+  state().objects.attach(request, message->descriptors.front());
   return {};
 }
 
 wire::Reply Session::handle(const wire::SetDefaultDeviceQueue& request) {
-  Workshop& shop = workshop();
-  return {.status = required(shop.context.cl().clSetDefaultDeviceCommandQueue)(
-              shop.context.handle(), shop.context.device(request.device),
-              shop.objects.queue(request.queue).handle.get())};
+  SessionState& current = state();
+  return {.status = required(current.context.cl().clSetDefaultDeviceCommandQueue)(
+              current.context.handle(), current.context.device(request.device),
+              current.objects.queue(request.queue).handle.get())};
 }
 
 wire::Reply Session::handle(const wire::MakeSvm& request) {
-  return {.value = wire::to_bytes(workshop().objects.make(request))};
+  return {.value = wire::to_bytes(state().objects.make(request))};
 }
 
 wire::Reply Session::handle(const wire::MakeProgram& request) {
-  workshop().builder.start(call_, request.recipe);
+  state().builder.start(call_, request.recipe);
   call_ = wire::CallId::kNone;
   return {};
 }
 
 wire::Reply Session::handle(const wire::MakeKernel& request) {
   const DriverCallInProgress call(true);
-  return {.value = workshop().objects.make(request, workshop().builder.program(request.program))};
+  return {.value = state().objects.make(request, state().builder.program(request.program))};
 }
 
 wire::Reply Session::handle(const wire::TryArgument& request) {
   const DriverCallInProgress call(true);
-  Objects& objects = workshop().objects;
+  Objects& objects = state().objects;
   objects.kernel(request.kernel).set(request.index, request.argument, objects);
   return {};
 }
 
 wire::Reply Session::handle(const wire::TryOperation& request) {
-  check(rehearse(request, workshop().context, workshop().objects));
+  check(dry_run(request, state().context, state().objects));
   return {};
 }
 
 wire::Reply Session::handle(const wire::Query& request) {
   const DriverCallInProgress call(true);
-  Workshop& shop = workshop();
-  return reply_with(answer(request, shop.context, shop.objects, shop.builder));
+  SessionState& current = state();
+  return reply_with(answer(request, current.context, current.objects, current.builder));
 }
 
 wire::Reply Session::handle(const wire::SaveProgram& request) {
   const DriverCallInProgress call(true);
-  return {.value = workshop().builder.save(request.recipe)};
+  return {.value = state().builder.save(request.recipe)};
 }
 
 wire::Reply Session::handle(const wire::Reconnect& request) {
@@ -265,7 +266,7 @@ wire::Reply Session::handle(const wire::Reconnect& request) {
 }
 
 wire::Reply Session::handle(const wire::ForgetFailure& request) {
-  workshop().tracker.forget_failure(request.ticket);
+  state().tracker.forget_failure(request.ticket);
   return {};
 }
 

@@ -22,13 +22,14 @@ class Session {
   bool is_busy();
 
   // These two are for after run() has returned.
-  bool has_cache_entries_to_store() { return workshop_ && workshop_->builder.cache().has_deferred(); }
+  bool has_cache_entries_to_store() { return state_ && state_->builder.cache().has_deferred(); }
   void store_cache_entries();
 
  private:
   // What exists once the context is open, in the order that it must be destroyed in, reversed.
-  struct Workshop {
-    Workshop(Vendor& vendor, const wire::OpenContext& request, Postbox& postbox, wire::CrashNote& crash);
+  struct SessionState {
+    SessionState(Vendor& vendor, const wire::OpenContext& request, NoticeSender& notices,
+                 wire::CrashNote& crash);
 
     RealContext context;
     Builder builder;
@@ -38,7 +39,7 @@ class Session {
 
   void serve(wire::CallId call, wire::Request& request);
   void rest();
-  Workshop& workshop();
+  SessionState& state();
 
   template <typename Make>
   wire::Reply handle(const Make& request);
@@ -67,15 +68,15 @@ class Session {
   os::Mapping memory_;
   wire::Channel& channel_;
   os::Fd region_socket_;
-  CrashWitness crash_witness_;
+  CrashNoteScope crash_note_scope_;
   wire::RingReader requests_;
-  Postbox postbox_;
+  NoticeSender notices_;
   os::Spinner spinner_;
   wire::CallId call_ =
       wire::CallId::kNone;  // Of the request in hand; cleared by whoever takes over the reply.
   std::atomic<bool> stopping_{false};
-  std::mutex workshop_mutex_;  // Against is_busy(), while the workshop comes or goes.
-  std::unique_ptr<Workshop> workshop_;
+  std::mutex state_mutex_;  // Against is_busy(), while the workshop comes or goes.
+  std::unique_ptr<SessionState> state_;
 };
 
 }  // namespace bulkhead::worker

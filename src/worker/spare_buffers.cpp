@@ -38,9 +38,9 @@ void SpareBuffers::offer(std::shared_ptr<GuardedBuffer> buffer) try {
   }
   while (spares_.size() == kMostSpares || bytes() + buffer->size > kMostSpareBytes) spares_.pop_front();
   Real<cl_event> wiped = wipe(*buffer);
-  buffer->last_lane.reset();
+  buffer->last_guard_queue.reset();
   spares_.push_back({std::move(buffer), std::move(wiped)});
-} catch (const Refusal&) {  // NOLINT(bugprone-empty-catch): it is released instead, as the program asked.
+} catch (const DriverError&) {  // NOLINT(bugprone-empty-catch): it is released instead, as the program asked.
 }
 
 std::shared_ptr<GuardedBuffer> SpareBuffers::take(std::size_t size, cl_mem_flags flags) {

@@ -28,15 +28,15 @@ struct Tracker::Watch {
   Real<cl_event> event;
   bool in_order = true;
   std::optional<os::Clock::time_point> profiled_since;
-  Clearance clearance;
+  CheckDone check_done;
   std::atomic<bool> ended{false};
 };
 
 // Sends each completion once, and those of an in-order queue in order. The driver's threads use it too, and
 // may do so after the tracker has gone.
-class Tracker::Outbox {
+class Tracker::CompletionOrder {
  public:
-  explicit Outbox(Postbox& postbox) : postbox_(&postbox) {}
+  explicit CompletionOrder(NoticeSender& notices) : notices_(&notices) {}
 
   void expect(const std::shared_ptr<Watch>& entry) {
     const std::lock_guard lock(mutex_);
@@ -46,7 +46,7 @@ class Tracker::Outbox {
 
   void end(Watch& entry, cl_int status, const std::optional<wire::Profile>& profile) {
     const std::lock_guard lock(mutex_);
-    if (entry.ended || postbox_ == nullptr) return;
+    if (entry.ended || notices_ == nullptr) return;
     entry.notice.status = status;
     entry.notice.profile = profile;
     entry.ended = true;
@@ -60,7 +60,7 @@ class Tracker::Outbox {
 
   void close() {
     const std::lock_guard lock(mutex_);
-    postbox_ = nullptr;
+    notices_ = nullptr;
   }
 
   bool is_empty() const { return unsent_ == 0; }
@@ -68,30 +68,30 @@ class Tracker::Outbox {
  private:
   void send(const Watch& entry) {
     --unsent_;
-    postbox_->send(entry.notice);
+    notices_->send(entry.notice);
   }
 
   std::mutex mutex_;
-  Postbox* postbox_;
+  NoticeSender* notices_;
   std::map<wire::Id, std::list<std::shared_ptr<Watch>>> in_order_;
   std::atomic<std::size_t> unsent_{0};
 };
 
-Tracker::Tracker(RealContext& context, Objects& objects, Postbox& postbox)
+Tracker::Tracker(RealContext& context, Objects& objects, NoticeSender& notices)
     : context_(context),
       objects_(objects),
       calls_back_(context.runs_on_host()),
-      outbox_(std::make_shared<Outbox>(postbox)),
-      guards_(context.has_guard_zones() ? std::make_unique<Guards>(context, objects, postbox) : nullptr) {}
+      completions_(std::make_shared<CompletionOrder>(notices)),
+      guards_(context.has_guard_zones() ? std::make_unique<Guards>(context, objects, notices) : nullptr) {}
 
 Tracker::~Tracker() {
-  outbox_->close();
+  completions_->close();
   for (auto& [queue, entries] : watched_) {
     for (auto& [ticket, entry] : entries) entry->event.reset();
   }
 }
 
-bool Tracker::is_busy() const { return !outbox_->is_empty(); }
+bool Tracker::is_busy() const { return !completions_->is_empty(); }
 
 cl_int Tracker::status_of_dependencies(const wire::Enqueue& request) const {
   if (failures_.empty()) return CL_SUCCESS;
@@ -129,7 +129,7 @@ cl_int Tracker::enqueue(const wire::Enqueue& request, bool verdict_wanted) {
     return guards_ ? guards_->issue(request, slot) : issue(request.operation, slot, objects_);
   }();
   if (verdict != CL_SUCCESS) {
-    if (is_ominous(verdict) && !context_.survives(verdict, slot.queue)) return verdict;
+    if (may_mean_broken_context(verdict) && !context_.survives(verdict, slot.queue)) return verdict;
     if (!verdict_wanted || issue(wire::Marker{}, slot, objects_) != CL_SUCCESS) {
       fail(request, verdict);
       return verdict;
@@ -159,8 +159,8 @@ void Tracker::fail(const wire::Enqueue& request, cl_int status) {
   const auto entry = std::make_shared<Watch>();
   entry->notice = {request.queue, request.ticket};
   entry->in_order = objects_.queue(request.queue).in_order;
-  outbox_->expect(entry);
-  outbox_->end(*entry, status, std::nullopt);
+  completions_->expect(entry);
+  completions_->end(*entry, status, std::nullopt);
 }
 
 void Tracker::seal(wire::Id queue, Batch& batch) {
@@ -185,16 +185,16 @@ void Tracker::finish_in_driver(wire::Id queue, wire::Ticket last) {
   start(real);  // Now, so that the device works while we keep the books.
   const auto entry = std::make_shared<Watch>();
   entry->notice = {queue, last};
-  outbox_->expect(entry);
+  completions_->expect(entry);
   const cl_int status = api(real).clFinish(real);
   if (status != CL_SUCCESS) {
     failures_[last] = status;
     context_.survives(status);
   }
-  outbox_->end(*entry, status, std::nullopt);
+  completions_->end(*entry, status, std::nullopt);
 }
 
-void Tracker::hurry(wire::Id queue) {
+void Tracker::finish_if_short(wire::Id queue) {
   if (guards_ || !watched_.empty() || unflushed_.size() != 1) return;
   const auto& [busy_queue, batch] = *unflushed_.begin();
   if (busy_queue != queue || batch.unwatched == wire::Ticket::kNone ||
@@ -206,19 +206,20 @@ void Tracker::hurry(wire::Id queue) {
 }
 
 void Tracker::watch(std::shared_ptr<Watch> entry) {
-  outbox_->expect(entry);
-  if (guards_) entry->clearance = guards_->clearance(entry->notice.queue);
-  if (calls_back_ && !entry->clearance) {
-    using Errand = std::pair<std::shared_ptr<Outbox>, std::shared_ptr<Watch>>;
+  completions_->expect(entry);
+  if (guards_) entry->check_done = guards_->check_done(entry->notice.queue);
+  if (calls_back_ && !entry->check_done) {
+    using CallbackData = std::pair<std::shared_ptr<CompletionOrder>, std::shared_ptr<Watch>>;
     const auto on_end = +[](cl_event event, cl_int status, void* data) {
-      const std::unique_ptr<Errand> errand(static_cast<Errand*>(data));
+      const std::unique_ptr<CallbackData> callback_data(static_cast<CallbackData*>(data));
       if (status != CL_COMPLETE) return;  // Left to poll(), which may look into the cause.
-      Watch& ended = *errand->second;
-      errand->first->end(ended, status, ended.profile_from(event));
+      Watch& ended = *callback_data->second;
+      callback_data->first->end(ended, status, ended.profile_from(event));
     };
-    auto* errand = new Errand(outbox_, entry);
-    if (context_.cl().clSetEventCallback(entry->event.get(), CL_COMPLETE, on_end, errand) != CL_SUCCESS) {
-      delete errand;
+    auto* callback_data = new CallbackData(completions_, entry);
+    if (context_.cl().clSetEventCallback(entry->event.get(), CL_COMPLETE, on_end, callback_data) !=
+        CL_SUCCESS) {
+      delete callback_data;
     }
   }
   auto& entries = watched_[entry->notice.queue];
@@ -242,12 +243,12 @@ bool Tracker::has_ended(Watch& entry) {
   if (entry.ended) return true;
   cl_event event = entry.event.get();
   const cl_int status = status_of(event);
-  if (status > CL_COMPLETE || (status == CL_COMPLETE && entry.clearance && !*entry.clearance)) return false;
+  if (status > CL_COMPLETE || (status == CL_COMPLETE && entry.check_done && !*entry.check_done)) return false;
   if (status < CL_COMPLETE) {
     failures_[entry.notice.ticket] = status;
     context_.survives(status, objects_.queue(entry.notice.queue).handle.get());
   }
-  outbox_->end(entry, status, entry.profile_from(event));
+  completions_->end(entry, status, entry.profile_from(event));
   return true;
 }
 

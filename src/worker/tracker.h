@@ -17,7 +17,7 @@ namespace bulkhead::worker {
 // batch, are followed. CPU drivers call back promptly and are asked to; GPU drivers do not, and are polled.
 class Tracker {
  public:
-  Tracker(RealContext& context, Objects& objects, Postbox& postbox);
+  Tracker(RealContext& context, Objects& objects, NoticeSender& notices);
   Tracker(const Tracker&) = delete;
   Tracker& operator=(const Tracker&) = delete;
   ~Tracker();
@@ -29,7 +29,7 @@ class Tracker {
   void flush();
   // Nothing more will come until this queue has drained. If that should take only microseconds, it is waited
   // for in the driver, which is quicker than a marker to poll.
-  void hurry(wire::Id queue);
+  void finish_if_short(wire::Id queue);
   // Reports what has ended, and says whether anything had.
   bool poll();
 
@@ -45,7 +45,7 @@ class Tracker {
 
  private:
   struct Watch;
-  class Outbox;
+  class CompletionOrder;
 
   // A queue's commands since its last flush.
   struct Batch {
@@ -67,7 +67,7 @@ class Tracker {
   RealContext& context_;
   Objects& objects_;
   const bool calls_back_;
-  std::shared_ptr<Outbox> outbox_;
+  std::shared_ptr<CompletionOrder> completions_;
   std::unique_ptr<Guards> guards_;  // Only with guard zones.
   std::map<wire::Id, Batch> unflushed_;
   std::map<wire::Id, std::map<wire::Ticket, std::shared_ptr<Watch>>> watched_;

@@ -66,7 +66,8 @@ wire::Platform describe(cl_platform_id platform) {
 
 template <typename T>
 T element(const std::vector<T>& list, std::size_t index) {
-  if (index >= list.size()) throw Refusal(CL_DEVICE_NOT_AVAILABLE, "the driver no longer lists this device");
+  if (index >= list.size())
+    throw DriverError(CL_DEVICE_NOT_AVAILABLE, "the driver no longer lists this device");
   return list[index];
 }
 
@@ -76,11 +77,11 @@ void Vendor::load() {
   const std::lock_guard lock(mutex_);
   if (loaded_) return;
   void* library = dlopen(library_.c_str(), RTLD_LAZY | RTLD_LOCAL);
-  if (library == nullptr) throw Refusal(CL_INVALID_PLATFORM, dlerror());  // NOLINT(concurrency-mt-unsafe)
+  if (library == nullptr) throw DriverError(CL_INVALID_PLATFORM, dlerror());  // NOLINT(concurrency-mt-unsafe)
   const auto find = reinterpret_cast<void* (*)(const char*)>(dlsym(library, "clGetExtensionFunctionAddress"));
   const auto list = reinterpret_cast<cl_int (*)(cl_uint, cl_platform_id*, cl_uint*)>(
       find != nullptr ? find("clIcdGetPlatformIDsKHR") : nullptr);
-  if (list == nullptr) throw Refusal(CL_INVALID_PLATFORM, "it is not an OpenCL driver");
+  if (list == nullptr) throw DriverError(CL_INVALID_PLATFORM, "it is not an OpenCL driver");
   cl_uint count = 0;
   // A driver without its hardware has no platform, which is no fault.
   if (list(0, nullptr, &count) == CL_SUCCESS && count != 0) {

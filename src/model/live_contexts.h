@@ -9,11 +9,11 @@ namespace bulkhead::model {
 
 // The process's live contexts, from which idle ones are chosen for parking. Callers hold their own
 // compartment's lock, so another's is only ever tried.
-class Roster {
+class LiveContexts {
  public:
   enum class Parked : std::uint8_t { kNone, kInUse, kLeaked };
 
-  static Roster& instance();
+  static LiveContexts& instance();
 
   void add(const std::shared_ptr<Compartment>& compartment);
   void remove(const Compartment& compartment);
@@ -25,7 +25,7 @@ class Roster {
 
   // Parks every context on a worker whose turn another process wants, or else none. Returns why one never can
   // be.
-  std::string step_aside(const supervisor::Worker& worker);
+  std::string park_idle_contexts(const supervisor::Worker& worker);
 
  private:
   std::vector<std::shared_ptr<Compartment>> neighbours_of(const Compartment& compartment);

@@ -2,31 +2,31 @@
 #include "model/context.h"
 #include "model/executable.h"
 #include "model/leaks.h"
+#include "model/live_contexts.h"
 #include "model/memory.h"
-#include "model/roster.h"
 
 namespace bulkhead::model {
 
 using supervisor::Link;
 using supervisor::Pool;
 
-void Compartment::open(std::unique_ptr<Guardian> guardian) {
-  guardian_ = std::move(guardian);
+void Compartment::open(std::unique_ptr<RecoveryPolicy> policy) {
+  policy_ = std::move(policy);
   try {
-    adopt(acquire_link(supervisor::Arrival::kNew));
-  } catch (const supervisor::Broken& broken) {
+    adopt(acquire_link(supervisor::Need::kNew));
+  } catch (const supervisor::WorkerFailed& failed) {
     report(
-        {.what = broken.what(), .outcome = "clCreateContext failed", .signal = broken.fault().signal_name()});
+        {.what = failed.what(), .outcome = "clCreateContext failed", .signal = failed.fault().signal_name()});
     throw Error(CL_OUT_OF_RESOURCES);
   }
 }
 
-std::shared_ptr<Link> Compartment::acquire_link(supervisor::Arrival arrival) {
-  if (!link_ && Roster::instance().keep_within_limit(*this) == Roster::Parked::kLeaked)
+std::shared_ptr<Link> Compartment::acquire_link(supervisor::Need need) {
+  if (!link_ && LiveContexts::instance().keep_within_limit(*this) == LiveContexts::Parked::kLeaked)
     defer(report_leaks_once);
   while (true) {
     try {
-      return Pool::instance().acquire(berth_, arrival);
+      return Pool::instance().acquire(key_, need);
     } catch (const supervisor::NotAdmitted&) {
       throw;
     } catch (const Error& error) {
@@ -43,15 +43,15 @@ bool Compartment::make_room(cl_int status) {
     return false;
   }
   if (lost_) return false;
-  if (Pool::instance().dismiss_idle(berth_.library)) return true;
-  const Roster::Parked parked = Roster::instance().park_one_beside(*this);
-  if (parked == Roster::Parked::kLeaked ||
-      (parked == Roster::Parked::kNone && status != CL_OUT_OF_RESOURCES)) {
+  if (Pool::instance().dismiss_idle(key_.library)) return true;
+  const LiveContexts::Parked parked = LiveContexts::instance().park_one_beside(*this);
+  if (parked == LiveContexts::Parked::kLeaked ||
+      (parked == LiveContexts::Parked::kNone && status != CL_OUT_OF_RESOURCES)) {
     defer(report_leaks_once);
   }
-  if (parked == Roster::Parked::kNone) return false;
+  if (parked == LiveContexts::Parked::kNone) return false;
   // A context that is being opened can take over the worker. One that has a worker needs the memory.
-  if (link_) Pool::instance().dismiss_idle(berth_.library);
+  if (link_) Pool::instance().dismiss_idle(key_.library);
   return true;
 }
 
@@ -64,9 +64,9 @@ void Compartment::adopt(std::shared_ptr<Link> link) {
   last_used_ = os::Clock::now();
   if (!runs_on_host_) link_->spin_longer();
   link_->listen(weak_from_this());
-  link_->redirect_output([this](const wire::Printed& printed) { guardian_->note_output(printed); });
-  if (!link_->worker().is_usable()) link_->poke();
-  Roster::instance().add(shared_from_this());
+  link_->redirect_output([this](const wire::Printed& printed) { policy_->note_output(printed); });
+  if (!link_->worker().is_usable()) link_->wake_service_thread();
+  LiveContexts::instance().add(shared_from_this());
 }
 
 std::shared_ptr<Link> Compartment::drop_link() {
@@ -75,7 +75,7 @@ std::shared_ptr<Link> Compartment::drop_link() {
   for (Resource* resource : resources_) {
     if (auto* memory = dynamic_cast<Memory*>(resource)) memory->leave_worker(*link_);
   }
-  Roster::instance().remove(*this);
+  LiveContexts::instance().remove(*this);
   link_->redirect_output({});
   scheduler_.command_memory().clear();
   return std::exchange(link_, nullptr);
@@ -84,13 +84,13 @@ std::shared_ptr<Link> Compartment::drop_link() {
 void Compartment::vacate() {
   context_ = nullptr;
   parked_.reset();
-  guardian_.reset();
+  policy_.reset();
   give_up_worker();
 }
 
 void Compartment::give_up_worker() {
   std::shared_ptr<Link> link = drop_link();
-  if (link && worker_is_reusable_) Pool::instance().recycle(std::move(link), berth_);
+  if (link && worker_is_reusable_) Pool::instance().recycle(std::move(link), key_);
 }
 
 Link& Compartment::link() {
@@ -100,13 +100,13 @@ Link& Compartment::link() {
   return *link_;
 }
 
-void Compartment::pin(const std::string& because) {
-  if (pinned_because_.empty()) pinned_because_ = because;
+void Compartment::tie_to_worker(const std::string& because) {
+  if (tied_because_.empty()) tied_because_ = because;
   keep_worker_from_reuse();  // What ties the context to it may outlive the context in the driver.
 }
 
 std::string Compartment::obstacle_to_parking() {
-  if (!pinned_because_.empty()) return pinned_because_;
+  if (!tied_because_.empty()) return tied_because_;
   // A recovery here would run under the lock of another context, which it may have to wait for.
   pump(Effort::kLight, false);
   if (!link_ || link_->fault() || has_work() || unlocked_ != 0 || scheduler_.has_unfinished())
@@ -125,15 +125,15 @@ bool Compartment::park() {
   const report::Span span("bulkhead", "park");
   try {
     save_programs();
-    if (!pinned_because_.empty()) return false;
+    if (!tied_because_.empty()) return false;
     parked_ = std::make_shared<const Script>(
-        snapshot(*this, [this](std::size_t bytes) { return guardian_->new_blob(bytes); }));
+        snapshot(*this, [this](std::size_t bytes) { return policy_->new_blob(bytes); }));
   } catch (const std::exception&) {
-    link_->poke();  // If that was a fault, the link's thread sees to it.
+    link_->wake_service_thread();  // If that was a fault, the link's thread sees to it.
     return false;
   }
   give_up_worker();
-  guardian_->start_over(parked_);
+  policy_->start_over(parked_);
   return true;
 }
 
@@ -143,19 +143,19 @@ void Compartment::unpark() {
   const report::Span span("bulkhead", "unpark");
   for (int attempt = 1; parked_; ++attempt) {
     try {
-      std::shared_ptr<Link> fresh = acquire_link(supervisor::Arrival::kReturning);
-      Player player(*fresh);
-      player.play(*parked_);
-      for (const wire::Id id : released_while_parked_) player.play(wire::Release{id});
-      player.finish();
+      std::shared_ptr<Link> fresh = acquire_link(supervisor::Need::kExistingContext);
+      Replayer replayer(*fresh);
+      replayer.play(*parked_);
+      for (const wire::Id id : released_while_parked_) replayer.play(wire::Release{id});
+      replayer.finish();
       released_while_parked_.clear();
       parked_.reset();
       ++times_unparked_;
       adopt(std::move(fresh));
-    } catch (const supervisor::Broken& broken) {
+    } catch (const supervisor::WorkerFailed& failed) {
       if (attempt < kMostAttempts) continue;
       report(
-          {.what = broken.what(), .outcome = "a parked context could not be brought back, and stays parked"});
+          {.what = failed.what(), .outcome = "a parked context could not be brought back, and stays parked"});
       throw Error(CL_OUT_OF_RESOURCES);
     } catch (const Diverged& diverged) {
       report({.what = diverged.what(),
@@ -174,7 +174,7 @@ void Compartment::handle_fault() {
     return lose({.what = fault.describe(), .outcome = "the context is lost"});
   }
   try {
-    guardian_->recover(fault);
+    policy_->recover(fault);
   } catch (const std::exception& error) {
     lose({.what = fault.describe(), .outcome = std::string("the context is lost: ") + error.what()});
   }
@@ -190,7 +190,7 @@ void Compartment::lose(report::Report report) {
   if (link_) link_->worker().kill();
   drop_link();
   parked_.reset();
-  guardian_->start_over(nullptr);
+  policy_->start_over(nullptr);
   try {
     context_->notify(report.what);
     this->report(std::move(report));

@@ -7,12 +7,12 @@
 namespace bulkhead::worker {
 
 // Sends notices to the client, from any thread.
-class Postbox {
+class NoticeSender {
  public:
-  explicit Postbox(wire::Channel& channel);
-  Postbox(const Postbox&) = delete;
-  Postbox& operator=(const Postbox&) = delete;
-  ~Postbox();
+  explicit NoticeSender(wire::Channel& channel);
+  NoticeSender(const NoticeSender&) = delete;
+  NoticeSender& operator=(const NoticeSender&) = delete;
+  ~NoticeSender();
 
   // Blocks while the ring is full. What the driver has printed so far is sent first.
   void send(const wire::Notice& notice);

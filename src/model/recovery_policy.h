@@ -6,11 +6,11 @@ namespace bulkhead::model {
 
 // Keeps what it takes to bring a context back, and decides what becomes of it after a fault. All calls come
 // under the compartment's lock.
-class Guardian {
+class RecoveryPolicy {
  public:
   enum class Urgency : std::uint8_t { kNone, kWhenQuiet, kNow };
 
-  virtual ~Guardian() = default;
+  virtual ~RecoveryPolicy() = default;
 
   // Whether it will keep a step that moves this much data. If not, the data need not be copied or hashed.
   virtual bool admits(std::size_t bytes, bool to_host) = 0;
@@ -22,14 +22,14 @@ class Guardian {
 
   // kNow has new commands held back until the context is quiet.
   virtual Urgency wants_checkpoint(bool quiet) = 0;
-  // Called while nothing is in flight. Throws Broken.
+  // Called while nothing is in flight. Throws WorkerFailed.
   virtual void checkpoint() = 0;
   // A compiler is about to run, and may crash.
-  virtual void expect_danger() = 0;
+  virtual void expect_build() = 0;
   // The context's whole state is now `script`.
   virtual void start_over(std::shared_ptr<const Script> script) = 0;
 
-  // A launch that is still in flight wrote into a guard zone. Throws Broken.
+  // A launch that is still in flight wrote into a guard zone. Throws WorkerFailed.
   virtual void note_overflow(const wire::Overflowed& overflow) = 0;
 
   // The driver has printed something, which the program's stdout may have had already.

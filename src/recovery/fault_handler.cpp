@@ -1,4 +1,4 @@
-#include "recovery/inquest.h"
+#include "recovery/fault_handler.h"
 
 #include <algorithm>
 
@@ -10,8 +10,8 @@ namespace {
 
 using Cause = supervisor::Fault::Cause;
 using settings::OnFault;
-using supervisor::Broken;
 using supervisor::Link;
+using supervisor::WorkerFailed;
 using Finding = supervisor::Tenants::Finding;
 
 // A crash that repeats will go on repeating. Kills from outside are independent, so more are forgiven.
@@ -24,28 +24,29 @@ constexpr std::chrono::seconds kSlackForReplay{10};
 
 }  // namespace
 
-bool Strikes::allow(const supervisor::Fault& fault, std::uint64_t progress) {
+bool RetryLimit::allow(const supervisor::Fault& fault, std::uint64_t progress) {
   if (std::exchange(progress_, progress) != progress) kills_ = others_ = 0;
   return fault.is_external() ? ++kills_ <= kMostKillsInARow : ++others_ <= kMostCrashesInARow;
 }
 
-Inquest::Inquest(model::Compartment& home, Journal& journal, Strikes& strikes, supervisor::Fault fault)
-    : home_(home),
+FaultHandler::FaultHandler(model::Compartment& compartment, Journal& journal, RetryLimit& retries,
+                           supervisor::Fault fault)
+    : compartment_(compartment),
       journal_(journal),
-      strikes_(strikes),
+      retries_(retries),
       fault_(std::move(fault)),
-      in_flight_(home.scheduler().in_flight()),
-      worker_(home.link_if_live()->worker().shared_from_this()),
-      tenant_(home.link_if_live()->tenant()),
-      has_rival_(worker_->tenants().has_rival(tenant_)) {
+      in_flight_(compartment.scheduler().in_flight()),
+      worker_(compartment.link_if_live()->worker().shared_from_this()),
+      tenant_(compartment.link_if_live()->tenant()),
+      has_other_suspect_(worker_->tenants().has_other_suspect(tenant_)) {
   std::copy_if(in_flight_.begin(), in_flight_.end(), std::back_inserter(launches_),
-               [](const model::Command* command) { return bool(command->order().kernel); });
+               [](const model::Command* command) { return bool(command->desc().kernel); });
   // A compiler may crash on a thread of its own, or too hard to leave a note.
   const bool crashed = fault_.cause == Cause::kCrashed || fault_.cause == Cause::kExited;
-  if (crashed && !fault_.in_driver_call && !has_rival_ && in_flight_.empty() &&
-      home_.build_called(fault_.build) == nullptr)
-    fault_.build = home_.only_build();
-  if (home_.build_called(fault_.build) == nullptr && fault_.cause != Cause::kBuildTimeout)
+  if (crashed && !fault_.in_driver_call && !has_other_suspect_ && in_flight_.empty() &&
+      compartment_.build_called(fault_.build) == nullptr)
+    fault_.build = compartment_.only_build();
+  if (compartment_.build_called(fault_.build) == nullptr && fault_.cause != Cause::kBuildTimeout)
     fault_.build = wire::CallId::kNone;
   const bool late = fault_.cause == Cause::kTimeout || fault_.cause == Cause::kBuildTimeout ||
                     fault_.cause == Cause::kSilent;
@@ -55,44 +56,45 @@ Inquest::Inquest(model::Compartment& home, Journal& journal, Strikes& strikes, s
   if (fault_.cause == Cause::kPoisoned) report_.code = fault_.code;
 }
 
-void Inquest::hold() {
+void FaultHandler::run() {
   try {
-    if (home_.build_called(fault_.build) != nullptr) {
+    if (compartment_.build_called(fault_.build) != nullptr) {
       blame_build();
     } else if (is_a_launch_suspect()) {
       judge_launches();
-    } else if (fault_.cause == Cause::kTimeout && !has_rival_ && !in_flight_.empty()) {
+    } else if (fault_.cause == Cause::kTimeout && !has_other_suspect_ && !in_flight_.empty()) {
       lose({});
     } else {
-      strike(another_context_is_guilty() ? supervisor::Fault{Cause::kNeighbour, 0, report_.what} : fault_);
+      count_retry(another_context_is_guilty() ? supervisor::Fault{Cause::kNeighbour, 0, report_.what}
+                                              : fault_);
       resume(report::Kind::kRecovered, "the context was replayed on a new worker, and the program goes on");
     }
-  } catch (const Hopeless& hopeless) {
-    lose(hopeless.what());
+  } catch (const Unrecoverable& unrecoverable) {
+    lose(unrecoverable.what());
   }
 }
 
-bool Inquest::is_a_launch_suspect() const { return !launches_.empty() && !fault_.is_external(); }
+bool FaultHandler::is_a_launch_suspect() const { return !launches_.empty() && !fault_.is_external(); }
 
-void Inquest::strike(const supervisor::Fault& fault) {
-  if (strikes_.allow(fault, journal_.progress())) return;
-  throw Hopeless(std::to_string(strikes_.count()) +
-                 " faults came in a row with no progress, the last because " + fault.describe());
+void FaultHandler::count_retry(const supervisor::Fault& fault) {
+  if (retries_.allow(fault, journal_.progress())) return;
+  throw Unrecoverable(std::to_string(retries_.count()) +
+                      " faults came in a row with no progress, the last because " + fault.describe());
 }
 
-void Inquest::blame_build() {
-  capture_build(home_, home_.build_called(fault_.build)->recipe, report_);
-  home_.blame_build(fault_.build, report_.what);
+void FaultHandler::blame_build() {
+  capture_build(compartment_, compartment_.build_called(fault_.build)->recipe, report_);
+  compartment_.blame_build(fault_.build, report_.what);
   resume(report_.kind, "the build failed; the context and its data are intact");
 }
 
-void Inquest::name_suspects() {
+void FaultHandler::name_suspects() {
   std::vector<std::string> names;
   for (const model::Command* launch : launches_) {
-    const std::string& name = launch->order().kernel->name();
+    const std::string& name = launch->desc().kernel->name();
     if (std::find(names.begin(), names.end(), name) == names.end()) names.push_back(name);
   }
-  if (names.size() == 1 && !has_rival_ && fault_.cause != Cause::kTimeout) {
+  if (names.size() == 1 && !has_other_suspect_ && fault_.cause != Cause::kTimeout) {
     report_.kernel = names.front();
   } else {
     report_.candidates = std::move(names);
@@ -100,20 +102,20 @@ void Inquest::name_suspects() {
 }
 
 // The command that is to blame without a replay to show it, if there is one.
-const model::Command* Inquest::sole_suspect() const {
-  if (has_rival_ || fault_.in_driver_call) return nullptr;
-  if (fault_.cause == Cause::kTimeout) return home_.scheduler().command_with(fault_.overdue);
+const model::Command* FaultHandler::sole_suspect() const {
+  if (has_other_suspect_ || fault_.in_driver_call) return nullptr;
+  if (fault_.cause == Cause::kTimeout) return compartment_.scheduler().command_with(fault_.overdue);
   const bool gets_another_try =
       settings::current().on_fault == OnFault::kRetry && journal_.obstacle().empty();
   return launches_.size() == 1 && !gets_another_try ? launches_.front() : nullptr;
 }
 
-void Inquest::judge_launches() {
+void FaultHandler::judge_launches() {
   const model::Command* guilty = sole_suspect();
-  if (guilty != nullptr && !guilty->order().kernel) return lose({});
+  if (guilty != nullptr && !guilty->desc().kernel) return lose({});
   if (guilty == nullptr) {
     if (!fault_.in_driver_call) name_suspects();
-    guilty = hunt();
+    guilty = find_faulting_launch();
   }
   if (guilty != nullptr) return blame(*guilty);
 
@@ -128,107 +130,108 @@ void Inquest::judge_launches() {
   } else if (settings::current().on_fault != OnFault::kRetry) {
     return lose("the fault did not repeat on replay, which clears no launch");
   }
-  strike(is_bystander ? supervisor::Fault{Cause::kNeighbour, 0, report_.what} : fault_);
+  count_retry(is_bystander ? supervisor::Fault{Cause::kNeighbour, 0, report_.what} : fault_);
   resume(report::Kind::kRecovered, outcome);
 }
 
-void Inquest::blame(const model::Command& guilty) {
+void FaultHandler::blame(const model::Command& guilty) {
   worker_->tenants().publish(tenant_, Finding::kGuilty);
   await_other_contexts();
-  report_.kernel = guilty.order().kernel->name();
+  report_.kernel = guilty.desc().kernel->name();
   report_.candidates.clear();
   if (fault_.cause == Cause::kPoisoned)
     report_.what += "; " + std::to_string(fault_.code) + " here follows a kernel fault";
   capture(guilty);
   const OnFault policy = settings::current().on_fault;
   if (policy != OnFault::kSkip) return lose(policy == OnFault::kLose ? "" : journal_.obstacle());
-  home_.scheduler().fail_from(guilty, CL_OUT_OF_RESOURCES);
+  compartment_.scheduler().fail_from(guilty, CL_OUT_OF_RESOURCES);
   resume(report_.kind,
          "the launch was skipped: commands fail until a wait has returned the error, and then the "
          "context goes on as it was before the launch");
 }
 
 // They may be trying their launches again, which can bring the next worker down too.
-void Inquest::await_other_contexts() { another_context_is_guilty(); }
+void FaultHandler::await_other_contexts() { another_context_is_guilty(); }
 
-bool Inquest::another_context_is_guilty() {
+bool FaultHandler::another_context_is_guilty() {
   worker_->tenants().publish(tenant_, Finding::kNotShownGuilty);
-  return worker_->tenants().await_guilty_rival(tenant_);
+  return worker_->tenants().await_other_guilty(tenant_);
 }
 
-void Inquest::capture(const model::Command& guilty) {
+void FaultHandler::capture(const model::Command& guilty) {
   capture_launch(
-      home_, [&]() -> const model::Command& { return guilty; }, [this] { return replay(); }, report_);
+      compartment_, [&]() -> const model::Command& { return guilty; }, [this] { return replay(); }, report_);
   if (!report_.advice.empty() && !journal_.advice().empty()) report_.advice += "; " + journal_.advice();
 }
 
-const model::Command* Inquest::hunt() {
+const model::Command* FaultHandler::find_faulting_launch() {
   const auto turn = worker_->tenants().take_turn();
   while (true) {
     std::shared_ptr<Link> link = replay();
     // A launch that the fault kept from running might never end.
-    model::Player player(*link, settings::current().timeout.value_or(2 * journal_.age() + kSlackForReplay));
+    model::Replayer replayer(*link,
+                             settings::current().timeout.value_or(2 * journal_.age() + kSlackForReplay));
     const model::Command* running = nullptr;
     try {
       for (const model::Command* command : in_flight_) {
         running = command;
-        if (const std::optional<model::Step> step = command->as_step()) player.play(*step);
-        player.settle();
+        if (const std::optional<model::Step> step = command->as_step()) replayer.play(*step);
+        replayer.wait();
       }
       return nullptr;
-    } catch (const Broken& broken) {
-      const bool timed_out = broken.fault().cause == Cause::kTimeout;
-      if (timed_out && (fault_.cause != Cause::kTimeout || !running->order().kernel))
-        throw Hopeless("a command did not end on replay");
-      link->worker().fate()->await(kTimeToDie);
-      if (!broken.fault().is_external() && running->order().kernel) return running;
-      strike(broken.fault());
+    } catch (const WorkerFailed& failed) {
+      const bool timed_out = failed.fault().cause == Cause::kTimeout;
+      if (timed_out && (fault_.cause != Cause::kTimeout || !running->desc().kernel))
+        throw Unrecoverable("a command did not end on replay");
+      link->worker().exit()->await(kTimeToDie);
+      if (!failed.fault().is_external() && running->desc().kernel) return running;
+      count_retry(failed.fault());
     } catch (const model::Error& error) {
-      throw Hopeless(std::string("replay failed: ") + error.what());
+      throw Unrecoverable(std::string("replay failed: ") + error.what());
     }
   }
 }
 
-std::shared_ptr<Link> Inquest::replay() {
-  if (const std::string obstacle = journal_.obstacle(); !obstacle.empty()) throw Hopeless(obstacle);
+std::shared_ptr<Link> FaultHandler::replay() {
+  if (const std::string obstacle = journal_.obstacle(); !obstacle.empty()) throw Unrecoverable(obstacle);
   const report::Span span("bulkhead", "replay");
-  worker_->fate()->await(kTimeToDie);
+  worker_->exit()->await(kTimeToDie);
   while (true) {
     try {
-      std::shared_ptr<Link> link = home_.acquire_link(supervisor::Arrival::kReplay);
+      std::shared_ptr<Link> link = compartment_.acquire_link(supervisor::Need::kReplay);
       KernelOutput& output = journal_.output();
       output.begin_replay();
       link->redirect_output([&output](const wire::Printed& printed) { output.take_replayed(printed.text); });
-      model::Player player(*link, settings::current().timeout);
-      journal_.replay(player);
-      player.finish();
+      model::Replayer replayer(*link, settings::current().timeout);
+      journal_.replay(replayer);
+      replayer.finish();
       link->driver_messages().clear();
       link->overflows().clear();
       return link;
-    } catch (const Broken& broken) {
-      strike(broken.fault());
+    } catch (const WorkerFailed& failed) {
+      count_retry(failed.fault());
     } catch (const model::Diverged& diverged) {
-      throw Hopeless(diverged.what());
+      throw Unrecoverable(diverged.what());
     } catch (const model::Error& error) {
-      if (!home_.make_room(error.code()))
-        throw Hopeless("replay failed with error " + std::to_string(error.code()));
+      if (!compartment_.make_room(error.code()))
+        throw Unrecoverable("replay failed with error " + std::to_string(error.code()));
     }
   }
 }
 
-void Inquest::resume(report::Kind kind, const std::string& outcome) {
+void FaultHandler::resume(report::Kind kind, const std::string& outcome) {
   await_other_contexts();
-  home_.resume(replay());
+  compartment_.resume(replay());
   report_.kind = kind;
   report_.outcome = outcome;
-  home_.report(report_);
+  compartment_.report(report_);
 }
 
-void Inquest::lose(const std::string& because) {
+void FaultHandler::lose(const std::string& because) {
   report_.outcome = "the context is lost" + (because.empty() ? "" : ": " + because) +
                     "; its calls now return CL_OUT_OF_RESOURCES, and other contexts go on";
   if (!because.empty() && report_.advice.empty()) report_.advice = journal_.advice();
-  home_.lose(report_);
+  compartment_.lose(report_);
 }
 
 }  // namespace bulkhead::recovery

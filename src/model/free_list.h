@@ -8,12 +8,12 @@ namespace bulkhead::model {
 
 // Keeps freed blocks of one size for the next object. After a burst of commands, malloc would hand their
 // memory back to the kernel, and the next burst would fault it in again.
-class Recycler {
+class FreeList {
  public:
-  Recycler() = default;
-  Recycler(const Recycler&) = delete;
-  Recycler& operator=(const Recycler&) = delete;
-  ~Recycler() { clear(); }
+  FreeList() = default;
+  FreeList(const FreeList&) = delete;
+  FreeList& operator=(const FreeList&) = delete;
+  ~FreeList() { clear(); }
 
   void* take(std::size_t size) {
     if (first_ == nullptr) return ::operator new(size);

@@ -1,10 +1,10 @@
-#include "model/haul.h"
+#include "model/transfer_box.h"
 
 #include <algorithm>
 
 namespace bulkhead::model {
 
-Haul Haul::reversed() const {
+TransferBox TransferBox::reversed() const {
   if (type == CL_COMMAND_SVM_MEMCPY) return {type, !to_host, device, extent};
   if (type == CL_COMMAND_READ_IMAGE || type == CL_COMMAND_WRITE_IMAGE) {
     return of_image(!to_host, device.object, device.origin, extent, element);
@@ -12,7 +12,7 @@ Haul Haul::reversed() const {
   return of_buffer(!to_host, device.object, device.origin[0], extent[0]);
 }
 
-Haul::Part Haul::part_at(std::size_t start, std::size_t limit) const {
+TransferBox::Part TransferBox::part_at(std::size_t start, std::size_t limit) const {
   if (start == 0 && bytes() <= limit) return {{}, extent, 0, bytes()};
   const std::size_t row = row_bytes();
   const std::size_t slice = row * extent[1];
@@ -28,7 +28,7 @@ Haul::Part Haul::part_at(std::size_t start, std::size_t limit) const {
   return part;
 }
 
-wire::Copy Haul::copy_of(const Part& part, const wire::Place& host) const {
+wire::Copy TransferBox::copy_of(const Part& part, const wire::Place& host) const {
   wire::Place there = device;
   for (std::size_t axis = 0; axis < there.origin.size(); ++axis)
     there.origin.at(axis) += part.offset.at(axis);

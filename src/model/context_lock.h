@@ -5,31 +5,34 @@
 namespace bulkhead::model {
 
 // Holds a compartment's lock, and keeps it alive. On leaving, runs what was deferred until then.
-class Visit {
+class ContextLock {
  public:
-  explicit Visit(std::shared_ptr<Compartment> home) : home_(std::move(home)) { home_->mutex_.lock(); }
-  // Check the result before use.
-  Visit(std::shared_ptr<Compartment> home, std::try_to_lock_t /*tag*/) : home_(std::move(home)) {
-    if (!home_->mutex_.try_lock()) home_.reset();
+  explicit ContextLock(std::shared_ptr<Compartment> compartment) : compartment_(std::move(compartment)) {
+    compartment_->mutex_.lock();
   }
-  Visit(const Visit&) = delete;
-  Visit& operator=(const Visit&) = delete;
-  ~Visit() {
-    if (home_) home_->leave();
+  // Check the result before use.
+  ContextLock(std::shared_ptr<Compartment> compartment, std::try_to_lock_t /*tag*/)
+      : compartment_(std::move(compartment)) {
+    if (!compartment_->mutex_.try_lock()) compartment_.reset();
+  }
+  ContextLock(const ContextLock&) = delete;
+  ContextLock& operator=(const ContextLock&) = delete;
+  ~ContextLock() {
+    if (compartment_) compartment_->leave();
   }
 
-  explicit operator bool() const { return home_ != nullptr; }
-  Compartment& home() const { return *home_; }
+  explicit operator bool() const { return compartment_ != nullptr; }
+  Compartment& compartment() const { return *compartment_; }
 
  private:
-  std::shared_ptr<Compartment> home_;
+  std::shared_ptr<Compartment> compartment_;
 };
 
 // Another of the call's handles. Throws as Handle::require() does, and CL_INVALID_CONTEXT for a stranger.
 template <typename T>
-T& resolve(const Compartment& home, const void* address) {
+T& resolve(const Compartment& compartment, const void* address) {
   const Handle& handle = Handle::require(address, T::kKind);
-  if (!handle.is_owned_by(&home)) {
+  if (!handle.is_owned_by(&compartment)) {
     throw Misuse(CL_INVALID_CONTEXT, std::string("the ") + name_of(T::kKind) + " belongs to another context");
   }
   return static_cast<T&>(*static_cast<Object*>(handle.object()));
@@ -37,11 +40,11 @@ T& resolve(const Compartment& home, const void* address) {
 
 // The object behind a handle, with its compartment locked.
 template <typename T>
-class Locked : public Visit {
+class Locked : public ContextLock {
  public:
   explicit Locked(const void* address)
-      : Visit(home_of(address)), object_(&model::resolve<T>(home(), address)) {
-    home().note_caller();
+      : ContextLock(compartment_of(address)), object_(&model::resolve<T>(compartment(), address)) {
+    compartment().note_caller();
   }
 
   T* operator->() const { return object_.get(); }
@@ -49,11 +52,11 @@ class Locked : public Visit {
 
   template <typename Other>
   Other& resolve(const void* address) const {
-    return model::resolve<Other>(home(), address);
+    return model::resolve<Other>(compartment(), address);
   }
 
  private:
-  static std::shared_ptr<Compartment> home_of(const void* address) {
+  static std::shared_ptr<Compartment> compartment_of(const void* address) {
     Handle& handle = Handle::require(address, T::kKind);
     std::shared_ptr<void> owner = handle.owner();
     if (!owner) handle.throw_destroyed();

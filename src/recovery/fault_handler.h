@@ -7,7 +7,7 @@
 namespace bulkhead::recovery {
 
 // Faults in a row between which the context finished nothing.
-class Strikes {
+class RetryLimit {
  public:
   // Counts one more. False if that is too many to try again.
   bool allow(const supervisor::Fault& fault, std::uint64_t progress);
@@ -20,15 +20,16 @@ class Strikes {
 };
 
 // Deals with one fault: finds who is to blame, brings the context back where that is safe, and reports.
-class Inquest {
+class FaultHandler {
  public:
-  Inquest(model::Compartment& home, Journal& journal, Strikes& strikes, supervisor::Fault fault);
+  FaultHandler(model::Compartment& compartment, Journal& journal, RetryLimit& retries,
+               supervisor::Fault fault);
 
-  void hold();
+  void run();
 
  private:
   // Thrown to end in a lost context; what() is the reason.
-  class Hopeless : public std::runtime_error {
+  class Unrecoverable : public std::runtime_error {
    public:
     using std::runtime_error::runtime_error;
   };
@@ -41,24 +42,24 @@ class Inquest {
   bool another_context_is_guilty();
   void await_other_contexts();
   // Runs the commands in flight one at a time on a fresh replay, and returns the first launch that faults.
-  const model::Command* hunt();
+  const model::Command* find_faulting_launch();
   std::shared_ptr<supervisor::Link> replay();
   void capture(const model::Command& guilty);
-  void strike(const supervisor::Fault& fault);
+  void count_retry(const supervisor::Fault& fault);
   void name_suspects();
   void resume(report::Kind kind, const std::string& outcome);
   void lose(const std::string& because);
 
-  model::Compartment& home_;
+  model::Compartment& compartment_;
   Journal& journal_;
-  Strikes& strikes_;
+  RetryLimit& retries_;
   supervisor::Fault fault_;
   const std::vector<model::Command*> in_flight_;
   std::vector<const model::Command*> launches_;  // Of those.
   // Of the worker that has ended.
   const std::shared_ptr<supervisor::Worker> worker_;
   supervisor::Tenants::Tenant& tenant_;
-  const bool has_rival_;
+  const bool has_other_suspect_;
   report::Report report_;
 };
 

@@ -1,4 +1,4 @@
-#include "worker/postbox.h"
+#include "worker/notice_sender.h"
 
 #include <utility>
 
@@ -6,23 +6,23 @@
 
 namespace bulkhead::worker {
 
-Postbox::Postbox(wire::Channel& channel)
+NoticeSender::NoticeSender(wire::Channel& channel)
     : channel_(channel), writer_(channel.notice_positions, channel.notices) {
   OutputRelay::instance().direct_to(*this);
 }
 
-Postbox::~Postbox() { OutputRelay::instance().remove(*this); }
+NoticeSender::~NoticeSender() { OutputRelay::instance().remove(*this); }
 
-void Postbox::claim_output() {
+void NoticeSender::claim_output() {
   if (expects_output_) OutputRelay::instance().direct_to(*this);
 }
 
-void Postbox::send(const wire::Notice& notice) {
+void NoticeSender::send(const wire::Notice& notice) {
   if (expects_output_ || !std::holds_alternative<wire::Completed>(notice)) OutputRelay::instance().drain();
   deliver(notice);
 }
 
-void Postbox::deliver(const wire::Notice& notice) {
+void NoticeSender::deliver(const wire::Notice& notice) {
   const std::lock_guard lock(mutex_);
   if (silenced_) return;
   silenced_ = std::holds_alternative<wire::Poisoned>(notice);
@@ -38,13 +38,13 @@ void Postbox::deliver(const wire::Notice& notice) {
     ring_urgently();
 }
 
-void Postbox::ring_urgently() {
+void NoticeSender::ring_urgently() {
   ++channel_.urgent_rings;
   channel_.urgent.ring();
   channel_.for_client.ring();
 }
 
-void Postbox::republish() {
+void NoticeSender::republish() {
   if (const std::unique_lock lock(mutex_, std::try_to_lock); lock) writer_.republish();
 }
 

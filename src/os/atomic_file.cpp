@@ -1,4 +1,4 @@
-#include "os/draft.h"
+#include "os/atomic_file.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -7,7 +7,7 @@
 
 namespace bulkhead::os {
 
-Draft::Draft(std::filesystem::path interim)
+AtomicFile::AtomicFile(std::filesystem::path interim)
     : interim_(std::move(interim)),
       file_(open(interim_.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600)) {
   if (file_ || errno != EOPNOTSUPP) return;
@@ -15,11 +15,11 @@ Draft::Draft(std::filesystem::path interim)
   has_name_ = static_cast<bool>(file_);
 }
 
-Draft::~Draft() {
+AtomicFile::~AtomicFile() {
   if (has_name_) unlink(interim_.c_str());
 }
 
-bool Draft::publish_as(const std::filesystem::path& path) {
+bool AtomicFile::publish_as(const std::filesystem::path& path) {
   if (has_name_) return rename(interim_.c_str(), path.c_str()) == 0;
   const std::string self = "/proc/self/fd/" + std::to_string(fd());
   // To replace a file would take a rename, and so a second name, which a kill would leave behind.

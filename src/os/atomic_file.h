@@ -8,13 +8,13 @@ namespace bulkhead::os {
 
 // A private file that gets its name only once it is whole. Until then it has none, so a kill leaves nothing
 // behind. On a file system without such files, NFS for one, it is called `interim` meanwhile.
-class Draft {
+class AtomicFile {
  public:
   // Check the result: errno says why it is empty.
-  explicit Draft(std::filesystem::path interim);
-  Draft(const Draft&) = delete;
-  Draft& operator=(const Draft&) = delete;
-  ~Draft();
+  explicit AtomicFile(std::filesystem::path interim);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
 
   explicit operator bool() const { return static_cast<bool>(file_); }
   int fd() const { return file_.get(); }

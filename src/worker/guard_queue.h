@@ -13,36 +13,36 @@ struct GuardedUse {
 };
 
 // Becomes true once what the launches before it did to their guard zones has been reported.
-using Clearance = std::shared_ptr<const bool>;
+using CheckDone = std::shared_ptr<const bool>;
 
 // The checks of one queue.
 //
 // A check is put off while that cannot blur the blame: until another kernel, or another argument, is about to
 // write the buffer. Checks gather in a round, whose results come back in one read. Any step may throw the
 // driver's refusal.
-class GuardLane {
+class GuardQueue {
  public:
-  GuardLane(RealContext& context, GuardKernel& kernel, cl_command_queue queue, bool in_order);
-  GuardLane(const GuardLane&) = delete;
-  GuardLane& operator=(const GuardLane&) = delete;
-  ~GuardLane();
+  GuardQueue(RealContext& context, GuardKernel& kernel, cl_command_queue queue, bool in_order);
+  GuardQueue(const GuardQueue&) = delete;
+  GuardQueue& operator=(const GuardQueue&) = delete;
+  ~GuardQueue();
 
   // These two stand on either side of a launch; the second only if the driver took it.
   void prepare(wire::Id kernel, const std::vector<GuardedUse>& uses);
   void record(wire::Id kernel, const std::vector<GuardedUse>& uses);
 
   // Makes this queue wait until `other` has checked all that it was given.
-  void follow(GuardLane& other);
+  void follow(GuardQueue& other);
 
   // Null if nothing is unreported.
-  Clearance clearance() const;
+  CheckDone check_done() const;
 
   // Enqueues the checks that were put off, and the read of the round's results.
   void close_round();
   bool awaits_results() const { return !closed_.empty(); }
 
   // Reports the overflows of the rounds that have ended, and clears those rounds.
-  void collect(Postbox& postbox);
+  void collect(NoticeSender& notices);
 
   // After a refusal: lets the open round's commands complete unchecked.
   void abandon_round();
@@ -54,7 +54,7 @@ class GuardLane {
     wire::Id kernel;
   };
   struct Round {
-    std::shared_ptr<bool> cleared = std::make_shared<bool>(false);
+    std::shared_ptr<bool> done = std::make_shared<bool>(false);
     std::vector<wire::Overflowed> slots;
     GuardDamage* results = nullptr;
     Real<cl_event> read;

@@ -2,11 +2,11 @@
 
 #include <memory>
 
-#include "model/guardian.h"
+#include "model/recovery_policy.h"
 
 namespace bulkhead::recovery {
 
 // Journals the compartment, and after a fault replays it or says why it is lost.
-std::unique_ptr<model::Guardian> make_guardian(model::Compartment& home);
+std::unique_ptr<model::RecoveryPolicy> make_policy(model::Compartment& compartment);
 
 }  // namespace bulkhead::recovery

@@ -1,4 +1,4 @@
-#include "worker/guard_lane.h"
+#include "worker/guard_queue.h"
 
 #include <algorithm>
 #include <utility>
@@ -14,7 +14,7 @@ constexpr std::size_t kBlocksPerPin = 16;
 
 }  // namespace
 
-GuardLane::GuardLane(RealContext& context, GuardKernel& kernel, cl_command_queue queue, bool in_order)
+GuardQueue::GuardQueue(RealContext& context, GuardKernel& kernel, cl_command_queue queue, bool in_order)
     : context_(context), kernel_(kernel), in_order_(in_order) {
   check(api(queue).clRetainCommandQueue(queue));
   queue_.reset(queue);
@@ -23,7 +23,7 @@ GuardLane::GuardLane(RealContext& context, GuardKernel& kernel, cl_command_queue
                     2 * kSlotsPerRound * sizeof(GuardDamage), nullptr);
 }
 
-GuardLane::~GuardLane() {
+GuardQueue::~GuardQueue() {
   const cl_icd_dispatch& cl = context_.cl();
   for (auto& [buffer, mapped] : pinned_) {
     if (awaits_results()) {
@@ -35,7 +35,7 @@ GuardLane::~GuardLane() {
   cl.clFlush(context_.service_queue());
 }
 
-void GuardLane::prepare(wire::Id kernel, const std::vector<GuardedUse>& uses) {
+void GuardQueue::prepare(wire::Id kernel, const std::vector<GuardedUse>& uses) {
   const auto would_blur = [&](const GuardedUse& use) {
     return std::ranges::any_of(suspects_, [&](const Suspect& suspect) {
       return suspect.use.buffer == use.buffer &&
@@ -53,7 +53,7 @@ void GuardLane::prepare(wire::Id kernel, const std::vector<GuardedUse>& uses) {
   for (GuardedBuffer* buffer : unarmed) buffer->armed = true;
 }
 
-void GuardLane::record(wire::Id kernel, const std::vector<GuardedUse>& uses) {
+void GuardQueue::record(wire::Id kernel, const std::vector<GuardedUse>& uses) {
   if (!open_) open_ = Round{};
   for (const GuardedUse& use : uses) {
     const auto is_known = [&](const Suspect& suspect) { return suspect.use.buffer == use.buffer; };
@@ -61,7 +61,7 @@ void GuardLane::record(wire::Id kernel, const std::vector<GuardedUse>& uses) {
   }
 }
 
-void GuardLane::follow(GuardLane& other) {
+void GuardQueue::follow(GuardQueue& other) {
   const cl_icd_dispatch& cl = context_.cl();
   other.check_suspects();
   cl_event checked = nullptr;
@@ -71,7 +71,7 @@ void GuardLane::follow(GuardLane& other) {
   check(cl.clEnqueueBarrierWithWaitList(queue_.get(), 1, &checked, nullptr));
 }
 
-void GuardLane::check_suspects() {
+void GuardQueue::check_suspects() {
   if (suspects_.empty()) return;
   std::vector<GuardedBuffer*> buffers;
   buffers.reserve(suspects_.size());
@@ -83,7 +83,7 @@ void GuardLane::check_suspects() {
   suspects_.clear();
 }
 
-void GuardLane::enqueue_check(std::span<GuardedBuffer* const> buffers, std::size_t first_slot) {
+void GuardQueue::enqueue_check(std::span<GuardedBuffer* const> buffers, std::size_t first_slot) {
   const auto order = [this] {
     if (!in_order_) check(context_.cl().clEnqueueBarrierWithWaitList(queue_.get(), 0, nullptr, nullptr));
   };
@@ -92,13 +92,13 @@ void GuardLane::enqueue_check(std::span<GuardedBuffer* const> buffers, std::size
   order();
 }
 
-Clearance GuardLane::clearance() const {
-  if (open_) return open_->cleared;
-  return closed_.empty() ? nullptr : closed_.back().cleared;
+CheckDone GuardQueue::check_done() const {
+  if (open_) return open_->done;
+  return closed_.empty() ? nullptr : closed_.back().done;
 }
 
 // A read into ordinary memory would make a GPU driver block until the queue had drained.
-GuardDamage* GuardLane::take_pinned_block() {
+GuardDamage* GuardQueue::take_pinned_block() {
   if (free_blocks_.empty()) {
     const cl_icd_dispatch& cl = context_.cl();
     constexpr std::size_t kBytes = kBlocksPerPin * kSlotsPerRound * sizeof(GuardDamage);
@@ -119,7 +119,7 @@ GuardDamage* GuardLane::take_pinned_block() {
   return block;
 }
 
-void GuardLane::close_round() {
+void GuardQueue::close_round() {
   if (!open_) return;
   check_suspects();
   const cl_icd_dispatch& cl = context_.cl();
@@ -132,7 +132,7 @@ void GuardLane::close_round() {
   check(cl.clFlush(queue_.get()));
 }
 
-void GuardLane::collect(Postbox& postbox) {
+void GuardQueue::collect(NoticeSender& notices) {
   for (; !closed_.empty(); closed_.pop_front()) {
     Round& round = closed_.front();
     const cl_int status = status_of(round.read.get());
@@ -144,18 +144,18 @@ void GuardLane::collect(Postbox& postbox) {
       wire::Overflowed& notice = round.slots[slot];
       notice.bytes_before = damage.before;
       notice.bytes_after = damage.after;
-      postbox.send(notice);
+      notices.send(notice);
     }
     free_blocks_.push_back(round.results);
-    *round.cleared = true;
+    *round.done = true;
   }
 }
 
-void GuardLane::abandon_round() {
+void GuardQueue::abandon_round() {
   for (const Suspect& suspect : suspects_)
     suspect.use.buffer->armed = false;  // Or the next kernel takes the blame.
   suspects_.clear();
-  if (open_) *open_->cleared = true;
+  if (open_) *open_->done = true;
   open_.reset();
 }
 

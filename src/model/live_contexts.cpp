@@ -1,9 +1,9 @@
-#include "model/roster.h"
+#include "model/live_contexts.h"
 
 #include <algorithm>
 
 #include "model/context.h"
-#include "model/visit.h"
+#include "model/context_lock.h"
 #include "os/thread.h"
 #include "settings/settings.h"
 
@@ -17,7 +17,7 @@ constexpr int kReturnsThatShowUse = 2;
 constexpr std::chrono::seconds kRecently{2};
 
 // A context that has just got its turn must get to use it.
-constexpr std::chrono::milliseconds kIdleBeforeSteppingAside{100};
+constexpr std::chrono::milliseconds kIdleBeforeParking{100};
 
 bool share_a_device(const Compartment& one, const Compartment& other) {
   return std::any_of(one.devices().begin(), one.devices().end(), [&](const auto& mine) {
@@ -26,37 +26,38 @@ bool share_a_device(const Compartment& one, const Compartment& other) {
   });
 }
 
-Roster::Parked try_to_park(const std::shared_ptr<Compartment>& candidate, bool spare_the_busy) {
-  const Visit visit(candidate, std::try_to_lock);
-  if (!visit || !candidate->has_context()) return Roster::Parked::kNone;
+LiveContexts::Parked try_to_park(const std::shared_ptr<Compartment>& candidate, bool spare_the_busy) {
+  const ContextLock lock(candidate, std::try_to_lock);
+  if (!lock || !candidate->has_context()) return LiveContexts::Parked::kNone;
   if (spare_the_busy && candidate->times_unparked() >= kReturnsThatShowUse &&
       os::Clock::now() - candidate->last_used() < kRecently) {
-    return Roster::Parked::kNone;
+    return LiveContexts::Parked::kNone;
   }
   const bool leaked = candidate->context().retained() == 0;
   const bool parked = candidate->park();
   candidate->hand_over_deferred();  // Our caller still holds a lock.
-  if (!parked) return Roster::Parked::kNone;
-  return leaked ? Roster::Parked::kLeaked : Roster::Parked::kInUse;
+  if (!parked) return LiveContexts::Parked::kNone;
+  return leaked ? LiveContexts::Parked::kLeaked : LiveContexts::Parked::kInUse;
 }
 
 }  // namespace
 
-Roster& Roster::instance() { return os::per_process<Roster>(); }
+LiveContexts& LiveContexts::instance() { return os::per_process<LiveContexts>(); }
 
-void Roster::add(const std::shared_ptr<Compartment>& compartment) {
+void LiveContexts::add(const std::shared_ptr<Compartment>& compartment) {
   const std::lock_guard lock(mutex_);
   live_.emplace_back(compartment.get(), compartment);
-  supervisor::set_step_aside([](const supervisor::Worker& worker) { return instance().step_aside(worker); });
+  supervisor::set_parking_hook(
+      [](const supervisor::Worker& worker) { return instance().park_idle_contexts(worker); });
 }
 
-void Roster::remove(const Compartment& compartment) {
+void LiveContexts::remove(const Compartment& compartment) {
   const std::lock_guard lock(mutex_);
   std::erase_if(live_, [&](const auto& entry) { return entry.first == &compartment; });
 }
 
 // The one used longest ago comes first.
-std::vector<std::shared_ptr<Compartment>> Roster::neighbours_of(const Compartment& compartment) {
+std::vector<std::shared_ptr<Compartment>> LiveContexts::neighbours_of(const Compartment& compartment) {
   std::multimap<os::Clock::time_point, std::shared_ptr<Compartment>> by_use;
   const std::lock_guard lock(mutex_);
   for (const auto& [address, weak] : live_) {
@@ -69,7 +70,7 @@ std::vector<std::shared_ptr<Compartment>> Roster::neighbours_of(const Compartmen
   return neighbours;
 }
 
-Roster::Parked Roster::keep_within_limit(const Compartment& newcomer) {
+LiveContexts::Parked LiveContexts::keep_within_limit(const Compartment& newcomer) {
   const auto neighbours = neighbours_of(newcomer);
   std::size_t live = neighbours.size() + 1;
   Parked worst = Parked::kNone;
@@ -85,14 +86,14 @@ Roster::Parked Roster::keep_within_limit(const Compartment& newcomer) {
   return worst;
 }
 
-Roster::Parked Roster::park_one_beside(const Compartment& needy) {
+LiveContexts::Parked LiveContexts::park_one_beside(const Compartment& needy) {
   for (const auto& candidate : neighbours_of(needy)) {
     if (const Parked parked = try_to_park(candidate, false); parked != Parked::kNone) return parked;
   }
   return Parked::kNone;
 }
 
-std::string Roster::step_aside(const supervisor::Worker& worker) {
+std::string LiveContexts::park_idle_contexts(const supervisor::Worker& worker) {
   std::vector<std::shared_ptr<Compartment>> all;
   {
     const std::lock_guard lock(mutex_);
@@ -102,12 +103,12 @@ std::string Roster::step_aside(const supervisor::Worker& worker) {
   }
   std::vector<std::shared_ptr<Compartment>> idle;
   for (const auto& compartment : all) {
-    const Visit visit(compartment, std::try_to_lock);
-    if (!visit || compartment->link_if_live() == nullptr || &compartment->link_if_live()->worker() != &worker)
+    const ContextLock lock(compartment, std::try_to_lock);
+    if (!lock || compartment->link_if_live() == nullptr || &compartment->link_if_live()->worker() != &worker)
       continue;
-    if (const std::string& pin = compartment->pinned_because(); !pin.empty())
+    if (const std::string& pin = compartment->tied_because(); !pin.empty())
       return "a context cannot be parked (" + pin + ")";
-    const bool busy = os::Clock::now() - compartment->last_used() < kIdleBeforeSteppingAside ||
+    const bool busy = os::Clock::now() - compartment->last_used() < kIdleBeforeParking ||
                       !compartment->obstacle_to_parking().empty();
     compartment->hand_over_deferred();
     if (busy) return {};

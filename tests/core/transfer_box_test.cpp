@@ -1,0 +1,41 @@
+#include "model/transfer_box.h"
+
+#include <gtest/gtest.h>
+
+namespace bulkhead::model {
+namespace {
+
+// Every byte offset of the host's rows, in the order that parts of at most `limit` bytes visit them.
+std::vector<std::size_t> offsets_by_parts(const TransferBox& box, const HostRows& host, std::size_t limit) {
+  std::vector<std::size_t> offsets;
+  while (offsets.size() < box.bytes()) {
+    const TransferBox::Part part = box.part_at(offsets.size(), limit);
+    EXPECT_LE(part.bytes, limit);
+    host.for_each_run(box, part, [&](const char* run, std::size_t bytes) {
+      for (std::size_t i = 0; i < bytes; ++i) offsets.push_back(run + i - host.first);
+    });
+  }
+  return offsets;
+}
+
+TEST(TransferBox, PartsOfAnySizeCoverTheBoxOnceInPackedOrder) {
+  const TransferBox box = TransferBox::of_image(true, wire::Id{1}, {2, 1, 3}, {5, 3, 4}, 4);
+  std::array<char, 400> memory{};
+  const HostRows host{memory.data(), 28, 100};
+  std::vector<std::size_t> expected;
+  expected.reserve(box.bytes());
+  for (std::size_t i = 0; i < box.bytes(); ++i) expected.push_back(i / 60 * 100 + i % 60 / 20 * 28 + i % 20);
+  for (std::size_t limit = box.element; limit <= box.bytes(); ++limit) {
+    EXPECT_EQ(offsets_by_parts(box, host, limit), expected) << "limit " << limit;
+  }
+}
+
+TEST(TransferBox, APartKeepsItsPlaceOnTheDevice) {
+  const TransferBox box = TransferBox::of_image(false, wire::Id{1}, {2, 1, 3}, {5, 3, 4}, 4);
+  const wire::Copy copy = box.copy_of(box.part_at(80, 45), {wire::Id{2}});
+  EXPECT_EQ(copy.to.origin, (wire::Size3{2, 2, 4}));
+  EXPECT_EQ(copy.extent, (wire::Size3{5, 2, 1}));
+}
+
+}  // namespace
+}  // namespace bulkhead::model
