@@ -2,40 +2,44 @@
 
 #include <CL/cl.h>
 
-#include <bitset>
-#include <cstdint>
 #include <string>
 
-// What differs between drivers. No other code tests a vendor or a device's type.
+// Which drivers a context runs on. Other code never tests a vendor or a device's type: it asks the profile
+// for one of the traits in traits.h.
 namespace bulkhead::drivers {
 
 // What a driver says of one device.
 struct Identity {
   std::string platform_name;
   std::string device_name;
-
   cl_device_type type = 0;
 };
 
-// profile.cpp says which drivers have each, and how that is known.
-enum class Trait : std::uint8_t {
-  kCompilesEveryKernelForBinary,
-  kDefaultsToNewestLanguage,
-  kAllowsUnlistedVariablesInOpenCl3,
-  kRunsKernelsInsideEnqueue,
-  kTakesSmallWritesAtOnce,
-  kCount,
+// A set of the classes below, as bits. A context is in several, such as kPocl and kCpu.
+using Classes = unsigned;
+constexpr Classes kCpu = 1U << 0;          // All of the context's devices are CPUs.
+constexpr Classes kAccelerator = 1U << 1;  // At least one is not.
+constexpr Classes kPocl = 1U << 2;
+constexpr Classes kSingleThreadedPocl = 1U << 3;
+constexpr Classes kNvidia = 1U << 4;
+constexpr Classes kEveryDriver = kCpu | kAccelerator;
+
+// A capability or a quirk.
+struct Trait {
+  Classes drivers = 0;
+  const char* evidence = "";  // What was seen, and on which version.
 };
 
-// The traits of a context's devices.
+// For static_assert, in code that avoids a quirk without asking which driver it has.
+constexpr bool is_assumed_everywhere(const Trait& trait) { return trait.drivers == kEveryDriver; }
+
 class Profile {
  public:
-  Profile() = default;
   void add(const Identity& device);
-  bool has(Trait trait) const { return traits_[static_cast<std::size_t>(trait)]; }
+  bool has(const Trait& trait) const { return (classes_ & trait.drivers) != 0; }
 
  private:
-  std::bitset<static_cast<std::size_t>(Trait::kCount)> traits_;
+  Classes classes_ = kCpu;
 };
 
 }  // namespace bulkhead::drivers

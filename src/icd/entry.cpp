@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "os/mutex.h"
 #include "os/thread.h"
 
 namespace bulkhead::icd {
@@ -12,14 +13,14 @@ class MisuseCounts {
  public:
   bool is_worth_telling(const std::string& misuse) {
     constexpr int kMostRepeats = 10;
-    const std::lock_guard lock(mutex_);
+    const os::MutexLock lock(mutex_);
     int& count = counts_[misuse];
     return count < kMostRepeats && ++count != 0;
   }
 
  private:
-  std::mutex mutex_;
-  std::map<std::string, int> counts_;
+  os::Mutex mutex_;
+  std::map<std::string, int> counts_ GUARDED_BY(mutex_);
 };
 
 cl_int explain_failure(const std::string& call) {

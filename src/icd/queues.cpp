@@ -1,3 +1,4 @@
+#include "drivers/traits.h"
 #include "icd/submission.h"
 #include "model/callbacks.h"
 #include "model/host_pointers.h"
@@ -17,7 +18,7 @@ bool has_device_queues(const Context& context, wire::DeviceIndex device) {
 void* open_queue(cl_context handle, cl_device_id device, wire::MakeQueue request) {
   const Locked<Context> context(handle);
   request.device = context->index_of(device);
-  // PoCL exits where it should refuse.
+  static_assert(drivers::is_assumed_everywhere(drivers::kExitsOnUnsupportedDeviceQueue));
   require(!request.properties || (request.flags & CL_QUEUE_ON_DEVICE) == 0 ||
               has_device_queues(*context, request.device),
           CL_INVALID_QUEUE_PROPERTIES);

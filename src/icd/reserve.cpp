@@ -5,9 +5,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
-#include <mutex>
 #include <new>
 #include <utility>
+#include "os/mutex.h"
 
 namespace bulkhead::icd {
 namespace {
@@ -20,7 +20,7 @@ class Reserve {
     const std::size_t limit = size <= kLargestRecord ? kBytes : kBytes / 2;
     if (size > kBytes / 8) return nullptr;
     const std::size_t bytes = std::bit_ceil(size + sizeof(Header));
-    const std::lock_guard lock(mutex_);
+    const os::MutexLock lock(mutex_);
     Header*& spare = spares_.at(std::countr_zero(bytes));
     if (spare == nullptr && carved_ + bytes > limit) return nullptr;
     void* block = spare;
@@ -40,7 +40,7 @@ class Reserve {
 
   void give_back(void* address) {
     Header* const header = static_cast<Header*>(address) - 1;
-    const std::lock_guard lock(mutex_);
+    const os::MutexLock lock(mutex_);
     header->next = std::exchange(spares_.at(std::countr_zero(header->bytes)), header);
     set_used(used_ - header->bytes);
   }
@@ -54,16 +54,16 @@ class Reserve {
     Header* next = nullptr;
   };
 
-  void set_used(std::size_t bytes) {
+  void set_used(std::size_t bytes) REQUIRES(mutex_) {
     used_ = bytes;
     reserve_is_low = used_ > kBytes / 8;
   }
 
   alignas(Header) std::array<char, kBytes> memory_{};
-  std::mutex mutex_;
-  std::array<Header*, 64> spares_{};
-  std::size_t carved_ = 0;
-  std::size_t used_ = 0;
+  os::Mutex mutex_;
+  std::array<Header*, 64> spares_ GUARDED_BY(mutex_){};
+  std::size_t carved_ GUARDED_BY(mutex_) = 0;
+  std::size_t used_ GUARDED_BY(mutex_) = 0;
 };
 
 [[maybe_unused]] constinit Reserve the_reserve;

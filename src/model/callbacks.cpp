@@ -2,9 +2,9 @@
 
 #include <condition_variable>
 #include <deque>
-#include <mutex>
 #include <system_error>
 
+#include "os/mutex.h"
 #include "os/thread.h"
 
 namespace bulkhead::model {
@@ -18,12 +18,12 @@ thread_local bool is_callback_thread = false;
 class CallbackThread {
  public:
   void prepare() {
-    const std::lock_guard lock(mutex_);
+    const os::MutexLock lock(mutex_);
     start();
   }
 
   void post(std::function<void()> callback) {
-    const std::lock_guard lock(mutex_);
+    const os::MutexLock lock(mutex_);
     try {
       start();
     } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): a later attempt may succeed.
@@ -35,7 +35,7 @@ class CallbackThread {
 
   void catch_up() {
     if (finished_ == posted_ || is_callback_thread) return;
-    std::unique_lock lock(mutex_);
+    os::MutexLock lock(mutex_);
     const std::uint64_t target = posted_;
     if (stuck_at_ == finished_ + 1) return;
     if (!progressed_.wait_for(lock, kCatchUpTime, [&] { return finished_ >= target; }))
@@ -43,15 +43,15 @@ class CallbackThread {
   }
 
  private:
-  void start() {
+  void start() REQUIRES(mutex_) {
     if (!started_) os::start_thread("bulkhead-call", [this] { run(); });
     started_ = true;
   }
 
   [[noreturn]] void run() {
     is_callback_thread = true;
-    for (std::unique_lock lock(mutex_);;) {
-      has_work_.wait(lock, [this] { return !waiting_.empty(); });
+    for (os::MutexLock lock(mutex_);;) {
+      has_work_.wait(lock, [this]() REQUIRES(mutex_) { return !waiting_.empty(); });
       std::function<void()> callback = std::move(waiting_.front());
       waiting_.pop_front();
       lock.unlock();
@@ -63,14 +63,15 @@ class CallbackThread {
     }
   }
 
-  std::mutex mutex_;
-  bool started_ = false;
+  os::Mutex mutex_;
+  bool started_ GUARDED_BY(mutex_) = false;
   std::condition_variable has_work_;
   std::condition_variable progressed_;
-  std::deque<std::function<void()>> waiting_;
+  std::deque<std::function<void()>> waiting_ GUARDED_BY(mutex_);
   std::atomic<std::uint64_t> posted_{0};
   std::atomic<std::uint64_t> finished_{0};
-  std::uint64_t stuck_at_ = 0;  // A callback that was waited for in vain is not waited for again.
+  std::uint64_t stuck_at_ GUARDED_BY(mutex_) =
+      0;  // A callback that was waited for in vain is not waited for again.
 };
 
 }  // namespace

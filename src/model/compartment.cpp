@@ -46,11 +46,7 @@ class ScopedUnlock {
 }  // namespace
 
 Compartment::Compartment(Devices devices, wire::Properties driver_properties)
-    : devices_(std::move(devices)),
-      key_(worker_key_for(devices_, std::move(driver_properties))),
-      runs_on_host_(std::all_of(devices_.begin(), devices_.end(), [](const auto& device) {
-        return (device->type() & CL_DEVICE_TYPE_CPU) != 0;
-      })) {
+    : devices_(std::move(devices)), key_(worker_key_for(devices_, std::move(driver_properties))) {
   for (const auto& device : devices_)
     profile_.add(
         {wire::text_in(device->platform().answers, CL_PLATFORM_NAME), device->name(), device->type()});
@@ -155,7 +151,7 @@ void Compartment::pump(Effort effort, bool handles_faults) {
 }
 
 void Compartment::abandon(const std::exception& error) {
-  if (link_) link_->fail({supervisor::Fault::Cause::kAbandoned, 0, error.what()});
+  if (link_) link_->fail({supervisor::cause::kAbandoned, 0, error.what()});
 }
 
 void Compartment::tend_checkpoints() {

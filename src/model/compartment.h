@@ -40,7 +40,7 @@ class Compartment : public supervisor::Link::Listener, public std::enable_shared
   bool has_context() const { return context_ != nullptr; }
   const Devices& devices() const { return devices_; }        // Needs no lock.
   const supervisor::WorkerKey& key() const { return key_; }  // Needs no lock.
-  bool runs_on_host() const { return runs_on_host_; }
+
   const drivers::Profile& profile() const { return profile_; }
   bool times_commands() const { return watchdog_.interval().has_value(); }
   // Whether all of the program's calls so far came from one thread.
@@ -159,7 +159,7 @@ class Compartment : public supervisor::Link::Listener, public std::enable_shared
 
   const Devices devices_;
   const supervisor::WorkerKey key_;
-  const bool runs_on_host_;
+
   drivers::Profile profile_;
 
   std::mutex mutex_;

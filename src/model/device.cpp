@@ -130,7 +130,7 @@ wire::Bytes Device::info(cl_uint name) const {
       return wire::to_bytes(parent_ ? parent_->handle_ : nullptr);
     case CL_DEVICE_REFERENCE_COUNT: {
       if (!parent_) return wire::to_bytes(cl_uint{1});
-      const std::lock_guard lock(count_mutex_);
+      const os::MutexLock lock(count_mutex_);
       return wire::to_bytes(retained_);
     }
     default:
@@ -155,13 +155,13 @@ Devices Device::partition(const wire::Properties& properties) {
 
 void Device::retain() {
   if (!parent_) return;
-  const std::lock_guard lock(count_mutex_);
+  const os::MutexLock lock(count_mutex_);
   if (retained_++ == 0) self_ = shared_from_this();
 }
 
 void Device::release() {
   if (!parent_) return;
-  const std::lock_guard lock(count_mutex_);
+  const os::MutexLock lock(count_mutex_);
   if (retained_ == 0) throw Misuse(CL_INVALID_DEVICE, "the device was released more often than retained");
   if (--retained_ == 0) self_.reset();
 }

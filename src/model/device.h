@@ -1,9 +1,9 @@
 #pragma once
 
-#include <mutex>
 #include <vector>
 
 #include "model/handle.h"
+#include "os/mutex.h"
 #include "wire/notices.h"
 #include "wire/requests.h"
 
@@ -65,9 +65,9 @@ class Device : public std::enable_shared_from_this<Device> {
   wire::Answers answers_;
   std::shared_ptr<Device> parent_;
   Handle* handle_ = nullptr;
-  mutable std::mutex count_mutex_;
-  cl_uint retained_ = 0;
-  std::shared_ptr<Device> self_;  // While the program retains it.
+  mutable os::Mutex count_mutex_;
+  cl_uint retained_ GUARDED_BY(count_mutex_) = 0;
+  std::shared_ptr<Device> self_ GUARDED_BY(count_mutex_);  // While the program retains it.
 };
 
 using Devices = std::vector<std::shared_ptr<Device>>;

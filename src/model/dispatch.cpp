@@ -208,7 +208,7 @@ void Scheduler::take(const wire::Completed& completed, Link& link) {
       return;
     }
   }
-  link.fail({supervisor::Fault::Cause::kCorrupt, 0, "it reported the end of a command that it never had"});
+  link.fail({supervisor::cause::kCorrupt, 0, "it reported the end of a command that it never had"});
 }
 
 void Scheduler::submission_ended(Command& command, const wire::Completed& completed, bool is_subject) {

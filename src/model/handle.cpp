@@ -4,8 +4,8 @@
 #include <sched.h>
 
 #include <deque>
-#include <mutex>
 
+#include "os/mutex.h"
 #include "os/thread.h"
 
 namespace bulkhead::model {
@@ -44,7 +44,7 @@ struct Arena {
   static std::size_t capacity(std::size_t chunk) { return kFirstChunk << chunk; }
 
   Handle* take() {
-    const std::lock_guard lock(mutex);
+    const os::MutexLock lock(mutex);
     if (closed.size() > kQuarantine) {
       Handle* oldest = closed.front();
       closed.pop_front();
@@ -58,11 +58,11 @@ struct Arena {
     return &chunks.at(chunk_count - 1)[used_in_last++];
   }
 
-  std::mutex mutex;
+  os::Mutex mutex;
   std::array<Handle*, 32> chunks{};
   std::atomic<std::size_t> chunk_count{0};
-  std::size_t used_in_last = 0;
-  std::deque<Handle*> closed;
+  std::size_t used_in_last GUARDED_BY(mutex) = 0;
+  std::deque<Handle*> closed GUARDED_BY(mutex);
   const void* dispatch = nullptr;
 };
 
@@ -107,7 +107,7 @@ void Handle::close() {
     owner_.reset();
   }
   Arena& arena = Arena::instance();
-  const std::lock_guard lock(arena.mutex);
+  const os::MutexLock lock(arena.mutex);
   try {
     arena.closed.push_back(this);
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it is only never reused.

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 
+#include "drivers/traits.h"
 #include "model/command.h"
 #include "model/context.h"
 #include "model/context_lock.h"
@@ -42,7 +43,7 @@ std::optional<Kind> kind_of_handle(Parameter parameter, const void* address) {
   return std::nullopt;
 }
 
-// PoCL aborts on a launch for a device that the program was not built for.
+static_assert(drivers::is_assumed_everywhere(drivers::kAbortsOnUnbuiltDevice));
 bool is_built_for(const wire::Recipe& recipe, wire::DeviceIndex device) {
   const auto covers = [&](const auto& each) {
     return each.devices.empty() || std::ranges::find(each.devices, device) != each.devices.end();

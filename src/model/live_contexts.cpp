@@ -45,21 +45,21 @@ LiveContexts::Parked try_to_park(const std::shared_ptr<Compartment>& candidate, 
 LiveContexts& LiveContexts::instance() { return os::per_process<LiveContexts>(); }
 
 void LiveContexts::add(const std::shared_ptr<Compartment>& compartment) {
-  const std::lock_guard lock(mutex_);
+  const os::MutexLock lock(mutex_);
   live_.emplace_back(compartment.get(), compartment);
   supervisor::set_parking_hook(
       [](const supervisor::Worker& worker) { return instance().park_idle_contexts(worker); });
 }
 
 void LiveContexts::remove(const Compartment& compartment) {
-  const std::lock_guard lock(mutex_);
+  const os::MutexLock lock(mutex_);
   std::erase_if(live_, [&](const auto& entry) { return entry.first == &compartment; });
 }
 
 // The one used longest ago comes first.
 std::vector<std::shared_ptr<Compartment>> LiveContexts::neighbours_of(const Compartment& compartment) {
   std::multimap<os::Clock::time_point, std::shared_ptr<Compartment>> by_use;
-  const std::lock_guard lock(mutex_);
+  const os::MutexLock lock(mutex_);
   for (const auto& [address, weak] : live_) {
     const std::shared_ptr<Compartment> other = address != &compartment ? weak.lock() : nullptr;
     if (other && share_a_device(compartment, *other)) by_use.emplace(other->last_used(), other);
@@ -96,7 +96,7 @@ LiveContexts::Parked LiveContexts::park_one_beside(const Compartment& needy) {
 std::string LiveContexts::park_idle_contexts(const supervisor::Worker& worker) {
   std::vector<std::shared_ptr<Compartment>> all;
   {
-    const std::lock_guard lock(mutex_);
+    const os::MutexLock lock(mutex_);
     for (const auto& [address, weak] : live_) {
       if (std::shared_ptr<Compartment> compartment = weak.lock()) all.push_back(std::move(compartment));
     }

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <mutex>
 #include <vector>
 
 #include "model/compartment.h"
+#include "os/mutex.h"
 
 namespace bulkhead::model {
 
@@ -30,8 +30,8 @@ class LiveContexts {
  private:
   std::vector<std::shared_ptr<Compartment>> neighbours_of(const Compartment& compartment);
 
-  std::mutex mutex_;
-  std::vector<std::pair<const Compartment*, std::weak_ptr<Compartment>>> live_;
+  os::Mutex mutex_;
+  std::vector<std::pair<const Compartment*, std::weak_ptr<Compartment>>> live_ GUARDED_BY(mutex_);
 };
 
 }  // namespace bulkhead::model

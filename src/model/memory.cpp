@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "drivers/traits.h"
 #include "model/command.h"
 #include "model/context.h"
 
@@ -23,7 +24,8 @@ bool belongs_in_shared_memory(const Compartment& compartment, const Memory::Desc
     return buffer.size <= wire::value_in<cl_ulong>(device->answers(), CL_DEVICE_MAX_MEM_ALLOC_SIZE);
   };
   const bool asked = (buffer.flags & CL_MEM_ALLOC_HOST_PTR) != 0 && buffer.size >= kSharedIfAskedBytes;
-  return (asked || (compartment.runs_on_host() && buffer.size >= kLargeMemoryBytes)) &&
+  return (asked ||
+          (compartment.profile().has(drivers::kUsesHostMemory) && buffer.size >= kLargeMemoryBytes)) &&
          buffer.properties.size() <= 1 &&
          std::any_of(compartment.devices().begin(), compartment.devices().end(), fits);
 }
@@ -55,7 +57,8 @@ Ref<Memory> Memory::create(Compartment& compartment, Description description, wi
       },
       creation);
   memory->create_in_worker(std::move(creation));
-  memory->awaits_allocation_ = memory->size() >= kLargeMemoryBytes && !compartment.runs_on_host();
+  memory->awaits_allocation_ =
+      memory->size() >= kLargeMemoryBytes && compartment.profile().has(drivers::kAllocatesAtFirstUse);
   return memory;
 }
 
@@ -77,7 +80,7 @@ Ref<Memory> Memory::create_buffer(Compartment& compartment, Description descript
 // A region is of use to one worker only, so the buffer is listed as a plain one, for any later worker.
 bool Memory::create_in_region(wire::MakeBuffer request) {
   // One that is made amid commands is likely to be a temporary, which the heap keeps warmer in the cache.
-  if (compartment().runs_on_host() && size() < kSharedOnHostBytes &&
+  if (compartment().profile().has(drivers::kUsesHostMemory) && size() < kSharedOnHostBytes &&
       !compartment().scheduler().has_unfinished())
     region_ = borrow_region(compartment().link(), size());
   is_pooled_ = region_ != nullptr;
@@ -96,7 +99,7 @@ bool Memory::create_in_region(wire::MakeBuffer request) {
   const std::unique_ptr<Memory, decltype(forget_if_stale)> until_return(this, forget_if_stale);
   if (compartment().call(shared).status != CL_SUCCESS) return false;
   lives_in_region_ = true;
-  awaits_allocation_ = !compartment().runs_on_host();
+  awaits_allocation_ = compartment().profile().has(drivers::kAllocatesAtFirstUse);
   add_to_list(request);
   return true;
 }
@@ -142,7 +145,8 @@ char* Memory::view(std::size_t bytes_wanted) {
   if (what_.parent && !what_.image) return view_ = what_.parent->view(bytes_wanted) + what_.offset;
   const std::size_t span = what_.image ? what_.image->slice_pitch * what_.image->extent[2] : size();
   // A GPU reaches pinned memory by itself, but pinning a whole buffer to map a little of it is a waste.
-  if (!region_ && !compartment().runs_on_host() && span >= kLargeMemoryBytes && bytes_wanted >= span / 4) {
+  if (!region_ && compartment().profile().has(drivers::kPinsMappedHostPointers) &&
+      span >= kLargeMemoryBytes && bytes_wanted >= span / 4) {
     region_ = compartment().try_to_share(span, Pinning::kPinned);
   }
   if (!region_) private_view_ = private_memory(span);

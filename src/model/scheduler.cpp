@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "drivers/traits.h"
 #include "model/command.h"
 #include "model/context.h"
 
@@ -13,8 +14,9 @@ constexpr unsigned kEnqueuesPerPump = 32;
 constexpr std::size_t kMostKnownShapes = 65536;
 constexpr std::size_t kLargestSourceCopy = std::size_t{16} << 20;
 
-// A rehearsal is a command that is made to fail, and PoCL does not survive the next use of a memory object
-// that such a command had. Only a launch on plain buffers can be judged without its memory.
+// A dry run is a command that is made to fail, so it must have no memory object. Only a launch on plain
+// buffers can be validated without its memory.
+static_assert(drivers::is_assumed_everywhere(drivers::kBreaksMemoryOfFailedCommands));
 bool can_dry_run(const CommandDesc& desc) {
   return desc.kernel && std::ranges::all_of(desc.writes, [](const Ref<Memory>& memory) {
            return memory->type() == CL_MEM_OBJECT_BUFFER;
@@ -212,7 +214,8 @@ void Scheduler::finish(Queue& queue) {
   if (!queue.unfinished_.empty()) {
     const wire::Id last = queue.unfinished_.back()->id();
     if (supervisor::Link* link = compartment_.link_if_live();
-        link != nullptr && compartment_.has_one_caller() && !compartment_.runs_on_host()) {
+        link != nullptr && compartment_.has_one_caller() &&
+        !compartment_.profile().has(drivers::kUsesHostCores)) {
       link->post(wire::Awaited{queue.id()});
     }
     compartment_.wait_until(

@@ -70,12 +70,12 @@ void Replayer::wait() {
   for (; outstanding_ > 0; --outstanding_) {
     link_.await([&] { return !completions.empty(); },
                 timeout_ ? timeout_ : supervisor::Link::timeout_for_calls(),
-                {timeout_ ? supervisor::Fault::Cause::kTimeout : supervisor::Fault::Cause::kSilent});
+                {timeout_ ? supervisor::cause::kTimeout : supervisor::cause::kSilent});
     const cl_int status = completions.front().status;
     completions.pop_front();
     if (status == CL_COMPLETE) continue;
     // Whoever has the link next must not meet the completions still to come.
-    if (outstanding_ > 1) link_.fail({supervisor::Fault::Cause::kPoisoned, status});
+    if (outstanding_ > 1) link_.fail({supervisor::cause::kPoisoned, status});
     outstanding_ = 0;
     throw Error(status, "a command failed with " + std::to_string(status));
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "drivers/traits.h"
 #include "model/compartment.h"
 #include "os/parallel_copy.h"
 #include "wire/hash.h"
@@ -63,7 +64,7 @@ bool Transfer::must_take_source_at_once(const drivers::Profile& profile, bool wa
   if (to_host() || !moves_bytes() || !what_.memory) return false;
   // A CPU driver reads nothing at an unmap, so programs free the memory straight afterwards.
   if (what_.purpose == Purpose::kUnmap) return uses_host_pointer_of(what_.memory->root());
-  return profile.has(drivers::Trait::kTakesSmallWritesAtOnce) && bytes() <= kSmallWriteBytes &&
+  return profile.has(drivers::kTakesSmallWritesAtOnce) && bytes() <= kSmallWriteBytes &&
          !waits_for_user_event;
 }
 
@@ -86,7 +87,7 @@ Transfer::Route Transfer::choose_route(const Compartment& compartment, const sup
   if (!moves_bytes()) return Route::kNothing;
   if (what_.host.is_packed(box)) region_ = link.region_holding(what_.host.first, box.bytes());
   if (region_) return Route::kDirect;
-  if (storage != nullptr && compartment.runs_on_host() && is_heavy()) {
+  if (storage != nullptr && compartment.profile().has(drivers::kUsesHostMemory) && is_heavy()) {
     region_ = link.region_holding(storage, box.bytes());
     return Route::kInPlace;
   }

@@ -42,13 +42,13 @@ std::optional<supervisor::Fault> Watchdog::time_commands(const std::vector<wire:
   // Another that has been there for long may be the one that holds the device.
   const auto stalled =
       std::ranges::count_if(commands_, [&](const auto& each) { return each.second.age > limit / 2; });
-  return supervisor::Fault{.cause = supervisor::Fault::Cause::kTimeout,
+  return supervisor::Fault{.cause = supervisor::cause::kTimeout,
                            .detail = settings::to_text(limit),
                            .overdue = stalled == 1 ? overdue->first : wire::Ticket::kNone};
 }
 
 std::optional<supervisor::Fault> Watchdog::inspect(const Workload& work) {
-  using Cause = supervisor::Fault::Cause;
+  namespace cause = supervisor::cause;
   const os::Clock::time_point now = os::Clock::now();
   const os::Clock::duration passed =
       std::min(now - std::exchange(last_inspection_, now), 2 * interval_.value_or(os::Clock::duration()));
@@ -65,12 +65,12 @@ std::optional<supervisor::Fault> Watchdog::inspect(const Workload& work) {
   };
   for (const wire::CallId build : work.builds) {
     if (outlasts(build, limits.build_timeout)) {
-      return {{Cause::kBuildTimeout, 0, settings::to_text(limits.build_timeout.value_or(passed)), build}};
+      return {{cause::kBuildTimeout, 0, settings::to_text(limits.build_timeout.value_or(passed)), build}};
     }
   }
   const os::Timeout timeout = supervisor::Link::timeout_for_calls();
   for (const wire::CallId call : work.calls) {
-    if (outlasts(call, timeout)) return {{Cause::kSilent, 0, settings::to_text(timeout.value_or(passed))}};
+    if (outlasts(call, timeout)) return {{cause::kSilent, 0, settings::to_text(timeout.value_or(passed))}};
   }
   return std::nullopt;
 }

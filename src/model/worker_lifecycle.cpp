@@ -1,4 +1,5 @@
 // How a compartment gets, gives up and loses its worker.
+#include "drivers/traits.h"
 #include "model/context.h"
 #include "model/executable.h"
 #include "model/leaks.h"
@@ -62,7 +63,7 @@ void Compartment::adopt(std::shared_ptr<Link> link) {
   attention_ = {};
   watchdog_ = {};
   last_used_ = os::Clock::now();
-  if (!runs_on_host_) link_->spin_longer();
+  if (!profile_.has(drivers::kUsesHostCores)) link_->spin_longer();
   link_->listen(weak_from_this());
   link_->redirect_output([this](const wire::Printed& printed) { policy_->note_output(printed); });
   if (!link_->worker().is_usable()) link_->wake_service_thread();
@@ -170,7 +171,7 @@ void Compartment::unpark() {
 void Compartment::handle_fault() {
   const report::Span span("bulkhead", "recovery");
   const supervisor::Fault fault = *link_->fault();
-  if (fault.cause == supervisor::Fault::Cause::kAbandoned) {
+  if (fault.cause == supervisor::cause::kAbandoned) {
     return lose({.what = fault.describe(), .outcome = "the context is lost"});
   }
   try {

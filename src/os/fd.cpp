@@ -8,10 +8,10 @@
 
 #include <cerrno>
 #include <csignal>
-#include <mutex>
 #include <optional>
 #include <system_error>
 #include <unordered_map>
+#include "os/mutex.h"
 
 namespace bulkhead::os {
 namespace {
@@ -46,20 +46,20 @@ class OwnedDescriptors {
   // Returns its serial number.
   std::uint64_t add(int fd) {
     fcntl(fd, F_SETSIG, kOwnerMark);
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     open_[fd] = {++serials_, identify(fd).value_or(Identity())};
     return serials_;
   }
 
   bool owns(int fd, std::uint64_t serial) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     const auto found = open_.find(fd);
     return found != open_.end() && found->second.serial == serial && identify(fd) == found->second.identity;
   }
 
   // False if a fork or the program has closed it already.
   bool remove(int fd, std::uint64_t serial) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     const auto found = open_.find(fd);
     if (found == open_.end() || found->second.serial != serial) return false;
     return identify(fd) == open_.extract(found).mapped().identity;
@@ -75,7 +75,7 @@ class OwnedDescriptors {
                    [] { instance().close_all_in_child(); });
   }
 
-  void close_all_in_child() {
+  void close_all_in_child() NO_THREAD_SAFETY_ANALYSIS {
     for (const auto& [fd, entry] : open_) {
       if (identify(fd) == entry.identity) close(fd);
     }
@@ -83,9 +83,9 @@ class OwnedDescriptors {
     mutex_.unlock();
   }
 
-  std::mutex mutex_;
-  std::unordered_map<int, Entry> open_;
-  std::uint64_t serials_ = 0;
+  Mutex mutex_;
+  std::unordered_map<int, Entry> open_ GUARDED_BY(mutex_);
+  std::uint64_t serials_ GUARDED_BY(mutex_) = 0;
 };
 
 bool write_until_done(int fd, std::string_view bytes) {

@@ -5,11 +5,11 @@
 #include <unistd.h>
 
 #include <cstring>
-#include <mutex>
 
 #include "os/available_memory.h"
 #include "os/fd.h"
 #include "os/mapping.h"
+#include "os/mutex.h"
 
 namespace bulkhead::os {
 namespace {
@@ -31,7 +31,7 @@ struct ForkedViews {
     return *views;
   }
 
-  void copy_before_fork() {
+  void copy_before_fork() NO_THREAD_SAFETY_ANALYSIS {
     mutex.lock();
     std::size_t wanted = 0;
     for (const Range& range : ranges) wanted += range.kind == ForkedView::Kind::kCopy ? range.size : 0;
@@ -50,14 +50,14 @@ struct ForkedViews {
         "sees them change\n");
   }
 
-  void discard_in_parent() {
+  void discard_in_parent() NO_THREAD_SAFETY_ANALYSIS {
     for (Range& range : ranges) {
       if (range.copy != nullptr) munmap(std::exchange(range.copy, nullptr), range.size);
     }
     mutex.unlock();
   }
 
-  void install_in_child() {
+  void install_in_child() NO_THREAD_SAFETY_ANALYSIS {
     for (const Range& range : ranges) mprotect(range.first, range.size, PROT_READ);
     for (const Range& range : ranges) {
       if (range.copy != nullptr)
@@ -67,8 +67,8 @@ struct ForkedViews {
     mutex.unlock();
   }
 
-  std::mutex mutex;
-  std::list<Range> ranges;
+  Mutex mutex;
+  std::list<Range> ranges GUARDED_BY(mutex);
 };
 
 }  // namespace
@@ -78,7 +78,7 @@ ForkedView::ForkedView(Kind kind, char* first, std::size_t size) {
   const std::size_t lead = reinterpret_cast<std::uintptr_t>(first) % page;
   const Range range{first - lead, (lead + size + page - 1) / page * page, kind};
   ForkedViews& views = ForkedViews::instance();
-  const std::lock_guard lock(views.mutex);
+  const MutexLock lock(views.mutex);
   range_ = views.ranges.insert(views.ranges.end(), range);
   if (kind == Kind::kReadOnly) madvise(range.first, range.size, MADV_DOFORK);
 }
@@ -86,7 +86,7 @@ ForkedView::ForkedView(Kind kind, char* first, std::size_t size) {
 ForkedView::~ForkedView() {
   if (generation_ != fork_generation()) return;
   ForkedViews& views = ForkedViews::instance();
-  const std::lock_guard lock(views.mutex);
+  const MutexLock lock(views.mutex);
   if (range_->kind == Kind::kReadOnly) madvise(range_->first, range_->size, MADV_DONTFORK);
   views.ranges.erase(range_);
 }

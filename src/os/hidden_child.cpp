@@ -13,9 +13,9 @@
 #include <csignal>
 #include <cstdint>
 #include <filesystem>
-#include <mutex>
 
 #include "os/argv.h"
+#include "os/mutex.h"
 #include "os/read.h"
 #include "os/thread.h"
 
@@ -171,7 +171,7 @@ class HiddenChild::Watcher {
   }
 
   void request(int signal) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (request_ == kKillRequest) return;
     request_ = signal;
     deliver();
@@ -179,19 +179,19 @@ class HiddenChild::Watcher {
 
  private:
   void set_monitor(int monitor) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     monitor_ = monitor;
     deliver();
   }
 
-  void deliver() const {
+  void deliver() const REQUIRES(mutex_) {
     if (monitor_ != 0 && request_ != 0) ::kill(monitor_, request_);
   }
 
   Plan plan_;
-  std::mutex mutex_;
-  int monitor_ = 0;
-  int request_ = 0;
+  Mutex mutex_;
+  int monitor_ GUARDED_BY(mutex_) = 0;
+  int request_ GUARDED_BY(mutex_) = 0;
 };
 
 HiddenChild::HiddenChild(Command command, std::function<void(Ending)> on_end)

@@ -4,10 +4,11 @@
 #include <atomic>
 #include <cstdint>
 #include <cstring>
-#include <mutex>
 #include <system_error>
 
+#include <mutex>
 #include "os/doorbell.h"
+#include "os/mutex.h"
 #include "os/thread.h"
 
 namespace bulkhead::os {
@@ -34,8 +35,8 @@ class CopyThreads {
  public:
   // False if the crew is busy with another thread's copy.
   bool copy(CopyFunction function, char* to, const char* from, std::size_t bytes) {
-    const std::unique_lock turn(one_copy_, std::try_to_lock);
-    if (!turn) return false;
+    if (!one_copy_.try_lock()) return false;
+    const MutexLock turn(one_copy_, std::adopt_lock);
     std::call_once(helpers_started_, [this] { start_helpers(); });
     function_ = function;
     to_ = to;
@@ -81,7 +82,7 @@ class CopyThreads {
     }
   }
 
-  std::mutex one_copy_;
+  Mutex one_copy_;
   std::once_flag helpers_started_;
   CopyFunction function_ = nullptr;
   char* to_ = nullptr;

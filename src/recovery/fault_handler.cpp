@@ -8,7 +8,7 @@
 namespace bulkhead::recovery {
 namespace {
 
-using Cause = supervisor::Fault::Cause;
+namespace cause = supervisor::cause;
 using settings::OnFault;
 using supervisor::Link;
 using supervisor::WorkerFailed;
@@ -42,18 +42,16 @@ FaultHandler::FaultHandler(model::Compartment& compartment, Journal& journal, Re
   std::copy_if(in_flight_.begin(), in_flight_.end(), std::back_inserter(launches_),
                [](const model::Command* command) { return bool(command->desc().kernel); });
   // A compiler may crash on a thread of its own, or too hard to leave a note.
-  const bool crashed = fault_.cause == Cause::kCrashed || fault_.cause == Cause::kExited;
+  const bool crashed = fault_.cause == cause::kCrashed || fault_.cause == cause::kExited;
   if (crashed && !fault_.in_driver_call && !has_other_suspect_ && in_flight_.empty() &&
       compartment_.build_called(fault_.build) == nullptr)
     fault_.build = compartment_.only_build();
-  if (compartment_.build_called(fault_.build) == nullptr && fault_.cause != Cause::kBuildTimeout)
+  if (compartment_.build_called(fault_.build) == nullptr && fault_.cause != cause::kBuildTimeout)
     fault_.build = wire::CallId::kNone;
-  const bool late = fault_.cause == Cause::kTimeout || fault_.cause == Cause::kBuildTimeout ||
-                    fault_.cause == Cause::kSilent;
-  report_.kind = late ? report::Kind::kTimeout : report::Kind::kFault;
+  report_.kind = fault_.cause.kind;
   report_.what = fault_.describe();
   report_.signal = fault_.signal_name();
-  if (fault_.cause == Cause::kPoisoned) report_.code = fault_.code;
+  if (fault_.cause == cause::kPoisoned) report_.code = fault_.code;
 }
 
 void FaultHandler::run() {
@@ -62,10 +60,10 @@ void FaultHandler::run() {
       blame_build();
     } else if (is_a_launch_suspect()) {
       judge_launches();
-    } else if (fault_.cause == Cause::kTimeout && !has_other_suspect_ && !in_flight_.empty()) {
+    } else if (fault_.cause == cause::kTimeout && !has_other_suspect_ && !in_flight_.empty()) {
       lose({});
     } else {
-      count_retry(another_context_is_guilty() ? supervisor::Fault{Cause::kNeighbour, 0, report_.what}
+      count_retry(another_context_is_guilty() ? supervisor::Fault{cause::kNeighbour, 0, report_.what}
                                               : fault_);
       resume(report::Kind::kRecovered, "the context was replayed on a new worker, and the program goes on");
     }
@@ -94,7 +92,7 @@ void FaultHandler::name_suspects() {
     const std::string& name = launch->desc().kernel->name();
     if (std::find(names.begin(), names.end(), name) == names.end()) names.push_back(name);
   }
-  if (names.size() == 1 && !has_other_suspect_ && fault_.cause != Cause::kTimeout) {
+  if (names.size() == 1 && !has_other_suspect_ && fault_.cause != cause::kTimeout) {
     report_.kernel = names.front();
   } else {
     report_.candidates = std::move(names);
@@ -104,7 +102,7 @@ void FaultHandler::name_suspects() {
 // The command that is to blame without a replay to show it, if there is one.
 const model::Command* FaultHandler::sole_suspect() const {
   if (has_other_suspect_ || fault_.in_driver_call) return nullptr;
-  if (fault_.cause == Cause::kTimeout) return compartment_.scheduler().command_with(fault_.overdue);
+  if (fault_.cause == cause::kTimeout) return compartment_.scheduler().command_with(fault_.overdue);
   const bool gets_another_try =
       settings::current().on_fault == OnFault::kRetry && journal_.obstacle().empty();
   return launches_.size() == 1 && !gets_another_try ? launches_.front() : nullptr;
@@ -130,7 +128,7 @@ void FaultHandler::judge_launches() {
   } else if (settings::current().on_fault != OnFault::kRetry) {
     return lose("the fault did not repeat on replay, which clears no launch");
   }
-  count_retry(is_bystander ? supervisor::Fault{Cause::kNeighbour, 0, report_.what} : fault_);
+  count_retry(is_bystander ? supervisor::Fault{cause::kNeighbour, 0, report_.what} : fault_);
   resume(report::Kind::kRecovered, outcome);
 }
 
@@ -139,7 +137,7 @@ void FaultHandler::blame(const model::Command& guilty) {
   await_other_contexts();
   report_.kernel = guilty.desc().kernel->name();
   report_.candidates.clear();
-  if (fault_.cause == Cause::kPoisoned)
+  if (fault_.cause == cause::kPoisoned)
     report_.what += "; " + std::to_string(fault_.code) + " here follows a kernel fault";
   capture(guilty);
   const OnFault policy = settings::current().on_fault;
@@ -165,7 +163,7 @@ void FaultHandler::capture(const model::Command& guilty) {
 }
 
 const model::Command* FaultHandler::find_faulting_launch() {
-  const auto turn = worker_->tenants().take_turn();
+  const os::MutexLock one_at_a_time(worker_->tenants().retry_mutex());
   while (true) {
     std::shared_ptr<Link> link = replay();
     // A launch that the fault kept from running might never end.
@@ -180,8 +178,8 @@ const model::Command* FaultHandler::find_faulting_launch() {
       }
       return nullptr;
     } catch (const WorkerFailed& failed) {
-      const bool timed_out = failed.fault().cause == Cause::kTimeout;
-      if (timed_out && (fault_.cause != Cause::kTimeout || !running->desc().kernel))
+      const bool timed_out = failed.fault().cause == cause::kTimeout;
+      if (timed_out && (fault_.cause != cause::kTimeout || !running->desc().kernel))
         throw Unrecoverable("a command did not end on replay");
       link->worker().exit()->await(kTimeToDie);
       if (!failed.fault().is_external() && running->desc().kernel) return running;

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "model/compartment.h"
+#include "os/mutex.h"
 #include "os/thread.h"
 #include "recovery/capture.h"
 #include "wire/hash.h"
@@ -16,13 +17,13 @@ namespace {
 class ReportedOverflows {
  public:
   bool is_new(const model::KernelEntry& kernel, const std::vector<cl_uint>& arguments) {
-    const std::lock_guard lock(mutex_);
+    const os::MutexLock lock(mutex_);
     return seen_.emplace(wire::hash(kernel.executable().recipe().text), kernel.name(), arguments).second;
   }
 
  private:
-  std::mutex mutex_;
-  std::set<std::tuple<std::uint64_t, std::string, std::vector<cl_uint>>> seen_;
+  os::Mutex mutex_;
+  std::set<std::tuple<std::uint64_t, std::string, std::vector<cl_uint>>> seen_ GUARDED_BY(mutex_);
 };
 
 // Empty unless the driver knows them all.

@@ -6,10 +6,10 @@
 
 #include <array>
 #include <condition_variable>
-#include <mutex>
 #include <nlohmann/json.hpp>
 #include <thread>
 
+#include "os/mutex.h"
 #include "os/thread.h"
 #include "report/trace_file.h"
 #include "settings/settings.h"
@@ -50,7 +50,7 @@ class Recorder {
  public:
   // `fields` are those of the event, apart from its process and row.
   void add(int row, std::string_view fields) {
-    std::unique_lock lock(mutex_);
+    os::MutexLock lock(mutex_);
     if (!std::exchange(started_, true)) start();
     if (unflushed_.empty()) has_events_.notify_one();
     put(row, fields);
@@ -87,8 +87,8 @@ class Recorder {
   }
 
   void flush() {
-    const std::lock_guard writing(file_mutex_);
-    std::unique_lock lock(mutex_);
+    const os::MutexLock writing(file_mutex_);
+    os::MutexLock lock(mutex_);
     const std::string events = std::exchange(unflushed_, {});
     lock.unlock();
     if (events.empty()) return;
@@ -97,18 +97,18 @@ class Recorder {
   }
 
  private:
-  void put(int row, std::string_view fields) {
+  void put(int row, std::string_view fields) REQUIRES(mutex_) {
     fmt::format_to(std::back_inserter(unflushed_), R"({}{{"pid":{},"tid":{},{}}})", TraceFile::kSeparator,
                    pid_, row, fields);
   }
 
-  void start() {
+  void start() REQUIRES(mutex_) {
     put(pid_, fmt::format(R"("ph":"M","name":"process_name","args":{{"name":{}}})",
                           json_string(program_invocation_short_name)));
     os::start_thread("bulkhead-trace", [this] {
       while (is_tracing()) {
-        std::unique_lock lock(mutex_);
-        has_events_.wait(lock, [this] { return !unflushed_.empty(); });
+        os::MutexLock lock(mutex_);
+        has_events_.wait(lock, [this]() REQUIRES(mutex_) { return !unflushed_.empty(); });
         lock.unlock();
         flush_trace();
         std::this_thread::sleep_for(kFlushDelay);
@@ -118,12 +118,12 @@ class Recorder {
 
   const int pid_ = getpid();
   std::atomic<int> rows_{0};
-  std::mutex mutex_;
+  os::Mutex mutex_;
   std::condition_variable has_events_;
-  bool started_ = false;
-  std::string unflushed_;
-  std::mutex file_mutex_;
-  std::optional<TraceFile> file_;
+  bool started_ GUARDED_BY(mutex_) = false;
+  std::string unflushed_ GUARDED_BY(mutex_);
+  os::Mutex file_mutex_;
+  std::optional<TraceFile> file_ GUARDED_BY(file_mutex_);
 };
 
 Recorder& recorder() { return os::per_process<Recorder>(); }

@@ -38,9 +38,8 @@ Probe probe(const std::string& library) {
   } catch (const NotAdmitted&) {
     return {Result::kNotAdmitted};
   } catch (const WorkerFailed& failed) {
-    if (failed.fault().cause == Fault::Cause::kNotStarted) return {Result::kNoWorker, {}, failed.what()};
-    if (failed.fault().cause == Fault::Cause::kSilent)
-      return {Result::kHung, {}, failed.what(), cure_for_hang()};
+    if (failed.fault().cause == cause::kNotStarted) return {Result::kNoWorker, {}, failed.what()};
+    if (failed.fault().cause == cause::kSilent) return {Result::kHung, {}, failed.what(), cure_for_hang()};
     return {Result::kCrashed, {}, failed.what() + std::string(" while loading")};
   } catch (const std::exception& error) {
     Pool::instance().dismiss_idle(library);

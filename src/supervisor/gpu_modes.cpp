@@ -8,8 +8,8 @@
 #include <cerrno>
 #include <cstdlib>
 #include <filesystem>
-#include <mutex>
 
+#include "os/mutex.h"
 #include "os/socket.h"
 #include "os/thread.h"
 #include "report/report.h"
@@ -54,14 +54,14 @@ ComputeMode mode_from(int nvml_mode) {
 class FirstModes {
  public:
   const GpuUsers& get() {
-    const std::lock_guard lock(mutex_);
+    const os::MutexLock lock(mutex_);
     if (!users_) users_.emplace();
     return *users_;
   }
 
  private:
-  std::mutex mutex_;
-  std::optional<GpuUsers> users_;
+  os::Mutex mutex_;
+  std::optional<GpuUsers> users_ GUARDED_BY(mutex_);
 };
 
 }  // namespace

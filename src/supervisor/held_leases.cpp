@@ -42,7 +42,7 @@ void set_parking_hook(ParkIdleContexts park_idle_contexts) { parking_hook = park
 HeldLeases& HeldLeases::instance() { return os::per_process<HeldLeases>(); }
 
 std::list<HeldLeases::HeldLease> HeldLeases::current() {
-  const std::lock_guard lock(mutex_);
+  const os::MutexLock lock(mutex_);
   leases_.remove_if([](const HeldLease& held) { return held.exit->ending().has_value(); });
   return leases_;
 }
@@ -61,7 +61,7 @@ std::optional<std::uint64_t> HeldLeases::owner_of(lease::Resource resource) {
 }
 
 OwnerToken HeldLeases::owner_token_for(lease::Resource resource) {
-  const std::lock_guard lock(tokens_mutex_);
+  const os::MutexLock lock(tokens_mutex_);
   OwnerToken token = tokens_[resource].lock();
   if (!token) token = std::make_shared<std::uint64_t>(owner_of(resource).value_or(lease::new_owner()));
   tokens_[resource] = token;
@@ -72,7 +72,7 @@ void HeldLeases::give(const std::shared_ptr<Worker>& worker, std::vector<LeaseGr
   std::erase_if(grants,
                 [&](const LeaseGrant& grant) { return is_held_by(*worker, grant.lease.resources.front()); });
   for (const LeaseGrant& grant : grants) worker->hold(grant.lease.fd);
-  const std::lock_guard lock(mutex_);
+  const os::MutexLock lock(mutex_);
   for (const auto& [lease, owner, purpose, token] : grants) {
     leases_.push_back({worker, worker->exit(), lease.resources.front(), lease.ticket, owner, purpose});
   }
@@ -102,7 +102,7 @@ void HeldLeases::watch(std::shared_ptr<lease::Demand> demand) {
     }
   } catch (const std::exception& error) {
     report::say(std::string("idle workers may keep other jobs waiting: ") + error.what());
-    const std::lock_guard lock(mutex_);
+    const os::MutexLock lock(mutex_);
     watching_ = false;
   }
 }

@@ -4,11 +4,11 @@
 #include <list>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 
 #include "lease/demand.h"
+#include "os/mutex.h"
 #include "supervisor/worker.h"
 
 namespace bulkhead::supervisor {
@@ -56,12 +56,12 @@ class HeldLeases {
   // False if nobody waits for any of ours.
   bool answer(const lease::Demand& demand, const lease::Demand::View& view);
 
-  std::mutex mutex_;
-  std::list<HeldLease> leases_;
-  bool watching_ = false;
+  os::Mutex mutex_;
+  std::list<HeldLease> leases_ GUARDED_BY(mutex_);
+  bool watching_ GUARDED_BY(mutex_) = false;
 
-  std::mutex tokens_mutex_;  // Taken before mutex_.
-  std::map<lease::Resource, OwnerToken::weak_type> tokens_;
+  os::Mutex tokens_mutex_;  // Taken before mutex_.
+  std::map<lease::Resource, OwnerToken::weak_type> tokens_ GUARDED_BY(tokens_mutex_);
 };
 
 // Parks the idle contexts on a worker whose turn is wanted. Returns why one never can be, as a clause that

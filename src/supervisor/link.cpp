@@ -13,8 +13,6 @@
 namespace bulkhead::supervisor {
 namespace {
 
-using Cause = Fault::Cause;
-
 constexpr std::chrono::milliseconds kLongestSleep{250};
 
 bool is_raised_by_a_fault(int signal) {
@@ -63,7 +61,7 @@ void Link::close() {
 }
 
 void Link::listen(std::weak_ptr<Listener> listener) {
-  const std::lock_guard lock(listener_mutex_);
+  const os::MutexLock lock(listener_mutex_);
   listener_ = std::move(listener);
 }
 
@@ -74,7 +72,7 @@ void Link::serve() {
     const Mark before = mark();
     if (closed_) return;
     Attention attention;
-    std::unique_lock lock(listener_mutex_);
+    os::MutexLock lock(listener_mutex_);
     if (const std::shared_ptr<Listener> listener = listener_.lock()) {
       lock.unlock();
       attention = listener->attend(*this);
@@ -109,7 +107,7 @@ void Link::flush() {
     if (requests_.flush()) channel_.for_worker.ring();
     if (const bool now = requests_.backlog() != 0; now != backlogged_) backlogged_ = now;
   } catch (const wire::Corrupt& error) {
-    fail({Cause::kCorrupt, 0, error.what()});
+    fail({cause::kCorrupt, 0, error.what()});
   }
 }
 
@@ -121,7 +119,7 @@ void Link::receive() {
   try {
     for (wire::Notice notice; !fault_ && notices_.get(notice);) sort(notice);
   } catch (const wire::Corrupt& error) {
-    if (!ending) fail({Cause::kCorrupt, 0, error.what()});
+    if (!ending) fail({cause::kCorrupt, 0, error.what()});
   }
   if (notices_.take_writers_wish()) channel_.for_worker.ring();
   if (ending) {
@@ -143,7 +141,7 @@ void Link::sort(wire::Notice& notice) {
   } else if (auto* overflowed = std::get_if<wire::Overflowed>(&notice)) {
     overflows_.push_back(std::move(*overflowed));
   } else if (auto* poisoned = std::get_if<wire::Poisoned>(&notice)) {
-    fail({Cause::kPoisoned, poisoned->code});
+    fail({cause::kPoisoned, poisoned->code});
   } else if (std::holds_alternative<wire::Hello>(notice)) {
     greeted_ = true;
   }
@@ -160,35 +158,33 @@ void Link::forward_output(const wire::Printed& printed) const {
 
 Fault Link::fault_from(const os::Ending& ending) const {
   if (const std::optional<Fault> others = worker_->killed_for()) {
-    // These show first in whichever context looks first, so the cause may be a launch of ours.
-    const bool may_be_ours = others->cause == Cause::kPoisoned || others->cause == Cause::kCorrupt ||
-                             others->cause == Cause::kTimeout;
-    if (may_be_ours) return {others->cause, others->code, others->detail};
-    return {Cause::kNeighbour, 0, others->describe()};
+    if (others->cause.suspects == Cause::Suspects::kAnyContext)
+      return {others->cause, others->code, others->detail};
+    return {cause::kNeighbour, 0, others->describe()};
   }
   if (ending.start_error != 0) {
-    return {Cause::kNotStarted, 0,
+    return {cause::kNotStarted, 0,
             "cannot start " + worker_path() + ": " + std::generic_category().message(ending.start_error) +
                 "; check Bulkhead's installation and this job's limits"};
   }
   constexpr int kExitOfDynamicLinker = 127;
   if (ending.exit_status == wire::kExitOutOfDescriptors ||
       (ending.exit_status == kExitOfDynamicLinker && !greeted_)) {
-    return {Cause::kNotStarted, 0,
+    return {cause::kNotStarted, 0,
             worker_path() + " ran out of descriptors or memory; `bulkhead doctor` shows this job's limits"};
   }
   if (ending.signal == 0 && !greeted_) {
-    return {Cause::kNotStarted, 0,
+    return {cause::kNotStarted, 0,
             worker_path() + " is not from this library's version (" + wire::kProtocol +
                 "); install Bulkhead again, so that both match"};
   }
   const wire::CrashNote& note = channel_.crash;
   if (ending.signal != 0 &&
       (!is_raised_by_a_fault(ending.signal) || note.sent_from_outside == wire::CrashNote::kYes))
-    return {Cause::kKilled, ending.signal};
+    return {cause::kKilled, ending.signal};
   if (note.in_foreign_build == wire::CrashNote::kYes)
-    return {Cause::kNeighbour, 0, "the compiler crashed in its build"};
-  return {.cause = ending.signal == 0 ? Cause::kExited : Cause::kCrashed,
+    return {cause::kNeighbour, 0, "the compiler crashed in its build"};
+  return {.cause = ending.signal == 0 ? cause::kExited : cause::kCrashed,
           .code = ending.signal == 0 ? ending.exit_status : ending.signal,
           .build = note.in_build,
           .in_driver_call = note.in_driver_call == wire::CrashNote::kYes};
@@ -230,7 +226,7 @@ void Link::await(const std::function<bool()>& done, os::Timeout timeout, Fault i
 
 wire::Reply Link::call(const wire::Request& request, os::Timeout timeout) {
   const wire::CallId id = ask(request);
-  await([&] { return replies_.contains(id); }, timeout, {Cause::kSilent});
+  await([&] { return replies_.contains(id); }, timeout, {cause::kSilent});
   return std::move(replies_.extract(id).mapped());
 }
 

@@ -3,6 +3,7 @@
 #include <deque>
 #include <unordered_map>
 
+#include "os/mutex.h"
 #include "supervisor/fault.h"
 #include "supervisor/region_pool.h"
 #include "supervisor/staging.h"
@@ -121,8 +122,8 @@ class Link {
   std::atomic<bool> closed_{false};
   std::atomic<std::uint32_t> changes_{0};
   std::atomic<std::uint32_t> wakeups_{0};
-  std::mutex listener_mutex_;
-  std::weak_ptr<Listener> listener_;
+  os::Mutex listener_mutex_;
+  std::weak_ptr<Listener> listener_ GUARDED_BY(listener_mutex_);
 
   bool greeted_ = false;
   std::optional<Fault> fault_;

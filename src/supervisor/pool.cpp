@@ -27,7 +27,7 @@ auto retrying_if_killed(const Attempt& attempt) {
     try {
       return attempt();
     } catch (const WorkerFailed& failed) {
-      if (failed.fault().cause != Fault::Cause::kKilled || made == kMostAttempts) throw;
+      if (failed.fault().cause != cause::kKilled || made == kMostAttempts) throw;
     }
   }
 }
@@ -51,10 +51,10 @@ std::shared_ptr<Link> Pool::empty_link(const std::string& library, std::shared_p
 }
 
 std::shared_ptr<Link> Pool::link_to_sole_worker(const WorkerKey& key, Need need) {
-  std::unique_lock lock(mutex_);
+  os::MutexLock lock(mutex_);
   SoleWorker& sole = sole_workers_[key.library];
   lock.unlock();
-  const std::lock_guard starting(sole.starting);
+  const os::MutexLock starting(sole.starting);
   std::shared_ptr<Worker> worker = sole.worker.lock();
   if (worker && !(worker->is_usable() && worker->is_reachable())) worker.reset();
   std::vector<LeaseGrant> grants = leases_for_sole_use(key.library, key.context.devices, need, worker.get());
@@ -66,7 +66,7 @@ std::shared_ptr<Link> Pool::link_to_sole_worker(const WorkerKey& key, Need need)
 
 std::shared_ptr<Link> Pool::link_within_ceiling(const WorkerKey& key, Need need) {
   if (key.context.devices.empty()) return empty_link(key.library, nullptr);
-  const std::lock_guard lock(ceiling_mutex_);
+  const os::MutexLock lock(ceiling_mutex_);
   const wire::DevicePath& device = key.context.devices.front();
   std::vector<std::weak_ptr<Worker>>& workers =
       workers_by_device_[{key.library, device.platform, device.device}];
@@ -98,7 +98,7 @@ std::shared_ptr<Link> Pool::admit(const WorkerKey& key, Need need) {
 }
 
 std::optional<Pool::Idle> Pool::take_idle(const std::function<bool(const Idle&)>& fits) {
-  const std::lock_guard lock(mutex_);
+  const os::MutexLock lock(mutex_);
   idle_.remove_if(
       [](const Idle& idle) { return !idle.link->worker().is_usable() || idle.link->worker().is_wanted(); });
   const auto found = std::find_if(idle_.begin(), idle_.end(), fits);
@@ -111,7 +111,7 @@ std::optional<Pool::Idle> Pool::take_idle(const std::function<bool(const Idle&)>
 void Pool::keep(Idle idle) {
   if (idle.link->fault() || idle.link->worker().is_wanted()) return;
   idle.until = os::Clock::now() + kIdleLife;
-  const std::lock_guard lock(mutex_);
+  const os::MutexLock lock(mutex_);
   idle.link->listen(weak_from_this());
   idle.link->wake_service_thread();
   idle_.push_front(std::move(idle));
@@ -171,12 +171,12 @@ bool Pool::dismiss_idle(const std::string& library) {
 }
 
 void Pool::drop_idle(const Worker& worker) {
-  const std::lock_guard lock(mutex_);
+  const os::MutexLock lock(mutex_);
   idle_.remove_if([&](const Idle& idle) { return &idle.link->worker() == &worker; });
 }
 
 Link::Attention Pool::attend(Link& link) {
-  const std::lock_guard lock(mutex_);
+  const os::MutexLock lock(mutex_);
   const auto idle =
       std::find_if(idle_.begin(), idle_.end(), [&](const Idle& each) { return each.link.get() == &link; });
   if (idle == idle_.end()) return {};

@@ -4,6 +4,7 @@
 #include <tuple>
 #include <vector>
 
+#include "os/mutex.h"
 #include "supervisor/admission.h"
 #include "supervisor/link.h"
 
@@ -47,8 +48,8 @@ class Pool : public Link::Listener, public std::enable_shared_from_this<Pool> {
 
   // For drivers and devices that admit one process at a time.
   struct SoleWorker {
-    std::mutex starting;
-    std::weak_ptr<Worker> worker;
+    os::Mutex starting;
+    std::weak_ptr<Worker> worker GUARDED_BY(starting);
   };
 
   std::optional<Idle> take_idle(const std::function<bool(const Idle&)>& fits);
@@ -61,12 +62,12 @@ class Pool : public Link::Listener, public std::enable_shared_from_this<Pool> {
   // A spare, if there is one, on `worker` unless that is null.
   std::shared_ptr<Link> empty_link(const std::string& library, std::shared_ptr<Worker> worker);
 
-  std::mutex mutex_;
-  std::list<Idle> idle_;  // The most recent first.
-  std::map<std::string, SoleWorker> sole_workers_;
-  std::mutex ceiling_mutex_;  // Taken before mutex_.
+  os::Mutex mutex_;
+  std::list<Idle> idle_ GUARDED_BY(mutex_);  // The most recent first.
+  std::map<std::string, SoleWorker> sole_workers_ GUARDED_BY(mutex_);
+  os::Mutex ceiling_mutex_;  // Taken before mutex_.
   std::map<std::tuple<std::string, std::uint32_t, std::uint32_t>, std::vector<std::weak_ptr<Worker>>>
-      workers_by_device_;
+      workers_by_device_ GUARDED_BY(ceiling_mutex_);
 };
 
 }  // namespace bulkhead::supervisor

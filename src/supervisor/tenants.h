@@ -4,8 +4,8 @@
 #include <condition_variable>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <vector>
+#include "os/mutex.h"
 
 namespace bulkhead::supervisor {
 
@@ -32,13 +32,13 @@ class Tenants {
   // Waits for the findings of its rivals, and says whether one is guilty.
   bool await_other_guilty(const Tenant& tenant);
   // Held while running suspect launches again, since the next worker is shared too.
-  std::unique_lock<std::mutex> take_turn() { return std::unique_lock(turn_); }
+  os::Mutex& retry_mutex() { return retry_mutex_; }
 
  private:
-  std::mutex turn_;
-  std::mutex mutex_;
+  os::Mutex retry_mutex_;
+  os::Mutex mutex_;
   std::condition_variable published_;
-  std::vector<std::shared_ptr<Tenant>> tenants_;
+  std::vector<std::shared_ptr<Tenant>> tenants_ GUARDED_BY(mutex_);
 };
 
 }  // namespace bulkhead::supervisor

@@ -35,18 +35,18 @@ std::optional<os::Ending> Worker::Exit::ending() const {
 }
 
 bool Worker::Exit::await(os::Clock::duration timeout) const {
-  std::unique_lock lock(mutex_);
+  os::MutexLock lock(mutex_);
   return changed_.wait_for(lock, timeout, [this] { return ended_.load(); });
 }
 
 void Worker::Exit::subscribe(std::weak_ptr<std::function<void()>> subscriber) {
-  const std::lock_guard lock(mutex_);
+  const os::MutexLock lock(mutex_);
   std::erase_if(subscribers_, [](const auto& each) { return each.expired(); });
   subscribers_.push_back(std::move(subscriber));
 }
 
 void Worker::Exit::set(os::Ending ending) {
-  const std::lock_guard lock(mutex_);
+  const os::MutexLock lock(mutex_);
   ending_ = ending;
   ended_ = true;
   changed_.notify_all();
@@ -91,13 +91,13 @@ void Worker::kill() {
 }
 
 void Worker::kill_for(const Fault& fault) {
-  const std::lock_guard lock(mutex_);
+  const os::MutexLock lock(mutex_);
   if (!killed_for_ && !exit_->ending()) killed_for_ = fault;
   kill();
 }
 
 std::optional<Fault> Worker::killed_for() const {
-  const std::lock_guard lock(mutex_);
+  const os::MutexLock lock(mutex_);
   return killed_for_;
 }
 

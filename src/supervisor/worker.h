@@ -3,12 +3,12 @@
 #include <condition_variable>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <vector>
 
 #include "os/doorbell.h"
 #include "os/hidden_child.h"
+#include "os/mutex.h"
 #include "supervisor/fault.h"
 #include "supervisor/tenants.h"
 
@@ -34,11 +34,11 @@ class Worker : public std::enable_shared_from_this<Worker> {
     void set(os::Ending ending);
 
    private:
-    mutable std::mutex mutex_;
+    mutable os::Mutex mutex_;
     mutable std::condition_variable changed_;
     std::atomic<bool> ended_{false};
     os::Ending ending_;
-    std::vector<std::weak_ptr<std::function<void()>>> subscribers_;
+    std::vector<std::weak_ptr<std::function<void()>>> subscribers_ GUARDED_BY(mutex_);
   };
 
   explicit Worker(const std::string& library);
@@ -72,8 +72,8 @@ class Worker : public std::enable_shared_from_this<Worker> {
   std::shared_ptr<Exit> exit_ = std::make_shared<Exit>();
   std::atomic<bool> killed_{false};
   std::atomic<bool> wanted_{false};
-  mutable std::mutex mutex_;
-  std::optional<Fault> killed_for_;
+  mutable os::Mutex mutex_;
+  std::optional<Fault> killed_for_ GUARDED_BY(mutex_);
   Tenants tenants_;
   os::Fd output_;
   os::Fd control_;

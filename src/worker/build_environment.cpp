@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <condition_variable>
 #include <map>
-#include <mutex>
 
 #include "os/argv.h"
 #include "os/environment.h"
+#include "os/mutex.h"
 #include "os/thread.h"
 
 namespace bulkhead::worker {
@@ -16,7 +16,7 @@ namespace {
 
 struct SharedEnvironment {
   // The driver's threads may be in getenv(), or hold its result. So unlike setenv(), this frees nothing.
-  void install(const std::vector<std::string>& new_changes) {
+  void install(const std::vector<std::string>& new_changes) REQUIRES(mutex) {
     std::vector<std::string> wanted = os::with_changes(initial, new_changes);
     // What the driver has set for itself stays.
     for (const std::string& change :
@@ -30,13 +30,13 @@ struct SharedEnvironment {
 
   const std::vector<std::string> initial = os::environment();
   const compiler::DriverVariables initial_variables{initial};
-  std::mutex mutex;
+  os::Mutex mutex;
   std::condition_variable unused;
-  int users = 0;
-  std::string directory;
-  std::vector<std::string> changes;
-  std::map<std::vector<std::string>, std::vector<char*>> installed;
-  std::vector<compiler::DriverVariables> changed_variables;
+  int users GUARDED_BY(mutex) = 0;
+  std::string directory GUARDED_BY(mutex);
+  std::vector<std::string> changes GUARDED_BY(mutex);
+  std::map<std::vector<std::string>, std::vector<char*>> installed GUARDED_BY(mutex);
+  std::vector<compiler::DriverVariables> changed_variables GUARDED_BY(mutex);
 };
 
 SharedEnvironment& shared_environment() { return os::per_process<SharedEnvironment>(); }
@@ -51,16 +51,17 @@ compiler::DriverVariables driver_variables_of(const wire::BuildStep& step) {
 }
 
 std::vector<compiler::DriverVariables> changed_driver_variables() {
-  const std::lock_guard lock(shared_environment().mutex);
-  return shared_environment().changed_variables;
+  SharedEnvironment& shared = shared_environment();
+  const os::MutexLock lock(shared.mutex);
+  return shared.changed_variables;
 }
 
 BuildEnvironment::BuildEnvironment(const wire::BuildStep& step) {
   const std::string& directory = step.directory;
   SharedEnvironment& shared = shared_environment();
   const compiler::DriverVariables variables = driver_variables_of(step);
-  std::unique_lock lock(shared.mutex);
-  shared.unused.wait(lock, [&] {
+  os::MutexLock lock(shared.mutex);
+  shared.unused.wait(lock, [&]() REQUIRES(shared.mutex) {
     return shared.users == 0 || (shared.directory == directory && shared.changes == step.environment_changes);
   });
   if (shared.changes != step.environment_changes) shared.install(step.environment_changes);
@@ -74,7 +75,7 @@ BuildEnvironment::BuildEnvironment(const wire::BuildStep& step) {
 
 BuildEnvironment::~BuildEnvironment() {
   SharedEnvironment& shared = shared_environment();
-  const std::lock_guard lock(shared.mutex);
+  const os::MutexLock lock(shared.mutex);
   if (--shared.users == 0) shared.unused.notify_all();
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "drivers/traits.h"
 #include "settings/settings.h"
 #include "worker/build_environment.h"
 #include "worker/crash_note.h"
@@ -43,8 +44,8 @@ Builder::Builder(const RealContext& context, NoticeSender& notices, wire::CrashN
 Builder::~Builder() { join(); }
 
 void Builder::join() {
-  std::unique_lock lock(mutex_);
-  thread_ended_.wait(lock, [this] { return threads_ == 0; });
+  os::MutexLock lock(mutex_);
+  thread_ended_.wait(lock, [this]() REQUIRES(mutex_) { return threads_ == 0; });
 }
 
 void Builder::start(wire::CallId call, const wire::Recipe& recipe) {
@@ -59,10 +60,10 @@ void Builder::start(wire::CallId call, const wire::Recipe& recipe) {
   if (const std::optional<MadeProgram> made = inputs.key ? cache_.kept(*inputs.key) : std::nullopt)
     return finish(call, recipe.id, *made);
 
-  const std::lock_guard lock(mutex_);
+  const os::MutexLock lock(mutex_);
   std::thread([this, call, recipe, inputs] {
     run(call, recipe, inputs);
-    const std::lock_guard relock(mutex_);
+    const os::MutexLock relock(mutex_);
     --threads_;
     thread_ended_.notify_all();
   }).detach();
@@ -87,7 +88,7 @@ void Builder::run(wire::CallId call, const wire::Recipe& recipe, BuildInputs inp
   if (is_cacheable && recipe.record.basis == RecordBasis::kUnbuilt && !made.facts.alters_worker)
     cache_.keep(*inputs.key, made);
   {
-    const std::lock_guard lock(mutex_);
+    const os::MutexLock lock(mutex_);
     --unanswered_;
   }
   finish(call, recipe.id, made);
@@ -101,7 +102,7 @@ void Builder::finish(wire::CallId call, wire::Id id, const MadeProgram& made) {
   wire::ProgramFacts facts = made.facts;
   facts.exists = made.program != nullptr;
   if (facts.exists) {
-    const std::lock_guard lock(mutex_);
+    const os::MutexLock lock(mutex_);
     programs_[id] = made.program;
   }
   notices_.send(wire::Reply{call, made.status, std::move(facts)});
@@ -131,7 +132,7 @@ void Builder::judge_first_build(const wire::Recipe& recipe, BuildInputs& inputs,
   const RealProgram& program = *made.program;
   wire::ProgramFacts& facts = made.facts;
   const bool is_executable = program.is_executable(context_);
-  const bool binary_is_cheap = !context_.profile().has(drivers::Trait::kCompilesEveryKernelForBinary) ||
+  const bool binary_is_cheap = !context_.profile().has(drivers::kCompilesEveryKernelForBinary) ||
                                !is_executable || program.was_loaded() ||
                                recipe.origin == wire::Recipe::Origin::kBinaries;
   const bool can_rebuild =
@@ -144,7 +145,8 @@ void Builder::judge_first_build(const wire::Recipe& recipe, BuildInputs& inputs,
     is_stateless = binaries_rule_out_variables(program, context_);
     if (!is_stateless) facts.unrepeatable = kMayHaveVariables;
   }
-  facts.alters_worker = !is_stateless;  // PoCL keeps a released program's variables loaded.
+  static_assert(drivers::is_assumed_everywhere(drivers::kKeepsVariablesOfReleasedPrograms));
+  facts.alters_worker = !is_stateless;
   if (!facts.unrepeatable.empty()) return;
 
   if (takes_binary) return record_binary(program, facts);
@@ -183,7 +185,7 @@ wire::ProgramFacts Builder::save(const wire::Recipe& recipe) {
 }
 
 std::shared_ptr<RealProgram> Builder::find(wire::Id id) {
-  const std::lock_guard lock(mutex_);
+  const os::MutexLock lock(mutex_);
   const auto found = programs_.find(id);
   return found != programs_.end() ? found->second : nullptr;
 }
@@ -195,17 +197,17 @@ std::shared_ptr<RealProgram> Builder::program(wire::Id id) {
 }
 
 void Builder::release(wire::Id id) {
-  const std::lock_guard lock(mutex_);
+  const os::MutexLock lock(mutex_);
   programs_.erase(id);
 }
 
 void Builder::release_all() {
-  const std::lock_guard lock(mutex_);
+  const os::MutexLock lock(mutex_);
   programs_.clear();
 }
 
 bool Builder::is_busy() {
-  const std::lock_guard lock(mutex_);
+  const os::MutexLock lock(mutex_);
   return unanswered_ != 0;
 }
 

@@ -3,10 +3,10 @@
 #include <condition_variable>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
+#include "os/mutex.h"
 #include "wire/channel.h"
 #include "worker/build_inputs.h"
 #include "worker/notice_sender.h"
@@ -54,11 +54,11 @@ class Builder {
   ProgramCache cache_;
   const ProgramMaker maker_;
 
-  std::mutex mutex_;
+  os::Mutex mutex_;
   std::condition_variable thread_ended_;
-  int threads_ = 0;
-  int unanswered_ = 0;
-  std::map<wire::Id, std::shared_ptr<RealProgram>> programs_;
+  int threads_ GUARDED_BY(mutex_) = 0;
+  int unanswered_ GUARDED_BY(mutex_) = 0;
+  std::map<wire::Id, std::shared_ptr<RealProgram>> programs_ GUARDED_BY(mutex_);
 };
 
 }  // namespace bulkhead::worker

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "drivers/traits.h"
 #include "worker/real_program.h"
 
 namespace bulkhead::worker {
@@ -61,7 +62,7 @@ GuardKernel::GuardKernel(RealContext& context) {
   const cl_icd_dispatch& cl = context.cl();
   const auto program =
       from_source(context, "#define ZONE " + std::to_string(GuardedBuffer::kZone) + "u\n" + kGuardSource);
-  // No options: NVIDIA's compiler would keep one such as -w for the program's own builds.
+  static_assert(drivers::is_assumed_everywhere(drivers::kKeepsBuildOptions));  // So this build has none.
   const cl_int built = cl.clBuildProgram(program.get(), 0, nullptr, nullptr, nullptr, nullptr);
   if (built != CL_SUCCESS) throw DriverError(built, "this driver cannot build the kernel that --check needs");
   kernel_ = create(cl.clCreateKernel, program.get(), "bulkhead_check_guards");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+#include "drivers/traits.h"
 
 namespace bulkhead::worker {
 namespace {
@@ -106,9 +107,9 @@ GuardDamage* GuardQueue::take_pinned_block() {
                          kBytes, nullptr);
     cl_int status = CL_SUCCESS;
     // A CPU device may be too busy to map it now, but gives the address at once, and needs no pinning.
-    void* const mapped =
-        cl.clEnqueueMapBuffer(context_.service_queue(), buffer.get(), !context_.runs_on_host(),
-                              CL_MAP_READ | CL_MAP_WRITE, 0, kBytes, 0, nullptr, nullptr, &status);
+    void* const mapped = cl.clEnqueueMapBuffer(
+        context_.service_queue(), buffer.get(), !context_.profile().has(drivers::kUsesHostMemory),
+        CL_MAP_READ | CL_MAP_WRITE, 0, kBytes, 0, nullptr, nullptr, &status);
     check(status);
     pinned_.emplace_back(std::move(buffer), mapped);
     for (std::size_t i = 0; i < kBlocksPerPin; ++i)

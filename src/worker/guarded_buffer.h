@@ -7,8 +7,8 @@ namespace bulkhead::worker {
 class GuardQueue;
 
 // An allocation with a guard zone on each side of the program's bytes. On a GPU the program's buffer, and
-// each of its sub-buffers, is a view of it. On a CPU it is a whole buffer on the same host memory, because
-// PoCL's sub-buffers fail in images and rectangular copies.
+// each of its sub-buffers, is a view of it. Under drivers::kMishandlesSubBuffers it is a whole buffer on the
+// same host memory.
 struct GuardedBuffer {
   // Also a multiple of any device's alignment for sub-buffers.
   static constexpr std::size_t kZone = wire::kGuardZoneBytes;
@@ -24,8 +24,7 @@ struct GuardedBuffer {
   // Refuses what a driver would refuse of a buffer with this size and these flags.
   Real<cl_mem> view(cl_mem_flags view_flags, std::size_t origin, std::size_t view_size) const;
 
-  // Must precede any command on a view. NVIDIA's driver gives the device memory to the first object that is
-  // used, and if that is a view, copies it all to the host when the view is released: 1 ms for each MiB.
+  // Must precede any command on a view: see drivers::kGivesMemoryToFirstObjectUsed.
   void make_resident(cl_command_queue queue, bool in_order);
 
   Real<cl_mem> allocation;

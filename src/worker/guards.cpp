@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <utility>
+#include "drivers/traits.h"
 
 namespace bulkhead::worker {
 namespace {
@@ -61,8 +62,9 @@ GuardedBuffer* Guards::allocation_behind(wire::Id object) {
   return memory != nullptr ? memory->guarded.get() : nullptr;
 }
 
-// A migration is only a hint, and views take it badly. NVIDIA's driver can crash when one is moved to the
-// host and then released, and a driver that may discard a view's content could discard the zones too.
+// A migration is only a hint, so guarded buffers are left out. A driver that may discard the content of a
+// view could discard the zones too.
+static_assert(drivers::is_assumed_everywhere(drivers::kCrashesOnMigratedSubBuffer));
 wire::Operation Guards::without_views(wire::Migrate migrate) {
   std::erase_if(migrate.objects, [this](wire::Id object) { return allocation_behind(object) != nullptr; });
   if (migrate.objects.empty() && migrate.svm_pointers.empty()) return wire::Marker{};
@@ -70,7 +72,8 @@ wire::Operation Guards::without_views(wire::Migrate migrate) {
 }
 
 cl_int Guards::issue_other(const wire::Enqueue& request, const Slot& slot) try {
-  if (context_.runs_on_host()) return worker::issue(request.operation, slot, objects_);
+  if (!context_.profile().has(drivers::kGivesMemoryToFirstObjectUsed))
+    return worker::issue(request.operation, slot, objects_);
   for (const wire::Id object : objects_moved_by(request.operation)) {
     if (GuardedBuffer* const buffer = allocation_behind(object))
       buffer->make_resident(slot.queue, objects_.queue(request.queue).in_order);

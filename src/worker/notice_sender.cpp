@@ -23,14 +23,15 @@ void NoticeSender::send(const wire::Notice& notice) {
 }
 
 void NoticeSender::deliver(const wire::Notice& notice) {
-  const std::lock_guard lock(mutex_);
+  const os::MutexLock lock(mutex_);
   if (silenced_) return;
   silenced_ = std::holds_alternative<wire::Poisoned>(notice);
 
   writer_.put(notice);
   for (writer_.flush(); writer_.backlog() != 0;) {
     ring_urgently();
-    channel_.for_worker.sleep_unless([this] { return writer_.flush(); }, std::chrono::milliseconds(50));
+    channel_.for_worker.sleep_unless([this]() REQUIRES(mutex_) { return writer_.flush(); },
+                                     std::chrono::milliseconds(50));
   }
   channel_.for_client.ring();
   if (silenced_ || std::holds_alternative<wire::DriverSaid>(notice) ||
@@ -45,7 +46,9 @@ void NoticeSender::ring_urgently() {
 }
 
 void NoticeSender::republish() {
-  if (const std::unique_lock lock(mutex_, std::try_to_lock); lock) writer_.republish();
+  if (!mutex_.try_lock()) return;
+  const os::MutexLock lock(mutex_, std::adopt_lock);
+  writer_.republish();
 }
 
 }  // namespace bulkhead::worker

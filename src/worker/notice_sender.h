@@ -1,7 +1,6 @@
 #pragma once
 
-#include <mutex>
-
+#include "os/mutex.h"
 #include "wire/channel.h"
 
 namespace bulkhead::worker {
@@ -27,11 +26,11 @@ class NoticeSender {
 
  private:
   wire::Channel& channel_;
-  std::mutex mutex_;
-  wire::RingWriter writer_;
+  os::Mutex mutex_;
+  wire::RingWriter writer_ GUARDED_BY(mutex_);
 
   std::atomic<bool> expects_output_{false};
-  bool silenced_ = false;
+  bool silenced_ GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace bulkhead::worker

@@ -1,6 +1,7 @@
 #include "worker/objects.h"
 
 #include <cstdlib>
+#include "drivers/traits.h"
 
 namespace bulkhead::worker {
 namespace {
@@ -66,7 +67,9 @@ void Objects::attach(const wire::AttachRegion& request, const os::Fd& file) {
       std::make_shared<os::Mapping>(margin == 0 ? os::Mapping::shared(file, request.size)
                                                 : os::Mapping::shared_between(margin, file, request.size));
   Region& region = regions_.add(request.id, {mapping, mapping->data() + margin});
-  if (!request.pin || context_.runs_on_host() || !can_afford_pin(request.size)) return;
+  if (!request.pin || !context_.profile().has(drivers::kPinsMappedHostPointers) ||
+      !can_afford_pin(request.size))
+    return;
   // GPU drivers pin the memory behind a host-pointer buffer once it has been mapped, and from then on use
   // DMA for any transfer that touches it.
   const cl_icd_dispatch& cl = context_.cl();
@@ -103,7 +106,7 @@ bool Objects::try_to_make_guarded(const wire::MakeBuffer& request) try {
   std::shared_ptr<char> memory;  // From the first zone on; null if the driver is to allocate.
   if (request.storage) {
     memory = regions_.at(request.storage->object).memory(GuardedBuffer::kZone);
-  } else if (context_.runs_on_host()) {
+  } else if (context_.profile().has(drivers::kUsesHostMemory)) {
     memory = memory_for_guarded(size);
   }
   const cl_mem_flags flags = request.flags & CL_MEM_READ_WRITE;  // The check reads and writes it.
@@ -116,7 +119,7 @@ bool Objects::try_to_make_guarded(const wire::MakeBuffer& request) try {
   }
   // Drivers spell out the default only for a buffer that has no other flag.
   const cl_mem_flags access = request.flags == 0 && !request.storage ? CL_MEM_READ_WRITE : request.flags;
-  auto handle = context_.runs_on_host()
+  auto handle = context_.profile().has(drivers::kMishandlesSubBuffers)
                     ? buffer_in({memory, memory.get() + GuardedBuffer::kZone}, access, request.size)
                     : guarded->view();
   memories_.add(request.id,
@@ -149,7 +152,7 @@ void Objects::make(const wire::MakeBuffer& request) {
 void Objects::make(const wire::MakeSubBuffer& request) {
   const RealMemory& parent = memories_.at(request.parent);
   const cl_buffer_region range{request.origin, request.size};
-  const bool is_view = parent.guarded && !context_.runs_on_host();
+  const bool is_view = parent.guarded && !context_.profile().has(drivers::kMishandlesSubBuffers);
   if (is_view && parent.is_part) throw DriverError(CL_INVALID_MEM_OBJECT);
   auto handle = is_view ? parent.guarded->view(request.flags, request.origin, request.size)
                         : create(context_.cl().clCreateSubBuffer, parent.handle.get(), request.flags,
@@ -212,7 +215,8 @@ wire::KernelFacts Objects::make(const wire::MakeKernel& request, std::shared_ptr
 bool Objects::release_memory(wire::Id id) {
   RealMemory* const memory = memories_.find(id);
   if (memory == nullptr) return false;
-  const bool owns_device_memory = !memory->is_part && memory->storage == nullptr && !context_.runs_on_host();
+  const bool owns_device_memory =
+      !memory->is_part && memory->storage == nullptr && !context_.profile().has(drivers::kUsesHostMemory);
   std::shared_ptr<GuardedBuffer> guarded = owns_device_memory ? std::move(memory->guarded) : nullptr;
   memories_.remove(id);
   if (guarded) spares_.offer(std::move(guarded));

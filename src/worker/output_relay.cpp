@@ -19,15 +19,15 @@ void OutputRelay::start(os::Fd pipe) {
   os::start_thread("bulkhead-output", [this] {
     for (pollfd readable{pipe_, POLLIN, 0}; (readable.revents & (POLLHUP | POLLNVAL)) == 0;) {
       poll(&readable, 1, -1);
-      std::unique_lock lock(mutex_);
-      has_recipient_.wait(lock, [this] { return !recipients_.empty(); });
+      os::MutexLock lock(mutex_);
+      has_recipient_.wait(lock, [this]() REQUIRES(mutex_) { return !recipients_.empty(); });
       send_available();
     }
   });
 }
 
 void OutputRelay::direct_to(NoticeSender& recipient) {
-  const std::lock_guard lock(mutex_);
+  const os::MutexLock lock(mutex_);
   if (!recipients_.empty() && recipients_.front() == &recipient) return;
   recipients_.remove(&recipient);
   recipients_.push_front(&recipient);
@@ -35,14 +35,14 @@ void OutputRelay::direct_to(NoticeSender& recipient) {
 }
 
 void OutputRelay::remove(NoticeSender& recipient) {
-  const std::lock_guard lock(mutex_);
+  const os::MutexLock lock(mutex_);
   recipients_.remove(&recipient);
 }
 
 void OutputRelay::drain() {
   // Without the lock, as it may have to wait for the other thread to make room.
   if (__fpending(stdout) != 0) static_cast<void>(std::fflush(stdout));
-  const std::lock_guard lock(mutex_);
+  const os::MutexLock lock(mutex_);
   if (!recipients_.empty()) send_available();
 }
 

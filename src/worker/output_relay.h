@@ -2,9 +2,9 @@
 
 #include <condition_variable>
 #include <list>
-#include <mutex>
 
 #include "os/fd.h"
+#include "os/mutex.h"
 
 namespace bulkhead::worker {
 
@@ -27,12 +27,12 @@ class OutputRelay {
   void drain();
 
  private:
-  void send_available();
+  void send_available() REQUIRES(mutex_);
 
-  std::mutex mutex_;
+  os::Mutex mutex_;
   std::condition_variable has_recipient_;
-  std::list<NoticeSender*> recipients_;  // The latest first.
-  int pipe_ = -1;                        // Open until the process ends.
+  std::list<NoticeSender*> recipients_ GUARDED_BY(mutex_);  // The latest first.
+  int pipe_ = -1;                                           // Open until the process ends.
 };
 
 }  // namespace bulkhead::worker

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "drivers/traits.h"
 #include "os/doorbell.h"
 #include "os/hidden_child.h"
 #include "settings/settings.h"
@@ -21,7 +22,7 @@ constexpr auto kTimeForDeferred = os::HiddenChild::kLongestLinger / 2;
 ProgramCache::ProgramCache(const RealContext& context) : context_(context), store_(settings::current()) {}
 
 std::optional<MadeProgram> ProgramCache::kept(const cache::Key& key) {
-  const std::lock_guard lock(mutex_);
+  const os::MutexLock lock(mutex_);
   const auto found = std::ranges::find(kept_, key, &decltype(kept_)::value_type::first);
   if (found == kept_.end()) return std::nullopt;
   kept_.splice(kept_.begin(), kept_, found);
@@ -29,7 +30,7 @@ std::optional<MadeProgram> ProgramCache::kept(const cache::Key& key) {
 }
 
 void ProgramCache::keep(const cache::Key& key, MadeProgram made) {
-  const std::lock_guard lock(mutex_);
+  const os::MutexLock lock(mutex_);
   kept_.emplace_front(key, std::move(made));
   if (kept_.size() > kMostKeptPrograms) kept_.pop_back();
 }
@@ -48,20 +49,21 @@ void ProgramCache::write(const cache::Key& key, const wire::Bytes& saved) const 
 
 void ProgramCache::store(const cache::Key& key, const std::shared_ptr<RealProgram>& program) {
   if (store_.folder().empty()) return;
-  if (!context_.profile().has(drivers::Trait::kCompilesEveryKernelForBinary))
+  if (!context_.profile().has(drivers::kCompilesEveryKernelForBinary))
     return write(key, program->save(context_));
 
   // A lingering worker has given up its leases, so it must need neither a device nor a turn.
-  if (!context_.runs_on_host() || settings::current().turns || program->kernel_count() > kMostDeferredKernels)
+  if (!context_.profile().has(drivers::kCompilesWithoutDevice) || settings::current().turns ||
+      program->kernel_count() > kMostDeferredKernels)
     return;
   std::error_code ignored;
   std::filesystem::create_directories(store_.folder(), ignored);
-  const std::lock_guard lock(mutex_);
+  const os::MutexLock lock(mutex_);
   if (deferred_.size() < kMostKeptPrograms) deferred_.emplace_back(key, program);
 }
 
 bool ProgramCache::has_deferred() {
-  const std::lock_guard lock(mutex_);
+  const os::MutexLock lock(mutex_);
   return !deferred_.empty();
 }
 
@@ -72,7 +74,7 @@ void ProgramCache::store_deferred() {
     std::error_code ignored;
     return std::filesystem::exists(store_.folder(), ignored);
   };
-  const std::lock_guard lock(mutex_);
+  const os::MutexLock lock(mutex_);
   for (const auto& [key, program] : deferred_) {
     if (os::Clock::now() > end || !is_wanted()) return;
     if (store_.load(key)) continue;  // Another worker was quicker.

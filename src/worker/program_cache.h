@@ -2,12 +2,12 @@
 
 #include <list>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <utility>
 
 #include "cache/key.h"
 #include "cache/store.h"
+#include "os/mutex.h"
 #include "worker/program_maker.h"
 
 namespace bulkhead::worker {
@@ -37,9 +37,9 @@ class ProgramCache {
 
   const RealContext& context_;
   const cache::Store store_;
-  std::mutex mutex_;
-  std::list<std::pair<cache::Key, MadeProgram>> kept_;  // Most recently used first.
-  std::list<std::pair<cache::Key, std::shared_ptr<RealProgram>>> deferred_;
+  os::Mutex mutex_;
+  std::list<std::pair<cache::Key, MadeProgram>> kept_ GUARDED_BY(mutex_);  // Most recently used first.
+  std::list<std::pair<cache::Key, std::shared_ptr<RealProgram>>> deferred_ GUARDED_BY(mutex_);
 };
 
 }  // namespace bulkhead::worker

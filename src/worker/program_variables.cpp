@@ -4,12 +4,11 @@
 
 #include "compiler/binaries.h"
 #include "compiler/options.h"
+#include "drivers/traits.h"
 #include "worker/build_environment.h"
 
 namespace bulkhead::worker {
 namespace {
-
-using drivers::Trait;
 
 // The optional feature of OpenCL C 3.0. A driver that lists it has to report the variables' size too.
 bool lists_variables_as_feature(cl_device_id device) {
@@ -19,7 +18,7 @@ bool lists_variables_as_feature(cl_device_id device) {
 
 // Without -cl-std, the specification asks for OpenCL C 1.x.
 std::string default_language(cl_device_id device, const RealContext& context) {
-  if (!context.profile().has(Trait::kDefaultsToNewestLanguage)) return "CL1.2";
+  if (!context.profile().has(drivers::kDefaultsToNewestLanguage)) return "CL1.2";
   const std::string version = ask(api(device).clGetDeviceInfo, device, CL_DEVICE_VERSION).value;
   constexpr std::string_view kPrefix = "OpenCL ";
   return "CL" + version.substr(std::min(kPrefix.size(), version.size()), 3);
@@ -28,7 +27,7 @@ std::string default_language(cl_device_id device, const RealContext& context) {
 bool allows_variables(const std::string& language, cl_device_id device, const RealContext& context) {
   if (language.starts_with("CL1.")) return false;
   return !language.starts_with("CL3.") || lists_variables_as_feature(device) ||
-         context.profile().has(Trait::kAllowsUnlistedVariablesInOpenCl3);
+         context.profile().has(drivers::kAllowsUnlistedVariablesInOpenCl3);
 }
 
 // Every language that a driver might take from the step's options and from its own variables.
@@ -69,7 +68,7 @@ bool build_rules_out_variables(const wire::Recipe& recipe, const RealProgram& pr
     cl_device_id device = context.device(index);
     if (language_rules_out_variables(recipe, device, context)) continue;
     if (!lists_variables_as_feature(device) ||
-        context.profile().has(Trait::kAllowsUnlistedVariablesInOpenCl3))
+        context.profile().has(drivers::kAllowsUnlistedVariablesInOpenCl3))
       return false;
     const wire::Answer size = program.build_info(context, index, CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE);
     if (size.status != CL_SUCCESS || wire::from_bytes<std::size_t>(size.value) != 0) return false;
@@ -80,7 +79,7 @@ bool build_rules_out_variables(const wire::Recipe& recipe, const RealProgram& pr
 bool binaries_rule_out_variables(const RealProgram& program, const RealContext& context) try {
   // Where PoCL lists the feature, it keeps variables in a buffer of their own, which its binaries do not
   // show.
-  if (context.profile().has(Trait::kCompilesEveryKernelForBinary) &&
+  if (context.profile().has(drivers::kCompilesEveryKernelForBinary) &&
       std::ranges::any_of(context.devices(), lists_variables_as_feature))
     return false;
   if (program.kernel_count() == 0) return true;

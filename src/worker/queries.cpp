@@ -1,6 +1,7 @@
 #include "worker/queries.h"
 
 #include <algorithm>
+#include "drivers/traits.h"
 
 namespace bulkhead::worker {
 namespace {
@@ -23,7 +24,7 @@ wire::Answer program_info(const RealProgram& program, cl_uint name, const RealCo
   for (std::size_t at = 0; at < result.value.size(); at += sizeof(cl_device_id)) {
     const auto found =
         std::find(all.begin(), all.end(), wire::from_bytes<cl_device_id>(result.value.substr(at)));
-    // PoCL names a sub-device's parent here.
+    static_assert(drivers::is_assumed_everywhere(drivers::kNamesParentOfSubDevice));
     const auto position = found != all.end() ? found - all.begin() : at / sizeof(cl_device_id);
     positions += wire::to_bytes(static_cast<wire::DeviceIndex>(position));
   }

@@ -13,7 +13,7 @@ RealContext::RealContext(Vendor& vendor, const wire::OpenContext& request, Notic
     devices_.push_back(each);
     const auto info = [&](cl_device_info name) { return ask(api(each).clGetDeviceInfo, each, name).value; };
     const auto type = wire::from_bytes<cl_device_type>(info(CL_DEVICE_TYPE));
-    runs_on_host_ &= (type & CL_DEVICE_TYPE_CPU) != 0;
+
     profile_.add({platform_name, info(CL_DEVICE_NAME), type});
   }
   std::vector<cl_context_properties> properties{CL_CONTEXT_PLATFORM,

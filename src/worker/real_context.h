@@ -18,7 +18,7 @@ class RealContext {
   const std::vector<cl_device_id>& devices() const { return devices_; }
   cl_device_id device(wire::DeviceIndex index) const { return devices_.at(index); }
   std::vector<cl_device_id> devices(const std::vector<wire::DeviceIndex>& indexes) const;
-  bool runs_on_host() const { return runs_on_host_; }
+
   const drivers::Profile& profile() const { return profile_; }
   bool has_guard_zones() const { return has_guard_zones_; }
   bool profiles_all_queues() const { return profiles_all_queues_; }
@@ -38,7 +38,7 @@ class RealContext {
 
   NoticeSender& notices_;
   std::vector<cl_device_id> devices_;
-  bool runs_on_host_ = true;
+
   drivers::Profile profile_;
   bool has_guard_zones_;
   bool profiles_all_queues_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <sstream>
 
+#include "drivers/traits.h"
 #include "wire/archives.h"
 #include "worker/real_context.h"
 
@@ -62,8 +63,8 @@ std::optional<std::size_t> RealProgram::kernel_count() const {
   return wire::from_bytes<std::size_t>(count.value);
 }
 
-// NVIDIA's driver crashes if it is asked for the names of no kernels.
 wire::Answer RealProgram::kernel_names() const {
+  static_assert(drivers::is_assumed_everywhere(drivers::kCrashesOnNamesOfNoKernels));
   if (kernel_count() == 0) return {CL_SUCCESS, wire::Bytes(1, '\0')};
   return ask(api(handle()).clGetProgramInfo, handle(), CL_PROGRAM_KERNEL_NAMES);
 }

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <thread>
 
+#include "drivers/traits.h"
 #include "os/socket.h"
 #include "os/thread.h"
 #include "worker/output_relay.h"
@@ -79,7 +80,7 @@ void Session::run() {
     if (has_cache_entries_to_store()) return state_->objects.release_all();
   }
   std::unique_ptr<SessionState> finished;
-  const std::lock_guard lock(state_mutex_);
+  const os::MutexLock lock(state_mutex_);
   finished.swap(state_);
 }
 
@@ -113,7 +114,7 @@ void Session::stop() {
 }
 
 bool Session::is_busy() {
-  const std::lock_guard lock(state_mutex_);
+  const os::MutexLock lock(state_mutex_);
   return state_ && (state_->tracker.is_busy() || state_->builder.is_busy());
 }
 
@@ -186,8 +187,8 @@ wire::Reply Session::handle(const wire::AskDevice& request) { return reply_with(
 
 wire::Reply Session::handle(const wire::OpenContext& request) {
   auto opened = std::make_unique<SessionState>(vendor_, request, notices_, channel_.crash);
-  if (!opened->context.runs_on_host()) spinner_.spin_longer();
-  const std::lock_guard lock(state_mutex_);
+  if (!opened->context.profile().has(drivers::kUsesHostCores)) spinner_.spin_longer();
+  const os::MutexLock lock(state_mutex_);
   state_.swap(opened);
   return {};
 }

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <mutex>
 #include <optional>
 
+#include "os/mutex.h"
 #include "worker/builder.h"
 #include "worker/crash_note.h"
 #include "worker/tracker.h"
@@ -75,7 +75,7 @@ class Session {
   wire::CallId call_ =
       wire::CallId::kNone;  // Of the request in hand; cleared by whoever takes over the reply.
   std::atomic<bool> stopping_{false};
-  std::mutex state_mutex_;  // Against is_busy(), while the workshop comes or goes.
+  os::Mutex state_mutex_;  // Against is_busy(), while the workshop comes or goes.
   std::unique_ptr<SessionState> state_;
 };
 

@@ -2,6 +2,8 @@
 
 #include <list>
 
+#include "drivers/traits.h"
+#include "os/mutex.h"
 #include "worker/crash_note.h"
 
 namespace bulkhead::worker {
@@ -39,13 +41,13 @@ class Tracker::CompletionOrder {
   explicit CompletionOrder(NoticeSender& notices) : notices_(&notices) {}
 
   void expect(const std::shared_ptr<Watch>& entry) {
-    const std::lock_guard lock(mutex_);
+    const os::MutexLock lock(mutex_);
     ++unsent_;
     if (entry->in_order) in_order_[entry->notice.queue].push_back(entry);
   }
 
   void end(Watch& entry, cl_int status, const std::optional<wire::Profile>& profile) {
-    const std::lock_guard lock(mutex_);
+    const os::MutexLock lock(mutex_);
     if (entry.ended || notices_ == nullptr) return;
     entry.notice.status = status;
     entry.notice.profile = profile;
@@ -59,28 +61,28 @@ class Tracker::CompletionOrder {
   }
 
   void close() {
-    const std::lock_guard lock(mutex_);
+    const os::MutexLock lock(mutex_);
     notices_ = nullptr;
   }
 
   bool is_empty() const { return unsent_ == 0; }
 
  private:
-  void send(const Watch& entry) {
+  void send(const Watch& entry) REQUIRES(mutex_) {
     --unsent_;
     notices_->send(entry.notice);
   }
 
-  std::mutex mutex_;
-  NoticeSender* notices_;
-  std::map<wire::Id, std::list<std::shared_ptr<Watch>>> in_order_;
+  os::Mutex mutex_;
+  NoticeSender* notices_ GUARDED_BY(mutex_);
+  std::map<wire::Id, std::list<std::shared_ptr<Watch>>> in_order_ GUARDED_BY(mutex_);
   std::atomic<std::size_t> unsent_{0};
 };
 
 Tracker::Tracker(RealContext& context, Objects& objects, NoticeSender& notices)
     : context_(context),
       objects_(objects),
-      calls_back_(context.runs_on_host()),
+      calls_back_(context.profile().has(drivers::kCallsBackPromptly)),
       completions_(std::make_shared<CompletionOrder>(notices)),
       guards_(context.has_guard_zones() ? std::make_unique<Guards>(context, objects, notices) : nullptr) {}
 
@@ -125,7 +127,7 @@ cl_int Tracker::enqueue(const wire::Enqueue& request, bool verdict_wanted) {
   cl_event event = nullptr;
   const Slot slot{queue.handle.get(), waits_, followed || calls_back_ ? &event : nullptr};
   const cl_int verdict = [&] {
-    const DriverCallInProgress call(!context_.profile().has(drivers::Trait::kRunsKernelsInsideEnqueue));
+    const DriverCallInProgress call(!context_.profile().has(drivers::kRunsKernelsInsideEnqueue));
     return guards_ ? guards_->issue(request, slot) : issue(request.operation, slot, objects_);
   }();
   if (verdict != CL_SUCCESS) {

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include "drivers/traits.h"
 
 namespace bulkhead::worker {
 namespace {
@@ -74,7 +75,7 @@ T element(const std::vector<T>& list, std::size_t index) {
 }  // namespace
 
 void Vendor::load() {
-  const std::lock_guard lock(mutex_);
+  const os::MutexLock lock(mutex_);
   if (loaded_) return;
   void* library = dlopen(library_.c_str(), RTLD_LAZY | RTLD_LOCAL);
   if (library == nullptr) throw DriverError(CL_INVALID_PLATFORM, dlerror());  // NOLINT(concurrency-mt-unsafe)
@@ -88,7 +89,7 @@ void Vendor::load() {
     platforms_.resize(count);
     check(list(count, platforms_.data(), nullptr));
   }
-  // PoCL sets its devices up when they are first listed, and shows a second thread the half-made ones.
+  static_assert(drivers::is_assumed_everywhere(drivers::kSetsDevicesUpWithoutLock));
   for (cl_platform_id each : platforms_) every_device_of(each);
   loaded_ = true;
 }
@@ -112,7 +113,7 @@ cl_device_id Vendor::device(const wire::DevicePath& path) {
 }
 
 std::vector<cl_device_id> Vendor::parts_of(cl_device_id parent, const wire::Properties& properties) {
-  const std::lock_guard lock(mutex_);
+  const os::MutexLock lock(mutex_);
   for (const Partitioned& known : partitioned_) {
     if (known.parent == parent && known.properties == properties) return known.parts;
   }

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <mutex>
-
+#include "os/mutex.h"
 #include "wire/notices.h"
 #include "worker/driver.h"
 
@@ -30,10 +29,10 @@ class Vendor {
   std::vector<cl_device_id> parts_of(cl_device_id parent, const wire::Properties& properties);
 
   std::string library_;
-  std::mutex mutex_;
-  bool loaded_ = false;
+  os::Mutex mutex_;
+  bool loaded_ GUARDED_BY(mutex_) = false;
   std::vector<cl_platform_id> platforms_;
-  std::vector<Partitioned> partitioned_;
+  std::vector<Partitioned> partitioned_ GUARDED_BY(mutex_);
 };
 
 }  // namespace bulkhead::worker

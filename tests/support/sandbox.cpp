@@ -67,6 +67,7 @@ Sandbox::Sandbox() : environment_(inherited_environment()) {
     environment_[variable] = path(folder);
   }
   environment_["BULKHEAD_REPORT"] = path("reports.jsonl");
+  environment_["BULKHEAD_TEST_INVARIANTS"] = "1";
   environment_["POCL_CACHE_DIR"] = built("../build-pocl-cache");  // Beside the tree, so all presets share it.
   std::filesystem::create_directory(path("findings"));
   environment_.merge(sanitizer_environment(path("findings/log")));

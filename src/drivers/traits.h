@@ -1,0 +1,64 @@
+#pragma once
+
+#include "drivers/profile.h"
+
+// Every known difference between drivers: its name, the drivers that have it, and the evidence.
+namespace bulkhead::drivers {
+
+// Capabilities.
+
+constexpr Trait kUsesHostMemory{
+    kCpu, "PoCL 3.1 runs kernels on a CL_MEM_USE_HOST_PTR buffer in place, and maps it with no copy"};
+constexpr Trait kUsesHostCores{kCpu,
+                               "A CPU device's kernels need the cores that a waiting thread would spin on"};
+constexpr Trait kCallsBackPromptly{
+    kCpu, "PoCL 3.1 calls back as a command ends; NVIDIA 580 calls back late, and never after a fault"};
+constexpr Trait kCompilesWithoutDevice{kCpu, "A CPU driver's compiler takes nothing that a lease stands for"};
+constexpr Trait kAllocatesAtFirstUse{
+    kAccelerator,
+    "NVIDIA 580 accepts any clCreateBuffer, and refuses the first command that needs the memory"};
+constexpr Trait kPinsMappedHostPointers{
+    kAccelerator,
+    "NVIDIA 580 uses DMA for the memory of a CL_MEM_USE_HOST_PTR buffer once it has been mapped"};
+
+// Quirks of some drivers.
+
+constexpr Trait kCompilesEveryKernelForBinary{
+    kPocl,
+    "PoCL 3.1 compiles a kernel at its first launch, but all of them when asked for the binary's size"};
+constexpr Trait kDefaultsToNewestLanguage{
+    kPocl | kNvidia, "PoCL 3.1 and NVIDIA 580: __OPENCL_C_VERSION__ is 300 with no -cl-std"};
+constexpr Trait kAllowsUnlistedVariablesInOpenCl3{
+    kNvidia, "NVIDIA 580 builds program-scope variables as OpenCL C 3.0, and gives their size as 0"};
+constexpr Trait kRunsKernelsInsideEnqueue{kSingleThreadedPocl,
+                                          "PoCL's basic device has no thread of its own"};
+constexpr Trait kTakesSmallWritesAtOnce{
+    kNvidia, "NVIDIA 580: a non-blocking write of up to 64 KiB has read its source when the call returns"};
+constexpr Trait kMishandlesSubBuffers{kCpu, "PoCL 3.1's sub-buffers fail in images and rectangular copies"};
+constexpr Trait kGivesMemoryToFirstObjectUsed{kAccelerator,
+                                              "NVIDIA 580: if a sub-buffer is used before its parent, "
+                                              "releasing it copies all of the parent to the host, "
+                                              "at 1 ms for each MiB"};
+
+// Quirks that cost nothing to avoid, and are so avoided on every driver.
+
+constexpr Trait kExitsOnUnsupportedDeviceQueue{
+    kEveryDriver, "PoCL 3.1 exits when asked for a device-side queue, where it should refuse"};
+constexpr Trait kAbortsOnUnbuiltDevice{
+    kEveryDriver, "PoCL 3.1 aborts on a launch for a device that the program was not built for"};
+constexpr Trait kBreaksMemoryOfFailedCommands{
+    kEveryDriver, "PoCL 3.1 crashes at the next use of a memory object that a failed command had"};
+constexpr Trait kKeepsVariablesOfReleasedPrograms{
+    kEveryDriver, "PoCL 3.1 keeps a released program's variables loaded, and a later build of it finds them"};
+constexpr Trait kSetsDevicesUpWithoutLock{
+    kEveryDriver,
+    "PoCL 3.1 sets devices up when they are first listed, and shows other threads half-made ones"};
+constexpr Trait kNamesParentOfSubDevice{
+    kEveryDriver, "PoCL 3.1 answers CL_PROGRAM_DEVICES with the parent of a sub-device"};
+constexpr Trait kCrashesOnNamesOfNoKernels{
+    kEveryDriver, "NVIDIA 580 crashes on CL_PROGRAM_KERNEL_NAMES for a program that has no kernel"};
+constexpr Trait kCrashesOnMigratedSubBuffer{
+    kEveryDriver, "NVIDIA 580 can crash when a sub-buffer is migrated to the host and then released"};
+constexpr Trait kKeepsBuildOptions{kEveryDriver, "NVIDIA 580 keeps an option such as -w for later builds"};
+
+}  // namespace bulkhead::drivers
