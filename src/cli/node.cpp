@@ -15,6 +15,7 @@
 #include "supervisor/catalog.h"
 #include "supervisor/gpu_modes.h"
 #include "supervisor/pool.h"
+#include "supervisor/worker_process.h"
 
 namespace bulkhead::cli {
 namespace {

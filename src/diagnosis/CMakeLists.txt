@@ -11,7 +11,7 @@ bulkhead_part(diagnosis
 target_include_directories(bulkhead_diagnosis PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 add_executable(bulkhead-runner runner/main.cpp runner/session.cpp)
-target_link_libraries(bulkhead-runner PRIVATE bulkhead_capsule OpenCL::OpenCL)
+target_link_libraries(bulkhead-runner PRIVATE bulkhead_capsule bulkhead_execution OpenCL::OpenCL)
 set_target_properties(bulkhead-runner PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${BULKHEAD_PRIVATE_DIRECTORY})
 bulkhead_self_contained(bulkhead-runner)
 add_dependencies(bulkhead_diagnosis bulkhead-runner)

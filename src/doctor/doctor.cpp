@@ -6,6 +6,7 @@
 #include "doctor/checks.h"
 #include "settings/table.h"
 #include "supervisor/worker.h"
+#include "supervisor/worker_process.h"
 
 namespace bulkhead::doctor {
 namespace {

@@ -25,7 +25,7 @@ void move_linear(cl_command_queue queue, cl_mem handle, cl_bool blocking, std::s
 }
 
 // Fills in the default pitches, and returns the offset of the byte after the box.
-std::size_t lay_out(wire::Place& place, const wire::Size3& extent) {
+std::size_t lay_out(wire::Place& place, const state::Size3& extent) {
   require(extent[0] != 0 && extent[1] != 0 && extent[2] != 0, CL_INVALID_VALUE);
   __extension__ using Wide = unsigned __int128;
   if (place.row_pitch == 0) place.row_pitch = extent[0];
@@ -78,7 +78,7 @@ void copy_buffer(cl_command_queue queue, cl_mem source, cl_mem target, std::size
                           .writes = {to},
                           .reads = {from}};
   const bool plain = size != 0 && !from->description().parent && !to->description().parent;
-  plain ? call.submit(std::move(desc)) : call.submit_judged(std::move(desc));
+  plain ? call.submit(std::move(desc)) : call.submit_validated(std::move(desc));
 }
 
 void copy_rectangle(cl_command_queue queue, cl_mem source, cl_mem target, const std::size_t* source_origin,
@@ -97,7 +97,7 @@ void copy_rectangle(cl_command_queue queue, cl_mem source, cl_mem target, const 
   require(
       lay_out(laid_out.from, copy.extent) <= from->size() && lay_out(laid_out.to, copy.extent) <= to->size(),
       CL_INVALID_VALUE);
-  call.submit_judged({.type = copy.type, .operation = copy, .writes = {to}, .reads = {from}});
+  call.submit_validated({.type = copy.type, .operation = copy, .writes = {to}, .reads = {from}});
 }
 
 void fill_buffer(cl_command_queue queue, cl_mem handle, const void* pattern, std::size_t pattern_size,
@@ -115,7 +115,7 @@ void fill_buffer(cl_command_queue queue, cl_mem handle, const void* pattern, std
                                                   {static_cast<const char*>(pattern), pattern_size}},
                           .writes = {buffer}};
   const bool plain = size != 0 && !buffer->description().parent;
-  plain ? call.submit(std::move(desc)) : call.submit_judged(std::move(desc));
+  plain ? call.submit(std::move(desc)) : call.submit_validated(std::move(desc));
 }
 
 void* map_buffer(cl_command_queue queue, cl_mem handle, cl_bool blocking, cl_map_flags flags,

@@ -1,6 +1,7 @@
 #include "icd/entry.h"
-#include "model/callbacks.h"
+#include "model/base/callbacks.h"
 #include "recovery/journalling_policy.h"
+#include "supervisor/pool.h"
 
 namespace bulkhead::icd {
 namespace {
@@ -8,16 +9,16 @@ namespace {
 using model::Context;
 using ContextNotify = void(CL_CALLBACK*)(const char*, const void*, std::size_t, void*);
 
-const model::Platform* platform_in(const wire::Properties& properties) {
+const model::Platform* platform_in(const state::Properties& properties) {
   const std::optional<std::int64_t> named = property_in(properties, CL_CONTEXT_PLATFORM);
   if (!named) return nullptr;
   require(*named != 0, CL_INVALID_PLATFORM);
   return &model::Platform::from(reinterpret_cast<const void*>(*named));
 }
 
-// All but the platform, which the worker names itself. The driver judges them.
-wire::Properties for_the_driver(const wire::Properties& properties) {
-  wire::Properties passed;
+// All but the platform, which the worker names itself. The driver validates them.
+state::Properties for_the_driver(const state::Properties& properties) {
+  state::Properties passed;
   int platforms = 0;
   for (std::size_t i = 0; i + 1 < properties.size(); i += 2) {
     const std::int64_t name = properties[i];
@@ -32,24 +33,24 @@ wire::Properties for_the_driver(const wire::Properties& properties) {
   return passed;
 }
 
-void* open_context(wire::Properties properties, model::Devices devices, ContextNotify notify,
+void* open_context(state::Properties properties, model::Devices devices, ContextNotify notify,
                    void* user_data) {
-  const auto compartment =
-      std::make_shared<model::Compartment>(std::move(devices), for_the_driver(properties));
+  const auto compartment = std::make_shared<model::Runtime>(
+      std::move(devices), for_the_driver(properties), supervisor::Pool::instance(), recovery::make_policy);
   if (notify != nullptr) model::prepare_callbacks();
   Context::Notify tell;
   if (notify != nullptr)
     tell = [=](const std::string& text) { call_program(notify, text.c_str(), nullptr, 0, user_data); };
-  const model::ContextLock visit(compartment);
+  const model::ContextLock lock(compartment);
   const Ref<Context> context = model::make<Context>(compartment, std::move(properties), std::move(tell));
-  compartment->open(recovery::make_policy(*compartment));
+  compartment->lifecycle().open();
   return context->publish(Kind::kContext);
 }
 
 void* create_context(const cl_context_properties* list, cl_uint count, const cl_device_id* handles,
                      ContextNotify notify, void* user_data) {
   require(handles != nullptr && count != 0 && (notify != nullptr || user_data == nullptr), CL_INVALID_VALUE);
-  wire::Properties properties = property_list(list);
+  state::Properties properties = property_list(list);
   const model::Platform* platform = platform_in(properties);
   model::Devices devices;
   for (cl_uint i = 0; i < count; ++i) {
@@ -64,7 +65,7 @@ void* create_context(const cl_context_properties* list, cl_uint count, const cl_
 void* create_context_from_type(const cl_context_properties* list, cl_device_type type, ContextNotify notify,
                                void* user_data) {
   require(notify != nullptr || user_data == nullptr, CL_INVALID_VALUE);
-  wire::Properties properties = property_list(list);
+  state::Properties properties = property_list(list);
   const model::Platform* platform = platform_in(properties);
   if (platform == nullptr) platform = &model::Platform::from(nullptr);
   return open_context(std::move(properties), platform->devices_of_type(type), notify, user_data);

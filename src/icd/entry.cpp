@@ -75,7 +75,7 @@ Bytes handles_of(const model::Devices& devices) {
   return handles;
 }
 
-std::optional<std::int64_t> property_in(const wire::Properties& properties, std::int64_t name) {
+std::optional<std::int64_t> property_in(const state::Properties& properties, std::int64_t name) {
   for (std::size_t i = 0; i + 1 < properties.size(); i += 2) {
     if (properties[i] == name) return properties[i + 1];
   }

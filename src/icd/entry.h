@@ -6,8 +6,9 @@
 #include <tuple>
 
 #include "icd/reserve.h"
-#include "model/context.h"
-#include "model/context_lock.h"
+#include "model/objects/context.h"
+#include "model/objects/context_lock.h"
+#include "model/runtime/runtime.h"
 #include "os/race_detector.h"
 #include "report/trace.h"
 
@@ -24,7 +25,7 @@ using model::Error;
 using model::Kind;
 using model::Locked;
 using model::Ref;
-using wire::Bytes;
+using state::Bytes;
 using wire::to_bytes;
 
 inline void require(bool holds, cl_int otherwise) {
@@ -47,8 +48,8 @@ Bytes handles_of(const model::Devices& devices);
 
 // A list of pairs up to and with its final zero; empty for null.
 template <typename Property>
-wire::Properties property_list(const Property* list) {
-  wire::Properties properties;
+state::Properties property_list(const Property* list) {
+  state::Properties properties;
   if (list == nullptr) return properties;
   for (; *list != 0; list += 2) {
     properties.push_back(static_cast<std::int64_t>(list[0]));
@@ -58,7 +59,7 @@ wire::Properties property_list(const Property* list) {
   return properties;
 }
 
-std::optional<std::int64_t> property_in(const wire::Properties& properties, std::int64_t name);
+std::optional<std::int64_t> property_in(const state::Properties& properties, std::int64_t name);
 
 template <typename T>
 void retain(const void* handle) {

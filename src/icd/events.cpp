@@ -1,7 +1,7 @@
 // Events, markers and barriers.
 #include "icd/submission.h"
-#include "model/callbacks.h"
-#include "model/host_pointers.h"
+#include "model/base/callbacks.h"
+#include "model/scheduling/host_pointers.h"
 
 namespace bulkhead::icd {
 namespace {
@@ -10,7 +10,7 @@ using model::Event;
 
 void* create_user_event(cl_context handle) {
   const Locked<model::Context> context(handle);
-  return context.compartment().scheduler().new_user_event()->publish(Kind::kEvent);
+  return model::scheduler_of(*context).new_user_event()->publish(Kind::kEvent);
 }
 
 void set_user_event(cl_event handle, cl_int status) {
@@ -18,7 +18,7 @@ void set_user_event(cl_event handle, cl_int status) {
     const Locked<Event> event(handle);
     require(event->type() == CL_COMMAND_USER, CL_INVALID_EVENT);
     require(status <= CL_COMPLETE, CL_INVALID_VALUE);
-    event.compartment().scheduler().set_user_event(*event, status);
+    model::scheduler_of(*event).set_user_event(*event, status);
   }
   model::let_callbacks_catch_up();
 }
@@ -29,16 +29,16 @@ void wait_for_events(cl_uint count, const cl_event* handles) {
     const Locked<Event> first(handles[0]);
     std::vector<Ref<Event>> events;
     for (cl_uint i = 0; i < count; ++i) events.emplace_back(&first.resolve<Event>(handles[i]));
-    first.compartment().scheduler().wait_for(events);
-    model::copy_back_host_pointers(first.compartment());
+    model::scheduler_of(*first).wait_for(events);
+    model::copy_back_host_pointers(model::scheduler_of(*first));
   }
   model::let_callbacks_catch_up();
 }
 
 cl_int latest_status(Event& event) {
-  if (!event.is_finished()) event.compartment().pump(model::Effort::kLight);
+  if (!event.is_finished()) model::runtime_of(event).loop().pump(model::Effort::kLight);
   const cl_int status = event.status();
-  if (status == CL_COMPLETE) model::copy_back_host_pointers(event.compartment());
+  if (status == CL_COMPLETE) model::copy_back_host_pointers(model::scheduler_of(event));
   return status;
 }
 

@@ -64,10 +64,10 @@ void* map_image(cl_command_queue queue, cl_mem handle, cl_bool blocking, cl_map_
 }
 
 void submit_copy(const Submission& call, cl_command_type type, const Ref<Memory>& from,
-                 wire::Size3 from_origin, const Ref<Memory>& to, wire::Size3 to_origin,
+                 state::Size3 from_origin, const Ref<Memory>& to, state::Size3 to_origin,
                  const std::size_t* region) {
   const Memory& image = from->description().image ? *from : *to;
-  const auto require_inside = [&](const Memory& end, const wire::Size3& origin) {
+  const auto require_inside = [&](const Memory& end, const state::Size3& origin) {
     if (end.description().image) {
       const cl_image_format& format = layout_of(end).format;
       require(format.image_channel_order == layout_of(image).format.image_channel_order &&
@@ -75,13 +75,13 @@ void submit_copy(const Submission& call, cl_command_type type, const Ref<Memory>
               CL_IMAGE_FORMAT_MISMATCH);
       box_of(end, false, origin.data(), region);
     } else {
-      require(fits(origin[0], box_of(image, false, wire::Size3{}.data(), region).bytes(), end.size()),
+      require(fits(origin[0], box_of(image, false, state::Size3{}.data(), region).bytes(), end.size()),
               CL_INVALID_VALUE);
     }
   };
   require_inside(*from, from_origin);
   require_inside(*to, to_origin);
-  call.submit_judged(
+  call.submit_validated(
       {.type = type,
        .operation = wire::Copy{type, {from->id(), from_origin}, {to->id(), to_origin}, triple(region)},
        .writes = {to},
@@ -121,7 +121,7 @@ void fill_image(cl_command_queue queue, cl_mem handle, const void* colour, const
   const bool is_depth = layout_of(*image).format.image_channel_order == CL_DEPTH;
   Bytes pattern(static_cast<const char*>(colour), is_depth ? sizeof(cl_float) : sizeof(cl_float4));
   pattern.resize(sizeof(cl_float4));
-  call.submit_judged(
+  call.submit_validated(
       {.type = CL_COMMAND_FILL_IMAGE,
        .operation = wire::Fill{CL_COMMAND_FILL_IMAGE, {image->id(), triple(origin)}, triple(region), pattern},
        .writes = {image}});

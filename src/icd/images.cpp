@@ -1,4 +1,5 @@
 #include "icd/memory_flags.h"
+#include "model/scheduling/host_pointers.h"
 
 namespace bulkhead::icd {
 namespace {
@@ -6,7 +7,7 @@ namespace {
 using model::Context;
 using model::Memory;
 
-wire::Size3 extent_of(const cl_image_desc& image) {
+state::Size3 extent_of(const cl_image_desc& image) {
   switch (image.image_type) {
     case CL_MEM_OBJECT_IMAGE1D_ARRAY:
       return {image.image_width, image.image_array_size, 1};
@@ -49,15 +50,15 @@ void* create_image_with_properties(cl_context handle, const cl_mem_properties* p
   require(image != nullptr, CL_INVALID_IMAGE_DESCRIPTOR);
   Memory::Description what{
       .type = image->image_type, .flags = flags, .properties = property_list(properties)};
-  wire::MakeImage request{.flags = flags & ~model::kClientFlags,
-                          .order = format->image_channel_order,
-                          .channel_type = format->image_channel_data_type,
-                          .type = image->image_type,
-                          .size = {image->image_width, image->image_height, image->image_depth},
-                          .layers = image->image_array_size,
-                          .mip_levels = image->num_mip_levels,
-                          .samples = image->num_samples,
-                          .properties = what.properties};
+  state::ImageRecord request{.flags = flags & ~model::kClientFlags,
+                             .order = format->image_channel_order,
+                             .channel_type = format->image_channel_data_type,
+                             .type = image->image_type,
+                             .size = {image->image_width, image->image_height, image->image_depth},
+                             .layers = image->image_array_size,
+                             .mip_levels = image->num_mip_levels,
+                             .samples = image->num_samples,
+                             .properties = what.properties};
   if (image->buffer != nullptr) {
     require(model::Handle::at(image->buffer) != nullptr, CL_INVALID_IMAGE_DESCRIPTOR);
     what.parent = &context.resolve<Memory>(image->buffer);
@@ -88,7 +89,8 @@ void* create_image_with_properties(cl_context handle, const cl_mem_properties* p
   made->lay_out(view,
                 made->description().host_pointer != nullptr ? view.slice_pitch * view.extent[2] : real_size);
   if (host_pointer != nullptr)
-    made->fill_from({static_cast<char*>(host_pointer), host.row_pitch, host.slice_pitch});
+    model::fill_from_host_pointer(model::scheduler_of(*made), *made,
+                                  {static_cast<char*>(host_pointer), host.row_pitch, host.slice_pitch});
   return made->publish(Kind::kMemory);
 }
 

@@ -93,7 +93,7 @@ Bytes argument_info(cl_kernel handle, cl_uint index, cl_kernel_arg_info name) {
   return kernel->ask({.topic = Topic::kArgument, .name = name, .number = index});
 }
 
-std::optional<wire::DeviceIndex> device_for(const Kernel& kernel, cl_device_id device) {
+std::optional<state::DeviceIndex> device_for(const Kernel& kernel, cl_device_id device) {
   if (device == nullptr) return std::nullopt;
   return kernel.context().index_of(device);
 }
@@ -118,8 +118,9 @@ void sub_group_info(cl_kernel handle, cl_device_id device, cl_kernel_sub_group_i
   deliver(answer, size, value, size_ret);
 }
 
-void submit_launch(const Submission& call, cl_command_type type, cl_kernel handle, wire::Launch&& ranges) {
-  model::CommandDesc desc = call.resolve<Kernel>(handle)->desc(std::move(ranges), call.queue());
+void submit_launch(const Submission& call, cl_command_type type, cl_kernel handle, state::Launch&& ranges) {
+  model::CommandDesc desc =
+      model::CommandDesc::of(call.resolve<Kernel>(handle)->bind(std::move(ranges), call.queue()));
   desc.type = type;
   call.submit(std::move(desc));
 }
@@ -129,9 +130,9 @@ void launch_range(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, 
                   const cl_event* waits, cl_event* event) {
   const Submission call(queue, wait_count, waits, event);
   // With too many dimensions the driver refuses the launch before it reads the sizes.
-  const auto sizes = [&](const std::size_t* given, std::size_t unused) -> std::optional<wire::Size3> {
+  const auto sizes = [&](const std::size_t* given, std::size_t unused) -> std::optional<state::Size3> {
     if (given == nullptr) return std::nullopt;
-    wire::Size3 values{unused, unused, unused};
+    state::Size3 values{unused, unused, unused};
     if (dimensions <= values.size()) std::copy_n(given, dimensions, values.begin());
     return values;
   };
@@ -145,7 +146,7 @@ void launch_range(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, 
 void launch_task(cl_command_queue queue, cl_kernel kernel, cl_uint wait_count, const cl_event* waits,
                  cl_event* event) {
   submit_launch(Submission(queue, wait_count, waits, event), CL_COMMAND_TASK, kernel,
-                {.global = wire::Size3{1, 1, 1}, .local = wire::Size3{1, 1, 1}});
+                {.global = state::Size3{1, 1, 1}, .local = state::Size3{1, 1, 1}});
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 #include <bulkhead.h>
 
 #include "icd/entry.h"
-#include "model/leaks.h"
+#include "model/runtime/leaks.h"
 
 namespace bulkhead::icd {
 namespace {
@@ -40,8 +40,8 @@ void add_refusals(cl_icd_dispatch& table) {
 Bytes last_report(cl_context handle, cl_uint format) {
   const Locked<model::Context> context(handle);
   require(format == CL_REPORT_TEXT_BULKHEAD || format == CL_REPORT_JSON_BULKHEAD, CL_INVALID_VALUE);
-  context.compartment().pump(model::Effort::kLight);
-  const std::optional<report::Report>& last = context.compartment().last_report();
+  model::runtime_of(*context).loop().pump(model::Effort::kLight);
+  const std::optional<report::Report>& last = model::runtime_of(*context).last_report();
   if (!last) return {'\0'};
   return (format == CL_REPORT_JSON_BULKHEAD ? report::to_json(*last) : report::to_text(*last)) + '\0';
 }

@@ -1,7 +1,7 @@
 // Buffers, sub-buffers and pipes, and what all memory objects share.
 #include "icd/memory_flags.h"
 #include "icd/submission.h"
-#include "model/host_pointers.h"
+#include "model/scheduling/host_pointers.h"
 
 namespace bulkhead::icd {
 namespace {
@@ -15,8 +15,11 @@ void* create_buffer_with_properties(cl_context handle, const cl_mem_properties* 
   require_consistent_flags(flags, host_pointer);
   Memory::Description buffer{.flags = flags, .size = size, .properties = property_list(properties)};
   if ((flags & CL_MEM_USE_HOST_PTR) != 0) buffer.host_pointer = static_cast<char*>(host_pointer);
-  return Memory::create_buffer(context.compartment(), std::move(buffer), host_pointer)
-      ->publish(Kind::kMemory);
+  const Ref<Memory> made = Memory::create_buffer(context.compartment(), std::move(buffer));
+  if (host_pointer != nullptr && !context->svm().holds(made->description().host_pointer))
+    model::fill_from_host_pointer(model::scheduler_of(*made), *made,
+                                  model::HostRows::packed(host_pointer, made->whole(false)));
+  return made->publish(Kind::kMemory);
 }
 
 void* create_buffer(cl_context context, cl_mem_flags flags, std::size_t size, void* host_pointer) {
@@ -38,7 +41,7 @@ void* create_sub_buffer(cl_mem handle, cl_mem_flags flags, cl_buffer_create_type
               .host_pointer = host != nullptr ? host + range.origin : nullptr,
               .parent = &*parent,
               .offset = range.origin},
-             wire::MakeSubBuffer{{}, parent->id(), flags & ~model::kClientFlags, range.origin, range.size})
+             state::SubBufferRecord{{}, parent->id(), flags & ~model::kClientFlags, range.origin, range.size})
       ->publish(Kind::kMemory);
 }
 
@@ -48,15 +51,15 @@ void* create_pipe(cl_context handle, cl_mem_flags flags, cl_uint packet_size, cl
   const Ref<Memory> pipe =
       Memory::create(context.compartment(),
                      {.type = CL_MEM_OBJECT_PIPE, .flags = flags, .size = std::size_t{packet_size} * packets},
-                     wire::MakePipe{{}, flags, packet_size, packets});
+                     state::PipeRecord{{}, flags, packet_size, packets});
   require(properties == nullptr || *properties == 0, CL_INVALID_VALUE);
-  context.compartment().tie_to_worker("it has a pipe");
+  context.compartment().binding().tie_to_worker("it has a pipe");
   return pipe->publish(Kind::kMemory);
 }
 
 Bytes pipe_info(cl_mem handle, cl_pipe_info name) {
   const Locked<Memory> memory(handle);
-  const auto* pipe = std::get_if<wire::MakePipe>(&memory->creation());
+  const auto* pipe = std::get_if<state::PipeRecord>(&memory->record());
   require(pipe != nullptr, CL_INVALID_MEM_OBJECT);
   require(name == CL_PIPE_PACKET_SIZE || name == CL_PIPE_MAX_PACKETS || name == CL_PIPE_PROPERTIES,
           CL_INVALID_VALUE);
@@ -112,7 +115,7 @@ Bytes memory_info(cl_mem handle, cl_mem_info name) {
 void release_memory(cl_mem handle) {
   const Locked<Memory> memory(handle);
   try {
-    if (memory->retained() == 1) model::finish_with_host_pointer(*memory);
+    if (memory->retained() == 1) model::finish_with_host_pointer(model::scheduler_of(*memory), *memory);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a release works on a lost context too.
   }
   memory->release();
@@ -143,7 +146,7 @@ void migrate(cl_command_queue queue, cl_uint count, const cl_mem* handles, cl_me
     operation.objects.push_back(desc.reads.emplace_back(call.resolve<Memory>(handles[i]))->id());
   }
   desc.operation = std::move(operation);
-  call.submit_judged(std::move(desc));
+  call.submit_validated(std::move(desc));
 }
 
 }  // namespace

@@ -44,7 +44,7 @@ void get_devices(cl_platform_id handle, cl_device_type type, cl_uint room, cl_de
 Bytes device_info(cl_device_id device, cl_device_info name) { return Device::from(device)->info(name); }
 
 // Unlike other lists, these are not made of pairs.
-wire::Properties partition_list(const cl_device_partition_property* list) {
+state::Properties partition_list(const cl_device_partition_property* list) {
   if (list == nullptr) return {};
   const bool by_names = list[0] == CL_DEVICE_PARTITION_BY_NAMES_EXT;
   std::size_t length = list[0] == 0 ? 0 : 2;
@@ -52,7 +52,7 @@ wire::Properties partition_list(const cl_device_partition_property* list) {
     for (length = 1; list[length] != (by_names ? -1 : 0);) ++length;
     ++length;
   }
-  wire::Properties properties(list, list + length);
+  state::Properties properties(list, list + length);
   properties.push_back(0);
   return properties;
 }

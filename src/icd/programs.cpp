@@ -2,23 +2,24 @@
 #include <filesystem>
 
 #include "icd/entry.h"
-#include "model/program.h"
+#include "model/objects/program.h"
 #include "os/environment.h"
 #include "supervisor/worker.h"
+#include "supervisor/worker_process.h"
 
 namespace bulkhead::icd {
 namespace {
 
 using model::Context;
 using model::Program;
-using Origin = wire::Recipe::Origin;
-using Action = wire::BuildStep::Action;
+using Origin = state::Recipe::Origin;
+using Action = state::BuildStep::Action;
 using BuildNotify = void(CL_CALLBACK*)(cl_program, void*);
 
-std::vector<wire::DeviceIndex> indexes_of(const Context& context, cl_uint count,
-                                          const cl_device_id* devices) {
+std::vector<state::DeviceIndex> indexes_of(const Context& context, cl_uint count,
+                                           const cl_device_id* devices) {
   require((count == 0) == (devices == nullptr), CL_INVALID_VALUE);
-  std::vector<wire::DeviceIndex> indexes;
+  std::vector<state::DeviceIndex> indexes;
   for (cl_uint i = 0; i < count; ++i) indexes.push_back(context.index_of(devices[i]));
   return indexes;
 }
@@ -26,7 +27,7 @@ std::vector<wire::DeviceIndex> indexes_of(const Context& context, cl_uint count,
 void* create_from_source(cl_context handle, cl_uint count, const char** strings, const std::size_t* lengths) {
   const Locked<Context> context(handle);
   require(count != 0 && strings != nullptr, CL_INVALID_VALUE);
-  wire::Recipe recipe;
+  state::Recipe recipe;
   for (cl_uint i = 0; i < count; ++i) {
     require(strings[i] != nullptr, CL_INVALID_VALUE);
     recipe.text.append(strings[i],
@@ -36,7 +37,7 @@ void* create_from_source(cl_context handle, cl_uint count, const char** strings,
   return model::make<Program>(context.compartment(), std::move(recipe))->publish(Kind::kProgram);
 }
 
-void* create_examined(model::Compartment& compartment, wire::Recipe recipe,
+void* create_examined(model::Compartment& compartment, state::Recipe recipe,
                       cl_int* binary_statuses = nullptr) {
   const std::size_t count = recipe.binaries.size();
   const Ref<Program> program = model::make<Program>(compartment, std::move(recipe));
@@ -52,7 +53,7 @@ void* create_from_binaries(cl_context handle, cl_uint count, const cl_device_id*
                            const std::size_t* lengths, const unsigned char** binaries, cl_int* statuses) {
   const Locked<Context> context(handle);
   require(count != 0 && lengths != nullptr && binaries != nullptr, CL_INVALID_VALUE);
-  wire::Recipe recipe{.origin = Origin::kBinaries, .devices = indexes_of(*context, count, devices)};
+  state::Recipe recipe{.origin = Origin::kBinaries, .devices = indexes_of(*context, count, devices)};
   for (cl_uint i = 0; i < count; ++i) {
     const bool given = lengths[i] != 0 && binaries[i] != nullptr;
     if (statuses != nullptr) statuses[i] = given ? CL_SUCCESS : CL_INVALID_VALUE;
@@ -78,8 +79,8 @@ void* create_from_built_ins(cl_context handle, cl_uint count, const cl_device_id
       {.origin = Origin::kBuiltIn, .text = names, .devices = indexes_of(*context, count, devices)});
 }
 
-wire::BuildStep step_of(Action action, const Context& context, cl_uint count, const cl_device_id* devices,
-                        const char* options, BuildNotify notify, const void* user_data) {
+state::BuildStep step_of(Action action, const Context& context, cl_uint count, const cl_device_id* devices,
+                         const char* options, BuildNotify notify, const void* user_data) {
   require(notify != nullptr || user_data == nullptr, CL_INVALID_VALUE);
   std::error_code directory_has_gone;
   return {action,
@@ -92,14 +93,14 @@ wire::BuildStep step_of(Action action, const Context& context, cl_uint count, co
 }
 
 // Builds are synchronous, so the callback comes on the caller's thread just before the call returns.
-cl_int run_step(Program& program, wire::BuildStep step, BuildNotify notify, void* user_data) {
+cl_int run_step(Program& program, state::BuildStep step, BuildNotify notify, void* user_data) {
   const cl_int status = program.run(std::move(step));
   const bool ran = status == CL_SUCCESS || status == CL_BUILD_PROGRAM_FAILURE ||
                    status == CL_COMPILE_PROGRAM_FAILURE ||
                    (status == CL_LINK_PROGRAM_FAILURE && program.has_result());
   if (ran && program.handle() == nullptr) program.publish(Kind::kProgram);
   if (ran && notify != nullptr) {
-    program.compartment().defer([=, handle = program.handle()] {
+    program.compartment().mutex().defer([=, handle = program.handle()] {
       call_program(notify, reinterpret_cast<cl_program>(handle), user_data);
     });
   }
@@ -119,7 +120,7 @@ void compile(cl_program handle, cl_uint count, const cl_device_id* devices, cons
              cl_uint header_count, const cl_program* headers, const char** names, BuildNotify notify,
              void* user_data) {
   const Locked<Program> program(handle);
-  wire::BuildStep step =
+  state::BuildStep step =
       step_of(Action::kCompile, program->context(), count, devices, options, notify, user_data);
   require((header_count == 0) == (headers == nullptr) && (header_count == 0) == (names == nullptr),
           CL_INVALID_VALUE);
@@ -137,8 +138,8 @@ void* link_program(cl_context handle, cl_uint count, const cl_device_id* devices
                    cl_int* status_ret) {
   const Locked<Context> context(handle);
   require(input_count != 0 && inputs != nullptr, CL_INVALID_VALUE);
-  wire::BuildStep step = step_of(Action::kLink, *context, count, devices, options, notify, user_data);
-  wire::Recipe recipe{.origin = Origin::kLink};
+  state::BuildStep step = step_of(Action::kLink, *context, count, devices, options, notify, user_data);
+  state::Recipe recipe{.origin = Origin::kLink};
   for (cl_uint i = 0; i < input_count; ++i) {
     const Ref<Program> input(&context.resolve<Program>(inputs[i]));
     recipe.inputs.push_back(input->executable()->recipe());
@@ -154,14 +155,14 @@ Bytes devices_of(Program& program) {
   if (all.size() == 1 || program.compartment().is_lost()) return handles_of(all);
   const Bytes positions = program.info(CL_PROGRAM_DEVICES);
   model::Devices devices;
-  for (std::size_t at = 0; at < positions.size(); at += sizeof(wire::DeviceIndex)) {
-    devices.push_back(all.at(wire::from_bytes<wire::DeviceIndex>(positions.substr(at))));
+  for (std::size_t at = 0; at < positions.size(); at += sizeof(state::DeviceIndex)) {
+    devices.push_back(all.at(wire::from_bytes<state::DeviceIndex>(positions.substr(at))));
   }
   return handles_of(devices);
 }
 
 Bytes plain_program_info(Program& program, cl_program_info name) {
-  const wire::Recipe& origin = program.origin();
+  const state::Recipe& origin = program.origin();
   switch (name) {
     case CL_PROGRAM_REFERENCE_COUNT:
       return to_bytes(program.retained());

@@ -1,7 +1,7 @@
 #include "drivers/traits.h"
 #include "icd/submission.h"
-#include "model/callbacks.h"
-#include "model/host_pointers.h"
+#include "model/base/callbacks.h"
+#include "model/scheduling/host_pointers.h"
 
 namespace bulkhead::icd {
 namespace {
@@ -9,13 +9,13 @@ namespace {
 using model::Context;
 using model::Queue;
 
-bool has_device_queues(const Context& context, wire::DeviceIndex device) {
+bool has_device_queues(const Context& context, state::DeviceIndex device) {
   return wire::value_in<cl_uint>(context.devices()[device]->answers(), CL_DEVICE_MAX_ON_DEVICE_QUEUES) != 0 &&
          wire::value_in<cl_bitfield>(context.devices()[device]->answers(),
                                      CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES) != 0;
 }
 
-void* open_queue(cl_context handle, cl_device_id device, wire::MakeQueue request) {
+void* open_queue(cl_context handle, cl_device_id device, state::QueueRecord request) {
   const Locked<Context> context(handle);
   request.device = context->index_of(device);
   static_assert(drivers::is_assumed_everywhere(drivers::kExitsOnUnsupportedDeviceQueue));
@@ -39,7 +39,7 @@ void* create_queue(cl_context context, cl_device_id device, cl_command_queue_pro
 }
 
 void* create_queue_with_properties(cl_context context, cl_device_id device, const cl_queue_properties* list) {
-  const wire::Properties properties = property_list(list);
+  const state::Properties properties = property_list(list);
   const auto flags =
       static_cast<cl_command_queue_properties>(property_in(properties, CL_QUEUE_PROPERTIES).value_or(0));
   return open_queue(context, device, {.flags = flags, .properties = properties});
@@ -47,10 +47,10 @@ void* create_queue_with_properties(cl_context context, cl_device_id device, cons
 
 void set_default_device_queue(cl_context handle, cl_device_id device, cl_command_queue queue_handle) {
   const Locked<Context> context(handle);
-  const wire::DeviceIndex index = context->index_of(device);
+  const state::DeviceIndex index = context->index_of(device);
   require(has_device_queues(*context, index), CL_INVALID_OPERATION);
   // Devices of OpenCL 3.0 may have a default queue that cannot be replaced.
-  const wire::Bytes offered =
+  const state::Bytes offered =
       wire::bytes_in(context->devices()[index]->answers(), CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES);
   require(
       offered.empty() || (wire::from_bytes<cl_bitfield>(offered) & CL_DEVICE_QUEUE_REPLACEABLE_DEFAULT) != 0,
@@ -73,7 +73,7 @@ Bytes queue_info(cl_command_queue handle, cl_command_queue_info name) {
     case CL_QUEUE_PROPERTIES:
       return to_bytes(queue->description().flags);
     case CL_QUEUE_PROPERTIES_ARRAY:
-      return array_bytes(queue->description().properties.value_or(wire::Properties()));
+      return array_bytes(queue->description().properties.value_or(state::Properties()));
     case CL_QUEUE_DEVICE_DEFAULT: {
       const auto found = context.default_device_queues().find(queue->device());
       return to_bytes(found != context.default_device_queues().end() ? found->second : nullptr);
@@ -92,8 +92,8 @@ void flush(cl_command_queue handle) {
 void finish(cl_command_queue handle) {
   {
     const Locked<Queue> queue(handle);
-    queue.compartment().scheduler().finish(*queue);
-    model::copy_back_host_pointers(queue.compartment());
+    model::scheduler_of(*queue).finish(*queue);
+    model::copy_back_host_pointers(model::scheduler_of(*queue));
   }
   model::let_callbacks_catch_up();
 }

@@ -1,12 +1,12 @@
 #include "icd/entry.h"
-#include "model/sampler.h"
+#include "model/objects/sampler.h"
 
 namespace bulkhead::icd {
 namespace {
 
 using model::Sampler;
 
-void* open_sampler(cl_context handle, wire::MakeSampler request) {
+void* open_sampler(cl_context handle, state::SamplerRecord request) {
   const Locked<model::Context> context(handle);
   return Sampler::create(context.compartment(), std::move(request))->publish(Kind::kSampler);
 }
@@ -17,7 +17,7 @@ void* create_sampler(cl_context context, cl_bool normalized, cl_addressing_mode 
 }
 
 void* create_sampler_with_properties(cl_context context, const cl_sampler_properties* list) {
-  const wire::Properties properties = property_list(list);
+  const state::Properties properties = property_list(list);
   const auto given = [&](cl_uint name, cl_uint otherwise) {
     return static_cast<cl_uint>(property_in(properties, name).value_or(otherwise));
   };
@@ -30,7 +30,7 @@ void* create_sampler_with_properties(cl_context context, const cl_sampler_proper
 
 Bytes sampler_info(cl_sampler handle, cl_sampler_info name) {
   const Locked<Sampler> sampler(handle);
-  const wire::MakeSampler& what = sampler->description();
+  const state::SamplerRecord& what = sampler->description();
   switch (name) {
     case CL_SAMPLER_REFERENCE_COUNT:
       return to_bytes(sampler->retained());
@@ -43,7 +43,7 @@ Bytes sampler_info(cl_sampler handle, cl_sampler_info name) {
     case CL_SAMPLER_FILTER_MODE:
       return to_bytes(what.filter);
     case CL_SAMPLER_PROPERTIES:
-      return array_bytes(what.properties.value_or(wire::Properties()));
+      return array_bytes(what.properties.value_or(state::Properties()));
     default:
       throw Error(CL_INVALID_VALUE);
   }

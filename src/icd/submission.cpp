@@ -1,6 +1,6 @@
 #include "icd/submission.h"
 
-#include "model/host_pointers.h"
+#include "model/scheduling/host_pointers.h"
 #include "settings/settings.h"
 #include "wire/codec.h"
 #include "wire/hash.h"
@@ -34,12 +34,12 @@ void Submission::submit(model::CommandDesc&& desc) const {
   }
   const bool blocking = desc.blocking;
   desc.observed = event_ != nullptr;
-  const Ref<model::Command> command = queue_.compartment().scheduler().enqueue(*queue_, std::move(desc));
-  if (blocking) model::copy_back_host_pointers(queue_.compartment());
+  const Ref<model::Command> command = model::scheduler_of(*queue_).enqueue(*queue_, std::move(desc));
+  if (blocking) model::copy_back_host_pointers(model::scheduler_of(*queue_));
   if (event_ != nullptr) *event_ = reinterpret_cast<cl_event>(command->publish(Kind::kEvent));
 }
 
-void Submission::submit_judged(model::CommandDesc&& desc) const {
+void Submission::submit_validated(model::CommandDesc&& desc) const {
   Bytes bytes;
   wire::Encoder(bytes).put({}, wire::TryOperation{queue_->device(), desc.operation});
   desc.shape = wire::hash(bytes);
@@ -53,7 +53,7 @@ void Submission::submit(cl_command_type type, model::Transfer::Description trans
   // What is left for the driver to refuse: an empty transfer, or an image or sub-buffer that suits another
   // device.
   if (is_empty || (memory != nullptr && (memory->description().image || memory->description().parent))) {
-    const wire::Id subject = memory != nullptr ? memory->id() : wire::Id::kNone;
+    const state::Id subject = memory != nullptr ? memory->id() : state::Id::kNone;
     desc.shape = wire::Fingerprint().add(type).add(subject).add(queue_->device()).add(is_empty).value();
   }
   const bool writes =
@@ -103,7 +103,7 @@ void require_mappable(const Memory& memory, cl_map_flags flags) {
   require_host_access(memory, (flags & CL_MAP_READ) != 0, (flags & ~cl_map_flags{CL_MAP_READ}) != 0);
 }
 
-wire::Size3 triple(const std::size_t* values) {
+state::Size3 triple(const std::size_t* values) {
   require(values != nullptr, CL_INVALID_VALUE);
   return {values[0], values[1], values[2]};
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "icd/entry.h"
-#include "model/command.h"
+#include "model/scheduling/command.h"
 
 namespace bulkhead::icd {
 
@@ -23,8 +23,8 @@ class Submission {
   Ref<model::Memory> image(cl_mem handle) const;
 
   void submit(model::CommandDesc&& desc) const;
-  // An operation on the device alone, which the driver judges the first time that it is given exactly so.
-  void submit_judged(model::CommandDesc&& desc) const;
+  // An operation on the device alone, which the driver validates the first time that it is given exactly so.
+  void submit_validated(model::CommandDesc&& desc) const;
   // A read, write, map or unmap whose bounds have been checked.
   void submit(cl_command_type type, model::Transfer::Description transfer, cl_bool blocking) const;
 
@@ -51,6 +51,6 @@ inline bool fits(std::size_t offset, std::size_t size, std::size_t limit) {
 }
 
 // CL_INVALID_VALUE for null.
-wire::Size3 triple(const std::size_t* values);
+state::Size3 triple(const std::size_t* values);
 
 }  // namespace bulkhead::icd

@@ -2,7 +2,7 @@
 #include <cstring>
 
 #include "icd/submission.h"
-#include "model/callbacks.h"
+#include "model/base/callbacks.h"
 
 namespace bulkhead::icd {
 namespace {
@@ -12,7 +12,7 @@ using model::HostRows;
 using model::TransferBox;
 
 wire::Place svm_place(const void* address) {
-  return {wire::Id::kNone, {reinterpret_cast<std::size_t>(address)}};
+  return {state::Id::kNone, {reinterpret_cast<std::size_t>(address)}};
 }
 
 model::SvmHeap& heap_of(const Submission& call) {
@@ -69,7 +69,7 @@ void svm_copy(cl_command_queue queue, cl_bool blocking, void* to, const void* fr
   model::CommandDesc desc{.type = CL_COMMAND_SVM_MEMCPY, .blocking = blocking != CL_FALSE};
   if (from_svm) {
     desc.operation = wire::Copy{CL_COMMAND_SVM_MEMCPY, source, target, {size, 1, 1}};
-    return call.submit_judged(std::move(desc));
+    return call.submit_validated(std::move(desc));
   }
   desc.on_complete = [=] { std::memcpy(to, from, size); };
   call.submit(std::move(desc));
@@ -92,7 +92,7 @@ void svm_fill(cl_command_queue queue, void* address, const void* pattern, std::s
     return call.submit({.type = CL_COMMAND_SVM_MEMFILL, .on_complete = fill_host});
   }
   require(size <= heap.room_after(address), CL_INVALID_VALUE);
-  call.submit_judged(
+  call.submit_validated(
       {.type = CL_COMMAND_SVM_MEMFILL,
        .operation = wire::Fill{CL_COMMAND_SVM_MEMFILL, svm_place(address), {size, 1, 1}, bytes}});
 }
@@ -124,7 +124,7 @@ void svm_migrate(cl_command_queue queue, cl_uint count, const void** addresses, 
     operation.svm_pointers.push_back(reinterpret_cast<std::uint64_t>(addresses[i]));
   }
   if (sizes != nullptr) operation.svm_sizes.assign(sizes, sizes + count);
-  call.submit_judged({.type = CL_COMMAND_SVM_MIGRATE_MEM, .operation = std::move(operation)});
+  call.submit_validated({.type = CL_COMMAND_SVM_MIGRATE_MEM, .operation = std::move(operation)});
 }
 
 }  // namespace

@@ -33,7 +33,7 @@ void copy_differences(char* to, const char* from, std::size_t bytes) {
 // Threads that help with one copy at a time.
 class CopyThreads {
  public:
-  // False if the crew is busy with another thread's copy.
+  // False if the team is busy with another thread's copy.
   bool copy(CopyFunction function, char* to, const char* from, std::size_t bytes) {
     if (!one_copy_.try_lock()) return false;
     const MutexLock turn(one_copy_, std::adopt_lock);
@@ -60,7 +60,7 @@ class CopyThreads {
       for (int i = 1; i < std::min(usable_cores(), kMostCopiers); ++i) {
         start_thread("bulkhead-copy", [this] { help(); });
       }
-    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): a smaller crew is only slower.
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): a smaller team is only slower.
     }
   }
 

@@ -19,11 +19,11 @@ std::pair<Fd, Fd> socket_pair();
 // The end to read, which never blocks, and the end to write.
 std::pair<Fd, Fd> make_pipe();
 
-// False, with errno set, if the other end has gone or has not read its parcels for long, or if this user has
+// False, with errno set, if the other end has gone or has not read its messages for long, or if this user has
 // more descriptors on their way than RLIMIT_NOFILE allows.
 bool send_fds(const Fd& socket, char label, const std::vector<int>& descriptors);
 
-// Waits for the next parcel; nothing once the other end has closed.
+// Waits for the next message; nothing once the other end has closed.
 std::optional<FdMessage> receive_fds(const Fd& socket);
 
 // A socket that another process can reach by a name, for when no descriptor can be passed to it.

@@ -3,22 +3,23 @@
 #include <functional>
 
 #include "capsule/capsule.h"
-#include "model/command.h"
+#include "model/runtime/runtime.h"
+#include "model/scheduling/command.h"
 #include "report/report.h"
 
 // Turns what a report is about into a capsule.
 namespace bulkhead::recovery {
 
-// A link on which all finished work has been replayed. Throws, with the reason, if there can be none.
-using ReplaySource = std::function<std::shared_ptr<supervisor::Link>()>;
+// A connection on which all finished work has been replayed. Throws, with the reason, if there can be none.
+using ReplaySource = std::function<std::shared_ptr<supervisor::Connection>()>;
 
 // Each of these puts the capsule's path in the report, or else the reason for its absence in the advice.
 // They never throw: the report matters more than its capsule.
 
-void capture_build(const model::Compartment& compartment, const wire::Recipe& recipe, report::Report& report);
+void capture_build(const model::Runtime& runtime, const state::Recipe& recipe, report::Report& report);
 
 // `find` gives the launch, which is in flight. The state before it is made again on a scratch worker.
-void capture_launch(model::Compartment& compartment, const std::function<const model::Command&()>& find,
+void capture_launch(model::Runtime& runtime, const std::function<const model::Command&()>& find,
                     const ReplaySource& replay, report::Report& report);
 
 }  // namespace bulkhead::recovery

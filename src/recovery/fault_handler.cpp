@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "model/compartment.h"
+#include "model/runtime/runtime.h"
 #include "recovery/capture.h"
 
 namespace bulkhead::recovery {
@@ -10,7 +10,7 @@ namespace {
 
 namespace cause = supervisor::cause;
 using settings::OnFault;
-using supervisor::Link;
+using supervisor::Connection;
 using supervisor::WorkerFailed;
 using Finding = supervisor::Tenants::Finding;
 
@@ -29,24 +29,24 @@ bool RetryLimit::allow(const supervisor::Fault& fault, std::uint64_t progress) {
   return fault.is_external() ? ++kills_ <= kMostKillsInARow : ++others_ <= kMostCrashesInARow;
 }
 
-FaultHandler::FaultHandler(model::Compartment& compartment, Journal& journal, RetryLimit& retries,
+FaultHandler::FaultHandler(model::Runtime& runtime, Journal& journal, RetryLimit& retries,
                            supervisor::Fault fault)
-    : compartment_(compartment),
+    : runtime_(runtime),
       journal_(journal),
       retries_(retries),
       fault_(std::move(fault)),
-      in_flight_(compartment.scheduler().in_flight()),
-      worker_(compartment.link_if_live()->worker().shared_from_this()),
-      tenant_(compartment.link_if_live()->tenant()),
+      in_flight_(runtime.scheduler().graph().in_flight()),
+      worker_(runtime.binding().connection()->worker().shared_from_this()),
+      tenant_(runtime.binding().connection()->tenant()),
       has_other_suspect_(worker_->tenants().has_other_suspect(tenant_)) {
   std::copy_if(in_flight_.begin(), in_flight_.end(), std::back_inserter(launches_),
                [](const model::Command* command) { return bool(command->desc().kernel); });
   // A compiler may crash on a thread of its own, or too hard to leave a note.
   const bool crashed = fault_.cause == cause::kCrashed || fault_.cause == cause::kExited;
   if (crashed && !fault_.in_driver_call && !has_other_suspect_ && in_flight_.empty() &&
-      compartment_.build_called(fault_.build) == nullptr)
-    fault_.build = compartment_.only_build();
-  if (compartment_.build_called(fault_.build) == nullptr && fault_.cause != cause::kBuildTimeout)
+      runtime_.calls().build_called(fault_.build) == nullptr)
+    fault_.build = runtime_.calls().only_build();
+  if (runtime_.calls().build_called(fault_.build) == nullptr && fault_.cause != cause::kBuildTimeout)
     fault_.build = wire::CallId::kNone;
   report_.kind = fault_.cause.kind;
   report_.what = fault_.describe();
@@ -56,10 +56,10 @@ FaultHandler::FaultHandler(model::Compartment& compartment, Journal& journal, Re
 
 void FaultHandler::run() {
   try {
-    if (compartment_.build_called(fault_.build) != nullptr) {
+    if (runtime_.calls().build_called(fault_.build) != nullptr) {
       blame_build();
     } else if (is_a_launch_suspect()) {
-      judge_launches();
+      find_blame_among_launches();
     } else if (fault_.cause == cause::kTimeout && !has_other_suspect_ && !in_flight_.empty()) {
       lose({});
     } else {
@@ -81,8 +81,8 @@ void FaultHandler::count_retry(const supervisor::Fault& fault) {
 }
 
 void FaultHandler::blame_build() {
-  capture_build(compartment_, compartment_.build_called(fault_.build)->recipe, report_);
-  compartment_.blame_build(fault_.build, report_.what);
+  capture_build(runtime_, runtime_.calls().build_called(fault_.build)->recipe, report_);
+  runtime_.calls().blame_build(fault_.build, report_.what);
   resume(report_.kind, "the build failed; the context and its data are intact");
 }
 
@@ -102,13 +102,13 @@ void FaultHandler::name_suspects() {
 // The command that is to blame without a replay to show it, if there is one.
 const model::Command* FaultHandler::sole_suspect() const {
   if (has_other_suspect_ || fault_.in_driver_call) return nullptr;
-  if (fault_.cause == cause::kTimeout) return compartment_.scheduler().command_with(fault_.overdue);
+  if (fault_.cause == cause::kTimeout) return runtime_.scheduler().graph().command_with(fault_.overdue);
   const bool gets_another_try =
       settings::current().on_fault == OnFault::kRetry && journal_.obstacle().empty();
   return launches_.size() == 1 && !gets_another_try ? launches_.front() : nullptr;
 }
 
-void FaultHandler::judge_launches() {
+void FaultHandler::find_blame_among_launches() {
   const model::Command* guilty = sole_suspect();
   if (guilty != nullptr && !guilty->desc().kernel) return lose({});
   if (guilty == nullptr) {
@@ -142,7 +142,7 @@ void FaultHandler::blame(const model::Command& guilty) {
   capture(guilty);
   const OnFault policy = settings::current().on_fault;
   if (policy != OnFault::kSkip) return lose(policy == OnFault::kLose ? "" : journal_.obstacle());
-  compartment_.scheduler().fail_from(guilty, CL_OUT_OF_RESOURCES);
+  runtime_.scheduler().fail_from(guilty, CL_OUT_OF_RESOURCES);
   resume(report_.kind,
          "the launch was skipped: commands fail until a wait has returned the error, and then the "
          "context goes on as it was before the launch");
@@ -158,16 +158,16 @@ bool FaultHandler::another_context_is_guilty() {
 
 void FaultHandler::capture(const model::Command& guilty) {
   capture_launch(
-      compartment_, [&]() -> const model::Command& { return guilty; }, [this] { return replay(); }, report_);
+      runtime_, [&]() -> const model::Command& { return guilty; }, [this] { return replay(); }, report_);
   if (!report_.advice.empty() && !journal_.advice().empty()) report_.advice += "; " + journal_.advice();
 }
 
 const model::Command* FaultHandler::find_faulting_launch() {
   const os::MutexLock one_at_a_time(worker_->tenants().retry_mutex());
   while (true) {
-    std::shared_ptr<Link> link = replay();
+    std::shared_ptr<Connection> connection = replay();
     // A launch that the fault kept from running might never end.
-    model::Replayer replayer(*link,
+    model::Replayer replayer(*connection,
                              settings::current().timeout.value_or(2 * journal_.age() + kSlackForReplay));
     const model::Command* running = nullptr;
     try {
@@ -181,7 +181,7 @@ const model::Command* FaultHandler::find_faulting_launch() {
       const bool timed_out = failed.fault().cause == cause::kTimeout;
       if (timed_out && (fault_.cause != cause::kTimeout || !running->desc().kernel))
         throw Unrecoverable("a command did not end on replay");
-      link->worker().exit()->await(kTimeToDie);
+      connection->worker().exit()->await(kTimeToDie);
       if (!failed.fault().is_external() && running->desc().kernel) return running;
       count_retry(failed.fault());
     } catch (const model::Error& error) {
@@ -190,28 +190,29 @@ const model::Command* FaultHandler::find_faulting_launch() {
   }
 }
 
-std::shared_ptr<Link> FaultHandler::replay() {
+std::shared_ptr<Connection> FaultHandler::replay() {
   if (const std::string obstacle = journal_.obstacle(); !obstacle.empty()) throw Unrecoverable(obstacle);
   const report::Span span("bulkhead", "replay");
   worker_->exit()->await(kTimeToDie);
   while (true) {
     try {
-      std::shared_ptr<Link> link = compartment_.acquire_link(supervisor::Need::kReplay);
+      std::shared_ptr<Connection> connection = runtime_.lifecycle().acquire(supervisor::Need::kReplay);
       KernelOutput& output = journal_.output();
       output.begin_replay();
-      link->redirect_output([&output](const wire::Printed& printed) { output.take_replayed(printed.text); });
-      model::Replayer replayer(*link, settings::current().timeout);
+      connection->redirect_output(
+          [&output](const wire::Printed& printed) { output.take_replayed(printed.text); });
+      model::Replayer replayer(*connection, settings::current().timeout);
       journal_.replay(replayer);
       replayer.finish();
-      link->driver_messages().clear();
-      link->overflows().clear();
-      return link;
+      connection->driver_messages().clear();
+      connection->overflows().clear();
+      return connection;
     } catch (const WorkerFailed& failed) {
       count_retry(failed.fault());
     } catch (const model::Diverged& diverged) {
       throw Unrecoverable(diverged.what());
     } catch (const model::Error& error) {
-      if (!compartment_.make_room(error.code()))
+      if (!runtime_.make_room(error.code()))
         throw Unrecoverable("replay failed with error " + std::to_string(error.code()));
     }
   }
@@ -219,17 +220,17 @@ std::shared_ptr<Link> FaultHandler::replay() {
 
 void FaultHandler::resume(report::Kind kind, const std::string& outcome) {
   await_other_contexts();
-  compartment_.resume(replay());
+  runtime_.lifecycle().resume(replay());
   report_.kind = kind;
   report_.outcome = outcome;
-  compartment_.report(report_);
+  runtime_.report(report_);
 }
 
 void FaultHandler::lose(const std::string& because) {
   report_.outcome = "the context is lost" + (because.empty() ? "" : ": " + because) +
                     "; its calls now return CL_OUT_OF_RESOURCES, and other contexts go on";
   if (!because.empty() && report_.advice.empty()) report_.advice = journal_.advice();
-  compartment_.lose(report_);
+  runtime_.lifecycle().lose(report_);
 }
 
 }  // namespace bulkhead::recovery

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/command.h"
+#include "model/scheduling/command.h"
 #include "recovery/journal.h"
 #include "report/report.h"
 
@@ -22,8 +22,7 @@ class RetryLimit {
 // Deals with one fault: finds who is to blame, brings the context back where that is safe, and reports.
 class FaultHandler {
  public:
-  FaultHandler(model::Compartment& compartment, Journal& journal, RetryLimit& retries,
-               supervisor::Fault fault);
+  FaultHandler(model::Runtime& runtime, Journal& journal, RetryLimit& retries, supervisor::Fault fault);
 
   void run();
 
@@ -36,21 +35,21 @@ class FaultHandler {
 
   bool is_a_launch_suspect() const;
   void blame_build();
-  void judge_launches();
+  void find_blame_among_launches();
   const model::Command* sole_suspect() const;
   void blame(const model::Command& guilty);
   bool another_context_is_guilty();
   void await_other_contexts();
   // Runs the commands in flight one at a time on a fresh replay, and returns the first launch that faults.
   const model::Command* find_faulting_launch();
-  std::shared_ptr<supervisor::Link> replay();
+  std::shared_ptr<supervisor::Connection> replay();
   void capture(const model::Command& guilty);
   void count_retry(const supervisor::Fault& fault);
   void name_suspects();
   void resume(report::Kind kind, const std::string& outcome);
   void lose(const std::string& because);
 
-  model::Compartment& compartment_;
+  model::Runtime& runtime_;
   Journal& journal_;
   RetryLimit& retries_;
   supervisor::Fault fault_;

@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "model/compartment.h"
-#include "model/memory.h"
+#include "model/objects/memory.h"
+#include "model/objects/snapshot.h"
+#include "model/runtime/runtime.h"
 #include "report/trace.h"
+#include "supervisor/output.h"
 #include "wire/footprint.h"
 
 namespace bulkhead::recovery {
@@ -38,13 +40,25 @@ constexpr std::size_t kSmallestSpill = std::size_t{4} << 10;
 // Smaller blobs share a file, since a process may have only so many mappings.
 constexpr std::size_t kSmallestSpillFile = std::size_t{16} << 20;
 
-// Without its blob.
+// These two leave out the data of blobs.
+std::size_t footprint(const state::Record& record) {
+  return sizeof(state::Object) + sizeof record + kBytesPerBlob + wire::footprint(record);
+}
+
 std::size_t footprint(const model::Step& step) {
-  constexpr std::size_t kInScript = sizeof(model::Step) + 32;
-  if (const auto* request = std::get_if<wire::Request>(&step)) return kInScript + wire::footprint(*request);
-  const auto& recorded = std::get<model::RecordedTransfer>(step);
-  return kInScript + (recorded.digest ? (recorded.digest->ranges.capacity() + 2) * sizeof(model::ByteRange)
-                                      : kBytesPerBlob);
+  constexpr std::size_t kInList = sizeof(model::Step) + 32;
+  if (const auto* created = std::get_if<model::Created>(&step)) return kInList + footprint(*created->record);
+  if (const auto* executed = std::get_if<model::Executed>(&step))
+    return kInList + wire::footprint(executed->operation);
+  const auto* recorded = std::get_if<model::RecordedTransfer>(&step);
+  if (recorded == nullptr) return kInList;
+  return kInList + (recorded->digest ? (recorded->digest->ranges.capacity() + 2) * sizeof(model::ByteRange)
+                                     : kBytesPerBlob);
+}
+
+std::shared_ptr<state::Blob> blob_in(const std::shared_ptr<os::Mapping>& file, std::size_t offset,
+                                     std::size_t size) {
+  return std::make_shared<state::Blob>(std::shared_ptr<char>(file, file->data() + offset), size);
 }
 
 std::shared_ptr<os::Mapping> make_spill_file(std::size_t bytes) {
@@ -58,22 +72,22 @@ std::shared_ptr<os::Mapping> make_spill_file(std::size_t bytes) {
 
 }  // namespace
 
-Journal::Journal(model::Compartment& compartment)
-    : compartment_(compartment),
+Journal::Journal(model::Runtime& runtime)
+    : runtime_(runtime),
       mode_(settings::current().recover),
       budget_(settings::current().journal_budget),
       blob_bytes_(std::make_shared<std::atomic<std::size_t>>(0)),
       credit_(kFirstCredit),
       earned_until_(os::Clock::now()) {
-  start_over(std::make_shared<const model::Script>());
+  start_over(std::make_shared<const state::Context>());
 }
 
 bool Journal::is_replayable() const {
-  return mode_ != Recover::kOff && compartment_.tied_because().empty() && !compartment_.is_lost();
+  return mode_ != Recover::kOff && runtime_.binding().tied_because().empty() && !runtime_.is_lost();
 }
 
-void Journal::start_over(std::shared_ptr<const model::Script> script) {
-  checkpoint_ = std::move(script);
+void Journal::start_over(std::shared_ptr<const state::Context> context) {
+  checkpoint_ = std::move(context);
   steps_.clear();
   step_bytes_ = logged_data_ = 0;
   due_ = false;
@@ -83,7 +97,7 @@ void Journal::start_over(std::shared_ptr<const model::Script> script) {
   programs_without_kernels_.clear();
   checkpoint_bytes_ = 0;
   if (!checkpoint_) return;
-  for (const model::Step& step : *checkpoint_) checkpoint_bytes_ += footprint(step);
+  for (const state::Object& object : checkpoint_->objects) checkpoint_bytes_ += footprint(*object.record);
 }
 
 void Journal::abandon(const char* because) {
@@ -111,28 +125,27 @@ bool Journal::admits(std::size_t bytes, bool to_host) {
   return is_kept();
 }
 
-std::shared_ptr<model::Blob> Journal::spill(std::size_t bytes) {
-  if (bytes >= kSmallestSpillFile / 2) return std::make_shared<model::Blob>(make_spill_file(bytes), 0, bytes);
+std::shared_ptr<state::Blob> Journal::spill(std::size_t bytes) {
+  if (bytes >= kSmallestSpillFile / 2) return blob_in(make_spill_file(bytes), 0, bytes);
   if (!spill_file_ || spill_file_used_ + bytes > kSmallestSpillFile) {
     spill_file_ = make_spill_file(kSmallestSpillFile);
     spill_file_used_ = 0;
   }
-  return std::make_shared<model::Blob>(spill_file_, std::exchange(spill_file_used_, spill_file_used_ + bytes),
-                                       bytes);
+  return blob_in(spill_file_, std::exchange(spill_file_used_, spill_file_used_ + bytes), bytes);
 }
 
-std::shared_ptr<model::Blob> Journal::allocate(std::size_t bytes) {
+std::shared_ptr<state::Blob> Journal::allocate(std::size_t bytes) {
   if (mode_ == Recover::kAlways && bytes >= kSmallestSpill && bytes_held() + bytes > budget_)
     return spill(bytes);
-  auto blob = std::make_unique<model::Blob>(bytes);
+  auto blob = std::make_unique<state::Blob>(bytes);
   *blob_bytes_ += bytes;
-  return {blob.release(), [total = blob_bytes_](const model::Blob* gone) {
+  return {blob.release(), [total = blob_bytes_](const state::Blob* gone) {
             *total -= gone->size();
             delete gone;
           }};
 }
 
-std::shared_ptr<model::Blob> Journal::new_blob(std::size_t bytes) try {
+std::shared_ptr<state::Blob> Journal::new_blob(std::size_t bytes) try {
   return allocate(bytes);
 } catch (const std::exception&) {
   abandon("there was no room for its data, in memory or in the temporary folder");
@@ -141,12 +154,13 @@ std::shared_ptr<model::Blob> Journal::new_blob(std::size_t bytes) try {
 
 // A program that is released before it has had a kernel leaves no trace, so a replay need not build it.
 bool Journal::cancels_unused_program(const model::Step& step) {
-  const auto* request = std::get_if<wire::Request>(&step);
-  if (const auto* made = std::get_if<wire::MakeProgram>(request))
+  const auto* created = std::get_if<model::Created>(&step);
+  const state::Record* record = created != nullptr ? created->record.get() : nullptr;
+  if (const auto* made = std::get_if<state::ProgramRecord>(record))
     programs_without_kernels_.emplace(made->recipe.id, steps_.size());
-  if (const auto* kernel = std::get_if<wire::MakeKernel>(request))
+  if (const auto* kernel = std::get_if<state::KernelRecord>(record))
     programs_without_kernels_.erase(kernel->program);
-  const auto* release = std::get_if<wire::Release>(request);
+  const auto* release = std::get_if<model::Released>(&step);
   if (release == nullptr) return false;
   const auto unused = programs_without_kernels_.extract(release->id);
   if (unused.empty()) return false;
@@ -179,9 +193,9 @@ void Journal::record(model::Step&& step) {
 
 Journal::Estimate Journal::estimate_checkpoint() const {
   Estimate estimate;
-  for (const model::Resource* resource : compartment_.resources()) {
+  for (const model::Resource* resource : runtime_.resources()) {
     estimate.time += kTimePerListedObject;
-    estimate.bytes += sizeof(model::Step) + wire::footprint(resource->creation());
+    estimate.bytes += footprint(resource->record());
     const auto* memory = dynamic_cast<const model::Memory*>(resource);
     if (memory == nullptr || !memory->has_own_contents() || memory->saved_contents()) continue;
     estimate.bytes += memory->size();
@@ -224,8 +238,8 @@ void Journal::checkpoint() {
   const os::Clock::time_point start = os::Clock::now();
   due_ = false;
   try {
-    start_over(std::make_shared<const model::Script>(
-        model::snapshot(compartment_, [this](std::size_t bytes) { return allocate(bytes); })));
+    start_over(std::make_shared<const state::Context>(
+        model::snapshot(runtime_, [this](std::size_t bytes) { return allocate(bytes); })));
   } catch (const supervisor::WorkerFailed&) {
     throw;
   } catch (const std::exception&) {
@@ -236,20 +250,20 @@ void Journal::checkpoint() {
 
 std::string Journal::obstacle() const {
   if (mode_ == Recover::kOff) return "recovery is off";
-  if (!compartment_.tied_because().empty())
-    return "it cannot be replayed, because " + compartment_.tied_because();
+  if (!runtime_.binding().tied_because().empty())
+    return "it cannot be replayed, because " + runtime_.binding().tied_because();
   return checkpoint_
              ? ""
              : std::string("this stretch of the run was unprotected, because ") + unprotected_because_;
 }
 
 std::string Journal::advice() const {
-  if (mode_ != Recover::kAuto || checkpoint_ || !compartment_.tied_because().empty()) return {};
+  if (mode_ != Recover::kAuto || checkpoint_ || !runtime_.binding().tied_because().empty()) return {};
   return "--recover always protects the whole run, at whatever cost";
 }
 
 void Journal::replay(model::Replayer& replayer) const {
-  replayer.play(*checkpoint_);
+  replayer.restore(*checkpoint_);
   replayer.play(steps_);
   replayer.wait();
 }

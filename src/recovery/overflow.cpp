@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "model/compartment.h"
+#include "model/runtime/runtime.h"
 #include "os/mutex.h"
 #include "os/thread.h"
 #include "recovery/capture.h"
@@ -27,27 +27,27 @@ class ReportedOverflows {
 };
 
 // Empty unless the driver knows them all.
-std::vector<std::string> ask_names(supervisor::Link& link, wire::Id kernel,
+std::vector<std::string> ask_names(supervisor::Connection& connection, state::Id kernel,
                                    const std::vector<cl_uint>& arguments) {
   std::vector<std::string> names;
   for (const cl_uint index : arguments) {
-    const wire::Reply reply = link.call(wire::Query{.topic = wire::Query::Topic::kArgument,
-                                                    .object = kernel,
-                                                    .name = CL_KERNEL_ARG_NAME,
-                                                    .number = index});
-    const auto* name = std::get_if<wire::Bytes>(&reply.value);
+    const wire::Reply reply = connection.call(wire::Query{.topic = wire::Query::Topic::kArgument,
+                                                          .object = kernel,
+                                                          .name = CL_KERNEL_ARG_NAME,
+                                                          .number = index});
+    const auto* name = std::get_if<state::Bytes>(&reply.value);
     if (reply.status != CL_SUCCESS || name == nullptr || name->size() < 2) return {};
     names.push_back(name->substr(0, name->find('\0')));
   }
   return names;
 }
 
-wire::Recipe with_argument_names(wire::Recipe recipe) {
+state::Recipe with_argument_names(state::Recipe recipe) {
   recipe.id = supervisor::new_id();
-  if (recipe.record.basis == wire::BuildRecord::Basis::kBinary) recipe.record = {};
-  for (wire::Recipe& input : recipe.inputs) input = with_argument_names(std::move(input));
-  for (wire::BuildStep& step : recipe.steps) {
-    if (step.action == wire::BuildStep::Action::kLink) continue;
+  if (recipe.record.basis == state::BuildRecord::Basis::kBinary) recipe.record = {};
+  for (state::Recipe& input : recipe.inputs) input = with_argument_names(std::move(input));
+  for (state::BuildStep& step : recipe.steps) {
+    if (step.action == state::BuildStep::Action::kLink) continue;
     step.options += " -cl-kernel-arg-info";
     step.has_options = true;
   }
@@ -56,17 +56,17 @@ wire::Recipe with_argument_names(wire::Recipe recipe) {
 
 // Drivers keep names only if asked to. Asking in every build would change what the program sees, so a second
 // build asks now.
-std::vector<std::string> argument_names(supervisor::Link& link, const model::KernelEntry& kernel,
+std::vector<std::string> argument_names(supervisor::Connection& connection, const model::KernelEntry& kernel,
                                         const std::vector<cl_uint>& arguments) {
-  std::vector<std::string> names = ask_names(link, kernel.id(), arguments);
+  std::vector<std::string> names = ask_names(connection, kernel.id(), arguments);
   if (!names.empty()) return names;
-  const wire::Recipe recipe = with_argument_names(kernel.executable().recipe());
-  const wire::Id twin = supervisor::new_id();
-  link.call(wire::MakeProgram{recipe}, settings::current().build_timeout);
-  if (link.call(wire::MakeKernel{twin, recipe.id, kernel.name()}).status == CL_SUCCESS)
-    names = ask_names(link, twin, arguments);
-  link.post(wire::Release{twin});
-  link.post(wire::Release{recipe.id});
+  const state::Recipe recipe = with_argument_names(kernel.executable().recipe());
+  const state::Id twin = supervisor::new_id();
+  connection.call(state::ProgramRecord{recipe}, settings::current().build_timeout);
+  if (connection.call(state::KernelRecord{twin, recipe.id, kernel.name()}).status == CL_SUCCESS)
+    names = ask_names(connection, twin, arguments);
+  connection.post(wire::Release{twin});
+  connection.post(wire::Release{recipe.id});
   return names;
 }
 
@@ -93,41 +93,40 @@ report::Report describe_overflow(const wire::Overflowed& overflow, const std::st
           .bytes_after = overflow.bytes_after};
 }
 
-std::shared_ptr<supervisor::Link> replay_beside(model::Compartment& compartment, const Journal& journal) {
+std::shared_ptr<supervisor::Connection> replay_beside(model::Runtime& runtime, const Journal& journal) {
   if (const std::string obstacle = journal.obstacle(); !obstacle.empty()) {
     throw std::runtime_error(journal.advice().empty() ? obstacle : obstacle + "; " + journal.advice());
   }
-  std::shared_ptr<supervisor::Link> link = compartment.acquire_link(supervisor::Need::kReplay);
-  link->redirect_output([](const wire::Printed& /*repeated*/) {});
-  model::Replayer replayer(*link, settings::current().timeout);
+  std::shared_ptr<supervisor::Connection> connection = runtime.lifecycle().acquire(supervisor::Need::kReplay);
+  connection->redirect_output([](const wire::Printed& /*repeated*/) {});
+  model::Replayer replayer(*connection, settings::current().timeout);
   journal.replay(replayer);
   replayer.finish();
-  link->overflows().clear();
-  return link;
+  connection->overflows().clear();
+  return connection;
 }
 
 // One check may stand for several launches of a kernel. Run one at a time, each has a check of its own.
-const model::Command& first_to_overflow(model::Compartment& compartment, const Journal& journal,
+const model::Command& first_to_overflow(model::Runtime& runtime, const Journal& journal,
                                         const wire::Overflowed& overflow) {
-  const std::shared_ptr<supervisor::Link> link = replay_beside(compartment, journal);
+  const std::shared_ptr<supervisor::Connection> connection = replay_beside(runtime, journal);
   model::Replayer replayer(
-      *link, settings::current().timeout.value_or(2 * journal.age() + std::chrono::seconds(10)));
+      *connection, settings::current().timeout.value_or(2 * journal.age() + std::chrono::seconds(10)));
   const auto is_the_same = [&](const wire::Overflowed& other) {
     return other.kernel == overflow.kernel && other.arguments == overflow.arguments;
   };
-  for (const model::Command* command : compartment.scheduler().in_flight()) {
+  for (const model::Command* command : runtime.scheduler().graph().in_flight()) {
     if (const std::optional<model::Step> step = command->as_step()) replayer.play(*step);
     replayer.wait();
-    if (command->desc().kernel && std::ranges::any_of(link->overflows(), is_the_same)) return *command;
+    if (command->desc().kernel && std::ranges::any_of(connection->overflows(), is_the_same)) return *command;
   }
   throw std::runtime_error("the overflow did not repeat on replay");
 }
 
 }  // namespace
 
-void report_overflow(model::Compartment& compartment, const Journal& journal,
-                     const wire::Overflowed& overflow) {
-  std::vector<model::Command*> launches = compartment.scheduler().in_flight();
+void report_overflow(model::Runtime& runtime, const Journal& journal, const wire::Overflowed& overflow) {
+  std::vector<model::Command*> launches = runtime.scheduler().graph().in_flight();
   std::erase_if(launches, [&](const model::Command* command) {
     return !command->desc().kernel || command->desc().kernel->id() != overflow.kernel;
   });
@@ -136,13 +135,13 @@ void report_overflow(model::Compartment& compartment, const Journal& journal,
   if (!os::per_process<ReportedOverflows>().is_new(kernel, overflow.arguments)) return;
 
   report::Report report = describe_overflow(
-      overflow, kernel.name(), argument_names(*compartment.link_if_live(), kernel, overflow.arguments));
+      overflow, kernel.name(), argument_names(*runtime.binding().connection(), kernel, overflow.arguments));
   const auto find = [&]() -> const model::Command& {
-    return launches.size() == 1 ? *launches.front() : first_to_overflow(compartment, journal, overflow);
+    return launches.size() == 1 ? *launches.front() : first_to_overflow(runtime, journal, overflow);
   };
   capture_launch(
-      compartment, find, [&] { return replay_beside(compartment, journal); }, report);
-  compartment.report(std::move(report));
+      runtime, find, [&] { return replay_beside(runtime, journal); }, report);
+  runtime.report(std::move(report));
 }
 
 }  // namespace bulkhead::recovery

@@ -16,6 +16,7 @@
 #include "report/trace.h"
 #include "settings/values.h"
 #include "supervisor/worker.h"
+#include "supervisor/worker_process.h"
 
 namespace bulkhead::supervisor {
 namespace {

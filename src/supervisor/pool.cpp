@@ -5,6 +5,7 @@
 #include "os/thread.h"
 #include "report/trace.h"
 #include "settings/settings.h"
+#include "supervisor/worker_process.h"
 
 namespace bulkhead::supervisor {
 namespace {
@@ -36,21 +37,22 @@ auto retrying_if_killed(const Attempt& attempt) {
 
 Pool& Pool::instance() { return *os::per_process<PoolOwner>().pool; }
 
-std::shared_ptr<Link> Pool::empty_link(const std::string& library, std::shared_ptr<Worker> worker) {
+std::shared_ptr<Connection> Pool::empty_connection(const std::string& library,
+                                                   std::shared_ptr<Worker> worker) {
   const auto is_spare = [&](const Idle& idle) {
-    return idle.key == WorkerKey{library} && idle.link->worker().is_reachable() &&
-           (!worker || &idle.link->worker() == worker.get());
+    return idle.key == WorkerKey{library} && idle.connection->worker().is_reachable() &&
+           (!worker || &idle.connection->worker() == worker.get());
   };
-  if (std::optional<Idle> spare = take_idle(is_spare)) return spare->link;
+  if (std::optional<Idle> spare = take_idle(is_spare)) return spare->connection;
   if (!worker) {
     std::vector<LeaseGrant> turn = leases_to_load(library);
-    worker = std::make_shared<Worker>(library);
+    worker = std::make_shared<WorkerProcess>(library);
     HeldLeases::instance().give(worker, std::move(turn));
   }
-  return Link::open(std::move(worker));
+  return Connection::open(std::move(worker));
 }
 
-std::shared_ptr<Link> Pool::link_to_sole_worker(const WorkerKey& key, Need need) {
+std::shared_ptr<Connection> Pool::connect_to_sole_worker(const WorkerKey& key, Need need) {
   os::MutexLock lock(mutex_);
   SoleWorker& sole = sole_workers_[key.library];
   lock.unlock();
@@ -58,14 +60,14 @@ std::shared_ptr<Link> Pool::link_to_sole_worker(const WorkerKey& key, Need need)
   std::shared_ptr<Worker> worker = sole.worker.lock();
   if (worker && !(worker->is_usable() && worker->is_reachable())) worker.reset();
   std::vector<LeaseGrant> grants = leases_for_sole_use(key.library, key.context.devices, need, worker.get());
-  std::shared_ptr<Link> link = empty_link(key.library, std::move(worker));
-  HeldLeases::instance().give(link->worker().shared_from_this(), std::move(grants));
-  sole.worker = link->worker().shared_from_this();
-  return link;
+  std::shared_ptr<Connection> connection = empty_connection(key.library, std::move(worker));
+  HeldLeases::instance().give(connection->worker().shared_from_this(), std::move(grants));
+  sole.worker = connection->worker().shared_from_this();
+  return connection;
 }
 
-std::shared_ptr<Link> Pool::link_within_ceiling(const WorkerKey& key, Need need) {
-  if (key.context.devices.empty()) return empty_link(key.library, nullptr);
+std::shared_ptr<Connection> Pool::connect_within_ceiling(const WorkerKey& key, Need need) {
+  if (key.context.devices.empty()) return empty_connection(key.library, nullptr);
   const os::MutexLock lock(ceiling_mutex_);
   const wire::DevicePath& device = key.context.devices.front();
   std::vector<std::weak_ptr<Worker>>& workers =
@@ -81,26 +83,27 @@ std::shared_ptr<Link> Pool::link_within_ceiling(const WorkerKey& key, Need need)
   });
   if (least_crowded && need != Need::kReplay &&
       workers.size() >= kWorkersPerLiveContext * settings::current().max_live_contexts)
-    return empty_link(key.library, std::move(least_crowded));
-  std::shared_ptr<Link> link = empty_link(key.library, nullptr);
-  workers.push_back(link->worker().weak_from_this());
-  return link;
+    return empty_connection(key.library, std::move(least_crowded));
+  std::shared_ptr<Connection> connection = empty_connection(key.library, nullptr);
+  workers.push_back(connection->worker().weak_from_this());
+  return connection;
 }
 
 // Devices come before the turn, as they do for a job, so that neither waits for the other.
-std::shared_ptr<Link> Pool::admit(const WorkerKey& key, Need need) {
+std::shared_ptr<Connection> Pool::admit(const WorkerKey& key, Need need) {
   std::vector<LeaseGrant> grants = leases_to_share(key.library, key.context.devices, need);
-  std::shared_ptr<Link> link = needs_one_worker(key.library, key.context.devices)
-                                   ? link_to_sole_worker(key, need)
-                                   : link_within_ceiling(key, need);
-  HeldLeases::instance().give(link->worker().shared_from_this(), std::move(grants));
-  return link;
+  std::shared_ptr<Connection> connection = needs_one_worker(key.library, key.context.devices)
+                                               ? connect_to_sole_worker(key, need)
+                                               : connect_within_ceiling(key, need);
+  HeldLeases::instance().give(connection->worker().shared_from_this(), std::move(grants));
+  return connection;
 }
 
 std::optional<Pool::Idle> Pool::take_idle(const std::function<bool(const Idle&)>& fits) {
   const os::MutexLock lock(mutex_);
-  idle_.remove_if(
-      [](const Idle& idle) { return !idle.link->worker().is_usable() || idle.link->worker().is_wanted(); });
+  idle_.remove_if([](const Idle& idle) {
+    return !idle.connection->worker().is_usable() || idle.connection->worker().is_wanted();
+  });
   const auto found = std::find_if(idle_.begin(), idle_.end(), fits);
   if (found == idle_.end()) return std::nullopt;
   Idle taken = std::move(*found);
@@ -109,11 +112,11 @@ std::optional<Pool::Idle> Pool::take_idle(const std::function<bool(const Idle&)>
 }
 
 void Pool::keep(Idle idle) {
-  if (idle.link->fault() || idle.link->worker().is_wanted()) return;
+  if (idle.connection->fault() || idle.connection->worker().is_wanted()) return;
   idle.until = os::Clock::now() + kIdleLife;
   const os::MutexLock lock(mutex_);
-  idle.link->listen(weak_from_this());
-  idle.link->wake_service_thread();
+  idle.connection->listen(weak_from_this());
+  idle.connection->wake_service_thread();
   idle_.push_front(std::move(idle));
   long kept = 0;
   const std::string library = idle_.front().key.library;
@@ -121,37 +124,37 @@ void Pool::keep(Idle idle) {
       [&](const Idle& each) { return each.key.library == library && ++kept > kMostIdlePerDriver; });
 }
 
-std::shared_ptr<Link> Pool::acquire(const WorkerKey& key, Need need) {
+std::shared_ptr<Connection> Pool::acquire(const WorkerKey& key, Need need) {
   const bool wants_own_worker = need == Need::kReplay && !needs_one_worker(key.library, key.context.devices);
   const auto is_warm = [&](const Idle& idle) {
-    return idle.key == key && (!wants_own_worker || idle.link->worker().tenants().count() == 1);
+    return idle.key == key && (!wants_own_worker || idle.connection->worker().tenants().count() == 1);
   };
-  if (std::optional<Idle> warm = take_idle(is_warm)) return warm->link;
+  if (std::optional<Idle> warm = take_idle(is_warm)) return warm->connection;
   return retrying_if_killed([&] {
     const report::Span span("bulkhead", "open a real context");
-    std::shared_ptr<Link> link = admit(key, need);
+    std::shared_ptr<Connection> connection = admit(key, need);
     // Loading has a deadline even when nothing else has.
     const wire::AskDevice load{wire::AskDevice::Topic::kPlatform, key.context.devices.at(0),
                                CL_PLATFORM_NAME};
-    link->call(load, settings::current().probe_timeout);
-    require_success(link->call(key.context));
-    return link;
+    connection->call(load, settings::current().probe_timeout);
+    require_success(connection->call(key.context));
+    return connection;
   });
 }
 
-void Pool::recycle(std::shared_ptr<Link> link, const WorkerKey& key) {
-  link->post(wire::Reset{});
-  link->redirect_output({});
-  link->driver_messages().clear();
-  link->overflows().clear();
-  keep({std::move(link), key});
+void Pool::recycle(std::shared_ptr<Connection> connection, const WorkerKey& key) {
+  connection->post(wire::Reset{});
+  connection->redirect_output({});
+  connection->driver_messages().clear();
+  connection->overflows().clear();
+  keep({std::move(connection), key});
 }
 
 wire::Reply Pool::ask_driver(const std::string& library, const wire::Request& request) {
   const auto attempt = [&] {
     std::optional<Idle> idle = take_idle([&](const Idle& each) { return each.key.library == library; });
     if (!idle) idle = Idle{admit({library}, Need::kNew), {library}};
-    wire::Reply reply = idle->link->call(request, settings::current().probe_timeout);
+    wire::Reply reply = idle->connection->call(request, settings::current().probe_timeout);
     keep(std::move(*idle));
     return reply;
   };
@@ -162,7 +165,7 @@ bool Pool::dismiss_idle(const std::string& library) {
   std::vector<std::pair<std::weak_ptr<Worker>, std::shared_ptr<Worker::Exit>>> dismissed;
   while (const std::optional<Idle> idle =
              take_idle([&](const Idle& each) { return each.key.library == library; })) {
-    dismissed.emplace_back(idle->link->worker().shared_from_this(), idle->link->worker().exit());
+    dismissed.emplace_back(idle->connection->worker().shared_from_this(), idle->connection->worker().exit());
   }
   for (const auto& [worker, exit] : dismissed) {
     if (worker.expired()) exit->await(kTimeToLeave);  // A sole worker may serve other contexts, and stay.
@@ -172,17 +175,17 @@ bool Pool::dismiss_idle(const std::string& library) {
 
 void Pool::drop_idle(const Worker& worker) {
   const os::MutexLock lock(mutex_);
-  idle_.remove_if([&](const Idle& idle) { return &idle.link->worker() == &worker; });
+  idle_.remove_if([&](const Idle& idle) { return &idle.connection->worker() == &worker; });
 }
 
-Link::Attention Pool::attend(Link& link) {
+Connection::Wakeup Pool::service(Connection& connection) {
   const os::MutexLock lock(mutex_);
-  const auto idle =
-      std::find_if(idle_.begin(), idle_.end(), [&](const Idle& each) { return each.link.get() == &link; });
+  const auto idle = std::find_if(idle_.begin(), idle_.end(),
+                                 [&](const Idle& each) { return each.connection.get() == &connection; });
   if (idle == idle_.end()) return {};
-  link.receive();
+  connection.receive();
   const os::Clock::duration left = idle->until - os::Clock::now();
-  if (!link.fault() && left > os::Clock::duration::zero()) return {link.has_backlog(), left};
+  if (!connection.fault() && left > os::Clock::duration::zero()) return {connection.has_backlog(), left};
   idle_.erase(idle);
   return {};
 }

@@ -6,42 +6,31 @@
 
 #include "os/mutex.h"
 #include "supervisor/admission.h"
-#include "supervisor/link.h"
+#include "supervisor/connection.h"
+#include "supervisor/connection_source.h"
 
 namespace bulkhead::supervisor {
 
-// What a link must have for a context to live on it.
-struct WorkerKey {
-  std::string library;
-  wire::OpenContext context;
-  bool operator==(const WorkerKey&) const = default;
-};
-
 // Starts workers, and keeps a few idle ones warm for a few seconds. Any thread may use it.
-class Pool : public Link::Listener, public std::enable_shared_from_this<Pool> {
+class Pool : public ConnectionSource, public Connection::Listener, public std::enable_shared_from_this<Pool> {
  public:
   static Pool& instance();
 
-  // A link with that real context open. May wait for its devices. Throws Error if they are held or the driver
-  // refuses, or WorkerFailed.
-  std::shared_ptr<Link> acquire(const WorkerKey& key, Need need = Need::kNew);
-  // Takes back a link that has nothing in flight. One that saw a fault is not kept.
-  void recycle(std::shared_ptr<Link> link, const WorkerKey& key);
+  std::shared_ptr<Connection> acquire(const WorkerKey& key, Need need) override;
+  void recycle(std::shared_ptr<Connection> connection, const WorkerKey& key) override;
+  bool dismiss_idle(const std::string& library) override;
 
   // Sends a request that needs no context, under the probe's deadline. Throws WorkerFailed.
   wire::Reply ask_driver(const std::string& library, const wire::Request& request);
 
-  // Ends the driver's idle workers and waits until what they held is free. False if there were none.
-  bool dismiss_idle(const std::string& library);
-
-  // Lets go of the idle links to that worker.
+  // Lets go of the idle connections to that worker.
   void drop_idle(const Worker& worker);
 
-  Link::Attention attend(Link& link) override;
+  Connection::Wakeup service(Connection& connection) override;
 
  private:
   struct Idle {
-    std::shared_ptr<Link> link;
+    std::shared_ptr<Connection> connection;
     WorkerKey key;  // Without devices for a spare, which has no context yet.
     os::Clock::time_point until;
   };
@@ -54,13 +43,13 @@ class Pool : public Link::Listener, public std::enable_shared_from_this<Pool> {
 
   std::optional<Idle> take_idle(const std::function<bool(const Idle&)>& fits);
   void keep(Idle idle);
-  // A link with no context, to a worker that holds the leases for the berth's devices.
-  std::shared_ptr<Link> admit(const WorkerKey& key, Need need);
-  std::shared_ptr<Link> link_to_sole_worker(const WorkerKey& key, Need need);
+  // A connection with no context, to a worker that holds the leases for the key's devices.
+  std::shared_ptr<Connection> admit(const WorkerKey& key, Need need);
+  std::shared_ptr<Connection> connect_to_sole_worker(const WorkerKey& key, Need need);
   // On a worker of its own, or once the device has its most workers, on the least crowded of those.
-  std::shared_ptr<Link> link_within_ceiling(const WorkerKey& key, Need need);
+  std::shared_ptr<Connection> connect_within_ceiling(const WorkerKey& key, Need need);
   // A spare, if there is one, on `worker` unless that is null.
-  std::shared_ptr<Link> empty_link(const std::string& library, std::shared_ptr<Worker> worker);
+  std::shared_ptr<Connection> empty_connection(const std::string& library, std::shared_ptr<Worker> worker);
 
   os::Mutex mutex_;
   std::list<Idle> idle_ GUARDED_BY(mutex_);  // The most recent first.

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "supervisor/link.h"
+#include "supervisor/shared_memory.h"
 
 namespace bulkhead::supervisor {
 namespace {
@@ -24,9 +24,9 @@ std::shared_ptr<Region> RegionPool::lend(std::size_t bytes) {
   } else {
     for (; lent_bytes_ + spare_bytes_ + size > kPooledBytes; spares_.pop_back()) {
       spare_bytes_ -= spares_.back()->memory.size();
-      link_.unshare(*spares_.back());
+      shared_.unshare(*spares_.back());
     }
-    region = link_.share(size, Link::Pinning::kPageable);
+    region = shared_.share(size, Pinning::kPageable);
   }
   lent_bytes_ += size;
   return region;

@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "supervisor/link.h"
+#include "supervisor/shared_memory.h"
 
 namespace bulkhead::supervisor {
 namespace {
@@ -17,9 +17,9 @@ std::atomic<std::size_t> regions_alive{0};
 
 }  // namespace
 
-wire::Id new_id() {
+state::Id new_id() {
   static std::atomic<std::uint64_t> last{0};
-  return wire::Id{last.fetch_add(1, std::memory_order_relaxed) + 1};
+  return state::Id{last.fetch_add(1, std::memory_order_relaxed) + 1};
 }
 
 Region::Region() { ++regions_alive; }
@@ -41,7 +41,7 @@ Staging::Block::~Block() {
   }
 }
 
-Staging::Staging(Link& link) : link_(link), blocks_(std::make_shared<FreeBlocks>()) {}
+Staging::Staging(SharedMemory& shared) : shared_(shared), blocks_(std::make_shared<FreeBlocks>()) {}
 
 std::optional<Staging::Block> Staging::take(std::size_t bytes) {
   const std::size_t size = std::bit_ceil(std::max(bytes, kSmallestBlock));
@@ -61,12 +61,12 @@ std::optional<Staging::Block> Staging::take(std::size_t bytes) {
 Staging::Block::Space Staging::carve(std::size_t size) {
   if (size >= kSlabBytes) {
     if (in_own_regions_ + size > kBudget) discard_large_spares();
-    const std::shared_ptr<Region> region = link_.share(size, Link::Pinning::kPinned);
+    const std::shared_ptr<Region> region = shared_.share(size, Pinning::kPinned);
     in_own_regions_ += size;
     return {region, region->memory.data(), size};
   }
   if (uncarved_.size < size) {
-    const std::shared_ptr<Region> slab = link_.share(kSlabBytes, Link::Pinning::kPinned);
+    const std::shared_ptr<Region> slab = shared_.share(kSlabBytes, Pinning::kPinned);
     uncarved_ = {slab, slab->memory.data(), kSlabBytes};
   }
   uncarved_.size -= size;
@@ -77,7 +77,7 @@ void Staging::discard_large_spares() {
   auto& free = blocks_->free;
   for (auto spare = free.lower_bound(kSlabBytes); spare != free.end(); spare = free.erase(spare)) {
     in_own_regions_ -= spare->first;
-    link_.unshare(*spare->second.region);
+    shared_.unshare(*spare->second.region);
   }
 }
 

@@ -11,10 +11,10 @@
 
 namespace bulkhead::supervisor {
 
-class Link;
+class SharedMemory;
 
 // An id that this process has never used.
-wire::Id new_id();
+state::Id new_id();
 
 // Memory that a worker has mapped too. It stays valid here when the worker has gone.
 struct Region {
@@ -27,7 +27,7 @@ struct Region {
   // worker.
   static bool are_scarce();
 
-  wire::Id id = new_id();
+  state::Id id = new_id();
   os::Mapping memory;
   std::optional<os::ForkedView> forked_view;  // Once the program has pointers into it.
 
@@ -36,7 +36,7 @@ struct Region {
   }
 };
 
-// A link's shared memory for data in transit. It grows on demand, up to a budget.
+// A connection's shared memory for data in transit. It grows on demand, up to a budget.
 class Staging {
   struct FreeBlocks;
 
@@ -66,9 +66,9 @@ class Staging {
     Space space_;
   };
 
-  explicit Staging(Link& link);
+  explicit Staging(SharedMemory& shared);
 
-  // Nothing while the budget is in use. Throws as Link::share() does.
+  // Nothing while the budget is in use. Throws as SharedMemory::share() does.
   std::optional<Block> take(std::size_t bytes);
 
  private:
@@ -80,7 +80,7 @@ class Staging {
   Block::Space carve(std::size_t size);
   void discard_large_spares();
 
-  Link& link_;
+  SharedMemory& shared_;
   std::shared_ptr<FreeBlocks> blocks_;
   Block::Space uncarved_;
   std::size_t in_own_regions_ = 0;

@@ -9,8 +9,8 @@
 
 namespace bulkhead::supervisor {
 
-// The links of one worker. A fault takes all of them down, so their contexts have to find out together whose
-// launch it was. Any thread may use it.
+// The connections of one worker. A fault takes all of them down, so their contexts have to find out together
+// whose launch it was. Any thread may use it.
 class Tenants {
  public:
   // What a context has found out about its own commands.

@@ -1,33 +1,8 @@
 #include "supervisor/worker.h"
 
-#include <dlfcn.h>
-#include <fcntl.h>
-#include <unistd.h>
-
-#include <filesystem>
-
-#include "os/environment.h"
-#include "os/mapping.h"
-#include "os/socket.h"
-#include "settings/settings.h"
-#include "wire/channel.h"
+#include <utility>
 
 namespace bulkhead::supervisor {
-
-const std::vector<std::string>& worker_environment() {
-  static const auto* const environment = new std::vector<std::string>(os::environment());
-  return *environment;
-}
-
-std::string& worker_path() {
-  static auto* const path = [] {
-    Dl_info self{};
-    dladdr(reinterpret_cast<void*>(&worker_environment), &self);
-    return new std::string(std::filesystem::weakly_canonical(self.dli_fname).parent_path() /
-                           "bulkhead-worker");
-  }();
-  return *path;
-}
 
 std::optional<os::Ending> Worker::Exit::ending() const {
   if (!ended_) return std::nullopt;
@@ -55,39 +30,9 @@ void Worker::Exit::set(os::Ending ending) {
   }
 }
 
-Worker::Worker(const std::string& library) {
-  auto [ours, theirs] = os::socket_pair();
-  auto [output, stdout_of_worker] = os::make_pipe();
-  control_ = std::move(ours);
-  output_ = std::move(output);
-  send(wire::kOutputLabel, {output_.get()});
-  // A driver that admits one process must get to remove its lock file, however busy the node is.
-  const std::chrono::seconds grace(settings::current().turns ? 10 : 1);
-  process_.emplace(os::HiddenChild::Command{{worker_path(), wire::kProtocol, library},
-                                            worker_environment(),
-                                            std::move(stdout_of_worker),
-                                            std::move(theirs),
-                                            grace,
-                                            os::Fd::checked(fcntl(control_.get(), F_DUPFD_CLOEXEC, 0),
-                                                            "starting a worker")},
-                   [exit = exit_](os::Ending ending) { exit->set(ending); });
-}
-
-void Worker::send(char label, const std::vector<int>& descriptors) {
-  if (os::send_fds(control_, label, descriptors)) return;
-  // If the process has ended, its fate will tell. Otherwise it would go on without a lease, say.
-  if (errno != EPIPE && errno != ECONNRESET) os::throw_errno("passing a descriptor to a worker");
-}
-
-void Worker::open_channel(const os::Fd& memory, const os::Fd& region_socket) {
-  send(wire::kChannelLabel, {memory.get(), region_socket.get()});
-}
-
-void Worker::hold(const os::Fd& descriptor) { send(wire::kHoldLabel, {descriptor.get()}); }
-
 void Worker::kill() {
   killed_ = true;
-  if (process_) process_->kill();
+  terminate();
 }
 
 void Worker::kill_for(const Fault& fault) {
@@ -99,13 +44,6 @@ void Worker::kill_for(const Fault& fault) {
 std::optional<Fault> Worker::killed_for() const {
   const os::MutexLock lock(mutex_);
   return killed_for_;
-}
-
-std::string Worker::take_last_output() {
-  constexpr std::size_t kLargestPipe = std::size_t{1} << 20;
-  std::string text(kLargestPipe, '\0');
-  text.resize(std::max<ssize_t>(0, read(output_.get(), text.data(), text.size())));
-  return text;
 }
 
 }  // namespace bulkhead::supervisor

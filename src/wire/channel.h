@@ -15,7 +15,7 @@ extern const char* const kProtocol;
 constexpr int kExitOtherVersion = 3;
 constexpr int kExitOutOfDescriptors = 124;
 
-// Labels of the parcels on a worker's control socket.
+// Labels of the messages on a worker's control socket.
 constexpr char kChannelLabel = 'c';  // A Channel's memory, then its socket for regions.
 constexpr char kHoldLabel = 'h';     // Descriptors to keep open until the worker ends.
 constexpr char kOutputLabel = 'o';   // The end from which the worker's own stdout is read.

@@ -6,20 +6,15 @@
 #include <cstdint>
 #include <string>
 
-// Lists a message's fields, once, for both directions of the codec.
-#define BULKHEAD_FIELDS(...)         \
-  template <typename Archive>        \
-  void serialize(Archive& archive) { \
-    archive(__VA_ARGS__);            \
-  }
+#include "state/fields.h"
 
 namespace bulkhead::wire {
 
-using Bytes = std::string;
-using Size3 = std::array<std::size_t, 3>;
-
-// Names an object at both ends. The client chooses it and never uses it twice, so it holds on any worker.
-enum class Id : std::uint64_t { kNone = 0 };
+using state::Bytes;
+using state::DeviceIndex;
+using state::Id;
+using state::Properties;
+using state::Size3;
 
 // Names one submission to a queue. Tickets rise in the order of submission.
 enum class Ticket : std::uint64_t { kNone = 0 };

@@ -51,9 +51,15 @@ class Footprint {
 
 }  // namespace
 
-std::size_t footprint(const Request& request) {
+std::size_t footprint(const state::Record& record) {
   Footprint footprint;
-  footprint(request);
+  footprint(record);
+  return footprint.bytes;
+}
+
+std::size_t footprint(const Operation& operation) {
+  Footprint footprint;
+  footprint(operation);
   return footprint.bytes;
 }
 

@@ -6,7 +6,8 @@
 
 namespace bulkhead::wire {
 
-// The heap memory that a request holds, with the allocator's own overhead.
-std::size_t footprint(const Request& request);
+// The heap memory that each holds, with the allocator's own overhead.
+std::size_t footprint(const state::Record& record);
+std::size_t footprint(const Operation& operation);
 
 }  // namespace bulkhead::wire

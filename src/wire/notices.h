@@ -6,8 +6,8 @@
 #include <variant>
 #include <vector>
 
+#include "state/recipe.h"
 #include "wire/fields.h"
-#include "wire/recipe.h"
 
 // What the worker sends.
 namespace bulkhead::wire {
@@ -60,7 +60,7 @@ struct ProgramFacts {
   bool exists = false;       // A failed build still leaves a program, for its log.
   std::string unrepeatable;  // If not empty, why its recipe would not give the same program and state again.
   std::vector<cl_int> binary_statuses;
-  BuildRecord record;
+  state::BuildRecord record;
   bool alters_worker =
       false;  // The build may have left something in the driver that a later context would meet.
   BULKHEAD_FIELDS(exists, unrepeatable, binary_statuses, record, alters_worker)

@@ -4,32 +4,12 @@
 #include <variant>
 #include <vector>
 
+#include "state/launch.h"
 #include "wire/fields.h"
 
 // What a queue can be asked to do. An operation holds all that it needs, kernel arguments included, so it
 // means the same whenever and wherever it is sent.
 namespace bulkhead::wire {
-
-struct Argument {
-  enum class Form : std::uint8_t { kUnset, kBytes, kNoValue, kMemory, kSampler, kQueue, kSvm };
-  Form form = Form::kUnset;
-  Id object = Id::kNone;     // None is a null buffer.
-  std::uint64_t number = 0;  // The size for kNoValue, the address for kSvm.
-  Bytes bytes;
-  bool operator==(const Argument&) const = default;
-  BULKHEAD_FIELDS(form, object, number, bytes)
-};
-
-struct Launch {
-  Id kernel = Id::kNone;
-  std::vector<Argument> arguments;
-  std::vector<std::uint64_t> svm_pointers;  // CL_KERNEL_EXEC_INFO_SVM_PTRS.
-  cl_uint dimensions = 1;
-  std::optional<Size3> offset;
-  std::optional<Size3> global;
-  std::optional<Size3> local;
-  BULKHEAD_FIELDS(kernel, arguments, svm_pointers, dimensions, offset, global, local)
-};
 
 // One end of a copy: in a memory object or a shared region, or with no object, the SVM address origin[0].
 struct Place {
@@ -83,6 +63,6 @@ struct Migrate {
 // Also stands for barriers, which the client spells out as wait lists.
 struct Marker {};
 
-using Operation = std::variant<Marker, Launch, Copy, Fill, Map, Unmap, Migrate>;
+using Operation = std::variant<Marker, state::Launch, Copy, Fill, Map, Unmap, Migrate>;
 
 }  // namespace bulkhead::wire

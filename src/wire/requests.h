@@ -4,14 +4,14 @@
 #include <variant>
 #include <vector>
 
+#include <type_traits>
+#include "state/recipe.h"
+#include "state/records.h"
 #include "wire/operations.h"
-#include "wire/recipe.h"
 
 // What the client sends. It sends only commands that can run to their end without it: user events, and all
 // that waits on them, stay in the client.
 namespace bulkhead::wire {
-
-using Properties = std::vector<std::int64_t>;  // As given, with the final zero; empty for a null list.
 
 // A device of the worker's driver, or a sub-device as the partitions that lead to it.
 struct DevicePath {
@@ -77,71 +77,15 @@ struct Reconnect {
   BULKHEAD_FIELDS(address)
 };
 
-struct MakeQueue {
-  Id id = Id::kNone;
-  DeviceIndex device = 0;
-  cl_command_queue_properties flags = 0;
-  std::optional<Properties> properties;  // If present, the OpenCL 2.0 call is used, with these.
-  BULKHEAD_FIELDS(id, device, flags, properties)
-};
-
 struct SetDefaultDeviceQueue {
   Id queue = Id::kNone;
   DeviceIndex device = 0;
   BULKHEAD_FIELDS(queue, device)
 };
 
-struct MakeBuffer {
-  Id id = Id::kNone;
-  cl_mem_flags flags = 0;
-  std::size_t size = 0;
-  Properties properties;
+struct MakeBuffer : state::BufferRecord {
   std::optional<Place> storage;  // A region or SVM address for it to live in.
   BULKHEAD_FIELDS(id, flags, size, properties, storage)
-};
-
-struct MakeSubBuffer {
-  Id id = Id::kNone;
-  Id parent = Id::kNone;
-  cl_mem_flags flags = 0;
-  std::size_t origin = 0;
-  std::size_t size = 0;
-  BULKHEAD_FIELDS(id, parent, flags, origin, size)
-};
-
-struct MakeImage {
-  Id id = Id::kNone;
-  Id parent = Id::kNone;
-  cl_mem_flags flags = 0;
-  cl_channel_order order = 0;
-  cl_channel_type channel_type = 0;
-  cl_mem_object_type type = 0;
-  Size3 size{};
-  std::size_t layers = 0;
-  std::size_t row_pitch = 0;
-  std::size_t slice_pitch = 0;
-  cl_uint mip_levels = 0;
-  cl_uint samples = 0;
-  Properties properties;
-  BULKHEAD_FIELDS(id, parent, flags, order, channel_type, type, size, layers, row_pitch, slice_pitch,
-                  mip_levels, samples, properties)
-};
-
-struct MakePipe {
-  Id id = Id::kNone;
-  cl_mem_flags flags = 0;
-  cl_uint packet_size = 0;
-  cl_uint packets = 0;
-  BULKHEAD_FIELDS(id, flags, packet_size, packets)
-};
-
-struct MakeSampler {
-  Id id = Id::kNone;
-  cl_bool normalized = CL_TRUE;
-  cl_addressing_mode addressing = CL_ADDRESS_CLAMP;
-  cl_filter_mode filter = CL_FILTER_NEAREST;
-  std::optional<Properties> properties;  // As for MakeQueue.
-  BULKHEAD_FIELDS(id, normalized, addressing, filter, properties)
 };
 
 // Replied to with the address.
@@ -153,24 +97,10 @@ struct MakeSvm {
   BULKHEAD_FIELDS(id, flags, size, alignment)
 };
 
-// Runs beside later requests. Replied to with ProgramFacts.
-struct MakeProgram {
-  Recipe recipe;
-  BULKHEAD_FIELDS(recipe)
-};
-
 // Asks the driver for a program's binary, whatever that costs. Replied to with ProgramFacts.
 struct SaveProgram {
-  Recipe recipe;
+  state::Recipe recipe;
   BULKHEAD_FIELDS(recipe)
-};
-
-// Replied to with KernelFacts. One real kernel serves every client kernel of that name.
-struct MakeKernel {
-  Id id = Id::kNone;
-  Id program = Id::kNone;
-  std::string name;
-  BULKHEAD_FIELDS(id, program, name)
 };
 
 // A memory object is released only when every command that uses it has ended.
@@ -183,7 +113,7 @@ struct Release {
 struct TryArgument {
   Id kernel = Id::kNone;
   cl_uint index = 0;
-  Argument argument;
+  state::Argument argument;
   BULKHEAD_FIELDS(kernel, index, argument)
 };
 
@@ -215,11 +145,11 @@ struct Query {
   std::optional<DeviceIndex> device;
   std::uint64_t number = 0;  // An argument's index, memory flags, or the size of the answer wanted.
   Bytes input;
-  std::vector<Argument> arguments;  // For answers that depend on them.
+  std::vector<state::Argument> arguments;  // For answers that depend on them.
   BULKHEAD_FIELDS(topic, object, name, device, number, input, arguments)
 };
 
-// If a reply is asked for, it is the driver's verdict, and a refused operation runs as a marker.
+// If a reply is asked for, it is the driver's status, and a refused operation runs as a marker.
 // If not, a refusal fails the command and those behind it.
 struct Enqueue {
   Ticket ticket = Ticket::kNone;
@@ -244,10 +174,25 @@ struct ForgetFailure {
   BULKHEAD_FIELDS(ticket)
 };
 
-using Request =
-    std::variant<Enqueue, Awaited, Release, Discover, PartitionDevice, AskDevice, OpenContext, Reset, Close,
-                 AttachRegion, MakeQueue, SetDefaultDeviceQueue, MakeBuffer, MakeSubBuffer, MakeImage,
-                 MakePipe, MakeSampler, MakeSvm, MakeProgram, MakeKernel, TryArgument, TryOperation, Query,
-                 SaveProgram, Reconnect, ForgetFailure>;
+// A record, as a request, has the worker make that object. A program is built beside later requests, and
+// replied to with ProgramFacts. A kernel is replied to with KernelFacts.
+using Request = std::variant<Enqueue, Awaited, Release, Discover, PartitionDevice, AskDevice, OpenContext,
+                             Reset, Close, AttachRegion, state::QueueRecord, SetDefaultDeviceQueue,
+                             MakeBuffer, state::SubBufferRecord, state::ImageRecord, state::PipeRecord,
+                             state::SamplerRecord, MakeSvm, state::ProgramRecord, state::KernelRecord,
+                             TryArgument, TryOperation, Query, SaveProgram, Reconnect, ForgetFailure>;
+
+// The request that makes the object.
+inline Request request_for(const state::Record& record) {
+  return std::visit(
+      []<typename Record>(const Record& each) -> Request {
+        if constexpr (std::is_same_v<Record, state::BufferRecord>) {
+          return MakeBuffer{each};
+        } else {
+          return each;
+        }
+      },
+      record);
+}
 
 }  // namespace bulkhead::wire

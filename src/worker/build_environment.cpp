@@ -45,7 +45,7 @@ SharedEnvironment& shared_environment() { return os::per_process<SharedEnvironme
 
 const compiler::DriverVariables& initial_driver_variables() { return shared_environment().initial_variables; }
 
-compiler::DriverVariables driver_variables_of(const wire::BuildStep& step) {
+compiler::DriverVariables driver_variables_of(const state::BuildStep& step) {
   if (step.environment_changes.empty()) return initial_driver_variables();
   return compiler::DriverVariables(os::with_changes(shared_environment().initial, step.environment_changes));
 }
@@ -56,7 +56,7 @@ std::vector<compiler::DriverVariables> changed_driver_variables() {
   return shared.changed_variables;
 }
 
-BuildEnvironment::BuildEnvironment(const wire::BuildStep& step) {
+BuildEnvironment::BuildEnvironment(const state::BuildStep& step) {
   const std::string& directory = step.directory;
   SharedEnvironment& shared = shared_environment();
   const compiler::DriverVariables variables = driver_variables_of(step);

@@ -4,13 +4,13 @@
 #include <vector>
 
 #include "compiler/driver_variables.h"
-#include "wire/recipe.h"
+#include "state/recipe.h"
 
 namespace bulkhead::worker {
 
 // The driver's variables as this process started with them, and as a step of a build has them.
 const compiler::DriverVariables& initial_driver_variables();
-compiler::DriverVariables driver_variables_of(const wire::BuildStep& step);
+compiler::DriverVariables driver_variables_of(const state::BuildStep& step);
 
 // Drivers may keep the value that they first read of a variable. So once a build has run with other values
 // than the initial ones, nobody knows which apply to any later build in this process. These are all that may.
@@ -21,7 +21,7 @@ std::vector<compiler::DriverVariables> changed_driver_variables();
 // launch.
 class BuildEnvironment {
  public:
-  explicit BuildEnvironment(const wire::BuildStep& step);
+  explicit BuildEnvironment(const state::BuildStep& step);
   BuildEnvironment(const BuildEnvironment&) = delete;
   BuildEnvironment& operator=(const BuildEnvironment&) = delete;
   ~BuildEnvironment();

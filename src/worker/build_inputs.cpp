@@ -13,23 +13,23 @@
 
 namespace bulkhead::worker {
 
-BuildInputs::BuildInputs(const wire::Recipe& recipe, std::span<const std::string> identity)
+BuildInputs::BuildInputs(const state::Recipe& recipe, std::span<const std::string> identity)
     : has_changed_variables(!changed_driver_variables().empty()) {
   std::map<std::filesystem::path, std::string> texts;
-  for (const wire::BuildStep& step : recipe.steps) {
+  for (const state::BuildStep& step : recipe.steps) {
     const compiler::DriverVariables variables = driver_variables_of(step);
     has_changed_variables |= variables != initial_driver_variables();
-    if (recipe.origin != wire::Recipe::Origin::kSource) continue;
+    if (recipe.origin != state::Recipe::Origin::kSource) continue;
 
     compiler::Build build{{recipe.text}, step.options, step.directory, variables};
-    for (const wire::Header& header : step.headers) build.sources.emplace_back(header.source);
+    for (const state::Header& header : step.headers) build.sources.emplace_back(header.source);
     compiler::Headers found = compiler::headers_of(build);
     known &= found.complete;
     has_includes |= !found.matches.empty() || !found.all_found;
     can_be_relocated &= std::ranges::none_of(found.matches, &compiler::Headers::Match::named_in_full) &&
                         variables.include_folders.empty() &&
                         compiler::Options(variables.options).include_folders.empty();
-    if (recipe.steps.size() == 1 && step.action == wire::BuildStep::Action::kBuild &&
+    if (recipe.steps.size() == 1 && step.action == state::BuildStep::Action::kBuild &&
         !settings::current().no_cache) {
       std::vector<std::string> pieces(identity.begin(), identity.end());
       pieces.emplace_back(step.has_options ? "options" : "no options");
@@ -42,22 +42,22 @@ BuildInputs::BuildInputs(const wire::Recipe& recipe, std::span<const std::string
   if (!known) key.reset();
 }
 
-bool may_print(const wire::Recipe& recipe, const BuildInputs& inputs) {
+bool may_print(const state::Recipe& recipe, const BuildInputs& inputs) {
   // Pasting tokens could spell the name in pieces.
   const auto mentions_printf = [](std::string_view text) {
     return text.find("printf") != std::string_view::npos || text.find("##") != std::string_view::npos;
   };
-  return recipe.origin != wire::Recipe::Origin::kSource || !inputs.known || inputs.has_includes ||
+  return recipe.origin != state::Recipe::Origin::kSource || !inputs.known || inputs.has_includes ||
          mentions_printf(recipe.text) || mentions_printf(initial_driver_variables().options) ||
-         std::ranges::any_of(recipe.steps, mentions_printf, &wire::BuildStep::options);
+         std::ranges::any_of(recipe.steps, mentions_printf, &state::BuildStep::options);
 }
 
-RestoredHeaders::RestoredHeaders(const std::vector<wire::Header>& headers) {
+RestoredHeaders::RestoredHeaders(const std::vector<state::Header>& headers) {
   std::string name = std::filesystem::temp_directory_path() / "bulkhead-headers-XXXXXX";
   if (mkdtemp(name.data()) == nullptr) os::throw_errno("making a folder for saved headers");
   root_ = name;
   try {
-    for (const wire::Header& header : headers) {
+    for (const state::Header& header : headers) {
       const std::filesystem::path path = copy_of(header.name);
       std::filesystem::create_directories(path.parent_path());
       if (!(std::ofstream(path) << header.source << std::flush)) os::throw_errno("writing a saved header");
@@ -77,7 +77,7 @@ std::filesystem::path RestoredHeaders::copy_of(const std::filesystem::path& abso
   return root_ / absolute.lexically_normal().relative_path();
 }
 
-wire::BuildStep RestoredHeaders::relocate(wire::BuildStep step) const {
+state::BuildStep RestoredHeaders::relocate(state::BuildStep step) const {
   const compiler::Options options(step.options);
   step.options = options.others;
   for (const std::string& folder : options.include_folders) {

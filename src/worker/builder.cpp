@@ -12,14 +12,14 @@
 namespace bulkhead::worker {
 namespace {
 
-using RecordBasis = wire::BuildRecord::Basis;
+using RecordBasis = state::BuildRecord::Basis;
 
 constexpr const char* kMayHaveVariables =
     "a program may have program-scope variables (building it with -cl-std=CL1.2 rules them out)";
 constexpr const char* kHasUnknownInputs = "not all that a program's build read is known";
 
-bool is_for_all_devices(const wire::Recipe& recipe, const RealContext& context) {
-  return std::ranges::all_of(recipe.steps, [&](const wire::BuildStep& step) {
+bool is_for_all_devices(const state::Recipe& recipe, const RealContext& context) {
+  return std::ranges::all_of(recipe.steps, [&](const state::BuildStep& step) {
     return step.devices.empty() || step.devices.size() == context.devices().size();
   });
 }
@@ -32,7 +32,7 @@ Builder::Builder(const RealContext& context, NoticeSender& notices, wire::CrashN
       crash_(crash),
       identity_{wire::kProtocol},
       cache_(context),
-      maker_(context, [this](wire::Id id) { return find(id); }) {
+      maker_(context, [this](state::Id id) { return find(id); }) {
   for (cl_device_id device : context.devices()) {
     for (const cl_device_info name :
          {CL_DEVICE_NAME, CL_DEVICE_VENDOR, CL_DEVICE_VERSION, CL_DRIVER_VERSION}) {
@@ -48,7 +48,7 @@ void Builder::join() {
   thread_ended_.wait(lock, [this]() REQUIRES(mutex_) { return threads_ == 0; });
 }
 
-void Builder::start(wire::CallId call, const wire::Recipe& recipe) {
+void Builder::start(wire::CallId call, const state::Recipe& recipe) {
   BuildInputs inputs(recipe, identity_);
   if (may_print(recipe, inputs) || !recipe.record.headers.empty()) notices_.expect_output();
   // The key stands for the files on disk now, which an earlier build need not have seen.
@@ -71,7 +71,7 @@ void Builder::start(wire::CallId call, const wire::Recipe& recipe) {
   ++unanswered_;
 }
 
-void Builder::run(wire::CallId call, const wire::Recipe& recipe, BuildInputs inputs) {
+void Builder::run(wire::CallId call, const state::Recipe& recipe, BuildInputs inputs) {
   MadeProgram made;
   try {
     const BuildInProgress in_progress(crash_, call);
@@ -98,7 +98,7 @@ void Builder::run(wire::CallId call, const wire::Recipe& recipe, BuildInputs inp
   }
 }
 
-void Builder::finish(wire::CallId call, wire::Id id, const MadeProgram& made) {
+void Builder::finish(wire::CallId call, state::Id id, const MadeProgram& made) {
   wire::ProgramFacts facts = made.facts;
   facts.exists = made.program != nullptr;
   if (facts.exists) {
@@ -108,7 +108,7 @@ void Builder::finish(wire::CallId call, wire::Id id, const MadeProgram& made) {
   notices_.send(wire::Reply{call, made.status, std::move(facts)});
 }
 
-MadeProgram Builder::build(const wire::Recipe& recipe, BuildInputs& inputs) {
+MadeProgram Builder::build(const state::Recipe& recipe, BuildInputs& inputs) {
   MadeProgram made{inputs.key ? cache_.load(*inputs.key, recipe.steps.front()) : nullptr};
   if (!made.program) made = maker_.make(recipe);
   if (made.status != CL_SUCCESS || recipe.steps.empty()) return made;
@@ -128,13 +128,13 @@ MadeProgram Builder::build(const wire::Recipe& recipe, BuildInputs& inputs) {
   return made;
 }
 
-void Builder::judge_first_build(const wire::Recipe& recipe, BuildInputs& inputs, MadeProgram& made) const {
+void Builder::judge_first_build(const state::Recipe& recipe, BuildInputs& inputs, MadeProgram& made) const {
   const RealProgram& program = *made.program;
   wire::ProgramFacts& facts = made.facts;
   const bool is_executable = program.is_executable(context_);
   const bool binary_is_cheap = !context_.profile().has(drivers::kCompilesEveryKernelForBinary) ||
                                !is_executable || program.was_loaded() ||
-                               recipe.origin == wire::Recipe::Origin::kBinaries;
+                               recipe.origin == state::Recipe::Origin::kBinaries;
   const bool can_rebuild =
       inputs.known && (inputs.can_be_relocated || inputs.headers.empty() || !binary_is_cheap);
   const bool takes_binary =
@@ -157,7 +157,7 @@ void Builder::judge_first_build(const wire::Recipe& recipe, BuildInputs& inputs,
                   inputs.can_be_relocated};
 }
 
-void Builder::judge_repeat(const wire::Recipe& recipe, MadeProgram& made) const {
+void Builder::judge_repeat(const state::Recipe& recipe, MadeProgram& made) const {
   const RecordBasis basis = recipe.record.basis;
   if (basis == RecordBasis::kUnsaved) {
     made.facts.unrepeatable = std::string(kHasUnknownInputs) + " (--recover always saves its binary)";
@@ -173,7 +173,7 @@ void Builder::record_binary(const RealProgram& program, wire::ProgramFacts& fact
     facts.unrepeatable = std::string(kHasUnknownInputs) + ", and its binary cannot be saved";
 }
 
-wire::ProgramFacts Builder::save(const wire::Recipe& recipe) {
+wire::ProgramFacts Builder::save(const state::Recipe& recipe) {
   const std::shared_ptr<RealProgram> saved = program(recipe.id);
   wire::ProgramFacts facts{.exists = true};
   if (build_rules_out_variables(recipe, *saved, context_) || binaries_rule_out_variables(*saved, context_)) {
@@ -184,19 +184,19 @@ wire::ProgramFacts Builder::save(const wire::Recipe& recipe) {
   return facts;
 }
 
-std::shared_ptr<RealProgram> Builder::find(wire::Id id) {
+std::shared_ptr<RealProgram> Builder::find(state::Id id) {
   const os::MutexLock lock(mutex_);
   const auto found = programs_.find(id);
   return found != programs_.end() ? found->second : nullptr;
 }
 
-std::shared_ptr<RealProgram> Builder::program(wire::Id id) {
+std::shared_ptr<RealProgram> Builder::program(state::Id id) {
   std::shared_ptr<RealProgram> found = find(id);
   if (!found) throw DriverError(CL_INVALID_PROGRAM);
   return found;
 }
 
-void Builder::release(wire::Id id) {
+void Builder::release(state::Id id) {
   const os::MutexLock lock(mutex_);
   programs_.erase(id);
 }

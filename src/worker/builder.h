@@ -25,12 +25,12 @@ class Builder {
   ~Builder();
 
   // Replies to `call` when it is done.
-  void start(wire::CallId call, const wire::Recipe& recipe);
+  void start(wire::CallId call, const state::Recipe& recipe);
   // For wire::SaveProgram.
-  wire::ProgramFacts save(const wire::Recipe& recipe);
+  wire::ProgramFacts save(const state::Recipe& recipe);
 
-  std::shared_ptr<RealProgram> program(wire::Id id);
-  void release(wire::Id id);
+  std::shared_ptr<RealProgram> program(state::Id id);
+  void release(state::Id id);
   void release_all();
   // Whether a caller waits for a build.
   bool is_busy();
@@ -39,13 +39,13 @@ class Builder {
   ProgramCache& cache() { return cache_; }
 
  private:
-  std::shared_ptr<RealProgram> find(wire::Id id);
-  void run(wire::CallId call, const wire::Recipe& recipe, BuildInputs inputs);
-  MadeProgram build(const wire::Recipe& recipe, BuildInputs& inputs);
-  void judge_first_build(const wire::Recipe& recipe, BuildInputs& inputs, MadeProgram& made) const;
-  void judge_repeat(const wire::Recipe& recipe, MadeProgram& made) const;
+  std::shared_ptr<RealProgram> find(state::Id id);
+  void run(wire::CallId call, const state::Recipe& recipe, BuildInputs inputs);
+  MadeProgram build(const state::Recipe& recipe, BuildInputs& inputs);
+  void judge_first_build(const state::Recipe& recipe, BuildInputs& inputs, MadeProgram& made) const;
+  void judge_repeat(const state::Recipe& recipe, MadeProgram& made) const;
   void record_binary(const RealProgram& program, wire::ProgramFacts& facts) const;
-  void finish(wire::CallId call, wire::Id id, const MadeProgram& made);
+  void finish(wire::CallId call, state::Id id, const MadeProgram& made);
 
   const RealContext& context_;
   NoticeSender& notices_;
@@ -58,7 +58,7 @@ class Builder {
   std::condition_variable thread_ended_;
   int threads_ GUARDED_BY(mutex_) = 0;
   int unanswered_ GUARDED_BY(mutex_) = 0;
-  std::map<wire::Id, std::shared_ptr<RealProgram>> programs_ GUARDED_BY(mutex_);
+  std::map<state::Id, std::shared_ptr<RealProgram>> programs_ GUARDED_BY(mutex_);
 };
 
 }  // namespace bulkhead::worker

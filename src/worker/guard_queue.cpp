@@ -36,7 +36,7 @@ GuardQueue::~GuardQueue() {
   cl.clFlush(context_.service_queue());
 }
 
-void GuardQueue::prepare(wire::Id kernel, const std::vector<GuardedUse>& uses) {
+void GuardQueue::prepare(state::Id kernel, const std::vector<GuardedUse>& uses) {
   const auto would_blur = [&](const GuardedUse& use) {
     return std::ranges::any_of(suspects_, [&](const Suspect& suspect) {
       return suspect.use.buffer == use.buffer &&
@@ -54,7 +54,7 @@ void GuardQueue::prepare(wire::Id kernel, const std::vector<GuardedUse>& uses) {
   for (GuardedBuffer* buffer : unarmed) buffer->armed = true;
 }
 
-void GuardQueue::record(wire::Id kernel, const std::vector<GuardedUse>& uses) {
+void GuardQueue::record(state::Id kernel, const std::vector<GuardedUse>& uses) {
   if (!open_) open_ = Round{};
   for (const GuardedUse& use : uses) {
     const auto is_known = [&](const Suspect& suspect) { return suspect.use.buffer == use.buffer; };

@@ -28,8 +28,8 @@ class GuardQueue {
   ~GuardQueue();
 
   // These two stand on either side of a launch; the second only if the driver took it.
-  void prepare(wire::Id kernel, const std::vector<GuardedUse>& uses);
-  void record(wire::Id kernel, const std::vector<GuardedUse>& uses);
+  void prepare(state::Id kernel, const std::vector<GuardedUse>& uses);
+  void record(state::Id kernel, const std::vector<GuardedUse>& uses);
 
   // Makes this queue wait until `other` has checked all that it was given.
   void follow(GuardQueue& other);
@@ -51,7 +51,7 @@ class GuardQueue {
   // Who is to blame if the buffer's zones turn out damaged.
   struct Suspect {
     GuardedUse use;
-    wire::Id kernel;
+    state::Id kernel;
   };
   struct Round {
     std::shared_ptr<bool> done = std::make_shared<bool>(false);

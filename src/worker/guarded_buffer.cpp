@@ -8,7 +8,7 @@ constexpr cl_mem_flags kKernelAccess = CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | C
 }  // namespace
 
 bool GuardedBuffer::suits(const wire::MakeBuffer& request) {
-  const bool is_svm = request.storage && request.storage->object == wire::Id::kNone;
+  const bool is_svm = request.storage && request.storage->object == state::Id::kNone;
   const bool has_properties = request.properties.size() > 1;
   const bool is_plain =
       request.flags == 0 || request.flags == CL_MEM_READ_WRITE || request.flags == CL_MEM_WRITE_ONLY;

@@ -9,7 +9,7 @@ namespace bulkhead::worker {
 namespace {
 
 // Some may be shared regions, or none.
-std::vector<wire::Id> objects_moved_by(const wire::Operation& operation) {
+std::vector<state::Id> objects_moved_by(const wire::Operation& operation) {
   if (const auto* copy = std::get_if<wire::Copy>(&operation)) return {copy->from.object, copy->to.object};
   if (const auto* fill = std::get_if<wire::Fill>(&operation)) return {fill->to.object};
   if (const auto* map = std::get_if<wire::Map>(&operation)) return {map->buffer};
@@ -22,11 +22,11 @@ std::vector<wire::Id> objects_moved_by(const wire::Operation& operation) {
 Guards::Guards(RealContext& context, Objects& objects, NoticeSender& notices)
     : context_(context), objects_(objects), notices_(notices), kernel_(context) {}
 
-std::vector<GuardedUse> Guards::uses_of(const wire::Launch& launch) {
+std::vector<GuardedUse> Guards::uses_of(const state::Launch& launch) {
   std::vector<GuardedUse> uses;
   for (cl_uint index = 0; index < launch.arguments.size(); ++index) {
-    const wire::Argument& argument = launch.arguments[index];
-    if (argument.form != wire::Argument::Form::kMemory || argument.object == wire::Id::kNone) continue;
+    const state::Argument& argument = launch.arguments[index];
+    if (argument.form != state::Argument::Form::kMemory || argument.object == state::Id::kNone) continue;
     const std::shared_ptr<GuardedBuffer>& buffer = objects_.real_memory(argument.object).guarded;
     if (!buffer) continue;
     const auto known = std::ranges::find(uses, buffer, &GuardedUse::buffer);
@@ -35,7 +35,7 @@ std::vector<GuardedUse> Guards::uses_of(const wire::Launch& launch) {
   return uses;
 }
 
-cl_int Guards::issue_launch(const wire::Enqueue& request, const wire::Launch& launch, const Slot& slot) try {
+cl_int Guards::issue_launch(const wire::Enqueue& request, const state::Launch& launch, const Slot& slot) try {
   const std::vector<GuardedUse> uses = uses_of(launch);
   if (uses.empty()) return worker::issue(request.operation, slot, objects_);
 
@@ -57,7 +57,7 @@ cl_int Guards::issue_launch(const wire::Enqueue& request, const wire::Launch& la
   return error.status();
 }
 
-GuardedBuffer* Guards::allocation_behind(wire::Id object) {
+GuardedBuffer* Guards::allocation_behind(state::Id object) {
   const RealMemory* const memory = objects_.find_memory(object);
   return memory != nullptr ? memory->guarded.get() : nullptr;
 }
@@ -66,7 +66,7 @@ GuardedBuffer* Guards::allocation_behind(wire::Id object) {
 // view could discard the zones too.
 static_assert(drivers::is_assumed_everywhere(drivers::kCrashesOnMigratedSubBuffer));
 wire::Operation Guards::without_views(wire::Migrate migrate) {
-  std::erase_if(migrate.objects, [this](wire::Id object) { return allocation_behind(object) != nullptr; });
+  std::erase_if(migrate.objects, [this](state::Id object) { return allocation_behind(object) != nullptr; });
   if (migrate.objects.empty() && migrate.svm_pointers.empty()) return wire::Marker{};
   return migrate;
 }
@@ -74,7 +74,7 @@ wire::Operation Guards::without_views(wire::Migrate migrate) {
 cl_int Guards::issue_other(const wire::Enqueue& request, const Slot& slot) try {
   if (!context_.profile().has(drivers::kGivesMemoryToFirstObjectUsed))
     return worker::issue(request.operation, slot, objects_);
-  for (const wire::Id object : objects_moved_by(request.operation)) {
+  for (const state::Id object : objects_moved_by(request.operation)) {
     if (GuardedBuffer* const buffer = allocation_behind(object))
       buffer->make_resident(slot.queue, objects_.queue(request.queue).in_order);
   }
@@ -86,19 +86,19 @@ cl_int Guards::issue_other(const wire::Enqueue& request, const Slot& slot) try {
 }
 
 cl_int Guards::issue(const wire::Enqueue& request, const Slot& slot) {
-  const auto* launch = std::get_if<wire::Launch>(&request.operation);
+  const auto* launch = std::get_if<state::Launch>(&request.operation);
   const auto attempt = [&] {
     return launch ? issue_launch(request, *launch, slot) : issue_other(request, slot);
   };
-  cl_int verdict = attempt();
-  if (objects_.make_room(verdict)) verdict = attempt();
+  cl_int status = attempt();
+  if (objects_.make_room(status)) status = attempt();
   // Someone waits for this one, and must not wait for the commands behind it as well.
   const std::shared_ptr<GuardQueue>& checks = objects_.queue(request.queue).guard_queue;
   if (request.observed && checks) close_round(*checks);
-  return verdict;
+  return status;
 }
 
-CheckDone Guards::check_done(wire::Id queue) {
+CheckDone Guards::check_done(state::Id queue) {
   const std::shared_ptr<GuardQueue>& checks = objects_.queue(queue).guard_queue;
   return checks ? checks->check_done() : nullptr;
 }

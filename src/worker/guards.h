@@ -15,16 +15,16 @@ class Guards {
   cl_int issue(const wire::Enqueue& request, const Slot& slot);
 
   // What the end of the queue's latest command must wait for.
-  CheckDone check_done(wire::Id queue);
+  CheckDone check_done(state::Id queue);
 
   // Never blocks. Closes a queue's round only once the one before has ended, so that a busy device gets few.
   void advance();
   bool is_busy() const { return !active_.empty(); }
 
  private:
-  std::vector<GuardedUse> uses_of(const wire::Launch& launch);
-  cl_int issue_launch(const wire::Enqueue& request, const wire::Launch& launch, const Slot& slot);
-  GuardedBuffer* allocation_behind(wire::Id object);
+  std::vector<GuardedUse> uses_of(const state::Launch& launch);
+  cl_int issue_launch(const wire::Enqueue& request, const state::Launch& launch, const Slot& slot);
+  GuardedBuffer* allocation_behind(state::Id object);
   wire::Operation without_views(wire::Migrate migrate);
   cl_int issue_other(const wire::Enqueue& request, const Slot& slot);
   void close_round(GuardQueue& checks);

@@ -5,7 +5,7 @@
 namespace bulkhead::worker {
 namespace {
 
-constexpr wire::Size3 kNoOrigin{};
+constexpr state::Size3 kNoOrigin{};
 
 class Issuer {
  public:
@@ -13,16 +13,12 @@ class Issuer {
 
   cl_int operator()(const wire::Marker& /*marker*/) const { return enqueue(cl_.clEnqueueMarkerWithWaitList); }
 
-  cl_int operator()(const wire::Launch& launch) const {
-    const auto sizes = [](const std::optional<wire::Size3>& given) {
-      return given ? given->data() : nullptr;
-    };
+  cl_int operator()(const state::Launch& launch) const {
     RealKernel& kernel = objects_.kernel(launch.kernel);
     const auto attempt = [&] {
-      return enqueue(cl_.clEnqueueNDRangeKernel, kernel.for_launch(launch, objects_), launch.dimensions,
-                     sizes(launch.offset), sizes(launch.global), sizes(launch.local));
+      return execution::enqueue_launch(kernel.with(launch.arguments, objects_), launch, slot_);
     };
-    if (const cl_int verdict = attempt(); verdict != CL_INVALID_KERNEL_ARGS) return verdict;
+    if (const cl_int status = attempt(); status != CL_INVALID_KERNEL_ARGS) return status;
     // The real kernel has served others, and the driver may hold their released arguments against it.
     kernel.renew();
     return attempt();
@@ -71,7 +67,7 @@ class Issuer {
   }
 
   cl_int operator()(const wire::Fill& fill) const {
-    const wire::Bytes& pattern = fill.pattern;
+    const state::Bytes& pattern = fill.pattern;
     switch (fill.type) {
       case CL_COMMAND_FILL_BUFFER:
         return enqueue(cl_.clEnqueueFillBuffer, memory(fill.to), pattern.data(), pattern.size(),
@@ -110,7 +106,7 @@ class Issuer {
     }
     std::vector<cl_mem> memories;
     memories.reserve(migrate.objects.size());
-    for (const wire::Id id : migrate.objects) memories.push_back(objects_.memory(id));
+    for (const state::Id id : migrate.objects) memories.push_back(objects_.memory(id));
     return enqueue(cl_.clEnqueueMigrateMemObjects, static_cast<cl_uint>(memories.size()), memories.data(),
                    migrate.flags);
   }
@@ -153,14 +149,14 @@ cl_int dry_run(const wire::TryOperation& request, RealContext& context, Objects&
   const auto queue = create(cl.clCreateCommandQueue, context.handle(), context.device(request.device), 0);
   const auto gate = create(cl.clCreateUserEvent, context.handle());
   cl_event event = nullptr;
-  const cl_int verdict = issue(request.operation, {queue.get(), {gate.get()}, &event}, objects);
-  const Real<cl_event> owned(verdict == CL_SUCCESS ? event : nullptr);
+  const cl_int status = issue(request.operation, {queue.get(), {gate.get()}, &event}, objects);
+  const Real<cl_event> owned(status == CL_SUCCESS ? event : nullptr);
   context.mute(true);
   cl.clSetUserEventStatus(gate.get(), CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
   cl.clFlush(queue.get());
   if (owned) await_failure(event);
   context.mute(false);
-  return verdict;
+  return status;
 }
 
 }  // namespace bulkhead::worker

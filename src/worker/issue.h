@@ -4,17 +4,12 @@
 
 namespace bulkhead::worker {
 
-// The arguments that every clEnqueue* call shares.
-struct Slot {
-  cl_command_queue queue = nullptr;
-  const std::vector<cl_event>& waits;
-  cl_event* event = nullptr;
-};
+using execution::Slot;
 
-// Gives one operation to the driver, without blocking, and returns the driver's verdict.
+// Gives one operation to the driver, without blocking, and returns the driver's status.
 cl_int issue(const wire::Operation& operation, const Slot& slot, Objects& objects);
 
-// The driver's verdict on an operation that never runs: it waits on an event, which then fails.
+// The driver's status for an operation that never runs: it waits on an event, which then fails.
 cl_int dry_run(const wire::TryOperation& request, RealContext& context, Objects& objects);
 
 }  // namespace bulkhead::worker

@@ -2,14 +2,15 @@
 
 #include <cstdlib>
 #include "drivers/traits.h"
+#include "execution/objects.h"
 
 namespace bulkhead::worker {
 namespace {
 
-void enable_profiling(wire::MakeQueue& queue) {
+void enable_profiling(state::QueueRecord& queue) {
   queue.flags |= CL_QUEUE_PROFILING_ENABLE;
   if (!queue.properties) return;
-  wire::Properties& list = *queue.properties;
+  state::Properties& list = *queue.properties;
   if (list.empty()) list.push_back(0);
   std::size_t at = 0;
   while (list[at] != 0 && list[at] != CL_QUEUE_PROPERTIES) at += 2;
@@ -37,7 +38,7 @@ std::shared_ptr<char> memory_for_guarded(std::size_t size) {
 }  // namespace
 
 char* Objects::address(const wire::Place& place) {
-  if (place.object == wire::Id::kNone) return reinterpret_cast<char*>(place.origin[0]);
+  if (place.object == state::Id::kNone) return reinterpret_cast<char*>(place.origin[0]);
   return regions_.at(place.object).data + place.origin[0];
 }
 
@@ -89,7 +90,7 @@ void Objects::attach(const wire::AttachRegion& request, const os::Fd& file) {
   context_.mute(false);
 }
 
-void Objects::make(wire::MakeQueue request) {
+void Objects::make(state::QueueRecord request) {
   if (context_.profiles_all_queues()) enable_profiling(request);
   const cl_icd_dispatch& cl = context_.cl();
   cl_device_id device = context_.device(request.device);
@@ -100,7 +101,7 @@ void Objects::make(wire::MakeQueue request) {
   queues_.add(request.id, {std::move(handle), (request.flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0});
 }
 
-// If this fails, the driver gets the plain request, and its verdict on that stands.
+// If this fails, the driver gets the plain request, and its answer to that stands.
 bool Objects::try_to_make_guarded(const wire::MakeBuffer& request) try {
   const std::size_t size = GuardedBuffer::allocation_for(request.size);
   std::shared_ptr<char> memory;  // From the first zone on; null if the driver is to allocate.
@@ -133,71 +134,44 @@ bool Objects::try_to_make_guarded(const wire::MakeBuffer& request) try {
 
 void Objects::make(const wire::MakeBuffer& request) {
   if (context_.has_guard_zones() && GuardedBuffer::suits(request) && try_to_make_guarded(request)) return;
-  const cl_icd_dispatch& cl = context_.cl();
   RealMemory buffer;
   if (request.storage) buffer.storage = address(*request.storage);
-  if (request.storage && request.storage->object != wire::Id::kNone) {
+  if (request.storage && request.storage->object != state::Id::kNone) {
     buffer.handle = buffer_in(regions_.at(request.storage->object).memory(), request.flags, request.size);
   } else {
-    const cl_mem_flags flags = request.flags | (request.storage ? CL_MEM_USE_HOST_PTR : 0);
-    buffer.handle =
-        request.properties.empty()
-            ? create(cl.clCreateBuffer, context_.handle(), flags, request.size, buffer.storage)
-            : create(cl.clCreateBufferWithProperties, context_.handle(),
-                     list_of<cl_mem_properties>(request.properties), flags, request.size, buffer.storage);
+    buffer.handle = execution::create_buffer(context_.handle(), request,
+                                             {request.storage ? CL_MEM_USE_HOST_PTR : 0U, buffer.storage});
   }
   memories_.add(request.id, std::move(buffer));
 }
 
-void Objects::make(const wire::MakeSubBuffer& request) {
+void Objects::make(const state::SubBufferRecord& request) {
   const RealMemory& parent = memories_.at(request.parent);
-  const cl_buffer_region range{request.origin, request.size};
+
   const bool is_view = parent.guarded && !context_.profile().has(drivers::kMishandlesSubBuffers);
   if (is_view && parent.is_part) throw DriverError(CL_INVALID_MEM_OBJECT);
   auto handle = is_view ? parent.guarded->view(request.flags, request.origin, request.size)
-                        : create(context_.cl().clCreateSubBuffer, parent.handle.get(), request.flags,
-                                 CL_BUFFER_CREATE_TYPE_REGION, &range);
+                        : execution::create_sub_buffer(parent.handle.get(), request);
   memories_.add(request.id,
                 {std::move(handle), parent.storage != nullptr ? parent.storage + request.origin : nullptr,
                  parent.guarded, true});
 }
 
-void Objects::make(const wire::MakeImage& request) {
-  const cl_icd_dispatch& cl = context_.cl();
-  const cl_image_format format{request.order, request.channel_type};
-  cl_image_desc description{};
-  description.image_type = request.type;
-  description.image_width = request.size[0];
-  description.image_height = request.size[1];
-  description.image_depth = request.size[2];
-  description.image_array_size = request.layers;
-  description.image_row_pitch = request.row_pitch;
-  description.image_slice_pitch = request.slice_pitch;
-  description.num_mip_levels = request.mip_levels;
-  description.num_samples = request.samples;
-  description.buffer = request.parent == wire::Id::kNone ? nullptr : memory(request.parent);
-  std::shared_ptr<GuardedBuffer> guarded;
-  if (description.buffer != nullptr) guarded = real_memory(request.parent).guarded;
-  auto handle = request.properties.empty() ? create(cl.clCreateImage, context_.handle(), request.flags,
-                                                    &format, &description, nullptr)
-                                           : create(cl.clCreateImageWithProperties, context_.handle(),
-                                                    list_of<cl_mem_properties>(request.properties),
-                                                    request.flags, &format, &description, nullptr);
+void Objects::make(const state::ImageRecord& request) {
+  const RealMemory* parent = request.parent == state::Id::kNone ? nullptr : &real_memory(request.parent);
+  const std::shared_ptr<GuardedBuffer> guarded = parent != nullptr ? parent->guarded : nullptr;
+  auto handle =
+      execution::create_image(context_.handle(), request, parent != nullptr ? parent->handle.get() : nullptr);
   memories_.add(request.id, {std::move(handle), nullptr, guarded, true});
 }
 
-void Objects::make(const wire::MakePipe& request) {
+void Objects::make(const state::PipeRecord& request) {
   memories_.add(request.id, {create(context_.cl().clCreatePipe, context_.handle(), request.flags,
                                     request.packet_size, request.packets, nullptr)});
 }
 
-void Objects::make(const wire::MakeSampler& request) {
-  const cl_icd_dispatch& cl = context_.cl();
-  samplers_.add(request.id, request.properties
-                                ? create(cl.clCreateSamplerWithProperties, context_.handle(),
-                                         list_of<cl_sampler_properties>(*request.properties))
-                                : create(cl.clCreateSampler, context_.handle(), request.normalized,
-                                         request.addressing, request.filter));
+void Objects::make(const state::SamplerRecord& request) {
+  samplers_.add(request.id, execution::create_sampler(context_.handle(), request));
 }
 
 void* Objects::make(const wire::MakeSvm& request) {
@@ -208,11 +182,11 @@ void* Objects::make(const wire::MakeSvm& request) {
   return block;
 }
 
-wire::KernelFacts Objects::make(const wire::MakeKernel& request, std::shared_ptr<RealProgram> program) {
+wire::KernelFacts Objects::make(const state::KernelRecord& request, std::shared_ptr<RealProgram> program) {
   return kernels_.add(request.id, RealKernel(std::move(program), request.name)).examine(context_.devices());
 }
 
-bool Objects::release_memory(wire::Id id) {
+bool Objects::release_memory(state::Id id) {
   RealMemory* const memory = memories_.find(id);
   if (memory == nullptr) return false;
   const bool owns_device_memory =
@@ -223,7 +197,7 @@ bool Objects::release_memory(wire::Id id) {
   return true;
 }
 
-bool Objects::release(wire::Id id) {
+bool Objects::release(state::Id id) {
   return release_memory(id) || kernels_.remove(id) || queues_.remove(id) || samplers_.remove(id) ||
          svm_.remove(id) || regions_.remove(id);
 }

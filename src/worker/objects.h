@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "execution/launch.h"
 #include "os/mapping.h"
 #include "worker/guarded_buffer.h"
 #include "worker/real_context.h"
@@ -14,18 +15,18 @@ namespace bulkhead::worker {
 template <typename T>
 class Table {
  public:
-  T& at(wire::Id id) {
+  T& at(state::Id id) {
     const auto found = entries_.find(id);
     if (found == entries_.end())
       throw DriverError(CL_OUT_OF_RESOURCES, "the worker does not have this object");
     return found->second;
   }
-  T* find(wire::Id id) {
+  T* find(state::Id id) {
     const auto found = entries_.find(id);
     return found == entries_.end() ? nullptr : &found->second;
   }
-  T& add(wire::Id id, T value) { return entries_.emplace(id, std::move(value)).first->second; }
-  bool remove(wire::Id id) { return entries_.erase(id) != 0; }
+  T& add(state::Id id, T value) { return entries_.emplace(id, std::move(value)).first->second; }
+  bool remove(state::Id id) { return entries_.erase(id) != 0; }
   template <typename Visitor>
   void for_each(const Visitor& visit) const {
     for (const auto& [id, value] : entries_) visit(value);
@@ -33,7 +34,7 @@ class Table {
   void clear() { entries_.clear(); }
 
  private:
-  std::unordered_map<wire::Id, T> entries_;
+  std::unordered_map<state::Id, T> entries_;
 };
 
 struct RealQueue {
@@ -50,32 +51,33 @@ struct RealMemory {
 };
 
 // The session's memory objects, samplers, queues and kernels. Used by the session's thread only.
-class Objects {
+class Objects final : public execution::Handles {
  public:
   explicit Objects(RealContext& context) : context_(context), spares_(context) {}
 
   void attach(const wire::AttachRegion& request, const os::Fd& file);
-  void make(wire::MakeQueue request);
+  void make(state::QueueRecord request);
   void make(const wire::MakeBuffer& request);
-  void make(const wire::MakeSubBuffer& request);
-  void make(const wire::MakeImage& request);
-  void make(const wire::MakePipe& request);
-  void make(const wire::MakeSampler& request);
+  void make(const state::SubBufferRecord& request);
+  void make(const state::ImageRecord& request);
+  void make(const state::PipeRecord& request);
+  void make(const state::SamplerRecord& request);
   void* make(const wire::MakeSvm& request);
-  wire::KernelFacts make(const wire::MakeKernel& request, std::shared_ptr<RealProgram> program);
+  wire::KernelFacts make(const state::KernelRecord& request, std::shared_ptr<RealProgram> program);
 
-  bool release(wire::Id id);
+  bool release(state::Id id);
   void release_all_but_regions();
   void release_all();
   // After a refusal: says whether memory was freed that may let a second try succeed.
   bool make_room(cl_int error) { return may_mean_broken_context(error) && spares_.clear(); }
 
-  RealQueue& queue(wire::Id id) { return queues_.at(id); }
-  RealMemory& real_memory(wire::Id id) { return memories_.at(id); }
-  RealMemory* find_memory(wire::Id id) { return memories_.find(id); }
-  cl_mem memory(wire::Id id) { return memories_.at(id).handle.get(); }
-  cl_sampler sampler(wire::Id id) { return samplers_.at(id).get(); }
-  RealKernel& kernel(wire::Id id) { return kernels_.at(id); }
+  RealQueue& queue(state::Id id) { return queues_.at(id); }
+  RealMemory& real_memory(state::Id id) { return memories_.at(id); }
+  RealMemory* find_memory(state::Id id) { return memories_.find(id); }
+  cl_mem memory(state::Id id) override { return memories_.at(id).handle.get(); }
+  cl_command_queue device_queue(state::Id id) override { return queues_.at(id).handle.get(); }
+  cl_sampler sampler(state::Id id) override { return samplers_.at(id).get(); }
+  RealKernel& kernel(state::Id id) { return kernels_.at(id); }
   // The host or SVM address that a place stands for.
   char* address(const wire::Place& place);
 
@@ -95,7 +97,7 @@ class Objects {
   bool can_afford_pin(std::size_t size);
   Real<cl_mem> buffer_in(const std::shared_ptr<char>& memory, cl_mem_flags flags, std::size_t size);
   bool try_to_make_guarded(const wire::MakeBuffer& request);
-  bool release_memory(wire::Id id);
+  bool release_memory(state::Id id);
 
   RealContext& context_;
   SpareBuffers spares_;

@@ -35,7 +35,7 @@ void ProgramCache::keep(const cache::Key& key, MadeProgram made) {
   if (kept_.size() > kMostKeptPrograms) kept_.pop_back();
 }
 
-std::shared_ptr<RealProgram> ProgramCache::load(const cache::Key& key, const wire::BuildStep& step) const {
+std::shared_ptr<RealProgram> ProgramCache::load(const cache::Key& key, const state::BuildStep& step) const {
   const std::optional<cache::Entry> entry = store_.load(key);
   if (!entry) return nullptr;
   std::shared_ptr<RealProgram> program = RealProgram::load(entry->binary, context_, step);
@@ -43,7 +43,7 @@ std::shared_ptr<RealProgram> ProgramCache::load(const cache::Key& key, const wir
   return program;
 }
 
-void ProgramCache::write(const cache::Key& key, const wire::Bytes& saved) const {
+void ProgramCache::write(const cache::Key& key, const state::Bytes& saved) const {
   if (!saved.empty()) store_.store(key, {.binary = saved});
 }
 
@@ -78,7 +78,7 @@ void ProgramCache::store_deferred() {
   for (const auto& [key, program] : deferred_) {
     if (os::Clock::now() > end || !is_wanted()) return;
     if (store_.load(key)) continue;  // Another worker was quicker.
-    const wire::Bytes saved = program->save(context_);
+    const state::Bytes saved = program->save(context_);
     if (is_wanted()) write(key, saved);
   }
 }

@@ -23,7 +23,7 @@ class ProgramCache {
   void keep(const cache::Key& key, MadeProgram made);
 
   // Null for a miss.
-  std::shared_ptr<RealProgram> load(const cache::Key& key, const wire::BuildStep& step) const;
+  std::shared_ptr<RealProgram> load(const cache::Key& key, const state::BuildStep& step) const;
   // Call it once nobody waits for the build. Where the binary would keep the driver's compiler from the
   // program's own work, it is left to store_deferred().
   void store(const cache::Key& key, const std::shared_ptr<RealProgram>& program);
@@ -33,7 +33,7 @@ class ProgramCache {
   void store_deferred();
 
  private:
-  void write(const cache::Key& key, const wire::Bytes& saved) const;
+  void write(const cache::Key& key, const state::Bytes& saved) const;
 
   const RealContext& context_;
   const cache::Store store_;

@@ -6,18 +6,18 @@
 namespace bulkhead::worker {
 namespace {
 
-using Origin = wire::Recipe::Origin;
-using Action = wire::BuildStep::Action;
-using Basis = wire::BuildRecord::Basis;
+using Origin = state::Recipe::Origin;
+using Action = state::BuildStep::Action;
+using Basis = state::BuildRecord::Basis;
 
-const char* options_of(const wire::BuildStep& step) {
+const char* options_of(const state::BuildStep& step) {
   return step.has_options ? step.options.c_str() : nullptr;
 }
 
 }  // namespace
 
-MadeProgram ProgramMaker::make(const wire::Recipe& recipe) const {
-  const wire::BuildRecord& record = recipe.record;
+MadeProgram ProgramMaker::make(const state::Recipe& recipe) const {
+  const state::BuildRecord& record = recipe.record;
   if (record.basis == Basis::kBinary) {
     const std::shared_ptr<RealProgram> program =
         RealProgram::load(record.binary, context_, recipe.steps.back());
@@ -29,15 +29,15 @@ MadeProgram ProgramMaker::make(const wire::Recipe& recipe) const {
     throw DriverError(CL_BUILD_PROGRAM_FAILURE, "a header has changed since the build");
 
   const RestoredHeaders restored(record.headers);
-  std::vector<wire::BuildStep> steps;
-  for (const wire::BuildStep& step : recipe.steps) steps.push_back(restored.relocate(step));
+  std::vector<state::BuildStep> steps;
+  for (const state::BuildStep& step : recipe.steps) steps.push_back(restored.relocate(step));
   MadeProgram made = follow_steps(recipe, steps);
   if (made.program) made.program->report_options(context_, recipe.steps.back().options);
   return made;
 }
 
-MadeProgram ProgramMaker::follow_steps(const wire::Recipe& recipe,
-                                       const std::vector<wire::BuildStep>& steps) const {
+MadeProgram ProgramMaker::follow_steps(const state::Recipe& recipe,
+                                       const std::vector<state::BuildStep>& steps) const {
   MadeProgram made;
   if (recipe.origin == Origin::kLink) {
     made = link(recipe);
@@ -48,13 +48,13 @@ MadeProgram ProgramMaker::follow_steps(const wire::Recipe& recipe,
       made.status = error.status();
     }
   }
-  for (const wire::BuildStep& step : steps) {
+  for (const state::BuildStep& step : steps) {
     if (made.program && step.action != Action::kLink) made.status = run(step, made.program->handle());
   }
   return made;
 }
 
-Real<cl_program> ProgramMaker::origin_of(const wire::Recipe& recipe,
+Real<cl_program> ProgramMaker::origin_of(const state::Recipe& recipe,
                                          std::vector<cl_int>& binary_statuses) const {
   const cl_icd_dispatch& cl = context_.cl();
   const std::vector<cl_device_id> devices = context_.devices(recipe.devices);
@@ -73,16 +73,16 @@ Real<cl_program> ProgramMaker::origin_of(const wire::Recipe& recipe,
   return made;
 }
 
-MadeProgram ProgramMaker::link(const wire::Recipe& recipe) const {
+MadeProgram ProgramMaker::link(const state::Recipe& recipe) const {
   std::vector<std::shared_ptr<RealProgram>> inputs;
   std::vector<cl_program> handles;
-  for (const wire::Recipe& input : recipe.inputs) {
+  for (const state::Recipe& input : recipe.inputs) {
     const std::shared_ptr<RealProgram> existing = existing_(input.id);
     inputs.push_back(existing ? existing : make(input).program);
     if (!inputs.back()) throw DriverError(CL_INVALID_PROGRAM);
     handles.push_back(inputs.back()->handle());
   }
-  const wire::BuildStep& step = recipe.steps.at(0);
+  const state::BuildStep& step = recipe.steps.at(0);
   const std::vector<cl_device_id> devices = context_.devices(step.devices);
   const BuildEnvironment environment(step);
   MadeProgram made;
@@ -93,7 +93,7 @@ MadeProgram ProgramMaker::link(const wire::Recipe& recipe) const {
   return made;
 }
 
-cl_int ProgramMaker::run(const wire::BuildStep& step, cl_program program) const {
+cl_int ProgramMaker::run(const state::BuildStep& step, cl_program program) const {
   const std::vector<cl_device_id> devices = context_.devices(step.devices);
   const auto device_count = static_cast<cl_uint>(devices.size());
   const BuildEnvironment environment(step);
@@ -104,7 +104,7 @@ cl_int ProgramMaker::run(const wire::BuildStep& step, cl_program program) const 
   std::vector<Real<cl_program>> headers;
   std::vector<cl_program> handles;
   std::vector<const char*> names;
-  for (const wire::Header& header : step.headers) {
+  for (const state::Header& header : step.headers) {
     handles.push_back(headers.emplace_back(from_source(context_, header.source)).get());
     names.push_back(header.name.c_str());
   }

@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
+#include "state/recipe.h"
 #include "wire/notices.h"
-#include "wire/recipe.h"
 #include "worker/real_context.h"
 #include "worker/real_program.h"
 
@@ -21,18 +21,18 @@ struct MadeProgram {
 class ProgramMaker {
  public:
   // Gives the program with that id, or null if this worker does not have it.
-  using Lookup = std::function<std::shared_ptr<RealProgram>(wire::Id)>;
+  using Lookup = std::function<std::shared_ptr<RealProgram>(state::Id)>;
 
   ProgramMaker(const RealContext& context, Lookup existing)
       : context_(context), existing_(std::move(existing)) {}
 
-  MadeProgram make(const wire::Recipe& recipe) const;
+  MadeProgram make(const state::Recipe& recipe) const;
 
  private:
-  MadeProgram follow_steps(const wire::Recipe& recipe, const std::vector<wire::BuildStep>& steps) const;
-  Real<cl_program> origin_of(const wire::Recipe& recipe, std::vector<cl_int>& binary_statuses) const;
-  MadeProgram link(const wire::Recipe& recipe) const;
-  cl_int run(const wire::BuildStep& step, cl_program program) const;
+  MadeProgram follow_steps(const state::Recipe& recipe, const std::vector<state::BuildStep>& steps) const;
+  Real<cl_program> origin_of(const state::Recipe& recipe, std::vector<cl_int>& binary_statuses) const;
+  MadeProgram link(const state::Recipe& recipe) const;
+  cl_int run(const state::BuildStep& step, cl_program program) const;
 
   const RealContext& context_;
   Lookup existing_;

@@ -31,7 +31,7 @@ bool allows_variables(const std::string& language, cl_device_id device, const Re
 }
 
 // Every language that a driver might take from the step's options and from its own variables.
-std::vector<std::string> languages_of(const wire::BuildStep& step, cl_device_id device,
+std::vector<std::string> languages_of(const state::BuildStep& step, cl_device_id device,
                                       const RealContext& context) {
   std::vector<compiler::DriverVariables> candidates = changed_driver_variables();
   candidates.push_back(initial_driver_variables());
@@ -44,16 +44,16 @@ std::vector<std::string> languages_of(const wire::BuildStep& step, cl_device_id 
   return languages;
 }
 
-bool language_rules_out_variables(const wire::Recipe& recipe, cl_device_id device,
+bool language_rules_out_variables(const state::Recipe& recipe, cl_device_id device,
                                   const RealContext& context) {
-  using enum wire::Recipe::Origin;
+  using enum state::Recipe::Origin;
   if (recipe.origin == kBuiltIn) return true;
   if (recipe.origin == kLink) {
-    return std::ranges::all_of(recipe.inputs, [&](const wire::Recipe& input) {
+    return std::ranges::all_of(recipe.inputs, [&](const state::Recipe& input) {
       return language_rules_out_variables(input, device, context);
     });
   }
-  return recipe.origin == kSource && std::ranges::all_of(recipe.steps, [&](const wire::BuildStep& step) {
+  return recipe.origin == kSource && std::ranges::all_of(recipe.steps, [&](const state::BuildStep& step) {
            return std::ranges::none_of(languages_of(step, device, context), [&](const std::string& language) {
              return allows_variables(language, device, context);
            });
@@ -62,9 +62,9 @@ bool language_rules_out_variables(const wire::Recipe& recipe, cl_device_id devic
 
 }  // namespace
 
-bool build_rules_out_variables(const wire::Recipe& recipe, const RealProgram& program,
+bool build_rules_out_variables(const state::Recipe& recipe, const RealProgram& program,
                                const RealContext& context) {
-  for (wire::DeviceIndex index = 0; index < context.devices().size(); ++index) {
+  for (state::DeviceIndex index = 0; index < context.devices().size(); ++index) {
     cl_device_id device = context.device(index);
     if (language_rules_out_variables(recipe, device, context)) continue;
     if (!lists_variables_as_feature(device) ||
@@ -83,7 +83,7 @@ bool binaries_rule_out_variables(const RealProgram& program, const RealContext& 
       std::ranges::any_of(context.devices(), lists_variables_as_feature))
     return false;
   if (program.kernel_count() == 0) return true;
-  std::vector<wire::Bytes> binaries = program.binaries();
+  std::vector<state::Bytes> binaries = program.binaries();
   std::erase(binaries, "");  // Of devices that it was not built for.
   return !binaries.empty() && std::ranges::all_of(binaries, compiler::shows_no_variables);
 } catch (const DriverError&) {

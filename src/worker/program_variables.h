@@ -1,6 +1,6 @@
 #pragma once
 
-#include "wire/recipe.h"
+#include "state/recipe.h"
 #include "worker/real_context.h"
 #include "worker/real_program.h"
 
@@ -10,7 +10,7 @@ namespace bulkhead::worker {
 
 // By the version of OpenCL C that it was built as, or by a size from a driver that reports sizes. Costs
 // nothing.
-bool build_rules_out_variables(const wire::Recipe& recipe, const RealProgram& program,
+bool build_rules_out_variables(const state::Recipe& recipe, const RealProgram& program,
                                const RealContext& context);
 
 bool binaries_rule_out_variables(const RealProgram& program, const RealContext& context);

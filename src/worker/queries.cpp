@@ -12,7 +12,7 @@ wire::Answer image_formats(const wire::Query& query, const RealContext& context)
   check(list(context.handle(), query.number, query.name, 0, nullptr, &count));
   std::vector<cl_image_format> formats(count);
   if (count != 0) check(list(context.handle(), query.number, query.name, count, formats.data(), nullptr));
-  return {CL_SUCCESS, wire::Bytes(reinterpret_cast<const char*>(formats.data()), count * sizeof formats[0])};
+  return {CL_SUCCESS, state::Bytes(reinterpret_cast<const char*>(formats.data()), count * sizeof formats[0])};
 }
 
 wire::Answer program_info(const RealProgram& program, cl_uint name, const RealContext& context) {
@@ -20,13 +20,13 @@ wire::Answer program_info(const RealProgram& program, cl_uint name, const RealCo
   wire::Answer result = ask(context.cl().clGetProgramInfo, program.handle(), name);
   if (name != CL_PROGRAM_DEVICES) return result;
   const std::vector<cl_device_id>& all = context.devices();
-  wire::Bytes positions;
+  state::Bytes positions;
   for (std::size_t at = 0; at < result.value.size(); at += sizeof(cl_device_id)) {
     const auto found =
         std::find(all.begin(), all.end(), wire::from_bytes<cl_device_id>(result.value.substr(at)));
     static_assert(drivers::is_assumed_everywhere(drivers::kNamesParentOfSubDevice));
     const auto position = found != all.end() ? found - all.begin() : at / sizeof(cl_device_id);
-    positions += wire::to_bytes(static_cast<wire::DeviceIndex>(position));
+    positions += wire::to_bytes(static_cast<state::DeviceIndex>(position));
   }
   return {result.status, positions};
 }
@@ -36,7 +36,7 @@ wire::Answer sub_group_info(const wire::Query& query, cl_kernel kernel, cl_devic
   const cl_icd_dispatch& cl = api(kernel);
   const auto get_info = cl.clGetKernelSubGroupInfo != nullptr ? cl.clGetKernelSubGroupInfo
                                                               : required(cl.clGetKernelSubGroupInfoKHR);
-  wire::Bytes value(query.number, '\0');
+  state::Bytes value(query.number, '\0');
   std::size_t size = 0;
   check(get_info(kernel, device, query.name, query.input.size(),
                  query.input.empty() ? nullptr : query.input.data(), value.size(),

@@ -7,7 +7,7 @@ RealContext::RealContext(Vendor& vendor, const wire::OpenContext& request, Notic
       has_guard_zones_(request.guard_zones),
       profiles_all_queues_(request.profiles_all_queues) {
   cl_platform_id platform = vendor.platform(request.devices.at(0));
-  const wire::Bytes platform_name = ask(api(platform).clGetPlatformInfo, platform, CL_PLATFORM_NAME).value;
+  const state::Bytes platform_name = ask(api(platform).clGetPlatformInfo, platform, CL_PLATFORM_NAME).value;
   for (const wire::DevicePath& path : request.devices) {
     cl_device_id each = vendor.device(path);
     devices_.push_back(each);
@@ -32,10 +32,10 @@ RealContext::RealContext(Vendor& vendor, const wire::OpenContext& request, Notic
   check(probe());
 }
 
-std::vector<cl_device_id> RealContext::devices(const std::vector<wire::DeviceIndex>& indexes) const {
+std::vector<cl_device_id> RealContext::devices(const std::vector<state::DeviceIndex>& indexes) const {
   std::vector<cl_device_id> chosen;
   chosen.reserve(indexes.size());
-  for (const wire::DeviceIndex index : indexes) chosen.push_back(device(index));
+  for (const state::DeviceIndex index : indexes) chosen.push_back(device(index));
   return chosen;
 }
 

@@ -16,8 +16,8 @@ class RealContext {
   cl_context handle() const { return context_.get(); }
   const cl_icd_dispatch& cl() const { return api(handle()); }
   const std::vector<cl_device_id>& devices() const { return devices_; }
-  cl_device_id device(wire::DeviceIndex index) const { return devices_.at(index); }
-  std::vector<cl_device_id> devices(const std::vector<wire::DeviceIndex>& indexes) const;
+  cl_device_id device(state::DeviceIndex index) const { return devices_.at(index); }
+  std::vector<cl_device_id> devices(const std::vector<state::DeviceIndex>& indexes) const;
 
   const drivers::Profile& profile() const { return profile_; }
   bool has_guard_zones() const { return has_guard_zones_; }

@@ -7,35 +7,9 @@
 namespace bulkhead::worker {
 namespace {
 
-using Form = wire::Argument::Form;
+using execution::set_handle;
+using Form = state::Argument::Form;
 using Parameter = wire::KernelFacts::Parameter;
-
-template <typename Handle>
-cl_int set_handle(cl_kernel kernel, cl_uint index, Handle handle) {
-  return api(kernel).clSetKernelArg(kernel, index, sizeof(void*), &handle);
-}
-
-cl_int set_argument(cl_kernel kernel, cl_uint index, const wire::Argument& argument, Objects& objects) {
-  const cl_icd_dispatch& cl = api(kernel);
-  switch (argument.form) {
-    case Form::kBytes:
-      return cl.clSetKernelArg(kernel, index, argument.bytes.size(), argument.bytes.data());
-    case Form::kNoValue:
-      return cl.clSetKernelArg(kernel, index, argument.number, nullptr);
-    case Form::kMemory:
-      return set_handle(kernel, index,
-                        argument.object == wire::Id::kNone ? nullptr : objects.memory(argument.object));
-    case Form::kSampler:
-      return set_handle(kernel, index, objects.sampler(argument.object));
-    case Form::kQueue:
-      return set_handle(kernel, index, objects.queue(argument.object).handle.get());
-    case Form::kSvm:
-      return required(cl.clSetKernelArgSVMPointer)(kernel, index, reinterpret_cast<void*>(argument.number));
-    case Form::kUnset:
-      break;
-  }
-  return CL_SUCCESS;
-}
 
 }  // namespace
 
@@ -59,7 +33,7 @@ Parameter RealKernel::classify(cl_uint index) {
     }
     return set_handle(kernel, index, cl_mem{}) == CL_SUCCESS ? Parameter::kMemory : Parameter::kLocal;
   }
-  const wire::Bytes type = argument_info(index, CL_KERNEL_ARG_TYPE_NAME).value;
+  const state::Bytes type = argument_info(index, CL_KERNEL_ARG_TYPE_NAME).value;
   if (type.starts_with("sampler_t")) return Parameter::kSampler;
   if (type.starts_with("queue_t")) return Parameter::kQueue;
   const std::string name = type.substr(0, type.find('\0'));
@@ -88,14 +62,14 @@ wire::KernelFacts RealKernel::examine(const std::vector<cl_device_id>& devices) 
   return facts;
 }
 
-void RealKernel::set(cl_uint index, const wire::Argument& argument, Objects& objects) {
-  const cl_int status = set_argument(handle_.get(), index, argument, objects);
+void RealKernel::set(cl_uint index, const state::Argument& argument, Objects& objects) {
+  const cl_int status = execution::set_argument(handle_.get(), index, argument, objects);
   if (status != CL_SUCCESS) renew();  // What a refusal leaves behind is anyone's guess.
   check(status);
   if (index < arguments_.size()) arguments_[index] = argument;
 }
 
-cl_kernel RealKernel::with(const std::vector<wire::Argument>& arguments, Objects& objects) {
+cl_kernel RealKernel::with(const std::vector<state::Argument>& arguments, Objects& objects) {
   const std::size_t count = std::min(arguments.size(), arguments_.size());
   for (std::size_t i = 0; i < count; ++i) {
     if (arguments[i].form == Form::kUnset && arguments_[i].form != Form::kUnset) renew();
@@ -104,16 +78,6 @@ cl_kernel RealKernel::with(const std::vector<wire::Argument>& arguments, Objects
     if (arguments[i] != arguments_[i]) set(i, arguments[i], objects);
   }
   return handle_.get();
-}
-
-cl_kernel RealKernel::for_launch(const wire::Launch& launch, Objects& objects) {
-  cl_kernel kernel = with(launch.arguments, objects);
-  if (!launch.svm_pointers.empty()) {
-    check(required(api(kernel).clSetKernelExecInfo)(kernel, CL_KERNEL_EXEC_INFO_SVM_PTRS,
-                                                    launch.svm_pointers.size() * sizeof(void*),
-                                                    launch.svm_pointers.data()));
-  }
-  return kernel;
 }
 
 }  // namespace bulkhead::worker

@@ -14,11 +14,9 @@ class RealKernel {
   wire::KernelFacts examine(const std::vector<cl_device_id>& devices);
 
   // Throws the driver's refusal.
-  void set(cl_uint index, const wire::Argument& argument, Objects& objects);
+  void set(cl_uint index, const state::Argument& argument, Objects& objects);
   // The real kernel with exactly these arguments set, and the unset ones not.
-  cl_kernel with(const std::vector<wire::Argument>& arguments, Objects& objects);
-  cl_kernel for_launch(const wire::Launch& launch, Objects& objects);
-
+  cl_kernel with(const std::vector<state::Argument>& arguments, Objects& objects);
   // Starts again from a kernel with no arguments.
   void renew();
 
@@ -33,7 +31,7 @@ class RealKernel {
   std::shared_ptr<RealProgram> program_;
   std::string name_;
   Real<cl_kernel> handle_;
-  std::vector<wire::Argument> arguments_;  // As the driver has them now.
+  std::vector<state::Argument> arguments_;  // As the driver has them now.
 };
 
 }  // namespace bulkhead::worker

@@ -23,10 +23,10 @@ Real<cl_program> from_source(const RealContext& context, const std::string& sour
 }
 
 Real<cl_program> from_binaries(const RealContext& context, const std::vector<cl_device_id>& devices,
-                               const std::vector<wire::Bytes>& binaries, std::vector<cl_int>& statuses) {
+                               const std::vector<state::Bytes>& binaries, std::vector<cl_int>& statuses) {
   std::vector<std::size_t> sizes;
   std::vector<const unsigned char*> starts;
-  for (const wire::Bytes& binary : binaries) {
+  for (const state::Bytes& binary : binaries) {
     sizes.push_back(binary.size());
     starts.push_back(reinterpret_cast<const unsigned char*>(binary.data()));
   }
@@ -36,23 +36,23 @@ Real<cl_program> from_binaries(const RealContext& context, const std::vector<cl_
 }
 
 struct RealProgram::Saved {
-  std::vector<wire::Bytes> binaries;
+  std::vector<state::Bytes> binaries;
   bool is_executable = true;
   std::map<std::string, wire::Answer> answers;
   BULKHEAD_FIELDS(binaries, is_executable, answers)
 };
 
-std::vector<wire::Bytes> RealProgram::binaries() const {
+std::vector<state::Bytes> RealProgram::binaries() const {
   const auto get_info = api(handle()).clGetProgramInfo;
   const wire::Answer sizes = ask(get_info, handle(), CL_PROGRAM_BINARY_SIZES);
   check(sizes.status);
-  std::vector<wire::Bytes> result;
+  std::vector<state::Bytes> result;
   for (std::size_t at = 0; at < sizes.value.size(); at += sizeof(std::size_t)) {
     result.emplace_back(wire::from_bytes<std::size_t>(sizes.value.substr(at)), '\0');
   }
   std::vector<char*> targets;
   targets.reserve(result.size());
-  for (wire::Bytes& binary : result) targets.push_back(binary.data());
+  for (state::Bytes& binary : result) targets.push_back(binary.data());
   check(get_info(handle(), CL_PROGRAM_BINARIES, targets.size() * sizeof(char*), targets.data(), nullptr));
   return result;
 }
@@ -65,12 +65,12 @@ std::optional<std::size_t> RealProgram::kernel_count() const {
 
 wire::Answer RealProgram::kernel_names() const {
   static_assert(drivers::is_assumed_everywhere(drivers::kCrashesOnNamesOfNoKernels));
-  if (kernel_count() == 0) return {CL_SUCCESS, wire::Bytes(1, '\0')};
+  if (kernel_count() == 0) return {CL_SUCCESS, state::Bytes(1, '\0')};
   return ask(api(handle()).clGetProgramInfo, handle(), CL_PROGRAM_KERNEL_NAMES);
 }
 
 bool RealProgram::is_executable(const RealContext& context) const {
-  for (wire::DeviceIndex device = 0; device < context.devices().size(); ++device) {
+  for (state::DeviceIndex device = 0; device < context.devices().size(); ++device) {
     const wire::Answer type = build_info(context, device, CL_PROGRAM_BINARY_TYPE);
     if (type.status != CL_SUCCESS ||
         wire::from_bytes<cl_program_binary_type>(type.value) == CL_PROGRAM_BINARY_TYPE_EXECUTABLE)
@@ -79,20 +79,20 @@ bool RealProgram::is_executable(const RealContext& context) const {
   return false;
 }
 
-wire::Bytes RealProgram::save(const RealContext& context) const try {
+state::Bytes RealProgram::save(const RealContext& context) const try {
   Saved saved{binaries()};
   if (saved.binaries.size() != context.devices().size() ||
-      std::any_of(saved.binaries.begin(), saved.binaries.end(), std::mem_fn(&wire::Bytes::empty))) {
+      std::any_of(saved.binaries.begin(), saved.binaries.end(), std::mem_fn(&state::Bytes::empty))) {
     return {};
   }
-  for (wire::DeviceIndex device = 0; device < context.devices().size(); ++device) {
+  for (state::DeviceIndex device = 0; device < context.devices().size(); ++device) {
     for (cl_uint name = CL_PROGRAM_BUILD_STATUS; name <= CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE;
          ++name) {
       saved.answers[question_of("", device, name)] = build_info(context, device, name);
     }
   }
   saved.is_executable = is_executable(context);
-  const wire::Bytes names = saved.is_executable ? kernel_names().value : "";
+  const state::Bytes names = saved.is_executable ? kernel_names().value : "";
   std::istringstream list(names.substr(0, names.find('\0')));
   for (std::string kernel_name; std::getline(list, kernel_name, ';');) {
     const auto kernel = create(context.cl().clCreateKernel, handle(), kernel_name.c_str());
@@ -107,15 +107,15 @@ wire::Bytes RealProgram::save(const RealContext& context) const try {
       }
     }
   }
-  wire::Bytes bytes;
+  state::Bytes bytes;
   wire::Writer(bytes).write_all(saved);
   return bytes;
 } catch (const DriverError&) {
   return {};
 }
 
-std::shared_ptr<RealProgram> RealProgram::load(const wire::Bytes& saved, const RealContext& context,
-                                               const wire::BuildStep& step) try {
+std::shared_ptr<RealProgram> RealProgram::load(const state::Bytes& saved, const RealContext& context,
+                                               const state::BuildStep& step) try {
   Saved contents;
   wire::Reader().read_all(saved, contents);
   if (contents.binaries.size() != context.devices().size()) return nullptr;
@@ -123,7 +123,7 @@ std::shared_ptr<RealProgram> RealProgram::load(const wire::Bytes& saved, const R
   auto program =
       std::make_shared<RealProgram>(from_binaries(context, context.devices(), contents.binaries, statuses));
   if (contents.is_executable) {
-    const bool same_options = step.action == wire::BuildStep::Action::kBuild && step.has_options;
+    const bool same_options = step.action == state::BuildStep::Action::kBuild && step.has_options;
     check(context.cl().clBuildProgram(program->handle(), 0, nullptr,
                                       same_options ? step.options.c_str() : nullptr, nullptr, nullptr));
   }
@@ -135,7 +135,7 @@ std::shared_ptr<RealProgram> RealProgram::load(const wire::Bytes& saved, const R
 }
 
 void RealProgram::report_options(const RealContext& context, const std::string& options) {
-  for (wire::DeviceIndex device = 0; device < context.devices().size(); ++device)
+  for (state::DeviceIndex device = 0; device < context.devices().size(); ++device)
     remembered_[question_of("", device, CL_PROGRAM_BUILD_OPTIONS)] = {CL_SUCCESS, options + '\0'};
 }
 
@@ -145,7 +145,7 @@ std::optional<wire::Answer> RealProgram::recall(const std::string& question) con
   return found->second;
 }
 
-wire::Answer RealProgram::build_info(const RealContext& context, wire::DeviceIndex device,
+wire::Answer RealProgram::build_info(const RealContext& context, state::DeviceIndex device,
                                      cl_uint name) const {
   if (auto known = recall(question_of("", device, name))) return *known;
   return ask(context.cl().clGetProgramBuildInfo, handle(), context.device(device), name);

@@ -12,7 +12,7 @@ class RealContext;
 
 Real<cl_program> from_source(const RealContext& context, const std::string& source);
 Real<cl_program> from_binaries(const RealContext& context, const std::vector<cl_device_id>& devices,
-                               const std::vector<wire::Bytes>& binaries, std::vector<cl_int>& statuses);
+                               const std::vector<state::Bytes>& binaries, std::vector<cl_int>& statuses);
 
 // A program of the driver's. It can be frozen into bytes, and one thawed from those answers queries as the
 // original did, although the driver only knows it as a binary.
@@ -21,22 +21,22 @@ class RealProgram {
   explicit RealProgram(Real<cl_program> handle) : handle_(std::move(handle)) {}
 
   // Nothing if the bytes are damaged, or the driver refuses them.
-  static std::shared_ptr<RealProgram> load(const wire::Bytes& saved, const RealContext& context,
-                                           const wire::BuildStep& step);
+  static std::shared_ptr<RealProgram> load(const state::Bytes& saved, const RealContext& context,
+                                           const state::BuildStep& step);
   // Empty unless the program has a binary for every device of the context.
-  wire::Bytes save(const RealContext& context) const;
+  state::Bytes save(const RealContext& context) const;
   // Has queries give these as its options, in place of those that it was really built with.
   void report_options(const RealContext& context, const std::string& options);
   bool was_loaded() const { return was_loaded_; }
 
   cl_program handle() const { return handle_.get(); }
-  std::vector<wire::Bytes> binaries() const;
+  std::vector<state::Bytes> binaries() const;
   wire::Answer kernel_names() const;
   // Nothing if the driver will not say.
   std::optional<std::size_t> kernel_count() const;
   // Whether it has kernels to run on some device, unlike an object or a library.
   bool is_executable(const RealContext& context) const;
-  wire::Answer build_info(const RealContext& context, wire::DeviceIndex device, cl_uint name) const;
+  wire::Answer build_info(const RealContext& context, state::DeviceIndex device, cl_uint name) const;
   wire::Answer kernel_info(cl_kernel kernel, const std::string& kernel_name, cl_uint name) const;
   wire::Answer argument_info(cl_kernel kernel, const std::string& kernel_name, cl_uint index,
                              cl_uint name) const;

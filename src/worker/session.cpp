@@ -72,7 +72,7 @@ void Session::run() {
       state_->tracker.flush();
       state_->tracker.poll();
     }
-    if (!has_request) rest();
+    if (!has_request) wait_for_work();
   }
   OutputRelay::instance().remove(notices_);
   if (state_ && !is_busy()) {
@@ -88,7 +88,7 @@ void Session::store_cache_entries() {
   if (state_) state_->builder.cache().store_deferred();
 }
 
-void Session::rest() {
+void Session::wait_for_work() {
   const auto disturbed = [this] { return requests_.has_news() || stopping_; };
   for (auto since = os::Clock::now(); state_ && state_->tracker.needs_polling();) {
     if (disturbed()) return;
@@ -118,14 +118,14 @@ bool Session::is_busy() {
   return state_ && (state_->tracker.is_busy() || state_->builder.is_busy());
 }
 
-Session::SessionState& Session::state() {
+Session::SessionState& Session::opened() {
   if (!state_) throw DriverError(CL_INVALID_CONTEXT);
   return *state_;
 }
 
 template <typename Make>
 wire::Reply Session::handle(const Make& request) {
-  Objects& objects = state().objects;
+  Objects& objects = opened().objects;
   const DriverCallInProgress call(true);
   try {
     objects.make(request);
@@ -159,19 +159,19 @@ void Session::serve(wire::CallId call, wire::Request& request) {
 }
 
 wire::Reply Session::handle(const wire::Enqueue& request) {
-  if (std::holds_alternative<wire::Launch>(request.operation)) notices_.claim_output();
-  const bool verdict_wanted = call_ != wire::CallId::kNone;
-  const cl_int verdict = state().tracker.enqueue(request, verdict_wanted);
-  return {.status = verdict_wanted ? verdict : CL_SUCCESS};
+  if (std::holds_alternative<state::Launch>(request.operation)) notices_.claim_output();
+  const bool validates = call_ != wire::CallId::kNone;
+  const cl_int status = opened().tracker.enqueue(request, validates);
+  return {.status = validates ? status : CL_SUCCESS};
 }
 
 wire::Reply Session::handle(const wire::Awaited& request) {
-  state().tracker.finish_if_short(request.queue);
+  opened().tracker.finish_if_short(request.queue);
   return {};
 }
 
 wire::Reply Session::handle(const wire::Release& request) {
-  SessionState& current = state();
+  SessionState& current = opened();
   current.tracker.flush();  // It may be a queue that has a batch open.
   if (!current.objects.release(request.id)) current.builder.release(request.id);
   return {};
@@ -186,15 +186,15 @@ wire::Reply Session::handle(const wire::PartitionDevice& request) {
 wire::Reply Session::handle(const wire::AskDevice& request) { return reply_with(vendor_.answer(request)); }
 
 wire::Reply Session::handle(const wire::OpenContext& request) {
-  auto opened = std::make_unique<SessionState>(vendor_, request, notices_, channel_.crash);
-  if (!opened->context.profile().has(drivers::kUsesHostCores)) spinner_.spin_longer();
+  auto fresh = std::make_unique<SessionState>(vendor_, request, notices_, channel_.crash);
+  if (!fresh->context.profile().has(drivers::kUsesHostCores)) spinner_.spin_longer();
   const os::MutexLock lock(state_mutex_);
-  state_.swap(opened);
+  state_.swap(fresh);
   return {};
 }
 
 wire::Reply Session::handle(const wire::Reset& /*request*/) {
-  SessionState& current = state();
+  SessionState& current = opened();
   current.tracker.flush();
   current.tracker.poll();
   current.tracker.forget_failures();
@@ -212,53 +212,53 @@ wire::Reply Session::handle(const wire::AttachRegion& request) {
   const std::optional<os::FdMessage> message = os::receive_fds(region_socket_);
   if (!message || message->descriptors.empty())
     throw DriverError(CL_OUT_OF_HOST_MEMORY, "out of descriptors");
-  state().objects.attach(request, message->descriptors.front());
+  opened().objects.attach(request, message->descriptors.front());
   return {};
 }
 
 wire::Reply Session::handle(const wire::SetDefaultDeviceQueue& request) {
-  SessionState& current = state();
+  SessionState& current = opened();
   return {.status = required(current.context.cl().clSetDefaultDeviceCommandQueue)(
               current.context.handle(), current.context.device(request.device),
               current.objects.queue(request.queue).handle.get())};
 }
 
 wire::Reply Session::handle(const wire::MakeSvm& request) {
-  return {.value = wire::to_bytes(state().objects.make(request))};
+  return {.value = wire::to_bytes(opened().objects.make(request))};
 }
 
-wire::Reply Session::handle(const wire::MakeProgram& request) {
-  state().builder.start(call_, request.recipe);
+wire::Reply Session::handle(const state::ProgramRecord& request) {
+  opened().builder.start(call_, request.recipe);
   call_ = wire::CallId::kNone;
   return {};
 }
 
-wire::Reply Session::handle(const wire::MakeKernel& request) {
+wire::Reply Session::handle(const state::KernelRecord& request) {
   const DriverCallInProgress call(true);
-  return {.value = state().objects.make(request, state().builder.program(request.program))};
+  return {.value = opened().objects.make(request, opened().builder.program(request.program))};
 }
 
 wire::Reply Session::handle(const wire::TryArgument& request) {
   const DriverCallInProgress call(true);
-  Objects& objects = state().objects;
+  Objects& objects = opened().objects;
   objects.kernel(request.kernel).set(request.index, request.argument, objects);
   return {};
 }
 
 wire::Reply Session::handle(const wire::TryOperation& request) {
-  check(dry_run(request, state().context, state().objects));
+  check(dry_run(request, opened().context, opened().objects));
   return {};
 }
 
 wire::Reply Session::handle(const wire::Query& request) {
   const DriverCallInProgress call(true);
-  SessionState& current = state();
+  SessionState& current = opened();
   return reply_with(answer(request, current.context, current.objects, current.builder));
 }
 
 wire::Reply Session::handle(const wire::SaveProgram& request) {
   const DriverCallInProgress call(true);
-  return {.value = state().builder.save(request.recipe)};
+  return {.value = opened().builder.save(request.recipe)};
 }
 
 wire::Reply Session::handle(const wire::Reconnect& request) {
@@ -267,7 +267,7 @@ wire::Reply Session::handle(const wire::Reconnect& request) {
 }
 
 wire::Reply Session::handle(const wire::ForgetFailure& request) {
-  state().tracker.forget_failure(request.ticket);
+  opened().tracker.forget_failure(request.ticket);
   return {};
 }
 

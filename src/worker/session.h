@@ -38,8 +38,8 @@ class Session {
   };
 
   void serve(wire::CallId call, wire::Request& request);
-  void rest();
-  SessionState& state();
+  void wait_for_work();
+  SessionState& opened();
 
   template <typename Make>
   wire::Reply handle(const Make& request);
@@ -55,8 +55,8 @@ class Session {
   wire::Reply handle(const wire::AttachRegion& request);
   wire::Reply handle(const wire::SetDefaultDeviceQueue& request);
   wire::Reply handle(const wire::MakeSvm& request);
-  wire::Reply handle(const wire::MakeProgram& request);
-  wire::Reply handle(const wire::MakeKernel& request);
+  wire::Reply handle(const state::ProgramRecord& request);
+  wire::Reply handle(const state::KernelRecord& request);
   wire::Reply handle(const wire::TryArgument& request);
   wire::Reply handle(const wire::TryOperation& request);
   wire::Reply handle(const wire::Query& request);
@@ -75,7 +75,7 @@ class Session {
   wire::CallId call_ =
       wire::CallId::kNone;  // Of the request in hand; cleared by whoever takes over the reply.
   std::atomic<bool> stopping_{false};
-  os::Mutex state_mutex_;  // Against is_busy(), while the workshop comes or goes.
+  os::Mutex state_mutex_;  // Against is_busy(), while state_ comes or goes.
   std::unique_ptr<SessionState> state_;
 };
 

@@ -75,7 +75,7 @@ class Tracker::CompletionOrder {
 
   os::Mutex mutex_;
   NoticeSender* notices_ GUARDED_BY(mutex_);
-  std::map<wire::Id, std::list<std::shared_ptr<Watch>>> in_order_ GUARDED_BY(mutex_);
+  std::map<state::Id, std::list<std::shared_ptr<Watch>>> in_order_ GUARDED_BY(mutex_);
   std::atomic<std::size_t> unsent_{0};
 };
 
@@ -115,7 +115,7 @@ void Tracker::gather_waits(const wire::Enqueue& request) {
   }
 }
 
-cl_int Tracker::enqueue(const wire::Enqueue& request, bool verdict_wanted) {
+cl_int Tracker::enqueue(const wire::Enqueue& request, bool validates) {
   if (const cl_int inherited = status_of_dependencies(request); inherited != CL_SUCCESS) {
     fail(request, inherited);
     return CL_SUCCESS;
@@ -126,23 +126,23 @@ cl_int Tracker::enqueue(const wire::Enqueue& request, bool verdict_wanted) {
   const auto profiled_since = request.profiled ? std::optional(os::Clock::now()) : std::nullopt;
   cl_event event = nullptr;
   const Slot slot{queue.handle.get(), waits_, followed || calls_back_ ? &event : nullptr};
-  const cl_int verdict = [&] {
+  const cl_int status = [&] {
     const DriverCallInProgress call(!context_.profile().has(drivers::kRunsKernelsInsideEnqueue));
     return guards_ ? guards_->issue(request, slot) : issue(request.operation, slot, objects_);
   }();
-  if (verdict != CL_SUCCESS) {
-    if (may_mean_broken_context(verdict) && !context_.survives(verdict, slot.queue)) return verdict;
-    if (!verdict_wanted || issue(wire::Marker{}, slot, objects_) != CL_SUCCESS) {
-      fail(request, verdict);
-      return verdict;
+  if (status != CL_SUCCESS) {
+    if (may_mean_broken_context(status) && !context_.survives(status, slot.queue)) return status;
+    if (!validates || issue(wire::Marker{}, slot, objects_) != CL_SUCCESS) {
+      fail(request, status);
+      return status;
     }
   }
   Batch& batch = unflushed_[request.queue];
   batch = {request.ticket, Real<cl_event>(event), false, batch.work};
   batch.work.add(request.operation.index());
-  if (const auto* launch = std::get_if<wire::Launch>(&request.operation)) {
+  if (const auto* launch = std::get_if<state::Launch>(&request.operation)) {
     batch.work.add(launch->kernel);
-    for (const std::size_t items : launch->global.value_or(wire::Size3())) batch.work.add(items);
+    for (const std::size_t items : launch->global.value_or(state::Size3())) batch.work.add(items);
   }
   if (followed) {
     auto entry = std::make_shared<Watch>();
@@ -152,7 +152,7 @@ cl_int Tracker::enqueue(const wire::Enqueue& request, bool verdict_wanted) {
     entry->profiled_since = profiled_since;
     watch(std::move(entry));
   }
-  return verdict;
+  return status;
 }
 
 void Tracker::fail(const wire::Enqueue& request, cl_int status) {
@@ -165,7 +165,7 @@ void Tracker::fail(const wire::Enqueue& request, cl_int status) {
   completions_->end(*entry, status, std::nullopt);
 }
 
-void Tracker::seal(wire::Id queue, Batch& batch) {
+void Tracker::seal(state::Id queue, Batch& batch) {
   if (batch.unwatched == wire::Ticket::kNone) return;
   cl_command_queue real = objects_.queue(queue).handle.get();
   cl_event marker = nullptr;
@@ -182,7 +182,7 @@ void Tracker::seal(wire::Id queue, Batch& batch) {
   watch(std::move(entry));
 }
 
-void Tracker::finish_in_driver(wire::Id queue, wire::Ticket last) {
+void Tracker::finish_in_driver(state::Id queue, wire::Ticket last) {
   cl_command_queue real = objects_.queue(queue).handle.get();
   start(real);  // Now, so that the device works while we keep the books.
   const auto entry = std::make_shared<Watch>();
@@ -196,7 +196,7 @@ void Tracker::finish_in_driver(wire::Id queue, wire::Ticket last) {
   completions_->end(*entry, status, std::nullopt);
 }
 
-void Tracker::finish_if_short(wire::Id queue) {
+void Tracker::finish_if_short(state::Id queue) {
   if (guards_ || !watched_.empty() || unflushed_.size() != 1) return;
   const auto& [busy_queue, batch] = *unflushed_.begin();
   if (busy_queue != queue || batch.unwatched == wire::Ticket::kNone ||

@@ -22,14 +22,14 @@ class Tracker {
   Tracker& operator=(const Tracker&) = delete;
   ~Tracker();
 
-  // Returns the driver's verdict. See wire::Enqueue for what follows a refusal.
-  cl_int enqueue(const wire::Enqueue& request, bool verdict_wanted);
+  // Returns the driver's status. See wire::Enqueue for what follows a refusal.
+  cl_int enqueue(const wire::Enqueue& request, bool validates);
 
   // Starts all that has been enqueued.
   void flush();
   // Nothing more will come until this queue has drained. If that should take only microseconds, it is waited
   // for in the driver, which is quicker than a marker to poll.
-  void finish_if_short(wire::Id queue);
+  void finish_if_short(state::Id queue);
   // Reports what has ended, and says whether anything had.
   bool poll();
 
@@ -58,8 +58,8 @@ class Tracker {
   cl_int status_of_dependencies(const wire::Enqueue& request) const;
   void gather_waits(const wire::Enqueue& request);
   void start(cl_command_queue queue);
-  void seal(wire::Id queue, Batch& batch);
-  void finish_in_driver(wire::Id queue, wire::Ticket last);
+  void seal(state::Id queue, Batch& batch);
+  void finish_in_driver(state::Id queue, wire::Ticket last);
   void fail(const wire::Enqueue& request, cl_int status);
   void watch(std::shared_ptr<Watch> entry);
   bool has_ended(Watch& entry);
@@ -69,8 +69,8 @@ class Tracker {
   const bool calls_back_;
   std::shared_ptr<CompletionOrder> completions_;
   std::unique_ptr<Guards> guards_;  // Only with guard zones.
-  std::map<wire::Id, Batch> unflushed_;
-  std::map<wire::Id, std::map<wire::Ticket, std::shared_ptr<Watch>>> watched_;
+  std::map<state::Id, Batch> unflushed_;
+  std::map<state::Id, std::map<wire::Ticket, std::shared_ptr<Watch>>> watched_;
   std::unordered_map<wire::Ticket, cl_int> failures_;
   std::vector<cl_event> waits_;
   ShortWaits short_waits_;

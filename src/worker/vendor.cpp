@@ -112,7 +112,7 @@ cl_device_id Vendor::device(const wire::DevicePath& path) {
   return found;
 }
 
-std::vector<cl_device_id> Vendor::parts_of(cl_device_id parent, const wire::Properties& properties) {
+std::vector<cl_device_id> Vendor::parts_of(cl_device_id parent, const state::Properties& properties) {
   const os::MutexLock lock(mutex_);
   for (const Partitioned& known : partitioned_) {
     if (known.parent == parent && known.properties == properties) return known.parts;

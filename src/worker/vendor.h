@@ -21,12 +21,12 @@ class Vendor {
  private:
   struct Partitioned {
     cl_device_id parent;
-    wire::Properties properties;
+    state::Properties properties;
     std::vector<cl_device_id> parts;
   };
 
   void load();
-  std::vector<cl_device_id> parts_of(cl_device_id parent, const wire::Properties& properties);
+  std::vector<cl_device_id> parts_of(cl_device_id parent, const state::Properties& properties);
 
   std::string library_;
   os::Mutex mutex_;

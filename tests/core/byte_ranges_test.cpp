@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "model/byte_ranges.h"
-#include "model/digest.h"
+#include "model/base/byte_ranges.h"
+#include "model/base/digest.h"
 
 namespace bulkhead::test {
 namespace {

@@ -83,16 +83,16 @@ TEST(Codec, DamagedNoticesAreRefusedOrReadWithinBounds) {
 }
 
 TEST(Codec, AReusedRequestKeepsNothingOfTheLast) {
-  const Launch first{Id{1},         {{Argument::Form::kBytes, {}, 0, "abcd"}, {}}, {5}, 2, Size3{1, 2, 3},
+  const state::Launch first{Id{1},         {{Argument::Form::kBytes, {}, 0, "abcd"}, {}}, {5}, 2, Size3{1, 2, 3},
                      Size3{4, 5, 6}};
   Decoder decoder;
   CallId call{};
   Request request;
-  for (const Launch& launch : {first, Launch{Id{2}}}) {
+  for (const state::Launch& launch : {first, state::Launch{Id{2}}}) {
     Bytes bytes;
     Encoder(bytes).put(CallId::kNone, Enqueue{.operation = launch});
     decoder.get(bytes, call, request);
-    const auto& decoded = std::get<Launch>(std::get<Enqueue>(request).operation);
+    const auto& decoded = std::get<state::Launch>(std::get<Enqueue>(request).operation);
     EXPECT_EQ(
         std::tie(decoded.kernel, decoded.arguments, decoded.svm_pointers, decoded.offset, decoded.global),
         std::tie(launch.kernel, launch.arguments, launch.svm_pointers, launch.offset, launch.global));

@@ -1,4 +1,4 @@
-#include "model/transfer_box.h"
+#include "model/base/transfer_box.h"
 
 #include <gtest/gtest.h>
 
@@ -19,7 +19,7 @@ std::vector<std::size_t> offsets_by_parts(const TransferBox& box, const HostRows
 }
 
 TEST(TransferBox, PartsOfAnySizeCoverTheBoxOnceInPackedOrder) {
-  const TransferBox box = TransferBox::of_image(true, wire::Id{1}, {2, 1, 3}, {5, 3, 4}, 4);
+  const TransferBox box = TransferBox::of_image(true, state::Id{1}, {2, 1, 3}, {5, 3, 4}, 4);
   std::array<char, 400> memory{};
   const HostRows host{memory.data(), 28, 100};
   std::vector<std::size_t> expected;
@@ -31,10 +31,10 @@ TEST(TransferBox, PartsOfAnySizeCoverTheBoxOnceInPackedOrder) {
 }
 
 TEST(TransferBox, APartKeepsItsPlaceOnTheDevice) {
-  const TransferBox box = TransferBox::of_image(false, wire::Id{1}, {2, 1, 3}, {5, 3, 4}, 4);
-  const wire::Copy copy = box.copy_of(box.part_at(80, 45), {wire::Id{2}});
-  EXPECT_EQ(copy.to.origin, (wire::Size3{2, 2, 4}));
-  EXPECT_EQ(copy.extent, (wire::Size3{5, 2, 1}));
+  const TransferBox box = TransferBox::of_image(false, state::Id{1}, {2, 1, 3}, {5, 3, 4}, 4);
+  const wire::Copy copy = box.copy_of(box.part_at(80, 45), {state::Id{2}});
+  EXPECT_EQ(copy.to.origin, (state::Size3{2, 2, 4}));
+  EXPECT_EQ(copy.extent, (state::Size3{5, 2, 1}));
 }
 
 }  // namespace

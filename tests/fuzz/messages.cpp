@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <fstream>
 
-#include "model/features.h"
+#include "model/objects/features.h"
 #include "supervisor/catalog.h"
 #include "wire/ring.h"
 
@@ -17,14 +17,14 @@ namespace {
 constexpr char kRingMemory = 'r';
 constexpr char kMessageBody = 'm';
 
-wire::Bytes encoded(const wire::Notice& notice) {
-  wire::Bytes bytes;
+state::Bytes encoded(const wire::Notice& notice) {
+  state::Bytes bytes;
   wire::Encoder(bytes).put(notice);
   return bytes;
 }
 
 void use_as_the_client_does(wire::Notice& notice) {
-  const wire::Bytes bytes = encoded(notice);
+  const state::Bytes bytes = encoded(notice);
   wire::Notice again;
   wire::Decoder().get(bytes, again);
   if (encoded(again) != bytes) std::abort();

@@ -21,6 +21,7 @@
 #include <nlohmann/json.hpp>
 
 #include "capsule/format.h"
+#include "capsule/state.h"
 #include "diagnosis/runner/session.h"
 
 namespace bulkhead::diagnosis::runner {
@@ -76,13 +77,14 @@ void run_capsule(Events& events, std::size_t device_index, bool inspect) {
   capsule::Capsule capsule = capsule::read(STDIN_FILENO);
   Session session(all_devices().at(device_index));
   // Memory comes before the program, so that Oclgrind numbers it from 1 in the capsule's order.
-  if (capsule.launch) session.create_memory(*capsule.launch);
+  capsule::LaunchState saved = capsule.launch ? capsule::to_state(*capsule.launch) : capsule::LaunchState();
+  session.create_objects(saved.context);
   events.add({{"step", "build"}});
   session.build(capsule.program);
   if (!capsule.launch) return;
 
   capsule::Launch& launch = *capsule.launch;
-  session.create_kernel(launch);
+  session.create_kernel(launch.kernel, saved.launch);
   if (inspect) {
     json parameters = json::array();
     for (cl_uint index = 0; index < launch.arguments.size(); ++index) {
@@ -90,15 +92,18 @@ void run_capsule(Events& events, std::size_t device_index, bool inspect) {
           {session.parameter(index, CL_KERNEL_ARG_NAME), session.parameter(index, CL_KERNEL_ARG_TYPE_NAME)});
     }
     // Left to itself, Oclgrind makes groups of one work-item, in which no barrier or race can go wrong.
-    if (launch.local.empty()) launch.local = session.typical_local_size(launch.global);
+    if (launch.local.empty()) {
+      launch.local = session.typical_local_size(launch.global);
+      std::ranges::copy(launch.local, saved.launch.local.emplace().begin());
+    }
     events.add({{"parameters", parameters}, {"local", launch.local}});
   }
   events.add({{"step", "launch"}});
   const auto start = std::chrono::steady_clock::now();
-  session.launch(launch);
+  session.launch(saved.launch);
   const std::chrono::nanoseconds took = std::chrono::steady_clock::now() - start;
   events.add({{"nanoseconds", took.count()}});
-  if (!inspect) events.add({{"checksums", session.checksums(launch)}});
+  if (!inspect) events.add({{"checksums", session.checksums(saved.context)}});
 }
 
 void serve(const std::vector<std::string>& arguments) {

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "capsule/headers.h"
+#include "execution/objects.h"
 
 namespace bulkhead::diagnosis::runner {
 namespace {
@@ -26,16 +27,6 @@ std::string query_text(auto function, auto... arguments) {
   function(arguments..., size, text.data(), nullptr);
   return text.substr(0, text.find('\0'));
 }
-
-cl_mem_flags flags_of(capsule::Access access) {
-  if (access == capsule::Access::kReadWrite) return CL_MEM_READ_WRITE;
-  return access == capsule::Access::kReadOnly ? CL_MEM_READ_ONLY : CL_MEM_WRITE_ONLY;
-}
-
-// CL_MEM_COPY_HOST_PTR only reads through it.
-void* host_pointer(const std::string& contents) { return const_cast<char*>(contents.data()); }
-
-const std::size_t* or_null(const capsule::Range& range) { return range.empty() ? nullptr : range.data(); }
 
 }  // namespace
 
@@ -69,31 +60,36 @@ Session::Session(cl_device_id device)
       context_(create("clCreateContext", clCreateContext, nullptr, 1, &device_, nullptr, nullptr)),
       queue_(create("clCreateCommandQueue", clCreateCommandQueue, context_, device_, 0)) {}
 
-void Session::create_memory(const capsule::Launch& launch) {
-  for (const capsule::Buffer& buffer : launch.buffers) {
-    buffers_.push_back(create("clCreateBuffer", clCreateBuffer, context_,
-                              flags_of(buffer.access) | CL_MEM_COPY_HOST_PTR, buffer.contents.size(),
-                              host_pointer(buffer.contents)));
+void Session::create_objects(const state::Context& objects) {
+  for (const state::Object& object : objects.objects) {
+    execution::HostPointer host;
+    if (object.contents) host = {CL_MEM_COPY_HOST_PTR, object.contents->data()};
+    const char* call = "";
+    const capsule::Overloaded make{
+        [&](const state::BufferRecord& record) {
+          call = "clCreateBuffer";
+          memories_[record.id] = execution::create_buffer(context_, record, host).release();
+        },
+        [&](const state::SubBufferRecord& record) {
+          call = "clCreateSubBuffer";
+          memories_[record.id] = execution::create_sub_buffer(memory(record.parent), record).release();
+        },
+        [&](const state::ImageRecord& record) {
+          call = "clCreateImage";
+          cl_mem parent = record.parent == state::Id::kNone ? nullptr : memory(record.parent);
+          memories_[record.id] = execution::create_image(context_, record, parent, host).release();
+        },
+        [&](const state::SamplerRecord& record) {
+          call = "clCreateSampler";
+          samplers_[record.id] = execution::create_sampler(context_, record).release();
+        },
+        [](const auto&) { throw std::logic_error("a capsule has no such object"); }};
+    try {
+      std::visit(make, *object.record);
+    } catch (const execution::DriverError& error) {
+      throw CallFailed(call, error.status());
+    }
   }
-  for (const capsule::Image& image : launch.images) images_.push_back(create_image(image));
-}
-
-cl_mem Session::create_view(const capsule::BufferView& view) const {
-  if (!view.part) return buffers_[view.buffer];
-  const cl_buffer_region region{view.part->offset, view.part->size};
-  return create("clCreateSubBuffer", clCreateSubBuffer, buffers_[view.buffer], flags_of(view.part->access),
-                CL_BUFFER_CREATE_TYPE_REGION, &region);
-}
-
-cl_mem Session::create_image(const capsule::Image& image) const {
-  const cl_image_format format{image.channel_order, image.channel_type};
-  cl_image_desc shape{image.type, image.width, image.height, image.depth, image.layers, image.row_pitch};
-  if (image.store) {
-    shape.buffer = create_view(*image.store);
-    return create("clCreateImage", clCreateImage, context_, flags_of(image.access), &format, &shape, nullptr);
-  }
-  return create("clCreateImage", clCreateImage, context_, flags_of(image.access) | CL_MEM_COPY_HOST_PTR,
-                &format, &shape, host_pointer(image.contents));
 }
 
 cl_program Session::create_unit(const capsule::Unit& unit) const {
@@ -142,46 +138,27 @@ void Session::build(const capsule::Program& program) {
   check_build(status, "clLinkProgram", program_);
 }
 
-void Session::set_argument(cl_uint index, const capsule::Argument& argument) const {
-  const auto set_handle = [&](const void* handle) {
-    return clSetKernelArg(kernel_, index, sizeof handle, &handle);
-  };
-  const capsule::Overloaded set{
-      [&](const capsule::Value& value) {
-        return clSetKernelArg(kernel_, index, value.bytes.size(), value.bytes.data());
-      },
-      [&](const capsule::LocalMemory& local) { return clSetKernelArg(kernel_, index, local.size, nullptr); },
-      [&](const capsule::NullBuffer&) { return set_handle(nullptr); },
-      [&](const capsule::BufferView& view) { return set_handle(create_view(view)); },
-      [&](const capsule::ImageView& view) { return set_handle(images_[view.image]); },
-      [&](const capsule::Sampler& sampler) {
-        return set_handle(create("clCreateSampler", clCreateSampler, context_, sampler.normalized,
-                                 sampler.addressing, sampler.filter));
-      }};
-  check(std::visit(set, argument), "clSetKernelArg");
-}
-
-void Session::create_kernel(const capsule::Launch& launch) {
-  kernel_ = create("clCreateKernel", clCreateKernel, program_, launch.kernel.c_str());
+void Session::create_kernel(const std::string& name, const state::Launch& launch) {
+  kernel_ = create("clCreateKernel", clCreateKernel, program_, name.c_str());
   for (cl_uint index = 0; index < launch.arguments.size(); ++index)
-    set_argument(index, launch.arguments[index]);
+    check(execution::set_argument(kernel_, index, launch.arguments[index], *this), "clSetKernelArg");
 }
 
-void Session::launch(const capsule::Launch& launch) {
+void Session::launch(const state::Launch& launch) {
   cl_event done = nullptr;
-  check(clEnqueueNDRangeKernel(queue_, kernel_, launch.global.size(), or_null(launch.offset),
-                               launch.global.data(), or_null(launch.local), 0, nullptr, &done),
-        "clEnqueueNDRangeKernel");
+  check(execution::enqueue_launch(kernel_, launch, {queue_, {}, &done}), "clEnqueueNDRangeKernel");
   check(clFinish(queue_), "clFinish");
   check(clWaitForEvents(1, &done), "clWaitForEvents");
 }
 
-std::vector<std::uint64_t> Session::checksums(const capsule::Launch& launch) const {
+std::vector<std::uint64_t> Session::checksums(const state::Context& objects) const {
   std::vector<std::uint64_t> sums;
-  for (std::size_t index = 0; index < buffers_.size(); ++index) {
-    std::string bytes(launch.buffers[index].contents.size(), '\0');
-    check(clEnqueueReadBuffer(queue_, buffers_[index], CL_TRUE, 0, bytes.size(), bytes.data(), 0, nullptr,
-                              nullptr),
+  for (const state::Object& object : objects.objects) {
+    const auto* buffer = std::get_if<state::BufferRecord>(object.record.get());
+    if (buffer == nullptr) continue;
+    std::string bytes(buffer->size, '\0');
+    check(clEnqueueReadBuffer(queue_, memories_.at(buffer->id), CL_TRUE, 0, bytes.size(), bytes.data(), 0,
+                              nullptr, nullptr),
           "clEnqueueReadBuffer");
     sums.push_back(capsule::checksum_of(bytes));
   }

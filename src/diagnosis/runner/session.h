@@ -6,7 +6,10 @@
 #include <string>
 #include <vector>
 
+#include <map>
 #include "capsule/capsule.h"
+#include "execution/launch.h"
+#include "state/context.h"
 
 namespace bulkhead::diagnosis::runner {
 
@@ -23,17 +26,17 @@ capsule::Device identify(cl_device_id device);
 
 // The OpenCL calls of one run: the same as reproducer.cpp writes out in C. Each step throws CallFailed.
 // Nothing is released, because the process ends with the run and its driver may be broken by then.
-class Session {
+class Session final : private execution::Handles {
  public:
   explicit Session(cl_device_id device);
 
-  void create_memory(const capsule::Launch& launch);
+  void create_objects(const state::Context& objects);
   void build(const capsule::Program& program);
-  void create_kernel(const capsule::Launch& launch);
-  void launch(const capsule::Launch& launch);
+  void create_kernel(const std::string& name, const state::Launch& launch);
+  void launch(const state::Launch& launch);
 
   // One for each buffer.
-  std::vector<std::uint64_t> checksums(const capsule::Launch& launch) const;
+  std::vector<std::uint64_t> checksums(const state::Context& objects) const;
 
   // Empty if the driver does not say.
   std::string parameter(cl_uint index, cl_kernel_arg_info what) const;
@@ -42,17 +45,19 @@ class Session {
   capsule::Range typical_local_size(const capsule::Range& global) const;
 
  private:
-  cl_mem create_view(const capsule::BufferView& view) const;
-  cl_mem create_image(const capsule::Image& image) const;
+  cl_mem memory(state::Id id) override { return memories_.at(id); }
+  cl_sampler sampler(state::Id id) override { return samplers_.at(id); }
+  cl_command_queue device_queue(state::Id /*id*/) override {
+    throw std::logic_error("a capsule has no queue");
+  }
   cl_program create_unit(const capsule::Unit& unit) const;
   void check_build(cl_int status, const char* call, cl_program program) const;
-  void set_argument(cl_uint index, const capsule::Argument& argument) const;
 
   cl_device_id device_;
   cl_context context_ = nullptr;
   cl_command_queue queue_ = nullptr;
-  std::vector<cl_mem> buffers_;
-  std::vector<cl_mem> images_;
+  std::map<state::Id, cl_mem> memories_;
+  std::map<state::Id, cl_sampler> samplers_;
   cl_program program_ = nullptr;
   cl_kernel kernel_ = nullptr;
 };

@@ -1,0 +1,1 @@
+bulkhead_part(execution SOURCES launch.cpp objects.cpp USES bulkhead_state)

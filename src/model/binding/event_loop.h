@@ -1,0 +1,69 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+
+#include "model/binding/binding.h"
+#include "model/binding/context_mutex.h"
+#include "os/doorbell.h"
+
+namespace bulkhead::model {
+
+// How much a thread may take on: a call that should return at once leaves large copies to others.
+enum class Effort : std::uint8_t { kLight, kAny };
+
+// How threads wait for a context's worker. Each waiter does the context's work itself, and lets go of the
+// lock only to sleep or to copy, so anything may change across a wait.
+class EventLoop {
+ public:
+  class Handler {
+   public:
+    virtual ~Handler() = default;
+    // Takes in what the worker has said, and moves commands on.
+    virtual void pump(Effort effort) = 0;
+    // This thread is about to stop looking after the context.
+    virtual void before_unlock() = 0;
+  };
+
+  EventLoop(ContextMutex& mutex, const Binding& binding, Handler& handler)
+      : mutex_(mutex), binding_(binding), handler_(handler) {}
+
+  void pump(Effort effort) { handler_.pump(effort); }
+  template <typename Condition>
+  void wait_until(const Condition& done) {
+    while (!done()) {
+      const Position before = position();
+      pump(Effort::kAny);
+      if (done()) return;
+      sleep_past(before);
+    }
+  }
+  // Has waiting threads look again.
+  void announce();
+
+  // Runs `work` without the lock. Recovery and parking must wait until it is done.
+  void unlocked(const std::function<void()>& work);
+  bool has_unlocked_work() const { return unlocked_ != 0; }
+
+ private:
+  // Changes whenever there may be something new for a waiter to look at.
+  struct Position {
+    std::uint64_t generation = 0;
+    transport::Link::Position on_link;
+    std::uint32_t announcements = 0;
+  };
+
+  Position position() const;
+  void sleep_past(const Position& before);
+
+  ContextMutex& mutex_;
+  const Binding& binding_;
+  Handler& handler_;
+  int sleepers_ = 0;
+  int unlocked_ = 0;
+  std::atomic<std::uint32_t> announcements_{0};
+  os::Doorbell announced_;  // For those who wait while there is no connection.
+};
+
+}  // namespace bulkhead::model

@@ -1,0 +1,48 @@
+#include "model/objects/compartment.h"
+
+#include <utility>
+
+#include "report/trace.h"
+#include "settings/settings.h"
+
+namespace bulkhead::model {
+namespace {
+
+supervisor::WorkerKey worker_key_for(const Devices& devices, state::Properties properties) {
+  supervisor::WorkerKey key{devices.front()->platform().library,
+                            {{}, std::move(properties), settings::current().check, report::is_tracing()}};
+  for (const auto& device : devices) key.context.devices.push_back(device->path());
+  return key;
+}
+
+}  // namespace
+
+Compartment::Compartment(Devices devices, state::Properties driver_properties)
+    : devices_(std::move(devices)), key_(worker_key_for(devices_, std::move(driver_properties))) {
+  for (const auto& device : devices_)
+    profile_.add(
+        {wire::text_in(device->platform().answers, CL_PLATFORM_NAME), device->name(), device->type()});
+}
+
+void Compartment::set_context(Context* context) {
+  context_ = context;
+  if (context == nullptr) on_closed();
+}
+
+Compartment::Listing Compartment::add(Resource& resource) {
+  on_added(resource);
+  return resources_.insert(resources_.end(), &resource);
+}
+
+void Compartment::remove(Listing listing) {
+  const state::Id id = (*listing)->id();
+  resources_.erase(listing);
+  try {
+    if (supervisor::Connection* live = binding_.connection()) live->post(wire::Release{id});
+    if (Binding::Parked* parked = binding_.parked()) parked->released.push_back(id);
+    on_removed(id);
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the real object only lives longer.
+  }
+}
+
+}  // namespace bulkhead::model

@@ -1,0 +1,98 @@
+#include "model/objects/executable.h"
+
+#include <algorithm>
+
+#include "model/objects/compartment.h"
+#include "settings/settings.h"
+#include "wire/hash.h"
+
+namespace bulkhead::model {
+namespace {
+
+// Empty for a question that is not worth remembering, or whose answer depends on more.
+std::optional<std::uint64_t> key_of(const wire::Query& query) {
+  if (query.topic == wire::Query::Topic::kBinary || !query.arguments.empty()) return std::nullopt;
+  return wire::Fingerprint()
+      .add(query.topic)
+      .add(query.object)
+      .add(query.name)
+      .add(query.device.value_or(~0U))
+      .add(query.number)
+      .add(wire::hash(query.input))
+      .value();
+}
+
+}  // namespace
+
+Executable::Outcome Executable::create(Compartment& compartment, state::Recipe recipe) {
+  Ref<Executable> executable(new Executable(compartment));
+  recipe.id = executable->id();
+  if (!recipe.steps.empty()) compartment.prepare_for_build();
+  wire::Request request = state::ProgramRecord{std::move(recipe)};
+  wire::Reply reply = compartment.call(request);
+  auto* facts = std::get_if<wire::ProgramFacts>(&reply.value);
+  if (facts == nullptr) return {{}, reply.status != CL_SUCCESS ? reply.status : CL_OUT_OF_RESOURCES};
+  if (!facts->exists) return {{}, reply.status, facts->binary_statuses};
+  if (!facts->unrepeatable.empty()) compartment.binding().tie_to_worker(facts->unrepeatable);
+  if (facts->alters_worker) compartment.binding().keep_worker_from_reuse();
+  auto& program = std::get<state::ProgramRecord>(request);
+  program.recipe.record = std::move(facts->record);
+  executable->add_to_list(std::move(program));
+  return {executable, reply.status, facts->binary_statuses};
+}
+
+void Executable::save() {
+  if (!recipe().record.needs_saving()) return;
+  auto facts = supervisor::value_of<wire::ProgramFacts>(compartment().binding().connection()->call(
+      wire::SaveProgram{recipe()}, settings::current().build_timeout));
+  if (!facts.unrepeatable.empty()) return compartment().binding().tie_to_worker(facts.unrepeatable);
+  state::ProgramRecord saved{recipe()};
+  saved.recipe.record = std::move(facts.record);
+  replace_record(std::move(saved));
+}
+
+wire::Answer Executable::ask(const wire::Query& query, const Resource* kernel) {
+  const std::optional<std::uint64_t> key = key_of(query);
+  if (const auto known = key ? answers_.find(*key) : answers_.end(); known != answers_.end())
+    return known->second;
+  std::optional<wire::Reply> reply;
+  try {
+    reply = compartment().call(query);
+  } catch (const Error&) {
+    if (!compartment().is_lost()) throw;
+    reply = ask_another_worker(query, kernel);
+  }
+  wire::Answer answer{reply->status};
+  if (answer.status == CL_SUCCESS) answer.value = supervisor::value_of<state::Bytes>(std::move(*reply));
+  if (key && answer.status == CL_SUCCESS) answers_[*key] = answer;
+  return answer;
+}
+
+wire::Reply Executable::ask_another_worker(const wire::Query& query, const Resource* kernel) {
+  wire::Reply reply;
+  compartment().with_scratch_connection([&](supervisor::Connection& scratch) {
+    scratch.call(wire::request_for(record()), settings::current().build_timeout);
+    if (kernel != nullptr) supervisor::require_success(scratch.call(wire::request_for(kernel->record())));
+    reply = scratch.call(query);
+  });
+  return reply;
+}
+
+Ref<KernelEntry> KernelEntry::create(Executable& executable, const std::string& name) {
+  Ref<KernelEntry> entry(new KernelEntry(executable));
+  entry->facts_ = supervisor::value_of<wire::KernelFacts>(
+      entry->create_in_worker(state::KernelRecord{entry->id(), executable.id(), name}));
+  entry->accepted_.resize(entry->facts_.parameters.size());
+  return entry;
+}
+
+void KernelEntry::try_argument(cl_uint index, const state::Argument& argument, std::uint64_t shape) {
+  constexpr std::size_t kMostRemembered = 32;
+  std::vector<std::uint64_t>& shapes = accepted_.at(index);
+  if (std::find(shapes.begin(), shapes.end(), shape) != shapes.end()) return;
+  supervisor::require_success(compartment().call(wire::TryArgument{id(), index, argument}));
+  if (shapes.size() >= kMostRemembered) shapes.erase(shapes.begin());
+  shapes.push_back(shape);
+}
+
+}  // namespace bulkhead::model

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+
+#include "model/objects/object.h"
+
+namespace bulkhead::model {
+
+// A real program: the result, good or bad, of following one recipe. It never changes, so its answers are
+// kept.
+class Executable : public Resource {
+ public:
+  struct Outcome {
+    Ref<Executable> executable;  // Null if the driver made nothing.
+    cl_int status = CL_SUCCESS;
+    std::vector<cl_int> binary_statuses;
+  };
+
+  // Throws Error if the context is lost, or CompilerFault.
+  static Outcome create(Compartment& compartment, state::Recipe recipe);
+
+  const state::Recipe& recipe() const { return std::get<state::ProgramRecord>(record()).recipe; }
+
+  // Gets its binary, if it takes that to be sure of the same program on another worker. The context must be
+  // live. Throws WorkerFailed.
+  void save();
+
+  // Asks about this program, or about `kernel`, which is one of its. Works on a lost context too.
+  wire::Answer ask(const wire::Query& query, const Resource* kernel = nullptr);
+
+ private:
+  explicit Executable(Compartment& compartment) : Resource(compartment) {}
+
+  wire::Reply ask_another_worker(const wire::Query& query, const Resource* kernel);
+
+  std::map<std::uint64_t, wire::Answer> answers_;
+};
+
+// A real kernel, which all the client's kernels of one name share.
+class KernelEntry : public Resource {
+ public:
+  static Ref<KernelEntry> create(Executable& executable, const std::string& name);
+  ~KernelEntry() override { remove_from_list(); }
+
+  Executable& executable() const { return *executable_; }
+  const std::string& name() const { return std::get<state::KernelRecord>(record()).name; }
+  const wire::KernelFacts& facts() const { return facts_; }
+
+  // Throws the driver's error, unless it has accepted an argument of that shape before.
+  void try_argument(cl_uint index, const state::Argument& argument, std::uint64_t shape);
+
+ private:
+  explicit KernelEntry(Executable& executable)
+      : Resource(executable.compartment()), executable_(&executable) {}
+
+  Ref<Executable> executable_;
+  wire::KernelFacts facts_;
+  std::vector<std::vector<std::uint64_t>> accepted_;  // By index.
+};
+
+}  // namespace bulkhead::model

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "model/objects/memory.h"
+#include "model/objects/program.h"
+#include "model/objects/queue.h"
+
+namespace bulkhead::model {
+
+// A launch with the objects that it uses.
+struct BoundLaunch {
+  state::Launch launch;
+  Ref<KernelEntry> kernel;
+  std::vector<Ref<Memory>> memories;
+  std::vector<Ref<Object>> others;
+  std::uint64_t shape = 0;  // A hash of all that its validity depends on.
+};
+
+// A kernel's name and the arguments set so far. The driver hears of them only with each launch.
+class Kernel : public Object {
+ public:
+  static constexpr Kind kKind = Kind::kKernel;
+
+  Kernel(Program& program, Ref<KernelEntry> entry);
+  ~Kernel() override;
+
+  Ref<Kernel> clone() const;
+  Program& program() const { return *program_; }
+  KernelEntry& entry() const { return *entry_; }
+
+  // These throw the driver's error, or Misuse.
+  void set_argument(cl_uint index, std::size_t size, const void* value);
+  void set_svm_argument(cl_uint index, const void* address);
+  void set_svm_pointers(std::vector<std::uint64_t> addresses) { svm_pointers_ = std::move(addresses); }
+
+  // Completes `launch`, which has the ranges, with the arguments as they are now.
+  BoundLaunch bind(state::Launch&& launch, const Queue& queue) const;
+  // `query.object` is filled in, and the arguments too if the answer may depend on them.
+  state::Bytes ask(wire::Query query) const;
+
+ private:
+  // As in the driver, an argument does not keep its object alive.
+  struct BoundArgument {
+    Handle* handle = nullptr;
+    std::uint64_t shape = 0;
+  };
+
+  wire::KernelFacts::Parameter parameter(cl_uint index) const;
+  Object& bound_object(cl_uint index) const;
+  void accept(cl_uint index, state::Argument argument, BoundArgument target);
+
+  Ref<Program> program_;
+  Ref<KernelEntry> entry_;
+  std::vector<state::Argument> arguments_;
+  std::vector<BoundArgument> bound_;
+  std::vector<std::uint64_t> svm_pointers_;
+};
+
+}  // namespace bulkhead::model

@@ -1,0 +1,204 @@
+#include "model/objects/memory.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "drivers/traits.h"
+#include "model/objects/context.h"
+
+namespace bulkhead::model {
+namespace {
+
+using Pinning = supervisor::Pinning;
+
+// From these sizes on, a buffer lives in shared memory: one that asks for host memory, and any on a CPU
+// device. There a smaller one does so too, down to kLargeMemoryBytes, while the connection's pool has room.
+constexpr std::size_t kSharedIfAskedBytes = std::size_t{64} << 10;
+constexpr std::size_t kSharedOnHostBytes = std::size_t{32} << 20;
+constexpr std::size_t kLargeMemoryBytes = std::size_t{1} << 20;
+constexpr std::size_t kViewAlignment = 512;
+
+bool belongs_in_shared_memory(const Compartment& compartment, const Memory::Description& buffer) {
+  const auto fits = [&](const auto& device) {
+    return buffer.size <= wire::value_in<cl_ulong>(device->answers(), CL_DEVICE_MAX_MEM_ALLOC_SIZE);
+  };
+  const bool asked = (buffer.flags & CL_MEM_ALLOC_HOST_PTR) != 0 && buffer.size >= kSharedIfAskedBytes;
+  return (asked ||
+          (compartment.profile().has(drivers::kUsesHostMemory) && buffer.size >= kLargeMemoryBytes)) &&
+         buffer.properties.size() <= 1 &&
+         std::any_of(compartment.devices().begin(), compartment.devices().end(), fits);
+}
+
+std::shared_ptr<supervisor::Region> borrow_region(supervisor::Connection& connection, std::size_t size) try {
+  return connection.memory().region_pool().lend(size);
+} catch (const std::runtime_error&) {
+  return nullptr;
+}
+
+// Null if there is no memory to be had.
+std::shared_ptr<supervisor::Region> try_to_share(Compartment& compartment, std::size_t size,
+                                                 Pinning pinning) {
+  supervisor::Connection& connection = compartment.connection();
+  if (supervisor::Region::are_scarce()) return nullptr;
+  try {
+    return connection.memory().share(size, pinning);
+  } catch (const std::runtime_error&) {
+    return nullptr;
+  }
+}
+
+std::shared_ptr<char> private_memory(std::size_t size) {
+  if (size >= kLargeMemoryBytes) {
+    const auto mapping = std::make_shared<os::Mapping>(os::Mapping::anonymous(size));
+    return {mapping, mapping->data()};
+  }
+  auto* block =
+      static_cast<char*>(std::aligned_alloc(kViewAlignment, (size / kViewAlignment + 1) * kViewAlignment));
+  if (block == nullptr) throw std::bad_alloc();
+  return {block, std::free};
+}
+
+}  // namespace
+
+Ref<Memory> Memory::create(Compartment& compartment, Description description, state::Record record) {
+  Ref<Memory> memory(new Memory(compartment, std::move(description)));
+  std::visit(
+      [&](auto& request) {
+        if constexpr (requires { request.id; }) request.id = memory->id();
+      },
+      record);
+  memory->create_in_worker(std::move(record));
+  memory->awaits_allocation_ =
+      memory->size() >= kLargeMemoryBytes && compartment.profile().has(drivers::kAllocatesAtFirstUse);
+  return memory;
+}
+
+Ref<Memory> Memory::create_buffer(Compartment& compartment, Description description) {
+  state::BufferRecord record{{}, description.flags & ~kClientFlags, description.size, description.properties};
+  if (compartment.context().svm().holds(description.host_pointer)) {
+    const wire::Place address{state::Id::kNone, {reinterpret_cast<std::size_t>(description.host_pointer)}};
+    Ref<Memory> buffer(new Memory(compartment, std::move(description)));
+    record.id = buffer->id();
+    buffer->create_in_worker(record, wire::MakeBuffer{record, address});
+    return buffer;
+  }
+  if (belongs_in_shared_memory(compartment, description)) {
+    Ref<Memory> buffer(new Memory(compartment, description));
+    if (buffer->create_in_region(record)) return buffer;
+  }
+  return create(compartment, std::move(description), std::move(record));
+}
+
+// A region is of use to one worker only, so the buffer is listed as a plain one, for any later worker.
+bool Memory::create_in_region(state::BufferRecord record) {
+  // One that is made amid commands is likely to be a temporary, which the heap keeps warmer in the cache.
+  if (compartment().profile().has(drivers::kUsesHostMemory) && size() < kSharedOnHostBytes &&
+      !compartment().has_unfinished_commands())
+    region_ = borrow_region(compartment().connection(), size());
+  is_pooled_ = region_ != nullptr;
+  if (!region_ && (size() >= kSharedOnHostBytes || (what_.flags & CL_MEM_ALLOC_HOST_PTR) != 0)) {
+    region_ = try_to_share(compartment(), size(), Pinning::kPageable);
+  }
+  if (!region_) return false;
+  const std::uint64_t generation = compartment().binding().generation();
+  record.id = id();
+  const wire::MakeBuffer shared{record, wire::Place{region_->id}};
+  // Until it is listed, nothing tells it that its worker has gone.
+  const auto forget_if_stale = [generation](Memory* self) {
+    if (self->compartment().binding().generation() != generation) self->region_.reset();
+  };
+  const std::unique_ptr<Memory, decltype(forget_if_stale)> until_return(this, forget_if_stale);
+  if (compartment().call(shared).status != CL_SUCCESS) return false;
+  lives_in_region_ = true;
+  awaits_allocation_ = compartment().profile().has(drivers::kAllocatesAtFirstUse);
+  add_to_list(std::move(record));
+  return true;
+}
+
+Memory::~Memory() {
+  remove_from_list();
+  if (supervisor::Connection* connection = compartment().binding().connection();
+      connection != nullptr && region_) {
+    is_pooled_ ? connection->memory().region_pool().take_back(std::move(region_))
+               : connection->memory().unshare(*region_);
+  }
+  compartment().mutex().defer_in_reverse(std::move(destructors_));
+}
+
+cl_mem_flags Memory::client_flags() const {
+  const cl_mem_flags own = what_.flags & kClientFlags;
+  if (!what_.parent) return own;
+  return own |
+         (what_.parent->client_flags() & ((own & kHostAccessFlags) != 0 ? kHostPointerFlags : kClientFlags));
+}
+
+TransferBox Memory::whole(bool to_host) const {
+  if (what_.image) return TransferBox::of_image(to_host, id(), {}, what_.image->extent, what_.image->pixel);
+  return TransferBox::of_buffer(to_host, id(), 0, size());
+}
+
+char* Memory::storage() const {
+  if (what_.image || !root().lives_in_region_) return nullptr;
+  return root().region_->memory.data() + what_.offset;
+}
+
+char* Memory::view(std::size_t bytes_wanted) {
+  if (view_ != nullptr) return view_;
+  if (what_.host_pointer != nullptr) return view_ = what_.host_pointer;
+  if (what_.parent && !what_.image) return view_ = what_.parent->view(bytes_wanted) + what_.offset;
+  const std::size_t span = what_.image ? what_.image->slice_pitch * what_.image->extent[2] : size();
+  // A GPU reaches pinned memory by itself, but pinning a whole buffer to map a little of it is a waste.
+  if (!region_ && compartment().profile().has(drivers::kPinsMappedHostPointers) &&
+      span >= kLargeMemoryBytes && bytes_wanted >= span / 4) {
+    region_ = try_to_share(compartment(), span, Pinning::kPinned);
+  }
+  if (!region_) private_view_ = private_memory(span);
+  if (region_ && !region_->forked_view)
+    region_->forked_view.emplace(os::ForkedView::Kind::kReadOnly, region_->memory.data(),
+                                 region_->memory.size());
+  return view_ = region_ ? region_->memory.data() : private_view_.get();
+}
+
+void Memory::leave_worker(supervisor::Connection& connection) {
+  if (!region_) return;
+  connection.memory().unshare(*region_);
+  if (std::exchange(is_pooled_, false)) connection.memory().region_pool().write_off(*region_);
+  lives_in_region_ = false;
+  if (view_ != region_->memory.data()) region_.reset();
+}
+
+void Memory::show_to_forked_children(Window& window) const {
+  const Memory& viewed = what_.parent && !what_.image ? *what_.parent : *this;
+  if (!viewed.region_ || viewed.view_ != viewed.region_->memory.data()) return;
+  window.forked_view = std::make_shared<os::ForkedView>(os::ForkedView::Kind::kCopy, window.host.first,
+                                                        window.host.span(window.box));
+}
+
+ByteRange Memory::range_in_root() const {
+  return what_.image ? ByteRange{0, std::max<std::size_t>(root().size(), 1)}
+                     : ByteRange{what_.offset, size()};
+}
+
+void Memory::note_written(std::optional<ByteRange> part) {
+  Memory& owner = root();
+  owner.written_.add(part ? ByteRange{what_.offset + part->start, part->size} : range_in_root());
+  ++owner.version_;
+  owner.saved_.reset();
+}
+
+std::vector<ByteRange> Memory::written_parts_of(const TransferBox& box) const {
+  if (!root().has_own_contents()) return {};
+  if (!box.is_linear()) return {{0, box.bytes()}};
+  const std::size_t first = what_.offset + box.device.origin[0];
+  std::vector<ByteRange> parts = root().written_.within({first, box.bytes()});
+  for (ByteRange& part : parts) part.start -= first;
+  return parts;
+}
+
+std::string Memory::type_name() const {
+  if (what_.image) return "image";
+  if (type() == CL_MEM_OBJECT_PIPE) return "pipe";
+  return what_.parent ? "sub-buffer" : "buffer";
+}
+
+}  // namespace bulkhead::model

@@ -1,0 +1,132 @@
+#pragma once
+
+#include <algorithm>
+
+#include "model/base/byte_ranges.h"
+#include "model/objects/object.h"
+#include "model/replay/step.h"
+#include "os/forked_view.h"
+#include "supervisor/connection.h"
+
+namespace bulkhead::model {
+
+constexpr cl_mem_flags kHostPointerFlags = CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR;
+constexpr cl_mem_flags kHostAccessFlags =
+    CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS;
+// The driver never sees these: the host is in another process, and we must be able to save any object.
+constexpr cl_mem_flags kClientFlags = kHostPointerFlags | kHostAccessFlags;
+
+struct ImageLayout {
+  cl_image_format format{};
+  std::size_t pixel = 0;
+  state::Size3 extent{};  // With an array's layers on the axis after its last.
+  // Between steps along the second and third axes, in the host's view.
+  std::size_t row_pitch = 0;
+  std::size_t slice_pitch = 0;
+};
+
+// A buffer, sub-buffer, image or pipe.
+class Memory : public Resource {
+ public:
+  static constexpr Kind kKind = Kind::kMemory;
+
+  // What the program asked for.
+  struct Description {
+    cl_mem_object_type type = CL_MEM_OBJECT_BUFFER;
+    cl_mem_flags flags = 0;
+    std::size_t size = 0;
+    char* host_pointer = nullptr;  // Under CL_MEM_USE_HOST_PTR.
+    Ref<Memory> parent;
+    std::size_t offset = 0;  // In the parent.
+    state::Properties properties;
+    std::optional<ImageLayout> image;
+    std::size_t given_row_pitch = 0;  // Queries repeat these, whatever the layout.
+    std::size_t given_slice_pitch = 0;
+  };
+
+  // A pointer that the program has from a map call.
+  struct Window {
+    TransferBox box;
+    HostRows host;
+    cl_map_flags flags = 0;
+    std::shared_ptr<os::ForkedView> forked_view;  // If it lies in shared memory.
+  };
+
+  static Ref<Memory> create_buffer(Compartment& compartment, Description description);
+  static Ref<Memory> create(Compartment& compartment, Description description, state::Record record);
+  ~Memory() override;
+
+  const Description& description() const { return what_; }
+  cl_mem_object_type type() const { return what_.type; }
+  std::size_t size() const { return what_.size; }
+  // With those that it inherits.
+  cl_mem_flags client_flags() const;
+  Memory& root() { return what_.parent ? what_.parent->root() : *this; }
+  const Memory& root() const { return what_.parent ? what_.parent->root() : *this; }
+  TransferBox whole(bool to_host) const;
+  state::Shape shape() const {
+    return what_.image ? state::Shape{what_.image->extent, what_.image->pixel} : state::Shape{{size(), 1, 1}};
+  }
+  // Completes an image's description with what only the driver knew.
+  void lay_out(const ImageLayout& layout, std::size_t size) {
+    what_.image = layout;
+    what_.size = size;
+  }
+  // Where the real buffer keeps its bytes, if that is memory shared with the present worker.
+  char* storage() const;
+  // Where its first byte appears when mapped. The address never changes, and outlives any worker.
+  char* view(std::size_t bytes_wanted);
+  std::vector<Window>& windows() { return windows_; }
+  // Has a forked child keep the window's bytes as they are at the fork.
+  void show_to_forked_children(Window& window) const;
+  void leave_worker(supervisor::Connection& connection);
+
+  // Whether the driver may yet find that it has no room for it.
+  bool awaits_allocation() const { return root().awaits_allocation_; }
+  void note_allocated() { root().awaits_allocation_ = false; }
+
+  // Where it lies in its root. All of the root for an image that is made from another object.
+  ByteRange range_in_root() const;
+  // A command has written that part of it, or any part.
+  void note_written(std::optional<ByteRange> part = std::nullopt);
+  // False for one that is part of another, or was never written.
+  bool has_own_contents() const { return !written_.empty(); }
+  // Those of the packed bytes that something has written.
+  std::vector<ByteRange> written_parts_of(const TransferBox& box) const;
+  // Rises with every command that writes it. Only a root's counts.
+  std::uint64_t version() const { return version_; }
+  // The last copy of its contents, if that is still right and still exists.
+  std::shared_ptr<const state::Blob> saved_contents() const { return saved_.lock(); }
+  void note_saved(const std::shared_ptr<const state::Blob>& contents) { saved_ = contents; }
+  // The version() that its host pointer's memory is known to hold.
+  std::uint64_t version_on_host() const { return version_on_host_; }
+  void note_on_host(std::uint64_t version) { version_on_host_ = std::max(version_on_host_, version); }
+
+  // Called in reverse order when it has gone.
+  void on_destruction(std::function<void()> callback) { destructors_.push_back(std::move(callback)); }
+
+  std::string type_name() const override;
+  std::size_t bytes() const override { return what_.parent ? 0 : what_.size; }
+
+ private:
+  Memory(Compartment& compartment, Description description)
+      : Resource(compartment), what_(std::move(description)) {}
+
+  bool create_in_region(state::BufferRecord record);
+
+  Description what_;
+  std::shared_ptr<supervisor::Region> region_;
+  bool lives_in_region_ = false;
+  bool is_pooled_ = false;
+  std::shared_ptr<char> private_view_;
+  char* view_ = nullptr;
+  std::vector<Window> windows_;
+  bool awaits_allocation_ = false;
+  ByteRanges written_;
+  std::uint64_t version_ = 0;
+  std::uint64_t version_on_host_ = 0;
+  std::weak_ptr<const state::Blob> saved_;
+  std::vector<std::function<void()>> destructors_;
+};
+
+}  // namespace bulkhead::model

@@ -1,0 +1,68 @@
+#include "model/objects/object.h"
+
+#include "model/objects/context.h"
+#include "settings/settings.h"
+
+namespace bulkhead::model {
+
+Object::Object(Compartment& compartment, Role role)
+    : compartment_(compartment),
+      context_(role == Role::kMember ? &compartment.context() : nullptr),
+      id_(supervisor::new_id()) {}
+
+Object::~Object() {
+  if (handle_ != nullptr) handle_->close();
+}
+
+Context& Object::context() const { return compartment_.context(); }
+
+Handle* Object::publish(Kind kind) {
+  if (settings::current().leaks) made_at_ = std::make_unique<report::CallSite>(report::CallSite::capture());
+  handle_ = Handle::open(kind, this, compartment_.shared_from_this());
+  retain();
+  return handle_;
+}
+
+void Object::retain() {
+  if (retained_++ == 0) hold();
+}
+
+void Object::release() {
+  const Kind kind = handle_->kind();
+  if (retained_ == 0) {
+    throw Misuse(invalid_code(kind),
+                 std::string("the ") + name_of(kind) + " was released more often than retained");
+  }
+  if (--retained_ != 0) return;
+  // Commands in flight may be all that holds it now, and the program may never call again.
+  if (kind == Kind::kContext || kind == Kind::kQueue || kind == Kind::kMemory)
+    compartment_.finish_in_background();
+  drop();
+}
+
+Resource::~Resource() { remove_from_list(); }
+
+wire::Reply Resource::create_in_worker(state::Record record) {
+  const wire::Request request = wire::request_for(record);
+  return create_in_worker(std::move(record), request);
+}
+
+wire::Reply Resource::create_in_worker(state::Record record, const wire::Request& request) {
+  wire::Reply reply = compartment().call(request);
+  while (compartment().make_room(reply.status)) reply = compartment().call(request);
+  if (reply.status != CL_SUCCESS) throw Error(reply.status);
+  add_to_list(std::move(record));
+  return reply;
+}
+
+void Resource::add_to_list(state::Record record) {
+  replace_record(std::move(record));
+  listing_ = compartment().add(*this);
+}
+
+void Resource::remove_from_list() {
+  if (listing_) compartment().remove(*listing_);
+  listing_.reset();
+}
+
+}  // namespace bulkhead::model

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "model/objects/object.h"
+
+namespace bulkhead::model {
+
+class Sampler : public Resource {
+ public:
+  static constexpr Kind kKind = Kind::kSampler;
+
+  static Ref<Sampler> create(Compartment& compartment, state::SamplerRecord request) {
+    Ref<Sampler> sampler(new Sampler(compartment));
+    request.id = sampler->id();
+    sampler->create_in_worker(std::move(request));
+    return sampler;
+  }
+
+  const state::SamplerRecord& description() const { return std::get<state::SamplerRecord>(record()); }
+
+ private:
+  explicit Sampler(Compartment& compartment) : Resource(compartment) {}
+};
+
+}  // namespace bulkhead::model

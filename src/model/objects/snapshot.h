@@ -1,0 +1,14 @@
+#pragma once
+
+#include "model/objects/compartment.h"
+#include "state/context.h"
+
+namespace bulkhead::model {
+
+// A context's objects as they are now, without their contents.
+state::Context describe(const Compartment& compartment);
+
+// With their contents. The context must be live, with nothing in flight. Throws as Replayer does.
+state::Context snapshot(Compartment& compartment, const state::BlobMaker& new_blob);
+
+}  // namespace bulkhead::model

@@ -1,0 +1,77 @@
+#include "model/objects/svm.h"
+
+#include "model/objects/compartment.h"
+
+namespace bulkhead::model {
+
+void* SvmHeap::allocate(cl_svm_mem_flags flags, std::size_t size, cl_uint alignment) {
+  constexpr int kMostAttempts = 12;
+  if ((flags & (CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_SVM_ATOMICS)) != 0) throw Error(CL_INVALID_VALUE);
+  for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
+    // If an address is taken here, a larger request moves the driver on to another part of its space.
+    const std::size_t asked = attempt == 0 ? size : std::max(size, std::size_t{128} << (10 + attempt));
+    Block block{supervisor::new_id(), size};
+    const auto address = wire::from_bytes<std::uintptr_t>(supervisor::value_of<state::Bytes>(
+        compartment_.call(wire::MakeSvm{block.id, flags, asked, alignment})));
+    compartment_.binding().tie_to_worker("it uses shared virtual memory");
+    if (reserve_in_client(address, block)) {
+      blocks_.emplace(address, std::move(block));
+      return reinterpret_cast<void*>(address);
+    }
+    unusable_.push_back(block.id);
+  }
+  throw Error(CL_OUT_OF_HOST_MEMORY);
+}
+
+bool SvmHeap::reserve_in_client(std::uintptr_t address, Block& block) {
+  const std::size_t page = os::page_size();
+  const std::uintptr_t first = address / page * page;
+  const std::uintptr_t last = (address + block.size - 1) / page * page;
+  const auto claim = [&](std::uintptr_t start, std::size_t bytes) {
+    std::optional<os::Mapping> mapping = os::Mapping::anonymous_at(reinterpret_cast<void*>(start), bytes);
+    return mapping ? std::make_shared<os::Mapping>(std::move(*mapping)) : nullptr;
+  };
+  for (const std::uintptr_t edge : {first, last}) {
+    std::shared_ptr<os::Mapping> shared = edge_pages_[edge].lock();
+    if (!shared) edge_pages_[edge] = shared = claim(edge, page);
+    block.client_pages.push_back(std::move(shared));
+  }
+  if (last > first + page) block.client_pages.push_back(claim(first + page, last - first - page));
+  return std::find(block.client_pages.begin(), block.client_pages.end(), nullptr) == block.client_pages.end();
+}
+
+void SvmHeap::release(state::Id id) {
+  if (supervisor::Connection* connection = compartment_.binding().connection())
+    connection->post(wire::Release{id});
+}
+
+void SvmHeap::free(void* address) {
+  const auto block = blocks_.find(reinterpret_cast<std::uintptr_t>(address));
+  if (block == blocks_.end())
+    throw Misuse(CL_INVALID_VALUE, "the pointer is not a live SVM allocation of this context");
+  const std::size_t page = os::page_size();
+  const std::array edges{block->first / page * page, (block->first + block->second.size - 1) / page * page};
+  std::erase_if(windows_, [&](const Memory::Window& window) {
+    return reinterpret_cast<std::uintptr_t>(window.host.first) - block->first < block->second.size;
+  });
+  release(block->second.id);
+  blocks_.erase(block);
+  for (const std::uintptr_t edge : edges) {
+    if (edge_pages_[edge].expired()) edge_pages_.erase(edge);
+  }
+}
+
+void SvmHeap::free_all() {
+  while (!blocks_.empty()) free(reinterpret_cast<void*>(blocks_.begin()->first));
+  for (const state::Id id : unusable_) release(id);
+}
+
+std::size_t SvmHeap::room_after(const void* address) const {
+  const auto at = reinterpret_cast<std::uintptr_t>(address);
+  const auto after = blocks_.upper_bound(at);
+  if (after == blocks_.begin()) return 0;
+  const auto& [start, block] = *std::prev(after);
+  return at - start < block.size ? block.size - (at - start) : 0;
+}
+
+}  // namespace bulkhead::model

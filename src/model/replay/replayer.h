@@ -1,0 +1,54 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+
+#include "model/base/handle.h"
+#include "model/replay/step.h"
+#include "supervisor/connection.h"
+
+namespace bulkhead::model {
+
+// A replay did not go as the original did.
+class Diverged : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// Runs steps on a connection that has nothing else in flight. Its members block, and throw WorkerFailed for a
+// fault, Error for the driver's refusal, or Diverged.
+class Replayer {
+ public:
+  // `timeout` is for each command.
+  explicit Replayer(supervisor::Connection& connection, os::Timeout timeout = {})
+      : connection_(connection), timeout_(timeout) {}
+
+  // A command may still be running when these return.
+  void play(const Step& step);
+  void play(const Steps& steps);
+  // Makes all of its objects, with their contents.
+  void restore(const state::Context& context);
+  // Waits for all that was played.
+  void wait();
+  // The same, and releases what the replayer made for itself.
+  void finish();
+
+  // Passes the packed bytes to `use`, in parts.
+  void read(const TransferBox& box, const std::function<void(std::string_view)>& use,
+            state::Id queue = state::Id::kNone);
+
+ private:
+  void make(const state::Record& record);
+  void write(const RecordedTransfer& recorded);
+  void enqueue(state::Id queue, wire::Operation operation);
+  supervisor::Staging::Block block_for(const TransferBox::Part& part);
+
+  supervisor::Connection& connection_;
+  os::Timeout timeout_;
+  state::Id own_queue_ = state::Id::kNone;
+  state::Id busy_queue_ = state::Id::kNone;
+  wire::Ticket last_ = wire::Ticket::kNone;
+  int outstanding_ = 0;
+};
+
+}  // namespace bulkhead::model

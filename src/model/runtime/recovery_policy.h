@@ -1,0 +1,31 @@
+#pragma once
+
+#include "model/scheduling/recorder.h"
+#include "supervisor/fault.h"
+#include "wire/notices.h"
+
+namespace bulkhead::model {
+
+// Keeps what it takes to bring a context back, and decides what becomes of it after a fault. All calls come
+// under the compartment's lock.
+class RecoveryPolicy : public Recorder {
+ public:
+  enum class Urgency : std::uint8_t { kNone, kWhenQuiet, kNow };
+
+  // kNow has new commands held back until the context is quiet.
+  virtual Urgency wants_checkpoint(bool quiet) = 0;
+  // Called while nothing is in flight. Throws WorkerFailed.
+  virtual void checkpoint() = 0;
+  // A compiler is about to run, and may crash.
+  virtual void expect_build() = 0;
+  // A launch that is still in flight wrote into a guard zone. Throws WorkerFailed.
+  virtual void note_overflow(const wire::Overflowed& overflow) = 0;
+
+  // The driver has printed something, which the program's stdout may have had already.
+  virtual void note_output(const wire::Printed& printed) = 0;
+
+  // Must end in WorkerLifecycle::resume() or WorkerLifecycle::lose().
+  virtual void recover(const supervisor::Fault& fault) = 0;
+};
+
+}  // namespace bulkhead::model

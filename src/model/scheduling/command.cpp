@@ -1,0 +1,54 @@
+#include "model/scheduling/command.h"
+
+#include "model/scheduling/scheduler.h"
+
+namespace bulkhead::model {
+
+CommandDesc CommandDesc::of(BoundLaunch&& launch) {
+  return {.type = CL_COMMAND_NDRANGE_KERNEL,
+          .operation = std::move(launch.launch),
+          .writes = std::move(launch.memories),
+          .others = std::move(launch.others),
+          .kernel = std::move(launch.kernel),
+          .shape = launch.shape};
+}
+
+std::optional<ByteRange> CommandDesc::written_range() const {
+  if (transfer && transfer->box().is_linear())
+    return ByteRange{transfer->box().device.origin[0], transfer->bytes()};
+  if (const auto* fill = std::get_if<wire::Fill>(&operation);
+      fill != nullptr && type == CL_COMMAND_FILL_BUFFER)
+    return ByteRange{fill->to.origin[0], fill->extent[0]};
+  if (const auto* copy = std::get_if<wire::Copy>(&operation);
+      copy != nullptr && type == CL_COMMAND_COPY_BUFFER)
+    return ByteRange{copy->to.origin[0], copy->extent[0]};
+  return std::nullopt;
+}
+
+// Whoever drops the last reference holds the compartment's lock, and so keeps it alive.
+void Command::operator delete(Command* command, std::destroying_delete_t /*tag*/) {
+  FreeList& memory = command->scheduler().command_memory();
+  command->~Command();
+  memory.give_back(command);
+}
+
+std::optional<Step> Command::as_step() const {
+  if (is_refused()) return std::nullopt;
+  if (desc_.transfer) return desc_.transfer->as_step(queue_->id());
+  if (std::holds_alternative<wire::Marker>(desc_.operation)) return std::nullopt;
+  return Executed{.queue = queue_->id(), .operation = desc_.operation};
+}
+
+std::optional<Step> Command::take_step() {
+  if (!std::holds_alternative<state::Launch>(desc_.operation)) return as_step();
+  return Executed{.queue = queue_->id(), .operation = std::move(desc_.operation)};
+}
+
+CommandDesc Command::take_back_desc() {
+  CommandDesc desc = std::exchange(desc_, {});
+  desc_.waits = desc.waits;
+  if (desc.transfer) desc.transfer->stop();
+  return desc;
+}
+
+}  // namespace bulkhead::model

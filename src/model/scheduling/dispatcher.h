@@ -1,0 +1,89 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/binding/event_loop.h"
+#include "model/objects/compartment.h"
+#include "model/scheduling/command_graph.h"
+#include "model/scheduling/host_hazards.h"
+#include "model/scheduling/run_queue.h"
+
+namespace bulkhead::model {
+
+// Takes each command through its states: to the worker, and to its end when the worker reports back.
+//
+// A command is sent only once all that it waits for has been, so whatever the worker has can run to its end
+// with no help from the program. Commands finish in an order that respects every dependency, so the order of
+// finishing is a valid order for replay.
+class Dispatcher {
+ public:
+  Dispatcher(Compartment& compartment, EventLoop& loop, Recorder& recorder);
+
+  CommandGraph& graph() { return graph_; }
+  const CommandGraph& graph() const { return graph_; }
+  const HostHazards& host_hazards() const { return host_hazards_; }
+
+  // A command with a `result` other than CL_COMPLETE fails with that, and never runs.
+  void add(Command& command, Command::Validation validation, cl_int result);
+  void set_user_event(Event& event, cl_int status);
+
+  // Takes in the worker's replies and completions.
+  void take_in(supervisor::Connection& connection);
+  // Sends, copies and finishes all that it can without waiting.
+  void advance(Effort effort);
+  bool can_advance(Effort effort) const { return run_queue_.has_work(effort); }
+
+  // Keeps commands from starting, so that the context becomes quiet: nothing is in flight.
+  void pause(bool paused);
+  bool is_quiet() const { return started_ == 0; }
+
+  // Has the command finish promptly even if the program never calls again.
+  void finish_in_background(Command& command);
+  // The same for all commands, until none is left.
+  void finish_all_in_background() { all_are_urgent_ = !graph_.empty(); }
+  bool needs_service_thread() const { return urgent_ != 0 || all_are_urgent_ || run_queue_.has_paused(); }
+
+  // Takes all commands back, to start again on another worker.
+  void rewind();
+  // Fails the program's commands that did not start before `first`, or with null, all commands. Call rewind()
+  // next.
+  void fail_from(const Command* first, cl_int status);
+
+  // The one function that changes a command's state. An illegal change loses the context, and returns false.
+  bool move(Command& command, CommandState to);
+
+ private:
+  void abandon(const std::string& why);
+  void schedule(Command& command);
+  void step(Command& command, Effort effort);
+  void start(Command& command, supervisor::Connection& connection);
+  void step_transfer(Command& command, supervisor::Connection& connection, Effort effort);
+  void submit(Command& command, supervisor::Connection& connection, wire::Operation& operation, bool is_last);
+  void mark_sent(Command& command);
+
+  void take_validations(supervisor::Connection& connection);
+  void take(const wire::Completed& completed, supervisor::Connection& connection);
+  void submission_ended(Command& command, const wire::Completed& completed, bool is_subject);
+  static void fail_late(Command& command, cl_int status);
+  void finish(Command& command);
+  void record(Command& command);
+  void release_dependents(Event& event, bool was_sent);
+  void count_started(const Command& command, int change);
+
+  Compartment& compartment_;
+  EventLoop& loop_;
+  Recorder& recorder_;
+  const bool observes_all_;  // The watchdog needs to hear of every command's end.
+  CommandGraph graph_;
+  HostHazards host_hazards_;
+  RunQueue run_queue_;
+  std::vector<Command*> validating_;
+  int started_ = 0;
+  int launches_started_ = 0;
+  std::size_t urgent_ = 0;
+  bool all_are_urgent_ = false;
+  bool paused_ = false;
+};
+
+}  // namespace bulkhead::model

@@ -1,0 +1,66 @@
+#include "model/scheduling/event.h"
+
+#include "model/base/callbacks.h"
+#include "model/objects/context_lock.h"
+#include "model/scheduling/command.h"
+#include "model/scheduling/host_pointers.h"
+#include "model/scheduling/scheduler.h"
+#include "settings/settings.h"
+
+namespace bulkhead::model {
+namespace {
+
+// The status to tell the program's callback.
+cl_int copy_back_for_callback(const std::shared_ptr<Compartment>& compartment, Scheduler& scheduler) {
+  if (!settings::current().copy_back) return CL_COMPLETE;
+  const ContextLock lock(compartment);
+  try {
+    copy_back_host_pointers(scheduler);
+    return CL_COMPLETE;
+  } catch (const std::exception&) {
+    return CL_OUT_OF_RESOURCES;
+  }
+}
+
+}  // namespace
+
+Event::~Event() {
+  if (type_ == CL_COMMAND_USER) scheduler_.forget_user_event(*this);
+}
+
+Command* Event::as_command() { return type_ == CL_COMMAND_USER ? nullptr : static_cast<Command*>(this); }
+
+void Event::when(cl_int trigger, Callback callback) {
+  prepare_callbacks();
+  if (status_ <= trigger) return fire(trigger, std::move(callback));
+  callbacks_.emplace_back(trigger, std::move(callback));
+  if (Command* command = as_command()) scheduler_.dispatcher().finish_in_background(*command);
+}
+
+void Event::set_status(cl_int status) {
+  status_ = status;
+  if (callbacks_.empty()) return;
+  auto waiting = std::exchange(callbacks_, {});
+  for (const cl_int stage : {CL_SUBMITTED, CL_RUNNING, CL_COMPLETE}) {
+    for (auto& [trigger, callback] : waiting) {
+      if (trigger != stage) continue;
+      if (status <= trigger) {
+        fire(trigger, std::move(callback));
+      } else {
+        callbacks_.emplace_back(trigger, std::move(callback));
+      }
+    }
+  }
+}
+
+void Event::fire(cl_int trigger, Callback callback) {
+  const cl_int told = status_ < CL_COMPLETE ? status_ : trigger;
+  post_callback([this, told, run = std::move(callback), compartment = compartment().shared_from_this()] {
+    run(told == CL_COMPLETE ? copy_back_for_callback(compartment, scheduler_) : told);
+    const ContextLock lock(compartment);
+    drop();
+  });
+  hold();
+}
+
+}  // namespace bulkhead::model

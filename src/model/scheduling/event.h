@@ -1,0 +1,49 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "model/objects/object.h"
+
+namespace bulkhead::model {
+
+class Command;
+class Scheduler;
+
+// A command's event or, by itself, a user event. The Dispatcher moves it on.
+class Event : public Object {
+ public:
+  static constexpr Kind kKind = Kind::kEvent;
+  using Callback = std::function<void(cl_int status)>;
+
+  Event(Compartment& compartment, Scheduler& scheduler, cl_command_type type = CL_COMMAND_USER)
+      : Object(compartment),
+        scheduler_(scheduler),
+        type_(type),
+        status_(type == CL_COMMAND_USER ? CL_SUBMITTED : CL_QUEUED) {}
+  ~Event() override;
+
+  Scheduler& scheduler() const { return scheduler_; }
+  cl_command_type type() const { return type_; }
+  cl_int status() const { return status_; }
+  bool is_finished() const { return status_ <= CL_COMPLETE; }
+  Command* as_command();
+
+  // Calls back, on the callback thread, once the status has reached `trigger`.
+  void when(cl_int trigger, Callback callback);
+
+ private:
+  friend class CommandGraph;
+  friend class Dispatcher;
+
+  void set_status(cl_int status);
+  void fire(cl_int trigger, Callback callback);
+
+  Scheduler& scheduler_;
+  cl_command_type type_;
+  cl_int status_;
+  std::vector<std::pair<cl_int, Callback>> callbacks_;
+  std::vector<Command*> waiters_;  // Those that have it in their wait list.
+};
+
+}  // namespace bulkhead::model

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <map>
+#include <string_view>
+
+#include "model/scheduling/command.h"
+
+namespace bulkhead::model {
+
+// A read ends with a copy in the client, which the driver knows nothing of. So a later transfer that touches
+// the same host memory must wait for the read to finish, and not just to be sent.
+class HostHazards {
+ public:
+  void add(Command& command);
+  void remove(const Command& command);
+  // May say yes in vain, which only costs some overlap.
+  bool must_wait(const Transfer& transfer) const;
+
+ private:
+  bool overlaps_pending_read(std::string_view range) const;
+
+  // The host memory that unfinished reads will write, as first address and size.
+  std::multimap<const char*, std::size_t> pending_reads_;
+  std::size_t longest_pending_read_ = 0;
+  std::size_t host_actions_ = 0;  // Unfinished commands that end by writing host memory unknown to us.
+};
+
+}  // namespace bulkhead::model

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+
+#include "model/replay/step.h"
+
+namespace bulkhead::model {
+
+// Keeps the steps that a context has finished. All calls come under the context's lock.
+class Recorder {
+ public:
+  virtual ~Recorder() = default;
+
+  // Whether it will keep a step that moves this much data. If not, the data need not be copied or hashed.
+  virtual bool admits(std::size_t bytes, bool to_host) = 0;
+  // Memory for an admitted step's data, or a parked context's. Null if there is none, and then the step is
+  // not kept.
+  virtual std::shared_ptr<state::Blob> new_blob(std::size_t bytes) = 0;
+  // Something that the worker has finished.
+  virtual void record(Step&& step) = 0;
+  // The context's whole state is now `context`. Null means that it is unknown.
+  virtual void start_over(std::shared_ptr<const state::Context> context) = 0;
+};
+
+}  // namespace bulkhead::model

@@ -1,0 +1,195 @@
+#include "model/scheduling/scheduler.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "drivers/traits.h"
+
+namespace bulkhead::model {
+namespace {
+
+// A thread that only enqueues still takes in completions this often.
+constexpr unsigned kEnqueuesPerPump = 32;
+constexpr std::size_t kMostKnownShapes = 65536;
+constexpr std::size_t kLargestSourceCopy = std::size_t{16} << 20;
+
+// A dry run is a command that is made to fail, so it must have no memory object. Only a launch on plain
+// buffers can be validated without its memory.
+static_assert(drivers::is_assumed_everywhere(drivers::kBreaksMemoryOfFailedCommands));
+bool can_dry_run(const CommandDesc& desc) {
+  return desc.kernel && std::ranges::all_of(desc.writes, [](const Ref<Memory>& memory) {
+           return memory->type() == CL_MEM_OBJECT_BUFFER;
+         });
+}
+
+bool awaits_allocation(const CommandDesc& desc) {
+  bool any = false;
+  desc.for_each_memory([&](const Memory& memory) { any |= memory.awaits_allocation(); });
+  return any;
+}
+
+}  // namespace
+
+Ref<Command> Scheduler::enqueue(Queue& queue, CommandDesc&& desc) {
+  using Validation = Command::Validation;
+  if (queue.has(CL_QUEUE_ON_DEVICE)) throw Error(CL_INVALID_COMMAND_QUEUE);
+  compartment_.connection();
+  QueueCommands& siblings = dispatcher_.graph().commands_of(queue);
+  const std::optional<std::uint64_t> shape = desc.shape;
+  const bool blocking = desc.blocking;
+  const bool validates = needs_validation(siblings, desc);
+  const bool takes_source = prepare_source(siblings, desc);
+
+  Ref<Command> command(new (command_memory_) Command(*this, siblings, std::move(desc)));
+  if (unreported_ != CL_SUCCESS && queue.handle() != nullptr) siblings.unreported = unreported_;
+  dispatcher_.add(*command, validates ? Validation::kPending : Validation::kNotAsked, siblings.unreported);
+
+  if (validates) {
+    loop_.wait_until([&] { return command->validation() != Validation::kPending || command->is_finished(); });
+    if (command->is_refused()) {
+      CommandDesc again = command->take_back_desc();
+      dispatcher_.finish_in_background(*command);
+      if (!compartment_.make_room(command->refusal())) throw Error(command->refusal());
+      return enqueue(queue, std::move(again));
+    }
+    if (shape && command->validation() == Validation::kAccepted) remember_shape(*shape);
+  }
+  if (!blocking) {
+    start_without_waiting(*command, takes_source);
+    return command;
+  }
+  loop_.wait_until([&] { return command->is_finished(); });
+  if (const cl_int late = take_unreported(queue); late != CL_SUCCESS) throw Error(late);
+  if (command->status() != CL_COMPLETE) throw Error(command->status());
+  return command;
+}
+
+// Whether a user event may hold the command back, so that its caller must not wait for it.
+bool Scheduler::may_wait_for_program(const QueueCommands& siblings, const CommandDesc& desc) const {
+  return !user_events_.empty() && (!siblings.unfinished.empty() || !desc.waits.empty());
+}
+
+bool Scheduler::needs_validation(QueueCommands& siblings, const CommandDesc& desc) {
+  bool is_new = desc.shape && !known_shapes_.contains(*desc.shape);
+  // Behind a user event the driver might never see the command, so it is asked about a dry run.
+  if (is_new && can_dry_run(desc) && may_wait_for_program(siblings, desc)) {
+    if (const cl_int status = dry_run(siblings.queue, desc); status != CL_SUCCESS) throw Error(status);
+    remember_shape(*desc.shape);
+    is_new = false;
+    compartment_.connection();
+  }
+  // Drivers allocate a buffer at its first use, and that is the call which should fail.
+  return (is_new || awaits_allocation(desc)) && !may_wait_for_program(siblings, desc);
+}
+
+cl_int Scheduler::dry_run(const Queue& queue, const CommandDesc& desc) {
+  wire::TryOperation trial{queue.device(), desc.operation};
+  for (state::Argument& argument : std::get<state::Launch>(trial.operation).arguments) {
+    if (argument.form == state::Argument::Form::kMemory) argument.object = state::Id::kNone;
+  }
+  return compartment_.call(trial).status;
+}
+
+void Scheduler::remember_shape(std::uint64_t shape) {
+  if (known_shapes_.size() == kMostKnownShapes) known_shapes_.clear();
+  known_shapes_.insert(shape);
+}
+
+// Some non-blocking writes must have read their source when the call returns. This either copies the source
+// now, or returns true to have take_source() called.
+bool Scheduler::prepare_source(const QueueCommands& siblings, CommandDesc& desc) const {
+  if (desc.blocking || !desc.transfer) return false;
+  Transfer& transfer = *desc.transfer;
+  const bool may_be_held = may_wait_for_program(siblings, desc);
+  if (!transfer.must_take_source_at_once(compartment_.profile(), may_be_held) ||
+      dispatcher_.host_hazards().must_wait(transfer))
+    return false;
+  // Waiting for the transfer saves a copy, but may mean waiting for the commands before it.
+  const bool copies =
+      may_be_held || (!graph().empty() && transfer.is_heavy() && transfer.bytes() <= kLargestSourceCopy);
+  if (copies) transfer.copy_source();
+  return !copies;
+}
+
+void Scheduler::take_source(Command& command) {
+  if (command.is_finished()) return;
+  if (!command.has_started() && !command.transfer()->is_heavy()) return command.transfer()->copy_source();
+  loop_.wait_until([&] { return command.is_finished() || command.is_sent(); });
+}
+
+void Scheduler::start_without_waiting(Command& command, bool takes_source) {
+  if (++enqueued_ % kEnqueuesPerPump == 0) {
+    loop_.pump(Effort::kLight);
+  } else {
+    dispatcher_.advance(Effort::kLight);
+  }
+  if (takes_source) take_source(command);
+  const Transfer* transfer = command.transfer();
+  if (!command.is_sent() || (transfer != nullptr && transfer->is_heavy()) || command.desc().on_complete)
+    dispatcher_.finish_in_background(command);
+  // A full ring slows the program down to the worker's pace.
+  loop_.wait_until([this] {
+    supervisor::Connection* connection = compartment_.binding().connection();
+    return connection == nullptr || !connection->has_backlog();
+  });
+}
+
+cl_int Scheduler::take_unreported(Queue& queue) {
+  if (compartment_.is_lost()) return CL_OUT_OF_RESOURCES;
+  cl_int& of_queue = dispatcher_.graph().commands_of(queue).unreported;
+  if (queue.handle() != nullptr && unreported_ != CL_SUCCESS)
+    of_queue = std::exchange(unreported_, CL_SUCCESS);
+  return std::exchange(of_queue, CL_SUCCESS);
+}
+
+void Scheduler::finish(Queue& queue) {
+  if (const QueueCommands* busy = graph().busy_queue(queue.id())) {
+    const state::Id last = busy->unfinished.back()->id();
+    supervisor::Connection* connection = compartment_.binding().connection();
+    if (connection != nullptr && compartment_.mutex().has_one_caller() &&
+        !compartment_.profile().has(drivers::kUsesHostCores))
+      connection->post(wire::Awaited{queue.id()});
+    loop_.wait_until([&] { return busy->unfinished.empty() || busy->unfinished.front()->id() > last; });
+  }
+  if (const cl_int late = take_unreported(queue); late != CL_SUCCESS) throw Error(late);
+}
+
+void Scheduler::wait_for(const std::vector<Ref<Event>>& events) {
+  cl_int outcome = CL_SUCCESS;
+  for (const Ref<Event>& event : events) {
+    loop_.wait_until([&] { return event->is_finished(); });
+    if (event->status() == CL_COMPLETE) continue;
+    outcome = compartment_.is_lost() ? CL_OUT_OF_RESOURCES : CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
+    if (const Command* command = event->as_command()) take_unreported(command->queue());
+  }
+  if (outcome != CL_SUCCESS) throw Error(outcome);
+}
+
+Ref<Event> Scheduler::new_user_event() {
+  if (compartment_.is_lost()) throw Error(CL_OUT_OF_RESOURCES);
+  Ref<Event> event = make<Event>(compartment_, *this);
+  user_events_.insert(event.get());
+  return event;
+}
+
+void Scheduler::set_user_event(Event& event, cl_int status) {
+  if (user_events_.erase(&event) == 0)
+    throw Error(compartment_.is_lost() ? CL_OUT_OF_RESOURCES : CL_INVALID_OPERATION);
+  dispatcher_.set_user_event(event, status);
+  loop_.pump(Effort::kLight);
+  loop_.announce();
+}
+
+void Scheduler::fail_from(const Command& first, cl_int status) {
+  dispatcher_.fail_from(&first, status);
+  unreported_ = status;
+}
+
+void Scheduler::fail_all(cl_int status) {
+  dispatcher_.fail_from(nullptr, status);
+  dispatcher_.rewind();
+  for (Event* event : std::exchange(user_events_, {})) dispatcher_.set_user_event(*event, status);
+  dispatcher_.advance(Effort::kAny);
+}
+
+}  // namespace bulkhead::model

@@ -1,0 +1,225 @@
+#include "model/scheduling/transfer.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "drivers/traits.h"
+#include "os/parallel_copy.h"
+#include "wire/hash.h"
+
+namespace bulkhead::model {
+namespace {
+
+using Purpose = Transfer::Description::Purpose;
+using ActionKind = Transfer::Action::Kind;
+
+constexpr std::size_t kHeavyBytes = std::size_t{256} << 10;
+constexpr std::size_t kPartsInFlight = 4;
+// More parts overlap the two copies better, and each costs a submission.
+constexpr std::size_t kPartsWanted = 8;
+
+void pack(const TransferBox& box, const HostRows& host, const TransferBox::Part& part, char* packed) {
+  host.for_each_run(box, part, [&](const char* run, std::size_t bytes) {
+    os::parallel_copy(std::exchange(packed, packed + bytes), run, bytes);
+  });
+}
+
+void unpack(const TransferBox& box, const HostRows& host, const TransferBox::Part& part, const char* packed,
+            bool only_changes) {
+  host.for_each_run(box, part, [&](char* run, std::size_t bytes) {
+    (only_changes ? os::parallel_update : os::parallel_copy)(run, std::exchange(packed, packed + bytes),
+                                                             bytes);
+  });
+}
+
+TransferBox::Part whole_of(const TransferBox& box) { return box.part_at(0, box.bytes()); }
+
+}  // namespace
+
+bool Transfer::moves_bytes() const {
+  if (what_.purpose == Purpose::kMap) return (what_.map_flags & CL_MAP_WRITE_INVALIDATE_REGION) == 0;
+  return what_.purpose == Purpose::kCopy || what_.map_flags != CL_MAP_READ;
+}
+
+std::string_view Transfer::host_range() const {
+  if (!moves_bytes() || what_.box.bytes() == 0) return {};
+  return {what_.host.first, what_.host.span(what_.box)};
+}
+
+std::string_view Transfer::range_to_wait_for() const {
+  if (what_.purpose != Purpose::kUnmap) return host_range();
+  return {what_.host.first, what_.host.span(what_.box)};
+}
+
+bool Transfer::uses_host_pointer_of(const Memory& root) const {
+  const std::string_view range = host_range();
+  const auto offset = reinterpret_cast<std::uintptr_t>(range.data()) -
+                      reinterpret_cast<std::uintptr_t>(root.description().host_pointer);
+  return !range.empty() && root.description().host_pointer != nullptr && offset < root.size();
+}
+
+bool Transfer::must_take_source_at_once(const drivers::Profile& profile, bool waits_for_user_event) const {
+  constexpr std::size_t kSmallWriteBytes = std::size_t{64} << 10;
+  if (to_host() || !moves_bytes() || !what_.memory) return false;
+  // A CPU driver reads nothing at an unmap, so programs free the memory straight afterwards.
+  if (what_.purpose == Purpose::kUnmap) return uses_host_pointer_of(what_.memory->root());
+  return profile.has(drivers::kTakesSmallWritesAtOnce) && bytes() <= kSmallWriteBytes &&
+         !waits_for_user_event;
+}
+
+void Transfer::copy_source() {
+  auto copy = std::make_unique<state::Blob>(bytes());
+  pack(what_.box, what_.host, whole_of(what_.box), copy->data());
+  what_.host = HostRows::packed(copy->data(), what_.box);
+  source_copy_ = std::move(copy);
+}
+
+bool Transfer::is_heavy() const { return what_.box.bytes() > kHeavyBytes; }
+
+Transfer::Route Transfer::choose_route(const drivers::Profile& profile, supervisor::Connection& connection) {
+  const TransferBox& box = what_.box;
+  const char* storage = box.is_linear() ? what_.memory->storage() : nullptr;
+  if (what_.purpose != Purpose::kCopy && storage != nullptr &&
+      storage + box.device.origin[0] == what_.host.first) {
+    return Route::kMapping;
+  }
+  if (!moves_bytes()) return Route::kNothing;
+  if (what_.host.is_packed(box)) region_ = connection.memory().region_holding(what_.host.first, box.bytes());
+  if (region_) return Route::kDirect;
+  if (storage != nullptr && profile.has(drivers::kUsesHostMemory) && is_heavy()) {
+    region_ = connection.memory().region_holding(storage, box.bytes());
+    return Route::kInPlace;
+  }
+  return Route::kStaged;
+}
+
+void Transfer::start(const drivers::Profile& profile, Recorder& recorder,
+                     supervisor::Connection& connection) {
+  stop();
+  const TransferBox& box = what_.box;
+  if (!to_host() && moves_bytes() && !recorded_ && recorder.admits(box.bytes(), false)) {
+    recorded_ = recorder.new_blob(box.bytes());
+    if (recorded_) pack(box, what_.host, whole_of(box), recorded_->data());
+  }
+  route_ = choose_route(profile, connection);
+  part_limit_ =
+      std::clamp(std::bit_ceil(box.bytes() / kPartsWanted), kHeavyBytes, supervisor::Staging::kLargestBlock);
+}
+
+void Transfer::stop() {
+  parts_.clear();
+  region_.reset();
+  sent_ = ended_ = next_byte_ = 0;
+  is_all_sent_ = is_done_ = filling_ = copied_ = false;
+}
+
+Transfer::Action Transfer::only(wire::Operation operation) {
+  if (sent_ != 0) return {ended_ == 0 ? ActionKind::kWaitForWorker : ActionKind::kDone};
+  ++sent_;
+  return {ActionKind::kSend, std::move(operation), true};
+}
+
+Transfer::Action Transfer::next(supervisor::Connection& connection) {
+  Action action = choose_next(connection);
+  is_all_sent_ |= action.is_last;
+  is_done_ = action.kind == ActionKind::kDone;
+  return action;
+}
+
+Transfer::Action Transfer::choose_next(supervisor::Connection& connection) {
+  const TransferBox& box = what_.box;
+  switch (route_) {
+    case Route::kNothing:
+      return only(wire::Marker{});
+    case Route::kMapping:
+      if (what_.purpose == Purpose::kUnmap) return only(wire::Unmap{box.device.object, box.device.origin[0]});
+      return only(wire::Map{box.device.object, what_.map_flags, box.device.origin[0], box.bytes()});
+    case Route::kDirect:
+      return only(box.copy_of(whole_of(box), region_->place_of(what_.host.first)));
+    case Route::kInPlace:
+      return next_in_place();
+    case Route::kStaged:
+      break;
+  }
+  return next_staged(connection);
+}
+
+Transfer::Action Transfer::next_in_place() {
+  const TransferBox& box = what_.box;
+  const std::size_t offset = box.device.origin[0];
+  if (sent_ == 0) {
+    ++sent_;
+    const cl_map_flags access = to_host() ? CL_MAP_READ : CL_MAP_WRITE_INVALIDATE_REGION;
+    return {ActionKind::kSend, wire::Map{box.device.object, access, offset, box.bytes()}};
+  }
+  if (ended_ < sent_) return {ActionKind::kWaitForWorker};
+  if (sent_ == 2) return {ActionKind::kDone};
+  if (!copied_) return ask_to_copy(whole_of(box), what_.memory->storage() + offset);
+  ++sent_;
+  return {ActionKind::kSend, wire::Unmap{box.device.object, offset}, true};
+}
+
+Transfer::Action Transfer::next_staged(supervisor::Connection& connection) {
+  const TransferBox& box = what_.box;
+  for (; ended_ > 0; --ended_) {
+    if (to_host() && !std::exchange(copied_, false))
+      return ask_to_copy(parts_.front().part, parts_.front().block.data());
+    parts_.pop_front();
+  }
+  if (!filling_) {
+    if (sent_ != 0 && next_byte_ == box.bytes())
+      return {parts_.empty() ? ActionKind::kDone : ActionKind::kWaitForWorker};
+    if (parts_.size() == kPartsInFlight) return {ActionKind::kWaitForWorker};
+    const TransferBox::Part part = box.part_at(next_byte_, part_limit_);
+    std::optional<supervisor::Staging::Block> block = connection.memory().staging().take(part.bytes);
+    if (!block) return {parts_.empty() ? ActionKind::kWaitForStaging : ActionKind::kWaitForWorker};
+    parts_.push_back({part, std::move(*block)});
+    filling_ = true;
+  }
+  const StagedPart& staged = parts_.back();
+  if (!to_host() && !std::exchange(copied_, false)) return ask_to_copy(staged.part, staged.block.data());
+  filling_ = false;
+  ++sent_;
+  next_byte_ += staged.part.bytes;
+  return {ActionKind::kSend, box.copy_of(staged.part, staged.block.place()), next_byte_ == box.bytes()};
+}
+
+Transfer::Action Transfer::ask_to_copy(const TransferBox::Part& part, char* packed) {
+  copy_part_ = part;
+  copy_packed_ = packed;
+  return {.kind = ActionKind::kCopy, .bytes = part.bytes};
+}
+
+void Transfer::copy() const {
+  const TransferBox& box = what_.box;
+  // A CPU driver would not write a host pointer's memory here, and so it may be read-only.
+  if (to_host())
+    return unpack(box, what_.host, copy_part_, copy_packed_,
+                  what_.memory && uses_host_pointer_of(what_.memory->root()));
+  pack(box, recorded_ ? HostRows::packed(recorded_->data(), box) : what_.host, copy_part_, copy_packed_);
+}
+
+void Transfer::copied() { copied_ = true; }
+
+void Transfer::hash_for_replay(Recorder& recorder) {
+  const TransferBox& box = what_.box;
+  if (!to_host() || !moves_bytes() || !what_.is_reproducible || !what_.memory || !recorder.admits(0, true))
+    return;
+  std::vector<ByteRange> ranges = what_.memory->written_parts_of(box);
+  std::size_t bytes_to_hash = 0;
+  for (const ByteRange& range : ranges) bytes_to_hash += range.size;
+  if (ranges.empty() || !recorder.admits(bytes_to_hash, true)) return;
+  RangeHash hash(ranges);
+  what_.host.for_each_run(box, whole_of(box), [&](const char* run, std::size_t bytes) {
+    hash.add({run, bytes});
+  });
+  const std::uint64_t value = hash.value();
+  digest_ = {std::move(ranges), value};
+}
+
+std::optional<Step> Transfer::as_step(state::Id queue) const {
+  if (!recorded_ && !digest_) return std::nullopt;
+  return RecordedTransfer{queue, what_.box, recorded_, digest_};
+}
+
+}  // namespace bulkhead::model

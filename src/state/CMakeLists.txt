@@ -1,0 +1,1 @@
+bulkhead_part(state SOURCES context.cpp)

@@ -1,0 +1,188 @@
+#include "supervisor/connection.h"
+
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+
+#include "os/socket.h"
+#include "os/thread.h"
+#include "settings/settings.h"
+#include "supervisor/output.h"
+#include "supervisor/worker_exit.h"
+
+namespace bulkhead::supervisor {
+namespace {
+
+constexpr std::chrono::milliseconds kLongestSleep{250};
+
+}  // namespace
+
+Connection::Connection(std::shared_ptr<Worker> worker)
+    : worker_(std::move(worker)),
+      link_([this](const os::Fd& memory, const os::Fd& socket) { worker_->open_channel(memory, socket); }),
+      on_worker_end_([this] { link_.interrupt_all(); }) {
+  tenant_ = worker_->tenants().join();
+}
+
+std::shared_ptr<Connection> Connection::open(std::shared_ptr<Worker> worker) {
+  const std::shared_ptr<Connection> connection(new Connection(std::move(worker)));
+  connection->worker_->exit()->subscribe(
+      std::shared_ptr<std::function<void()>>(connection, &connection->on_worker_end_));
+  os::start_thread("bulkhead-link", [connection] { connection->serve(); });
+  return {connection.get(),
+          [kept = connection](Connection*) mutable { std::exchange(kept, nullptr)->close(); }};
+}
+
+void Connection::close() {
+  try {
+    post(wire::Close{});
+  } catch (const std::bad_alloc&) {
+    worker_->kill();
+  }
+  worker_->tenants().leave(tenant_);
+  worker_.reset();
+  closed_ = true;
+  on_worker_end_();
+}
+
+void Connection::listen(std::weak_ptr<Listener> listener) {
+  const os::MutexLock lock(listener_mutex_);
+  listener_ = std::move(listener);
+}
+
+void Connection::serve() {
+  while (true) {
+    const std::uint32_t interrupts = link_.interrupts();
+    const transport::Link::Position before = link_.position();
+    if (closed_) return;
+    Wakeup wakeup;
+    os::MutexLock lock(listener_mutex_);
+    if (const std::shared_ptr<Listener> listener = listener_.lock()) {
+      lock.unlock();
+      wakeup = listener->service(*this);
+    } else {
+      lock.unlock();
+    }
+    link_.sleep_until_interrupted(interrupts, wakeup.every_notice ? &before : nullptr, wakeup.after);
+  }
+}
+
+void Connection::post(const wire::Request& request) { send(wire::CallId::kNone, request); }
+
+wire::CallId Connection::ask(const wire::Request& request) {
+  const wire::CallId call{static_cast<std::uint64_t>(new_id())};
+  send(call, request);
+  return call;
+}
+
+void Connection::send(wire::CallId call, const wire::Request& request) {
+  if (fault_) return;
+  try {
+    link_.send(call, request);
+  } catch (const wire::Corrupt& error) {
+    fail({cause::kCorrupt, 0, error.what()});
+  }
+}
+
+void Connection::receive() {
+  if (fault_) return;
+  // Read first: what the worker said before it ended still counts.
+  const std::optional<os::Ending> ending = worker_->exit()->ending();
+  try {
+    if (link_.has_backlog()) link_.flush();
+    for (wire::Notice notice; !fault_ && link_.receive(notice);) sort(notice);
+  } catch (const wire::Corrupt& error) {
+    if (!ending) fail({cause::kCorrupt, 0, error.what()});
+  }
+
+  if (ending) {
+    forward_output({worker_->take_last_output()});
+    fail(fault_from_exit(*worker_, *ending, link_.crash_note(), greeted_));
+  }
+}
+
+void Connection::sort(wire::Notice& notice) {
+  if (auto* completed = std::get_if<wire::Completed>(&notice)) {
+    completions_.push_back(*completed);
+  } else if (auto* reply = std::get_if<wire::Reply>(&notice)) {
+    const wire::CallId call = reply->call;
+    replies_.emplace(call, std::move(*reply));
+  } else if (auto* printed = std::get_if<wire::Printed>(&notice)) {
+    forward_output(*printed);
+  } else if (auto* said = std::get_if<wire::DriverSaid>(&notice)) {
+    driver_messages_.push_back(std::move(said->text));
+  } else if (auto* overflowed = std::get_if<wire::Overflowed>(&notice)) {
+    overflows_.push_back(std::move(*overflowed));
+  } else if (auto* poisoned = std::get_if<wire::Poisoned>(&notice)) {
+    fail({cause::kPoisoned, poisoned->code});
+  } else if (std::holds_alternative<wire::Hello>(notice)) {
+    greeted_ = true;
+  }
+}
+
+void Connection::forward_output(const wire::Printed& printed) const {
+  if (!printed.text.empty()) output_sink_ ? output_sink_(printed) : print(printed);
+}
+
+void Connection::fail(Fault fault) {
+  if (fault_) return;
+  fault_ = std::move(fault);
+  link_.ignore_backlog();
+  worker_->kill_for(*fault_);
+  wake_service_thread();
+}
+
+std::optional<wire::Reply> Connection::take_reply(wire::CallId call) {
+  auto found = replies_.extract(call);
+  if (found.empty()) return std::nullopt;
+  return std::move(found.mapped());
+}
+
+void Connection::await(const std::function<bool()>& done, os::Timeout timeout, Fault if_late) {
+  // Counted in short sleeps, so that time during which the program was stopped is not held against the
+  // worker.
+  for (os::Clock::duration waited{};;) {
+    const transport::Link::Position before = link_.position();
+    receive();
+    if (done()) return;
+    if (timeout && waited >= *timeout) {
+      if_late.detail = settings::to_text(*timeout);
+      fail(if_late);
+    }
+    if (fault_) throw WorkerFailed(*fault_);
+    const os::Clock::time_point start = os::Clock::now();
+    link_.sleep_past(
+        before, std::min<os::Clock::duration>(kLongestSleep, timeout ? *timeout - waited : kLongestSleep));
+    waited += std::min<os::Clock::duration>(os::Clock::now() - start, 2 * kLongestSleep);
+    if (link_.position() == before) link_.resynchronise();
+  }
+}
+
+wire::Reply Connection::call(const wire::Request& request, os::Timeout timeout) {
+  const wire::CallId id = ask(request);
+  await([&] { return replies_.contains(id); }, timeout, {cause::kSilent});
+  return std::move(replies_.extract(id).mapped());
+}
+
+os::Timeout Connection::timeout_for_calls() {
+  const settings::Settings& settings = settings::current();
+  if (!settings.timeout) return std::nullopt;
+  return std::max(*settings.timeout, settings.probe_timeout);
+}
+
+void Connection::pass_descriptor(const os::Fd& file) {
+  if (!link_.region_socket()) {
+    const os::Rendezvous rendezvous;
+    require_success(call(wire::Reconnect{rendezvous.address()}));
+    link_.region_socket() = rendezvous.accept();
+  }
+  if (os::send_fds(link_.region_socket(), wire::kRegionLabel, {file.get()})) return;
+  // Most likely the worker has just died, and its exit status is about to say how.
+  worker_->exit()->await(std::chrono::seconds(1));
+  receive();
+  if (fault_) throw WorkerFailed(*fault_);
+  throw Error(CL_OUT_OF_HOST_MEMORY);
+}
+
+}  // namespace bulkhead::supervisor

@@ -1,0 +1,35 @@
+#include "supervisor/shared_memory.h"
+
+#include <iterator>
+
+#include "report/trace.h"
+#include "supervisor/connection.h"
+
+namespace bulkhead::supervisor {
+
+std::shared_ptr<Region> SharedMemory::share(std::size_t size, Pinning pinning) {
+  const report::Span span("bulkhead", "share memory", size);
+
+  const os::Fd file = os::create_shared_memory("bulkhead-data", size);
+  auto region = std::make_shared<Region>();
+  region->memory = os::Mapping::shared(file, size);
+  connection_.pass_descriptor(file);
+  require_success(connection_.call(wire::AttachRegion{region->id, size, pinning == Pinning::kPinned}));
+  regions_.emplace(region->memory.data(), region);
+  return region;
+}
+
+void SharedMemory::unshare(const Region& region) {
+  const state::Id id = region.id;
+  if (regions_.erase(region.memory.data()) != 0) connection_.post(wire::Release{id});
+}
+
+std::shared_ptr<Region> SharedMemory::region_holding(const char* address, std::size_t size) const {
+  const auto after = regions_.upper_bound(address);
+  if (after == regions_.begin()) return nullptr;
+  const std::shared_ptr<Region>& region = std::prev(after)->second;
+  const std::size_t offset = address - region->memory.data();
+  return offset < region->memory.size() && size <= region->memory.size() - offset ? region : nullptr;
+}
+
+}  // namespace bulkhead::supervisor

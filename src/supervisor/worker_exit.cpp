@@ -1,0 +1,53 @@
+#include "supervisor/worker_exit.h"
+
+#include <csignal>
+#include <system_error>
+
+#include "supervisor/worker_process.h"
+
+namespace bulkhead::supervisor {
+namespace {
+
+bool is_raised_by_a_fault(int signal) {
+  return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE || signal == SIGABRT ||
+         signal == SIGTRAP || signal == SIGSYS;
+}
+
+}  // namespace
+
+Fault fault_from_exit(const Worker& worker, const os::Ending& ending, const wire::CrashNote& note,
+                      bool greeted) {
+  if (const std::optional<Fault> others = worker.killed_for()) {
+    if (others->cause.suspects == Cause::Suspects::kAnyContext)
+      return {others->cause, others->code, others->detail};
+    return {cause::kNeighbour, 0, others->describe()};
+  }
+  if (ending.start_error != 0) {
+    return {cause::kNotStarted, 0,
+            "cannot start " + worker_path() + ": " + std::generic_category().message(ending.start_error) +
+                "; check Bulkhead's installation and this job's limits"};
+  }
+  constexpr int kExitOfDynamicLinker = 127;
+  if (ending.exit_status == wire::kExitOutOfDescriptors ||
+      (ending.exit_status == kExitOfDynamicLinker && !greeted)) {
+    return {cause::kNotStarted, 0,
+            worker_path() + " ran out of descriptors or memory; `bulkhead doctor` shows this job's limits"};
+  }
+  if (ending.signal == 0 && !greeted) {
+    return {cause::kNotStarted, 0,
+            worker_path() + " is not from this library's version (" + wire::kProtocol +
+                "); install Bulkhead again, so that both match"};
+  }
+
+  if (ending.signal != 0 &&
+      (!is_raised_by_a_fault(ending.signal) || note.sent_from_outside == wire::CrashNote::kYes))
+    return {cause::kKilled, ending.signal};
+  if (note.in_foreign_build == wire::CrashNote::kYes)
+    return {cause::kNeighbour, 0, "the compiler crashed in its build"};
+  return {.cause = ending.signal == 0 ? cause::kExited : cause::kCrashed,
+          .code = ending.signal == 0 ? ending.exit_status : ending.signal,
+          .build = note.in_build,
+          .in_driver_call = note.in_driver_call == wire::CrashNote::kYes};
+}
+
+}  // namespace bulkhead::supervisor

@@ -1,0 +1,73 @@
+#include "supervisor/worker_process.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "os/environment.h"
+#include "os/mapping.h"
+#include "os/socket.h"
+#include "settings/settings.h"
+#include "wire/channel.h"
+
+namespace bulkhead::supervisor {
+
+const std::vector<std::string>& worker_environment() {
+  static const auto* const environment = new std::vector<std::string>(os::environment());
+  return *environment;
+}
+
+std::string& worker_path() {
+  static auto* const path = [] {
+    Dl_info self{};
+    dladdr(reinterpret_cast<void*>(&worker_environment), &self);
+    return new std::string(std::filesystem::weakly_canonical(self.dli_fname).parent_path() /
+                           "bulkhead-worker");
+  }();
+  return *path;
+}
+
+WorkerProcess::WorkerProcess(const std::string& library) {
+  auto [ours, theirs] = os::socket_pair();
+  auto [output, stdout_of_worker] = os::make_pipe();
+  control_ = std::move(ours);
+  output_ = std::move(output);
+  send(wire::kOutputLabel, {output_.get()});
+  // A driver that admits one process must get to remove its lock file, however busy the node is.
+  const std::chrono::seconds grace(settings::current().turns ? 10 : 1);
+  process_.emplace(os::HiddenChild::Command{{worker_path(), wire::kProtocol, library},
+                                            worker_environment(),
+                                            std::move(stdout_of_worker),
+                                            std::move(theirs),
+                                            grace,
+                                            os::Fd::checked(fcntl(control_.get(), F_DUPFD_CLOEXEC, 0),
+                                                            "starting a worker")},
+                   [ended = exit()](os::Ending ending) { ended->set(ending); });
+}
+
+void WorkerProcess::send(char label, const std::vector<int>& descriptors) {
+  if (os::send_fds(control_, label, descriptors)) return;
+  // If the process has ended, its exit status will tell. Otherwise it would go on without a lease, say.
+  if (errno != EPIPE && errno != ECONNRESET) os::throw_errno("passing a descriptor to a worker");
+}
+
+void WorkerProcess::open_channel(const os::Fd& memory, const os::Fd& region_socket) {
+  send(wire::kChannelLabel, {memory.get(), region_socket.get()});
+}
+
+void WorkerProcess::hold(const os::Fd& descriptor) { send(wire::kHoldLabel, {descriptor.get()}); }
+
+std::string WorkerProcess::take_last_output() {
+  constexpr std::size_t kLargestPipe = std::size_t{1} << 20;
+  std::string text(kLargestPipe, '\0');
+  text.resize(std::max<ssize_t>(0, read(output_.get(), text.data(), text.size())));
+  return text;
+}
+
+void WorkerProcess::terminate() {
+  if (process_) process_->kill();
+}
+
+}  // namespace bulkhead::supervisor

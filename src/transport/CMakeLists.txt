@@ -1,0 +1,1 @@
+bulkhead_part(transport SOURCES link.cpp USES bulkhead_wire)
