@@ -17,14 +17,14 @@ Demand::View Demand::look() const {
 }
 
 void Demand::answer_staying(const View& view, Ticket ticket, const std::string& reason) const {
-  amend(folder_, ticket, [&](Record& record) {
+  update_record(folder_, ticket, [&](Record& record) {
     record.answer = {.to_change = view.change};
     record.answer.reason.assign(reason);
   });
 }
 
 void Demand::answer_leaving(Ticket ticket) const {
-  amend(folder_, ticket, [](Record& record) { record.answer = {.leaving = 1}; });
+  update_record(folder_, ticket, [](Record& record) { record.answer = {.leaving = 1}; });
 }
 
 }  // namespace bulkhead::lease

@@ -10,7 +10,7 @@
 
 namespace bulkhead::lease {
 
-// A holder's view of those who wait. Any thread may call any member.
+// Lets the holder of a lease see whether anyone waits for it, and answer them. Thread-safe.
 class Demand {
  public:
   struct View {
@@ -19,26 +19,27 @@ class Demand {
     std::vector<Ticket> wanted;  // Every lease on the node that someone waits for.
   };
 
-  explicit Demand(const std::string& folder) : folder_(folder), table_(folder_), bell_(folder_) {}
+  explicit Demand(const std::string& folder) : folder_(folder), table_(folder_), futex_(folder_) {}
 
-  // False once the program has closed one of its descriptors.
+  // False if the program has closed one of this object's descriptors.
   bool is_open() const { return folder_.is_open() && table_.fd() >= 0; }
 
   View look() const;
 
-  // Sleeps, with no CPU, until a waiter may have come since that view.
+  // Blocks until the table has changed since `view` was taken, which may mean a new waiter.
   void wait(const View& view, std::optional<std::chrono::nanoseconds> timeout) const {
-    bell_.wait(view.change, timeout);
+    futex_.wait(view.change, timeout);
   }
 
-  // Waiters show `reason` after "which stays because". Those out of time give up at this answer.
+  // Tells waiters that the holder keeps the lease. They show `reason` after "which stays because", and those
+  // whose time has run out give up.
   void answer_staying(const View& view, Ticket ticket, const std::string& reason) const;
   void answer_leaving(Ticket ticket) const;
 
  private:
   Folder folder_;
   Table table_;
-  Bell bell_;
+  ChangeFutex futex_;
 };
 
 }  // namespace bulkhead::lease

@@ -14,7 +14,7 @@ namespace {
 constexpr std::array kInventoryFields{&Device::id,       &Device::name, &Device::type,
                                       &Device::platform, &Device::uuid, &Device::pci};
 
-// The program's locale has no say.
+// Not tolower(), whose result depends on the program's locale.
 std::string lower_case(std::string text) {
   for (char& letter : text) {
     if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
@@ -65,12 +65,12 @@ bool is_selected(const Device& device, std::span<const std::string> selectors) {
 }
 
 std::vector<Device> eligible(std::span<const Device> devices, std::span<const std::string> selectors) {
-  const bool spare_cpus = selectors.empty() && std::ranges::count(devices, "gpu", &Device::type) != 0;
+  const bool exclude_cpus = selectors.empty() && std::ranges::count(devices, "gpu", &Device::type) != 0;
   std::vector<Device> chosen;
   for (const Device& device : devices) {
     // Two drivers may offer one device.
     const bool is_new = std::ranges::count(chosen, device.id, &Device::id) == 0;
-    if (is_new && is_selected(device, selectors) && !(spare_cpus && device.type == "cpu"))
+    if (is_new && is_selected(device, selectors) && !(exclude_cpus && device.type == "cpu"))
       chosen.push_back(device);
   }
   return chosen;
@@ -83,7 +83,8 @@ std::string driver_name(const std::string& library) {
 
 Resource turn_on(const std::string& library) { return resource_named("turn " + driver_name(library)); }
 
-// Written in place, since one user cannot replace another's file in a sticky folder; hence the checksum.
+// The file is overwritten in place, because a user cannot rename over another's file in a sticky folder. The
+// checksum lets a reader detect a partial write.
 void save_inventory(const Folder& folder, const std::string& library, std::span<const Device> devices) {
   std::string body;
   for (const Device& device : devices) {

@@ -11,7 +11,7 @@
 
 namespace bulkhead::lease {
 
-// What a driver says of a device, as far as leases care.
+// The properties of a device that identify and select it.
 struct Device {
   std::string id;  // From assign_ids().
   std::string name;
@@ -21,27 +21,30 @@ struct Device {
   std::string pci;   // "0000:3b:00.0"; empty if unknown.
 
   Resource resource() const { return resource_named(id); }
-  // For a device that admits one process at a time: being that process.
+  // The resource to lease in order to be the one process that may use an exclusive-mode device.
   Resource sole_use() const { return resource_named("sole " + id); }
 };
 
 std::string uuid_text(std::span<const std::uint8_t, 16> bytes);
 
-// For one driver's devices, in its order. An id is the UUID, else the PCI address, else made from the names
-// and the ordinal among equals; never an index alone, which schedulers renumber.
+// Sets the ids of one driver's devices, given in the driver's order. An id is the UUID, else the PCI address,
+// else a hash of the names plus an ordinal among identical devices. It is never an index alone, because
+// schedulers renumber devices.
 void assign_ids(std::span<Device> devices);
 
-// Whether --select admits it. No selectors admit everything.
+// Whether --select admits the device. An empty list admits every device.
 bool is_selected(const Device& device, std::span<const std::string> selectors);
 
-// What --devices may hand out: those selected, or else all but the CPUs of a node that has a GPU.
+// The devices that --devices may hand out. Without selectors, a node that has a GPU hands out no CPU.
 std::vector<Device> eligible(std::span<const Device> devices, std::span<const std::string> selectors);
 
-// The same for every path and version of a driver's library.
+// The library's name without its folder and version, so that every copy of a driver has the same name.
 std::string driver_name(const std::string& library);
+// The resource to lease in order to load that driver under --turns.
 Resource turn_on(const std::string& library);
 
-// The last inventory of a driver, for when it cannot be asked because it admits one process at a time.
+// A driver's device list is saved for the times when it cannot be probed: it admits one process, and another
+// has it loaded.
 void save_inventory(const Folder& folder, const std::string& library, std::span<const Device> devices);
 std::optional<std::vector<Device>> last_inventory(const Folder& folder, const std::string& library);
 

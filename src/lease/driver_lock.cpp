@@ -14,8 +14,9 @@
 namespace bulkhead::lease {
 namespace {
 
-// Drivers either lock the file, or write their pid into it. Zero for nobody, and -1 for a lock with no pid.
-// Throws if a file cannot be opened, because it may name a holder all the same.
+// The pid that holds a driver's lock file: drivers either lock the file or write their pid into it. Returns 0
+// for no holder, and -1 for a lock with no pid. Throws if a file cannot be read, since there may still be a
+// holder.
 long holder_of(const std::string& path, const struct stat& file) {
   const std::string identity =
       fmt::format("{:02x}:{:02x}:{}", major(file.st_dev), minor(file.st_dev), file.st_ino);

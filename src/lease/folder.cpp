@@ -24,13 +24,14 @@ namespace {
   refuse_path(path, std::generic_category().message(errno));
 }
 
-std::string interim_name(const std::string& name) {
+std::string temporary_name(const std::string& name) {
   return fmt::format("{}.{:08x}", name, std::random_device()());
 }
 
-// Made under another name, so that nobody meets it while it still has the mode that the umask gave.
+// Creates the folder under a temporary name and renames it, so that no other user sees it before chmod has
+// opened it to all.
 void create_shared_folder(const std::string& path) {
-  const std::string pending = interim_name(path);
+  const std::string pending = temporary_name(path);
   if (mkdir(pending.c_str(), 0700) != 0) refuse_for_errno(path);
   if (chmod(pending.c_str(), 01777) != 0 ||
       renameat2(AT_FDCWD, pending.c_str(), AT_FDCWD, path.c_str(), RENAME_NOREPLACE) != 0) {
@@ -118,7 +119,7 @@ os::Fd Folder::open(const std::string& name) const {
 
 os::Fd Folder::open_or_create(const std::string& name) const {
   if (os::Fd file = open(name)) return file;
-  const std::string pending = interim_name(name);
+  const std::string pending = temporary_name(name);
   const os::Fd made(openat(folder_.get(), pending.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   if (!made) refuse_for_errno(path_);
   if (fchmod(made.get(), 0666) != 0 ||

@@ -7,7 +7,7 @@
 
 namespace bulkhead::lease {
 
-// The folder that a node's users share. Any of them may have put anything there.
+// The lease folder, which all users of a node can write. Its contents are therefore untrusted.
 class Folder {
  public:
   // Creates it for all users if it is missing. Throws, with the cause and the cure, if it cannot hold leases.
@@ -15,11 +15,11 @@ class Folder {
 
   const std::string& path() const { return path_; }
 
-  // For reading and writing; created empty, for all users, if it is missing. Throws rather than follow a
-  // link.
+  // Opens a file in the folder for reading and writing, and creates it for all users if it is missing. Throws
+  // if it is a link.
   os::Fd open_or_create(const std::string& name) const;
 
-  // As above, but empty if it is missing.
+  // As above, but returns an invalid descriptor if the file is missing.
   os::Fd open(const std::string& name) const;
 
   bool is_open() const { return static_cast<bool>(folder_); }

@@ -43,7 +43,7 @@ bool has_ended(int pid) {
   return (kill(pid, 0) != 0 && errno == ESRCH) || status_field(pid, "State").starts_with('Z');
 }
 
-void sign(Record& record) {
+void set_process_identity(Record& record) {
   record.pid = getpid();
   record.uid = getuid();
   record.pid_namespace = own_pid_namespace();

@@ -5,29 +5,31 @@
 
 #include "lease/table.h"
 
-// Who is behind a record. All of this is for display, and none of it is escaped.
+// Identifies the process behind a record, for display. The text is not escaped.
 namespace bulkhead::lease {
 
 std::int64_t unix_milliseconds();
 std::int64_t monotonic_milliseconds();
 
 // Fills in this process's pid, user and command.
-void sign(Record& record);
+void set_process_identity(Record& record);
 
 // What follows "NAME:" in /proc/PID/status; empty if there is no such process.
 std::string status_field(int pid, const std::string& name);
 bool has_ended(int pid);
 
-// The name in /etc/passwd, or else the number. Name services would load their modules into the program.
+// The user's name in /etc/passwd, or else the number. Avoids getpwuid(), which would load NSS modules into
+// the program.
 std::string user_name(std::uint32_t uid);
 
 // "pid 4242 (alice: python train.py)".
 std::string describe(const Record& record);
 
-// Whether its worker is still there, though it was told to go or its program has ended.
+// Whether a worker still holds this lease, although it was told to exit or its program has ended.
 bool looks_stuck(const Record& record);
 
-// A worker always outlives its program by a moment, so if any looks stuck, this waits and looks again.
+// The entries that still look stuck after a short wait. The wait is needed because every worker outlives its
+// program by a moment.
 std::vector<Entry> stuck_entries(const Table& table);
 
 }  // namespace bulkhead::lease

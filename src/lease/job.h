@@ -9,17 +9,18 @@
 
 namespace bulkhead::lease {
 
-// What `bulkhead run --devices` hands down, so that the workers below it hold its devices in its name.
+// The identity that `bulkhead run --devices` passes to its descendants, so that their workers count as the
+// same owner and do not wait for their own job.
 struct Job {
-  std::uint64_t owner = 0;     // Of the outermost job, which is the one that the node sees.
-  std::uint32_t capacity = 1;  // Likewise.
-  std::uint64_t scope = 0;     // The innermost job, whose devices a further one would divide.
+  std::uint64_t owner = 0;     // The outermost job's, since other jobs see only that one.
+  std::uint32_t capacity = 1;  // Also the outermost job's.
+  std::uint64_t scope = 0;     // The innermost job, whose devices a nested --devices divides.
 
   // The job that this process runs in. Throws if the variable is damaged.
   static std::optional<Job> enclosing(const settings::Settings& settings);
   std::string text() const;
 
-  // What the jobs inside this one compete for.
+  // The resource that stands for `device` among the jobs nested in this one.
   Resource share_of(const Device& device) const;
 };
 

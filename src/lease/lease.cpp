@@ -15,13 +15,13 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-// The kernel tells nobody when a lock ends, so a waiter looks at the few that matter to it.
-constexpr auto kLookEvery = 15ms;
-constexpr auto kDecideEvery = 250ms;
-constexpr auto kTimeToAnswer = 2s;
-constexpr auto kTimeToLeave = 10s;
-constexpr auto kQuietFor = 100ms;  // A shorter wait is not worth a line.
-constexpr auto kRetellAfter = 2s;
+// The kernel gives no notice when a lock is released, so a waiter polls the locks that block it.
+constexpr auto kPollInterval = 15ms;
+constexpr auto kRetryInterval = 250ms;
+constexpr auto kAnswerTimeout = 2s;
+constexpr auto kReleaseTimeout = 10s;
+constexpr auto kFirstProgressDelay = 100ms;  // Shorter waits are not reported.
+constexpr auto kProgressInterval = 2s;
 
 Record claim_for(const Request& request) {
   if (request.candidates.size() > kMostResources) {
@@ -79,14 +79,14 @@ class Waiter {
  public:
   Waiter(const Folder& folder, const Request& request)
       : folder_(folder), request_(request), table_(folder), claim_(claim_for(request)) {
-    sign(claim_);
+    set_process_identity(claim_);
     if (!request.command.empty()) claim_.command.assign(request.command);
   }
 
   Lease run() && {
     while (!try_to_take()) {
       if (!slot_ || out_of_time()) throw Busy(obstacle_text(decision_.blockers, outsiders_));
-      tell();
+      report_progress();
       sleep();
     }
     return {std::move(table_).release(), claim_.ticket, decision_.resources};
@@ -103,7 +103,7 @@ class Waiter {
   // Takes the lease, or else a place in the queue.
   bool try_to_take() {
     outsiders_.clear();
-    // Those in the queue look without the lock first, so that a crowd does not fight over it.
+    // A queued waiter checks without the table's lock first, so that many waiters do not contend for it.
     if (slot_ && !decide_now()) return false;
     if (request_.outsiders) outsiders_ = request_.outsiders();
     {
@@ -112,13 +112,13 @@ class Waiter {
       write_claim(lock);
     }
     const auto waits = [](const Entry& entry) { return entry.record.holding == 0; };
-    if (!decision_.granted || std::ranges::any_of(entries_, waits)) bell().ring();
+    if (!decision_.granted || std::ranges::any_of(entries_, waits)) futex().wake_all();
     return decision_.granted;
   }
 
   void write_claim(const Table::Lock& lock) {
     claim_.since = unix_milliseconds();
-    claim_.pulse = monotonic_milliseconds();
+    claim_.heartbeat = monotonic_milliseconds();
     claim_.holding = decision_.granted ? 1 : 0;
     if (decision_.granted) claim_.set_resources(decision_.resources);
     if (slot_) {
@@ -136,8 +136,8 @@ class Waiter {
              const bool answered =
                  slot_ && static_cast<std::int32_t>(holder.answer.to_change - joined_at_) >= 0;
              if (holder.purpose == Purpose::kJob || holder.holding == 0) return false;
-             return holder.answer.leaving != 0 ? overdue < kTimeToLeave
-                                               : !answered && overdue < kTimeToAnswer;
+             return holder.answer.leaving != 0 ? overdue < kReleaseTimeout
+                                               : !answered && overdue < kAnswerTimeout;
            });
   }
 
@@ -146,35 +146,35 @@ class Waiter {
     std::vector<Resource> unusable = resources_of(outsiders_);
     std::erase_if(staying, [&](const Entry& entry) {
       if (!may_go(entry.record)) return false;
-      // What looks like an outsider may be that very worker.
+      // The process that seems to use the device without a lease may be this holder's own worker.
       std::erase_if(unusable, [&](Resource resource) { return entry.record.names(resource); });
       return true;
     });
     return decide(claim_, staying, unusable, monotonic_milliseconds()).granted;
   }
 
-  void tell() {
+  void report_progress() {
     const auto now = Clock::now();
-    if (!request_.waiting || now < next_telling_) return;
-    // The length of the queue changes too often to be news.
+    if (!request_.waiting || now < next_progress_at_) return;
+    // Only a change of holders is reported again: the queue's length changes too often.
     std::vector<Entry> holders = decision_.blockers;
     std::erase_if(holders, [](const Entry& entry) { return entry.record.holding == 0; });
-    std::string news = obstacle_text(holders, outsiders_);
-    if (news == told_) return;
+    std::string holders_text = obstacle_text(holders, outsiders_);
+    if (holders_text == last_reported_) return;
     request_.waiting(obstacle_text(decision_.blockers, outsiders_));
-    told_ = std::move(news);
-    next_telling_ = now + kRetellAfter;
+    last_reported_ = std::move(holders_text);
+    next_progress_at_ = now + kProgressInterval;
   }
 
-  // Until the table changes, a holder in the way ends, or the waiter just ahead does.
+  // Sleeps until the table changes, or a blocking holder or the waiter just ahead ends.
   void sleep() {
     if (table_.removed()) {
       throw std::runtime_error(fmt::format(
           "the lease table in {} was removed while in use; start the job again once its holders have ended",
           folder_.path()));
     }
-    claim_.pulse = monotonic_milliseconds();
-    table_.write_pulse(*slot_, claim_.pulse);
+    claim_.heartbeat = monotonic_milliseconds();
+    table_.write_heartbeat(*slot_, claim_.heartbeat);
     std::vector<std::size_t> watched;
     std::optional<std::size_t> just_ahead;
     for (const auto& [slot, record] : decision_.blockers) {
@@ -186,25 +186,25 @@ class Waiter {
     }
     if (just_ahead) watched.push_back(*just_ahead);
 
-    auto until = Clock::now() + kDecideEvery;
+    auto until = Clock::now() + kRetryInterval;
     if (request_.wait && start_ + *request_.wait > Clock::now())
       until = std::min(until, start_ + *request_.wait);
-    const auto lives = [&](std::size_t slot) { return table_.lives(slot); };
-    while (Clock::now() < until && table_.changes() == seen_ && std::ranges::all_of(watched, lives)) {
-      bell().wait(seen_, kLookEvery);
+    const auto is_live = [&](std::size_t slot) { return table_.is_live(slot); };
+    while (Clock::now() < until && table_.changes() == seen_ && std::ranges::all_of(watched, is_live)) {
+      futex().wait(seen_, kPollInterval);
     }
   }
 
-  const Bell& bell() {
-    if (!bell_) bell_.emplace(folder_);
-    return *bell_;
+  const ChangeFutex& futex() {
+    if (!futex_) futex_.emplace(folder_);
+    return *futex_;
   }
 
   const Folder& folder_;
   const Request& request_;
   const Clock::time_point start_ = Clock::now();
   Table table_;
-  std::optional<Bell> bell_;
+  std::optional<ChangeFutex> futex_;
   Record claim_;
   std::optional<std::size_t> slot_;
   std::uint32_t joined_at_ = 0;
@@ -215,8 +215,8 @@ class Waiter {
   Outsiders outsiders_;
   Decision decision_;
 
-  std::optional<std::string> told_;
-  Clock::time_point next_telling_ = start_ + kQuietFor;
+  std::optional<std::string> last_reported_;
+  Clock::time_point next_progress_at_ = start_ + kFirstProgressDelay;
 };
 
 }  // namespace
@@ -236,7 +236,7 @@ std::optional<std::string> obstacle(const Folder& folder, const Request& request
   return obstacle_text(decision.blockers, outsiders);
 }
 
-void amend(const Folder& folder, Ticket ticket, const std::function<void(Record&)>& change) {
+void update_record(const Folder& folder, Ticket ticket, const std::function<void(Record&)>& change) {
   const Table table(folder);
   const Table::Lock lock(table);
   for (auto& [slot, record] : table.entries()) {

@@ -22,14 +22,14 @@ using Outsiders = std::map<Resource, std::string>;
 struct Request {
   Purpose purpose = Purpose::kJob;
   std::vector<Resource> candidates;
-  std::size_t count = 1;       // All of these are granted at once, or none.
+  std::size_t count = 1;       // How many candidates are needed. All are granted at once, or none.
   std::uint32_t capacity = 1;  // 1 is exclusive, kUnlimited is shared.
   std::uint64_t owner = 0;
   std::string command;  // Shown in place of this process's own.
 
-  std::optional<std::chrono::nanoseconds> wait;     // Nothing waits for ever.
-  std::function<void(const std::string&)> waiting;  // Told whom it waits for, and again when that changes.
-  std::function<Outsiders()> outsiders;             // Asked before each attempt to take the lease.
+  std::optional<std::chrono::nanoseconds> wait;     // The timeout; nullopt for none.
+  std::function<void(const std::string&)> waiting;  // Called with who is in the way, when that changes.
+  std::function<Outsiders()> outsiders;             // Called before each attempt to take the lease.
 };
 
 // The request's time ran out. what() says who is in the way: "held by pid 7 (alice: ./train)".
@@ -50,14 +50,14 @@ struct Lease {
 // A new identity, for Request::owner.
 std::uint64_t new_owner();
 
-// Waits its turn. A worker may only be keeping a device warm, so when nothing but workers is in the way,
-// they get a moment to answer even if the time has run out. Throws Busy.
+// Queues for a lease, and throws Busy if the time runs out. If only workers are in the way, they get a moment
+// to answer even after that, because an idle worker gives up its lease when asked.
 Lease acquire(const Folder& folder, const Request& request);
 
 // Who would be in the way of that request now; nothing if it would be granted. Takes no lease.
 std::optional<std::string> obstacle(const Folder& folder, const Request& request);
 
-// Changes what the table shows of a lease, unless it has ended.
-void amend(const Folder& folder, Ticket ticket, const std::function<void(Record&)>& change);
+// Applies `change` to a lease's record in the table. Does nothing if the lease has ended.
+void update_record(const Folder& folder, Ticket ticket, const std::function<void(Record&)>& change);
 
 }  // namespace bulkhead::lease

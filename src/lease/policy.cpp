@@ -5,18 +5,18 @@
 namespace bulkhead::lease {
 namespace {
 
-bool is_awake_waiter(const Record& record, std::int64_t now) {
-  return record.holding == 0 && now - record.pulse < kStoppedAfterMilliseconds;
+bool is_running_waiter(const Record& record, std::int64_t now) {
+  return record.holding == 0 && now - record.heartbeat < kStoppedAfterMilliseconds;
 }
 
-// One resource, as a claim sees it.
-struct Standing {
+// How heavily one resource is held, from the point of view of one claim.
+struct Occupancy {
   std::size_t load = 0;  // Other owners that hold it.
   bool full = false;
   bool already_mine = false;
 };
 
-Standing standing_of(Resource resource, const Record& claim, std::span<const Entry> others) {
+Occupancy occupancy_of(Resource resource, const Record& claim, std::span<const Entry> others) {
   std::set<std::uint64_t> owners;
   std::uint32_t capacity = claim.capacity;
   for (const auto& [slot, other] : others) {
@@ -35,18 +35,19 @@ Decision decide(const Record& claim, std::span<const Entry> others, std::span<co
   std::vector<std::pair<std::size_t, Resource>> usable;
   std::vector<bool> in_the_way(others.size());
   for (const Resource resource : claim.resources()) {
-    const Standing standing = standing_of(resource, claim, others);
+    const Occupancy occupancy = occupancy_of(resource, claim, others);
     bool blocked = std::ranges::count(unusable, resource) != 0;
-    // An owner passes the queue for what it holds already: those in it are waiting for that very owner.
-    for (std::size_t index = 0; !standing.already_mine && index < others.size(); ++index) {
+    // An owner skips the queue for a resource that it already holds. The waiters are waiting for this owner,
+    // so queueing behind them would deadlock.
+    for (std::size_t index = 0; !occupancy.already_mine && index < others.size(); ++index) {
       const Record& other = others[index].record;
-      const bool ahead = is_awake_waiter(other, now) && (claim.ticket == 0 || other.ticket < claim.ticket);
-      if ((other.holding != 0 ? standing.full : ahead) && other.owner != claim.owner &&
+      const bool ahead = is_running_waiter(other, now) && (claim.ticket == 0 || other.ticket < claim.ticket);
+      if ((other.holding != 0 ? occupancy.full : ahead) && other.owner != claim.owner &&
           other.names(resource)) {
         in_the_way[index] = blocked = true;
       }
     }
-    if (!blocked) usable.emplace_back(standing.load, resource);
+    if (!blocked) usable.emplace_back(occupancy.load, resource);
   }
 
   Decision decision{.granted = usable.size() >= claim.count};
@@ -63,7 +64,7 @@ Decision decide(const Record& claim, std::span<const Entry> others, std::span<co
 }
 
 bool is_wanted(const Record& holder, std::span<const Entry> entries, std::int64_t now) {
-  // While the job that a worker belongs to holds the device, the worker's leaving would free nothing.
+  // A worker's exit frees nothing while the worker's own job still holds the device.
   const auto held_by_own_job = [&](Resource resource) {
     return std::ranges::any_of(entries, [&](const Entry& entry) {
       const Record& job = entry.record;
@@ -72,9 +73,9 @@ bool is_wanted(const Record& holder, std::span<const Entry> entries, std::int64_
     });
   };
   return std::ranges::any_of(entries, [&](const Entry& waiter) {
-    return is_awake_waiter(waiter.record, now) && waiter.record.owner != holder.owner &&
+    return is_running_waiter(waiter.record, now) && waiter.record.owner != holder.owner &&
            std::ranges::any_of(holder.resources(), [&](Resource resource) {
-             return waiter.record.names(resource) && standing_of(resource, waiter.record, entries).full &&
+             return waiter.record.names(resource) && occupancy_of(resource, waiter.record, entries).full &&
                     !held_by_own_job(resource);
            });
   });

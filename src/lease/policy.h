@@ -6,10 +6,10 @@
 
 #include "lease/table.h"
 
-// Who gets what. No system call is made here.
+// Decides which requests for leases are granted. Makes no system calls.
 namespace bulkhead::lease {
 
-// A waiter whose pulse is older is stopped. It keeps its place, but holds up nobody.
+// A waiter whose heartbeat is older than this counts as stopped. It keeps its place, but blocks nobody.
 constexpr std::int64_t kStoppedAfterMilliseconds = 5000;
 
 struct Decision {
@@ -18,8 +18,8 @@ struct Decision {
   std::vector<Entry> blockers;      // Otherwise: the holders and earlier waiters in the way.
 };
 
-// Whether `claim` can be met now. One without a ticket comes after all waiters. `unusable` resources are
-// taken by someone outside the table.
+// Whether `claim` can be granted now. A claim without a ticket ranks behind all waiters. `unusable` lists the
+// resources that processes without a lease have taken.
 Decision decide(const Record& claim, std::span<const Entry> others, std::span<const Resource> unusable,
                 std::int64_t now);
 

@@ -35,20 +35,20 @@ class FixedText {
 
 // A holder's reply to those who wait for it.
 struct Answer {
-  std::uint32_t to_change = 0;  // The table's change count when it was given.
+  std::uint32_t to_change = 0;  // The table's change count that the holder had seen when it answered.
   std::uint32_t leaving = 0;
   FixedText<248> reason;  // Why it stays.
 };
 
-// A lease that is held or waited for, as it lies in the table. It counts only while its lock is held.
-// The layout is shared with every other version of Bulkhead on the node.
+// A held or awaited lease, as stored in the table. It is valid only while its slot is locked. The layout is
+// shared with every other version of Bulkhead on the node.
 struct Record {
-  std::uint64_t ticket = 0;  // The order of arrival.
-  std::uint64_t owner = 0;   // Records of one owner count as one, and never wait for each other.
-  std::int64_t since = 0;    // Unix time, in milliseconds.
-  std::int64_t pulse = 0;    // When a waiter last ran: monotonic time, in milliseconds.
+  std::uint64_t ticket = 0;    // The order of arrival.
+  std::uint64_t owner = 0;     // Records of one owner count as one, and never wait for each other.
+  std::int64_t since = 0;      // Unix time, in milliseconds.
+  std::int64_t heartbeat = 0;  // When a waiter last ran: monotonic time, in milliseconds.
   std::uint64_t pid_namespace = 0;
-  std::uint32_t capacity = 1;  // How many owners it tolerates on a resource, its own included.
+  std::uint32_t capacity = 1;  // The most owners that may share a resource, this one included.
   std::uint32_t count = 0;     // How many of the resources it needs.
   std::uint32_t resource_count = 0;
   std::uint32_t uid = 0;

@@ -54,7 +54,7 @@ bool read_at(int fd, off_t offset, Value& value) {
 
 template <typename Value>
 void write_at(int fd, off_t offset, const Value& value) {
-  errno = ENOSPC;  // What a short write means.
+  errno = ENOSPC;  // A short write sets no errno, and means that the disk is full.
   if (pwrite(fd, &value, sizeof value, offset) != sizeof value)
     os::throw_errno("cannot write the lease table");
 }
@@ -68,7 +68,7 @@ TableHeader header_of(int fd) {
 
 Resource resource_named(std::string_view name) { return XXH3_64bits(name.data(), name.size()); }
 
-// A blocking lock could not be given up if its holder were stopped.
+// Polls, because a blocking lock could not time out if its holder were stopped.
 Table::Lock::Lock(const Table& table) : fd_(table.fd()) {
   std::chrono::microseconds slept{};
   for (auto pause = 50us; !lock_byte(fd_, 0); pause = std::min(2 * pause, 4000us)) {
@@ -104,14 +104,14 @@ bool Table::removed() const {
   return fstat(fd(), &status) == 0 && status.st_nlink == 0;
 }
 
-bool Table::lives(std::size_t slot) const { return locked_by_another(fd(), offset_of(slot), 1); }
+bool Table::is_live(std::size_t slot) const { return locked_by_another(fd(), offset_of(slot), 1); }
 
 std::uint32_t Table::changes() const { return header_of(fd()).changes; }
 
 std::vector<Entry> Table::entries() const {
   std::vector<Entry> entries;
   for (std::size_t slot = 0, slots = slot_count(); slot < slots; ++slot) {
-    if (!lives(slot)) continue;
+    if (!is_live(slot)) continue;
     Entry entry{slot};
     if (read_at(fd(), offset_of(slot), entry.record)) entries.push_back(entry);
   }
@@ -121,7 +121,7 @@ std::vector<Entry> Table::entries() const {
 
 std::size_t Table::insert(const Lock& lock, Record& record) const {
   std::size_t slot = 0;
-  while (slot < kMostSlots && lives(slot)) ++slot;
+  while (slot < kMostSlots && is_live(slot)) ++slot;
   if (slot == kMostSlots) {
     throw std::runtime_error(fmt::format(
         "{} has its limit of {} leases and waiters; start fewer jobs at once", path_, kMostSlots));
@@ -132,7 +132,7 @@ std::size_t Table::insert(const Lock& lock, Record& record) const {
   write_at(fd(), 0, header);
   write(lock, slot, record);
   if (!lock_byte(fd(), offset_of(slot))) os::throw_errno("cannot lock a lease");
-  // Readers should not pay for a crowd that has gone.
+  // Drops the unused slots at the end, so that readers need not scan them after a long queue has drained.
   if (slot + 1 < slot_count() && !locked_by_another(fd(), offset_of(slot + 1), 0)) {
     std::ignore = ftruncate(fd(), offset_of(slot + 1));
   }
@@ -143,8 +143,8 @@ void Table::write(const Lock& /*lock*/, std::size_t slot, const Record& record) 
   write_at(fd(), offset_of(slot), record);
 }
 
-void Table::write_pulse(std::size_t slot, std::int64_t pulse) const {
-  write_at(fd(), offset_of(slot) + static_cast<off_t>(offsetof(Record, pulse)), pulse);
+void Table::write_heartbeat(std::size_t slot, std::int64_t heartbeat) const {
+  write_at(fd(), offset_of(slot) + static_cast<off_t>(offsetof(Record, heartbeat)), heartbeat);
 }
 
 std::uint32_t Table::count_change(const Lock& /*lock*/) const {
@@ -154,16 +154,16 @@ std::uint32_t Table::count_change(const Lock& /*lock*/) const {
   return header.changes;
 }
 
-void Bell::Unmap::operator()(void* page) const { munmap(page, sizeof(TableHeader)); }
+void ChangeFutex::Unmap::operator()(void* page) const { munmap(page, sizeof(TableHeader)); }
 
-Bell::Bell(const Folder& folder) {
+ChangeFutex::ChangeFutex(const Folder& folder) {
   void* const page =
       mmap(nullptr, sizeof(TableHeader), PROT_READ, MAP_SHARED, folder.open_or_create(kTableName).get(), 0);
   if (page == MAP_FAILED) os::throw_errno("cannot map the lease table");
   page_.reset(page);
 }
 
-void Bell::wait(std::uint32_t seen, std::optional<std::chrono::nanoseconds> timeout) const {
+void ChangeFutex::wait(std::uint32_t seen, std::optional<std::chrono::nanoseconds> timeout) const {
   const auto length = std::max(timeout.value_or(1s), 0ns);
   const timespec limit{length / 1s, (length % 1s).count()};
   const long result = syscall(SYS_futex, page_.get(), FUTEX_WAIT, seen, timeout ? &limit : nullptr);
@@ -171,6 +171,6 @@ void Bell::wait(std::uint32_t seen, std::optional<std::chrono::nanoseconds> time
     std::this_thread::sleep_for(length);
 }
 
-void Bell::ring() const { syscall(SYS_futex, page_.get(), FUTEX_WAKE, INT_MAX); }
+void ChangeFutex::wake_all() const { syscall(SYS_futex, page_.get(), FUTEX_WAKE, INT_MAX); }
 
 }  // namespace bulkhead::lease

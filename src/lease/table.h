@@ -21,8 +21,8 @@ struct Entry {
   Record record;
 };
 
-// One open description of the node's lease file: a header, then records. A record lives while some process
-// has a kernel lock on its first byte, so whatever a dead process wrote is simply not there.
+// One open file description of the node's lease file: a header, then records. A record is live while some
+// process has a kernel lock on its first byte, so a dead process's records need no cleaning up.
 class Table {
  public:
   // Excludes other writers. Reading needs no lock, but may then meet a record that is being written.
@@ -40,17 +40,17 @@ class Table {
   explicit Table(const Folder& folder);
 
   int fd() const { return file_.get(); }
-  // The living records of other descriptions, in order of arrival.
+  // The live records, in order of arrival. Omits any that was inserted through this Table.
   std::vector<Entry> entries() const;
-  bool lives(std::size_t slot) const;
+  bool is_live(std::size_t slot) const;
   std::uint32_t changes() const;
   bool removed() const;
 
   // Gives the record its ticket and a slot, and makes it live for as long as this description is open.
   std::size_t insert(const Lock& lock, Record& record) const;
   void write(const Lock& lock, std::size_t slot, const Record& record) const;
-  // Only a waiter writes its pulse, so this needs no lock.
-  void write_pulse(std::size_t slot, std::int64_t pulse) const;
+  // Needs no lock, because only the waiter itself writes its heartbeat.
+  void write_heartbeat(std::size_t slot, std::int64_t heartbeat) const;
   // Returns the new count.
   std::uint32_t count_change(const Lock& lock) const;
 
@@ -63,21 +63,21 @@ class Table {
   os::Fd file_;
 };
 
-// Sleeps on the table's change count, with no CPU. It has a description of its own, because a mapping would
-// keep a lease's lock alive.
-class Bell {
+// A futex on the table's change count. It opens the file separately, because mapping a lease's own open file
+// description would keep that lease's lock alive.
+class ChangeFutex {
  public:
-  explicit Bell(const Folder& folder);
+  explicit ChangeFutex(const Folder& folder);
 
-  // Returns when rung, or at once if the count is no longer `seen`.
+  // Returns after wake_all() or the timeout, or at once if the count is no longer `seen`.
   void wait(std::uint32_t seen, std::optional<std::chrono::nanoseconds> timeout) const;
-  void ring() const;
+  void wake_all() const;
 
  private:
   struct Unmap {
     void operator()(void* page) const;
   };
-  // Only the kernel reads it, so a truncated file cannot raise SIGBUS.
+  // Only the kernel reads this mapping, so a truncated file cannot raise SIGBUS.
   std::unique_ptr<void, Unmap> page_;
 };
 

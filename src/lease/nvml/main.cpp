@@ -54,7 +54,7 @@ void describe(void* nvml, unsigned index, bool in_any_mode) {
     return;
   }
   std::printf("%s %d", &uuid[std::string_view("GPU-").size()], mode);
-  // One in another container may have no pid here.
+  // A process in another container may have no pid in this namespace.
   for (const ProcessInfo& user : users_of(nvml, gpu)) std::printf(" %u", user.pid != 0 ? user.pid : 1);
   std::printf("\n");
 }
@@ -69,6 +69,6 @@ int main(int argc, char** /*argv*/) {
   if (status == kSuccess) status = call(nvml, "nvmlDeviceGetCount_v2", &count);
   if (status != kSuccess) std::printf("error %d\n", status);
   for (unsigned index = 0; index < count; ++index) describe(nvml, index, argc > 1);
-  std::fclose(stdout);  // The reader need not wait for the driver to let go.
+  std::fclose(stdout);  // Gives the reader its end of file without waiting for nvmlShutdown.
   call(nvml, "nvmlShutdown");
 }
