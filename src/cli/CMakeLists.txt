@@ -2,7 +2,8 @@ find_package(CLI11 REQUIRED)
 
 bulkhead_part(cli
   SOURCES cache.cpp capsules.cpp command.cpp devices.cpp doctor.cpp env.cpp environment.cpp explain.cpp export.cpp
-          installation.cpp job.cpp node.cpp program.cpp replay.cpp run.cpp witness.cpp words.cpp wrapper.cpp
+          group_signal_detector.cpp installation.cpp job.cpp node.cpp program.cpp replay.cpp run.cpp split_argv.cpp
+          wrapper.cpp
   USES bulkhead_cache bulkhead_diagnosis bulkhead_doctor bulkhead_report bulkhead_supervisor)
 
 add_executable(bulkhead main.cpp parser.cpp)
@@ -10,6 +11,6 @@ target_compile_definitions(bulkhead PRIVATE BULKHEAD_VERSION="${PROJECT_VERSION}
 target_link_libraries(bulkhead PRIVATE bulkhead_cli CLI11::CLI11)
 bulkhead_self_contained(bulkhead)
 
-# What the loaders are pointed at; installation.cpp chooses between the two.
+# The folders for OCL_ICD_VENDORS; installation.cpp chooses between the two.
 file(WRITE ${BULKHEAD_PRIVATE_DIRECTORY}/vendors/bulkhead.icd "${BULKHEAD_PRIVATE_DIRECTORY}/libbulkhead.so\n")
 file(WRITE ${BULKHEAD_PRIVATE_DIRECTORY}/vendors-by-name/bulkhead.icd "libbulkhead.so\n")

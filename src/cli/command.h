@@ -13,8 +13,8 @@ namespace bulkhead::cli {
 
 constexpr int kExitBadInput = 2;
 
-// Ends the command with one line on stderr, which names the cause and the cure, and with this status.
-// Any other exception does the same with kExitBadInput.
+// Ends the command with this exit status and one line on stderr, which gives the cause and the cure. Any
+// other exception does the same with kExitBadInput.
 class Failure : public std::runtime_error {
  public:
   Failure(int status, const std::string& line) : std::runtime_error(line), status_(status) {}
@@ -24,8 +24,8 @@ class Failure : public std::runtime_error {
   int status_;
 };
 
-// An argument that is no setting: a switch {"--json", ""}, a flag with a value {"--device", "WHICH"}, or a
-// positional one {"capsule", "FILE"}.
+// A command's argument that is not a setting: a switch {"--json", ""}, a flag with a value {"--device",
+// "WHICH"}, or a positional argument {"capsule", "FILE"}.
 struct Option {
   std::string name;
   std::string placeholder;
@@ -35,7 +35,7 @@ struct Option {
 
 struct Arguments {
   std::map<std::string, std::string> options;  // Those that were given, by Option::name.
-  settings::Settings settings;                 // From flags and variables. Flags are in the environment too.
+  settings::Settings settings;                 // From variables and flags, which are exported as variables.
   std::span<char*> program;                    // Part of main's argv, so a null pointer follows it.
 
   bool has(const std::string& name) const { return options.contains(name); }
@@ -62,7 +62,7 @@ void print(const std::string& text);
 
 std::vector<Command> all_commands();
 
-// One file each.
+// Each is defined in the file of its name.
 Command run_command();
 Command env_command();
 Command devices_command();

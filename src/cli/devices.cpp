@@ -13,8 +13,8 @@ namespace bulkhead::cli {
 namespace {
 
 std::string since_text(const lease::Record& record) {
-  constexpr std::int64_t kLatest =
-      9'000'000'000'000;  // Any user can write a record; this still fits the clock.
+  // Any user can write a record, so its time is clamped to what the clock can hold.
+  constexpr std::int64_t kLatest = 9'000'000'000'000;
   return report::timestamp(std::chrono::system_clock::time_point(
       std::chrono::milliseconds(std::clamp<std::int64_t>(record.since, 0, kLatest))));
 }
@@ -23,7 +23,7 @@ const char* lease_name(lease::Purpose purpose) {
   return purpose == lease::Purpose::kJob ? "job" : purpose == lease::Purpose::kTurn ? "turn" : "context";
 }
 
-Json parties_json(const std::vector<lease::Record>& records) {
+Json records_json(const std::vector<lease::Record>& records) {
   Json list = Json::array();
   for (const lease::Record& record : records) {
     list.push_back({{"user", lease::user_name(record.uid)},
@@ -36,7 +36,7 @@ Json parties_json(const std::vector<lease::Record>& records) {
 }
 
 Json status_json(const DeviceStatus& status) {
-  Json holders = parties_json(status.holders);
+  Json holders = records_json(status.holders);
   if (status.outsider > 0) holders.push_back({{"pid", *status.outsider}, {"lease", "none"}});
   const lease::Device& device = status.device;
   return {{"id", device.id},
@@ -47,10 +47,10 @@ Json status_json(const DeviceStatus& status) {
           {"state", status.state},
           {"from_inventory", status.from_inventory},
           {"holders", holders},
-          {"queue", parties_json(status.queue)}};
+          {"queue", records_json(status.queue)}};
 }
 
-std::string party_line(std::string_view role, const lease::Record& record) {
+std::string record_line(std::string_view role, const lease::Record& record) {
   return fmt::format("  {:<8} {:<10} pid {:<7} since {}Z  {}\n", role,
                      report::escaped(lease::user_name(record.uid)), record.pid,
                      since_text(record).substr(0, std::string_view("2000-01-01T00:00:00").size()),
@@ -68,16 +68,16 @@ std::string table_text(const std::vector<DeviceStatus>& statuses) {
   for (const DeviceStatus& status : statuses) {
     text += row(status.device.id, status.device.type, status.state,
                 status.device.name + (status.from_inventory ? " (from the last inventory)" : ""));
-    for (const lease::Record& holder : status.holders) text += party_line("held by", holder);
+    for (const lease::Record& holder : status.holders) text += record_line("held by", holder);
     if (status.outsider > 0) text += fmt::format("  held by  pid {}, which has no lease\n", *status.outsider);
     if (status.outsider == -1) text += "  its compute mode is prohibited\n";
-    for (const lease::Record& waiter : status.queue) text += party_line("waiting", waiter);
+    for (const lease::Record& waiter : status.queue) text += record_line("waiting", waiter);
   }
   return text;
 }
 
 int show_devices(const Arguments& arguments) {
-  const std::vector<DeviceStatus> statuses = survey_node(arguments.settings);
+  const std::vector<DeviceStatus> statuses = device_statuses(arguments.settings);
   if (arguments.has("--json")) {
     Json devices = Json::array();
     for (const DeviceStatus& status : statuses) devices.push_back(status_json(status));

@@ -33,7 +33,7 @@ int print_environment(const Arguments& arguments) {
   require_writable_report(arguments.settings.report);
   prepare_trace(arguments.settings);
   for (const settings::Setting& setting : settings::table()) {
-    // What an enclosing run handed down means nothing once it has ended, or on another node.
+    // Leaves out an enclosing run's internal settings, which are invalid after it ends or on another node.
     const bool lasts = setting.scope == settings::Scope::kLibrary || setting.name.starts_with("saved-");
     if (lasts && !settings::variable_value(setting.variable()).empty()) names.push_back(setting.variable());
   }

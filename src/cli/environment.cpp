@@ -25,13 +25,15 @@ using settings::variable_value;
 
 std::string absolute_path(const std::string& path) { return std::filesystem::absolute(path); }
 
-// A name without a slash is searched for, so it stays as it is, unless it is an .icd file that lies here.
+// Makes the paths in a list of libraries absolute. A name without a slash is left to be searched for, unless
+// it is an .icd file in the working directory.
 std::string absolute_libraries(const std::string& list) {
   std::vector<std::string> libraries = split(list, ':');
   for (std::string& library : libraries) {
     std::error_code ignored;
-    const bool lies_here = settings::is_icd_file(library) && std::filesystem::exists(library, ignored);
-    if (lies_here || library.find('/') != std::string::npos) library = absolute_path(library);
+    const bool is_local_icd_file =
+        settings::is_icd_file(library) && std::filesystem::exists(library, ignored);
+    if (is_local_icd_file || library.find('/') != std::string::npos) library = absolute_path(library);
   }
   return fmt::format("{}", fmt::join(libraries, ":"));
 }
@@ -70,7 +72,8 @@ void make_paths_absolute() {
   }
 }
 
-// The drivers are not listed here but by the library, on the node where the program runs.
+// Saves the loaders' variables rather than a list of drivers, because the library must find the drivers on
+// the node where the program runs.
 std::vector<std::string> redirect_loaders(const settings::Settings& settings) {
   const VendorsFolder folder = vendors_folder();
   std::vector<std::string> changed{"OCL_ICD_VENDORS"};

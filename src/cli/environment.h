@@ -10,7 +10,7 @@
 // The command line prepares the program's environment by changing its own.
 namespace bulkhead::cli {
 
-// An empty value unsets it.
+// Sets an environment variable, or unsets it if `value` is empty.
 void set_variable(const std::string& name, const std::string& value);
 
 // Sets the variable of the setting with that name.
@@ -19,7 +19,7 @@ void set_setting(std::string_view name, const std::string& value);
 // Adds an item to the variable of a setting that is a list, unless it is there already.
 void add_to_setting(std::string_view name, const std::string& item);
 
-// So that they mean the same to a process that has changed its working directory.
+// Makes the paths in the settings' variables absolute, so that they survive a change of working directory.
 void make_paths_absolute();
 
 // Makes the ICD loaders find Bulkhead and nothing else, and saves what they would have found.

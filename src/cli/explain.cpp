@@ -20,7 +20,7 @@ settings::Duration time_budget(const Arguments& arguments) {
 
 int explain_capsule(const Arguments& arguments) {
   const settings::Duration budget = time_budget(arguments);
-  // Throws for a bad .icd file, which would otherwise pass for a device that is absent.
+  // Called only to throw for a bad .icd file, which would otherwise be reported as a missing device.
   settings::real_drivers(arguments.settings);
   const capsule::Capsule capsule = chosen_capsule(arguments);
   const auto start = diagnosis::Clock::now();

@@ -21,7 +21,8 @@ bool names_library(const fs::path& folder, const fs::path& library) {
   return std::getline(file, line) && fs::equivalent(line, library, ignored);
 }
 
-// Appears whole or not at all, since many ranks start at once. Readable by all, whatever the umask.
+// Creates a vendors folder that names `library`. It is renamed into place, because many ranks may start at
+// once, and is readable by all whatever the umask.
 void try_to_create(const fs::path& folder, const fs::path& library) {
   const fs::path pending = fmt::format("{}.{:08x}", folder.string(), std::random_device()());
   std::error_code error;
@@ -46,29 +47,29 @@ fs::path private_folder() {
   return folder;
 }
 
-// A loader takes an .icd file's line as it is, so only an absolute path or a bare name will do. The path is
-// better: job scripts often overwrite LD_LIBRARY_PATH.
+// A loader passes an .icd file's line to dlopen unchanged, so it must be an absolute path or a bare name. The
+// path is preferred, because a bare name needs LD_LIBRARY_PATH, which job scripts often overwrite.
 VendorsFolder vendors_folder() {
-  const fs::path home = private_folder();
-  const fs::path library = home / "libbulkhead.so";
-  if (names_library(home / "vendors", library)) return {home / "vendors"};
+  const fs::path installed = private_folder();
+  const fs::path library = installed / "libbulkhead.so";
+  if (names_library(installed / "vendors", library)) return {installed / "vendors"};
   const std::string inherited = settings::variable_value("OCL_ICD_VENDORS");
   if (inherited.ends_with('/') && settings::icd_files_in(inherited).size() == 1 &&
       names_library(inherited, library)) {
     return {fs::absolute(inherited).parent_path()};
   }
 
-  // The tree has moved. It may be mounted at several paths at once, so each gets a folder of its own.
-  const fs::path moved = home / fmt::format("vendors-{:016x}", fs::hash_value(home));
+  // The installation has moved. It may be mounted at several paths at once, so each gets its own folder.
+  const fs::path moved = installed / fmt::format("vendors-{:016x}", fs::hash_value(installed));
   if (!fs::exists(moved)) try_to_create(moved, library);
   if (names_library(moved, library)) return {moved};
 
-  if (home.string().find_first_of(":;$\n") != std::string::npos) {
+  if (installed.string().find_first_of(":;$\n") != std::string::npos) {
     throw std::runtime_error(fmt::format(
         "{} is read-only and cannot be named in LD_LIBRARY_PATH; move it to a path without ':', ';' or '$'",
-        home.string()));
+        installed.string()));
   }
-  return {home / "vendors-by-name", true};
+  return {installed / "vendors-by-name", true};
 }
 
 }  // namespace bulkhead::cli

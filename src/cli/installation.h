@@ -9,12 +9,12 @@ std::filesystem::path private_folder();
 
 struct VendorsFolder {
   std::filesystem::path path;  // Its one .icd file names libbulkhead.so.
-  bool needs_library_path =
-      false;  // It does so by name alone, so LD_LIBRARY_PATH must hold private_folder().
+  // The .icd file has the bare name, so LD_LIBRARY_PATH must hold private_folder().
+  bool needs_library_path = false;
 };
 
-// Inside the installation, so it outlasts the command and serves every node that shares it; or else the one
-// that the loaders have been pointed at already.
+// The folder to put in OCL_ICD_VENDORS. It is inside the installation, so that it outlasts this command and
+// serves every node that shares it, unless the variable already names a suitable folder.
 VendorsFolder vendors_folder();
 
 }  // namespace bulkhead::cli

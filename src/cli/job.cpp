@@ -22,10 +22,11 @@ namespace {
 using lease::Device;
 using Clock = std::chrono::steady_clock;
 
-// Scripts use the low ones for their own redirections.
+// Shell scripts use low descriptors for their own redirections, which would close the lease.
 constexpr int kLowestLeaseDescriptor = 100;
 
-// The loaders have been redirected by now, so only the settings as the program will read them lead there.
+// The loaders' variables name only Bulkhead by now. The real drivers are found through the saved values, so
+// this reads the settings from the environment again, as the program will.
 std::vector<std::string> drivers_of_program() { return settings::real_drivers(settings::current()); }
 
 std::vector<Device> visible_devices(const settings::Settings& settings) {
@@ -104,7 +105,7 @@ void lease_devices(const settings::Settings& settings, std::span<char*> program)
   }
   lease::Lease held = wait_for(folder, request);
 
-  // Never closed, and inherited.
+  // Leaves a descriptor open without close-on-exec, so that the program and its children hold the lease too.
   if (fcntl(held.fd.get(), F_DUPFD, kLowestLeaseDescriptor) < 0) fcntl(held.fd.release(), F_SETFD, 0);
   lease::Job job = outer.value_or(lease::Job{request.owner, request.capacity});
   job.scope = request.owner;

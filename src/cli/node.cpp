@@ -20,7 +20,8 @@
 namespace bulkhead::cli {
 namespace {
 
-// Nothing says which drivers admit only one process, so each is probed in its turn, unless that is taken.
+// Any driver may be one that admits a single process, so each is probed under --turns. If another process has
+// a driver's turn, its saved inventory is used where there is one.
 std::vector<DeviceStatus> list_devices(const settings::Settings& settings, const lease::Folder& folder) {
   for (const settings::Setting& setting : settings::table()) {
     if (setting.scope == settings::Scope::kWrapper) set_setting(setting.name, "");
@@ -69,18 +70,18 @@ void add_leases(DeviceStatus& status, const std::vector<lease::Entry>& entries,
     }
     exclusive |= record.capacity == 1;
     is_stuck |= stuck.contains(record.ticket);
-    const auto is_same_party = [&](const lease::Record& other) {
+    const auto is_same_holder = [&](const lease::Record& other) {
       return other.owner == record.owner ||
              (other.pid == record.pid && other.pid_namespace == record.pid_namespace);
     };
-    if (std::ranges::none_of(status.holders, is_same_party)) status.holders.push_back(record);
+    if (std::ranges::none_of(status.holders, is_same_holder)) status.holders.push_back(record);
   }
   status.state = is_stuck ? "stuck" : exclusive ? "exclusive" : status.holders.empty() ? "free" : "shared";
 }
 
 }  // namespace
 
-std::vector<DeviceStatus> survey_node(const settings::Settings& settings) {
+std::vector<DeviceStatus> device_statuses(const settings::Settings& settings) {
   const lease::Folder folder(settings.lease_dir);
   std::vector<DeviceStatus> statuses = list_devices(settings, folder);
   const lease::Table table(folder);

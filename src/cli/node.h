@@ -20,7 +20,8 @@ struct DeviceStatus {
   std::vector<lease::Record> queue;
 };
 
-// The devices that these settings show, and who has them. Waits for no holder, and disturbs none.
-std::vector<DeviceStatus> survey_node(const settings::Settings& settings);
+// The devices that these settings show, with their holders and waiters. Neither waits for a holder nor makes
+// one give up its lease.
+std::vector<DeviceStatus> device_statuses(const settings::Settings& settings);
 
 }  // namespace bulkhead::cli

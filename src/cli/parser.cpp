@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "cli/environment.h"
-#include "cli/words.h"
+#include "cli/split_argv.h"
 #include "settings/table.h"
 #include "settings/values.h"
 
@@ -51,7 +51,7 @@ void declare(CLI::App& app, const Command& command) {
   parser.footer(footer);
 }
 
-// Flags override variables by becoming them, which is also how they reach the program.
+// Exports a flag as its variable. That overrides an inherited value, and passes the flag on to the program.
 void export_flag(const Setting& setting, const std::vector<std::string>& values) {
   const char separator = setting.type.separator;
   const std::string text =
@@ -70,7 +70,7 @@ bool is_switched_off(const Option& option, const std::string& value) try {
 
 Arguments collect(const Command& command, const CLI::App& parser) {
   std::vector<std::string> extras = parser.remaining();
-  std::erase(extras, "--");  // The parser obeys it, and then lists it among the words that it does not know.
+  std::erase(extras, "--");  // CLI11 honours "--", but also lists it among the unknown arguments.
   if (!extras.empty()) {
     throw std::runtime_error(fmt::format("unknown {} '{}'; `bulkhead {} --help` lists what it takes",
                                          extras.front().starts_with('-') ? "flag" : "argument",
@@ -108,16 +108,16 @@ int parse_and_run(std::span<const Command> commands, std::span<char*> argv) {
     throw std::runtime_error(fmt::format("unknown command '{}'; `bulkhead --help` lists them", name));
   }
 
-  const Words words = known ? divide_words(*command, argv) : Words{argv};
+  const SplitArgv split = known ? split_argv(*command, argv) : SplitArgv{argv};
   try {
-    app.parse(static_cast<int>(words.own.size()), words.own.data());
+    app.parse(static_cast<int>(split.own.size()), split.own.data());
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
     throw std::runtime_error(fmt::format("{}; see `bulkhead {} --help`", error.what(), name));
   }
   Arguments arguments = collect(*command, *app.get_subcommand(name));
-  arguments.program = words.program;
+  arguments.program = split.program;
   return command->run(arguments);
 }
 

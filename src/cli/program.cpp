@@ -32,7 +32,7 @@ void require_program(const char* name) {
     if (access(name, X_OK) != 0) refuse_program(name, errno);
     return;
   }
-  // The working directory stands for PATH's empty items. Whatever passes here, execvp has the last word.
+  // "." covers PATH's empty items, which split() drops. This check is lenient: execvp makes the real one.
   for (const std::string& folder :
        settings::split(settings::variable_value("PATH") + ":/bin:/usr/bin:.", ':')) {
     if (access((std::filesystem::path(folder) / name).c_str(), F_OK) == 0) return;
@@ -48,7 +48,7 @@ void exec_program(std::span<char*> program) {
 void exit_like(int wait_status) {
   if (WIFEXITED(wait_status)) _exit(WEXITSTATUS(wait_status));
   const int number = WTERMSIG(wait_status);
-  prctl(PR_SET_DUMPABLE, 0);  // Our core would overwrite the program's.
+  prctl(PR_SET_DUMPABLE, 0);  // Our core dump would overwrite the program's.
   signal(number, SIG_DFL);
   sigset_t only;
   sigemptyset(&only);

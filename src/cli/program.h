@@ -4,14 +4,14 @@
 
 namespace bulkhead::cli {
 
-// Throws a Failure with a shell's status for it, 127 or 126, if the program plainly cannot be run.
-// A typing mistake should not cost a place in the queue.
+// Throws a Failure with the shell's status, 127 or 126, if the program clearly cannot be run. This finds a
+// mistyped name before the job has queued for a device.
 void require_program(const char* name);
 
 // Replaces this process, or throws a Failure as above. A null pointer must follow `program`.
 [[noreturn]] void exec_program(std::span<char*> program);
 
-// Ends this process the way that a wait status says another one ended.
+// Ends this process with the exit status or the signal in `wait_status`.
 [[noreturn]] void exit_like(int wait_status);
 
 }  // namespace bulkhead::cli

@@ -33,7 +33,7 @@ int replay_capsule(const Arguments& arguments) {
     (capsule.launch ? limits.launch : limits.build) = *capsule.time_limit;
   }
   if (arguments.settings.build_timeout) limits.build = *arguments.settings.build_timeout;
-  // A fix must not pass by turning a crash into a quiet overrun.
+  // Guard zones keep a fix from passing when it only turns a crash into a silent overrun.
   const bool guard_zones = arguments.has("--source") || capsule.reason == capsule::Reason::kOverflow;
   const diagnosis::Trial trial =
       diagnosis::Bench(tools, capsule).run_on_device({device, guard_zones, true}, limits);

@@ -23,7 +23,7 @@ void require_drivers(const settings::Settings& settings) {
                   settings::real_drivers_origin(settings)));
 }
 
-// Gives a rerun the same input, where that is possible, and otherwise a warning for the message.
+// Rewinds stdin for a restart. If it is a pipe or a socket, returns a warning to add to the message.
 std::string_view rewind_input(off_t start) {
   struct stat input {};
   if (fstat(STDIN_FILENO, &input) == 0 && (S_ISFIFO(input.st_mode) || S_ISSOCK(input.st_mode))) {
@@ -43,7 +43,8 @@ int run_wrapped(const Arguments& arguments) {
     const Outcome outcome = wrapper.run(last);
     reported |= outcome.reported;
     if (last || outcome.wait_status == 0 || !outcome.faulted || outcome.interrupted) {
-      // A shell ends its loop at Ctrl-C only if it sees the death by signal.
+      // A shell leaves a loop on Ctrl-C only if its child died of the signal, so --error-exitcode must not
+      // hide that.
       const bool killed_on_request = outcome.interrupted && WIFSIGNALED(outcome.wait_status);
       if (reported && settings.error_exitcode && !killed_on_request) return *settings.error_exitcode;
       exit_like(outcome.wait_status);
@@ -67,7 +68,8 @@ int run_program(const Arguments& arguments) {
   if (settings.lease_dir != settings::named("lease-dir").default_value)
     const lease::Folder usable(settings.lease_dir);
 
-  // A run below this one may have a report file of its own, and must not repeat this one's wrapping.
+  // A nested `bulkhead run` must add to this report file even if it has its own, and must not inherit the
+  // settings that this wrapper acts on.
   if (!settings.report.empty()) add_to_setting("outer-reports", settings.report);
   for (const settings::Setting& setting : settings::table()) {
     if (setting.scope == settings::Scope::kWrapper) set_setting(setting.name, "");

@@ -11,8 +11,8 @@
 
 #include "cli/command.h"
 #include "cli/environment.h"
+#include "cli/group_signal_detector.h"
 #include "cli/program.h"
-#include "cli/witness.h"
 
 namespace bulkhead::cli {
 namespace {
@@ -22,7 +22,7 @@ bool asks_to_end(int signal) {
 }
 bool asks_to_stop(int signal) { return signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU; }
 
-// Stops by the same signal as the program did, so that the shell says the right thing.
+// Stops the wrapper with the signal that stopped the program, so that the shell reports the right reason.
 void stop_by(int signal) {
   sigset_t only;
   sigemptyset(&only);
@@ -58,7 +58,7 @@ pid_t Wrapper::start(os::Fd& gate) {
     return child;
   }
 
-  prctl(PR_SET_PDEATHSIG, SIGKILL);  // The one signal that cannot be passed on.
+  prctl(PR_SET_PDEATHSIG, SIGKILL);  // The wrapper cannot catch SIGKILL to forward it.
   pollfd closed{gate_closed, POLLIN, 0};
   poll(&closed, 1, -1);
   if (getppid() != wrapper) raise(SIGKILL);
@@ -80,11 +80,11 @@ void Wrapper::take_reports(Outcome& outcome) {
 }
 
 Outcome Wrapper::run(bool last) {
-  // The witness is younger than the child, so it has had no signal that the child missed, and is there before
-  // the program can send any.
+  // The detector starts after the child, so it gets no signal that the child missed. The gate holds the
+  // program back until then, so the detector also sees every signal that the program sends.
   os::Fd gate;
   const pid_t child = start(gate);
-  const GroupWitness witness(program_);
+  const GroupSignalDetector detector(program_);
   gate.reset();
   if (last) {
     close(STDIN_FILENO);
@@ -102,7 +102,7 @@ Outcome Wrapper::run(bool last) {
       outcome.interrupted |= asks_to_end(signal);
       if (asks_to_stop(signal)) stop_request = signal;
       if (signal == SIGCONT) stop_request = 0;
-      if (!witness.also_got(signal) || getpgid(child) != getpgrp()) kill(child, signal);
+      if (!detector.group_received(signal) || getpgid(child) != getpgrp()) kill(child, signal);
     }
     // Also reaps the orphans that a container's first process adopts.
     int status = 0;
@@ -114,7 +114,8 @@ Outcome Wrapper::run(bool last) {
       outcome.wait_status = status;
     }
     take_reports(outcome);
-    // A stop that was sent to the program alone will be ended that way too, so the wrapper runs on.
+    // The wrapper stops only if it was asked to as well. A program that was stopped alone will be continued
+    // alone, which would leave the wrapper stopped.
     if (child_stopped && stop_request != 0) stop_by(std::exchange(stop_request, 0));
   }
   return outcome;

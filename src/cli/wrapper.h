@@ -18,13 +18,15 @@ struct Outcome {
   bool interrupted = false;  // Someone asked it to end.
 };
 
-// Runs the program as a child, and stands in for it: signals, stops and SIGKILL all reach it, once each.
-// From construction on, this process takes no signal in the ordinary way.
+// Runs the program as a child process, and forwards signals to it, so that each reaches it exactly once,
+// stops and SIGKILL included. The constructor blocks all of this process's signals, to read them from a
+// signalfd.
 class Wrapper {
  public:
   explicit Wrapper(std::span<char*> program);
 
-  // On the `last` run the wrapper gives up stdin and stdout, so that a pipe ends when the program closes it.
+  // On the `last` run the wrapper closes its stdin and stdout, so that a pipe ends when the program closes
+  // it.
   Outcome run(bool last);
 
  private:

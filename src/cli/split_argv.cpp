@@ -1,4 +1,4 @@
-#include "cli/words.h"
+#include "cli/split_argv.h"
 
 #include <fmt/format.h>
 
@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::string_view kEndOfFlags = "--";
 
-// Empty for a switch, and nothing if the command has no such flag.
+// The flag's placeholder: empty for a switch, and nullopt if the command has no such flag.
 std::optional<std::string_view> placeholder_of(const Command& command, std::string_view flag) {
   for (const Option& option : command.options) {
     if (option.name == flag) return option.placeholder;
@@ -41,7 +41,7 @@ void require_value(const Command& command, std::string_view flag, std::span<char
 }
 
 // `--check true -- ./program` would run `true`, and succeed.
-void refuse_detached_position(std::string_view flag, std::span<char*> rest) {
+void refuse_detached_switch_value(std::string_view flag, std::span<char*> rest) {
   const bool program_comes_later = std::ranges::find(rest, kEndOfFlags) != rest.end();
   if (program_comes_later && settings::switch_position(rest.front()).has_value()) {
     throw std::runtime_error(
@@ -52,11 +52,12 @@ void refuse_detached_position(std::string_view flag, std::span<char*> rest) {
 
 }  // namespace
 
-Words divide_words(const Command& command, std::span<char*> argv) {
+SplitArgv split_argv(const Command& command, std::span<char*> argv) {
   for (std::size_t index = 2; index < argv.size(); ++index) {
     const std::string_view word = argv[index];
     const std::span<char*> rest = argv.subspan(index + 1);
-    if (word == kEndOfFlags) return command.takes_program ? Words{argv.first(index), rest} : Words{argv};
+    if (word == kEndOfFlags)
+      return command.takes_program ? SplitArgv{argv.first(index), rest} : SplitArgv{argv};
     if (!word.starts_with('-')) {
       if (command.takes_program) return {argv.first(index), argv.subspan(index)};
     } else if (takes_value(command, word)) {
@@ -66,7 +67,7 @@ Words divide_words(const Command& command, std::span<char*> argv) {
                word.ends_with('=') && takes_value(command, flag)) {
       throw empty_value(flag);
     } else if (command.takes_program && placeholder_of(command, word)) {
-      refuse_detached_position(word, rest);
+      refuse_detached_switch_value(word, rest);
     }
   }
   return {argv};

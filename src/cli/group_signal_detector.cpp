@@ -1,4 +1,4 @@
-#include "cli/witness.h"
+#include "cli/group_signal_detector.h"
 
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -27,7 +27,7 @@ namespace {
 
 }  // namespace
 
-GroupWitness::GroupWitness(std::span<char*> program) {
+GroupSignalDetector::GroupSignalDetector(std::span<char*> program) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0)
     os::throw_errno("cannot start the program");
@@ -35,7 +35,8 @@ GroupWitness::GroupWitness(std::span<char*> program) {
   const int far_end = os::Fd(ends[1]).release();
   pid_ = fork();
   if (pid_ == 0) {
-    // A signal sent by name must reach the witness only if it reaches the program too.
+    // Hides the name "bulkhead". Otherwise a signal sent by that name would reach both the wrapper and this
+    // helper, look like one sent to the group, and not be forwarded.
     prctl(PR_SET_NAME, "signal-witness");
     std::fill(program_invocation_name, program.front() - 1, ' ');
     for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) close(stream);
@@ -45,12 +46,12 @@ GroupWitness::GroupWitness(std::span<char*> program) {
   if (pid_ < 0) os::throw_errno("cannot start the program");
 }
 
-GroupWitness::~GroupWitness() {
+GroupSignalDetector::~GroupSignalDetector() {
   kill(pid_, SIGKILL);
   waitpid(pid_, nullptr, 0);
 }
 
-bool GroupWitness::also_got(int signal) const {
+bool GroupSignalDetector::group_received(int signal) const {
   // After a SIGSTOP of the whole group, only the wrapper may have been continued.
   siginfo_t stopped{};
   if (waitid(P_PID, pid_, &stopped, WSTOPPED | WNOHANG) == 0 && stopped.si_pid != 0) {
@@ -60,7 +61,7 @@ bool GroupWitness::also_got(int signal) const {
   return ask(signal);
 }
 
-bool GroupWitness::ask(int signal) const {
+bool GroupSignalDetector::ask(int signal) const {
   char got = 0;
   return send(channel_.get(), &signal, sizeof signal, MSG_NOSIGNAL) > 0 &&
          recv(channel_.get(), &got, 1, 0) == 1 && got != 0;
