@@ -10,7 +10,7 @@
 
 namespace bulkhead::doctor {
 
-// These read the user's own environment.
+// These checks read the user's own environment, so they run before it is changed.
 
 void check_limits(Findings& findings);
 void check_caches(const settings::Settings& settings, Findings& findings);
@@ -26,11 +26,11 @@ struct Registry {
 
   std::string origin;
   std::vector<std::string> libraries;
-  std::vector<settings::IcdFile> files;         // Those that are read,
-  std::vector<settings::IcdFile> system_files;  // and those that would be by default.
+  std::vector<settings::IcdFile> files;         // The .icd files that are read.
+  std::vector<settings::IcdFile> system_files;  // Those in the default vendors folder.
 };
 
-// These start vendors' code, and so come after the environment has been changed.
+// The checks below run vendors' code, so they come after the environment points at a scratch folder.
 
 struct Node {
   const settings::Settings& settings;
@@ -46,10 +46,10 @@ struct DriverDevice {
 
 void check_gpus(const supervisor::GpuSurvey& gpus, Findings& findings);
 
-// False if no program can reach Bulkhead through it.
+// False if programs cannot reach Bulkhead through the ICD loader.
 bool check_loader(const Node& node, Findings& findings);
 
-// Returns the devices of those that work, named by an .icd file or not.
+// Returns the devices of the drivers that work, whether or not an .icd file names them.
 std::vector<DriverDevice> check_drivers(const Node& node, const Registry& registry, Findings& findings);
 
 void check_device(const Node& node, const DriverDevice& subject, Findings& findings);

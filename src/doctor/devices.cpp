@@ -1,4 +1,4 @@
-// A real kernel on each device, by the way that a program's would go.
+// Runs a test kernel on each device, through Bulkhead, as a program would.
 
 #include <fmt/format.h>
 
@@ -10,7 +10,7 @@ namespace bulkhead::doctor {
 namespace {
 
 constexpr std::uint32_t kTestItems = 4096;
-constexpr int kProbeTimesPerTest = 3;  // It loads the driver, builds, and runs.
+constexpr int kProbeTimesPerTest = 3;  // A test loads the driver, builds and runs.
 
 std::string test_data(std::uint32_t (*item)(std::uint32_t)) {
   std::vector<std::uint32_t> items(kTestItems);
@@ -29,12 +29,12 @@ capsule::Capsule test_capsule() {
                                 .buffers = {{.contents = test_data([](std::uint32_t i) { return i + 7; })}}}};
 }
 
-std::uint64_t right_checksum() {
+std::uint64_t expected_checksum() {
   return capsule::checksum_of(test_data([](std::uint32_t i) { return (i + 7) * (i + 7) + i; }));
 }
 
-// Who a test would disturb, in words.
-std::optional<std::string> occupant_of(const Node& node, const lease::Device& device) {
+// Why the device cannot be tested now, as a clause; nullopt if it is free.
+std::optional<std::string> why_unavailable(const Node& node, const lease::Device& device) {
   for (const supervisor::Gpu& gpu : node.gpus.gpus) {
     if (gpu.uuid != device.uuid || gpu.mode == supervisor::ComputeMode::kShared) continue;
     if (gpu.mode == supervisor::ComputeMode::kProhibited) return "closed to all programs";
@@ -53,9 +53,9 @@ std::optional<std::string> occupant_of(const Node& node, const lease::Device& de
 void check_device(const Node& node, const DriverDevice& subject, Findings& findings) {
   Finding& finding = findings.emplace_back(
       Finding{"device", Status::kProblem, fmt::format("{} ({})", subject.device.name, subject.device.id)});
-  if (const std::optional<std::string> occupant = occupant_of(node, subject.device)) {
+  if (const std::optional<std::string> reason = why_unavailable(node, subject.device)) {
     finding.status = Status::kWarning;
-    finding.what = "was not tested: it is " + *occupant;
+    finding.what = "was not tested: it is " + *reason;
     finding.cure = "ask again when it is free; `bulkhead devices` shows when";
     return;
   }
@@ -69,7 +69,7 @@ void check_device(const Node& node, const DriverDevice& subject, Findings& findi
     finding.cure = trial.result == diagnosis::Result::kStopped
                        ? "raise --probe-timeout if it is only busy; otherwise " + others
                        : others;
-  } else if (trial.checksums != std::vector{right_checksum()}) {
+  } else if (trial.checksums != std::vector{expected_checksum()}) {
     finding.what = "ran a test kernel and gave wrong results";
     finding.cure = others;
   } else {

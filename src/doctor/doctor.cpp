@@ -23,7 +23,7 @@ void confine_to(const fs::path& scratch, const fs::path& library) {
                                  "CUDA_CACHE_PATH", "BULKHEAD_LEASE_DIR"}) {
     setenv(name, scratch.c_str(), 1);
   }
-  // Or `bulkhead run` might add such a folder to an installation that has been moved.
+  // Supplies a vendors folder, so that `bulkhead run` does not create one in an installation that has moved.
   diagnosis::write_new_file(scratch / "bulkhead.icd", library.string() + '\n');
   setenv("OCL_ICD_VENDORS", (scratch / "").c_str(), 1);
   supervisor::worker_path() = fs::path(library).replace_filename("bulkhead-worker");
@@ -45,7 +45,8 @@ Findings examine_node(const settings::Settings& settings, const diagnosis::Tools
   try {
     const diagnosis::ScratchFolder scratch;
     confine_to(scratch.path(), library);
-    node.gpus = supervisor::survey_gpus(supervisor::GpuScope::kAll);  // Before we are among their users.
+    // Surveys the GPUs before our own workers count among their users.
+    node.gpus = supervisor::survey_gpus(supervisor::GpuScope::kAll);
     const bool loader_works = check_loader(node, findings);
     for (const DriverDevice& device : check_drivers(node, registry, findings)) {
       if (loader_works) check_device(node, device, findings);

@@ -24,8 +24,9 @@ struct Finding {
 
 using Findings = std::vector<Finding>;
 
-// Writes only to a temporary folder, which it removes. To keep drivers to that, it changes this process's
-// environment, so it must come before any other use of the supervisor. `library` is libbulkhead.so.
+// Runs all checks, writing only to a temporary folder, which it removes. It changes this process's
+// environment to keep drivers in that folder, so call it before any other use of the supervisor. `library` is
+// libbulkhead.so.
 Findings examine_node(const settings::Settings& settings, const diagnosis::Tools& tools,
                       const std::filesystem::path& library);
 

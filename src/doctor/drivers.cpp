@@ -1,4 +1,4 @@
-// The loader, the drivers that it is told of, and those that it is not.
+// Checks the ICD loader, the registered drivers, and installed drivers that no .icd file names.
 
 #include <fmt/format.h>
 
@@ -76,7 +76,7 @@ std::optional<Finding> judge_unregistered(const KnownDriver& known, const Probe&
                                           const Registry& registry) {
   if (is_missing(known.library, probe)) return std::nullopt;
   const std::size_t count = supervisor::identities_of(probe.inventory).size();
-  // With a device behind it, programs miss that device without a word.
+  // It is a problem if the driver has a device, because programs silently miss that device.
   return Finding{
       "unregistered-driver", count != 0 ? Status::kProblem : Status::kWarning, known.library,
       fmt::format("is installed and offers {}, but no .icd file in {} names it",
@@ -100,8 +100,8 @@ void check_icd_files(const Registry& registry, Findings& findings) {
   }
 }
 
-// Probing a driver that admits one process would hang, or get in its holder's way.
-bool is_anothers_turn(const Node& node, const std::string& library, Findings& findings) {
+// Whether another job has the driver's turn. A probe would then hang, or disturb that job.
+bool is_turn_taken(const Node& node, const std::string& library, Findings& findings) {
   if (!node.leases) return false;
   const auto holder =
       lease::obstacle(*node.leases, {.candidates = {lease::turn_on(library)}, .owner = lease::new_owner()});
@@ -145,7 +145,7 @@ std::vector<DriverDevice> check_drivers(const Node& node, const Registry& regist
   check_icd_files(registry, findings);
   std::vector<std::string> libraries = registry.libraries;
   const bool skipped_any = std::erase_if(libraries, [&](const auto& library) {
-                             return is_anothers_turn(node, library, findings);
+                             return is_turn_taken(node, library, findings);
                            }) != 0;
   const std::size_t registered = libraries.size();
 

@@ -22,9 +22,9 @@ constexpr rlim_t kMebibyte = 1 << 20;
 struct Limit {
   const char* check;
   decltype(RLIMIT_AS) resource;
-  char option;   // Of the shell's ulimit.
-  rlim_t fatal;  // Below this, no job runs;
-  rlim_t ample;  // and below this, some do not.
+  char option;         // Of the shell's ulimit.
+  rlim_t minimum;      // Below this, no job runs.
+  rlim_t recommended;  // Below this, some jobs fail or slow down.
   const char* bounds;
   const char* consequence;
 };
@@ -48,16 +48,16 @@ Finding judge_limit(const Limit& limit) {
   Finding finding{limit.check, Status::kOk, fmt::format("ulimit -{}", limit.option),
                   value.rlim_cur == RLIM_INFINITY ? fmt::format("does not limit {}", limit.bounds)
                                                   : fmt::format("limits {} to {}", limit.bounds, amount)};
-  if (value.rlim_cur >= limit.ample) return finding;
-  finding.status = value.rlim_cur < limit.fatal ? Status::kProblem : Status::kWarning;
+  if (value.rlim_cur >= limit.recommended) return finding;
+  finding.status = value.rlim_cur < limit.minimum ? Status::kProblem : Status::kWarning;
   finding.what += fmt::format("; {}", limit.consequence);
-  finding.cure = value.rlim_max >= limit.ample
+  finding.cure = value.rlim_max >= limit.recommended
                      ? fmt::format("`ulimit -{} hard` before the job", limit.option)
                      : "have it raised in /etc/security/limits.conf, or by the scheduler or container";
   return finding;
 }
 
-// Shared memory has no name there, but the lease table and MPI's segments do.
+// Bulkhead's shared memory takes no room in /dev/shm, but the lease table and MPI's segments do.
 Finding judge_room_in_shm() {
   constexpr std::uintmax_t kLargestLeaseTable = 16 * kMebibyte;
   std::error_code error;
@@ -78,8 +78,8 @@ fs::path nearest_existing(fs::path path) {
 struct Cache {
   fs::path folder;
   std::string holds;
-  std::string moved_by;
-  std::string harm_of_network;
+  std::string variable;
+  std::string network_warning;
 };
 
 Finding judge_cache(const Cache& cache) {
@@ -87,11 +87,11 @@ Finding judge_cache(const Cache& cache) {
   const auto warning = [&](const std::string& what) {
     return Finding{"cache", Status::kWarning, cache.folder,
                    fmt::format("is for {}, but {}", cache.holds, what),
-                   fmt::format("set {} to a folder of your own on a local disk", cache.moved_by)};
+                   fmt::format("set {} to a folder of your own on a local disk", cache.variable)};
   };
   const std::string_view network = lease::network_file_system_of(existing);
-  if (!network.empty() && !cache.harm_of_network.empty())
-    return warning(fmt::format("is on {}, {}", network, cache.harm_of_network));
+  if (!network.empty() && !cache.network_warning.empty())
+    return warning(fmt::format("is on {}, {}", network, cache.network_warning));
   if (!fs::is_directory(existing)) return warning(existing.string() + " is no folder");
   if (access(existing.c_str(), W_OK | X_OK) != 0)
     return warning(fmt::format("cannot be written: {}", std::strerror(errno)));
@@ -100,7 +100,7 @@ Finding judge_cache(const Cache& cache) {
   return {"cache", Status::kOk, cache.folder, "can take " + cache.holds};
 }
 
-// The variable's folder, or else the driver's default if it has been used.
+// A driver's cache folder: the one that `variable` names, or else the default if it exists.
 fs::path vendor_cache(const char* variable, const fs::path& by_default) {
   if (std::string moved = settings::variable_value(variable); !moved.empty()) return moved;
   std::error_code ignored;

@@ -72,7 +72,7 @@ std::optional<lease::Folder> check_lease_folder(const settings::Settings& settin
     findings.push_back(judge_lease_table(folder));
     return folder;
   } catch (const std::runtime_error& error) {
-    // The lease library's errors end in their cure.
+    // The lease library's errors have the form "CAUSE; CURE".
     const std::string text = error.what();
     const std::size_t split = text.rfind("; ");
     findings.push_back({"lease-folder", Status::kProblem, path, "is not usable: " + text.substr(0, split),
