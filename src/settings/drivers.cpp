@@ -22,20 +22,21 @@ bool is_bulkhead(const std::string& library) {
   return fs::path(library).filename().string().starts_with("libbulkhead.so");
 }
 
-// Loaders pass over what they cannot read. If that is for want of resources, a driver would vanish unnoticed.
-void throw_if_starved(int error, const fs::path& path) {
+// Unreadable files are skipped, as loaders skip them. Running out of memory or descriptors is an error,
+// because a driver would otherwise vanish unnoticed.
+void throw_if_out_of_resources(int error, const fs::path& path) {
   if (error == ENOMEM || error == EMFILE || error == ENFILE)
     throw std::system_error(error, std::generic_category(), "looking for drivers in " + path.string());
 }
 
-// Empty if its first line names none.
+// The library on the first line of an .icd file; empty if there is none.
 std::string library_in(const fs::path& file) {
   std::error_code ignored;
   if (!fs::is_regular_file(file, ignored)) return {};
   std::string line;
   errno = 0;
   std::ifstream stream(file);
-  if (!std::getline(stream, line)) throw_if_starved(errno, file);
+  if (!std::getline(stream, line)) throw_if_out_of_resources(errno, file);
   return line.erase(line.find_last_not_of(" \t\r") + 1);
 }
 
@@ -57,8 +58,8 @@ Libraries vendor_libraries(const std::string& vendors) {
   return libraries;
 }
 
-// The library that an .icd file of --driver names. The user chose this file, so a bad one is an error, where
-// a loader would pass over it.
+// The library that an .icd file given to --driver names. A loader would skip a bad file, but the user chose
+// this one, so that is an error.
 std::string library_in_chosen(const std::string& name) {
   std::error_code ignored;
   const bool is_installed = name.find('/') == std::string::npos && !fs::exists(name, ignored);
@@ -77,7 +78,8 @@ std::string library_in_chosen(const std::string& name) {
   if (library.empty()) throw refusal("cannot be read, or has an empty first line");
   if (line.find('\0') != std::string::npos) throw refusal("is not UTF-8 text");
 
-  // dlopen searches for a bare name, and takes a relative path from the working directory.
+  // dlopen would resolve a relative path from the working directory, so prefer a library beside the .icd
+  // file. A bare name is left for dlopen to search for.
   const fs::path beside = file.parent_path() / library;
   return library.has_parent_path() && fs::exists(beside, ignored) ? beside : library;
 }
@@ -98,7 +100,7 @@ std::vector<IcdFile> icd_files_in(const std::string& folder) {
        entry.increment(error)) {
     if (entry->path().extension() == ".icd") files.push_back({entry->path(), library_in(entry->path())});
   }
-  throw_if_starved(error.value(), folder);
+  throw_if_out_of_resources(error.value(), folder);
   return files;
 }
 

@@ -128,7 +128,8 @@ constexpr std::array kTable{
             Scope::kInternal},
 };
 
-// Nothing would act on such a variable here, and a job that believes it holds a device must not run on.
+// Only `bulkhead run` acts on these variables. Ignoring one could let a job run without the device lease that
+// it asked for.
 void refuse_wrapper_variables() {
   for (const Setting& setting : kTable) {
     if (setting.scope == Scope::kWrapper && !variable_value(setting.variable()).empty()) {

@@ -10,7 +10,7 @@
 namespace bulkhead::settings {
 
 enum class Scope : std::uint8_t {
-  kLibrary,   // Works as a variable alone.
+  kLibrary,   // The library reads its variable, so it needs no wrapper.
   kWrapper,   // Needs `bulkhead run` around the program.
   kInternal,  // Has no flag: `bulkhead run` sets it for the processes below.
 };
@@ -35,7 +35,7 @@ struct Setting {
 
   std::string flag() const;
   std::string variable() const;
-  // With its default, and whether it may be repeated.
+  // The help text, with the default and whether the flag may be repeated.
   std::string full_help() const;
   // Throws std::runtime_error with the cause and the cure; `origin` is the flag or variable to blame.
   void store(Settings& settings, std::string_view text, const std::string& origin) const;

@@ -29,7 +29,7 @@ constexpr std::array<Unit, 7> kTimeUnits{{{"d", 86400e9, "day days"},
                                           {"ms", 1e6, "msec msecs millisecond milliseconds"},
                                           {"us", 1e3, "\u00b5s \u03bcs usec usecs microsecond microseconds"},
                                           {"ns", 1, "nsec nsecs nanosecond nanoseconds"}}};
-// A GB is a GiB, as it is to Slurm, Docker and Hadoop, whose limits these sizes are set beside.
+// GB means GiB, as in Slurm, Docker and Hadoop, because users compare these sizes with those tools' limits.
 constexpr std::array<Unit, 5> kSizeUnits{{{"TiB", 0x1p40, "T Ti TB"},
                                           {"GiB", 0x1p30, "G Gi GB"},
                                           {"MiB", 0x1p20, "M Mi MB"},
@@ -71,7 +71,7 @@ std::optional<double> parse_quantity(std::string_view text, std::span<const Unit
   return std::round(sum);
 }
 
-// "1,500s" is one and a half seconds to some, and 25 minutes to others.
+// Commas are ambiguous: "1,500s" is 1.5 seconds in some locales, and 25 minutes in others.
 void refuse_commas(std::string_view text) {
   if (text.find(',') != std::string_view::npos)
     throw std::invalid_argument("write the number without commas, and any fraction with a point");
@@ -120,14 +120,14 @@ std::size_t parse_count(std::string_view text, std::size_t least, std::size_t mo
   return count;
 }
 
-std::optional<bool> switch_position(std::string_view text) {
+std::optional<bool> try_parse_switch(std::string_view text) {
   if (is_one_of(text, "1 true on yes")) return true;
   if (is_one_of(text, "0 false off no")) return false;
   return std::nullopt;
 }
 
 bool parse_switch(std::string_view text) {
-  if (const std::optional<bool> position = switch_position(text)) return *position;
+  if (const std::optional<bool> is_on = try_parse_switch(text)) return *is_on;
   throw std::invalid_argument("give 1 or 0");
 }
 
@@ -185,7 +185,7 @@ std::string variable_value(const std::string& name) {
 
 std::string to_text(Duration duration) {
   const auto nanoseconds = static_cast<double>(duration.count());
-  for (const Unit& unit : std::span(kTimeUnits).subspan(1)) {  // Days are read, but written as hours.
+  for (const Unit& unit : std::span(kTimeUnits).subspan(1)) {  // Days are parsed, but printed as hours.
     // "90s" reads better than "1.5m".
     const bool fits = unit.factor <= 1e9 || std::fmod(nanoseconds, unit.factor) == 0;
     if (nanoseconds >= unit.factor && fits) {

@@ -22,8 +22,8 @@ std::string parse_path(std::string_view text);
 Recover parse_recover(std::string_view text);
 OnFault parse_on_fault(std::string_view text);
 
-// Nothing if the text is no way to say on or off.
-std::optional<bool> switch_position(std::string_view text);
+// As parse_switch(), but returns nullopt where that throws.
+std::optional<bool> try_parse_switch(std::string_view text);
 
 // The error for a value that a parser has refused. `origin` is the flag or variable to blame.
 std::runtime_error bad_value(std::string_view origin, std::string_view text,
