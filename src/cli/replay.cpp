@@ -36,7 +36,7 @@ int replay_capsule(const Arguments& arguments) {
   // Guard zones keep a fix from passing when it only turns a crash into a silent overrun.
   const bool guard_zones = arguments.has("--source") || capsule.reason == capsule::Reason::kOverflow;
   const diagnosis::Trial trial =
-      diagnosis::Bench(tools, capsule).run_on_device({device, guard_zones, true}, limits);
+      diagnosis::PreparedCapsule(tools, capsule).run_on_device({device, guard_zones, true}, limits);
 
   const bool passed = trial.result == diagnosis::Result::kRan;
   std::string text = report::escaped(fmt::format("{} on {}: {}", passed ? "passed" : "failed",

@@ -5,20 +5,21 @@
 
 #include "capsule/capsule.h"
 
-// Changes to a capsule that let it run somewhere else, or as something else.
+// Adapts a capsule to another device, to Oclgrind, or to a corrected source.
 namespace bulkhead::diagnosis {
 
 // Drops the build options that only the original vendor's compiler knows.
 void drop_vendor_options(capsule::Program& program);
 
-// Puts `source` in place of the unit that defines the kernel. Throws if that unit cannot be told.
+// Puts `source` in place of the unit that defines the kernel. Throws if that unit cannot be identified.
 void replace_source(capsule::Capsule& capsule, std::string source);
 
-// Oclgrind knows the bounds of whole buffers only, so each sub-buffer becomes one. Views that overlap stay
-// together in one buffer; the result is false if a view is then still smaller than its buffer.
+// Gives each sub-buffer a buffer of its own, because Oclgrind checks the bounds of whole buffers only. Views
+// that overlap stay in one buffer. Returns false if a view is then still smaller than its buffer.
 bool separate_sub_buffers(capsule::Launch& launch);
 
-// Makes the lines that Oclgrind reports those of the capsule's own files, and keeps every access in place.
+// Makes Oclgrind report the line numbers of the capsule's own files, and turns optimisation off so that no
+// access is moved or removed.
 void prepare_for_oclgrind(capsule::Program& program);
 
 }  // namespace bulkhead::diagnosis

@@ -14,7 +14,7 @@
 namespace bulkhead::diagnosis {
 
 Child::Child(const Plan& plan) {
-  (void)std::signal(SIGCHLD, SIG_DFL);  // If we inherited it ignored, there would be no status to wait for.
+  (void)std::signal(SIGCHLD, SIG_DFL);  // An ignored SIGCHLD would discard the child's status.
   const std::vector<char*> command = os::null_terminated(plan.command);
   const std::vector<char*> environment = os::null_terminated(plan.environment);
   posix_spawn_file_actions_t actions;
@@ -30,12 +30,12 @@ Child::Child(const Plan& plan) {
 }
 
 Child::~Child() {
-  if (ending()) return;
+  if (wait_status()) return;
   kill(pid_, SIGKILL);
-  while (!ending()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  while (!wait_status()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
-std::optional<int> Child::ending() {
+std::optional<int> Child::wait_status() {
   int status = 0;
   if (!status_ && waitpid(pid_, &status, WNOHANG) != 0) status_ = status;
   return status_;

@@ -10,7 +10,7 @@
 
 namespace bulkhead::diagnosis {
 
-// A process that is killed with this object.
+// A child process, which the destructor kills.
 class Child {
  public:
   struct Plan {
@@ -19,7 +19,7 @@ class Child {
     Path folder;
     int input = -1;
     bool keeps_stdout = false;  // Otherwise it is discarded.
-    Path errors;                // Takes its stderr.
+    Path errors;                // The file for its stderr.
   };
 
   // Throws std::system_error.
@@ -29,7 +29,7 @@ class Child {
   ~Child();
 
   // Its wait status, once it has ended. Never blocks.
-  std::optional<int> ending();
+  std::optional<int> wait_status();
 
  private:
   pid_t pid_ = -1;

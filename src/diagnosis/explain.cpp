@@ -21,7 +21,7 @@ class Investigation {
     std::optional<Inspector> inspector;
     if (capsule_.launch) {
       inspector.emplace(tools_, capsule_, progress_);
-      inspector->check_edges(share_of_remaining(3));
+      inspector->check_first_and_last_groups(share_of_remaining(3));
       evidence().inspection = inspector->inspection();
     }
     find_devices();
@@ -47,7 +47,7 @@ class Investigation {
     return now + (deadline_ - now) / parts;
   }
 
-  // Running for ten times the missed limit shows whether a larger one would do.
+  // Allows ten times the limit that the capsule exceeded, to show whether a larger limit would be enough.
   Limits limits(int parts) const {
     Limits limits{share_of_remaining(parts)};
     if (capsule_.time_limit) {
@@ -75,36 +75,36 @@ class Investigation {
 
   void try_original() {
     if (!original_) return;
-    const Bench bench(tools_, capsule_);
+    const PreparedCapsule prepared(tools_, capsule_);
     DeviceTrials& original = evidence().original.emplace(DeviceTrials{devices_[*original_]});
     // Guard zones move buffers, which can hide a fault.
     const DeviceRun run{*original_, capsule_.reason == capsule::Reason::kOverflow};
     do {
       progress_(fmt::format("running it on {}, the original device", original.device.name));
-      original.trials.push_back(bench.run_on_device(run, limits(2)));
+      original.trials.push_back(prepared.run_on_device(run, limits(2)));
     } while (is_worth_repeating(original.trials));
   }
 
   bool is_worth_repeating(const std::vector<Trial>& trials) {
     const Inspection& inspection = evidence().inspection;
     if (inspection.proves_a_bug() || trials.back().result == Result::kRefused) return false;
-    // A hang is slow to repeat, and repeating it can only tell something of a kernel that ends on Oclgrind.
+    // A hang is slow to repeat, and a second one is evidence only if the kernel finishes on Oclgrind.
     if (trials.back().result == Result::kStopped) return trials.size() < 2 && !inspection.clean.empty();
     return trials.size() < kRunsOnOriginal;
   }
 
   void try_others() {
-    std::optional<Bench> bench;
+    std::optional<PreparedCapsule> prepared;
     for (std::size_t index = 0; index < devices_.size(); ++index) {
       // One of each kind of device will do.
       if (index == original_ || find_device(devices_, devices_[index]) != index) continue;
-      if (!bench) {
+      if (!prepared) {
         capsule::Capsule portable = capsule_;
         drop_vendor_options(portable.program);
-        bench.emplace(tools_, portable);
+        prepared.emplace(tools_, portable);
       }
       progress_(fmt::format("running it on {}", devices_[index].name));
-      evidence().others.push_back({devices_[index], {bench->run_on_device({index, true}, limits(4))}});
+      evidence().others.push_back({devices_[index], {prepared->run_on_device({index, true}, limits(4))}});
     }
   }
 

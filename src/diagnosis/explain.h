@@ -14,7 +14,7 @@ struct Explanation {
 Explanation explain(const Tools& tools, const capsule::Capsule& capsule, Duration budget,
                     const Progress& progress);
 
-// The place of `wanted` among `devices`; failing that, of the same device under another driver version.
+// The index of `wanted` in `devices`, or else that of the same device under another driver version.
 std::optional<std::size_t> find_device(const std::vector<capsule::Device>& devices,
                                        const capsule::Device& wanted);
 

@@ -9,32 +9,32 @@
 namespace bulkhead::diagnosis {
 namespace {
 
-struct Opening {
+struct MessagePrefix {
   std::string_view text;
   Defect defect;
 };
 
-constexpr std::array kOpenings{
-    Opening{"Invalid read of size", Defect::kOutOfBounds},
-    Opening{"Invalid write of size", Defect::kOutOfBounds},
-    Opening{"Index (", Defect::kOutOfBounds},
-    Opening{"Invalid memory load", Defect::kMisaligned},
-    Opening{"Invalid memory store", Defect::kMisaligned},
-    Opening{"Unaligned address", Defect::kMisaligned},
-    Opening{"Invalid write to read-only", Defect::kForbiddenAccess},
-    Opening{"Invalid read from write-only", Defect::kForbiddenAccess},
-    Opening{"Uninitialized address", Defect::kUninitializedAddress},
-    Opening{"Work-group divergence detected (barrier)", Defect::kBarrierDivergence},
-    Opening{"Work-group divergence detected (async copy)", Defect::kAsyncCopy},
-    Opening{"Work-item finished without waiting", Defect::kAsyncCopy},
-    Opening{"Invalid wait event", Defect::kAsyncCopy},
-    Opening{"Read-write data race", Defect::kRace},
-    Opening{"Write-write data race", Defect::kRace},
-    Opening{"Controlflow depends on uninitialized", Defect::kUninitializedBranch},
-    Opening{"Instruction depends on an uninitialized index", Defect::kUninitializedBranch},
+constexpr std::array kMessagePrefixes{
+    MessagePrefix{"Invalid read of size", Defect::kOutOfBounds},
+    MessagePrefix{"Invalid write of size", Defect::kOutOfBounds},
+    MessagePrefix{"Index (", Defect::kOutOfBounds},
+    MessagePrefix{"Invalid memory load", Defect::kMisaligned},
+    MessagePrefix{"Invalid memory store", Defect::kMisaligned},
+    MessagePrefix{"Unaligned address", Defect::kMisaligned},
+    MessagePrefix{"Invalid write to read-only", Defect::kForbiddenAccess},
+    MessagePrefix{"Invalid read from write-only", Defect::kForbiddenAccess},
+    MessagePrefix{"Uninitialized address", Defect::kUninitializedAddress},
+    MessagePrefix{"Work-group divergence detected (barrier)", Defect::kBarrierDivergence},
+    MessagePrefix{"Work-group divergence detected (async copy)", Defect::kAsyncCopy},
+    MessagePrefix{"Work-item finished without waiting", Defect::kAsyncCopy},
+    MessagePrefix{"Invalid wait event", Defect::kAsyncCopy},
+    MessagePrefix{"Read-write data race", Defect::kRace},
+    MessagePrefix{"Write-write data race", Defect::kRace},
+    MessagePrefix{"Controlflow depends on uninitialized", Defect::kUninitializedBranch},
+    MessagePrefix{"Instruction depends on an uninitialized index", Defect::kUninitializedBranch},
 };
 
-// Copying a structure's padding does this, and a later use of the value is reported by itself.
+// Copying a structure's padding causes this message. A later use of the value gets a message of its own.
 constexpr std::string_view kHarmless = "Uninitialized value written";
 
 std::string_view after(std::string_view text, std::string_view marker) {
@@ -60,7 +60,7 @@ capsule::Range point_after(std::string_view text, std::string_view marker) {
   return x && y && z ? capsule::Range{*x, *y, *z} : capsule::Range();
 }
 
-Finding read_opening(std::string_view line, Defect defect) {
+Finding read_first_line(std::string_view line, Defect defect) {
   Finding finding{.defect = defect, .message = std::string(line)};
   if (defect == Defect::kRace) {
     finding.access = line.starts_with("Read") ? "read-write" : "write-write";
@@ -77,7 +77,8 @@ Finding read_opening(std::string_view line, Defect defect) {
   if (const auto length = number_after(line, "array size (")) {
     // Some versions print a negative index as unsigned.
     const auto wrapped = static_cast<std::int64_t>(number_after(line, "Index (").value_or(0));
-    finding.reach = Reach{number_after<std::int64_t>(line, "Index (").value_or(wrapped), *length};
+    finding.array_access =
+        ArrayAccess{number_after<std::int64_t>(line, "Index (").value_or(wrapped), *length};
   }
   return finding;
 }
@@ -94,8 +95,9 @@ void read_detail(std::string_view line, Finding& finding) {
   } else if (line.starts_with("Work-group:")) {
     site.work_group = point_after(line, "(");
   } else if (line.starts_with("  ")) {
-    // An instruction or a line of source. Of these, only a declared array's overrun needs the first.
-    if (finding.reach && finding.access.empty()) {
+    // An instruction or a line of source. Only a declared array's overrun needs the instruction, for the kind
+    // of access and the address space.
+    if (finding.array_access && finding.access.empty()) {
       finding.access = line.starts_with("  store ") ? "write" : "read";
       finding.space = contains(line, "addrspace(3)")   ? "local"
                       : contains(line, "addrspace(2)") ? "constant"
@@ -113,10 +115,10 @@ void merge_array_overruns(std::vector<Finding>& findings) {
   for (std::size_t i = 0; i + 1 < findings.size(); ++i) {
     Finding& access = findings[i];
     const Finding& array = findings[i + 1];
-    if (access.defect == Defect::kOutOfBounds && !access.reach && array.reach &&
+    if (access.defect == Defect::kOutOfBounds && !access.array_access && array.array_access &&
         access.site.line == array.site.line && access.site.column == array.site.column &&
         access.site.work_item == array.site.work_item) {
-      access.reach = array.reach;
+      access.array_access = array.array_access;
     }
   }
 }
@@ -133,11 +135,11 @@ OclgrindLog parse_oclgrind_log(std::string_view log) {
       if (in_finding) read_detail(line.substr(1), parsed.findings.back());
       continue;
     }
-    const auto* const opening =
-        std::ranges::find_if(kOpenings, [&](const Opening& o) { return line.starts_with(o.text); });
-    in_finding = opening != kOpenings.end();
+    const auto* const prefix = std::ranges::find_if(
+        kMessagePrefixes, [&](const MessagePrefix& o) { return line.starts_with(o.text); });
+    in_finding = prefix != kMessagePrefixes.end();
     if (in_finding) {
-      parsed.findings.push_back(read_opening(line, opening->defect));
+      parsed.findings.push_back(read_first_line(line, prefix->defect));
     } else if (in_fatal_error || (parsed.doubt.empty() && !line.starts_with(kHarmless))) {
       parsed.doubt = line;
     }

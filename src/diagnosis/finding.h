@@ -10,7 +10,7 @@
 
 namespace bulkhead::diagnosis {
 
-// Those that can crash a kernel come first.
+// The defects that can crash a kernel come first.
 enum class Defect : std::uint8_t {
   kOutOfBounds,
   kNullPointer,
@@ -23,7 +23,7 @@ enum class Defect : std::uint8_t {
   kUninitializedBranch,  // Only a suspicion: Oclgrind takes a vector with one unset lane as wholly unset.
 };
 
-// Where and by whom something was done.
+// A place in the source, and the work-item that executed it.
 struct Site {
   std::string file;
   std::size_t line = 0;  // 0 if unknown.
@@ -32,8 +32,8 @@ struct Site {
   capsule::Range work_group;
 };
 
-// An access against the bounds of what it went through.
-struct Reach {
+// The index of an access, and the length of the buffer or array that it indexed.
+struct ArrayAccess {
   std::int64_t index = 0;
   std::uint64_t length = 0;
   std::uint64_t element_size = 0;  // 0 for a declared array, of which only the length is known.
@@ -50,7 +50,7 @@ struct Finding {
   std::string space;          // "global", "local", "private" or "constant".
   std::uint64_t size = 0;
   std::optional<std::uint64_t> address;
-  std::optional<Reach> reach;
+  std::optional<ArrayAccess> array_access;
 
   // Filled in by interpret().
   std::string argument;

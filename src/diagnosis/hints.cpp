@@ -8,31 +8,33 @@
 namespace bulkhead::diagnosis {
 namespace {
 
-// A number that may be the real size of the problem, and how the kernel would spell it.
+// A number that may be the true problem size, and the expression for it in the kernel.
 struct Bound {
   std::uint64_t value = 0;
   std::string spelling;
 };
 
-std::vector<Bound> likely_bounds(const Reach& reach, const Scene& scene) {
+std::vector<Bound> likely_bounds(const ArrayAccess& array_access, const CheckedLaunch& checked) {
   std::vector<Bound> bounds;
-  for (std::size_t index = 0; index < scene.parameters.size(); ++index) {
-    const auto* value = std::get_if<capsule::Value>(&scene.launch.arguments.at(index));
+  for (std::size_t index = 0; index < checked.parameters.size(); ++index) {
+    const auto* value = std::get_if<capsule::Value>(&checked.launch.arguments.at(index));
     if (!value || (value->bytes.size() != 4 && value->bytes.size() != 8)) continue;
-    Bound& bound = bounds.emplace_back(Bound{0, scene.parameters[index].name});
+    Bound& bound = bounds.emplace_back(Bound{0, checked.parameters[index].name});
     std::memcpy(&bound.value, value->bytes.data(), value->bytes.size());
   }
-  if (scene.launch.global.size() == 1) bounds.push_back({reach.length, std::to_string(reach.length)});
+  if (checked.launch.global.size() == 1)
+    bounds.push_back({array_access.length, std::to_string(array_access.length)});
   return bounds;
 }
 
-std::string rounded_up_hint(const Finding& finding, const Reach& reach, const Scene& scene) {
-  const capsule::Launch& launch = scene.launch;
-  for (const Bound& bound : likely_bounds(reach, scene)) {
+std::string rounded_up_hint(const Finding& finding, const ArrayAccess& array_access,
+                            const CheckedLaunch& checked) {
+  const capsule::Launch& launch = checked.launch;
+  for (const Bound& bound : likely_bounds(array_access, checked)) {
     for (std::size_t axis = 0; axis < finding.site.work_item.size(); ++axis) {
       const std::uint64_t global = launch.global[axis];
       if (bound.value > 1 && bound.value < global && global - bound.value < launch.local.at(axis) &&
-          reach.length % bound.value == 0 && finding.site.work_item[axis] >= bound.value) {
+          array_access.length % bound.value == 0 && finding.site.work_item[axis] >= bound.value) {
         return fmt::format(
             "The global size, {}, looks like {} rounded up to whole work-groups, and nothing stops the extra "
             "work-items. Guard the access with `if (get_global_id({}) < {})`.",
@@ -43,34 +45,35 @@ std::string rounded_up_hint(const Finding& finding, const Reach& reach, const Sc
   return {};
 }
 
-std::string bounds_hint(const Finding& finding, const Reach& reach, const Scene& scene) {
+std::string bounds_hint(const Finding& finding, const ArrayAccess& array_access,
+                        const CheckedLaunch& checked) {
   const bool is_local = finding.space == "local";
-  const std::uint64_t items = product(is_local ? scene.launch.local : scene.launch.global);
+  const std::uint64_t items = product(is_local ? checked.launch.local : checked.launch.global);
   constexpr std::int64_t kWrapped = std::int64_t{1} << 32;
-  if (reach.index < 0)
+  if (array_access.index < 0)
     return "The index is negative. Test for the lower edge, or for a sum that overflowed an int.";
-  if (reach.index < kWrapped && reach.index >= kWrapped - 65536) {
+  if (array_access.index < kWrapped && array_access.index >= kWrapped - 65536) {
     return "The index is just below 2^32, as when an unsigned subtraction goes below zero.";
   }
-  if (reach.element_size > 1 && reach.length * reach.element_size == items) {
+  if (array_access.element_size > 1 && array_access.length * array_access.element_size == items) {
     return fmt::format("'{}' has one byte for each work-item. Its size may lack a factor of sizeof, here {}.",
-                       finding.argument, reach.element_size);
+                       finding.argument, array_access.element_size);
   }
-  if (reach.spare_bytes != 0) {
+  if (array_access.spare_bytes != 0) {
     return fmt::format(
         "'{}' has {} bytes, which is no whole number of elements. The host and the kernel may disagree on "
         "its "
         "type or padding.",
-        finding.argument, reach.length * reach.element_size + reach.spare_bytes);
+        finding.argument, array_access.length * array_access.element_size + array_access.spare_bytes);
   }
-  if (is_local && reach.length < items) {
+  if (is_local && array_access.length < items) {
     return fmt::format("A work-group has {} work-items, and this local memory has room for {}.", items,
-                       reach.length);
+                       array_access.length);
   }
-  if (finding.space == "global" && reach.element_size != 0) {
-    if (std::string hint = rounded_up_hint(finding, reach, scene); !hint.empty()) return hint;
+  if (finding.space == "global" && array_access.element_size != 0) {
+    if (std::string hint = rounded_up_hint(finding, array_access, checked); !hint.empty()) return hint;
   }
-  if (static_cast<std::uint64_t>(reach.index) == reach.length) {
+  if (static_cast<std::uint64_t>(array_access.index) == array_access.length) {
     return "This is the first index past the end. Look for <= in place of <, or a neighbour with no edge "
            "test.";
   }
@@ -91,10 +94,10 @@ std::string race_hint(const Finding& finding) {
 
 }  // namespace
 
-std::string hint_for(const Finding& finding, const Scene& scene) {
+std::string hint_for(const Finding& finding, const CheckedLaunch& checked) {
   switch (finding.defect) {
     case Defect::kOutOfBounds:
-      return finding.reach ? bounds_hint(finding, *finding.reach, scene) : "";
+      return finding.array_access ? bounds_hint(finding, *finding.array_access, checked) : "";
     case Defect::kMisaligned:
       return "GPUs fault on this, and most CPUs do not. vloadN and vstoreN need only the alignment of one "
              "element.";

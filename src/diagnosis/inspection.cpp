@@ -11,7 +11,7 @@
 
 namespace bulkhead::diagnosis {
 
-// Each has a run of its own, because one kind's flood of messages makes Oclgrind suppress the others.
+// Each check has its own Oclgrind run, because many messages of one kind make Oclgrind suppress the others.
 struct Inspector::Check {
   const char* subject;
   const char* flag;
@@ -23,10 +23,10 @@ namespace {
 // Oclgrind's race detector keeps about 50 bytes for each byte of memory.
 constexpr std::uint64_t kMaxBytesForRaces = std::uint64_t{32} << 20;
 
-// Up to here one thread is fast enough, and it reports the same work-item every time.
+// Up to this many work-items, one thread is fast enough, and reports the same work-item every time.
 constexpr std::uint64_t kMaxItemsForOneThread = 1 << 14;
 
-// Code under these differs between the original compiler and Oclgrind's.
+// Code that tests these macros may differ between the original compiler and Oclgrind's.
 constexpr std::array kVendorMacros{
     "__NV_CL_C_VERSION", "__NVPTX", "__CUDA_ARCH__", "cl_nv_",     "cl_amd_",     "__AMD",     "cl_intel_",
     "cl_arm_",           "__POCL",  "POCL_",         "__x86_64__", "__aarch64__", "__OCLGRIND"};
@@ -42,18 +42,20 @@ std::optional<std::string> vendor_macro_in(const capsule::Program& program) {
   return std::nullopt;
 }
 
-std::vector<std::string> oclgrind_flags(bool edges_only, std::uint64_t items) {
+std::vector<std::string> oclgrind_flags(bool first_and_last_only, std::uint64_t items) {
   // The launch fitted its own device, so Oclgrind's limits must not refuse it.
   std::vector<std::string> flags{"--global-mem-size", "2147483647", "--constant-mem-size", "2147483647",
                                  "--local-mem-size",  "16777216",   "--max-wgsize",        "8192"};
-  if (edges_only) flags.emplace_back("--quick");
-  if (edges_only || items <= kMaxItemsForOneThread) flags.insert(flags.end(), {"--num-threads", "1"});
+  if (first_and_last_only) flags.emplace_back("--quick");
+  if (first_and_last_only || items <= kMaxItemsForOneThread)
+    flags.insert(flags.end(), {"--num-threads", "1"});
   return flags;
 }
 
 bool can_crash(const Finding& finding) { return finding.defect <= Defect::kUninitializedAddress; }
 
-// A second finding shows that the first has been written out in full.
+// Whether Oclgrind can be stopped: the log has a defect that can crash, and later findings show that its
+// message is complete.
 bool has_enough(const std::string& log) {
   const std::vector<Finding> findings = parse_oclgrind_log(log).findings;
   return findings.size() > 2 && std::any_of(findings.begin(), findings.end() - 2, can_crash);
@@ -80,39 +82,39 @@ Inspector::Inspector(const Tools& tools, const capsule::Capsule& capsule, Progre
   }
   for (const capsule::Buffer& buffer : launch.buffers) bytes_ += buffer.contents.size();
   for (const capsule::Image& image : launch.images) bytes_ += image.contents.size();
-  bench_.emplace(tools, adapted);
+  prepared_.emplace(tools, adapted);
   launch_ = std::move(launch);
 }
 
-void Inspector::check_edges(Clock::time_point deadline) {
-  const bool has_a_middle = launch_.local.empty() || product(launch_.global) / product(launch_.local) > 2;
-  run_round(has_a_middle, deadline);
-  if (!has_a_middle) bench_.reset();
+void Inspector::check_first_and_last_groups(Clock::time_point deadline) {
+  const bool has_more_groups = launch_.local.empty() || product(launch_.global) / product(launch_.local) > 2;
+  run_round(has_more_groups, deadline);
+  if (!has_more_groups) prepared_.reset();
 }
 
 void Inspector::check_everything(Clock::time_point deadline) { run_round(false, deadline); }
 
-void Inspector::run_round(bool edges_only, Clock::time_point deadline) {
+void Inspector::run_round(bool first_and_last_only, Clock::time_point deadline) {
   for (const Check& check : {Check{"bounds, alignment and barriers", nullptr, capsule::kMaxBytes},
                              Check{"unset values", "--uninitialized", capsule::kMaxBytes},
                              Check{"data races", "--data-races", kMaxBytesForRaces}}) {
-    if (!bench_) return;
+    if (!prepared_) return;
     if (bytes_ <= check.max_bytes) {
-      run_check(check, edges_only, deadline);
-    } else if (!edges_only) {
+      run_check(check, first_and_last_only, deadline);
+    } else if (!first_and_last_only) {
       inspection_.gaps.push_back(
           fmt::format("{}: the launch has over {} MiB of memory", check.subject, check.max_bytes >> 20));
     }
   }
 }
 
-void Inspector::run_check(const Check& check, bool edges_only, Clock::time_point deadline) {
-  const std::string subject = fmt::format("{} in {}", check.subject,
-                                          edges_only ? "the first and last work-groups" : "all work-groups");
+void Inspector::run_check(const Check& check, bool first_and_last_only, Clock::time_point deadline) {
+  const std::string subject = fmt::format(
+      "{} in {}", check.subject, first_and_last_only ? "the first and last work-groups" : "all work-groups");
   progress_("checking " + subject);
-  std::vector<std::string> flags = oclgrind_flags(edges_only, product(launch_.global));
+  std::vector<std::string> flags = oclgrind_flags(first_and_last_only, product(launch_.global));
   if (check.flag) flags.emplace_back(check.flag);
-  const std::optional<Trial> trial = bench_->run_on_oclgrind(flags, {deadline}, has_enough);
+  const std::optional<Trial> trial = prepared_->run_on_oclgrind(flags, {deadline}, has_enough);
   if (!trial) {
     give_up(
         "the kernel's accesses: installing Oclgrind (package oclgrind) adds the line of a bad access, race "
@@ -122,7 +124,7 @@ void Inspector::run_check(const Check& check, bool edges_only, Clock::time_point
   }
   const OclgrindLog log = parse_oclgrind_log(trial->log);
   if (!log.findings.empty()) note_finding(log.findings, *trial);
-  if (!bench_) return;
+  if (!prepared_) return;
 
   if (trial->result == Result::kStopped) {
     give_up(fmt::format("{}, and the checks after it: the time ran out; --time-budget gives more", subject));
@@ -131,7 +133,7 @@ void Inspector::run_check(const Check& check, bool edges_only, Clock::time_point
         fmt::format("{}: on Oclgrind, {}", subject, log.doubt.empty() ? describe(*trial) : log.doubt);
     if (!check.flag) {
       give_up(gap);
-    } else if (!edges_only) {
+    } else if (!first_and_last_only) {
       inspection_.gaps.push_back(gap);
     }
   } else if (log.findings.empty()) {
@@ -146,21 +148,22 @@ void Inspector::run_check(const Check& check, bool edges_only, Clock::time_point
 
 void Inspector::note_finding(const std::vector<Finding>& findings, const Trial& trial) {
   Finding finding = *std::ranges::min_element(findings, {}, [](const Finding& candidate) {
-    return can_crash(candidate) ? Defect::kOutOfBounds : candidate.defect;  // Among those, the earliest.
+    // Defects that can crash rank equally, so the earliest of them is chosen.
+    return can_crash(candidate) ? Defect::kOutOfBounds : candidate.defect;
   });
   const bool left_to_driver = launch_.local.empty();
   if (left_to_driver) launch_.local = trial.local;
   interpret(finding, {program_, launch_, trial.parameters});
   if (left_to_driver) launch_.local.clear();
-  // A race or a divergence rarely crashes, so the search for a graver defect goes on.
-  if (can_crash(finding)) bench_.reset();
+  // Only a defect that can crash ends the search. A race or a divergence rarely explains a crash.
+  if (can_crash(finding)) prepared_.reset();
   if (!inspection_.finding || finding.defect < inspection_.finding->defect)
     inspection_.finding = std::move(finding);
 }
 
 void Inspector::give_up(std::string gap) {
   inspection_.gaps.push_back(std::move(gap));
-  bench_.reset();
+  prepared_.reset();
 }
 
 }  // namespace bulkhead::diagnosis

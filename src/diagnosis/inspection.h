@@ -10,12 +10,12 @@
 
 namespace bulkhead::diagnosis {
 
-// Told what is about to be done.
+// Called with a description of each step before it starts.
 using Progress = std::function<void(const std::string&)>;
 
-// What Oclgrind made of a launch.
+// The results of checking a launch with Oclgrind.
 struct Inspection {
-  std::optional<Finding> finding;  // The gravest.
+  std::optional<Finding> finding;  // The most serious one.
   std::vector<std::string> clean;  // The checks that ran to their end and found nothing.
   std::vector<std::string> gaps;   // What was not checked, and why.
   Duration launch_time{};          // Of one whole launch on Oclgrind.
@@ -24,14 +24,14 @@ struct Inspection {
   bool clears_the_kernel() const { return !finding && gaps.empty() && !clean.empty(); }
 };
 
-// Checks a launch with Oclgrind in two rounds, so that the devices can have their turn in between.
+// Checks a launch with Oclgrind in two rounds, so that the runs on real devices can come in between.
 class Inspector {
  public:
   // `capsule` has a launch, and outlives this.
   Inspector(const Tools& tools, const capsule::Capsule& capsule, Progress progress);
 
-  // The first and last work-groups, where most bounds go wrong.
-  void check_edges(Clock::time_point deadline);
+  // Checks only the first and last work-groups, where most out-of-bounds accesses happen.
+  void check_first_and_last_groups(Clock::time_point deadline);
   void check_everything(Clock::time_point deadline);
 
   const Inspection& inspection() const { return inspection_; }
@@ -39,8 +39,8 @@ class Inspector {
  private:
   struct Check;
 
-  void run_round(bool edges_only, Clock::time_point deadline);
-  void run_check(const Check& check, bool edges_only, Clock::time_point deadline);
+  void run_round(bool first_and_last_only, Clock::time_point deadline);
+  void run_check(const Check& check, bool first_and_last_only, Clock::time_point deadline);
   void note_finding(const std::vector<Finding>& findings, const Trial& trial);
   void give_up(std::string gap);
 
@@ -48,7 +48,7 @@ class Inspector {
   Progress progress_;
   capsule::Launch launch_;
   std::uint64_t bytes_ = 0;
-  std::optional<Bench> bench_;  // Absent once there is no use in going on.
+  std::optional<PreparedCapsule> prepared_;  // Reset when further checks would be useless.
   Inspection inspection_;
 };
 

@@ -11,7 +11,7 @@
 namespace bulkhead::diagnosis {
 namespace {
 
-// Oclgrind's addresses hold the number of an allocation above an offset of this many bits.
+// An Oclgrind address has an allocation's number in its high bits, and an offset in this many low bits.
 constexpr int kOffsetBits = 48;
 
 struct Address {
@@ -24,7 +24,7 @@ struct Address {
         offset(static_cast<std::int64_t>(address - (allocation << kOffsetBits))) {}
 };
 
-// Of a pointer type such as "float4*"; 0 for a structure or a typedef.
+// The size of what a type such as "float4*" points to; 0 for a structure or a typedef.
 std::uint64_t pointee_size(std::string_view type) {
   constexpr std::array<std::pair<std::string_view, int>, 7> kScalars{
       {{"char", 1}, {"short", 2}, {"half", 2}, {"int", 4}, {"float", 4}, {"long", 8}, {"double", 8}}};
@@ -40,94 +40,98 @@ std::uint64_t pointee_size(std::string_view type) {
   return 0;
 }
 
-void localise(Site& site, const Scene& scene) {
+void normalise_site(Site& site, const CheckedLaunch& checked) {
   site.file = Path(site.file).lexically_normal();
   for (capsule::Range* point : {&site.work_item, &site.work_group}) {
-    if (!point->empty()) point->resize(scene.launch.global.size());
+    if (!point->empty()) point->resize(checked.launch.global.size());
   }
 }
 
 // The arguments that the access may have gone through.
-std::vector<std::size_t> suspects(const Finding& finding, const Address& address, const Scene& scene) {
+std::vector<std::size_t> candidate_arguments(const Finding& finding, const Address& address,
+                                             const CheckedLaunch& checked) {
   std::vector<std::size_t> found;
-  for (std::size_t index = 0; index < scene.parameters.size(); ++index) {
-    const capsule::Argument& argument = scene.launch.arguments.at(index);
+  for (std::size_t index = 0; index < checked.parameters.size(); ++index) {
+    const capsule::Argument& argument = checked.launch.arguments.at(index);
     const auto* buffer = std::get_if<capsule::BufferView>(&argument);
     const auto* image = std::get_if<capsule::ImageView>(&argument);
     bool fits = false;
     if (finding.space == "local") {
       // Oclgrind numbers local memory in no fixed order, so only the source can tell.
-      fits = std::holds_alternative<capsule::LocalMemory>(argument) && !finding.reach &&
-             mentions(source_line(scene.program, finding.site), scene.parameters[index].name);
+      fits = std::holds_alternative<capsule::LocalMemory>(argument) && !finding.array_access &&
+             mentions(source_line(checked.program, finding.site), checked.parameters[index].name);
     } else if (finding.space != "private") {
       fits = (buffer && address.allocation == buffer->buffer + 1) ||
-             (image && address.allocation == scene.launch.buffers.size() + image->image + 1) ||
+             (image && address.allocation == checked.launch.buffers.size() + image->image + 1) ||
              (std::holds_alternative<capsule::NullBuffer>(argument) && address.allocation == 0);
     }
     if (fits) found.push_back(index);
   }
   if (found.size() > 1) {
-    const std::string_view line = source_line(scene.program, finding.site);
-    std::erase_if(found, [&](std::size_t index) { return !mentions(line, scene.parameters[index].name); });
+    const std::string_view line = source_line(checked.program, finding.site);
+    std::erase_if(found, [&](std::size_t index) { return !mentions(line, checked.parameters[index].name); });
   }
   return found;
 }
 
-std::optional<Reach> reach_through(std::size_t index, std::int64_t offset, const Finding& finding,
-                                   const Scene& scene) {
-  const capsule::Argument& argument = scene.launch.arguments[index];
+std::optional<ArrayAccess> array_access_through(std::size_t index, std::int64_t offset,
+                                                const Finding& finding, const CheckedLaunch& checked) {
+  const capsule::Argument& argument = checked.launch.arguments[index];
   std::uint64_t bytes = 0;
   if (const auto* local = std::get_if<capsule::LocalMemory>(&argument)) bytes = local->size;
   if (const auto* view = std::get_if<capsule::BufferView>(&argument)) {
-    bytes = capsule::size_of(*view, scene.launch);
+    bytes = capsule::size_of(*view, checked.launch);
     if (view->part) offset -= static_cast<std::int64_t>(view->part->offset);
   }
   if (bytes == 0) return std::nullopt;
-  std::uint64_t element = pointee_size(scene.parameters[index].type);
+  std::uint64_t element = pointee_size(checked.parameters[index].type);
   if (element == 0) element = finding.size != 0 && bytes % finding.size == 0 ? finding.size : 1;
   // A wide access may begin inside and end outside: name the first element that is not there.
   if (finding.defect == Defect::kOutOfBounds && offset >= 0)
     offset = std::max(offset, static_cast<std::int64_t>(bytes));
   const auto step = static_cast<std::int64_t>(element);
-  return Reach{(offset - (offset < 0 ? step - 1 : 0)) / step, bytes / element, element, bytes % element};
+  return ArrayAccess{(offset - (offset < 0 ? step - 1 : 0)) / step, bytes / element, element,
+                     bytes % element};
 }
 
-void find_argument(Finding& finding, const Scene& scene) {
+void find_argument(Finding& finding, const CheckedLaunch& checked) {
   if (!finding.address) return;
   const Address address(*finding.address);
   if (finding.defect == Defect::kOutOfBounds && finding.space != "private" && address.allocation == 0) {
     finding.defect = Defect::kNullPointer;
   }
-  const std::vector<std::size_t> candidates = suspects(finding, address, scene);
+  const std::vector<std::size_t> candidates = candidate_arguments(finding, address, checked);
   if (candidates.size() != 1) return;
-  finding.argument = scene.parameters[candidates[0]].name;
-  if (!finding.reach && finding.defect != Defect::kUninitializedAddress) {
-    finding.reach = reach_through(candidates[0], address.offset, finding, scene);
+  finding.argument = checked.parameters[candidates[0]].name;
+  if (!finding.array_access && finding.defect != Defect::kUninitializedAddress) {
+    finding.array_access = array_access_through(candidates[0], address.offset, finding, checked);
   }
 }
 
-std::string actor(const Site& site) {
+std::string executor_text(const Site& site) {
   if (!site.work_item.empty()) return "work-item " + coordinates(site.work_item);
   return site.work_group.empty() ? "the kernel" : "work-group " + coordinates(site.work_group);
 }
 
 std::string target(const Finding& finding) {
   const std::string quoted = fmt::format("'{}'", finding.argument);
-  if (!finding.reach) return finding.argument.empty() ? finding.space + " memory" : quoted;
-  const Reach& reach = *finding.reach;
-  if (reach.element_size == 0)
-    return fmt::format("index {} of a {} array of {}", reach.index, finding.space, reach.length);
-  if (finding.defect == Defect::kRace) return fmt::format("index {} of {}", reach.index, quoted);
-  return fmt::format("index {} of {}, which holds {} elements of {} byte{}", reach.index, quoted,
-                     reach.length, reach.element_size, reach.element_size == 1 ? "" : "s");
+  if (!finding.array_access) return finding.argument.empty() ? finding.space + " memory" : quoted;
+  const ArrayAccess& array_access = *finding.array_access;
+  if (array_access.element_size == 0)
+    return fmt::format("index {} of a {} array of {}", array_access.index, finding.space,
+                       array_access.length);
+  if (finding.defect == Defect::kRace) return fmt::format("index {} of {}", array_access.index, quoted);
+  return fmt::format("index {} of {}, which holds {} elements of {} byte{}", array_access.index, quoted,
+                     array_access.length, array_access.element_size,
+                     array_access.element_size == 1 ? "" : "s");
 }
 
 std::string summarise(const Finding& finding) {
-  const std::string who = actor(finding.site);
+  const std::string who = executor_text(finding.site);
   const std::string verb = finding.access.empty() ? "accesses" : finding.access + "s";
   switch (finding.defect) {
     case Defect::kOutOfBounds:
-      if (finding.reach) return fmt::format("{} {} {}", who, verb, target(finding));
+      if (finding.array_access) return fmt::format("{} {} {}", who, verb, target(finding));
       return fmt::format("{} {} {} bytes outside the bounds of {}", who, verb, finding.size, target(finding));
     case Defect::kNullPointer:
       if (finding.argument.empty()) return fmt::format("{} {} through a null pointer", who, verb);
@@ -146,7 +150,7 @@ std::string summarise(const Finding& finding) {
     case Defect::kAsyncCopy:
       return fmt::format("{} misuses an asynchronous copy ({})", who, finding.message);
     case Defect::kRace:
-      return fmt::format("{} and {} race ({}) on {}", who, actor(finding.other.value_or(Site{})),
+      return fmt::format("{} and {} race ({}) on {}", who, executor_text(finding.other.value_or(Site{})),
                          finding.access, target(finding));
     case Defect::kUninitializedBranch:
       break;
@@ -156,12 +160,12 @@ std::string summarise(const Finding& finding) {
 
 }  // namespace
 
-void interpret(Finding& finding, const Scene& scene) {
-  localise(finding.site, scene);
-  if (finding.other) localise(*finding.other, scene);
-  find_argument(finding, scene);
+void interpret(Finding& finding, const CheckedLaunch& checked) {
+  normalise_site(finding.site, checked);
+  if (finding.other) normalise_site(*finding.other, checked);
+  find_argument(finding, checked);
   finding.summary = summarise(finding);
-  finding.hint = hint_for(finding, scene);
+  finding.hint = hint_for(finding, checked);
 }
 
 std::vector<std::string_view> source_lines(const capsule::Program& program, const std::string& file) {

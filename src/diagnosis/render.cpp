@@ -34,9 +34,9 @@ void add_excerpt(std::vector<std::string>& out, const capsule::Program& program,
   const std::vector<std::string_view> lines = source_lines(program, site.file);
   const std::size_t last = std::min(site.line + kContext, lines.size());
   for (std::size_t line = std::max(site.line, kContext + 1) - kContext; line <= last; ++line) {
-    const bool guilty = line == site.line;
-    out.push_back(fmt::format("  {} {:>4} | {}", guilty ? '>' : ' ', line,
-                              shown(lines[line - 1], guilty ? site.column : 0)));
+    const bool is_site_line = line == site.line;
+    out.push_back(fmt::format("  {} {:>4} | {}", is_site_line ? '>' : ' ', line,
+                              shown(lines[line - 1], is_site_line ? site.column : 0)));
   }
 }
 
@@ -93,10 +93,10 @@ void add_finding(OrderedJson& out, const capsule::Program& program, const Findin
                                    {"hint", &finding.hint}}) {
     if (!value->empty()) out[key] = *value;
   }
-  if (finding.reach) {
-    out["index"] = finding.reach->index;
-    out["length"] = finding.reach->length;
-    if (finding.reach->element_size != 0) out["element_size"] = finding.reach->element_size;
+  if (finding.array_access) {
+    out["index"] = finding.array_access->index;
+    out["length"] = finding.array_access->length;
+    if (finding.array_access->element_size != 0) out["element_size"] = finding.array_access->element_size;
   }
 }
 

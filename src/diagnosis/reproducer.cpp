@@ -17,7 +17,8 @@ constexpr std::string_view kPrelude =
 #include "reproducer_prelude.inc"
     ;
 
-// All text from a capsule enters the program through this, and none of it enters a comment.
+// Escapes `text` as a C string literal. All text from a capsule goes through this, and never into a comment,
+// so that a capsule cannot inject code.
 std::string c_string(std::string_view text) {
   std::string literal = "\"";
   for (const unsigned char byte : text) {
@@ -81,13 +82,13 @@ class ReproducerWriter {
     line("check({0}({1}), \"{0}\");", function, arguments);
   }
 
-  // Gives the expression that loads it.
+  // Writes a data file, and returns the C expression that loads it.
   std::string data_file(const std::string& name, std::string_view contents, std::string_view size = "NULL") {
     write_new_file(folder_ / name, contents);
     return fmt::format("load(\"{}\", {})", name, size);
   }
 
-  // Gives the variable that holds it.
+  // Returns the name of the C variable for the view, after creating its sub-buffer if it has one.
   std::string view(const capsule::BufferView& view) {
     if (!view.part) return fmt::format("buffer{}", view.buffer);
     std::string name = fmt::format("sub_buffer{}", sub_buffers_++);
@@ -219,7 +220,7 @@ class ReproducerWriter {
 }  // namespace
 
 void export_reproducer(const capsule::Capsule& capsule, const Path& folder) {
-  // It holds the user's data until they choose to send it.
+  // The folder is private, because it holds the user's data.
   if (mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST)
     os::throw_errno("cannot make the folder " + folder.string());
   if (!std::filesystem::is_directory(folder) || !std::filesystem::is_empty(folder)) {

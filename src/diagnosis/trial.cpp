@@ -55,7 +55,7 @@ std::vector<json> json_lines(const Path& file) {
   return objects;
 }
 
-// What the runner has said, and how it ended.
+// The events that the runner has written, and how it ended.
 struct Observation {
   json events = json::object();
   Step step = Step::kSetUp;
@@ -70,7 +70,7 @@ Observation observe(Child::Plan plan, const Limits& limits, const std::function<
   Observation seen;
   Clock::time_point step_began = Clock::now();
   for (;;) {
-    seen.wait_status = child.ending();
+    seen.wait_status = child.wait_status();
     for (const json& event : json_lines(events)) seen.events.update(event);
     const std::string name = seen.events.value("step", "");
     const Step step = name == "launch" ? Step::kLaunch : name == "build" ? Step::kBuild : Step::kSetUp;
@@ -208,12 +208,12 @@ Loader examine_loader(const Tools& tools, Clock::time_point deadline) {
   return {loader.at(0), loader.at(1), loader.at(2)};
 }
 
-Bench::Bench(Tools tools, const capsule::Capsule& capsule)
+PreparedCapsule::PreparedCapsule(Tools tools, const capsule::Capsule& capsule)
     : tools_(std::move(tools)), program_(capsule.program), file_(memory_file()) {
   capsule::write(capsule, file_.get());
 }
 
-Trial Bench::run_on_device(const DeviceRun& run, const Limits& limits) const {
+Trial PreparedCapsule::run_on_device(const DeviceRun& run, const Limits& limits) const {
   const ScratchFolder folder;
   unpack_headers(program_, folder.path());
   Child::Plan plan = plan_under_bulkhead(tools_, folder.path(), {"run", std::to_string(run.device)}, run);
@@ -221,8 +221,8 @@ Trial Bench::run_on_device(const DeviceRun& run, const Limits& limits) const {
   return to_trial(observe(std::move(plan), limits, [] { return false; }), folder.path());
 }
 
-std::optional<Trial> Bench::run_on_oclgrind(const std::vector<std::string>& flags, const Limits& limits,
-                                            const LogTest& enough) const {
+std::optional<Trial> PreparedCapsule::run_on_oclgrind(const std::vector<std::string>& flags,
+                                                      const Limits& limits, const LogTest& enough) const {
   const ScratchFolder folder;
   unpack_headers(program_, folder.path());
   Child::Plan plan{.command = {"oclgrind", "--log", kLogFile},

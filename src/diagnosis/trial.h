@@ -34,8 +34,8 @@ struct Parameter {
 
 struct Trial {
   Result result = Result::kRefused;
-  Step step = Step::kSetUp;  // The last that began,
-  Duration took{};           // and how long it ran.
+  Step step = Step::kSetUp;  // The last step that began.
+  Duration took{};           // How long that step ran.
   std::string detail;        // The cause of a fault, an overflow or a refusal.
   std::string build_log;
   std::vector<std::uint64_t> checksums;
@@ -46,7 +46,7 @@ struct Trial {
   capsule::Range local;
 };
 
-// A clause such as "faulted in the launch: the worker died of SIGSEGV".
+// A clause such as "the launch failed: the worker died of SIGSEGV".
 std::string describe(const Trial& trial);
 
 // Rounded for reading: "12 ms", "3.4 s".
@@ -68,7 +68,7 @@ struct Loader {
   bool loads_bulkhead = false;
 };
 
-// Loads no real driver, unless the loader is one. Throws if it cannot start.
+// Loads no real driver, unless libOpenCL.so.1 is itself a vendor's driver. Throws if the runner cannot start.
 Loader examine_loader(const Tools& tools, Clock::time_point deadline);
 
 struct Limits {
@@ -85,9 +85,9 @@ struct DeviceRun {
 };
 
 // A capsule that is ready to be run any number of times.
-class Bench {
+class PreparedCapsule {
  public:
-  Bench(Tools tools, const capsule::Capsule& capsule);
+  PreparedCapsule(Tools tools, const capsule::Capsule& capsule);
 
   Trial run_on_device(const DeviceRun& run, const Limits& limits) const;
 

@@ -26,7 +26,8 @@ const Trial* first_overflow(const Evidence& evidence) {
   return nullptr;
 }
 
-// Oclgrind's own run counts as elsewhere, unless another driver fails too.
+// Whether the launch fails or hangs on no other platform. No other device is needed, because the run on
+// Oclgrind counts as a run elsewhere.
 bool runs_elsewhere(const capsule::Device& original, const Evidence& evidence) {
   return std::ranges::none_of(evidence.others, [&](const DeviceTrials& other) {
     const Trial& trial = other.trials.front();

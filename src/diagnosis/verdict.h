@@ -12,7 +12,8 @@ enum class Verdict : std::uint8_t { kKernelBug, kDriverBug, kTooSlow, kNotReprod
 // The value of "verdict" in JSON.
 std::string_view name(Verdict verdict);
 
-// A launch is called hung only after this long, which no first-launch compilation should take.
+// A launch counts as hung only after this long, so that a driver that compiles at the first launch is not
+// blamed.
 inline constexpr Duration kShortestHang = std::chrono::seconds(5);
 
 struct DeviceTrials {

@@ -60,7 +60,7 @@ void check_device(const Node& node, const DriverDevice& subject, Findings& findi
     return;
   }
   const diagnosis::Trial trial =
-      diagnosis::Bench(node.tools, test_capsule())
+      diagnosis::PreparedCapsule(node.tools, test_capsule())
           .run_on_device({.flags = {"--driver", subject.library, "--select", subject.device.id}},
                          {diagnosis::Clock::now() + kProbeTimesPerTest * node.settings.probe_timeout});
   const std::string others = "keep jobs off it with --select, and have its driver and hardware looked at";
