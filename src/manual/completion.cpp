@@ -8,7 +8,7 @@
 namespace bulkhead::manual {
 namespace {
 
-// `takes` maps each flag of the command, and each position that is no flag, to what goes there.
+// In the script, `takes` maps each flag, and the index of each positional argument, to its placeholder.
 constexpr const char* kBashScript = R"sh(_bulkhead() {{
   local word=${{COMP_WORDS[COMP_CWORD]}} pending= program= index position=0
   local -A takes

@@ -10,7 +10,7 @@ namespace bulkhead::manual {
 
 using Commands = std::span<const cli::Command>;
 
-// An option or a setting, as a reader meets it.
+// An option or a setting, as the man pages and shell completion show it.
 struct Flag {
   std::string name;  // Without dashes if it is positional.
   std::string placeholder;
