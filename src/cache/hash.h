@@ -6,7 +6,7 @@
 
 namespace bulkhead::cache {
 
-// Folds `bytes` into `key`. Where one piece ends and the next begins counts too.
+// Folds `bytes` into `key`. Boundaries count: "ab" then "c" gives another key than "a" then "bc".
 void mix(Key& key, std::string_view bytes);
 
 }  // namespace bulkhead::cache

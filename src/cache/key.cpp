@@ -21,7 +21,7 @@ std::optional<Key> key_for(const compiler::Build& build, const compiler::Headers
   mix(key, fmt::format("{} {}", build.sources.size(), identity.size()));
   for (const std::string_view source : build.sources) mix(key, source);
   for (const std::string& piece : identity) mix(key, piece);
-  // Paths count as they are spelled, so that a job keeps its keys when it moves to another folder.
+  // Hashes paths as written, not absolute, so that a job keeps its keys when it moves to another folder.
   std::map<std::filesystem::path, std::size_t> numbers;
   for (const compiler::Headers::Match& match : headers.matches) {
     const auto [number, is_new] = numbers.try_emplace(match.path, numbers.size());

@@ -23,9 +23,9 @@ struct Key {
 
 // `headers` are the build's, and `identity` is the device's name, the driver's version and the like.
 //
-// Nothing if the inputs cannot be known: an include through a macro or that is not found, __has_include,
-// __DATE__, an option that is not understood. A header can change during a build, so look again afterwards,
-// and keep the result only if they are the same.
+// Returns nullopt if the inputs cannot be known: an include through a macro or one that is not found,
+// __has_include, __DATE__, or an option that is not understood. A header can change during a build, so find
+// the headers again afterwards, and store the result only if they are unchanged.
 std::optional<Key> key_for(const compiler::Build& build, const compiler::Headers& headers,
                            std::span<const std::string> identity);
 

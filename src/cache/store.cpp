@@ -22,7 +22,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A shard is named by the key's first digit and has its own part of the limit, so a store lists only one.
+// Each shard is named by a key's first digit and has its own share of the size limit, so storing an entry
+// lists only one shard.
 constexpr std::string_view kShards = "0123456789abcdef";
 constexpr std::size_t kKeyDigits = 32;
 constexpr std::string_view kEntryFormat = "bulkhead program 1";
@@ -63,7 +64,7 @@ struct StoredFile {
   fs::path path;
 };
 
-// Drafts count too, so one whose writer died is evicted in its turn.
+// Includes temporary files, so that one whose writer died is eventually evicted.
 std::vector<StoredFile> files_in(const fs::path& shard) {
   std::vector<StoredFile> files;
   std::error_code error;
@@ -126,7 +127,7 @@ std::optional<Entry> Store::load(const Key& key) const {
     return std::nullopt;
   const std::optional<std::string> bytes = os::read_to_end(file.get(), shard_limit_);
   if (!bytes) return std::nullopt;
-  // Marking every use would cost a write to the server on NFS.
+  // Updates the time of last use at most once a minute, because on NFS each update is a write to the server.
   if (time(nullptr) - status.st_mtim.tv_sec > 60) futimens(file.get(), nullptr);
   return decode_entry(key, *bytes);
 }
@@ -147,7 +148,7 @@ void Store::store(const Key& key, const Entry& entry) const {
   const bool written =
       std::ranges::all_of(pieces, [&](std::string_view piece) { return os::write_all(file.fd(), piece); });
   if (written && !file.publish_as(path) && errno == EEXIST && !load(key)) {
-    remove(key);  // It is damaged.
+    remove(key);  // The existing entry is damaged.
     file.publish_as(path);
   }
   trim_shard(path.parent_path(), shard_limit_);

@@ -13,7 +13,7 @@ namespace bulkhead::cache {
 struct Entry {
   std::string binary;
   std::string build_log;
-  std::string metadata;  // The caller's own. Put its format's version into the key's identity.
+  std::string metadata;  // Opaque to the store. Put its format's version into the key's identity.
 
   bool operator==(const Entry&) const = default;
 };
@@ -27,20 +27,21 @@ struct Usage {
 // appears by rename and carries a checksum, so there is no lock, and any damage is a miss.
 class Store {
  public:
-  // In the folder of --cache-dir, or else the XDG cache folder. With --no-cache it holds and keeps nothing.
+  // Uses the folder of --cache-dir, or else the XDG cache folder. With --no-cache it loads and stores
+  // nothing.
   explicit Store(const settings::Settings& settings);
 
-  // Entries hold code, so another user's are misses.
+  // An entry that another user owns is a miss, because entries hold code that will be run.
   std::optional<Entry> load(const Key& key) const;
 
-  // Evicts what was used longest ago. Does nothing if the folder is read-only or full, or if the entry is
-  // larger than a sixteenth of the limit. A sound entry under that key may stay: remove() it first.
+  // Evicts the least recently used entries. Does nothing if the folder is read-only or full, or if the entry
+  // is larger than a sixteenth of the limit. To replace an intact entry, remove() it first.
   void store(const Key& key, const Entry& entry) const;
 
   // For an entry that the driver refused.
   void remove(const Key& key) const;
 
-  // Empty if there is none.
+  // Empty if the cache is off or has no folder.
   const std::filesystem::path& folder() const { return folder_; }
   Usage usage() const;
   // Removes entries and no other file. Returns what it removed.
