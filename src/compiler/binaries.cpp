@@ -64,7 +64,7 @@ bool has_writable_data(std::string_view elf) {
   return false;
 }
 
-// It holds a shared library for each kernel, in whose data the variables lie.
+// A PoCL binary holds a shared library for each kernel, whose writable data has the program's variables.
 bool pocl_binary_has_variables(std::string_view binary) {
   constexpr std::string_view kMagic = ELFMAG;
   if (binary.find(kMagic) == kAbsent) return true;

@@ -22,7 +22,7 @@ bool may_change_builds(std::string_view name) {
   constexpr std::array<std::string_view, 12> kPrefixes{
       "POCL_",      "AMD_OCL_", "OCLGRIND_", "CLOVER_", "RUSTICL_",    "CLVK_",
       "CL_CONFIG_", "IGC_",     "NEO",       "TI_OCL_", "CUDA_FORCE_", "OverrideDefaultFP64"};
-  // A driver's own cache folder often differs from job to job.
+  // Cache settings are left out: a driver's cache folder often differs between jobs that build the same code.
   return name.find("CACHE") == std::string_view::npos &&
          std::ranges::any_of(kPrefixes, [&](std::string_view prefix) { return name.starts_with(prefix); });
 }

@@ -15,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Past these, the walk is not complete.
+// Beyond these limits, the walk stops and the result is marked incomplete.
 constexpr std::size_t kMostLookups = 20000;
 constexpr int kDeepestInclude = 64;
 
@@ -24,7 +24,7 @@ class HeaderWalk {
   HeaderWalk(const fs::path& working_directory, const std::vector<std::string>& folders)
       : working_directory_(working_directory), folders_(folders) {}
 
-  // `own_folder` is empty for a program's source, which is no file.
+  // Follows the includes in `text`. `own_folder` is empty for a program's source, which is not a file.
   void follow(std::string_view text, const fs::path& own_folder, int depth) {
     const Includes includes = includes_in(text);
     headers.complete &= includes.complete && depth < kDeepestInclude;
@@ -47,7 +47,7 @@ class HeaderWalk {
 
   bool give_up() { return headers.complete = false; }
 
-  // Whether there is such a file.
+  // Records the file and follows its includes. Returns whether it was found.
   bool visit(Headers::Match match, int depth) {
     const fs::path full = working_directory_ / match.spelled;
     if (++lookups_ > kMostLookups || full.is_relative()) return give_up();
@@ -60,7 +60,7 @@ class HeaderWalk {
     match.path = full.lexically_normal();
     const auto place = std::tuple(file.st_dev, file.st_ino, folder.st_dev, folder.st_ino);
     const auto [known, is_new] = places_.try_emplace(match.path, place);
-    // Behind a link, ".." leads elsewhere than the path suggests.
+    // After a symbolic link, ".." can make two different files share one normalised path.
     if (known->second != place) return give_up();
     if (is_new && !read(full, match.path)) return give_up();
     headers.matches.push_back(match);

@@ -37,11 +37,11 @@ std::string_view after_blanks_and_comments(std::string_view text) {
   }
 }
 
-// `text` follows a # or its digraph. False if it is a directive that reads something unknown.
+// `text` follows a # or its digraph. Returns false if the directive reads a file that cannot be identified.
 bool scan_directive(std::string_view text, std::vector<Include>& includes) {
   text = after_blanks_and_comments(text);
   if (text.starts_with("import") || text.starts_with("embed") || text.starts_with("__include")) return false;
-  // Compilers take some characters beyond ASCII for blanks.
+  // Compilers treat some non-ASCII characters as white space, so an include may follow one.
   if (!text.empty() && static_cast<unsigned char>(text.front()) >= 0x80) {
     return text.substr(0, text.find('\n')).find("include") == kNone;
   }

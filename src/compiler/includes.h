@@ -19,7 +19,7 @@ struct Includes {
 
 Includes includes_in(std::string_view text);
 
-// Whether it names something, such as __DATE__ or __has_include, that can differ between two builds.
+// Whether `text` names something, such as __DATE__ or __has_include, that can differ between two builds.
 bool has_hidden_input(std::string_view text);
 
 }  // namespace bulkhead::compiler

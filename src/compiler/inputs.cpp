@@ -24,7 +24,8 @@ Headers headers_of(const Build& build) {
   folders.insert(folders.end(), build.variables.include_folders.begin(),
                  build.variables.include_folders.end());
   Headers headers = find_headers(build.sources, build.working_directory, folders);
-  // An unknown option is taken to read files only if it looks the part, or if there are files to find.
+  // An unknown option makes the result incomplete only if it may name a file, or if the source has includes
+  // whose search it could change.
 
   headers.complete &= options.understood ||
                       (headers.matches.empty() && headers.all_found && !may_name_a_file(options.others));

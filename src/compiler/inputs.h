@@ -16,7 +16,7 @@ struct Build {
   const DriverVariables& variables;
 };
 
-// What it may read, by its options and the driver's variables.
+// The headers that the build may read, given its options and the driver's variables.
 Headers headers_of(const Build& build);
 
 }  // namespace bulkhead::compiler

@@ -27,12 +27,12 @@ bool reads_no_file(std::string_view word) {
          word.starts_with("-U") || word.starts_with("-O");
 }
 
-// Some drivers unescape or expand the others.
+// Whether all drivers take the folder's name literally. Some unescape or expand these characters.
 bool is_literal_folder(const std::string& folder) {
   return folder.find_first_of("\\'$") == std::string::npos && folder.find_first_of("-=~") != 0;
 }
 
-// Wherever they stand, since a driver that ignores quotes would find them in a macro's value too.
+// The value of every -cl-std, even inside quotes: a driver that ignores quotes finds it in a macro's value.
 std::vector<std::string> languages_in(std::string_view text) {
   constexpr std::string_view kOption = "-cl-std=";
   std::vector<std::string> languages;

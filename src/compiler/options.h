@@ -18,9 +18,9 @@ struct Options {
 
   std::vector<std::string> include_folders;
   std::string others;  // The text without its -I options.
-  // Of each -cl-std, such as "CL1.2". Given several, PoCL takes the first and NVIDIA the last.
+  // The value of each -cl-std, such as "CL1.2". Given several, PoCL takes the first and NVIDIA the last.
   std::vector<std::string> languages;
-  // False if some driver might find in them a file to read, other than through the include folders.
+  // False if the options might make some driver read a file other than through the include folders.
   bool understood = true;
 };
 
