@@ -11,11 +11,12 @@ namespace bulkhead::report {
 // lie in a header's wrapper, such as cl::Buffer's constructor. Sites that differ can have the same text.
 class CallSite {
  public:
-  // The frames outside this library and the ICD loader. Unwinds the stack, so call it only under --leaks.
+  // Records the frames outside this library and the ICD loader. Unwinding is costly, so call it only under
+  // --leaks.
   static CallSite capture();
 
   // "mapper.cpp:41"; without debug information, "map() (mapper+0x1a2b)". Empty for a default CallSite.
-  // The first call reads the debug information of the whole process, in the process.
+  // The first call loads the debug information of the whole process, in this process.
   std::string text() const;
 
   auto operator<=>(const CallSite&) const = default;  // NOLINT(modernize-use-nullptr)

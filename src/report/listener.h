@@ -8,13 +8,15 @@
 
 namespace bulkhead::report {
 
-// Hears of the reports of every process that has its address among Settings::listeners. It is an abstract
-// socket, so nothing is left behind and a process that changed its user or closed its descriptors is heard.
+// Receives the kind of each report from every process that has its address in Settings::listeners. It uses an
+// abstract socket, which leaves no file behind, and which a process can still reach after changing its user
+// or closing its descriptors.
 class Listener {
  public:
   Listener();
 
-  // The socket's name, which any user can list, and then a secret that only the environment carries.
+  // "NAME/SECRET". Any user can list the socket's name, so messages must also carry the secret, which is
+  // passed only through the environment.
   const std::string& address() const { return address_; }
   // Readable when take() has something.
   int fd() const { return socket_.get(); }

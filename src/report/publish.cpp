@@ -17,7 +17,8 @@ namespace {
 void append_line(const std::string& path, const std::string& line) {
   const os::Fd file(
       open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666));
-  // O_APPEND alone is not atomic on NFS, nor on a pipe past 4 KiB. A holder that is stopped is outwaited.
+  // Locks, because O_APPEND alone is not atomic on NFS, nor on a pipe past 4 KiB. If the lock's holder is
+  // stopped, the line is written without the lock after a second.
   if (file) os::lock_briefly(file.get(), os::LockKind::kExclusive, 0);
   if (file && os::write_all(file.get(), line)) return;
   const std::string reason = std::generic_category().message(errno);

@@ -32,7 +32,7 @@ CodePoint first_code_point(std::string_view text) {
   return {value, length};
 }
 
-bool steers_terminal(char32_t value) {
+bool is_terminal_control(char32_t value) {
   const bool control = value < 0x20 || (value >= 0x7F && value <= 0x9F);
   const bool line_or_direction = (value >= 0x2028 && value <= 0x202E) || (value >= 0x2066 && value <= 0x2069);
   return control || line_or_direction;
@@ -64,7 +64,7 @@ std::string escaped(std::string_view text) {
   while (!text.empty()) {
     const CodePoint point = first_code_point(text);
     const std::string_view bytes = text.substr(0, std::max<std::size_t>(point.length, 1));
-    if (point.length != 0 && !steers_terminal(point.value)) {
+    if (point.length != 0 && !is_terminal_control(point.value)) {
       result += bytes;
     } else if (bytes == "\n") {
       result += "\\n";
@@ -95,7 +95,7 @@ std::string to_text(const Report& report) {
   const auto add = [&](std::string_view label, const std::string& value) {
     if (!value.empty()) text += fmt::format("  {}{}\n", label, escaped(value));
   };
-  // The clause usually has these in words already.
+  // Skips a value that `report.what` already mentions, as it usually does.
   const auto add_if_new = [&](std::string_view label, const std::string& value) {
     if (report.what.find(value) == std::string::npos) add(label, value);
   };

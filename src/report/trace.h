@@ -18,12 +18,13 @@ using TraceClock = std::chrono::steady_clock;
 inline std::atomic<bool> trace_is_on{false};
 inline bool is_tracing() { return trace_is_on.load(std::memory_order_relaxed); }
 
-// Turns it on if the settings ask for it.
+// Turns tracing on if the settings ask for it.
 void start_tracing() noexcept;
-// Events reach the file within a tenth of a second by themselves. This is for a process that may end sooner.
+// Writes buffered events now, for a process that is about to end. Otherwise they are written within a tenth
+// of a second.
 void flush_trace() noexcept;
 
-// A stretch of time. The category and the names of its numbers are literals.
+// An interval on the timeline. `category` must be a string literal.
 struct Slice {
   const char* category = "";
   std::string_view name;
@@ -33,7 +34,7 @@ struct Slice {
   int status = 0;
 };
 
-// Its own lifetime, on the calling thread's row.
+// Records its own lifetime as a slice on the calling thread's row.
 class Span {
  public:
   Span(const char* category, const char* name, std::uint64_t bytes = 0)
@@ -65,7 +66,7 @@ class Span {
 // A row that belongs to no thread, such as a queue's. Slices that overlap go on further rows.
 class Track {
  public:
-  // With `in_order`, an overlap is taken for a disagreement of clocks, and trimmed.
+  // With `in_order`, slices cannot really overlap, so an overlap is treated as clock skew and trimmed.
   Track(std::string name, bool in_order) : name_(std::move(name)), in_order_(in_order) {}
 
   void add(Slice slice) noexcept;

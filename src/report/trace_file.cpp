@@ -18,7 +18,7 @@ constexpr std::string_view kTraceTail = "\n]}\n";
 constexpr off_t kLargestTrace = off_t{1} << 30;  // About what a browser can open.
 
 constexpr off_t kWritingByte = 0;
-constexpr off_t kPresenceByte = 1;
+constexpr off_t kInUseByte = 1;
 
 class WritingLock {
  public:
@@ -42,14 +42,14 @@ TraceFile::TraceFile(std::string path)
   struct stat status {};
   if (!file_ || fstat(file_.get(), &status) != 0) fail_for_errno();
   if (!S_ISREG(status.st_mode)) fail("it is no plain file");
-  if (!os::lock_briefly(file_.get(), os::LockKind::kShared, kPresenceByte)) fail_for_errno();
+  if (!os::lock_briefly(file_.get(), os::LockKind::kShared, kInUseByte)) fail_for_errno();
   std::string head(kTraceHead.size(), '\0');
   const ssize_t got = pread(file_.get(), head.data(), head.size(), 0);
   if (got != 0 && head != kTraceHead) fail("it holds something else, which would be lost");
 }
 
 void TraceFile::start_anew() const {
-  if (os::try_lock(file_.get(), os::LockKind::kExclusive, kPresenceByte) && ftruncate(file_.get(), 0) != 0) {
+  if (os::try_lock(file_.get(), os::LockKind::kExclusive, kInUseByte) && ftruncate(file_.get(), 0) != 0) {
     fail_for_errno();
   }
   append({});

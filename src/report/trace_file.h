@@ -14,13 +14,13 @@ class TraceFile {
   // Creates it if need be. Refuses a file that holds anything but a trace.
   explicit TraceFile(std::string path);
 
-  // Empties it, unless another process has it open: that is another rank of the same job.
+  // Empties the file, unless another process has it open, which is taken to be another rank of the same job.
   void start_anew() const;
 
   // Each event is preceded by kSeparator.
   void append(std::string_view events) const;
 
-  // False once the program has closed its descriptor.
+  // False if the program has closed this file's descriptor.
   bool is_open() const { return static_cast<bool>(file_); }
   static constexpr std::string_view kSeparator = ",\n";
 
