@@ -1,7 +1,7 @@
 # Each folder uses only those before it.
 bulkhead_part(model
   SOURCES
-    base/byte_ranges.cpp base/callbacks.cpp base/handle.cpp base/transfer_box.cpp
+    base/byte_ranges.cpp base/callbacks.cpp base/digest.cpp base/handle.cpp base/transfer_box.cpp
     replay/replayer.cpp
     binding/context_mutex.cpp binding/event_loop.cpp binding/pending_calls.cpp binding/watchdog.cpp
     objects/compartment.cpp objects/context.cpp objects/device.cpp objects/executable.cpp
@@ -10,7 +10,7 @@ bulkhead_part(model
     scheduling/command.cpp scheduling/command_graph.cpp scheduling/command_trace.cpp
       scheduling/completion.cpp scheduling/dispatcher.cpp scheduling/event.cpp scheduling/host_hazards.cpp
       scheduling/host_pointers.cpp scheduling/scheduler.cpp scheduling/transfer.cpp
-    runtime/leaks.cpp runtime/live_contexts.cpp runtime/runtime.cpp runtime/worker_lifecycle.cpp
+    runtime/checkpoint_pause.cpp runtime/leaks.cpp runtime/live_contexts.cpp runtime/runtime.cpp runtime/worker_lifecycle.cpp
   USES bulkhead_supervisor)
 
 # With one TLS descriptor in it, the library's thread-local data is set aside when it is loaded. Otherwise a thread's

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include <array>
 #include "os/read.h"
 
 namespace bulkhead::os {
@@ -17,12 +18,16 @@ struct CgroupFiles {
   const char* root;
   const char* limit;
   const char* usage;
-  const char* reclaimable;  // In memory.stat.
+  std::array<const char*, 2> reclaimable;  // The page cache, in memory.stat.
 };
 
-constexpr CgroupFiles kCgroupV1{":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes",
-                                "memory.usage_in_bytes", "\ntotal_inactive_file "};
-constexpr CgroupFiles kCgroupV2{"0::", "/sys/fs/cgroup", "memory.max", "memory.current", "\ninactive_file "};
+constexpr CgroupFiles kCgroupV1{":memory:",
+                                "/sys/fs/cgroup/memory",
+                                "memory.limit_in_bytes",
+                                "memory.usage_in_bytes",
+                                {"\ntotal_inactive_file ", "\ntotal_active_file "}};
+constexpr CgroupFiles kCgroupV2{
+    "0::", "/sys/fs/cgroup", "memory.max", "memory.current", {"\ninactive_file ", "\nactive_file "}};
 
 // Nothing if the label is missing, or a word such as "max" follows it.
 std::optional<std::size_t> number_after(const std::string& text, std::string_view label) {
@@ -43,10 +48,14 @@ std::size_t room_in_cgroups(const CgroupFiles& files, const std::string& members
   for (std::filesystem::path group = memberships.substr(start, memberships.find('\n', start) - start);;
        group = group.parent_path()) {
     const std::string folder = files.root + group.string() + '/';
-    if (const std::optional<std::size_t> limit = number_after(read_file(folder + files.limit), "")) {
+    // Version 1 spells "no limit" as a huge number.
+    constexpr std::size_t kNoLimit = std::size_t{1} << 60;
+    if (const std::optional<std::size_t> limit = number_after(read_file(folder + files.limit), "");
+        limit && *limit < kNoLimit) {
+      const std::string statistics = read_file(folder + "memory.stat");
       const std::size_t usage = number_after(read_file(folder + files.usage), "").value_or(0);
-      const std::size_t reclaimable =
-          number_after(read_file(folder + "memory.stat"), files.reclaimable).value_or(0);
+      std::size_t reclaimable = 0;
+      for (const char* label : files.reclaimable) reclaimable += number_after(statistics, label).value_or(0);
       room = std::min(room, *limit - std::min(*limit, usage - std::min(usage, reclaimable)));
     }
     if (!group.has_relative_path()) return room;

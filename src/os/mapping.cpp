@@ -66,6 +66,20 @@ std::optional<Mapping> Mapping::anonymous_at(void* address, std::size_t size) {
   return mapping;
 }
 
+Mapping Mapping::for_bulk_data(std::size_t size) {
+  Mapping mapping = anonymous(size);
+  for (const int advice : {MADV_HUGEPAGE, MADV_DONTFORK, MADV_DONTDUMP})
+    madvise(mapping.data(), size, advice);
+  return mapping;
+}
+
+void Mapping::replace_with(const Fd& file, std::size_t offset, std::size_t size) const {
+  if (mmap(data_ + offset, size, PROT_READ, MAP_SHARED | MAP_FIXED, file.get(), static_cast<off_t>(offset)) ==
+      MAP_FAILED)
+    throw_errno("mapping a file");
+  madvise(data_ + offset, size, MADV_DONTFORK);
+}
+
 void reserve(const Fd& file, std::size_t size) {
   require_within_file_limit(size);
   errno = posix_fallocate(file.get(), 0, static_cast<off_t>(size));

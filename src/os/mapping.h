@@ -29,6 +29,14 @@ class Mapping {
   // The same at a given page-aligned address; nothing if part of that range is in use.
   static std::optional<Mapping> anonymous_at(void* address, std::size_t size);
 
+  // For large data that neither a forked child nor a core dump needs: anonymous, in huge pages where
+  // possible.
+  static Mapping for_bulk_data(std::size_t size);
+
+  // Has a page-aligned range show the same range of a file, which frees its memory. Other threads may be
+  // reading.
+  void replace_with(const Fd& file, std::size_t offset, std::size_t size) const;
+
   char* data() const { return data_; }
   std::size_t size() const { return size_; }
 

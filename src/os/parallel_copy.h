@@ -2,12 +2,18 @@
 
 #include <cstddef>
 
+#include "os/thread_team.h"
+
 namespace bulkhead::os {
 
 // memcpy, on several cores when that pays: one core cannot keep up with a GPU's bus.
-void parallel_copy(char* to, const char* from, std::size_t bytes);
-
+void parallel_copy(char* to, const char* from, std::size_t bytes, Team team = Team::kForeground);
+// The same to two places, which reads the source from memory once.
+void parallel_copy_twice(char* to, char* also_to, const char* from, std::size_t bytes);
 // The same, but pages that already hold the right bytes are not written, so they may be read-only.
 void parallel_update(char* to, const char* from, std::size_t bytes);
+// Faults in memory that is about to be written in small shares, whose threads would each clear the same huge
+// page.
+void parallel_populate(char* memory, std::size_t bytes, Team team = Team::kForeground);
 
 }  // namespace bulkhead::os

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "model/objects/snapshot.h"
 #include "model/runtime/runtime.h"
 #include "recovery/capture.h"
+#include "recovery/replay.h"
 
 namespace bulkhead::recovery {
 namespace {
@@ -158,14 +160,15 @@ bool FaultHandler::another_context_is_guilty() {
 
 void FaultHandler::capture(const model::Command& guilty) {
   capture_launch(
-      runtime_, [&]() -> const model::Command& { return guilty; }, [this] { return replay(); }, report_);
+      runtime_, [&]() -> const model::Command& { return guilty; },
+      [this] { return replay(Purpose::kInspect); }, report_);
   if (!report_.advice.empty() && !journal_.advice().empty()) report_.advice += "; " + journal_.advice();
 }
 
 const model::Command* FaultHandler::find_faulting_launch() {
   const os::MutexLock one_at_a_time(worker_->tenants().retry_mutex());
   while (true) {
-    std::shared_ptr<Connection> connection = replay();
+    std::shared_ptr<Connection> connection = replay(Purpose::kInspect);
     // A launch that the fault kept from running might never end.
     model::Replayer replayer(*connection,
                              settings::current().timeout.value_or(2 * journal_.age() + kSlackForReplay));
@@ -190,7 +193,7 @@ const model::Command* FaultHandler::find_faulting_launch() {
   }
 }
 
-std::shared_ptr<Connection> FaultHandler::replay() {
+std::shared_ptr<Connection> FaultHandler::replay(Purpose purpose) {
   if (const std::string obstacle = journal_.obstacle(); !obstacle.empty()) throw Unrecoverable(obstacle);
   const report::Span span("bulkhead", "replay");
   worker_->exit()->await(kTimeToDie);
@@ -198,17 +201,25 @@ std::shared_ptr<Connection> FaultHandler::replay() {
     try {
       std::shared_ptr<Connection> connection = runtime_.lifecycle().acquire(supervisor::Need::kReplay);
       KernelOutput& output = journal_.output();
-      output.begin_replay();
+
       connection->redirect_output(
           [&output](const wire::Printed& printed) { output.take_replayed(printed.text); });
-      model::Replayer replayer(*connection, settings::current().timeout);
-      journal_.replay(replayer);
-      replayer.finish();
+      Replay again(journal_.history(), *connection, [&output] { output.begin_replay(); });
+      if (purpose == Purpose::kInspect) {
+        again.approximately();
+      } else {
+        divergence_ = again.faithfully(model::describe(runtime_), settings::current().on_divergence);
+      }
       connection->driver_messages().clear();
       connection->overflows().clear();
       return connection;
     } catch (const WorkerFailed& failed) {
       count_retry(failed.fault());
+    } catch (const ReadDiffered& differed) {
+      report_.advice += std::string(report_.advice.empty() ? "" : "; ") +
+                        "if the program's results may vary between runs, --on-divergence accept goes on with "
+                        "those of the replay";
+      throw Unrecoverable(differed.what());
     } catch (const model::Diverged& diverged) {
       throw Unrecoverable(diverged.what());
     } catch (const model::Error& error) {
@@ -220,9 +231,9 @@ std::shared_ptr<Connection> FaultHandler::replay() {
 
 void FaultHandler::resume(report::Kind kind, const std::string& outcome) {
   await_other_contexts();
-  runtime_.lifecycle().resume(replay());
+  runtime_.lifecycle().resume(replay(Purpose::kResume));
   report_.kind = kind;
-  report_.outcome = outcome;
+  report_.outcome = outcome + (divergence_.empty() ? "" : "; " + divergence_);
   runtime_.report(report_);
 }
 

@@ -33,6 +33,8 @@ class FaultHandler {
     using std::runtime_error::runtime_error;
   };
 
+  enum class Purpose : std::uint8_t { kInspect, kResume };
+
   bool is_a_launch_suspect() const;
   void blame_build();
   void find_blame_among_launches();
@@ -42,7 +44,7 @@ class FaultHandler {
   void await_other_contexts();
   // Runs the commands in flight one at a time on a fresh replay, and returns the first launch that faults.
   const model::Command* find_faulting_launch();
-  std::shared_ptr<supervisor::Connection> replay();
+  std::shared_ptr<supervisor::Connection> replay(Purpose purpose);
   void capture(const model::Command& guilty);
   void count_retry(const supervisor::Fault& fault);
   void name_suspects();
@@ -60,6 +62,7 @@ class FaultHandler {
   supervisor::Tenants::Tenant& tenant_;
   const bool has_other_suspect_;
   report::Report report_;
+  std::string divergence_;  // What has differed in the replay that the context goes on with.
 };
 
 }  // namespace bulkhead::recovery

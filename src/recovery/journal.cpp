@@ -1,73 +1,43 @@
 #include "recovery/journal.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
-#include <filesystem>
+#include <utility>
 
-#include "model/objects/memory.h"
-#include "model/objects/snapshot.h"
-#include "model/runtime/runtime.h"
-#include "report/trace.h"
+#include "drivers/traits.h"
+#include "model/objects/context_lock.h"
+#include "recovery/blob_memory.h"
 #include "supervisor/output.h"
-#include "wire/footprint.h"
 
 namespace bulkhead::recovery {
 namespace {
 
-using namespace std::chrono_literals;
-using Duration = os::Clock::duration;
 using Urgency = model::RecoveryPolicy::Urgency;
 using settings::Recover;
 
-// Upkeep may take one part in this many of the time that passes: 4%, which leaves a margin below 5%.
-constexpr int kTimePerUpkeep = 25;
-// What a new context may spend ahead, which covers the set-up of most.
-constexpr Duration kFirstCredit = 5ms;
-// Savings are capped, so that a long quiet spell does not buy a long slow one.
-constexpr Duration kMostCredit = 200ms;
-constexpr Duration kShortestInterval = 100ms;
+// These leave a margin below 5% and 15%.
+constexpr double kShareOnAccelerator = 0.04;
+constexpr double kShareOnCpu = 0.12;
+constexpr std::size_t kSmallestChargedTransfer = std::size_t{64} << 10;
+// A build takes long anyway, so a checkpoint before one may take this long.
+constexpr std::chrono::milliseconds kPauseBeforeBuild{200};
+// Reads are kept, to be put back if a replay differs. That is likely only with atomics.
+constexpr std::size_t kLargestKeptRead = std::size_t{64} << 10;
+constexpr std::size_t kLargestKeptReadWithAtomics = std::size_t{16} << 20;
+// Assumed until the journal is large enough for the real one to matter.
+constexpr std::size_t kFirstBudget = std::size_t{4} << 20;
+// A longer log is cut short by a checkpoint, if that costs little beside what logging did.
+constexpr std::size_t kShortLog = std::size_t{128} << 20;
+constexpr std::size_t kLoggedPerSavedByte = 8;
 
-// Slow estimates, in bytes a nanosecond. A copy lands on pages that must first be faulted in.
-constexpr std::size_t kCopiedPerNanosecond = 1;
-constexpr std::size_t kHashedPerNanosecond = 8;
-constexpr Duration kTimePerSavedObject = 40us;
-constexpr Duration kTimePerListedObject = 300ns;
-
-// What a blob takes besides its data.
-constexpr std::size_t kBytesPerBlob = 160;
-constexpr std::size_t kSmallestSpill = std::size_t{4} << 10;
-// Smaller blobs share a file, since a process may have only so many mappings.
-constexpr std::size_t kSmallestSpillFile = std::size_t{16} << 20;
-
-// These two leave out the data of blobs.
-std::size_t footprint(const state::Record& record) {
-  return sizeof(state::Object) + sizeof record + kBytesPerBlob + wire::footprint(record);
+bool mentions_atomics(const state::Recipe& recipe) {
+  return recipe.text.find("atomic") != std::string::npos || recipe.text.find("atom_") != std::string::npos ||
+         std::ranges::any_of(recipe.inputs, mentions_atomics);
 }
 
-std::size_t footprint(const model::Step& step) {
-  constexpr std::size_t kInList = sizeof(model::Step) + 32;
-  if (const auto* created = std::get_if<model::Created>(&step)) return kInList + footprint(*created->record);
-  if (const auto* executed = std::get_if<model::Executed>(&step))
-    return kInList + wire::footprint(executed->operation);
-  const auto* recorded = std::get_if<model::RecordedTransfer>(&step);
-  if (recorded == nullptr) return kInList;
-  return kInList + (recorded->digest ? (recorded->digest->ranges.capacity() + 2) * sizeof(model::ByteRange)
-                                     : kBytesPerBlob);
-}
-
-std::shared_ptr<state::Blob> blob_in(const std::shared_ptr<os::Mapping>& file, std::size_t offset,
-                                     std::size_t size) {
-  return std::make_shared<state::Blob>(std::shared_ptr<char>(file, file->data() + offset), size);
-}
-
-std::shared_ptr<os::Mapping> make_spill_file(std::size_t bytes) {
-  const std::string folder = std::filesystem::temp_directory_path();
-  const os::Fd file =
-      os::Fd::checked(open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600), "spilling to " + folder);
-  // Reserved now, or a full disk would raise SIGBUS later.
-  os::reserve(file, bytes);
-  return std::make_shared<os::Mapping>(os::Mapping::shared(file, bytes));
+Gap no_room(const std::string& detail) {
+  return {"the journal has no room in memory or on disk (" + detail + ")",
+          std::string("set TMPDIR to a folder on a disk with room, or ") +
+              (settings::current().journal_budget ? "raise --journal-budget" : "give the job more memory")};
 }
 
 }  // namespace
@@ -75,10 +45,12 @@ std::shared_ptr<os::Mapping> make_spill_file(std::size_t bytes) {
 Journal::Journal(model::Runtime& runtime)
     : runtime_(runtime),
       mode_(settings::current().recover),
-      budget_(settings::current().journal_budget),
-      blob_bytes_(std::make_shared<std::atomic<std::size_t>>(0)),
-      credit_(kFirstCredit),
-      earned_until_(os::Clock::now()) {
+      store_(settings::current()),
+      time_(runtime.profile().has(drivers::kUsesHostCores) ? kShareOnCpu : kShareOnAccelerator,
+            os::Clock::now()),
+      checkpointer_(runtime, store_),
+      budget_(std::min(kFirstBudget, settings::current().journal_budget.value_or(SIZE_MAX))),
+      longest_log_(budget_ / 4) {
   start_over(std::make_shared<const state::Context>());
 }
 
@@ -86,186 +58,226 @@ bool Journal::is_replayable() const {
   return mode_ != Recover::kOff && runtime_.binding().tied_because().empty() && !runtime_.is_lost();
 }
 
-void Journal::start_over(std::shared_ptr<const state::Context> context) {
-  checkpoint_ = std::move(context);
-  steps_.clear();
-  step_bytes_ = logged_data_ = 0;
-  due_ = false;
-  checkpoint_time_ = os::Clock::now();
-  next_look_ = checkpoint_time_ + kShortestInterval;
+void Journal::clear() {
+  checkpointer_.cancel();
+  is_draining_ = false;
+  plan_.reset();
+  log_ = {};
   output_.forget();
-  programs_without_kernels_.clear();
+  cut_time_ = os::Clock::now();
+  adopt(nullptr);
+}
+
+void Journal::adopt(std::shared_ptr<const state::Context> context) {
+  checkpoint_ = std::move(context);
+  checkpoint_time_ = cut_time_;
+  next_look_ = cut_time_ + CheckpointSchedule::kShortestInterval;
   checkpoint_bytes_ = 0;
-  if (!checkpoint_) return;
-  for (const state::Object& object : checkpoint_->objects) checkpoint_bytes_ += footprint(*object.record);
-}
-
-void Journal::abandon(const char* because) {
-  start_over(nullptr);
-  unprotected_because_ = because;
-}
-
-void Journal::earn(os::Clock::time_point now) {
-  credit_ = std::min(credit_ + (now - std::exchange(earned_until_, now)) / kTimePerUpkeep,
-                     std::max(credit_, kMostCredit));
-}
-
-bool Journal::admits(std::size_t bytes, bool to_host) {
-  if (!is_kept()) return false;
-  if (bytes == 0 || mode_ == Recover::kAlways) return true;
-  const Duration cost(bytes / (to_host ? kHashedPerNanosecond : kCopiedPerNanosecond));
-  if (cost > credit_) earn(os::Clock::now());
-  if (cost > credit_) {
-    abandon("keeping its transfers would have slowed the program by more than 5%");
-  } else if (!to_host && bytes_held() + bytes > budget_) {
-    abandon("its data does not fit in --journal-budget");
-  } else {
-    credit_ -= cost;
+  if (checkpoint_) {
+    gaps_.end();
+    for (const state::Object& object : checkpoint_->objects) {
+      checkpoint_bytes_ += footprint(*object.record);
+      if (object.contents) BlobStore::seal(object.contents);
+    }
   }
-  return is_kept();
+  store_.note_overhead(checkpoint_bytes_ + command_bytes());
 }
 
-std::shared_ptr<state::Blob> Journal::spill(std::size_t bytes) {
-  if (bytes >= kSmallestSpillFile / 2) return blob_in(make_spill_file(bytes), 0, bytes);
-  if (!spill_file_ || spill_file_used_ + bytes > kSmallestSpillFile) {
-    spill_file_ = make_spill_file(kSmallestSpillFile);
-    spill_file_used_ = 0;
-  }
-  return blob_in(spill_file_, std::exchange(spill_file_used_, spill_file_used_ + bytes), bytes);
+void Journal::start_over(std::shared_ptr<const state::Context> context) {
+  clear();
+  if (context) return adopt(std::move(context));
+  if (runtime_.has_context() && is_replayable()) return gaps_.begin({"memory ran out", ""});
+  gaps_.end();
 }
 
-std::shared_ptr<state::Blob> Journal::allocate(std::size_t bytes) {
-  if (mode_ == Recover::kAlways && bytes >= kSmallestSpill && bytes_held() + bytes > budget_)
-    return spill(bytes);
-  auto blob = std::make_unique<state::Blob>(bytes);
-  *blob_bytes_ += bytes;
-  return {blob.release(), [total = blob_bytes_](const state::Blob* gone) {
-            *total -= gone->size();
-            delete gone;
-          }};
+void Journal::abandon(Gap gap) {
+  clear();
+  gaps_.begin(std::move(gap));
 }
 
-std::shared_ptr<state::Blob> Journal::new_blob(std::size_t bytes) try {
-  return allocate(bytes);
-} catch (const std::exception&) {
-  abandon("there was no room for its data, in memory or in the temporary folder");
+// Moving a program's state in and out once is forgiven, whatever it costs: the run that pays for it comes
+// later.
+void Journal::keep_within_time() {
+  if (mode_ != Recover::kAuto || !time_.is_overdrawn()) return;
+  time_.earn(os::Clock::now());
+  if (!time_.is_overdrawn()) return;
+  if (bytes_moved_ <= 2 * checkpointer_.survey().all_bytes) return time_.forgive_debt();
+  abandon({"journalling its data would slow the program down",
+           "--recover always protects the whole run, at whatever cost"});
+}
+
+void Journal::keep_within_memory() {
+  store_.note_overhead(checkpoint_bytes_ + command_bytes());
+  if (command_bytes() <= budget_ || mode_ != Recover::kAuto) return;
+  budget_ = store_.budget();
+  if (command_bytes() > budget_)
+    abandon({"its commands and their output do not fit in the journal's memory",
+             "--recover always protects the whole run, at whatever cost"});
+}
+
+// A parked context's data is its only copy, so that is never given up.
+void Journal::watch_memory() {
+  give_back_ = std::make_shared<std::function<void()>>([this, weak = runtime_.weak_from_this()] {
+    const std::shared_ptr<model::Compartment> compartment = weak.lock();
+    if (!compartment) return;
+    const model::ContextLock lock(compartment, std::try_to_lock);
+    if (lock) give_back();
+  });
+  BlobMemory::instance().subscribe(give_back_);
+}
+
+void Journal::give_back() {
+  const bool is_large = store_.bytes_in_memory() >= kFirstBudget / 4 || is_draining_;
+  if (is_large && is_recording() && runtime_.binding().connection() != nullptr)
+    abandon({"the job needed the journal's memory", "give the job more memory"});
+}
+
+bool Journal::admits(std::size_t bytes) {
+  if (bytes < kSmallestChargedTransfer || !is_replayable()) return is_recording();
+  if (is_recording()) keep_within_time();
+  bytes_moved_ += bytes;
+  if (is_recording()) return true;
+  time_.earn(os::Clock::now());
+  time_.charge_missed_transfer(bytes);
+  return false;
+}
+
+std::shared_ptr<state::Blob> Journal::blob_for_write(std::size_t bytes) try {
+  return store_.allocate(bytes);
+} catch (const std::exception& error) {
+  abandon(no_room(error.what()));
   return nullptr;
 }
 
-// A program that is released before it has had a kernel leaves no trace, so a replay need not build it.
-bool Journal::cancels_unused_program(const model::Step& step) {
-  const auto* created = std::get_if<model::Created>(&step);
-  const state::Record* record = created != nullptr ? created->record.get() : nullptr;
-  if (const auto* made = std::get_if<state::ProgramRecord>(record))
-    programs_without_kernels_.emplace(made->recipe.id, steps_.size());
-  if (const auto* kernel = std::get_if<state::KernelRecord>(record))
-    programs_without_kernels_.erase(kernel->program);
-  const auto* release = std::get_if<model::Released>(&step);
-  if (release == nullptr) return false;
-  const auto unused = programs_without_kernels_.extract(release->id);
-  if (unused.empty()) return false;
-  model::Step& creation = steps_.at(unused.mapped());
-  step_bytes_ -= footprint(creation) - footprint(step);
-  creation = step;  // Releasing what was never made does nothing.
-  return true;
+std::shared_ptr<state::Blob> Journal::blob_for_read(std::size_t bytes) try {
+  return bytes <= (has_atomics_ ? kLargestKeptReadWithAtomics : kLargestKeptRead) ? store_.allocate(bytes)
+                                                                                  : nullptr;
+} catch (const std::exception&) {
+  return nullptr;
+}
+
+std::shared_ptr<state::Blob> Journal::blob_for_parking(std::size_t bytes) try {
+  return store_.allocate(bytes);
+} catch (const std::runtime_error&) {
+  return std::make_shared<state::Blob>(bytes);
 }
 
 void Journal::print(const wire::Printed& printed) {
   supervisor::print({output_.take(printed.text), printed.through_stdio});
-  if (!is_kept()) output_.forget();
-  if (mode_ == Recover::kAuto && is_kept() && bytes_held() > budget_)
-    abandon("its kernels' output does not fit in --journal-budget");
+  is_recording() ? keep_within_memory() : output_.forget();
 }
 
 void Journal::record(model::Step&& step) {
-  if (!is_kept()) return;
-  ++progress_;
-  if (cancels_unused_program(step)) return;
-  step_bytes_ += footprint(step);
-  if (const auto* recorded = std::get_if<model::RecordedTransfer>(&step);
-      recorded != nullptr && recorded->data) {
-    logged_data_ += recorded->data->size();
+  if (const auto* created = std::get_if<model::Created>(&step)) {
+    if (const auto* program = std::get_if<state::ProgramRecord>(created->record.get()))
+      has_atomics_ = has_atomics_ || mentions_atomics(program->recipe);
   }
-  steps_.push_back(std::move(step));
-  if (mode_ == Recover::kAuto && bytes_held() > budget_)
-    abandon("its commands do not fit in --journal-budget");
+  if (!is_recording()) return;
+  if (!give_back_) watch_memory();
+  ++progress_;
+  if (const auto* recorded = std::get_if<model::RecordedTransfer>(&step);
+      recorded != nullptr && recorded->data)
+    BlobStore::seal(recorded->data);
+  log_.add(std::move(step));
+  keep_within_memory();
 }
 
-Journal::Estimate Journal::estimate_checkpoint() const {
-  Estimate estimate;
-  for (const model::Resource* resource : runtime_.resources()) {
-    estimate.time += kTimePerListedObject;
-    estimate.bytes += footprint(resource->record());
-    const auto* memory = dynamic_cast<const model::Memory*>(resource);
-    if (memory == nullptr || !memory->has_own_contents() || memory->saved_contents()) continue;
-    estimate.bytes += memory->size();
-    estimate.time += kTimePerSavedObject + Duration(memory->size() / kCopiedPerNanosecond);
+bool Journal::needs_timer(bool worker_has_work) const {
+  if (!is_replayable()) return mode_ != Recover::kOff && (!is_tied_ || gaps_.needs_update());
+  return worker_has_work || !checkpoint_ || !log_.steps().empty() || checkpointer_.has_begun();
+}
+
+void Journal::plan_checkpoint(os::Clock::time_point now, bool before_build) {
+  CheckpointWork work = checkpointer_.survey();
+  if (is_overgrown()) {
+    budget_ = store_.budget();
+    longest_log_ =
+        std::max(2 * work.unsaved_bytes,
+                 std::min(budget_ / 4, std::max(kShortLog, kLoggedPerSavedByte * work.unsaved_bytes)));
   }
-  return estimate;
+  is_stuck_ = !checkpointer_.plan(work, now);
+  next_look_ = now + std::max<os::Clock::duration>(CheckpointSchedule::kShortestInterval / 2,
+                                                   (os::Clock::now() - now) * 200);
+  if (is_stuck_) return;
+  time_.earn(now);
+  const os::Clock::duration pause = checkpointer_.schedule().estimate(work).pause;
+  const bool is_due = now - cut_time_ >= checkpointer_.schedule().interval(work) &&
+                      (mode_ == Recover::kAlways || time_.can_afford(pause));
+  work.method = CheckpointWork::Method::kInPlace;
+  if (before_build && checkpointer_.schedule().estimate(work).pause < kPauseBeforeBuild) {
+    plan_ = Occasion::kBuild;
+  } else if (is_due || is_overgrown()) {
+    plan_ = is_due ? Occasion::kSchedule : Occasion::kLongLog;
+  }
 }
 
 Urgency Journal::wants_checkpoint(bool quiet) {
   if (const std::string held_back = quiet ? output_.end_replay() : ""; !held_back.empty())
     supervisor::print({held_back});
-  if (!is_replayable()) {
-    if (checkpoint_) start_over(nullptr);
-    return Urgency::kNone;
-  }
-  const bool overgrown = log_bytes() + logged_data_ > budget_ / 4;
-  if (due_) return overgrown ? Urgency::kNow : Urgency::kWhenQuiet;
-  if ((checkpoint_ && steps_.empty()) || (!quiet && !overgrown)) return Urgency::kNone;
+  if (mode_ == Recover::kOff) return Urgency::kNone;
+  if (const std::string& tie = runtime_.binding().tied_because();
+      !tie.empty() && !std::exchange(is_tied_, true))
+    abandon({tie, "faults are still contained, and --recover off hides this line"});
+  if (BlobMemory::instance().is_critical()) give_back();
+  const bool before_build = std::exchange(build_is_next_, false) && !checkpoint_ && quiet;
   const os::Clock::time_point now = os::Clock::now();
-  const bool before_build = std::exchange(build_is_next_, false) && !checkpoint_;
-  const bool forced = mode_ == Recover::kAlways && overgrown;
-  if (now < next_look_ && !before_build && !forced) return Urgency::kNone;
-
-  const Estimate estimate = estimate_checkpoint();
-  const Duration looking = os::Clock::now() - now;
-  next_look_ = now + std::max<Duration>(kShortestInterval, looking * 4 * kTimePerUpkeep);
-  earn(now);
-  // Half of the share, which leaves the rest for transfers. A build takes long anyway, and may borrow.
-  const bool affordable = estimate.time * 2 * kTimePerUpkeep <= now - checkpoint_time_ &&
-                          (credit_ > Duration::zero() || mode_ == Recover::kAlways);
-  // The old checkpoint stays until the new one is whole.
-  const bool fits = mode_ == Recover::kAlways || bytes_held() + estimate.bytes <= budget_;
-  due_ = forced || (fits && (affordable || (before_build && estimate.time < kMostCredit)));
-  if (!due_) return Urgency::kNone;
-  return overgrown ? Urgency::kNow : Urgency::kWhenQuiet;
+  gaps_.update(now);
+  if (checkpointer_.has_begun()) {
+    if (!checkpointer_.can_end()) return Urgency::kNone;
+  } else if (!plan_) {
+    if (is_tied_ || (checkpoint_ && log_.steps().empty())) return Urgency::kNone;
+    if (now >= next_look_ || before_build || (is_overgrown() && !is_stuck_))
+      plan_checkpoint(now, before_build);
+    if (!plan_) return Urgency::kNone;
+  }
+  return is_overgrown() ? Urgency::kNow : Urgency::kWhenQuiet;
 }
 
 void Journal::checkpoint() {
-  const report::Span span("bulkhead", "checkpoint");
-  const os::Clock::time_point start = os::Clock::now();
-  due_ = false;
-  try {
-    start_over(std::make_shared<const state::Context>(
-        model::snapshot(runtime_, [this](std::size_t bytes) { return allocate(bytes); })));
-  } catch (const supervisor::WorkerFailed&) {
-    throw;
-  } catch (const std::exception&) {
-    abandon("a checkpoint could not be taken, for lack of memory or of room in the temporary folder");
+  if (checkpointer_.has_begun()) return conclude(checkpointer_.end());
+  // The program may have gone on since the plan was made.
+  CheckpointWork work = checkpointer_.survey();
+  if (!checkpointer_.plan(work, os::Clock::now())) return plan_.reset();
+  if (plan_ == Occasion::kBuild) work.method = CheckpointWork::Method::kInPlace;
+  const os::Clock::time_point now = os::Clock::now();
+  log_.cut();
+  output_.cut();
+  const std::optional<Checkpointer::Outcome> outcome = checkpointer_.begin(work);
+  cut_time_ = now;
+  is_draining_ = true;
+  if (outcome) conclude(*outcome);
+}
+
+void Journal::conclude(const Checkpointer::Outcome& outcome) {
+  const bool was_forced = plan_ == Occasion::kLongLog;
+  plan_.reset();
+  if (!std::exchange(is_draining_, false)) return;
+  if (!outcome.context) {
+    if (!checkpoint_) clear();
+    cut_time_ = checkpoint_time_;
+    return;
   }
-  credit_ -= os::Clock::now() - start;
+  log_.drop_to_cut();
+  output_.drop_to_cut();
+  adopt(outcome.context);
+  // Those that come by the schedule keep to their share already, so they never end protection.
+  time_.earn(os::Clock::now());
+  was_forced ? time_.charge(outcome.pause) : time_.charge_up_to_credit(outcome.pause);
+  if (was_forced) keep_within_time();
+}
+
+void Journal::leave_worker() {
+  checkpointer_.discard();
+  conclude({});
 }
 
 std::string Journal::obstacle() const {
   if (mode_ == Recover::kOff) return "recovery is off";
   if (!runtime_.binding().tied_because().empty())
     return "it cannot be replayed, because " + runtime_.binding().tied_because();
-  return checkpoint_
-             ? ""
-             : std::string("this stretch of the run was unprotected, because ") + unprotected_because_;
+  return checkpoint_ ? "" : "this stretch of the run was unprotected, because " + gaps_.gap().because;
 }
 
-std::string Journal::advice() const {
-  if (mode_ != Recover::kAuto || checkpoint_ || !runtime_.binding().tied_because().empty()) return {};
-  return "--recover always protects the whole run, at whatever cost";
-}
-
-void Journal::replay(model::Replayer& replayer) const {
-  replayer.restore(*checkpoint_);
-  replayer.play(steps_);
-  replayer.wait();
-}
+std::string Journal::advice() const { return checkpoint_ || !is_replayable() ? "" : gaps_.gap().advice; }
 
 }  // namespace bulkhead::recovery

@@ -1,87 +1,109 @@
 #pragma once
 
-#include <unordered_map>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
 
-#include "model/replay/replayer.h"
 #include "model/runtime/recovery_policy.h"
 #include "model/runtime/runtime.h"
+#include "recovery/blob_store.h"
+#include "recovery/checkpointer.h"
+#include "recovery/history.h"
 #include "recovery/kernel_output.h"
+#include "recovery/protection_gaps.h"
+#include "recovery/step_log.h"
+#include "recovery/time_budget.h"
 #include "settings/settings.h"
 
 namespace bulkhead::recovery {
 
 // A context's last checkpoint and the steps finished since, kept within a budget of time and memory.
 //
-// Under --recover auto, upkeep is paid from a share of the time that passes. A step that cannot be paid for
-// empties the journal, and the context is unprotected until a checkpoint can be.
+// A step that cannot be paid for, or stored, empties the journal. The context is then unprotected until the
+// next checkpoint. All members are for the holder of the context's lock.
 class Journal {
  public:
   explicit Journal(model::Runtime& runtime);
 
-  bool admits(std::size_t bytes, bool to_host);
-  std::shared_ptr<state::Blob> new_blob(std::size_t bytes);
+  // See model::RecoveryPolicy for these.
+  bool admits(std::size_t bytes);
+  std::shared_ptr<state::Blob> blob_for_write(std::size_t bytes);
+  std::shared_ptr<state::Blob> blob_for_read(std::size_t bytes);
+  std::shared_ptr<state::Blob> blob_for_parking(std::size_t bytes);
+  void charge(std::size_t bytes, os::Clock::duration time) { time_.charge_transfer(bytes, time); }
   void record(model::Step&& step);
-
   model::RecoveryPolicy::Urgency wants_checkpoint(bool quiet);
   void checkpoint();
+  bool needs_timer(bool worker_has_work) const;
   void expect_build() { build_is_next_ = true; }
+  void leave_worker();
   void start_over(std::shared_ptr<const state::Context> context);
 
   // Why the context cannot be replayed now; empty if it can.
   std::string obstacle() const;
   // What the user can do about that, if anything.
   std::string advice() const;
-  // Throws as Replayer does.
-  void replay(model::Replayer& replayer) const;
+  // There must be no obstacle.
+  History history() const { return {*checkpoint_, log_.steps()}; }
 
   // Passes on what the context's own worker has printed.
   void print(const wire::Printed& printed);
   KernelOutput& output() { return output_; }
-
   os::Clock::duration age() const { return os::Clock::now() - checkpoint_time_; }
   // Rises with every step that the worker finishes.
   std::uint64_t progress() const { return progress_; }
 
  private:
-  struct Estimate {
-    os::Clock::duration time{};
-    std::size_t bytes = 0;
-  };
+  // Why a checkpoint is to be taken, or is being drained.
+  enum class Occasion : std::uint8_t { kSchedule, kLongLog, kBuild };
 
-  bool is_kept() const { return checkpoint_ && is_replayable(); }
+  // The journal runs while a checkpoint is drained, even if there is no earlier one.
+  bool is_recording() const { return (checkpoint_ || is_draining_) && is_replayable(); }
   bool is_replayable() const;
-  void abandon(const char* because);
-  void earn(os::Clock::time_point now);
-  Estimate estimate_checkpoint() const;
-  std::shared_ptr<state::Blob> allocate(std::size_t bytes);
-  std::shared_ptr<state::Blob> spill(std::size_t bytes);
-  bool cancels_unused_program(const model::Step& step);
-  std::size_t log_bytes() const { return step_bytes_ + output_.bytes(); }
-  std::size_t bytes_held() const { return *blob_bytes_ + checkpoint_bytes_ + log_bytes(); }
+  void clear();
+  void abandon(Gap gap);
+  void keep_within_time();
+  void keep_within_memory();
+  void watch_memory();
+  void give_back();
+  void plan_checkpoint(os::Clock::time_point now, bool before_build);
+  void conclude(const Checkpointer::Outcome& outcome);
+  void adopt(std::shared_ptr<const state::Context> context);
+  std::size_t command_bytes() const { return log_.step_bytes() + output_.bytes(); }
+  bool is_overgrown() const {
+    return command_bytes() > budget_ / 4 || command_bytes() + log_.data_bytes() > longest_log_;
+  }
 
   model::Runtime& runtime_;
   const settings::Recover mode_;
-  const std::size_t budget_;
+  BlobStore store_;
+  TimeBudget time_;
+  Checkpointer checkpointer_;
+  ProtectionGaps gaps_;
+  std::shared_ptr<std::function<void()>> give_back_;  // For BlobMemory to call.
 
   std::shared_ptr<const state::Context> checkpoint_;  // Null while unprotected.
-  model::Steps steps_;
-  const char* unprotected_because_ = "memory ran out";
-  std::size_t step_bytes_ = 0;
-  std::size_t logged_data_ = 0;
-  std::shared_ptr<std::atomic<std::size_t>> blob_bytes_;  // In memory, wherever the blobs now are.
-  KernelOutput output_;
-  std::size_t checkpoint_bytes_ = 0;                                     // Without its blobs.
-  std::unordered_map<state::Id, std::size_t> programs_without_kernels_;  // Their positions in steps_.
-  std::shared_ptr<os::Mapping> spill_file_;
-  std::size_t spill_file_used_ = 0;
-  std::uint64_t progress_ = 0;
-
-  os::Clock::duration credit_;
-  os::Clock::time_point earned_until_;
+  std::size_t checkpoint_bytes_ = 0;                  // Without its blobs.
   os::Clock::time_point checkpoint_time_;
+  StepLog log_;
+  KernelOutput output_;
+  std::uint64_t progress_ = 0;
+  std::size_t bytes_moved_ = 0;
+  bool has_atomics_ = false;
+  bool is_tied_ = false;
+
+  std::optional<Occasion> plan_;
+  bool is_draining_ = false;  // A checkpoint that is still wanted.
+  os::Clock::time_point cut_time_;
   os::Clock::time_point next_look_;
   bool build_is_next_ = false;
-  bool due_ = false;
+  bool is_stuck_ = false;  // The latest look found that no checkpoint can be taken.
+  // These two are brought up to date whenever a checkpoint is considered.
+  std::size_t budget_;
+  std::size_t longest_log_;
 };
 
 }  // namespace bulkhead::recovery

@@ -11,8 +11,19 @@ class JournallingPolicy : public model::RecoveryPolicy {
  public:
   explicit JournallingPolicy(model::Runtime& runtime) : runtime_(runtime), journal_(runtime) {}
 
-  bool admits(std::size_t bytes, bool to_host) override { return journal_.admits(bytes, to_host); }
-  std::shared_ptr<state::Blob> new_blob(std::size_t bytes) override { return journal_.new_blob(bytes); }
+  bool admits(std::size_t bytes) override { return journal_.admits(bytes); }
+  std::shared_ptr<state::Blob> blob_for_write(std::size_t bytes) override {
+    return journal_.blob_for_write(bytes);
+  }
+  std::shared_ptr<state::Blob> blob_for_read(std::size_t bytes) override {
+    return journal_.blob_for_read(bytes);
+  }
+  std::shared_ptr<state::Blob> blob_for_parking(std::size_t bytes) override {
+    return journal_.blob_for_parking(bytes);
+  }
+  void charge(std::size_t bytes, os::Clock::duration time) override { journal_.charge(bytes, time); }
+  bool needs_timer(bool worker_has_work) const override { return journal_.needs_timer(worker_has_work); }
+  void leave_worker() override { journal_.leave_worker(); }
   void record(model::Step&& step) override { journal_.record(std::move(step)); }
   Urgency wants_checkpoint(bool quiet) override { return journal_.wants_checkpoint(quiet); }
   void checkpoint() override { journal_.checkpoint(); }
@@ -25,6 +36,7 @@ class JournallingPolicy : public model::RecoveryPolicy {
   }
   void note_output(const wire::Printed& printed) override { journal_.print(printed); }
   void recover(const supervisor::Fault& fault) override {
+    journal_.leave_worker();
     FaultHandler(runtime_, journal_, retries_, fault).run();
   }
 

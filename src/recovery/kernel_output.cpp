@@ -58,11 +58,13 @@ std::string KernelOutput::without_repeats(std::string_view text) {
 std::string KernelOutput::take(std::string_view text) {
   std::string fresh = repeats_.empty() && line_.empty() ? std::string(text) : without_repeats(text);
   shown_.add(fresh);
+  if (since_cut_) since_cut_->add(fresh);
   return fresh;
 }
 
 void KernelOutput::begin_replay() {
   repeats_ = shown_;
+  since_cut_.reset();
   line_.clear();
   replayed_ = 0;
 }

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <utility>
 
 namespace bulkhead::recovery {
 
@@ -21,8 +23,15 @@ class KernelOutput {
   // All that was run again has ended. Returns the unfinished line that was held back, if it is new.
   std::string end_replay();
 
-  // For a checkpoint, or while there is no journal.
-  void forget() { shown_ = {}; }
+  // For while there is no journal.
+  void forget() {
+    shown_ = {};
+    since_cut_.reset();
+  }
+  // Marks the moment of the next checkpoint.
+  void cut() { since_cut_.emplace(); }
+  // That checkpoint is whole, so what was shown before it cannot come again.
+  void drop_to_cut() { shown_ = std::exchange(since_cut_, std::nullopt).value_or(Lines()); }
   std::size_t bytes() const;
 
  private:
@@ -39,6 +48,7 @@ class KernelOutput {
   std::string release_line();
 
   Lines shown_;
+  std::optional<Lines> since_cut_;
   Lines repeats_;             // Those of shown_ that have not come again yet.
   std::string line_;          // What has come of the next line.
   std::size_t replayed_ = 0;  // How much of that is from finished commands.

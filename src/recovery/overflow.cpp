@@ -9,6 +9,7 @@
 #include "os/mutex.h"
 #include "os/thread.h"
 #include "recovery/capture.h"
+#include "recovery/replay.h"
 #include "wire/hash.h"
 
 namespace bulkhead::recovery {
@@ -99,9 +100,7 @@ std::shared_ptr<supervisor::Connection> replay_beside(model::Runtime& runtime, c
   }
   std::shared_ptr<supervisor::Connection> connection = runtime.lifecycle().acquire(supervisor::Need::kReplay);
   connection->redirect_output([](const wire::Printed& /*repeated*/) {});
-  model::Replayer replayer(*connection, settings::current().timeout);
-  journal.replay(replayer);
-  replayer.finish();
+  Replay(journal.history(), *connection).approximately();
   connection->overflows().clear();
   return connection;
 }

@@ -11,6 +11,7 @@ namespace bulkhead::settings {
 using Duration = std::chrono::nanoseconds;
 
 enum class Recover : std::uint8_t { kAuto, kAlways, kOff };
+enum class OnDivergence : std::uint8_t { kLose, kAccept };
 enum class OnFault : std::uint8_t { kLose, kSkip, kRetry };
 
 // The value of every setting. Names, defaults and help are in the table.
@@ -40,7 +41,8 @@ struct Settings {
 
   Recover recover = Recover::kAuto;
   OnFault on_fault = OnFault::kLose;
-  std::size_t journal_budget = 0;
+  OnDivergence on_divergence = OnDivergence::kLose;
+  std::optional<std::size_t> journal_budget;
   std::size_t restart = 0;
 
   bool check = false;

@@ -67,12 +67,19 @@ constexpr std::array kTable{
     Setting{"Reports", "leaks", toggle<&S::leaks>(), "",
             "At exit, report the objects that were never released, by the call site that made them."},
 
-    Setting{"Recovery", "recover", value<&S::recover, parse_recover>("auto|always|off"), "auto",
-            "Journal contexts so that they survive their worker: when it is cheap, at any cost, or never."},
+    Setting{
+        "Recovery", "recover", value<&S::recover, parse_recover>("auto|always|off"), "auto",
+        "Journal contexts so that they survive their worker: when it is cheap, at any cost, or never. With "
+        "--on-fault skip or retry, the default is always."},
     Setting{"Recovery", "on-fault", value<&S::on_fault, parse_on_fault>("lose|skip|retry"), "lose",
             "After a launch faults: lose the context, go on without the launch, or accept a clean replay."},
-    Setting{"Recovery", "journal-budget", value<&S::journal_budget, parse_size>("SIZE"), "256MiB",
-            "The memory that a context's journal and checkpoint may take."},
+    Setting{"Recovery", "on-divergence", value<&S::on_divergence, parse_on_divergence>("lose|accept"), "lose",
+            "When a replay contradicts what the program has read: lose the context, or go on with the new "
+            "results."},
+    Setting{"Recovery", "journal-budget", value<&S::journal_budget, parse_size>("SIZE"), "",
+            "The most memory that a context's journal and checkpoints may take; the rest goes to disk. "
+            "Without it, they "
+            "take a share of what the job has to spare."},
     Setting{"Recovery", "restart", count<&S::restart, 0, 1000000>("N"), "",
             "Rerun the program up to N times, each time that it fails after a fault or a time-out.",
             Scope::kWrapper},
@@ -178,6 +185,9 @@ Settings from_environment() {
     if (text.empty()) text = setting.default_value;
     if (!text.empty()) setting.store(settings, text, variable);
   }
+  // Skipping and retrying a launch need the journal at every moment.
+  if (settings.on_fault != OnFault::kLose && variable_value("BULKHEAD_RECOVER").empty())
+    settings.recover = Recover::kAlways;
   return settings;
 }
 

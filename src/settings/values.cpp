@@ -152,6 +152,12 @@ OnFault parse_on_fault(std::string_view text) {
   throw std::invalid_argument("give lose, skip or retry");
 }
 
+OnDivergence parse_on_divergence(std::string_view text) {
+  if (is_word(text, "lose")) return OnDivergence::kLose;
+  if (is_word(text, "accept")) return OnDivergence::kAccept;
+  throw std::invalid_argument("give lose or accept");
+}
+
 std::runtime_error bad_value(std::string_view origin, std::string_view text,
                              const std::invalid_argument& cure) {
   return std::runtime_error(fmt::format("{} cannot be '{}'; {}", origin, text, cure.what()));

@@ -1,26 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <string_view>
 
 namespace bulkhead::wire {
 
-std::uint64_t hash(std::string_view bytes);
-
-// The hash of bytes that come in parts, however they are divided.
-class StreamHash {
- public:
-  StreamHash();
-  ~StreamHash();
-
-  void add(std::string_view bytes);
-  std::uint64_t value() const;
-
- private:
-  struct State;
-  std::unique_ptr<State> state_;
-};
+std::uint64_t hash(std::string_view bytes, std::uint64_t seed = 0);
 
 // The hash of a few numbers, cheap enough for every call.
 class Fingerprint {

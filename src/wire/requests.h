@@ -174,13 +174,34 @@ struct ForgetFailure {
   BULKHEAD_FIELDS(ticket)
 };
 
+// Copies memory objects on the device, while nothing is in flight, and replies. The worker then passes the
+// copy to the client through a DrainRing, beside later requests.
+struct CopyOnDevice {
+  struct Source {
+    Id object = Id::kNone;
+    std::optional<Size3> image_extent;
+    std::size_t position = 0;  // In the stream of bytes that goes through the ring. It rises.
+    std::size_t bytes = 0;
+    BULKHEAD_FIELDS(object, image_extent, position, bytes)
+  };
+  std::vector<Source> sources;
+  Place ring;
+  std::vector<Place> blocks;
+  std::size_t block_bytes = 0;
+  BULKHEAD_FIELDS(sources, ring, blocks, block_bytes)
+};
+
+// Releases that copy. Once this is replied to, the worker no longer touches the ring or its blocks.
+struct DropCopy {};
+
 // A record, as a request, has the worker make that object. A program is built beside later requests, and
 // replied to with ProgramFacts. A kernel is replied to with KernelFacts.
-using Request = std::variant<Enqueue, Awaited, Release, Discover, PartitionDevice, AskDevice, OpenContext,
-                             Reset, Close, AttachRegion, state::QueueRecord, SetDefaultDeviceQueue,
-                             MakeBuffer, state::SubBufferRecord, state::ImageRecord, state::PipeRecord,
-                             state::SamplerRecord, MakeSvm, state::ProgramRecord, state::KernelRecord,
-                             TryArgument, TryOperation, Query, SaveProgram, Reconnect, ForgetFailure>;
+using Request =
+    std::variant<Enqueue, Awaited, Release, Discover, PartitionDevice, AskDevice, OpenContext, Reset, Close,
+                 AttachRegion, state::QueueRecord, SetDefaultDeviceQueue, MakeBuffer, state::SubBufferRecord,
+                 state::ImageRecord, state::PipeRecord, state::SamplerRecord, MakeSvm, state::ProgramRecord,
+                 state::KernelRecord, TryArgument, TryOperation, Query, SaveProgram, Reconnect, ForgetFailure,
+                 CopyOnDevice, DropCopy>;
 
 // The request that makes the object.
 inline Request request_for(const state::Record& record) {

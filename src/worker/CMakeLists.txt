@@ -1,5 +1,5 @@
 add_executable(bulkhead-worker
-  build_environment.cpp build_inputs.cpp builder.cpp crash_note.cpp guard_kernel.cpp guard_queue.cpp guarded_buffer.cpp
+  build_environment.cpp build_inputs.cpp builder.cpp copy_locks.cpp crash_note.cpp device_copy.cpp guard_kernel.cpp guard_queue.cpp guarded_buffer.cpp
   guards.cpp issue.cpp main.cpp objects.cpp output_relay.cpp notice_sender.cpp program_cache.cpp program_maker.cpp
   program_variables.cpp queries.cpp real_context.cpp real_kernel.cpp real_program.cpp session.cpp spare_buffers.cpp
   tracker.cpp vendor.cpp)

@@ -186,6 +186,22 @@ wire::KernelFacts Objects::make(const state::KernelRecord& request, std::shared_
   return kernels_.add(request.id, RealKernel(std::move(program), request.name)).examine(context_.devices());
 }
 
+void Objects::make(const wire::CopyOnDevice& request) {
+  drop_copy();
+  context_.mute(true);
+  const auto unmute = [](RealContext* context) { context->mute(false); };
+  const std::unique_ptr<RealContext, decltype(unmute)> until_return(&context_, unmute);
+  if (!copy_queue_)
+    copy_queue_ = create(context_.cl().clCreateCommandQueue, context_.handle(), context_.device(0), 0);
+  copy_ = std::make_unique<DeviceCopy>(request, context_, *this, copy_queue_.get());
+}
+
+bool Objects::make_room(cl_int error) {
+  if (!may_mean_broken_context(error)) return false;
+  const bool had_copy = std::exchange(copy_, nullptr) != nullptr;
+  return spares_.clear() || had_copy;
+}
+
 bool Objects::release_memory(state::Id id) {
   RealMemory* const memory = memories_.find(id);
   if (memory == nullptr) return false;
@@ -203,6 +219,7 @@ bool Objects::release(state::Id id) {
 }
 
 void Objects::release_all_but_regions() {
+  drop_copy();
   queues_.clear();
   kernels_.clear();
   samplers_.clear();

@@ -4,6 +4,7 @@
 
 #include "execution/launch.h"
 #include "os/mapping.h"
+#include "worker/device_copy.h"
 #include "worker/guarded_buffer.h"
 #include "worker/real_context.h"
 #include "worker/real_kernel.h"
@@ -65,11 +66,28 @@ class Objects final : public execution::Handles {
   void* make(const wire::MakeSvm& request);
   wire::KernelFacts make(const state::KernelRecord& request, std::shared_ptr<RealProgram> program);
 
+  void make(const wire::CopyOnDevice& request);
+  void drop_copy() { copy_.reset(); }
   bool release(state::Id id);
   void release_all_but_regions();
   void release_all();
   // After a refusal: says whether memory was freed that may let a second try succeed.
-  bool make_room(cl_int error) { return may_mean_broken_context(error) && spares_.clear(); }
+  bool make_room(cl_int error);
+  // Returns the status of `attempt`, which is made again if device copies may have been in its way.
+  template <typename Attempt>
+  cl_int with_room(const Attempt& attempt) {
+    if (copy_) {
+      context_.mute(true);
+      const cl_int status = attempt();
+      context_.mute(false);
+      if (status == CL_SUCCESS) return status;
+      drop_copy();
+    }
+    const cl_int status = attempt();
+    if (status != CL_MEM_OBJECT_ALLOCATION_FAILURE) return status;
+    const std::optional<CopyLock> others_held_back = CopyLock::await_others();
+    return others_held_back ? attempt() : status;
+  }
 
   RealQueue& queue(state::Id id) { return queues_.at(id); }
   RealMemory& real_memory(state::Id id) { return memories_.at(id); }
@@ -107,6 +125,8 @@ class Objects final : public execution::Handles {
   Table<Real<cl_sampler>> samplers_;
   Table<RealKernel> kernels_;
   Table<RealQueue> queues_;
+  Real<cl_command_queue> copy_queue_;
+  std::unique_ptr<DeviceCopy> copy_;  // Last, since it uses regions.
 };
 
 }  // namespace bulkhead::worker

@@ -130,7 +130,10 @@ wire::Reply Session::handle(const Make& request) {
   try {
     objects.make(request);
   } catch (const DriverError& error) {
-    if (!objects.make_room(error.status())) throw;
+    const bool freed_some = objects.make_room(error.status());
+    const std::optional<CopyLock> others_held_back =
+        error.status() == CL_MEM_OBJECT_ALLOCATION_FAILURE ? CopyLock::await_others() : std::nullopt;
+    if (!freed_some && !others_held_back) throw;
     objects.make(request);
   }
   return {};
@@ -268,6 +271,17 @@ wire::Reply Session::handle(const wire::Reconnect& request) {
 
 wire::Reply Session::handle(const wire::ForgetFailure& request) {
   opened().tracker.forget_failure(request.ticket);
+  return {};
+}
+
+wire::Reply Session::handle(const wire::CopyOnDevice& request) {
+  const DriverCallInProgress call(true);
+  opened().objects.make(request);
+  return {};
+}
+
+wire::Reply Session::handle(const wire::DropCopy& /*request*/) {
+  opened().objects.drop_copy();
   return {};
 }
 

@@ -63,6 +63,8 @@ class Session {
   wire::Reply handle(const wire::SaveProgram& request);
   wire::Reply handle(const wire::Reconnect& request);
   wire::Reply handle(const wire::ForgetFailure& request);
+  wire::Reply handle(const wire::CopyOnDevice& request);
+  wire::Reply handle(const wire::DropCopy& request);
 
   Vendor& vendor_;
   os::Mapping memory_;

@@ -126,10 +126,10 @@ cl_int Tracker::enqueue(const wire::Enqueue& request, bool validates) {
   const auto profiled_since = request.profiled ? std::optional(os::Clock::now()) : std::nullopt;
   cl_event event = nullptr;
   const Slot slot{queue.handle.get(), waits_, followed || calls_back_ ? &event : nullptr};
-  const cl_int status = [&] {
+  const cl_int status = objects_.with_room([&] {
     const DriverCallInProgress call(!context_.profile().has(drivers::kRunsKernelsInsideEnqueue));
     return guards_ ? guards_->issue(request, slot) : issue(request.operation, slot, objects_);
-  }();
+  });
   if (status != CL_SUCCESS) {
     if (may_mean_broken_context(status) && !context_.survives(status, slot.queue)) return status;
     if (!validates || issue(wire::Marker{}, slot, objects_) != CL_SUCCESS) {

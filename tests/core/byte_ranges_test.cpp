@@ -29,13 +29,21 @@ TEST(ByteRanges, StayFew) {
 }
 
 TEST(RangeHash, CoversItsRangesHoweverTheBytesAreDivided) {
-  const std::vector<ByteRange> ranges{{1, 2}, {4, 5}};
-  for (const std::size_t step : {1, 3, 10}) {
+  constexpr std::size_t kSize = 3'000'000;
+  const std::vector<ByteRange> ranges{{1, 2}, {4, 600'000}, {700'000, kSize - 700'001}};
+  const auto hash_of = [&](std::size_t step, std::optional<std::size_t> changed = {}) {
+    std::string bytes(kSize, 'x');
+    if (changed) bytes[*changed] = 'y';
     model::RangeHash hash(ranges);
-    const std::string_view bytes = "xabxcdefgx";
-    for (std::size_t at = 0; at < bytes.size(); at += step) hash.add(bytes.substr(at, step));
-    EXPECT_EQ(hash.value(), wire::hash("abcdefg")) << step;
-  }
+    for (std::size_t at = 0; at < kSize; at += step) hash.add(std::string_view(bytes).substr(at, step));
+    return hash.value();
+  };
+  for (const std::size_t step : {7, 262'144, 300'001, 2'000'000})
+    EXPECT_EQ(hash_of(step), hash_of(kSize)) << step;
+  for (const std::size_t inside : {1, 4, 262'144, 600'003, 700'000, 2'999'998})
+    EXPECT_NE(hash_of(kSize, inside), hash_of(kSize)) << inside;
+  for (const std::size_t outside : {0, 3, 600'004, 699'999, 2'999'999})
+    EXPECT_EQ(hash_of(kSize, outside), hash_of(kSize)) << outside;
 }
 
 }  // namespace

@@ -80,7 +80,7 @@ PROGRAM(check_settings) {
   const settings::Settings& current = settings::current();
   EXPECT_EQ(current.probe_timeout, 10s);
   EXPECT_EQ(current.max_live_contexts, 8U);
-  EXPECT_EQ(current.journal_budget, 256U << 20U);
+  EXPECT_EQ(current.journal_budget, std::nullopt);
   EXPECT_EQ(current.timeout, std::nullopt);
   EXPECT_EQ(current.build_timeout, 2min);
   EXPECT_EQ(current.on_fault, settings::OnFault::kSkip);

@@ -1,44 +1,44 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
+#include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
 #include "model/base/byte_ranges.h"
-#include "wire/hash.h"
 
 namespace bulkhead::model {
 
 // What a read gave the program, for a replay to be checked against.
 struct Digest {
-  std::vector<ByteRange>
-      ranges;  // Of the packed bytes. The others were never written, and are free to differ.
+  enum class Access : std::uint8_t { kRead, kMapForReading, kMapForWriting };
+
+  // Of the packed bytes. The others were never written, and are free to differ.
+  std::vector<ByteRange> ranges;
   std::uint64_t hash = 0;
+  Access access = Access::kRead;
 };
 
-// Hashes those ranges of bytes that come in parts.
+// Hashes some ranges of bytes that come in parts, however those are divided. The value is a sum over blocks,
+// so that several cores can work on it.
 class RangeHash {
  public:
-  explicit RangeHash(const std::vector<ByteRange>& ranges) : next_(ranges.begin()), end_(ranges.end()) {}
+  // `ranges` are in order, and must outlive it.
+  explicit RangeHash(std::span<const ByteRange> ranges) : ranges_(ranges) {}
 
-  void add(std::string_view bytes) {
-    const ByteRange part{position_, bytes.size()};
-    position_ = part.end();
-    for (; next_ != end_ && next_->start < part.end(); ++next_) {
-      const std::size_t start = std::max(next_->start, part.start);
-      hash_.add(bytes.substr(start - part.start, next_->end() - start));
-      if (next_->end() > part.end()) return;
-    }
-  }
-
-  std::uint64_t value() const { return hash_.value(); }
+  void add(std::string_view bytes);
+  // Once the last range has come.
+  std::uint64_t value() const { return value_; }
 
  private:
-  std::vector<ByteRange>::const_iterator next_;
-  std::vector<ByteRange>::const_iterator end_;
-  std::size_t position_ = 0;
-  wire::StreamHash hash_;
+  // `bytes` starts a block, and ends one or the last range.
+  void add_blocks(std::string_view bytes);
+
+  std::span<const ByteRange> ranges_;
+  std::size_t position_ = 0;  // Where the next block starts.
+  std::string unfinished_;    // What has come of that block.
+  std::uint64_t value_ = 0;
 };
 
 }  // namespace bulkhead::model

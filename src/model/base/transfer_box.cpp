@@ -6,6 +6,8 @@ namespace bulkhead::model {
 
 TransferBox TransferBox::reversed() const {
   if (type == CL_COMMAND_SVM_MEMCPY) return {type, !to_host, device, extent};
+  if (type == CL_COMMAND_READ_BUFFER_RECT) return {CL_COMMAND_WRITE_BUFFER_RECT, false, device, extent};
+  if (type == CL_COMMAND_WRITE_BUFFER_RECT) return {CL_COMMAND_READ_BUFFER_RECT, true, device, extent};
   if (type == CL_COMMAND_READ_IMAGE || type == CL_COMMAND_WRITE_IMAGE) {
     return of_image(!to_host, device.object, device.origin, extent, element);
   }

@@ -47,7 +47,7 @@ struct TransferBox {
   // Whether it is one run of a buffer's bytes.
   bool is_linear() const { return type == CL_COMMAND_READ_BUFFER || type == CL_COMMAND_WRITE_BUFFER; }
 
-  // The same box, the other way. Not for rectangles of buffers, which cannot be mapped.
+  // The same box, the other way.
   TransferBox reversed() const;
   // The largest part that begins at packed byte `start` and has at most `limit` bytes.
   Part part_at(std::size_t start, std::size_t limit) const;

@@ -97,6 +97,7 @@ class Memory : public Resource {
   std::uint64_t version() const { return version_; }
   // The last copy of its contents, if that is still right and still exists.
   std::shared_ptr<const state::Blob> saved_contents() const { return saved_.lock(); }
+  bool has_unsaved_contents() const { return has_own_contents() && saved_.expired(); }
   void note_saved(const std::shared_ptr<const state::Blob>& contents) { saved_ = contents; }
   // The version() that its host pointer's memory is known to hold.
   std::uint64_t version_on_host() const { return version_on_host_; }

@@ -9,6 +9,14 @@
 namespace bulkhead::model {
 namespace {
 
+void read_all(const Memory& memory, Replayer& replayer, const std::function<void(std::string_view)>& use) {
+  constexpr std::size_t kPartBytes = std::size_t{32} << 20;
+  if (memory.storage() == nullptr || !memory.compartment().profile().has(drivers::kUsesHostMemory))
+    return replayer.read(memory.whole(true), use);
+  const std::string_view all(memory.storage(), memory.size());
+  for (std::size_t start = 0; start < all.size(); start += kPartBytes) use(all.substr(start, kPartBytes));
+}
+
 state::Object describe(const Resource& resource) {
   const auto* memory = dynamic_cast<const Memory*>(&resource);
   return {resource.shared_record(), memory != nullptr ? memory->shape() : state::Shape()};
@@ -22,24 +30,30 @@ state::Context describe(const Compartment& compartment) {
   return context;
 }
 
-state::Context snapshot(Compartment& compartment, const state::BlobMaker& new_blob) {
+state::Context snapshot(Compartment& compartment, const state::BlobMaker& new_blob,
+                        const std::function<void()>& between_parts) {
   state::Context context;
   Replayer replayer(*compartment.binding().connection());
-  for (Resource* resource : compartment.resources()) {
-    state::Object& object = context.objects.emplace_back(describe(*resource));
-    auto* memory = dynamic_cast<Memory*>(resource);
-    if (memory == nullptr || !memory->has_own_contents()) continue;
-    object.contents = memory->saved_contents();
-    if (object.contents) continue;
-
-    const std::shared_ptr<state::Blob> fresh = new_blob(object.shape.bytes());
-    if (!fresh) throw std::bad_alloc();
-    char* next = fresh->data();
-    replayer.read(box_of(object, true), [&](std::string_view bytes) {
-      os::parallel_copy(std::exchange(next, next + bytes.size()), bytes.data(), bytes.size());
-    });
-    object.contents = fresh;
-    memory->note_saved(fresh);
+  try {
+    for (Resource* resource : compartment.resources()) {
+      state::Object& object = context.objects.emplace_back(describe(*resource));
+      auto* memory = dynamic_cast<Memory*>(resource);
+      if (memory == nullptr || !memory->has_own_contents()) continue;
+      object.contents = memory->saved_contents();
+      if (object.contents) continue;
+      const std::shared_ptr<state::Blob> fresh = new_blob(object.shape.bytes());
+      char* next = fresh->data();
+      read_all(*memory, replayer, [&](std::string_view bytes) {
+        between_parts();
+        os::parallel_populate(next, bytes.size());
+        os::parallel_copy(std::exchange(next, next + bytes.size()), bytes.data(), bytes.size());
+      });
+      object.contents = fresh;
+      memory->note_saved(fresh);
+    }
+  } catch (...) {
+    replayer.finish();
+    throw;
   }
   replayer.finish();
   return context;

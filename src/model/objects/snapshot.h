@@ -8,7 +8,10 @@ namespace bulkhead::model {
 // A context's objects as they are now, without their contents.
 state::Context describe(const Compartment& compartment);
 
-// With their contents. The context must be live, with nothing in flight. Throws as Replayer does.
-state::Context snapshot(Compartment& compartment, const state::BlobMaker& new_blob);
+// With their contents. The context must be live, with nothing in flight. Throws as Replayer does, and
+// whatever `new_blob` does, or `between_parts`, which is called every few megabytes.
+state::Context snapshot(
+    Compartment& compartment, const state::BlobMaker& new_blob,
+    const std::function<void()>& between_parts = [] {});
 
 }  // namespace bulkhead::model

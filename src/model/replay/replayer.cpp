@@ -1,5 +1,7 @@
 #include "model/replay/replayer.h"
 
+#include <algorithm>
+#include <bit>
 #include "os/parallel_copy.h"
 #include "settings/settings.h"
 #include "wire/hash.h"
@@ -7,8 +9,14 @@
 namespace bulkhead::model {
 namespace {
 
-constexpr int kMostOutstanding = 256;
-constexpr std::size_t kReplayPartBytes = supervisor::Staging::kLargestBlock;
+constexpr std::size_t kMostOutstanding = 256;
+constexpr std::size_t kReplayPartsInFlight = 4;
+
+// Parts overlap the host's copy with the device's.
+std::size_t part_bytes_for(const TransferBox& box) {
+  return std::clamp(std::bit_ceil(box.bytes() / (2 * kReplayPartsInFlight)), os::kSmallestShare,
+                    supervisor::Staging::kLargestBlock);
+}
 
 }  // namespace
 
@@ -17,10 +25,6 @@ void Replayer::restore(const state::Context& context) {
     play(Created{object.record});
     if (object.contents) write({state::Id::kNone, box_of(object, false), object.contents});
   }
-}
-
-void Replayer::play(const Steps& steps) {
-  for (const Step& step : steps) play(step);
 }
 
 void Replayer::play(const Step& step) {
@@ -34,13 +38,7 @@ void Replayer::play(const Step& step) {
     return connection_.post(wire::Release{released->id});
   }
   const auto& recorded = std::get<RecordedTransfer>(step);
-  if (!recorded.box.to_host) return write(recorded);
-  if (!recorded.digest) return;
-  RangeHash hash(recorded.digest->ranges);
-  read(
-      recorded.box, [&](std::string_view bytes) { hash.add(bytes); }, recorded.queue);
-  if (hash.value() != recorded.digest->hash)
-    throw Diverged("replay gave other data than the program had already read");
+  if (!recorded.box.to_host) write(recorded);
 }
 
 void Replayer::make(const state::Record& record) {
@@ -52,12 +50,11 @@ void Replayer::make(const state::Record& record) {
   if (facts != nullptr && !facts->unrepeatable.empty())
     throw Diverged("it cannot be replayed, because " + facts->unrepeatable);
   // The program may have made a build that failed, and it is right for that to fail again. If a build that
-  // had
-  // succeeded fails now, the creation of its kernels will report it.
+  // had succeeded fails now, the creation of its kernels will report it.
   if (facts == nullptr || !facts->exists) supervisor::require_success(reply);
 }
 
-void Replayer::enqueue(state::Id queue, wire::Operation operation) {
+void Replayer::enqueue(state::Id queue, wire::Operation operation, Block block) {
   if (queue == state::Id::kNone) {
     if (own_queue_ == state::Id::kNone) {
       const state::Id id = supervisor::new_id();
@@ -66,30 +63,34 @@ void Replayer::enqueue(state::Id queue, wire::Operation operation) {
     }
     queue = own_queue_;
   }
-  if (queue != busy_queue_ || outstanding_ == kMostOutstanding) wait();
+  if (queue != busy_queue_) wait();
+  if (outstanding_.size() == kMostOutstanding) wait_for_oldest();
   wire::Enqueue command{connection_.new_ticket(), queue, last_, {}, true, false, std::move(operation)};
   if (last_ != wire::Ticket::kNone) command.waits.push_back(last_);  // The queue may be out of order.
   last_ = command.ticket;
   busy_queue_ = queue;
-  ++outstanding_;
+  outstanding_.push_back(std::move(block));
   connection_.post(std::move(command));
 }
 
-void Replayer::wait() {
+void Replayer::wait_for_oldest() {
   auto& completions = connection_.completions();
-  for (; outstanding_ > 0; --outstanding_) {
-    connection_.await([&] { return !completions.empty(); },
-                      timeout_ ? timeout_ : supervisor::Connection::timeout_for_calls(),
-                      {timeout_ ? supervisor::cause::kTimeout : supervisor::cause::kSilent});
-    const cl_int status = completions.front().status;
-    completions.pop_front();
-    if (status == CL_COMPLETE) continue;
-    // Whoever has the connection next must not meet the completions still to come.
-    if (outstanding_ > 1) connection_.fail({supervisor::cause::kPoisoned, status});
-    outstanding_ = 0;
-    throw Error(status, "a command failed with " + std::to_string(status));
-  }
-  last_ = wire::Ticket::kNone;
+  connection_.await([&] { return !completions.empty(); },
+                    timeout_ ? timeout_ : supervisor::Connection::timeout_for_calls(),
+                    {timeout_ ? supervisor::cause::kTimeout : supervisor::cause::kSilent});
+  const cl_int status = completions.front().status;
+  completions.pop_front();
+  outstanding_.pop_front();
+  if (outstanding_.empty()) last_ = wire::Ticket::kNone;
+  if (status == CL_COMPLETE) return;
+  // Whoever has the connection next must not meet the completions still to come.
+  if (!outstanding_.empty()) connection_.fail({supervisor::cause::kPoisoned, status});
+  outstanding_.clear();
+  throw Error(status, "a command failed with " + std::to_string(status));
+}
+
+void Replayer::wait() {
+  while (!outstanding_.empty()) wait_for_oldest();
 }
 
 void Replayer::finish() {
@@ -98,34 +99,52 @@ void Replayer::finish() {
     connection_.post(wire::Release{std::exchange(own_queue_, state::Id::kNone)});
 }
 
-supervisor::Staging::Block Replayer::block_for(const TransferBox::Part& part) {
-  std::optional<supervisor::Staging::Block> block = connection_.memory().staging().take(part.bytes);
-  if (!block) throw Error(CL_OUT_OF_HOST_MEMORY, "no staging memory is free");
-  return std::move(*block);
+Replayer::Block Replayer::block_for(const TransferBox::Part& part) {
+  while (true) {
+    if (std::optional<Block> block = connection_.memory().staging().take(part.bytes))
+      return std::move(*block);
+    if (outstanding_.empty()) throw Error(CL_OUT_OF_HOST_MEMORY, "no staging memory is free");
+    wait_for_oldest();
+  }
 }
 
 void Replayer::write(const RecordedTransfer& recorded) {
   const TransferBox& box = recorded.box;
   for (std::size_t start = 0; start < box.bytes();) {
-    const TransferBox::Part part = box.part_at(start, kReplayPartBytes);
-    const supervisor::Staging::Block block = block_for(part);
+    const TransferBox::Part part = box.part_at(start, part_bytes_for(box));
+    while (part.bytes >= os::kSmallestShare && outstanding_.size() >= kReplayPartsInFlight) wait_for_oldest();
+    Block block = block_for(part);
     os::parallel_copy(block.data(), recorded.data->data() + start, part.bytes);
-    enqueue(recorded.queue, box.copy_of(part, block.place()));
-    wait();
+    const wire::Copy copy = box.copy_of(part, block.place());
+    enqueue(recorded.queue, copy, std::move(block));
     start += part.bytes;
   }
 }
 
 void Replayer::read(const TransferBox& box, const std::function<void(std::string_view)>& use,
                     state::Id queue) {
-  for (std::size_t start = 0; start < box.bytes();) {
-    const TransferBox::Part part = box.part_at(start, kReplayPartBytes);
-    const supervisor::Staging::Block block = block_for(part);
-    enqueue(queue, box.copy_of(part, block.place()));
-    wait();
-    use({block.data(), part.bytes});
-    start += part.bytes;
+  std::deque<std::pair<Block, std::size_t>> parts;
+  try {
+    for (std::size_t start = 0; start < box.bytes() || !parts.empty(); parts.pop_front()) {
+      while (start < box.bytes() && parts.size() < kReplayPartsInFlight) {
+        const TransferBox::Part part = box.part_at(start, part_bytes_for(box));
+        enqueue(queue, box.copy_of(part, parts.emplace_back(block_for(part), part.bytes).first.place()));
+        start += part.bytes;
+      }
+      while (outstanding_.size() >= parts.size()) wait_for_oldest();
+      use({parts.front().first.data(), parts.front().second});
+    }
+  } catch (...) {
+    if (!connection_.fault()) wait();  // The connection may be used again.
+    throw;
   }
+}
+
+std::uint64_t Replayer::hash(const TransferBox& box, std::span<const ByteRange> ranges, state::Id queue) {
+  RangeHash sum(ranges);
+  read(
+      box, [&](std::string_view bytes) { sum.add(bytes); }, queue);
+  return sum.value();
 }
 
 }  // namespace bulkhead::model

@@ -3,6 +3,7 @@
 #include <deque>
 #include <functional>
 
+#include <span>
 #include "model/base/handle.h"
 #include "model/replay/step.h"
 #include "supervisor/connection.h"
@@ -23,9 +24,8 @@ class Replayer {
   explicit Replayer(supervisor::Connection& connection, os::Timeout timeout = {})
       : connection_(connection), timeout_(timeout) {}
 
-  // A command may still be running when these return.
+  // A command may still be running when these return. A read is left out, since it changes nothing.
   void play(const Step& step);
-  void play(const Steps& steps);
   // Makes all of its objects, with their contents.
   void restore(const state::Context& context);
   // Waits for all that was played.
@@ -37,18 +37,24 @@ class Replayer {
   void read(const TransferBox& box, const std::function<void(std::string_view)>& use,
             state::Id queue = state::Id::kNone);
 
+  // What those ranges of the packed bytes now hash to.
+  std::uint64_t hash(const TransferBox& box, std::span<const ByteRange> ranges,
+                     state::Id queue = state::Id::kNone);
+
  private:
+  using Block = supervisor::Staging::Block;
   void make(const state::Record& record);
   void write(const RecordedTransfer& recorded);
-  void enqueue(state::Id queue, wire::Operation operation);
-  supervisor::Staging::Block block_for(const TransferBox::Part& part);
+  void enqueue(state::Id queue, wire::Operation operation, Block block = {});
+  void wait_for_oldest();
+  Block block_for(const TransferBox::Part& part);
 
   supervisor::Connection& connection_;
   os::Timeout timeout_;
   state::Id own_queue_ = state::Id::kNone;
   state::Id busy_queue_ = state::Id::kNone;
   wire::Ticket last_ = wire::Ticket::kNone;
-  int outstanding_ = 0;
+  std::deque<Block> outstanding_;  // One for each command, with its data if it is a write.
 };
 
 }  // namespace bulkhead::model

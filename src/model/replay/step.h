@@ -26,7 +26,7 @@ struct Executed {
   wire::Operation operation;
 };
 
-// A write with its data, or a read with the hash of what the program got.
+// A write with its data, or a read with the hash of what the program got, and perhaps with that data too.
 struct RecordedTransfer {
   state::Id queue = state::Id::kNone;  // None for any.
   TransferBox box;

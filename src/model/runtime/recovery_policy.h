@@ -12,10 +12,17 @@ class RecoveryPolicy : public Recorder {
  public:
   enum class Urgency : std::uint8_t { kNone, kWhenQuiet, kNow };
 
-  // kNow has new commands held back until the context is quiet.
+  // kNow has new commands held back until the context is quiet, and so has kWhenQuiet if it lasts.
   virtual Urgency wants_checkpoint(bool quiet) = 0;
-  // Called while nothing is in flight. Throws WorkerFailed.
+  // Takes a checkpoint, or begins or ends one that runs beside the program. Called while nothing is in
+  // flight. Throws WorkerFailed.
   virtual void checkpoint() = 0;
+  // Whether wants_checkpoint() should be asked now and then even if the program makes no call.
+  virtual bool needs_timer(bool worker_has_work) const = 0;
+  // The context is about to give up its connection.
+  virtual void leave_worker() = 0;
+  // Memory for the data of a context that is being parked. Throws std::bad_alloc.
+  virtual std::shared_ptr<state::Blob> blob_for_parking(std::size_t bytes) = 0;
   // A compiler is about to run, and may crash.
   virtual void expect_build() = 0;
   // A launch that is still in flight wrote into a guard zone. Throws WorkerFailed.

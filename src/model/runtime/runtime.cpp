@@ -26,6 +26,7 @@ void Runtime::report(report::Report report) {
 void Runtime::listen_to(Connection& connection) {
   wakeup_ = {};
   watchdog_ = {};
+  pause_.reset();
   if (!profile().has(drivers::kUsesHostCores)) connection.link().spin_longer();
   connection.listen(shared());
   connection.redirect_output([this](const wire::Printed& printed) { policy_->note_output(printed); });
@@ -99,8 +100,20 @@ void Runtime::take_in(Connection& connection, Effort effort) try {
 void Runtime::checkpoint_if_due() {
   const bool quiet = scheduler_.dispatcher().is_quiet();
   const RecoveryPolicy::Urgency urgency = policy_->wants_checkpoint(quiet);
-  scheduler_.dispatcher().pause(urgency == RecoveryPolicy::Urgency::kNow && !quiet);
+  const bool must_wait = urgency != RecoveryPolicy::Urgency::kNone && !quiet;
+  if (!must_wait) pause_.reset();
+  scheduler_.dispatcher().pause(
+      must_wait && pause_.should_hold(urgency, scheduler_.graph().is_serial(), os::Clock::now()));
   if (quiet && urgency != RecoveryPolicy::Urgency::kNone) policy_->checkpoint();
+}
+
+os::Timeout Runtime::timer() const {
+  constexpr os::Clock::duration kUpkeepInterval = std::chrono::milliseconds(250);
+  const bool has_work = worker_has_work();
+  os::Timeout soonest = has_work ? watchdog_.interval() : std::nullopt;
+  if (policy_->needs_timer(has_work))
+    soonest = std::min(soonest.value_or(kUpkeepInterval), pause_.interval().value_or(kUpkeepInterval));
+  return soonest;
 }
 
 void Runtime::unlock() {
@@ -113,10 +126,11 @@ void Runtime::before_unlock() {
   Connection* live = binding().connection();
   if (live == nullptr) return;
   const bool must_listen = !wakeup_.every_notice && needs_every_notice(*live);
-  const bool must_time = !wakeup_.after && watchdog_.interval() && worker_has_work();
+  const os::Timeout after = timer();
+  const bool must_time = after && (!wakeup_.after || *after < *wakeup_.after);
   if (!must_listen && !must_time && !scheduler_.dispatcher().can_advance(Effort::kAny)) return;
   wakeup_.every_notice |= must_listen;
-  if (must_time) wakeup_.after = watchdog_.interval();
+  if (must_time) wakeup_.after = after;
   live->wake_service_thread();
 }
 
@@ -136,7 +150,7 @@ Connection::Wakeup Runtime::service(Connection& connection) {
     lifecycle_.abandon(error.what());
   }
   if (!is_current()) return {};
-  wakeup_ = {needs_every_notice(connection), worker_has_work() ? watchdog_.interval() : std::nullopt};
+  wakeup_ = {needs_every_notice(connection), timer()};
   return wakeup_;
 }
 

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "model/binding/pending_calls.h"
+#include "model/runtime/checkpoint_pause.h"
 #include "model/runtime/recovery_policy.h"
 #include "model/runtime/worker_lifecycle.h"
 #include "model/scheduling/scheduler.h"
@@ -60,6 +61,8 @@ class Runtime final : public Compartment,
   void pump(Effort effort, bool handles_faults);
   void take_in(supervisor::Connection& connection, Effort effort);
   void checkpoint_if_due();
+  // How soon the service thread must look again, even if nothing happens.
+  os::Timeout timer() const;
   bool worker_has_work() const { return !calls_.empty() || !scheduler_.dispatcher().is_quiet(); }
   bool needs_every_notice(const supervisor::Connection& connection) const {
     return connection.has_backlog() || scheduler_.dispatcher().needs_service_thread();
@@ -71,6 +74,7 @@ class Runtime final : public Compartment,
   Scheduler scheduler_{*this, loop_, *policy_};
   WorkerLifecycle lifecycle_;
   Watchdog watchdog_;
+  CheckpointPause pause_;
   supervisor::Connection::Wakeup wakeup_;  // What the service thread was last told.
   std::optional<report::Report> last_report_;
 };

@@ -40,6 +40,7 @@ void WorkerLifecycle::move_to(Binding::State next) {
 }
 
 void WorkerLifecycle::detach(Connection& connection) {
+  runtime_.policy().leave_worker();
   for (Resource* resource : runtime_.resources()) {
     if (auto* memory = dynamic_cast<Memory*>(resource)) memory->leave_worker(connection);
   }
@@ -122,7 +123,7 @@ bool WorkerLifecycle::park() {
     }
     if (!binding_.tied_because().empty()) return false;
     saved = std::make_shared<const state::Context>(
-        snapshot(runtime_, [this](std::size_t bytes) { return runtime_.policy().new_blob(bytes); }));
+        snapshot(runtime_, [this](std::size_t bytes) { return runtime_.policy().blob_for_parking(bytes); }));
   } catch (const std::exception&) {
     binding_.connection()->wake_service_thread();  // If that was a fault, the service thread handles it.
     return false;

@@ -39,6 +39,10 @@ class CommandGraph {
   }
 
   bool empty() const { return busy_queues_.empty(); }
+  // Whether all of them are on one in-order queue.
+  bool is_serial() const {
+    return busy_queues_.size() == 1 && busy_queues_.begin()->second->queue.is_in_order();
+  }
   // Null unless that queue has unfinished commands.
   QueueCommands* busy_queue(state::Id id) const;
   // In the order of enqueueing.

@@ -78,14 +78,16 @@ void Dispatcher::fail_late(Command& command, cl_int status) {
 
 void Dispatcher::record(Command& command) {
   try {
-    if (Transfer* transfer = command.transfer()) transfer->hash_for_replay(recorder_);
-    if (recorder_.admits(0, false)) {
+    if (Transfer* transfer = command.transfer()) transfer->finish_recording(recorder_);
+    if (recorder_.admits(0)) {
       if (std::optional<Step> step = command.take_step()) recorder_.record(std::move(*step));
     }
   } catch (const std::bad_alloc&) {
     recorder_.start_over(nullptr);  // A journal with a gap would replay to a wrong state.
   }
   for (const Ref<Memory>& memory : command.desc_.writes) memory->note_written(command.desc_.written_range());
+  if (const Transfer* transfer = command.transfer(); transfer != nullptr && command.desc_.writes.size() == 1)
+    command.desc_.writes.front()->root().note_saved(transfer->whole_contents());
   if (command.desc_.on_complete) command.desc_.on_complete();
 }
 

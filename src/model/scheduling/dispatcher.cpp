@@ -41,6 +41,7 @@ void Dispatcher::abandon(const std::string& why) {
 void Dispatcher::add(Command& command, Command::Validation validation, cl_int result) {
   graph_.add(command);
   command.validation_ = validation;
+  if (paused_) ++added_while_paused_;
   try {
     host_hazards_.add(command);
     if (!CommandGraph::add_dependencies(command))
@@ -85,8 +86,10 @@ void Dispatcher::advance(Effort effort) {
 }
 
 void Dispatcher::pause(bool paused) {
-  paused_ = paused;
-  if (!paused) run_queue_.resume();
+  if (!std::exchange(paused_, paused) || paused) return;
+  added_while_paused_ = 0;
+  run_queue_.resume();
+  loop_.announce();
 }
 
 void Dispatcher::finish_in_background(Command& command) {
@@ -211,6 +214,7 @@ void Dispatcher::rewind() {
   validating_.clear();
   graph_.forget_submissions();
   paused_ = false;
+  added_while_paused_ = 0;
   started_ = launches_started_ = 0;
   for (Command* command : graph_.unfinished()) {
     move(*command, CommandState::kHeld);

@@ -36,6 +36,8 @@ class Dispatcher {
 
   // Keeps commands from starting, so that the context becomes quiet: nothing is in flight.
   void pause(bool paused);
+  // Whether so many have been enqueued during this pause that the program should wait for its end.
+  bool holds_too_many() const { return added_while_paused_ > kMostAddedWhilePaused; }
   bool is_quiet() const { return started_ == 0; }
 
   // Has the command finish promptly even if the program never calls again.
@@ -54,6 +56,8 @@ class Dispatcher {
   bool move(Command& command, CommandState to);
 
  private:
+  static constexpr std::size_t kMostAddedWhilePaused = 4096;
+
   void abandon(const std::string& why);
   void schedule(Command& command);
   void step(Command& command, Effort effort);
@@ -84,6 +88,7 @@ class Dispatcher {
   std::size_t urgent_ = 0;
   bool all_are_urgent_ = false;
   bool paused_ = false;
+  std::size_t added_while_paused_ = 0;
 };
 
 }  // namespace bulkhead::model

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "model/replay/step.h"
+#include "os/doorbell.h"
 
 namespace bulkhead::model {
 
@@ -12,10 +13,13 @@ class Recorder {
   virtual ~Recorder() = default;
 
   // Whether it will keep a step that moves this much data. If not, the data need not be copied or hashed.
-  virtual bool admits(std::size_t bytes, bool to_host) = 0;
-  // Memory for an admitted step's data, or a parked context's. Null if there is none, and then the step is
-  // not kept.
-  virtual std::shared_ptr<state::Blob> new_blob(std::size_t bytes) = 0;
+  virtual bool admits(std::size_t bytes) = 0;
+  // Memory for an admitted write's data. Null if there is none, and then the step is not kept.
+  virtual std::shared_ptr<state::Blob> blob_for_write(std::size_t bytes) = 0;
+  // Memory for what an admitted read has delivered. Null if its hash is to do.
+  virtual std::shared_ptr<state::Blob> blob_for_read(std::size_t bytes) = 0;
+  // Copying or hashing an admitted step's data has made the program this much slower than on the bare driver.
+  virtual void charge(std::size_t bytes, os::Clock::duration time) = 0;
   // Something that the worker has finished.
   virtual void record(Step&& step) = 0;
   // The context's whole state is now `context`. Null means that it is unknown.

@@ -130,7 +130,7 @@ void Scheduler::start_without_waiting(Command& command, bool takes_source) {
   // A full ring slows the program down to the worker's pace.
   loop_.wait_until([this] {
     supervisor::Connection* connection = compartment_.binding().connection();
-    return connection == nullptr || !connection->has_backlog();
+    return connection == nullptr || (!connection->has_backlog() && !dispatcher_.holds_too_many());
   });
 }
 

@@ -17,6 +17,11 @@ constexpr std::size_t kHeavyBytes = std::size_t{256} << 10;
 constexpr std::size_t kPartsInFlight = 4;
 // More parts overlap the two copies better, and each costs a submission.
 constexpr std::size_t kPartsWanted = 8;
+// The journal's share of a smaller transfer is lost in the cost of the command itself.
+constexpr std::size_t kSmallestTimedBytes = std::size_t{64} << 10;
+// What a GPU's driver takes to move a byte of pageable memory. Staging beats that, and the journal may use
+// the rest.
+constexpr std::chrono::duration<double, std::nano> kBareTimePerByte{0.12};
 
 void pack(const TransferBox& box, const HostRows& host, const TransferBox::Part& part, char* packed) {
   host.for_each_run(box, part, [&](const char* run, std::size_t bytes) {
@@ -27,8 +32,8 @@ void pack(const TransferBox& box, const HostRows& host, const TransferBox::Part&
 void unpack(const TransferBox& box, const HostRows& host, const TransferBox::Part& part, const char* packed,
             bool only_changes) {
   host.for_each_run(box, part, [&](char* run, std::size_t bytes) {
-    (only_changes ? os::parallel_update : os::parallel_copy)(run, std::exchange(packed, packed + bytes),
-                                                             bytes);
+    const char* const from = std::exchange(packed, packed + bytes);
+    only_changes ? os::parallel_update(run, from, bytes) : os::parallel_copy(run, from, bytes);
   });
 }
 
@@ -97,11 +102,10 @@ void Transfer::start(const drivers::Profile& profile, Recorder& recorder,
                      supervisor::Connection& connection) {
   stop();
   const TransferBox& box = what_.box;
-  if (!to_host() && moves_bytes() && !recorded_ && recorder.admits(box.bytes(), false)) {
-    recorded_ = recorder.new_blob(box.bytes());
-    if (recorded_) pack(box, what_.host, whole_of(box), recorded_->data());
-  }
+  if (!to_host() && moves_bytes() && !recorded_ && recorder.admits(box.bytes()))
+    recorded_ = recorder.blob_for_write(box.bytes());
   route_ = choose_route(profile, connection);
+  outruns_driver_ = route_ == Route::kStaged && !profile.has(drivers::kUsesHostMemory);
   part_limit_ =
       std::clamp(std::bit_ceil(box.bytes() / kPartsWanted), kHeavyBytes, supervisor::Staging::kLargestBlock);
 }
@@ -128,6 +132,8 @@ Transfer::Action Transfer::next(supervisor::Connection& connection) {
 
 Transfer::Action Transfer::choose_next(supervisor::Connection& connection) {
   const TransferBox& box = what_.box;
+  // Once it is sent, later commands may change the source.
+  if (is_recording() && route_ != Route::kStaged) return ask_to_copy(whole_of(box), nullptr);
   switch (route_) {
     case Route::kNothing:
       return only(wire::Marker{});
@@ -190,35 +196,90 @@ Transfer::Action Transfer::ask_to_copy(const TransferBox::Part& part, char* pack
   return {.kind = ActionKind::kCopy, .bytes = part.bytes};
 }
 
-void Transfer::copy() const {
-  const TransferBox& box = what_.box;
+void Transfer::copy() {
+  const bool is_timed = copy_part_.bytes >= kSmallestTimedBytes;
+  const os::Clock::time_point start = is_timed ? os::Clock::now() : os::Clock::time_point();
+  const bool records = is_recording() && copy_part_.start + copy_part_.bytes > recorded_bytes_;
   // A CPU driver would not write a host pointer's memory here, and so it may be read-only.
-  if (to_host())
-    return unpack(box, what_.host, copy_part_, copy_packed_,
-                  what_.memory && uses_host_pointer_of(what_.memory->root()));
-  pack(box, recorded_ ? HostRows::packed(recorded_->data(), box) : what_.host, copy_part_, copy_packed_);
+  if (to_host()) {
+    unpack(what_.box, what_.host, copy_part_, copy_packed_,
+           what_.memory && uses_host_pointer_of(what_.memory->root()));
+  } else if (records) {
+    copy_and_record();
+  } else {
+    pack(what_.box, recorded_ ? HostRows::packed(recorded_->data(), what_.box) : what_.host, copy_part_,
+         copy_packed_);
+  }
+  if (!is_timed) return;
+  const os::Clock::duration time = os::Clock::now() - start;
+  host_time_ += time;
+  if (records) journal_time_ += copy_packed_ == nullptr ? time : time / 2;
 }
 
-void Transfer::copied() { copied_ = true; }
+void Transfer::copy_and_record() const {
+  char* record = recorded_->data() + copy_part_.start;
+  if (copy_packed_ == nullptr) return pack(what_.box, what_.host, copy_part_, record);
+  if (recorded_bytes_ == 0) os::parallel_populate(record, bytes());
+  char* packed = copy_packed_;
+  what_.host.for_each_run(what_.box, copy_part_, [&](const char* run, std::size_t size) {
+    os::parallel_copy_twice(std::exchange(packed, packed + size), std::exchange(record, record + size), run,
+                            size);
+  });
+}
 
-void Transfer::hash_for_replay(Recorder& recorder) {
+void Transfer::copied() {
+  if (is_recording()) recorded_bytes_ = std::max(recorded_bytes_, copy_part_.start + copy_part_.bytes);
+  copied_ = copy_packed_ != nullptr;
+}
+
+void Transfer::record_read(Recorder& recorder) {
   const TransferBox& box = what_.box;
-  if (!to_host() || !moves_bytes() || !what_.is_reproducible || !what_.memory || !recorder.admits(0, true))
-    return;
   std::vector<ByteRange> ranges = what_.memory->written_parts_of(box);
-  std::size_t bytes_to_hash = 0;
-  for (const ByteRange& range : ranges) bytes_to_hash += range.size;
-  if (ranges.empty() || !recorder.admits(bytes_to_hash, true)) return;
+  if (ranges.empty() || !recorder.admits(bytes())) return;
+  const bool is_timed = bytes() >= kSmallestTimedBytes;
+  const os::Clock::time_point start = is_timed ? os::Clock::now() : os::Clock::time_point();
   RangeHash hash(ranges);
-  what_.host.for_each_run(box, whole_of(box), [&](const char* run, std::size_t bytes) {
-    hash.add({run, bytes});
+  what_.host.for_each_run(box, whole_of(box), [&](const char* run, std::size_t size) {
+    hash.add({run, size});
   });
   const std::uint64_t value = hash.value();
-  digest_ = {std::move(ranges), value};
+  digest_ = {std::move(ranges), value, access()};
+  if (access() != Digest::Access::kMapForWriting) recorded_ = recorder.blob_for_read(bytes());
+  if (recorded_) pack(box, what_.host, whole_of(box), recorded_->data());
+  if (is_timed) journal_time_ = os::Clock::now() - start;
+  host_time_ += journal_time_;
+}
+
+Digest::Access Transfer::access() const {
+  if (what_.purpose == Purpose::kCopy) return Digest::Access::kRead;
+  return what_.map_flags == CL_MAP_READ ? Digest::Access::kMapForReading : Digest::Access::kMapForWriting;
+}
+
+void Transfer::finish_recording(Recorder& recorder) {
+  if (to_host() && moves_bytes() && what_.is_reproducible && what_.memory && recorder.admits(0))
+    record_read(recorder);
+  if (journal_time_ == os::Clock::duration::zero()) return;
+  const auto bare_time = std::chrono::duration_cast<os::Clock::duration>(kBareTimePerByte * bytes());
+  recorder.charge(bytes(),
+                  outruns_driver_ ? std::clamp(host_time_ - bare_time, {}, journal_time_) : journal_time_);
+}
+
+std::shared_ptr<const state::Blob> Transfer::whole_contents() const {
+  const bool covers_root =
+      !to_host() && what_.box.is_linear() && what_.memory && bytes() == what_.memory->root().size();
+  return covers_root ? recorded_ : nullptr;
 }
 
 std::optional<Step> Transfer::as_step(state::Id queue) const {
   if (!recorded_ && !digest_) return std::nullopt;
+  // A write that is under way has not recorded all of its data, and nothing may change its source yet.
+  if (is_recording()) {
+    const TransferBox& box = what_.box;
+    for (TransferBox::Part part{.start = recorded_bytes_}; part.start + part.bytes < bytes();) {
+      part = box.part_at(part.start + part.bytes, bytes());
+      pack(box, what_.host, part, recorded_->data() + part.start);
+    }
+  }
   return RecordedTransfer{queue, what_.box, recorded_, digest_};
 }
 

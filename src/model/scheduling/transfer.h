@@ -52,7 +52,7 @@ class Transfer {
   // Asking again after kCopy, without copy() and copied(), gives the same action.
   Action next(supervisor::Connection& connection);
   // Does the copy that next() asked for. Needs no lock.
-  void copy() const;
+  void copy();
   void copied();
   // The oldest submission that was sent has ended.
   void submission_ended() { ++ended_; }
@@ -63,8 +63,10 @@ class Transfer {
   // Whether next() has said kDone.
   bool is_done() const { return is_done_; }
 
-  // Hashes what a read has delivered, if the recorder wants that.
-  void hash_for_replay(Recorder& recorder);
+  // For one that is done: hashes what a read has delivered, and tells the recorder what its work has cost.
+  void finish_recording(Recorder& recorder);
+  // The recorded data, if it has written all of a buffer.
+  std::shared_ptr<const state::Blob> whole_contents() const;
   std::optional<Step> as_step(state::Id queue) const;
 
  private:
@@ -87,10 +89,19 @@ class Transfer {
   Action only(wire::Operation operation);
   Action next_in_place();
   Action next_staged(supervisor::Connection& connection);
+  // With null, the copy is for the journal alone.
   Action ask_to_copy(const TransferBox::Part& part, char* packed);
+  bool is_recording() const { return recorded_ && !to_host() && recorded_bytes_ < bytes(); }
+  void copy_and_record() const;
+  void record_read(Recorder& recorder);
+  Digest::Access access() const;
 
   Description what_;
-  std::shared_ptr<state::Blob> recorded_;  // A write's data as it was at the start.
+  std::shared_ptr<state::Blob> recorded_;  // The data that it moved, for the journal.
+  std::size_t recorded_bytes_ = 0;         // How much of a write's is there.
+  os::Clock::duration host_time_{};        // In copies and hashes,
+  os::Clock::duration journal_time_{};     // and the journal's part of that.
+  bool outruns_driver_ = false;
   std::optional<Digest> digest_;
   std::unique_ptr<state::Blob> source_copy_;
 

@@ -1,0 +1,61 @@
+#include "recovery/protection_gaps.h"
+
+#include <chrono>
+#include <set>
+#include <utility>
+
+#include "os/mutex.h"
+#include "os/thread.h"
+#include "report/report.h"
+
+namespace bulkhead::recovery {
+namespace {
+
+// Short gaps add up to this too.
+constexpr std::chrono::seconds kMoment{1};
+constexpr std::chrono::milliseconds kCountingInterval{50};
+
+// Each reason is given once, however many contexts the program makes.
+class AnnouncedReasons {
+ public:
+  bool is_new(const std::string& reason) {
+    const os::MutexLock lock(mutex_);
+    return reasons_.insert(reason).second;
+  }
+
+ private:
+  os::Mutex mutex_;
+  std::set<std::string> reasons_ GUARDED_BY(mutex_);
+};
+
+}  // namespace
+
+void ProtectionGaps::begin(Gap gap) {
+  gap_ = std::move(gap);
+  is_announced_ = false;
+  if (!counted_until_) counted_until_ = os::Clock::now();
+}
+
+void ProtectionGaps::end() {
+  if (counted_until_) count_until(os::Clock::now());
+  counted_until_.reset();
+}
+
+void ProtectionGaps::update(os::Clock::time_point now) {
+  if (!counted_until_ || now - *counted_until_ < kCountingInterval) return;
+  count_until(now);
+  if (total_ < kMoment || std::exchange(is_announced_, true) ||
+      !os::per_process<AnnouncedReasons>().is_new(gap_.because))
+    return;
+  report::say("a context is not protected against the loss of its worker, because " + gap_.because +
+              (gap_.advice.empty() ? "" : "; " + gap_.advice));
+}
+
+// A stretch is traced in pieces, since the process may end before it does.
+void ProtectionGaps::count_until(os::Clock::time_point now) {
+  const os::Clock::time_point start = std::exchange(counted_until_, now).value_or(now);
+  total_ += now - start;
+  if (report::is_tracing()) track_.add({"bulkhead", "unprotected", start, now});
+}
+
+}  // namespace bulkhead::recovery

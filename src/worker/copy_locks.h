@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+
+#include "os/fd.h"
+
+namespace bulkhead::worker {
+
+// A checkpoint's device copy must never be why a program finds the device full, whichever process it belongs
+// to. So the node's workers tell each other who holds a copy, and who is waiting for memory.
+class CopyLock {
+ public:
+  // For as long as a copy exists. Nothing while another worker is waiting for memory.
+  static std::optional<CopyLock> hold();
+  // Waits until the other workers' copies have gone, for a few seconds at most. They make no new ones while
+  // the result exists. Nothing if they had none.
+  static std::optional<CopyLock> await_others();
+
+ private:
+  CopyLock();
+
+  os::Fd file_;
+};
+
+}  // namespace bulkhead::worker
