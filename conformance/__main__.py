@@ -16,12 +16,11 @@ from pathlib import Path
 from .case import Case, Outcomes, agree, passed
 from .expected import reason_for
 from .install import Installer
-from .suites import QUICK_SUITES, SUITES, Site
+from .options import add_site_options
+from .suites import QUICK_SUITES, SUITES, Site, seconds_in
 
 
 def parse_arguments() -> argparse.Namespace:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "bulkhead-conformance"
-    bulkhead = Path(__file__).parent.parent / "build/bin/bulkhead"
     parser = argparse.ArgumentParser(prog="./dev conformance", description=__doc__)
     add = parser.add_argument
     add("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)} (default: all)")
@@ -38,11 +37,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--size", choices=("cpu", "gpu"), default="cpu", help="the device to size the applications for")
     add("--jobs", type=int, default=len(os.sched_getaffinity(0)), help="cases to run at once")
     add("--timeout", type=float, default=3600, metavar="SECONDS", help="limit for one run of one case")
-    add("--bulkhead", type=Path, default=bulkhead, metavar="FILE", help="the bulkhead command to test")
-    add("--cache", type=Path, default=cache, metavar="FOLDER", help="for downloads, direct results and logs")
-    add("--root", type=Path, default=Path("/"), metavar="FOLDER", help="where the suites' packages lie")
-    add("--python", default="/usr/bin/python3", metavar="FILE", help="an interpreter that has PyOpenCL")
-    add("--preinstalled", action="store_true", help="take the applications from --python, and not from PyPI")
+    add_site_options(parser)
     options = parser.parse_args()
     if options.repeat < 1:
         parser.error("--repeat must be at least 1")
@@ -114,10 +109,6 @@ class Runner:
         line = f"timed     {case.name}: {seconds_in(self.file(case, '.direct.log')):.2f} s directly, "
         line += f"{statistics.median(times):.2f} s through Bulkhead"
         return line + (f" (median of {len(times)}; {times[0]:.2f} to {times[-1]:.2f})" if times[1:] else "")
-
-
-def seconds_in(log: Path) -> float:
-    return float(re.findall(r"^seconds (\S+)$", log.read_text(errors="replace"), re.M)[-1])
 
 
 def judge(case: Case, direct: Outcomes, through: Outcomes) -> tuple[Counter[str], list[str]]:

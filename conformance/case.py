@@ -14,6 +14,8 @@ from pathlib import Path
 # A number may be followed by " +- " and the distance by which it may.
 Outcomes = dict[str, str]
 Reader = Callable[[int, str], Outcomes]
+# Returns when the process has ended, or raises TimeoutExpired after that many seconds.
+Waiter = Callable[[subprocess.Popen[bytes], float], object]
 
 WHOLE_CASE = ""  # The test name for a verdict on the run as a whole.
 
@@ -32,7 +34,9 @@ class Case:
     # It must pass directly too, and prints "seconds" and its time. It runs alone, so that the time counts.
     measured: bool = False
 
-    def run(self, wrapper: Sequence[str], log: Path, timeout: float) -> Outcomes:
+    def run(
+        self, wrapper: Sequence[str], log: Path, timeout: float, wait: Waiter = subprocess.Popen.wait
+    ) -> Outcomes:
         """Runs the case under `wrapper`, or directly if that is empty, and leaves its output in `log`."""
         overrides = {} if wrapper else self.direct_environment or {}
         log.parent.mkdir(parents=True, exist_ok=True)
@@ -47,7 +51,7 @@ class Case:
                 start_new_session=True,
             )
             try:
-                process.wait(timeout)
+                wait(process, timeout)
             except subprocess.TimeoutExpired:
                 output.write(f"\nstopped after {timeout:g} s\n".encode())
             finally:

@@ -191,6 +191,10 @@ def read_application(status: int, output: str) -> Outcomes:
     return {name: f"pass {value}" for name, value in lines}
 
 
+def seconds_in(log: Path) -> float:
+    return float(re.findall(r"^seconds (\S+)$", log.read_text(errors="replace"), re.M)[-1])
+
+
 def application_command(site: Site, name: str) -> list[str]:
     home = HERE / "applications"
     if name == "aparapi":
@@ -200,11 +204,23 @@ def application_command(site: Site, name: str) -> list[str]:
     return [str(python), "-m", f"conformance.applications.{name}"]
 
 
+APPLICATIONS = ("lightgbm", "pyfai", "openmm", "opencv", "tinygrad", "aparapi")
+
+
+def application(site: Site, name: str, *arguments: str) -> Case:
+    command = [*application_command(site, name), "--size", site.size, *arguments]
+    return Case(
+        f"applications/{name}",
+        command,
+        read_application,
+        directory=HERE.parent,
+        cacheable=False,
+        measured=True,
+    )
+
+
 def applications(site: Site) -> Iterator[Case]:
-    for name in ("lightgbm", "pyfai", "openmm", "opencv", "tinygrad", "aparapi"):
-        if site.match.search(case := f"applications/{name}"):
-            command = [*application_command(site, name), "--size", site.size]
-            yield Case(case, command, read_application, directory=HERE.parent, cacheable=False, measured=True)
+    return (application(site, name) for name in APPLICATIONS if site.match.search(f"applications/{name}"))
 
 
 SUITES: dict[str, Callable[[Site], Iterator[Case]]] = {

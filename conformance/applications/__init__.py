@@ -1,7 +1,7 @@
 """Real applications, each driven at a size for a CPU driver and at one for a GPU.
 
-Run one as `python -m conformance.applications.NAME --size cpu|gpu`. It fails if its work did not go through
-OpenCL, and otherwise prints:
+Run one as `python -m conformance.applications.NAME --size cpu|gpu [--scale FACTOR]`. It fails if its work did
+not go through OpenCL, and otherwise prints:
 
     device NAME
     result NAME VALUE               must be the same in every run on that device

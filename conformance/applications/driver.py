@@ -1,26 +1,31 @@
 """The command line and the output that the applications' drivers share."""
 
 import argparse
+import dataclasses
 import hashlib
 import sys
 import time
 from collections.abc import Callable, Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 Size = TypeVar("Size")
 
 
-def drive(run: Callable[[Size], None], cpu: Size, gpu: Size) -> None:
+def drive(run: Callable[[Size], None], cpu: Size, gpu: Size, length: str) -> None:
+    """`length` names the field of the sizes that counts the repetitions."""
     parser = argparse.ArgumentParser(description=sys.modules["__main__"].__doc__)
     parser.add_argument(
         "--size", choices=("cpu", "gpu"), default="cpu", help="the device to size the work for"
     )
-    size = gpu if parser.parse_args().size == "gpu" else cpu
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the number of steps or frames")
+    options = parser.parse_args()
+    size: Any = gpu if options.size == "gpu" else cpu
+    size = dataclasses.replace(size, **{length: max(2, round(getattr(size, length) * options.scale))})
     start = time.perf_counter()
     run(size)
-    print(f"seconds {time.perf_counter() - start:.2f}")
+    print(f"seconds {time.perf_counter() - start:.3f}", flush=True)
 
 
 def require(condition: object, problem: str) -> None:

@@ -66,4 +66,4 @@ def run(size: Size) -> None:
 
 
 if __name__ == "__main__":
-    drive(run, cpu=Size(50_000, 28, 31, 30), gpu=Size(2_000_000, 100, 255, 40))
+    drive(run, cpu=Size(50_000, 28, 31, 30), gpu=Size(2_000_000, 100, 255, 40), length="rounds")

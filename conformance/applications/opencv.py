@@ -59,4 +59,4 @@ def run(size: Size) -> None:
 
 
 if __name__ == "__main__":
-    drive(run, cpu=Size(1280, 720, 20), gpu=Size(3840, 2160, 600))
+    drive(run, cpu=Size(1280, 720, 20), gpu=Size(3840, 2160, 600), length="frames")

@@ -54,4 +54,4 @@ def run(size: Size) -> None:
 
 if __name__ == "__main__":
     # OpenMM fills a box with 3 nm cubes. Where it has to cut one, molecules clash.
-    drive(run, cpu=Size(3, 20), gpu=Size(6, 40_000))
+    drive(run, cpu=Size(3, 20), gpu=Size(6, 40_000), length="steps")

@@ -48,4 +48,4 @@ def run(size: Size) -> None:
 
 
 if __name__ == "__main__":
-    drive(run, cpu=Size("Pilatus300k", 40), gpu=Size("Eiger2_4M", 1500))
+    drive(run, cpu=Size("Pilatus300k", 40), gpu=Size("Eiger2_4M", 1500), length="frames")

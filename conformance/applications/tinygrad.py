@@ -48,4 +48,6 @@ def run(size: Size) -> None:
 
 
 if __name__ == "__main__":
-    drive(run, cpu=Size(4, 512, 64, 20), gpu=Size(12, 4096, 512, 60))  # 4 and 768 MiB of weights.
+    drive(
+        run, cpu=Size(4, 512, 64, 20), gpu=Size(12, 4096, 512, 60), length="steps"
+    )  # 4 and 768 MiB of weights.

@@ -95,9 +95,13 @@ public class NBody {
 
   public static void main(String[] args) throws NoSuchAlgorithmException {
     String arguments = String.join(" ", args);
-    require(arguments.matches("|--size (cpu|gpu)"), "usage: NBody [--size cpu|gpu]");
+    require(arguments.matches("|--size (cpu|gpu)( --scale [0-9.e+-]+)?"),
+        "usage: NBody [--size cpu|gpu [--scale FACTOR]]");
+    boolean gpu = arguments.contains("gpu");
+    double scale = args.length == 4 ? Double.parseDouble(args[3]) : 1;
+    int steps = (int) Math.max(2, Math.round((gpu ? 50 : 40) * scale));
     long start = System.nanoTime();
-    simulate(arguments.endsWith("gpu") ? new Size(393_216, 50) : new Size(4096, 40));
-    System.out.printf(Locale.ROOT, "seconds %.2f%n", (System.nanoTime() - start) / 1e9);
+    simulate(new Size(gpu ? 393_216 : 4096, steps));
+    System.out.printf(Locale.ROOT, "seconds %.3f%n", (System.nanoTime() - start) / 1e9);
   }
 }
