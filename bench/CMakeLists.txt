@@ -16,3 +16,6 @@ add_executable(bench main.cpp results.cpp)
 target_link_libraries(bench PRIVATE bench_cases CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_options(bench PRIVATE -O0)  # Nothing in it is timed.
 add_dependencies(bench case)
+
+add_executable(workload workload.cpp)
+target_link_libraries(workload PRIVATE test_opencl fmt::fmt-header-only)
