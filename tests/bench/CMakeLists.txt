@@ -1,0 +1,1 @@
+bulkhead_test(bench UNSANITIZED SOURCES protection_test.cpp)
