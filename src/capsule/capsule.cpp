@@ -62,10 +62,16 @@ void validate_program(const Program& program) {
   }
 }
 
+void validate_buffer(const Buffer& buffer) {
+  require(size_of(buffer) > 0, "a buffer is empty");
+  require(size_of(buffer) <= kMaxObjectBytes, "a buffer has an impossible size");
+  require(!buffer.omitted_size || buffer.contents.empty(), "a buffer is both held and omitted");
+}
+
 void validate_view(const BufferView& view, const Launch& launch) {
   require(view.buffer < launch.buffers.size(), "it uses a buffer that it does not hold");
   if (!view.part) return;
-  const std::uint64_t whole = launch.buffers[view.buffer].contents.size();
+  const std::uint64_t whole = size_of(launch.buffers[view.buffer]);
   require(view.part->size > 0 && view.part->offset < whole && view.part->size <= whole - view.part->offset,
           "a sub-buffer lies outside its buffer");
 }
@@ -84,16 +90,16 @@ void validate_image(const Image& image, const Launch& launch) {
   std::uint64_t bytes = pixel_size(image.channel_order, image.channel_type);
   require(bytes > 0, "an image has a format outside core OpenCL");
   for (const std::uint64_t extent : {image.width, image.height, image.depth, image.layers}) {
-    require(extent > 0 && extent <= kMaxBytes / bytes, "an image has an impossible size");
+    require(extent > 0 && extent <= kMaxObjectBytes / bytes, "an image has an impossible size");
     bytes *= extent;
   }
   if (image.store) {
     validate_view(*image.store, launch);
-    require(image.contents.empty() && bytes <= size_of(*image.store, launch) &&
+    require(image.contents.empty() && !image.omitted && bytes <= size_of(*image.store, launch) &&
                 image.row_pitch <= size_of(*image.store, launch) / image.height,
             "an image does not fit its buffer");
   } else {
-    require(image.contents.size() == bytes && image.row_pitch == 0,
+    require(image.contents.size() == (image.omitted ? 0 : bytes) && image.row_pitch == 0,
             "an image's pixels do not match its size");
   }
 }
@@ -115,7 +121,7 @@ void validate_launch(const Launch& launch) {
   require(!launch.kernel.empty() && std::ranges::none_of(launch.kernel, is_control),
           "its kernel has no valid name");
   validate_ranges(launch);
-  for (const Buffer& buffer : launch.buffers) require(!buffer.contents.empty(), "a buffer is empty");
+  for (const Buffer& buffer : launch.buffers) validate_buffer(buffer);
   for (const Image& image : launch.images) validate_image(image, launch);
   for (const Argument& argument : launch.arguments) {
     if (const auto* view = std::get_if<BufferView>(&argument)) validate_view(*view, launch);
@@ -178,8 +184,23 @@ std::uint64_t pixel_size(std::uint32_t channel_order, std::uint32_t channel_type
   }
 }
 
+std::uint64_t size_of(const Buffer& buffer) { return buffer.omitted_size.value_or(buffer.contents.size()); }
+
+std::uint64_t size_of(const Image& image) {
+  if (image.store) return 0;
+  return pixel_size(image.channel_order, image.channel_type) * image.width * image.height * image.depth *
+         image.layers;
+}
+
+std::uint64_t memory_size_of(const Launch& launch) {
+  std::uint64_t bytes = 0;
+  for (const Buffer& buffer : launch.buffers) bytes += size_of(buffer);
+  for (const Image& image : launch.images) bytes += size_of(image);
+  return bytes;
+}
+
 std::uint64_t size_of(const BufferView& view, const Launch& launch) {
-  return view.part ? view.part->size : launch.buffers[view.buffer].contents.size();
+  return view.part ? view.part->size : size_of(launch.buffers[view.buffer]);
 }
 
 std::string file_name_of_unit(const Program& program, std::size_t index) {
@@ -189,8 +210,7 @@ std::string file_name_of_unit(const Program& program, std::size_t index) {
   return fmt::format("kernel-{}.{}", index + 1, ending);
 }
 
-std::uint64_t checksum_of(std::string_view contents) {
-  std::uint64_t sum = 0xcbf29ce484222325;
+std::uint64_t checksum_of(std::string_view contents, std::uint64_t sum) {
   for (const char byte : contents) sum = (sum ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
   return sum;
 }

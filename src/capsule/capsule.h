@@ -13,8 +13,14 @@
 // (flags, formats, modes) have OpenCL's values.
 namespace bulkhead::capsule {
 
+// The most that a capsule holds of buffers and images: 1 GiB, and room for small ones beside that.
+inline constexpr std::uint64_t kMaxContentsBytes = std::uint64_t{1024 + 64} << 20;
+
 // The most that a capsule may hold, all its parts together.
-inline constexpr std::uint64_t kMaxBytes = std::uint64_t{1} << 30;
+inline constexpr std::uint64_t kMaxBytes = std::uint64_t{1024 + 256} << 20;
+
+// No device has a buffer or an image this large, and the sizes in a manifest cannot add up to an overflow.
+inline constexpr std::uint64_t kMaxObjectBytes = std::uint64_t{1} << 44;
 
 // Its text is one line for the user.
 class Error : public std::runtime_error {
@@ -68,6 +74,7 @@ enum class Access : std::uint8_t { kReadWrite, kReadOnly, kWriteOnly };
 struct Buffer {
   Access access = Access::kReadWrite;
   std::string contents;
+  std::optional<std::uint64_t> omitted_size;  // Present if the contents are left out.
   bool operator==(const Buffer&) const = default;
 };
 
@@ -97,6 +104,7 @@ struct Image {
   std::string contents;             // Pixels with no padding; empty for an image made from a buffer.
   std::optional<BufferView> store;  // That buffer,
   std::uint64_t row_pitch = 0;      // and the pitch within it.
+  bool omitted = false;             // It has pixels of its own, and they are left out.
   bool operator==(const Image&) const = default;
 };
 
@@ -139,6 +147,7 @@ struct Launch {
   std::vector<Argument> arguments;
   std::vector<Buffer> buffers;  // These two hold the contents before the launch.
   std::vector<Image> images;
+  std::string omitted_because;  // Why contents are left out, if any are.
   bool operator==(const Launch&) const = default;
 };
 
@@ -162,14 +171,21 @@ bool is_contained_path(std::string_view path);
 // Bytes in one pixel; 0 for a format that core OpenCL does not define.
 std::uint64_t pixel_size(std::uint32_t channel_order, std::uint32_t channel_type);
 
+// The bytes of its own that it has on a device, whether or not the capsule holds them.
+std::uint64_t size_of(const Buffer& buffer);
+std::uint64_t size_of(const Image& image);
+// Those of all its buffers and images.
+std::uint64_t memory_size_of(const Launch& launch);
+
 // The size that the kernel sees.
 std::uint64_t size_of(const BufferView& view, const Launch& launch);
 
 // "kernel.cl" for the only unit of source, "kernel-2.cl" for the second of several, and so on.
 std::string file_name_of_unit(const Program& program, std::size_t index);
 
-// FNV-1a, which an exported reproducer can compute too.
-std::uint64_t checksum_of(std::string_view contents);
+// FNV-1a, which an exported reproducer can compute too. `sum` is that of the bytes before these.
+inline constexpr std::uint64_t kChecksumOfNothing = 0xcbf29ce484222325;
+std::uint64_t checksum_of(std::string_view contents, std::uint64_t sum = kChecksumOfNothing);
 
 // For std::visit.
 template <typename... Cases>

@@ -1,16 +1,24 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
+#include <string_view>
 
 #include "capsule/capsule.h"
+#include "capsule/omission.h"
 
 // A capsule as a file. docs/capsules.md describes the format.
 namespace bulkhead::capsule {
 
-inline constexpr std::uint64_t kFormatVersion = 1;
+// Contents that a capsule's value omits and its file is to have. They go to the file in parts, so that
+// saving gigabytes takes no memory.
+struct StreamedContents {
+  MemorySet memories;
+  std::function<void(MemoryIndex, const std::function<void(std::string_view)>& append)> read;
+};
 
-// Writes to an empty, seekable file. Throws Error with the cause.
-void write(const Capsule& capsule, int fd);
+// Writes to an empty, seekable file. Throws Error with the cause, or what `streamed` throws.
+void write(const Capsule& capsule, int fd, const StreamedContents& streamed = {});
 
 // Gives a valid capsule or throws Error with the cause, whatever the bytes are.
 Capsule read(int fd);

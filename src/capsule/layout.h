@@ -12,6 +12,11 @@ inline constexpr const char* kFormatName = "bulkhead-capsule";
 inline constexpr const char* kManifest = "capsule.json";
 inline constexpr std::uint64_t kMaxManifestBytes = 4 << 20;
 
+// A capsule gets the lowest version that can express it, so that older releases read all that they can.
+inline constexpr std::uint64_t kFirstVersion = 1;
+inline constexpr std::uint64_t kVersionWithOmissions = 2;
+inline constexpr std::uint64_t kLatestVersion = kVersionWithOmissions;
+
 // In the order of their enumerations.
 using Names = std::array<std::string_view, 3>;
 inline constexpr Names kReasons{"fault", "timeout", "overflow"};

@@ -10,6 +10,7 @@
 
 #include "capsule/format.h"
 #include "capsule/layout.h"
+#include "capsule/omission.h"
 #include "capsule/zip.h"
 #include "os/fd.h"
 
@@ -119,7 +120,17 @@ Argument decode_argument(const Field& field) {
                  field["filter"].number<std::uint32_t>()};
 }
 
-Image decode_image(const Field& field, std::size_t index, ZipReader& zip) {
+bool is_omitted(const Field& memory, std::uint64_t version) {
+  return version >= layout::kVersionWithOmissions && memory.has("omitted") && memory["omitted"].flag();
+}
+
+Buffer decode_buffer(const Field& field, std::size_t index, std::uint64_t version, ZipReader& zip) {
+  if (is_omitted(field, version))
+    return {.access = decode_access(field), .omitted_size = field["size"].number()};
+  return {decode_access(field), zip.take(layout::part("buffers", index), kMaxBytes)};
+}
+
+Image decode_image(const Field& field, std::size_t index, std::uint64_t version, ZipReader& zip) {
   Image image{.access = decode_access(field),
               .type = field["type"].number<std::uint32_t>(),
               .channel_order = field["channel_order"].number<std::uint32_t>(),
@@ -127,11 +138,12 @@ Image decode_image(const Field& field, std::size_t index, ZipReader& zip) {
               .width = field["width"].number(),
               .height = field["height"].number(),
               .depth = field["depth"].number(),
-              .layers = field["layers"].number()};
+              .layers = field["layers"].number(),
+              .omitted = is_omitted(field, version)};
   if (field.has("store")) {
     image.store = decode_view(field["store"]);
     image.row_pitch = field["row_pitch"].number();
-  } else {
+  } else if (!image.omitted) {
     image.contents = zip.take(layout::part("images", index), kMaxBytes);
   }
   return image;
@@ -162,7 +174,7 @@ Program decode_program(const Field& field, ZipReader& zip) {
   return program;
 }
 
-Launch decode_launch(const Field& field, ZipReader& zip) {
+Launch decode_launch(const Field& field, std::uint64_t version, ZipReader& zip) {
   Launch launch;
   launch.kernel = field["kernel"].text();
   launch.global = decode_range(field["global"]);
@@ -171,12 +183,13 @@ Launch decode_launch(const Field& field, ZipReader& zip) {
   for (const Field& argument : field["arguments"].items())
     launch.arguments.push_back(decode_argument(argument));
   for (const Field& buffer : field["buffers"].items()) {
-    launch.buffers.push_back(
-        {decode_access(buffer), zip.take(layout::part("buffers", launch.buffers.size()), kMaxBytes)});
+    launch.buffers.push_back(decode_buffer(buffer, launch.buffers.size(), version, zip));
   }
   for (const Field& image : field["images"].items()) {
-    launch.images.push_back(decode_image(image, launch.images.size(), zip));
+    launch.images.push_back(decode_image(image, launch.images.size(), version, zip));
   }
+  if (!omitted_from(launch).empty() && field.has("omitted_because"))
+    launch.omitted_because = field["omitted_because"].text();
   return launch;
 }
 
@@ -210,10 +223,10 @@ Capsule read(int fd) {
   const Field manifest(document, "manifest");
   manifest["format"].expect(manifest["format"].text() == layout::kFormatName);
   const std::uint64_t version = manifest["version"].number();
-  manifest["version"].expect(version > 0);
-  if (version > kFormatVersion) {
+  manifest["version"].expect(version >= layout::kFirstVersion);
+  if (version > layout::kLatestVersion) {
     throw NewerFormat(
-        fmt::format("it has format {}, and this Bulkhead reads up to {}", version, kFormatVersion));
+        fmt::format("it has format {}, and this Bulkhead reads up to {}", version, layout::kLatestVersion));
   }
 
   Capsule capsule;
@@ -226,7 +239,7 @@ Capsule read(int fd) {
   capsule.device.name = manifest["device"]["name"].text();
   capsule.device.driver_version = manifest["device"]["driver_version"].text();
   capsule.program = decode_program(manifest["program"], zip);
-  if (manifest.has("launch")) capsule.launch = decode_launch(manifest["launch"], zip);
+  if (manifest.has("launch")) capsule.launch = decode_launch(manifest["launch"], version, zip);
   validate(capsule);
   return capsule;
 }

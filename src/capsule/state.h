@@ -39,6 +39,8 @@ class LaunchBuilder {
   std::uint64_t bytes_ = 0;
 };
 
+state::Shape shape_of(const Image& image);
+
 struct LaunchState {
   state::Context context;  // The capsule's buffers come first, in its order. It has no program.
   state::Launch launch;

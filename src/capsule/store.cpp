@@ -3,7 +3,9 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <fnmatch.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -86,12 +88,12 @@ std::vector<StoredFile> own_files_newest_first(const fs::path& folder, const cha
 Store::Store(const fs::path& folder, StoreLimits limits)
     : folder_(folder.empty() ? default_folder() : fs::absolute(folder)), limits_(limits) {}
 
-fs::path Store::save(const Capsule& capsule) const {
+fs::path Store::save(const Capsule& capsule, const StreamedContents& streamed) const {
   make_private_folders(folder_);
   const fs::path partial = folder_ / partial_name(capsule);
   os::AtomicFile file(partial);
   if (!file) throw errno_error();
-  write(capsule, file.fd());
+  write(capsule, file.fd(), streamed);
   // A file system's own clock ticks too slowly to order two capsules of one run.
   std::timespec now{};
   std::timespec_get(&now, TIME_UTC);
@@ -101,6 +103,15 @@ fs::path Store::save(const Capsule& capsule) const {
   if (!file.publish_as(whole)) throw errno_error();
   prune(whole);
   return whole;
+}
+
+Store::Space Store::space() const {
+  make_private_folders(folder_);
+  struct statfs status {};
+  if (statfs(folder_.c_str(), &status) != 0) throw errno_error();
+  Space space{.is_memory = status.f_type == TMPFS_MAGIC || status.f_type == RAMFS_MAGIC};
+  if (status.f_blocks != 0) space.free_bytes = status.f_bavail * status.f_frsize;
+  return space;
 }
 
 std::optional<fs::path> Store::latest() const {

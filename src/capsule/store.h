@@ -4,11 +4,12 @@
 #include <optional>
 
 #include "capsule/capsule.h"
+#include "capsule/format.h"
 
 namespace bulkhead::capsule {
 
 struct StoreLimits {
-  std::uint64_t bytes = 2 * kMaxBytes;
+  std::uint64_t bytes = std::uint64_t{2} << 30;
   std::size_t capsules = 100;
 };
 
@@ -19,8 +20,15 @@ class Store {
   // An empty `folder` means bulkhead/capsules under the XDG state folder. Throws Error if there is none.
   explicit Store(const std::filesystem::path& folder, StoreLimits limits = {});
 
-  // The file appears whole or not at all; then the oldest ones past the limits go. Throws Error.
-  std::filesystem::path save(const Capsule& capsule) const;
+  // The file appears whole or not at all; then the oldest ones past the limits go. Throws as write() does.
+  std::filesystem::path save(const Capsule& capsule, const StreamedContents& streamed = {}) const;
+
+  struct Space {
+    std::uint64_t free_bytes = UINT64_MAX;  // If the file system does not say.
+    bool is_memory = false;                 // Its files count as the job's memory, as on tmpfs.
+  };
+  // Makes the folder if need be. Throws Error.
+  Space space() const;
 
   std::optional<std::filesystem::path> latest() const;
 

@@ -22,7 +22,7 @@ class StateBuilder {
  public:
   explicit StateBuilder(const Launch& launch) {
     for (const Buffer& buffer : launch.buffers) {
-      const std::size_t size = buffer.contents.size();
+      const std::size_t size = size_of(buffer);
       buffers_.push_back(add(state::BufferRecord{.flags = flags_for(buffer.access), .size = size},
                              {{size, 1, 1}}, buffer.contents));
     }
@@ -63,9 +63,7 @@ class StateBuilder {
                                     .size = {image.width, image.height, image.depth},
                                     .layers = image.layers,
                                     .row_pitch = image.row_pitch};
-    state::Shape shape{record.size, pixel_size(image.channel_order, image.channel_type)};
-    shape.extent.at(image.type == CL_MEM_OBJECT_IMAGE1D_ARRAY ? 1 : 2) *= image.layers;
-    return add(record, shape, image.contents);
+    return add(record, shape_of(image), image.contents);
   }
 
   state::Argument convert(const Argument& argument) {
@@ -97,6 +95,13 @@ class StateBuilder {
 };
 
 }  // namespace
+
+state::Shape shape_of(const Image& image) {
+  state::Shape shape{{image.width, image.height, image.depth},
+                     pixel_size(image.channel_order, image.channel_type)};
+  shape.extent.at(image.type == CL_MEM_OBJECT_IMAGE1D_ARRAY ? 1 : 2) *= image.layers;
+  return shape;
+}
 
 LaunchState to_state(const Launch& launch) { return StateBuilder(launch).take(); }
 

@@ -99,31 +99,51 @@ json encode(const Program& program, std::vector<Member>& members) {
   return out;
 }
 
-json encode(const Launch& launch, std::vector<Member>& members) {
+json encode(const Launch& launch, const StreamedContents& streamed, std::vector<Member>& members) {
+  const MemorySet omitted = omitted_from(launch, streamed.memories);
+  const auto add_contents = [&](std::string name, MemoryIndex memory, std::string_view held) {
+    Member& member = members.emplace_back(Member{std::move(name), held});
+    if (!streamed.memories.contains(memory)) return;
+    member.bytes = Stream{size_of(MemorySet{memory}, launch),
+                          [&streamed, memory](const auto& append) { streamed.read(memory, append); }};
+  };
   json arguments = json::array();
   for (const Argument& argument : launch.arguments) arguments.push_back(encode(argument));
   json buffers = json::array();
   for (const Buffer& buffer : launch.buffers) {
-    members.push_back({layout::part("buffers", buffers.size()), buffer.contents});
+    const MemoryIndex memory{MemoryIndex::Kind::kBuffer, buffers.size()};
     buffers.push_back({{"access", name_in(layout::kAccesses, buffer.access)}});
+    if (omitted.contains(memory)) {
+      buffers.back().update({{"omitted", true}, {"size", size_of(buffer)}});
+    } else {
+      add_contents(layout::part("buffers", memory.index), memory, buffer.contents);
+    }
   }
   json images = json::array();
   for (const Image& image : launch.images) {
-    if (!image.store) members.push_back({layout::part("images", images.size()), image.contents});
+    const MemoryIndex memory{MemoryIndex::Kind::kImage, images.size()};
     images.push_back(encode(image));
+    if (omitted.contains(memory)) {
+      images.back()["omitted"] = true;
+    } else if (!image.store) {
+      add_contents(layout::part("images", memory.index), memory, image.contents);
+    }
   }
-  return {{"kernel", launch.kernel}, {"global", launch.global}, {"local", launch.local},
-          {"offset", launch.offset}, {"arguments", arguments},  {"buffers", buffers},
-          {"images", images}};
+  json out{{"kernel", launch.kernel}, {"global", launch.global}, {"local", launch.local},
+           {"offset", launch.offset}, {"arguments", arguments},  {"buffers", buffers},
+           {"images", images}};
+  if (!omitted.empty()) out["omitted_because"] = launch.omitted_because;
+  return out;
 }
 
 }  // namespace
 
-void write(const Capsule& capsule, int fd) {
+void write(const Capsule& capsule, int fd, const StreamedContents& streamed) {
   validate(capsule);
   std::vector<Member> members{{layout::kManifest, {}}};
   json manifest{{"format", layout::kFormatName},
-                {"version", kFormatVersion},
+                {"version", omission_in(capsule, streamed.memories) ? layout::kVersionWithOmissions
+                                                                    : layout::kFirstVersion},
                 {"reason", name_in(layout::kReasons, capsule.reason)},
                 {"what", capsule.what},
                 {"device",
@@ -132,7 +152,7 @@ void write(const Capsule& capsule, int fd) {
                   {"driver_version", capsule.device.driver_version}}},
                 {"program", encode(capsule.program, members)}};
   if (capsule.time_limit) manifest["time_limit_ms"] = capsule.time_limit->count();
-  if (capsule.launch) manifest["launch"] = encode(*capsule.launch, members);
+  if (capsule.launch) manifest["launch"] = encode(*capsule.launch, streamed, members);
 
   const std::string text = manifest.dump(2, ' ', false, json::error_handler_t::replace) + "\n";
   if (text.size() > layout::kMaxManifestBytes) throw Error("its options and arguments are too large");

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <minizip/unzip.h>
 #include <minizip/zip.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -55,14 +56,48 @@ struct ZipStream {
 
 namespace {
 
-bool add_member(zipFile zip, const Member& member) {
-  zip_fileinfo info{};
-  info.tmz_date.tm_mday = 1;
-  info.tmz_date.tm_year = 1980;
-  return zipOpenNewFileInZip(zip, member.name.c_str(), &info, nullptr, 0, nullptr, 0, nullptr, 0, 0) ==
-             ZIP_OK &&
-         zipWriteInFileInZip(zip, member.bytes.data(), member.bytes.size()) == ZIP_OK &&
-         zipCloseFileInZip(zip) == ZIP_OK;
+class ZipWriter {
+ public:
+  explicit ZipWriter(int fd) : stream_{fd} {
+    zlib_filefunc64_def functions = stream_.functions();
+    zip_.reset(zipOpen2_64("", APPEND_STATUS_CREATE, nullptr, &functions));
+    check(zip_ ? ZIP_OK : ZIP_ERRNO);
+  }
+
+  void add(const std::string& name, const Stream& bytes) {
+    zip_fileinfo info{};
+    info.tmz_date.tm_mday = 1;
+    info.tmz_date.tm_year = 1980;
+    check(zipOpenNewFileInZip(zip_.get(), name.c_str(), &info, nullptr, 0, nullptr, 0, nullptr, 0, 0));
+    std::uint64_t written = 0;
+    bytes.produce([&](std::string_view part) {
+      check(zipWriteInFileInZip(zip_.get(), part.data(), part.size()));
+      written += part.size();
+    });
+    if (written != bytes.size) throw Error(fmt::format("its part {} came with the wrong size", name));
+    check(zipCloseFileInZip(zip_.get()));
+  }
+
+  void finish() { check(zipClose(zip_.release(), nullptr)); }
+
+ private:
+  struct Close {
+    void operator()(zipFile zip) const { zipClose(zip, nullptr); }
+  };
+
+  void check(int status) const {
+    if (status != ZIP_OK || stream_.error != 0)
+      throw Error(std::generic_category().message(stream_.error != 0 ? stream_.error : EIO));
+  }
+
+  ZipStream stream_;
+  std::unique_ptr<void, Close> zip_;
+};
+
+Stream stream_of(const Member& member) {
+  const auto* bytes = std::get_if<std::string_view>(&member.bytes);
+  if (bytes == nullptr) return std::get<Stream>(member.bytes);
+  return {bytes->size(), [bytes](const auto& append) { append(*bytes); }};
 }
 
 Error too_large(std::uint64_t bytes) {
@@ -149,17 +184,13 @@ void require_unpackable(const std::string& name, const unz_file_info64& info) {
 
 void write_zip(int fd, const std::vector<Member>& members) {
   std::uint64_t total = 0;
-  for (const Member& member : members) total += member.bytes.size();
+  for (const Member& member : members) total += stream_of(member).size;
   if (total > kMaxBytes) throw too_large(total);
   if (members.size() > kMaxMembers) throw too_many_members();
 
-  ZipStream stream{fd};
-  zlib_filefunc64_def functions = stream.functions();
-  zipFile zip = zipOpen2_64("", APPEND_STATUS_CREATE, nullptr, &functions);
-  const bool added = zip && std::ranges::all_of(members, [&](const Member& m) { return add_member(zip, m); });
-  if (zipClose(zip, nullptr) != ZIP_OK || !added || stream.error != 0) {
-    throw Error(std::generic_category().message(stream.error != 0 ? stream.error : EIO));
-  }
+  ZipWriter zip(fd);
+  for (const Member& member : members) zip.add(member.name, stream_of(member));
+  zip.finish();
 }
 
 struct ZipReader::State {
@@ -221,6 +252,8 @@ std::string ZipReader::take(const std::string& name, std::uint64_t max_size) {
   // Memory grows with what is really there, not with what the archive claims.
   constexpr std::uint64_t kChunk = 1 << 20;
   std::string bytes;
+  struct stat file {};
+  if (fstat(state_->stream.fd, &file) == 0) bytes.reserve(std::min<std::uint64_t>(size, file.st_size));
   while (sound && bytes.size() < size) {
     const std::size_t done = bytes.size();
     const auto wanted = static_cast<int>(std::min(kChunk, size - done));

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "capsule/capsule.h"
@@ -20,9 +22,15 @@ class Repacked : public Error {
   using Error::Error;
 };
 
+// Bytes that come in parts: `produce` passes each to `append`.
+struct Stream {
+  std::uint64_t size = 0;
+  std::function<void(const std::function<void(std::string_view)>& append)> produce;
+};
+
 struct Member {
   std::string name;
-  std::string_view bytes;
+  std::variant<std::string_view, Stream> bytes;
 };
 
 // Members are stored, not deflated: a program is waiting while this runs.

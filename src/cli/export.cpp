@@ -1,3 +1,4 @@
+#include "capsule/omission.h"
 #include "cli/capsules.h"
 #include "diagnosis/reproducer.h"
 #include "report/report.h"
@@ -7,7 +8,10 @@ namespace {
 
 int export_capsule(const Arguments& arguments) {
   const std::filesystem::path folder = arguments.options.at("folder");
-  diagnosis::export_reproducer(chosen_capsule(arguments), folder);
+  const capsule::Capsule capsule = chosen_capsule(arguments);
+  diagnosis::export_reproducer(capsule, folder);
+  if (const auto omission = capsule::omission_in(capsule))
+    print(report::escaped(capsule::warning_about(*omission)) + '\n');
   print(report::escaped(folder.string()) +
         " holds the kernel's source and its input data. To run it there:\n"
         "  cc -std=c99 reproduce.c -o reproduce -lOpenCL && ./reproduce\n");

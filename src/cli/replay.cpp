@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "capsule/omission.h"
 #include "cli/capsules.h"
 #include "diagnosis/adapt.h"
 #include "diagnosis/explain.h"
@@ -42,6 +43,9 @@ int replay_capsule(const Arguments& arguments) {
   std::string text = report::escaped(fmt::format("{} on {}: {}", passed ? "passed" : "failed",
                                                  devices[device].name, diagnosis::describe(trial))) +
                      '\n';
+  if (const auto omission = capsule::omission_in(capsule))
+    text += report::escaped(capsule::warning_about(*omission)) +
+            (passed ? ", and a pass clears nothing\n" : "\n");
   for (const std::string_view line : diagnosis::lines_of(trial.build_log))
     text += report::escaped(line) + '\n';
   for (std::size_t index = 0; passed && index < trial.checksums.size(); ++index) {

@@ -56,6 +56,11 @@ std::vector<capsule::BufferView*> views_in(capsule::Launch& launch) {
   return views;
 }
 
+capsule::Buffer slice_of(const capsule::Buffer& whole, const capsule::SubBuffer& part) {
+  if (whole.omitted_size) return {.access = part.access, .omitted_size = part.size};
+  return {part.access, whole.contents.substr(part.offset, part.size)};
+}
+
 }  // namespace
 
 void drop_vendor_options(capsule::Program& program) {
@@ -87,7 +92,7 @@ bool separate_sub_buffers(capsule::Launch& launch) {
   std::vector<capsule::BufferView*> views = views_in(launch);
   for (capsule::BufferView* view : views) {
     const capsule::Buffer& whole = launch.buffers[view->buffer];
-    if (!view->part) view->part = capsule::SubBuffer{0, whole.contents.size(), whole.access};
+    if (!view->part) view->part = capsule::SubBuffer{0, capsule::size_of(whole), whole.access};
   }
   const auto part_of = [](capsule::BufferView* view) -> capsule::SubBuffer& { return *view->part; };
   std::ranges::sort(views, {}, [&](auto* view) { return std::pair(view->buffer, part_of(view).offset); });
@@ -110,7 +115,7 @@ bool separate_sub_buffers(capsule::Launch& launch) {
       if (part_of(*first).size == end - begin) (*first)->part.reset();
       exact = exact && !(*first)->part;
     }
-    separated.push_back({access, launch.buffers[buffer].contents.substr(begin, end - begin)});
+    separated.push_back(slice_of(launch.buffers[buffer], {begin, end - begin, access}));
   }
   launch.buffers = std::move(separated);
   return exact;

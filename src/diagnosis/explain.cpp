@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "capsule/omission.h"
 #include "diagnosis/adapt.h"
 
 namespace bulkhead::diagnosis {
@@ -18,6 +19,8 @@ class Investigation {
       : tools_(tools), capsule_(capsule), progress_(progress), deadline_(Clock::now() + budget) {}
 
   Explanation run() {
+    if (const auto omission = capsule::omission_in(capsule_))
+      result_.not_checked.push_back("the program's own input: " + capsule::describe(*omission));
     std::optional<Inspector> inspector;
     if (capsule_.launch) {
       inspector.emplace(tools_, capsule_, progress_);

@@ -80,8 +80,7 @@ Inspector::Inspector(const Tools& tools, const capsule::Capsule& capsule, Progre
   if (const auto macro = vendor_macro_in(program_)) {
     inspection_.gaps.push_back(fmt::format("code for one compiler only: the source mentions {}", *macro));
   }
-  for (const capsule::Buffer& buffer : launch.buffers) bytes_ += buffer.contents.size();
-  for (const capsule::Image& image : launch.images) bytes_ += image.contents.size();
+  bytes_ = capsule::memory_size_of(launch);
   prepared_.emplace(tools, adapted);
   launch_ = std::move(launch);
 }

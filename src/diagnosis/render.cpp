@@ -4,6 +4,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "capsule/omission.h"
 #include "diagnosis/explain.h"
 #include "diagnosis/interpret.h"
 #include "diagnosis/text.h"
@@ -139,8 +140,13 @@ std::string to_json(const capsule::Capsule& capsule, const Explanation& explanat
                   {"verdict", name(explanation.judgement.verdict)},
                   {"summary", explanation.judgement.summary}};
   if (capsule.launch) out["kernel"] = capsule.launch->kernel;
+  const std::optional<capsule::Omission> omission = capsule::omission_in(capsule);
+  if (omission)
+    out["omitted"] = {
+        {"arguments", omission->arguments}, {"bytes", omission->bytes}, {"cause", omission->cause}};
   if (const std::optional<Finding>& finding = evidence.inspection.finding) {
-    add_finding(evidence.inspection.proves_a_bug() ? out : out["suspect"], capsule.program, *finding);
+    add_finding(evidence.inspection.proves_a_bug() && !omission ? out : out["suspect"], capsule.program,
+                *finding);
   }
   out["runs"] = OrderedJson::array();
   if (evidence.original) add_runs(out["runs"], *evidence.original, true);

@@ -7,6 +7,8 @@
 #include <cerrno>
 
 #include "capsule/headers.h"
+#include "capsule/omission.h"
+#include "capsule/state.h"
 #include "diagnosis/explain.h"
 #include "os/fd.h"
 
@@ -51,6 +53,8 @@ class ReproducerWriter {
 
   void write(const capsule::Capsule& capsule) {
     line("puts({});", c_string(fmt::format("seen on {}: {}", label(capsule.device), capsule.what)));
+    if (const auto omission = capsule::omission_in(capsule))
+      line("puts({});", c_string(capsule::warning_about(*omission)));
     line("choose_device(argc, argv, {}, {});", c_string(capsule.device.platform),
          c_string(capsule.device.name));
     create("cl_context context", "clCreateContext", "NULL, 1, &device, NULL, NULL");
@@ -100,18 +104,26 @@ class ReproducerWriter {
 
   void write_memory(const capsule::Launch& launch) {
     body_ += '\n';
-    for (std::size_t index = 0; index < launch.buffers.size(); ++index) {
-      const capsule::Buffer& buffer = launch.buffers[index];
-      create(fmt::format("cl_mem buffer{}", index), "clCreateBuffer",
-             fmt::format("context, {} | CL_MEM_COPY_HOST_PTR, {}, {}", c_flags(buffer.access),
-                         buffer.contents.size(),
-                         data_file(fmt::format("buffer-{}.bin", index), buffer.contents)));
-    }
+    for (std::size_t index = 0; index < launch.buffers.size(); ++index)
+      write_buffer(launch.buffers[index], index);
     for (std::size_t index = 0; index < launch.images.size(); ++index)
       write_image(launch.images[index], index);
   }
 
+  void write_buffer(const capsule::Buffer& buffer, std::size_t index) {
+    const bool has_data = !buffer.omitted_size;
+    create(fmt::format("cl_mem buffer{}", index), "clCreateBuffer",
+           fmt::format("context, {}{}, {}, {}", c_flags(buffer.access),
+                       has_data ? " | CL_MEM_COPY_HOST_PTR" : "", capsule::size_of(buffer),
+                       has_data ? data_file(fmt::format("buffer-{}.bin", index), buffer.contents) : "NULL"));
+    if (has_data) return;
+    call("clEnqueueFillBuffer", fmt::format("queue, buffer{}, &(cl_uchar){{0}}, 1, 0, {}, 0, NULL, NULL",
+                                            index, capsule::size_of(buffer)));
+    call("clFinish", "queue");
+  }
+
   void write_image(const capsule::Image& image, std::size_t index) {
+    const bool has_data = !image.store && !image.omitted;
     const std::string store = image.store ? view(*image.store) : "NULL";
     line("const cl_image_format format{} = {{{:#x}, {:#x}}};", index, image.channel_order,
          image.channel_type);
@@ -123,8 +135,14 @@ class ReproducerWriter {
          store);
     create(fmt::format("cl_mem image{}", index), "clCreateImage",
            fmt::format("context, {0}{1}, &format{2}, &shape{2}, {3}", c_flags(image.access),
-                       image.store ? "" : " | CL_MEM_COPY_HOST_PTR", index,
-                       image.store ? "NULL" : data_file(fmt::format("image-{}.bin", index), image.contents)));
+                       has_data ? " | CL_MEM_COPY_HOST_PTR" : "", index,
+                       has_data ? data_file(fmt::format("image-{}.bin", index), image.contents) : "NULL"));
+    if (!image.omitted) return;
+    const state::Size3 region = capsule::shape_of(image).extent;
+    call("clEnqueueFillImage",
+         fmt::format("queue, image{}, (const cl_uint[4]){{0}}, (const size_t[3]){{0}}, {}, 0, NULL, NULL",
+                     index, c_range({region.begin(), region.end()})));
+    call("clFinish", "queue");
   }
 
   void write_unit(const capsule::Program& program, std::size_t index, const std::string& name) {
@@ -208,7 +226,7 @@ class ReproducerWriter {
     call("clFinish", "queue");
     call("clWaitForEvents", "1, &done");
     for (std::size_t index = 0; index < launch.buffers.size(); ++index) {
-      line("print_checksum(queue, buffer{0}, {0}, {1});", index, launch.buffers[index].contents.size());
+      line("print_checksum(queue, buffer{0}, {0}, {1});", index, capsule::size_of(launch.buffers[index]));
     }
   }
 

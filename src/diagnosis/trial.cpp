@@ -90,8 +90,9 @@ std::string last_error_line(const Path& folder) {
   const std::string errors = read_start(folder / kErrorsFile);
   const std::vector<std::string_view> lines = lines_of(errors);
   std::string_view line = lines.empty() ? "it ended without a word" : lines.back();
-  if (constexpr std::string_view kOurs = "bulkhead: "; line.starts_with(kOurs))
-    line.remove_prefix(kOurs.size());
+  for (const std::string_view ours : {"bulkhead: ", "bulkhead-runner: "}) {
+    if (line.starts_with(ours)) line.remove_prefix(ours.size());
+  }
   return std::string(line);
 }
 

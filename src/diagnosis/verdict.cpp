@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "capsule/omission.h"
 #include "diagnosis/text.h"
 
 namespace bulkhead::diagnosis {
@@ -89,14 +90,7 @@ Judgement judge_unfinished(const capsule::Capsule& capsule, const DeviceTrials& 
   return {Verdict::kInconclusive, describe(stopped) + "; --time-budget gives it longer"};
 }
 
-}  // namespace
-
-std::string_view name(Verdict verdict) {
-  constexpr std::array kNames{"kernel-bug", "driver-bug", "too-slow", "not-reproducible", "inconclusive"};
-  return kNames.at(static_cast<std::size_t>(verdict));
-}
-
-Judgement judge(const capsule::Capsule& capsule, const Evidence& evidence) {
+Judgement judge_as_run(const capsule::Capsule& capsule, const Evidence& evidence) {
   const Inspection& inspection = evidence.inspection;
   if (inspection.finding && inspection.proves_a_bug())
     return {Verdict::kKernelBug, inspection.finding->summary};
@@ -124,6 +118,25 @@ Judgement judge(const capsule::Capsule& capsule, const Evidence& evidence) {
   }
   return {Verdict::kNotReproducible,
           fmt::format("it passed in {0} of {0} runs on the original device", trials.size())};
+}
+
+}  // namespace
+
+std::string_view name(Verdict verdict) {
+  constexpr std::array kNames{"kernel-bug", "driver-bug", "too-slow", "not-reproducible", "inconclusive"};
+  return kNames.at(static_cast<std::size_t>(verdict));
+}
+
+Judgement judge(const capsule::Capsule& capsule, const Evidence& evidence) {
+  Judgement judgement = judge_as_run(capsule, evidence);
+  if (!capsule::omission_in(capsule)) return judgement;
+  // Zeros can hide a fault, and can cause one: with an index buffer of zeros, a correct scatter races.
+  const char* const caveat = judgement.verdict == Verdict::kInconclusive ? ""
+                             : judgement.verdict == Verdict::kNotReproducible
+                                 ? "; that clears nothing"
+                                 : "; the real contents may not lead to this";
+  return {Verdict::kInconclusive,
+          fmt::format("with zeros for the contents that the capsule omits, {}{}", judgement.summary, caveat)};
 }
 
 }  // namespace bulkhead::diagnosis

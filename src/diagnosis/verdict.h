@@ -32,6 +32,7 @@ struct Judgement {
   std::string summary;  // One clause.
 };
 
+// Always inconclusive if the capsule omits contents, because the runs then had other input than the program.
 Judgement judge(const capsule::Capsule& capsule, const Evidence& evidence);
 
 }  // namespace bulkhead::diagnosis

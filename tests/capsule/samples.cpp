@@ -34,6 +34,10 @@ bool is_accepted(std::string_view archive) {
     return false;
   }
   if (from_bytes(to_bytes(capsule)) != capsule) throw std::logic_error("a round trip changed a capsule");
+  if (const auto omission = omission_in(capsule);
+      omission && (omission->bytes == 0 || omission->bytes > memory_size_of(capsule.launch.value()) ||
+                   describe(*omission).empty()))
+    throw std::logic_error("an omission does not fit its launch");
   return true;
 }
 
@@ -70,9 +74,19 @@ Capsule full_capsule() {
   return capsule;
 }
 
-std::string to_bytes(const Capsule& capsule) {
+Capsule capsule_without_contents() {
+  Capsule capsule = full_capsule();
+  Launch& launch = capsule.launch.value();
+  launch.buffers[0] = {.access = Access::kReadOnly, .omitted_size = 256};
+  launch.images[0].contents.clear();
+  launch.images[0].omitted = true;
+  launch.omitted_because = "a cause";
+  return capsule;
+}
+
+std::string to_bytes(const Capsule& capsule, const StreamedContents& streamed) {
   const os::Fd file = file_holding("");
-  write(capsule, file.get());
+  write(capsule, file.get(), streamed);
   return contents_of(file);
 }
 

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "capsule/format.h"
+#include "capsule/store.h"
 #include "compatibility/scenes.h"
 
 namespace bulkhead::test {
@@ -59,6 +60,14 @@ TEST(ReleasedCapsule, KeepsWhyItWasSaved) {
   const Capsule build = load(fixture("build.capsule"));
   EXPECT_FALSE(build.launch);
   EXPECT_TRUE((build.program == capsule::Program{.units = {{.code = kCompilerCrash, .options = "-DA=1"}}}));
+}
+
+using ReleasedCapsuleFile = BlackBox;
+
+TEST_F(ReleasedCapsuleFile, IsWrittenAgainByteForByte) {
+  for (const std::string name : {"gather.capsule", "spill.capsule", "endless.capsule", "build.capsule"})
+    EXPECT_TRUE(read_file(Store(path("again")).save(load(fixture(name)))) == read_file(fixture(name)))
+        << name;
 }
 
 class ReleasedCapsuleRun : public PoclBlackBox {

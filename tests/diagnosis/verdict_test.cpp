@@ -60,6 +60,16 @@ TEST_F(Judging, AHangIsTheDriversUnlessWorkItemsMayWaitForEachOther) {
   EXPECT_EQ(verdict_after({kHang, kHang}), "inconclusive");
 }
 
+TEST_F(Judging, RunsOnZerosNeitherBlameNorClear) {
+  capsule_.launch = capsule::Launch{.buffers = {{.omitted_size = 4}}};
+  EXPECT_EQ(verdict_after({kPass, kPass, kPass}), "inconclusive");
+  EXPECT_EQ(verdict_after({kCrash, kCrash, kCrash}), "inconclusive");
+  capsule_.time_limit = seconds(2);
+  EXPECT_EQ(verdict_after({kHang}), "inconclusive");
+  evidence_.inspection.finding = Finding{Defect::kRace};
+  EXPECT_EQ(verdict_after({kCrash}), "inconclusive");
+}
+
 TEST(OclgrindLogs, WhatIsNotUnderstoodCastsDoubt) {
   EXPECT_EQ(
       parse_oclgrind_log("\nUninitialized value written to global memory address 0x10\n\tKernel: k\n").doubt,

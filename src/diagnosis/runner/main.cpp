@@ -19,8 +19,10 @@
 #include <cstdio>
 #include <fstream>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "capsule/format.h"
+#include "capsule/omission.h"
 #include "capsule/state.h"
 #include "diagnosis/runner/session.h"
 
@@ -73,9 +75,24 @@ void describe_loader(Events& events) {
   events.add({{"loader", {loader.dli_fname, loader_name(), dl_iterate_phdr(is_bulkhead, nullptr) != 0}}});
 }
 
+// Oclgrind takes the bytes that a fill wrote for unset, so there the zeros must come from the host.
+void hold_zeros(capsule::Launch& launch) {
+  for (capsule::Buffer& buffer : launch.buffers) {
+    if (const auto size = std::exchange(buffer.omitted_size, std::nullopt)) buffer.contents.resize(*size);
+  }
+  for (capsule::Image& image : launch.images) {
+    if (std::exchange(image.omitted, false)) image.contents.resize(capsule::size_of(image));
+  }
+}
+
 void run_capsule(Events& events, std::size_t device_index, bool inspect) {
   capsule::Capsule capsule = capsule::read(STDIN_FILENO);
   Session session(all_devices().at(device_index));
+  // Nothing but the manifest vouches for the sizes of omitted contents.
+  if (capsule.launch && capsule::omission_in(capsule)) {
+    session.require_room(capsule::memory_size_of(*capsule.launch));
+    if (inspect) hold_zeros(*capsule.launch);
+  }
   // Memory comes before the program, so that Oclgrind numbers it from 1 in the capsule's order.
   capsule::LaunchState saved = capsule.launch ? capsule::to_state(*capsule.launch) : capsule::LaunchState();
   session.create_objects(saved.context);

@@ -1,9 +1,12 @@
 #include "diagnosis/runner/session.h"
 
+#include <algorithm>
 #include <array>
 
 #include "capsule/headers.h"
 #include "execution/objects.h"
+#include "os/available_memory.h"
+#include "settings/settings.h"
 
 namespace bulkhead::diagnosis::runner {
 namespace {
@@ -60,6 +63,18 @@ Session::Session(cl_device_id device)
       context_(create("clCreateContext", clCreateContext, nullptr, 1, &device_, nullptr, nullptr)),
       queue_(create("clCreateCommandQueue", clCreateCommandQueue, context_, device_, 0)) {}
 
+void Session::require_room(std::uint64_t bytes) const {
+  cl_bool is_host_memory = CL_FALSE;
+  cl_ulong room = 0;
+  clGetDeviceInfo(device_, CL_DEVICE_HOST_UNIFIED_MEMORY, sizeof is_host_memory, &is_host_memory, nullptr);
+  check(clGetDeviceInfo(device_, CL_DEVICE_GLOBAL_MEM_SIZE, sizeof room, &room, nullptr), "clGetDeviceInfo");
+  // A CPU's driver grants more than the node has, and the kernel then kills some process for it.
+  if (is_host_memory != CL_FALSE) room = os::available_memory();
+  if (bytes <= room) return;
+  throw std::runtime_error("its buffers and images take " + settings::size_text(bytes) +
+                           ", and the device has room for " + settings::size_text(room));
+}
+
 void Session::create_objects(const state::Context& objects) {
   for (const state::Object& object : objects.objects) {
     execution::HostPointer host;
@@ -69,6 +84,7 @@ void Session::create_objects(const state::Context& objects) {
         [&](const state::BufferRecord& record) {
           call = "clCreateBuffer";
           memories_[record.id] = execution::create_buffer(context_, record, host).release();
+          if (!object.contents) zero_buffer(memory(record.id), record.size);
         },
         [&](const state::SubBufferRecord& record) {
           call = "clCreateSubBuffer";
@@ -78,6 +94,7 @@ void Session::create_objects(const state::Context& objects) {
           call = "clCreateImage";
           cl_mem parent = record.parent == state::Id::kNone ? nullptr : memory(record.parent);
           memories_[record.id] = execution::create_image(context_, record, parent, host).release();
+          if (!object.contents && parent == nullptr) zero_image(memory(record.id), object.shape.extent);
         },
         [&](const state::SamplerRecord& record) {
           call = "clCreateSampler";
@@ -90,6 +107,22 @@ void Session::create_objects(const state::Context& objects) {
       throw CallFailed(call, error.status());
     }
   }
+}
+
+// Each waits, so that the time is not counted as the launch's.
+void Session::zero_buffer(cl_mem buffer, std::size_t size) const {
+  const cl_uchar zero = 0;
+  check(clEnqueueFillBuffer(queue_, buffer, &zero, sizeof zero, 0, size, 0, nullptr, nullptr),
+        "clEnqueueFillBuffer");
+  check(clFinish(queue_), "clFinish");
+}
+
+void Session::zero_image(cl_mem image, const state::Size3& region) const {
+  const std::array<cl_uint, 4> zeros{};
+  const state::Size3 origin{};
+  check(clEnqueueFillImage(queue_, image, zeros.data(), origin.data(), region.data(), 0, nullptr, nullptr),
+        "clEnqueueFillImage");
+  check(clFinish(queue_), "clFinish");
 }
 
 cl_program Session::create_unit(const capsule::Unit& unit) const {
@@ -152,15 +185,20 @@ void Session::launch(const state::Launch& launch) {
 }
 
 std::vector<std::uint64_t> Session::checksums(const state::Context& objects) const {
+  constexpr std::size_t kPartBytes = std::size_t{8} << 20;
+  std::string part;
   std::vector<std::uint64_t> sums;
   for (const state::Object& object : objects.objects) {
     const auto* buffer = std::get_if<state::BufferRecord>(object.record.get());
     if (buffer == nullptr) continue;
-    std::string bytes(buffer->size, '\0');
-    check(clEnqueueReadBuffer(queue_, memories_.at(buffer->id), CL_TRUE, 0, bytes.size(), bytes.data(), 0,
-                              nullptr, nullptr),
-          "clEnqueueReadBuffer");
-    sums.push_back(capsule::checksum_of(bytes));
+    std::uint64_t& sum = sums.emplace_back(capsule::kChecksumOfNothing);
+    for (std::size_t start = 0; start < buffer->size; start += part.size()) {
+      part.resize(std::min(kPartBytes, buffer->size - start));
+      check(clEnqueueReadBuffer(queue_, memories_.at(buffer->id), CL_TRUE, start, part.size(), part.data(), 0,
+                                nullptr, nullptr),
+            "clEnqueueReadBuffer");
+      sum = capsule::checksum_of(part, sum);
+    }
   }
   return sums;
 }

@@ -30,6 +30,10 @@ class Session final : private execution::Handles {
  public:
   explicit Session(cl_device_id device);
 
+  // Throws std::runtime_error if the device cannot have that much memory.
+  void require_room(std::uint64_t bytes) const;
+
+  // Buffers and images that have no contents get zeros.
   void create_objects(const state::Context& objects);
   void build(const capsule::Program& program);
   void create_kernel(const std::string& name, const state::Launch& launch);
@@ -50,6 +54,8 @@ class Session final : private execution::Handles {
   cl_command_queue device_queue(state::Id /*id*/) override {
     throw std::logic_error("a capsule has no queue");
   }
+  void zero_buffer(cl_mem buffer, std::size_t size) const;
+  void zero_image(cl_mem image, const state::Size3& region) const;
   cl_program create_unit(const capsule::Unit& unit) const;
   void check_build(cl_int status, const char* call, cl_program program) const;
 
