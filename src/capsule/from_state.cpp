@@ -4,6 +4,28 @@
 #include "capsule/state.h"
 
 namespace bulkhead::capsule {
+namespace {
+
+class LaunchBuilder {
+ public:
+  LaunchBuilder(const state::Context& context, const state::Launch& launch,
+                const std::vector<bool>& takes_buffer);
+
+  LaunchOutline take() && { return {std::move(launch_), std::move(sources_)}; }
+
+ private:
+  const state::Object& object(state::Id id) const;
+  Access access_of(const state::Object& memory) const;
+  Argument describe(const state::Argument& argument, bool is_buffer);
+  BufferView view_of_buffer(const state::Object& memory);
+  ImageView view_of_image(const state::Object& memory);
+
+  const state::Context& context_;
+  Launch launch_;
+  std::map<MemoryIndex, state::Object> sources_;
+  std::map<const state::Object*, std::size_t> buffers_;  // To their indexes in launch_.
+  std::map<const state::Object*, std::size_t> images_;
+};
 
 LaunchBuilder::LaunchBuilder(const state::Context& context, const state::Launch& launch,
                              const std::vector<bool>& takes_buffer)
@@ -15,14 +37,6 @@ LaunchBuilder::LaunchBuilder(const state::Context& context, const state::Launch&
              range(launch.local), range(launch.offset)};
   for (std::size_t index = 0; index < launch.arguments.size(); ++index)
     launch_.arguments.push_back(describe(launch.arguments[index], takes_buffer.at(index)));
-}
-
-Launch LaunchBuilder::with_contents(const ContentsReader& read) && {
-  for (const auto& [memory, index] : buffers_) launch_.buffers[index].contents = read(*memory);
-  for (const auto& [memory, index] : images_) {
-    if (!launch_.images[index].store) launch_.images[index].contents = read(*memory);
-  }
-  return std::move(launch_);
 }
 
 const state::Object& LaunchBuilder::object(state::Id id) const {
@@ -70,8 +84,8 @@ BufferView LaunchBuilder::view_of_buffer(const state::Object& memory) {
     throw Error("the kernel takes a pipe, or an image made from an image");
   const auto [entry, is_new] = buffers_.try_emplace(&memory, launch_.buffers.size());
   if (is_new) {
-    count(memory);
-    launch_.buffers.push_back({access_of(memory)});
+    sources_[{MemoryIndex::Kind::kBuffer, entry->second}] = memory;
+    launch_.buffers.push_back({.access = access_of(memory), .omitted_size = memory.shape.bytes()});
   }
   return {entry->second};
 }
@@ -89,15 +103,18 @@ ImageView LaunchBuilder::view_of_image(const state::Object& memory) {
     image.store = view_of_buffer(object(record.parent));
     image.row_pitch = record.row_pitch;
   } else {
-    count(memory);
+    sources_[{MemoryIndex::Kind::kImage, entry->second}] = memory;
+    image.omitted = true;
   }
   launch_.images.push_back(std::move(image));
   return {entry->second};
 }
 
-void LaunchBuilder::count(const state::Object& memory) {
-  bytes_ += memory.shape.bytes();
-  if (bytes_ > kMaxBytes) throw Error("the launch has more than 1 GiB of memory");
+}  // namespace
+
+LaunchOutline outline_of(const state::Context& context, const state::Launch& launch,
+                         const std::vector<bool>& takes_buffer) {
+  return LaunchBuilder(context, launch, takes_buffer).take();
 }
 
 }  // namespace bulkhead::capsule

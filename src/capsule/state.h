@@ -1,43 +1,26 @@
 #pragma once
 
-#include <functional>
 #include <map>
-#include <string>
 #include <vector>
 
 #include "capsule/capsule.h"
+#include "capsule/omission.h"
 #include "state/context.h"
 #include "state/launch.h"
 
 // Converts between a context's state and a capsule's launch, which is that state as the file format has it.
 namespace bulkhead::capsule {
 
-// Picks out of a context what one launch uses. Contents are read in a second step, so that a launch which
-// cannot be saved costs no replay.
-class LaunchBuilder {
- public:
-  using ContentsReader = std::function<std::string(const state::Object&)>;
-
-  // `takes_buffer` says which parameters are buffers. Throws Error if a capsule cannot hold the launch.
-  LaunchBuilder(const state::Context& context, const state::Launch& launch,
-                const std::vector<bool>& takes_buffer);
-
-  Launch with_contents(const ContentsReader& read) &&;
-
- private:
-  const state::Object& object(state::Id id) const;
-  Access access_of(const state::Object& memory) const;
-  Argument describe(const state::Argument& argument, bool is_buffer);
-  BufferView view_of_buffer(const state::Object& memory);
-  ImageView view_of_image(const state::Object& memory);
-  void count(const state::Object& memory);
-
-  const state::Context& context_;
-  Launch launch_;
-  std::map<const state::Object*, std::size_t> buffers_;  // To their indexes in launch_.
-  std::map<const state::Object*, std::size_t> images_;
-  std::uint64_t bytes_ = 0;
+// A launch with all its contents omitted, and the context's objects that have them.
+struct LaunchOutline {
+  Launch launch;
+  std::map<MemoryIndex, state::Object> sources;
 };
+
+// Picks out of a context what one launch uses. `takes_buffer` says which parameters are buffers. Throws Error
+// if a capsule cannot hold the launch.
+LaunchOutline outline_of(const state::Context& context, const state::Launch& launch,
+                         const std::vector<bool>& takes_buffer);
 
 state::Shape shape_of(const Image& image);
 
@@ -46,7 +29,7 @@ struct LaunchState {
   state::Launch launch;
 };
 
-// The result points into the contents of `launch`, which must outlive it.
+// The result points into the contents of `launch`, which must outlive it. Omitted contents are null.
 LaunchState to_state(const Launch& launch);
 
 }  // namespace bulkhead::capsule

@@ -1,14 +1,17 @@
 #include "recovery/capture.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <map>
 
 #include "capsule/headers.h"
+#include "capsule/omission.h"
 #include "capsule/state.h"
 #include "capsule/store.h"
 #include "model/objects/snapshot.h"
 #include "model/replay/replayer.h"
 #include "model/runtime/runtime.h"
+#include "os/available_memory.h"
 #include "settings/settings.h"
 
 namespace bulkhead::recovery {
@@ -18,6 +21,10 @@ using Origin = state::Recipe::Origin;
 
 // A launch before the guilty one ended once, so this only keeps a broken scratch worker from hanging us.
 constexpr std::chrono::minutes kCaptureTimeout{5};
+
+// What a worker takes beside the context's objects: the driver, its compiler and staging.
+constexpr std::uint64_t kScratchWorkerBytes = std::uint64_t{256} << 20;
+constexpr std::chrono::seconds kTimeToFreeMemory{5};
 
 // The last step that applies to the device.
 state::BuildStep step_for(const state::Recipe& recipe, state::DeviceIndex device) {
@@ -79,61 +86,166 @@ std::vector<bool> buffer_parameters(const model::KernelEntry& kernel) {
   return is_buffer;
 }
 
-std::string read_contents(model::Replayer& replayer, const state::Object& memory) {
-  std::string bytes;
-  bytes.reserve(memory.shape.bytes());
-  replayer.read(model::box_of(memory, true), [&](std::string_view part) { bytes += part; });
-  return bytes;
+bool has_own_memory(const state::Record& record) {
+  const auto* image = std::get_if<state::ImageRecord>(&record);
+  return image != nullptr ? image->parent == state::Id::kNone
+                          : std::holds_alternative<state::BufferRecord>(record);
 }
 
-void attach_capsule(report::Report& report, const std::function<capsule::Capsule()>& make) {
+void advise(report::Report& report, const std::string& advice) {
+  report.advice += (report.advice.empty() ? "" : "; ") + advice;
+}
+
+using CapsuleSaver = std::function<std::filesystem::path(const capsule::Store&, capsule::Capsule&)>;
+
+void attach_capsule(report::Report& report, const std::function<capsule::Capsule()>& make,
+                    const CapsuleSaver& save) {
   if (settings::current().no_capsules) return;
   std::string doing = "no capsule was saved";
   try {
     const capsule::Store store(settings::current().capsule_dir);
-    const capsule::Capsule capsule = make();
+    capsule::Capsule capsule = make();
     doing += " in " + store.folder().string() + " (--capsule-dir chooses another folder)";
-    report.capsule = store.save(capsule);
+    report.capsule = save(store, capsule);
   } catch (const std::exception& error) {
-    report.advice += (report.advice.empty() ? "" : "; ") + doing + ": " + error.what();
+    advise(report, doing + ": " + error.what());
   }
 }
+
+// Saves a launch with as much of its contents as the limit, the disk and the memory allow.
+class LaunchCapture {
+ public:
+  LaunchCapture(model::Runtime& runtime, const ReplaySource& replay, report::Report& report)
+      : runtime_(runtime), replay_(replay), report_(report) {}
+
+  // A capsule with all contents omitted.
+  capsule::Capsule outline(const model::Command& guilty) {
+    guilty_ = &guilty;
+    const state::Recipe& recipe = guilty.desc().kernel->executable().recipe();
+    capsule::Capsule capsule = capsule_for(runtime_, recipe, guilty.queue().device(), report_);
+    note_time_limit(capsule, settings::current().timeout);
+    objects_ = model::describe(runtime_);
+    capsule::LaunchOutline outline = capsule::outline_of(
+        objects_, std::get<state::Launch>(guilty.desc().operation), buffer_parameters(*guilty.desc().kernel));
+    // With no contents to omit, the capsule passes for whole. A replay throws if there is state that it
+    // lacks.
+    if (outline.sources.empty() && may_have_hidden_state(recipe)) runtime_.lifecycle().recycle(replay_());
+    capsule.launch = std::move(outline.launch);
+    sources_ = std::move(outline.sources);
+    return capsule;
+  }
+
+  std::filesystem::path save(const capsule::Store& store, capsule::Capsule& capsule) {
+    capsule::Launch& launch = capsule.launch.value();
+    launch.omitted_because = "a capsule holds at most 1 GiB";
+    const capsule::MemorySet kept =
+        capsule::smallest_within(capsule::kMaxContentsBytes, capsule::omitted_from(launch), launch);
+    if (!kept.empty()) {
+      try {
+        require_room(store, capsule::size_of(kept, launch));
+        return save_from_replay(store, capsule, kept);
+      } catch (const capsule::Error& error) {
+        launch.omitted_because = std::string("they could not be written (") + error.what() + ")";
+      } catch (const std::exception& error) {
+        launch.omitted_because = error.what();
+      }
+    }
+    return save_and_advise(store, capsule, {});
+  }
+
+ private:
+  // Such as program-scope variables or SVM.
+  bool may_have_hidden_state(const state::Recipe& recipe) const {
+    return !runtime_.binding().tied_because().empty() || recipe.record.needs_saving();
+  }
+
+  void require_room(const capsule::Store& store, std::uint64_t contents) const {
+    const capsule::Store::Space space = store.space();
+    if (contents > space.free_bytes) {
+      throw std::runtime_error("the capsule folder has only " + settings::size_text(space.free_bytes) +
+                               " free (--capsule-dir chooses another)");
+    }
+    const std::uint64_t needed = memory_for_replay() + (space.is_memory ? contents : 0);
+    // A worker that faulted gives its memory back only as it ends.
+    if (const auto worker = runtime_.binding().shared_connection();
+        worker && report_.kind != report::Kind::kOverflow && needed > os::available_memory())
+      worker->worker().exit()->await(kTimeToFreeMemory);
+    if (const std::uint64_t available = os::available_memory(); needed > available) {
+      throw std::runtime_error("saving them takes " + settings::size_text(needed) + " of memory, and " +
+                               settings::size_text(available) + " is available");
+    }
+  }
+
+  // The scratch worker has the whole context, not only what the launch uses.
+  std::uint64_t memory_for_replay() const {
+    const bool is_in_host_memory = std::ranges::any_of(runtime_.devices(), [](const auto& device) {
+      return wire::value_in<cl_bool>(device->answers(), CL_DEVICE_HOST_UNIFIED_MEMORY) != CL_FALSE;
+    });
+    std::uint64_t bytes = kScratchWorkerBytes;
+    for (const state::Object& object : objects_.objects) {
+      if (is_in_host_memory && has_own_memory(*object.record)) bytes += object.shape.bytes();
+    }
+    return bytes;
+  }
+
+  std::filesystem::path save_from_replay(const capsule::Store& store, const capsule::Capsule& capsule,
+                                         const capsule::MemorySet& kept) {
+    std::shared_ptr<supervisor::Connection> connection = replay_();
+    model::Replayer replayer(*connection, settings::current().timeout.value_or(kCaptureTimeout));
+    for (const model::Command* command : runtime_.scheduler().graph().in_flight()) {
+      if (command == guilty_) break;
+      if (const std::optional<model::Step> step = command->as_step()) replayer.play(*step);
+    }
+    const auto read = [&](capsule::MemoryIndex memory, const std::function<void(std::string_view)>& append) {
+      replayer.read(model::box_of(sources_.at(memory), true), append);
+    };
+    std::filesystem::path saved = save_and_advise(store, capsule, {kept, read});
+    try {
+      replayer.finish();
+      runtime_.lifecycle().recycle(std::move(connection));
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+      // The capsule is saved, and only the scratch worker is lost.
+    }
+    return saved;
+  }
+
+  std::filesystem::path save_and_advise(const capsule::Store& store, const capsule::Capsule& capsule,
+                                        const capsule::StreamedContents& streamed) {
+    std::filesystem::path saved = store.save(capsule, streamed);
+    if (const auto omission = capsule::omission_in(capsule, streamed.memories))
+      advise(report_, capsule::describe(*omission));
+    return saved;
+  }
+
+  model::Runtime& runtime_;
+  const ReplaySource& replay_;
+  report::Report& report_;
+  const model::Command* guilty_ = nullptr;
+  state::Context objects_;
+  std::map<capsule::MemoryIndex, state::Object> sources_;
+};
 
 }  // namespace
 
 void capture_build(const model::Runtime& runtime, const state::Recipe& recipe, report::Report& report) {
-  attach_capsule(report, [&] {
-    const std::vector<state::DeviceIndex>& devices =
-        recipe.steps.empty() ? recipe.devices : recipe.steps.back().devices;
-    capsule::Capsule capsule = capsule_for(runtime, recipe, devices.empty() ? 0 : devices.front(), report);
-    note_time_limit(capsule, settings::current().build_timeout);
-    return capsule;
-  });
+  attach_capsule(
+      report,
+      [&] {
+        const std::vector<state::DeviceIndex>& devices =
+            recipe.steps.empty() ? recipe.devices : recipe.steps.back().devices;
+        capsule::Capsule capsule =
+            capsule_for(runtime, recipe, devices.empty() ? 0 : devices.front(), report);
+        note_time_limit(capsule, settings::current().build_timeout);
+        return capsule;
+      },
+      [](const capsule::Store& store, const capsule::Capsule& capsule) { return store.save(capsule); });
 }
 
 void capture_launch(model::Runtime& runtime, const std::function<const model::Command&()>& find,
                     const ReplaySource& replay, report::Report& report) {
-  attach_capsule(report, [&] {
-    const model::Command& guilty = find();
-    capsule::Capsule capsule =
-        capsule_for(runtime, guilty.desc().kernel->executable().recipe(), guilty.queue().device(), report);
-    note_time_limit(capsule, settings::current().timeout);
-    const state::Context objects = model::describe(runtime);
-    capsule::LaunchBuilder builder(objects, std::get<state::Launch>(guilty.desc().operation),
-                                   buffer_parameters(*guilty.desc().kernel));
-
-    std::shared_ptr<supervisor::Connection> connection = replay();
-    model::Replayer replayer(*connection, settings::current().timeout.value_or(kCaptureTimeout));
-    for (const model::Command* command : runtime.scheduler().graph().in_flight()) {
-      if (command == &guilty) break;
-      if (const std::optional<model::Step> step = command->as_step()) replayer.play(*step);
-    }
-    capsule.launch = std::move(builder).with_contents(
-        [&](const state::Object& memory) { return read_contents(replayer, memory); });
-    replayer.finish();
-    runtime.lifecycle().recycle(std::move(connection));
-    return capsule;
-  });
+  LaunchCapture capture(runtime, replay, report);
+  attach_capsule(
+      report, [&] { return capture.outline(find()); }, std::bind_front(&LaunchCapture::save, &capture));
 }
 
 }  // namespace bulkhead::recovery

@@ -19,6 +19,7 @@ using ReplaySource = std::function<std::shared_ptr<supervisor::Connection>()>;
 void capture_build(const model::Runtime& runtime, const state::Recipe& recipe, report::Report& report);
 
 // `find` gives the launch, which is in flight. The state before it is made again on a scratch worker.
+// Contents that are too large, or cannot be made again, are left out, and the advice says so.
 void capture_launch(model::Runtime& runtime, const std::function<const model::Command&()>& find,
                     const ReplaySource& replay, report::Report& report);
 

@@ -131,6 +131,15 @@ TEST_F(Capture, KeepsImagesAndSamplers) {
   EXPECT_THAT(run(bulkhead_command({"replay", report["capsule"]})).out, HasSubstr("SIGSEGV")) << report;
 }
 
+TEST_F(Capture, KeepsAnImagesSizeWhenItsPixelsCannotBeHad) {
+  REQUIRE_POCL();
+  const Report report = report_of(crash_with_an_image(), {"--recover", "off"});
+  EXPECT_THAT(report["advice"], HasSubstr("omits the contents of arguments 0, 2 (1 KiB): recovery is off"));
+  const capsule::Image image = capsule::load(report["capsule"]).launch.value().images.at(0);
+  EXPECT_TRUE(image.omitted);
+  EXPECT_EQ(image.layers, 3U);
+}
+
 TEST_F(Capture, SavesACrashingBuild) {
   const capsule::Capsule capsule = capsule::load(report_of(crash_the_compiler_for_a_capsule())["capsule"]);
   EXPECT_FALSE(capsule.launch);
@@ -150,7 +159,6 @@ TEST_F(Capture, SaysWhyThereIsNoCapsule) {
   write_file(path("file"), "");
   EXPECT_THAT(report_of(wild_scatter_, {"--capsule-dir", "file/folder"})["advice"],
               HasSubstr("--capsule-dir"));
-  EXPECT_THAT(report_of(crash_with_an_image(), {"--recover", "off"})["advice"], HasSubstr("recovery is off"));
   EXPECT_EQ(report_of(wild_scatter_, {"--no-capsules"})["capsule"], "");
   EXPECT_FALSE(std::filesystem::exists(path("state/bulkhead")));
 }
