@@ -22,7 +22,9 @@ class Tally:
             self.missed_runs += 1
             return
         self.runs += 1
-        self.right_endings += run.ending is Ending.RIGHT
+        self.right_endings += (
+            run.survived
+        )  # A program that carries on without its lost context does not count.
         self.kills += run.kills
         self.survived += run.kills * run.survived
         if run.ending is Ending.WRONG:

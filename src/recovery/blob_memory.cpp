@@ -15,7 +15,7 @@ namespace {
 // Less than this is no threat to any job.
 constexpr std::size_t kWorthWatching = std::size_t{4} << 20;
 // A process may have only 65,530 mappings.
-constexpr std::size_t kMostBlocks = 8192;
+constexpr std::size_t kMostBlocks = 4096;
 constexpr std::chrono::seconds kLongestIdle{10};
 constexpr std::size_t kSpillChunk = std::size_t{16} << 20;
 

@@ -31,7 +31,8 @@ class BlobMemory {
   // What a request for `bytes` takes.
   static std::size_t size_class(std::size_t bytes);
 
-  // Null past the limit. Idle blocks are kept only while all blocks together stay under `ceiling`.
+  // Null past the limit, or when there are too many blocks. Idle blocks are kept only while all blocks
+  // together stay under `ceiling`.
   std::shared_ptr<char> take(std::size_t bytes, std::size_t ceiling);
   // Nothing will write the block that starts here again, so it may be moved to disk.
   void seal(const char* data);

@@ -60,12 +60,14 @@ std::shared_ptr<state::Blob> BlobStore::allocate(std::size_t bytes) {
   const bool is_small = bytes < BlobMemory::kSmallestBlock;
   const std::size_t size = is_small ? bytes : BlobMemory::size_class(bytes);
   if (bytes >= kSmallestSpill && !is_within_budget(size)) return on_disk(bytes, Reason::kOverBudget);
-  if (is_small)
-    return counted({new char[bytes], std::default_delete<char[]>()}, bytes, &Totals::on_heap,
-                   size);  // NOLINT(modernize-avoid-c-arrays)
-  std::shared_ptr<char> block = BlobMemory::instance().take(bytes, budget_);
-  return block ? counted(std::move(block), bytes, &Totals::in_blocks, size)
-               : on_disk(bytes, Reason::kShortOfMemory);
+  if (!is_small) {
+    BlobMemory& memory = BlobMemory::instance();
+    if (std::shared_ptr<char> block = memory.take(bytes, budget_))
+      return counted(std::move(block), bytes, &Totals::in_blocks, size);
+    if (memory.room() < size) return on_disk(bytes, Reason::kShortOfMemory);
+  }
+  return counted({new char[bytes], std::default_delete<char[]>()}, bytes, &Totals::on_heap,
+                 bytes);  // NOLINT(modernize-avoid-c-arrays)
 }
 
 bool BlobStore::may_spill(Reason reason) const {

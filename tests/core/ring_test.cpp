@@ -84,7 +84,7 @@ TEST(Codec, DamagedNoticesAreRefusedOrReadWithinBounds) {
 
 TEST(Codec, AReusedRequestKeepsNothingOfTheLast) {
   const state::Launch first{
-      Id{1}, {{Argument::Form::kBytes, {}, 0, "abcd"}, {}}, {5}, 2, Size3{1, 2, 3}, Size3{4, 5, 6}};
+      Id{1}, {{state::Argument::Form::kBytes, {}, 0, "abcd"}, {}}, {5}, 2, Size3{1, 2, 3}, Size3{4, 5, 6}};
   Decoder decoder;
   CallId call{};
   Request request;

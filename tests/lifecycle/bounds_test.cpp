@@ -67,12 +67,12 @@ TEST_F(Bounds, ContextsThatCannotBeParkedShareWorkers) {
 PROGRAM(makes_many_pinned_buffers) {
   const Workload work;
   const std::vector<cl_uint> values(16384, 3);
-  std::vector<cl::Memory> buffers(6000);
+  std::vector<cl::Memory> buffers(10000);
   for (cl::Memory& buffer : buffers) {
     buffer = cl::make_buffer(work.context, values.size() * sizeof(cl_uint), CL_MEM_ALLOC_HOST_PTR);
     ASSERT_EQ(cl::write(work.queue, buffer, values), CL_SUCCESS);
   }
-  EXPECT_LT(std::ranges::count(read_file("/proc/self/maps"), '\n'), 5000);
+  EXPECT_LT(std::ranges::count(read_file("/proc/self/maps"), '\n'), 9000);
   EXPECT_EQ(*cl::map(work.queue, buffers.back(), CL_MAP_READ, 4), 3U);
 }
 

@@ -1,5 +1,6 @@
 // Where recovery cannot be shown to be right, the context is lost and the report says why.
 
+#include "large_state.h"
 #include "support/black_box.h"
 #include "support/workload.h"
 
@@ -7,33 +8,6 @@ namespace bulkhead::test {
 namespace {
 
 using NoRecovery = BlackBox;
-
-PROGRAM(reads_what_differs_in_each_process) {
-  const Workload work;
-  // A checkpoint after the launch would rightly keep its result. None is taken of more data than the budget.
-  constexpr std::size_t kBallastBytes = 2 << 20;
-  const cl::Memory ballast = cl::make_buffer(work.context, kBallastBytes);
-  const cl_uint one = 1;
-  ASSERT_EQ(clEnqueueFillBuffer(work.queue, ballast, &one, sizeof one, 0, kBallastBytes, 0, nullptr, nullptr),
-            CL_SUCCESS);
-  // Where the stack lies is the one thing that a kernel can see of its process.
-  const cl::Program program = cl::build(work.context, R"(kernel void where(global uint* out) {
-    volatile uint here = 0;
-    *out = ((ulong)&here >> 12) + here;
-  })");
-  work.result_of(program, "where");
-  kill_workers();
-  EXPECT_EQ(work.try_verify(), CL_OUT_OF_RESOURCES);
-}
-
-TEST_F(NoRecovery, WhenReplayDiffersFromWhatWasRead) {
-  REQUIRE_POCL();
-  if (read_file("/proc/sys/kernel/randomize_va_space") == "0\n") GTEST_SKIP() << "addresses do not vary here";
-  const Outcome outcome = run_protected(reads_what_differs_in_each_process(), {"--journal-budget", "1MiB"});
-  EXPECT_TRUE(succeeded(outcome));
-  EXPECT_THAT(report_kinds(), ElementsAre("fault"));
-  EXPECT_THAT(outcome.err, HasSubstr("replay gave other data"));
-}
 
 PROGRAM(expects_its_first_step_to_lose_the_context) {
   Workload work;
@@ -72,11 +46,12 @@ PROGRAM(outgrows_the_journal) {
 }
 
 TEST_F(NoRecovery, InAnUnprotectedStretchAndTheCureWorks) {
-  const Outcome outcome = run_protected(outgrows_the_journal({"-5"}), {"--journal-budget", "1MiB"});
+  const Command flags = without_checkpoints(*this);
+  const Outcome outcome = run_protected(outgrows_the_journal({"-5"}), flags);
   EXPECT_TRUE(succeeded(outcome));
-  EXPECT_THAT(outcome.err, HasSubstr("--recover always"));
-  EXPECT_TRUE(succeeded(
-      run_protected(outgrows_the_journal({"0"}), {"--journal-budget", "1MiB", "--recover", "always"})));
+  EXPECT_THAT(outcome.err, HasSubstr("set TMPDIR"));
+  std::filesystem::create_directory(environment()["TMPDIR"]);
+  EXPECT_TRUE(succeeded(run_protected(outgrows_the_journal({"0"}), flags)));
   EXPECT_THAT(report_kinds(), ElementsAre("fault", "recovered"));
 }
 

@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "large_state.h"
 #include "support/black_box.h"
 #include "support/workload.h"
 
@@ -11,24 +12,8 @@ namespace {
 class ReplayChecks : public BlackBox {
  protected:
   Outcome run_without_checkpoints(const Command& command) {
-    return run_protected(command, {"--journal-budget", "1MiB"});
+    return run_protected(command, without_checkpoints(*this));
   }
-};
-
-// No checkpoint is taken of more data than the budget, so a recovery replays all commands.
-struct Uncheckpointed : Workload {
-  Uncheckpointed() {
-    const cl_uint one = 1;
-    cl::check(clEnqueueFillBuffer(queue, ballast, &one, sizeof one, 0, kBallastBytes, 0, nullptr, nullptr),
-              "filling");
-  }
-
-  void* map_later(cl_mem mapped, cl_map_flags flags, std::size_t offset, std::size_t bytes) const {
-    return cl::create(clEnqueueMapBuffer, queue, mapped, CL_FALSE, flags, offset, bytes, 0, nullptr, nullptr);
-  }
-
-  static constexpr std::size_t kBallastBytes = 2 << 20;
-  cl::Memory ballast = cl::make_buffer(context, kBallastBytes);
 };
 
 PROGRAM(looks_through_a_map_for_writing) {
@@ -127,6 +112,8 @@ PROGRAM(prints_from_two_queues) {
   }
   for (const int moment : {30, 90, 150}) {
     ASSERT_EQ(cl::wait_for(events[moment]), CL_SUCCESS);
+    // The launch may have ended before the last kill, and then only this waits for a new worker.
+    cl::make_buffer(work.context, 4);
     kill_workers();
   }
   EXPECT_EQ(clFinish(work.queue), CL_SUCCESS);

@@ -1,0 +1,175 @@
+// Checkpoints of large state, with default flags. On PoCL the test driver poses as a GPU, which gets them in
+// the background.
+
+#include <deque>
+
+#include "large_state.h"
+
+namespace bulkhead::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+class Checkpoints : public BlackBox {
+ protected:
+  void use_a_gpu(Environment misbehaviour = {}) {
+    misbehaviour["TEST_DRIVER_GPU"] = "1";
+    if (on_pocl()) use_test_driver(misbehaviour);
+  }
+  Outcome run_traced(const Command& command) { return run_protected(command, {"--trace", "trace.json"}); }
+};
+
+// A second drain shows that the first one's checkpoint has been taken up.
+void advance_until(LargeState& state, const std::string& slice) {
+  const std::size_t before = slices_named(slice);
+  ASSERT_TRUE(eventually([&] {
+    state.advance_for(20ms);
+    return slices_named(slice) >= before + 2;
+  }));
+}
+
+PROGRAM(is_killed_before_and_after_checkpoints) {
+  LargeState state({70 * kMiB, 4, 3 * kMiB + 12, 4000, 9 * kMiB});
+  state.advance();
+  kill_workers();
+  advance_until(state, arguments.at(0));
+  kill_workers();
+  state.expect_intact();
+}
+
+TEST_F(Checkpoints, ProtectLargeStateFromTheFirstLaunch) {
+  EXPECT_TRUE(succeeded(run_traced(is_killed_before_and_after_checkpoints({"checkpoint"}))));
+  EXPECT_THAT(report_kinds(), ElementsAre("recovered", "recovered"));
+  EXPECT_EQ(slices_named("unprotected", path("trace.json")), 0);
+}
+
+TEST_F(Checkpoints, AreDrainedBesideTheProgramOnAGpu) {
+  use_a_gpu();
+  EXPECT_TRUE(succeeded(run_traced(is_killed_before_and_after_checkpoints({"drain"}))));
+  EXPECT_THAT(report_kinds(), ElementsAre("recovered", "recovered"));
+}
+
+PROGRAM(has_an_image_in_its_checkpoint) {
+  LargeState state({3 * kMiB});
+  constexpr std::array<std::size_t, 3> kCorner{};
+  constexpr std::array<std::size_t, 3> kExtent{333, 77, 1};
+  const cl_image_format format{CL_RGBA, CL_UNSIGNED_INT8};
+  const cl_image_desc shape{
+      .image_type = CL_MEM_OBJECT_IMAGE2D, .image_width = kExtent[0], .image_height = kExtent[1]};
+  const cl::Memory image(
+      cl::create(clCreateImage, state.context, CL_MEM_READ_WRITE, &format, &shape, nullptr));
+  std::vector<cl_uint> pixels(kExtent[0] * kExtent[1]);
+  std::iota(pixels.begin(), pixels.end(), 5);
+  ASSERT_EQ(clEnqueueWriteImage(state.queue, image, CL_TRUE, kCorner.data(), kExtent.data(), 0, 0,
+                                pixels.data(), 0, nullptr, nullptr),
+            CL_SUCCESS);
+  advance_until(state, "drain");
+  kill_workers();
+  std::vector<cl_uint> read(pixels.size());
+  ASSERT_EQ(clEnqueueReadImage(state.queue, image, CL_TRUE, kCorner.data(), kExtent.data(), 0, 0, read.data(),
+                               0, nullptr, nullptr),
+            CL_SUCCESS);
+  EXPECT_TRUE(read == pixels);
+  state.expect_intact();
+}
+
+TEST_F(Checkpoints, InTheBackgroundHoldImages) {
+  use_a_gpu();
+  EXPECT_TRUE(succeeded(run_traced(has_an_image_in_its_checkpoint())));
+}
+
+PROGRAM(is_killed_as_drains_begin) {
+  LargeState state({48 * kMiB, 8 * kMiB});
+  for (int kill = 0; kill < 3; ++kill) {
+    const auto is_draining = [] {
+      return std::ranges::any_of(
+          std::filesystem::directory_iterator("/proc/self/task"),
+          [](const auto& thread) { return read_file(thread.path() / "comm") == "bulkhead-drain\n"; });
+    };
+    while (!is_draining()) state.advance_for(1ms);
+    kill_workers();
+    state.advance_for(1ms);
+  }
+  state.expect_intact();
+}
+
+TEST_F(Checkpoints, ThatAKillCutsShortAreLeftOut) {
+  use_a_gpu();
+  EXPECT_TRUE(succeeded(run_protected(is_killed_as_drains_begin())));
+  EXPECT_THAT(report_kinds(), AllOf(SizeIs(3), Each("recovered")));
+}
+
+// The device has room for the state and its copy, or for the state and one temporary buffer.
+void take_all_the_room(const Workload& work) {
+  const cl::Memory temporary = cl::make_buffer(work.context, 40 * kMiB);
+}
+
+PROGRAM(wants_the_memory_of_the_copy) {
+  LargeState state({32 * kMiB});
+  const Workload neighbour;
+  ASSERT_TRUE(eventually([&] {
+    for (int round = 0; round < 5; ++round) {
+      state.advance_for(1ms);
+      take_all_the_room(arguments.at(0) == "itself" ? state : neighbour);
+      neighbour.verify();  // Its worker has released the buffer by now.
+    }
+    return slices_named("drain") >= 2;
+  }));
+  kill_workers();
+  state.expect_intact();
+}
+
+TEST_F(Checkpoints, GiveWayWhenAContextWantsTheDevicesMemory) {
+  REQUIRE_POCL();
+  use_a_gpu({{"TEST_DRIVER_MAX_MEMORY", std::to_string(80 * kMiB)}});
+  for (const char* who : {"itself", "another"}) {
+    EXPECT_TRUE(succeeded(run_traced(wants_the_memory_of_the_copy({who})))) << who;
+    EXPECT_EQ(slices_named("park", path("trace.json")), 0) << who;
+    std::filesystem::remove(path("trace.json"));
+  }
+}
+
+TEST_F(Checkpoints, AreTakenInPlaceOnAFullDevice) {
+  REQUIRE_POCL();
+  use_a_gpu({{"TEST_DRIVER_MAX_MEMORY", std::to_string(90 * kMiB)}});
+  EXPECT_TRUE(succeeded(run_traced(is_killed_before_and_after_checkpoints({"checkpoint"}))));
+  EXPECT_THAT(report_kinds(), ElementsAre("recovered", "recovered"));
+  EXPECT_EQ(slices_named("drain", path("trace.json")), 0);
+}
+
+PROGRAM(always_has_a_launch_in_flight) {
+  LargeState state({8 * kMiB});
+  std::deque<cl::Event> rounds;
+  const auto deadline = std::chrono::steady_clock::now() + kDeadline;
+  while (state.rounds % 64 != 0 || slices_named("checkpoint") < 2) {
+    ASSERT_LT(std::chrono::steady_clock::now(), deadline);
+    state.advance();
+    cl_event done = nullptr;
+    ASSERT_EQ(clEnqueueMarkerWithWaitList(state.queue, 0, nullptr, &done), CL_SUCCESS);
+    rounds.emplace_back(done);
+    if (rounds.size() < 200) continue;
+    ASSERT_EQ(cl::wait_for(rounds.front()), CL_SUCCESS);
+    rounds.pop_front();
+  }
+  kill_workers();
+  state.expect_intact();
+}
+
+TEST_F(Checkpoints, AreTakenOfAProgramThatIsNeverQuiet) {
+  EXPECT_TRUE(succeeded(run_traced(always_has_a_launch_in_flight())));
+}
+
+PROGRAM(makes_no_more_calls) {
+  LargeState state({8 * kMiB});
+  const std::size_t before = slices_named("checkpoint");
+  state.advance();
+  clFlush(state.queue);
+  EXPECT_TRUE(eventually([&] { return slices_named("checkpoint") > before; }));
+  kill_workers();
+  state.expect_intact();
+}
+
+TEST_F(Checkpoints, UseIdleTime) { EXPECT_TRUE(succeeded(run_traced(makes_no_more_calls()))); }
+
+}  // namespace
+}  // namespace bulkhead::test
