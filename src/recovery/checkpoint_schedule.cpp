@@ -46,13 +46,13 @@ CheckpointCost CheckpointSchedule::estimate(const CheckpointWork& work) const {
           corrected(modelled.drain, last.modelled.drain, last.measured.drain)};
 }
 
-Duration CheckpointSchedule::interval(const CheckpointWork& work) const {
+Duration CheckpointSchedule::interval(const CheckpointWork& work, bool may_vary) const {
   const CheckpointCost cost = estimate(work);
   const Duration unnoticed = std::max(cost.pause * kIntervalPerPause, cost.drain * kIntervalPerDrain);
   // A disk is shared with the program, and wears.
   const Duration for_disk = work.is_to_disk ? cost.drain * kIntervalPerDrain : Duration::zero();
-  return std::max({kShortestInterval, std::min(kLongestWantedInterval, unnoticed), for_disk,
-                   std::chrono::duration_cast<Duration>(cost.pause / share_)});
+  return std::max({kShortestInterval, std::min(kLongestWantedInterval / (may_vary ? 2 : 1), unnoticed),
+                   for_disk, std::chrono::duration_cast<Duration>(cost.pause / share_)});
 }
 
 void CheckpointSchedule::note(const CheckpointWork& work, const CheckpointCost& measured) {

@@ -38,7 +38,8 @@ class CheckpointSchedule {
   explicit CheckpointSchedule(double share) : share_(share) {}
 
   CheckpointCost estimate(const CheckpointWork& work) const;
-  os::Clock::duration interval(const CheckpointWork& work) const;
+  // Where results `may_vary`, a recovery may have to replay several times.
+  os::Clock::duration interval(const CheckpointWork& work, bool may_vary = false) const;
   void note(const CheckpointWork& work, const CheckpointCost& measured);
 
  private:

@@ -17,6 +17,8 @@ using settings::Recover;
 // These leave a margin below 5% and 15%.
 constexpr double kShareOnAccelerator = 0.04;
 constexpr double kShareOnCpu = 0.12;
+constexpr double kShareForRareReads = 0.015;
+constexpr double kShareForRareReadsOnCpu = 0.03;
 constexpr std::size_t kSmallestChargedTransfer = std::size_t{64} << 10;
 // A build takes long anyway, so a checkpoint before one may take this long.
 constexpr std::chrono::milliseconds kPauseBeforeBuild{200};
@@ -48,6 +50,9 @@ Journal::Journal(model::Runtime& runtime)
       store_(settings::current()),
       time_(runtime.profile().has(drivers::kUsesHostCores) ? kShareOnCpu : kShareOnAccelerator,
             os::Clock::now()),
+      rare_reads_(
+          runtime.profile().has(drivers::kUsesHostCores) ? kShareForRareReadsOnCpu : kShareForRareReads,
+          os::Clock::now()),
       checkpointer_(runtime, store_),
       budget_(std::min(kFirstBudget, settings::current().journal_budget.value_or(SIZE_MAX))),
       longest_log_(budget_ / 4) {
@@ -172,12 +177,15 @@ void Journal::record(model::Step&& step) {
     if (const auto* program = std::get_if<state::ProgramRecord>(created->record.get()))
       has_atomics_ = has_atomics_ || mentions_atomics(program->recipe);
   }
+  if (const auto* released = std::get_if<model::Released>(&step)) rare_reads_.forget(released->id);
   if (!is_recording()) return;
   if (!give_back_) watch_memory();
   ++progress_;
-  if (const auto* recorded = std::get_if<model::RecordedTransfer>(&step);
-      recorded != nullptr && recorded->data)
-    BlobStore::seal(recorded->data);
+  if (const auto* recorded = std::get_if<model::RecordedTransfer>(&step)) {
+    if (recorded->data) BlobStore::seal(recorded->data);
+    if (recorded->digest && has_atomics_)
+      rare_reads_.note_read(recorded->box.device.object, os::Clock::now());
+  }
   log_.add(std::move(step));
   keep_within_memory();
 }
@@ -201,11 +209,13 @@ void Journal::plan_checkpoint(os::Clock::time_point now, bool before_build) {
   if (is_stuck_) return;
   time_.earn(now);
   const os::Clock::duration pause = checkpointer_.schedule().estimate(work).pause;
-  const bool is_due = now - cut_time_ >= checkpointer_.schedule().interval(work) &&
+  const bool is_due = now - cut_time_ >= checkpointer_.schedule().interval(work, has_atomics_) &&
                       (mode_ == Recover::kAlways || time_.can_afford(pause));
   work.method = CheckpointWork::Method::kInPlace;
   if (before_build && checkpointer_.schedule().estimate(work).pause < kPauseBeforeBuild) {
     plan_ = Occasion::kBuild;
+  } else if (rare_reads_.call_for_checkpoint(pause, now)) {
+    plan_ = Occasion::kRareRead;
   } else if (is_due || is_overgrown()) {
     plan_ = is_due ? Occasion::kSchedule : Occasion::kLongLog;
   }
@@ -224,13 +234,15 @@ Urgency Journal::wants_checkpoint(bool quiet) {
   gaps_.update(now);
   if (checkpointer_.has_begun()) {
     if (!checkpointer_.can_end()) return Urgency::kNone;
-  } else if (!plan_) {
-    if (is_tied_ || (checkpoint_ && log_.steps().empty())) return Urgency::kNone;
-    if (now >= next_look_ || before_build || (is_overgrown() && !is_stuck_))
-      plan_checkpoint(now, before_build);
-    if (!plan_) return Urgency::kNone;
+    return is_overgrown() ? Urgency::kNow : Urgency::kSoon;
   }
-  return is_overgrown() ? Urgency::kNow : Urgency::kWhenQuiet;
+  if (is_tied_ || (checkpoint_ && log_.steps().empty())) return Urgency::kNone;
+  if (rare_reads_.take_news() || before_build ||
+      (!plan_ && (now >= next_look_ || (is_overgrown() && !is_stuck_))))
+    plan_checkpoint(now, before_build);
+  if (!plan_) return Urgency::kNone;
+  if (is_overgrown()) return Urgency::kNow;
+  return plan_ == Occasion::kRareRead ? Urgency::kSoon : Urgency::kWhenQuiet;
 }
 
 void Journal::checkpoint() {
@@ -242,6 +254,7 @@ void Journal::checkpoint() {
   const os::Clock::time_point now = os::Clock::now();
   log_.cut();
   output_.cut();
+  rare_reads_.note_cut();
   const std::optional<Checkpointer::Outcome> outcome = checkpointer_.begin(work);
   cut_time_ = now;
   is_draining_ = true;
@@ -250,6 +263,7 @@ void Journal::checkpoint() {
 
 void Journal::conclude(const Checkpointer::Outcome& outcome) {
   const bool was_forced = plan_ == Occasion::kLongLog;
+  if (plan_ == Occasion::kRareRead) rare_reads_.charge(outcome.pause);
   plan_.reset();
   if (!std::exchange(is_draining_, false)) return;
   if (!outcome.context) {

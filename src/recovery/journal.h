@@ -14,6 +14,7 @@
 #include "recovery/history.h"
 #include "recovery/kernel_output.h"
 #include "recovery/protection_gaps.h"
+#include "recovery/rare_reads.h"
 #include "recovery/step_log.h"
 #include "recovery/time_budget.h"
 #include "settings/settings.h"
@@ -58,7 +59,7 @@ class Journal {
 
  private:
   // Why a checkpoint is to be taken, or is being drained.
-  enum class Occasion : std::uint8_t { kSchedule, kLongLog, kBuild };
+  enum class Occasion : std::uint8_t { kSchedule, kLongLog, kBuild, kRareRead };
 
   // The journal runs while a checkpoint is drained, even if there is no earlier one.
   bool is_recording() const { return (checkpoint_ || is_draining_) && is_replayable(); }
@@ -81,6 +82,7 @@ class Journal {
   const settings::Recover mode_;
   BlobStore store_;
   TimeBudget time_;
+  RareReads rare_reads_;
   Checkpointer checkpointer_;
   ProtectionGaps gaps_;
   std::shared_ptr<std::function<void()>> give_back_;  // For BlobMemory to call.

@@ -96,6 +96,20 @@ TEST_F(Divergence, CanBeAccepted) {
   EXPECT_THAT(report["outcome"], AllOf(HasSubstr("a read of 16 bytes"), HasSubstr("accepted")));
 }
 
+PROGRAM(reads_once_what_atomics_may_vary) {
+  VaryingResult work;
+  const cl::Program counter = cl::build(work.context, "kernel void count(global int* n) { atomic_inc(n); }");
+  work.launch_and_read(0, true, 4);
+  ASSERT_EQ(work.status_after_kill(), CL_SUCCESS);
+  std::vector<cl_uint> other(1);
+  ASSERT_EQ(cl::read(work.queue, work.other, other), CL_SUCCESS);
+  EXPECT_EQ(other[0], work.values[0]);
+}
+
+TEST_F(Divergence, CannotComeFromARareReadBecauseACheckpointFollowsIt) {
+  EXPECT_TRUE(succeeded(run_protected(reads_once_what_atomics_may_vary())));
+}
+
 PROGRAM(reads_too_much_to_keep) {
   constexpr std::size_t kItems = 32768;
   VaryingResult work(kItems);

@@ -6,6 +6,7 @@
 #include "recovery/blob_memory.h"
 #include "recovery/checkpoint_schedule.h"
 #include "recovery/memory_limit.h"
+#include "recovery/rare_reads.h"
 #include "recovery/time_budget.h"
 
 namespace bulkhead::test {
@@ -53,6 +54,20 @@ TEST(CheckpointSchedule, KeepsToItsShareByWhatWasMeasured) {
   EXPECT_LT(schedule.interval(large), 2s) << "a slow start is no rate";
   schedule.note(large, {300ms, 1s});
   EXPECT_NEAR(std::chrono::duration<double>(schedule.interval(large)).count(), 10, 0.01);
+}
+
+TEST(RareReads, CallForACheckpointOnlyIfOneAfterEachCanBeAfforded) {
+  recovery::RareReads reads(0.01, kStart);
+  const auto calls_after = [&](state::Id memory, auto time) {
+    reads.note_cut();
+    reads.note_read(memory, kStart + time);
+    return reads.take_news() && reads.call_for_checkpoint(1ms, kStart + time);
+  };
+  EXPECT_TRUE(calls_after(state::Id{1}, 0ms));
+  EXPECT_FALSE(calls_after(state::Id{1}, 50ms));
+  EXPECT_TRUE(calls_after(state::Id{1}, 200ms));
+  reads.charge(1s);
+  EXPECT_FALSE(calls_after(state::Id{2}, 300ms));
 }
 
 TEST(MemoryLimit, LeavesTheJobAThirdAndLooksOftenWhenLittleIsLeft) {

@@ -16,7 +16,9 @@ bool CheckpointPause::should_hold(RecoveryPolicy::Urgency urgency, bool is_seria
                                   os::Clock::time_point now) {
   if (!wanted_since_) wanted_since_ = now;
   const bool is_urgent = urgency == RecoveryPolicy::Urgency::kNow;
-  if (now < next_try_ || (!is_urgent && now - *wanted_since_ < kWaitForQuiet)) return false;
+  if (now < next_try_ ||
+      (urgency == RecoveryPolicy::Urgency::kWhenQuiet && now - *wanted_since_ < kWaitForQuiet))
+    return false;
   if (is_serial) return true;
   if (!delaying_since_) delaying_since_ = now;
   if (now - *delaying_since_ < (is_urgent ? kMostPatience : patience_)) return true;

@@ -10,9 +10,10 @@ namespace bulkhead::model {
 
 // Decides when to hold new commands back, for a program that never lets its context become quiet by itself.
 //
-// With one in-order queue that costs nothing, since what is held could not have run yet. Otherwise it delays
-// independent work, and a running kernel may even be waiting for that work. So such a pause is given up when
-// it lasts, and tried again later with more patience.
+// Under kWhenQuiet the context first gets a while to do so. With one in-order queue a pause costs nothing,
+// since what is held could not have run yet. Otherwise it delays independent work, and a running kernel may
+// even be waiting for that work. So such a pause is given up when it lasts, and tried again later with more
+// patience. Under kNow it has the most patience at once.
 class CheckpointPause {
  public:
   // For a context that is not quiet, and wants a checkpoint. `is_serial` says that its commands can only run

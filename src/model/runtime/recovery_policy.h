@@ -10,9 +10,9 @@ namespace bulkhead::model {
 // under the compartment's lock.
 class RecoveryPolicy : public Recorder {
  public:
-  enum class Urgency : std::uint8_t { kNone, kWhenQuiet, kNow };
+  // CheckpointPause says how each has new commands held back, until the context is quiet.
+  enum class Urgency : std::uint8_t { kNone, kWhenQuiet, kSoon, kNow };
 
-  // kNow has new commands held back until the context is quiet, and so has kWhenQuiet if it lasts.
   virtual Urgency wants_checkpoint(bool quiet) = 0;
   // Takes a checkpoint, or begins or ends one that runs beside the program. Called while nothing is in
   // flight. Throws WorkerFailed.
