@@ -17,6 +17,19 @@ namespace {
 constexpr std::size_t kRingBlocks = 4;
 constexpr std::size_t kStreamAlignment = 256;
 
+// Pinning a new block takes about half a millisecond for each mebibyte, during the pause. So large blocks are
+// used only if they exist, or if the stream is so long that the pause is too.
+std::size_t block_size_for(std::size_t stream_bytes, const supervisor::Staging& staging) {
+  constexpr std::size_t kStreamPerNewBlock = 512;
+  const auto size_for = [&](std::size_t parts) {
+    return std::clamp(std::bit_ceil(stream_bytes / parts), os::kSmallestShare,
+                      supervisor::Staging::kLargestBlock);
+  };
+  std::size_t size = size_for(kRingBlocks);
+  while (size > size_for(kStreamPerNewBlock) && staging.spares(size) < kRingBlocks) size /= 2;
+  return size;
+}
+
 supervisor::Staging::Block take_block(supervisor::Connection& connection, std::size_t bytes) {
   std::optional<supervisor::Staging::Block> block = connection.memory().staging().take(bytes);
   if (!block) throw std::bad_alloc();
@@ -69,9 +82,7 @@ wire::CopyOnDevice BackgroundCheckpoint::list_objects() {
     position += (object.shape.bytes() + kStreamAlignment - 1) / kStreamAlignment * kStreamAlignment;
   }
   if (unsaved_.empty()) throw std::runtime_error("nothing has changed");
-  // As for a transfer of this size, whose staging blocks are likely to be pinned already.
-  block_bytes_ = std::clamp(std::bit_ceil(position / (2 * kRingBlocks)), os::kSmallestShare,
-                            supervisor::Staging::kLargestBlock);
+  block_bytes_ = block_size_for(position, connection_.memory().staging());
   return request;
 }
 

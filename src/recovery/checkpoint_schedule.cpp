@@ -55,8 +55,11 @@ Duration CheckpointSchedule::interval(const CheckpointWork& work, bool may_vary)
                    for_disk, std::chrono::duration_cast<Duration>(cost.pause / share_)});
 }
 
-void CheckpointSchedule::note(const CheckpointWork& work, const CheckpointCost& measured) {
+Duration CheckpointSchedule::note(const CheckpointWork& work, CheckpointCost measured) {
+  constexpr int kMostGrowth = 4;
+  measured.pause = std::min(measured.pause, kMostGrowth * std::max<Duration>(estimate(work).pause, 1ms));
   latest_.at(kind_of(work)) = {model_cost(work), measured};
+  return measured.pause;
 }
 
 }  // namespace bulkhead::recovery

@@ -40,7 +40,9 @@ class CheckpointSchedule {
   CheckpointCost estimate(const CheckpointWork& work) const;
   // Where results `may_vary`, a recovery may have to replay several times.
   os::Clock::duration interval(const CheckpointWork& work, bool may_vary = false) const;
-  void note(const CheckpointWork& work, const CheckpointCost& measured);
+  // Returns the pause as it was counted. One far above the estimate is likely to be chance, and counts only
+  // in part.
+  os::Clock::duration note(const CheckpointWork& work, CheckpointCost measured);
 
  private:
   struct Sample {

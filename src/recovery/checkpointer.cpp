@@ -117,7 +117,7 @@ Checkpointer::Outcome Checkpointer::end() {
 Checkpointer::Outcome Checkpointer::conclude(std::shared_ptr<const state::Context> context,
                                              os::Clock::duration drain) {
   if (context) {
-    schedule_.note(work_, {pause_, drain});
+    pause_ = schedule_.note(work_, {pause_, drain});
     if (work_.method == Method::kInBackground) rest_from_device_copies_ = kFirstRest;
   } else {
     next_attempt_ = os::Clock::now() + std::max<os::Clock::duration>(CheckpointSchedule::kShortestInterval,

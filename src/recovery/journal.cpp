@@ -22,6 +22,7 @@ constexpr double kShareForRareReadsOnCpu = 0.03;
 constexpr std::size_t kSmallestChargedTransfer = std::size_t{64} << 10;
 // A build takes long anyway, so a checkpoint before one may take this long.
 constexpr std::chrono::milliseconds kPauseBeforeBuild{200};
+constexpr std::chrono::seconds kWaitForCalls{5};
 // Reads are kept, to be put back if a replay differs. That is likely only with atomics.
 constexpr std::size_t kLargestKeptRead = std::size_t{64} << 10;
 constexpr std::size_t kLargestKeptReadWithAtomics = std::size_t{16} << 20;
@@ -209,7 +210,9 @@ void Journal::plan_checkpoint(os::Clock::time_point now, bool before_build) {
   if (is_stuck_) return;
   time_.earn(now);
   const os::Clock::duration pause = checkpointer_.schedule().estimate(work).pause;
-  const bool is_due = now - cut_time_ >= checkpointer_.schedule().interval(work, has_atomics_) &&
+  // A driver that is building may keep a checkpoint waiting.
+  const os::Clock::duration delay = runtime_.calls().empty() ? os::Clock::duration() : kWaitForCalls;
+  const bool is_due = now - cut_time_ - delay >= checkpointer_.schedule().interval(work, has_atomics_) &&
                       (mode_ == Recover::kAlways || time_.can_afford(pause));
   work.method = CheckpointWork::Method::kInPlace;
   if (before_build && checkpointer_.schedule().estimate(work).pause < kPauseBeforeBuild) {

@@ -70,6 +70,8 @@ class Staging {
 
   // Nothing while the budget is in use. Throws as SharedMemory::share() does.
   std::optional<Block> take(std::size_t bytes);
+  // How many blocks of that size, a power of two, it can give without making new ones.
+  std::size_t spares(std::size_t size) const { return blocks_->free.count(size); }
 
  private:
   struct FreeBlocks {

@@ -1,8 +1,9 @@
 #include "worker/device_copy.h"
 
+#include <sys/prctl.h>
+
 #include <algorithm>
 #include <chrono>
-#include <deque>
 
 #include "worker/objects.h"
 
@@ -12,8 +13,6 @@ namespace {
 constexpr std::size_t kSlabBytes = std::size_t{64} << 20;
 // Keeps a kernel that overruns a neighbouring buffer by a little from changing the checkpoint.
 constexpr std::size_t kSlabMargin = std::size_t{64} << 10;
-// Enough to keep the bus busy. The program's own reads may queue behind them.
-constexpr std::size_t kReadsInFlight = 2;
 constexpr std::chrono::microseconds kDrainPollInterval{20};
 
 CopyLock lock_for_copy() {
@@ -91,26 +90,21 @@ Real<cl_event> DeviceCopy::start_reading(std::size_t chunk) {
   return done;
 }
 
-// It polls, because a driver may hold a lock that launches need for as long as a call blocks.
+// One read at a time: NVIDIA's copy engine serves the program's transfers only when this queue is empty. And
+// it polls, because a driver may hold a lock that launches need for as long as a call blocks.
 void DeviceCopy::drain() {
+  prctl(PR_SET_TIMERSLACK, 1000);
   const std::size_t chunks = (slabs_.back().end() + block_bytes_ - 1) / block_bytes_;
-  std::deque<Real<cl_event>> reads;
   try {
-    for (std::size_t started = 0; !stopping_ && (started < chunks || !reads.empty());) {
-      const auto has_free_block = [&] { return started - ring_.emptied < blocks_.size(); };
-      if (started < chunks && reads.size() < kReadsInFlight && has_free_block()) {
-        reads.push_back(start_reading(started++));
-      } else if (reads.empty()) {
-        ring_.for_worker.sleep_unless([&] { return stopping_ || has_free_block(); },
-                                      std::chrono::milliseconds(10));
-      } else if (const cl_int status = status_of(reads.front().get()); status > CL_COMPLETE) {
-        std::this_thread::sleep_for(kDrainPollInterval);
-      } else {
-        check(status);
-        reads.pop_front();
-        ++ring_.filled;
-        ring_.for_client.ring();
-      }
+    for (std::size_t chunk = 0; chunk < chunks; ++chunk) {
+      const auto can_go_on = [&] { return stopping_ || chunk - ring_.emptied < blocks_.size(); };
+      while (!can_go_on()) ring_.for_worker.sleep_unless(can_go_on, std::chrono::milliseconds(10));
+      if (stopping_) break;
+      const Real<cl_event> read = start_reading(chunk);
+      while (status_of(read.get()) > CL_COMPLETE) std::this_thread::sleep_for(kDrainPollInterval);
+      check(status_of(read.get()));
+      ++ring_.filled;
+      ring_.for_client.ring();
     }
   } catch (
       const std::exception&) {  // NOLINT(bugprone-empty-catch): the client finds that chunks are missing.

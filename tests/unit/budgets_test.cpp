@@ -49,9 +49,11 @@ TEST(CheckpointSchedule, KeepsToItsShareByWhatWasMeasured) {
   const CheckpointWork small{.unsaved_bytes = 4 << 20, .method = CheckpointWork::Method::kInBackground};
   const CheckpointWork large{.unsaved_bytes = 32 * kGiB, .method = CheckpointWork::Method::kInBackground};
   EXPECT_EQ(schedule.interval(small), 100ms);
+  EXPECT_EQ(schedule.note(small, {15ms, 1ms}), 4ms) << "once may be chance";
   schedule.note(small, {15ms, 1ms});
   EXPECT_EQ(schedule.estimate(small).pause, 15ms);
   EXPECT_LT(schedule.interval(large), 2s) << "a slow start is no rate";
+  schedule.note(large, {300ms, 1s});
   schedule.note(large, {300ms, 1s});
   EXPECT_NEAR(std::chrono::duration<double>(schedule.interval(large)).count(), 10, 0.01);
 }
