@@ -2,8 +2,9 @@
 // the background.
 
 #include <deque>
+#include "support/large_state.h"
 
-#include "large_state.h"
+#include "support/large_state.h"
 
 namespace bulkhead::test {
 namespace {

@@ -1,6 +1,6 @@
 // Results that vary between runs: the context goes on only where that contradicts nothing that was read.
 
-#include "large_state.h"
+#include "support/large_state.h"
 
 namespace bulkhead::test {
 namespace {

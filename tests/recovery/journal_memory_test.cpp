@@ -6,7 +6,7 @@
 #include <fstream>
 #include <thread>
 
-#include "large_state.h"
+#include "support/large_state.h"
 
 namespace bulkhead::test {
 namespace {

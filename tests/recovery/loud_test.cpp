@@ -1,7 +1,7 @@
 // Where recovery cannot be shown to be right, the context is lost and the report says why.
 
-#include "large_state.h"
 #include "support/black_box.h"
+#include "support/large_state.h"
 #include "support/workload.h"
 
 namespace bulkhead::test {

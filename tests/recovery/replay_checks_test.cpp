@@ -2,8 +2,8 @@
 
 #include <thread>
 
-#include "large_state.h"
 #include "support/black_box.h"
+#include "support/large_state.h"
 #include "support/workload.h"
 
 namespace bulkhead::test {

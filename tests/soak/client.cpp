@@ -9,6 +9,8 @@
 #include <random>
 #include <thread>
 
+#include <mutex>
+#include "support/large_state.h"
 #include "support/workload.h"
 
 namespace bulkhead::test {
@@ -22,7 +24,7 @@ class Labourer {
   bool do_a_chore() try {
     constexpr std::array kChores{&Labourer::steps,   &Labourer::steps, &Labourer::transfer, &Labourer::map,
                                  &Labourer::gated,   &Labourer::build, &Labourer::churn,    &Labourer::leak,
-                                 &Labourer::revisit, &Labourer::fault};
+                                 &Labourer::revisit, &Labourer::fault, &Labourer::simulate};
     if (!work_) work_.emplace();
     (this->*kChores.at(below(kChores.size())))();
     return true;
@@ -121,6 +123,16 @@ class Labourer {
     Workload& old = leaked_[below(leaked_.size())];
     old.reopen_queue();
     old.verify();
+  }
+
+  // Several hundred MiB, so only one thread does it at a time.
+  void simulate() {
+    static std::mutex one_at_a_time;
+    const std::unique_lock turn(one_at_a_time, std::try_to_lock);
+    if (!turn || below(3) != 0) return;
+    LargeState state(std::vector<std::size_t>(8 + below(9), 24 * kMiB + 4 * below(1000)));
+    state.advance_for(std::chrono::milliseconds(below(1500)));
+    state.expect_intact();
   }
 
   void fault() {

@@ -50,6 +50,7 @@ class Round : Sandbox {
   Round(Abuse abuse, unsigned seed) : abuse_(abuse), random_(seed) {}
 
   void run(std::chrono::milliseconds length, Tally& tally) {
+    if (below(2) == 0) use_test_driver({{"TEST_DRIVER_GPU", "1"}});  // For checkpoints in the background.
     for (std::size_t left = 1 + below(3); left > 0; --left) {
       const Command client = soak_client(
           {std::to_string(random_()), std::to_string(1 + below(4)), std::to_string(length.count())});

@@ -23,7 +23,7 @@ struct LargeState : Workload {
 
   void advance() {
     for (const auto& [part, items] : parts) {
-      cl::set_arguments(kernel, part, rounds);
+      cl::check(cl::set_arguments(kernel, part, rounds), "setting arguments");
       cl::check(cl::launch(queue, kernel, items), "launching");
     }
     factor *= 3;
@@ -40,7 +40,7 @@ struct LargeState : Workload {
   void expect_intact() const {
     for (const auto& [part, items] : parts) {
       std::vector<cl_uint> values(items);
-      ASSERT_EQ(cl::read(queue, part, values), CL_SUCCESS);
+      cl::check(cl::read(queue, part, values), "reading");
       for (cl_uint i = 0; i < items; ++i) {
         if (values[i] != i * factor + sum) FAIL() << "item " << i << " of " << items << " is wrong";
       }
