@@ -64,6 +64,25 @@ std::string include_option(const std::string& folder) {
   return folder.find(' ') == std::string::npos ? "-I " + folder : "-I \"" + folder + '"';
 }
 
+bool is_for_preprocessor(std::string_view word) {
+  return word.starts_with("-D") || word.starts_with("-U") || word.starts_with("-I");
+}
+
+std::string options_for_generated_source(std::string_view options) {
+  const std::vector<std::string> words = split_options(options);
+  std::string kept = "-w";
+  for (auto word = words.begin(); word != words.end(); ++word) {
+    const std::string name = unquoted(*word);
+    if (is_for_preprocessor(name)) {
+      if (name.size() == 2 && word + 1 != words.end()) ++word;
+    } else if (!name.starts_with("-W") && name != "-w") {
+      kept += ' ' + *word;
+    }
+  }
+  return kept;
+}
+
+
 Options::Options(std::string_view text) : languages(languages_in(text)) {
   const std::vector<std::string> words = split_options(text);
   understood = !has_hidden_input(text) && std::ranges::none_of(words, hides_an_option);

@@ -12,6 +12,12 @@ std::vector<std::string> split_options(std::string_view options);
 
 // The -I option for that folder, quoted if need be.
 std::string include_option(const std::string& folder);
+// Whether a word is, or begins, a -D, -U or -I option.
+bool is_for_preprocessor(std::string_view word);
+
+// The options for source that has been preprocessed and added to: those of the preprocessor, and those about
+// warnings, are left out.
+std::string options_for_generated_source(std::string_view options);
 
 struct Options {
   explicit Options(std::string_view text);

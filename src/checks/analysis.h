@@ -1,0 +1,102 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "state/fields.h"
+#include "state/recipe.h"
+
+namespace bulkhead::checks {
+
+// What the front end, a program of its own that holds Clang, is asked and answers.
+
+// One compilation of OpenCL C.
+struct Unit {
+  std::string name;  // What reports call its source.
+  std::string source;
+  std::string options;
+  std::string driver_options;  // From the driver's environment variables.
+  std::string directory;
+  std::vector<state::Header> embedded_headers;
+  std::vector<state::Header> saved_files;  // By absolute path. They stand in for those on disk.
+  // What the driver's compiler says of some macros: the text of each, or nothing if it is not defined.
+  std::map<std::string, std::optional<std::string>> macros;
+  BULKHEAD_FIELDS(name, source, options, driver_options, directory, embedded_headers, saved_files, macros)
+};
+
+struct Job {
+  std::vector<Unit> units;  // Several are linked.
+  std::uint32_t address_bits = 64;
+  bool can_ask = true;       // If not, a macro that the job does not answer is taken to be undefined.
+  bool wants_checks = true;  // If not, the analysis has no sources, sites or objects.
+  BULKHEAD_FIELDS(units, address_bits, can_ask, wants_checks)
+};
+
+// A place in the source that accesses memory.
+struct Site {
+  std::string file;
+  std::uint64_t line = 0;
+  std::uint64_t column = 0;
+  std::string source;  // That line.
+  bool is_write = false;
+  std::string memory;
+  std::uint64_t width = 0;  // In bytes.
+  std::string int_index;    // Its index, if that is computed in 32 bits and may overflow them.
+  BULKHEAD_FIELDS(file, line, column, source, is_write, memory, width, int_index)
+};
+
+// What a pointer may point into: a kernel's argument, a variable, or an array in a structure.
+struct Object {
+  static constexpr std::uint32_t kUnknown = 0;
+  static constexpr std::uint32_t kNull = 1;
+
+  std::string name;
+  std::string memory;
+  std::uint64_t element_size = 1;
+  BULKHEAD_FIELDS(name, memory, element_size)
+};
+
+struct Parameter {
+  std::string name;
+  std::string type;  // With typedefs resolved: "uint", "float4".
+  bool is_pointer = false;
+  BULKHEAD_FIELDS(name, type, is_pointer)
+};
+
+// The checked form of a kernel takes these after its own arguments: the FaultLog and the launch's number, and then
+// for each pointer the bytes of its allocation that lie before it, and that allocation's size.
+struct Kernel {
+  std::string name;
+  std::vector<Parameter> parameters;
+  std::uint64_t private_bytes = 0;  // With the functions that it calls.
+  std::uint64_t local_bytes = 0;    // Without its arguments.
+  std::string unchecked;            // Something in it that takes a pointer and is not checked, if anything.
+  BULKHEAD_FIELDS(name, parameters, private_bytes, local_bytes, unchecked)
+};
+
+struct Analysis {
+  // For each unit, macros that it tests and the job does not answer. If there are any, nothing else is filled in.
+  std::vector<std::vector<std::string>> questions;
+  std::vector<state::Header> files;  // That it read, by absolute path.
+  bool has_all_files = false;
+  std::string error;  // Why the rest is missing.
+  bool has_variables = true;  // At program scope, which kernels may change.
+  std::vector<std::string> checked_sources;
+  std::uint32_t first_key = 0;  // The FaultLog knows a site by this plus its position.
+  std::vector<Site> sites;
+  std::vector<Object> objects;
+  std::vector<Kernel> kernels;
+  BULKHEAD_FIELDS(questions, files, has_all_files, error, has_variables, checked_sources, first_key, sites, objects, kernels)
+
+  // Null if there is none.
+  const Kernel* kernel(const std::string& name) const {
+    const auto found = std::ranges::find(kernels, name, &Kernel::name);
+    return found != kernels.end() ? &*found : nullptr;
+  }
+};
+
+}  // namespace bulkhead::checks

@@ -1,0 +1,25 @@
+# Clang's front end, linked statically and with nothing of its code generators.
+find_path(BULKHEAD_LLVM lib/libclangSema.a PATHS /usr/lib/llvm-19 DOC "The prefix of Clang 19's headers and static libraries" REQUIRED)
+
+file(READ ${BULKHEAD_LLVM}/lib/clang/19/include/opencl-c-base.h base_header)
+file(CONFIGURE OUTPUT opencl_c_base.inc CONTENT "R\"OpenCL(@base_header@)OpenCL\"" @ONLY)
+
+add_executable(bulkhead-frontend
+  access.cpp body_writer.cpp bounds.cpp conditions.cpp edits.cpp hoisting.cpp invocation.cpp main.cpp parsed_unit.cpp
+  prelude.cpp preprocess.cpp provenance.cpp ranges.cpp survey.cpp syntax.cpp tables.cpp unit_writer.cpp)
+target_include_directories(bulkhead-frontend SYSTEM PRIVATE ${BULKHEAD_LLVM}/include ${CMAKE_CURRENT_BINARY_DIR})
+# Clang's libraries are not instrumented, and their inline functions must match ours.
+target_compile_options(bulkhead-frontend PRIVATE -O1 -fno-sanitize=all -ffunction-sections $<$<CXX_COMPILER_ID:GNU>:-Wno-nonnull>)
+
+set(libraries
+  clangFrontend clangDriver clangParse clangSerialization clangSema clangAPINotes clangAnalysis clangASTMatchers clangEdit
+  clangAST clangLex clangBasic clangSupport LLVMFrontendOpenMP LLVMFrontendOffloading LLVMFrontendHLSL LLVMWindowsDriver
+  LLVMOption LLVMScalarOpts LLVMTransformUtils LLVMAnalysis LLVMProfileData LLVMSymbolize LLVMDebugInfoDWARF LLVMObject
+  LLVMMCParser LLVMMC LLVMTextAPI LLVMIRReader LLVMAsmParser LLVMBitReader LLVMCore LLVMRemarks LLVMBitstreamReader
+  LLVMBinaryFormat LLVMTargetParser LLVMSupport LLVMDemangle)
+list(TRANSFORM libraries REPLACE ".+" "${BULKHEAD_LLVM}/lib/lib\\0.a")
+target_link_libraries(bulkhead-frontend PRIVATE bulkhead_compiler bulkhead_wire
+  -Wl,--start-group ${libraries} -Wl,--end-group libz.a libzstd.a ${CMAKE_DL_LIBS})
+target_link_options(bulkhead-frontend PRIVATE LINKER:--gc-sections -s)
+set_target_properties(bulkhead-frontend PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${BULKHEAD_PRIVATE_DIRECTORY})
+bulkhead_self_contained(bulkhead-frontend)

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <clang/AST/Expr.h>
+
+#include <string>
+#include <unordered_map>
+
+#include "frontend/provenance.h"
+#include "frontend/tables.h"
+
+namespace bulkhead::frontend {
+
+// A pointer's bounds, as OpenCL C: where its object starts, its size in bytes, and its number in the Tables.
+struct Bounds {
+  std::string start;
+  std::string size;
+  std::string object;
+
+  // For a pointer of that type: the three as declarations, as arguments, and as an assignment from `other`.
+  std::string declared(clang::QualType pointer, const char* separator) const;
+  std::string passed(clang::QualType pointer) const;
+  std::string assigned(clang::QualType pointer, const Bounds& other) const;
+};
+
+// The hidden variables of one function, which hold the bounds of its pointers.
+class HiddenVariables {
+ public:
+  HiddenVariables(const Provenance& provenance, Tables& tables) : provenance_(provenance), tables_(tables) {}
+
+  // These are right once the pointer has been evaluated.
+  Bounds of(const clang::Expr* pointer);
+  Bounds of_tracked(const clang::VarDecl& pointer);
+  Bounds of_object(const clang::VarDecl& variable);
+  // The hidden parameters for a function's Nth.
+  static Bounds of_parameter(unsigned index);
+  // Where a function leaves the bounds of the pointer that it returns.
+  static Bounds returned(clang::QualType pointer);
+
+  // For the top of the function: all that have been asked for.
+  const std::string& declarations() const { return declarations_; }
+
+ private:
+  Bounds held_for(const void* owner, clang::QualType pointer);
+
+  const Provenance& provenance_;
+  Tables& tables_;
+  std::unordered_map<const void*, Bounds> held_;
+  std::string declarations_;
+};
+
+}  // namespace bulkhead::frontend

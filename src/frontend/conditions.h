@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "frontend/access.h"
+#include "frontend/bounds.h"
+#include "frontend/parsed_unit.h"
+#include "frontend/provenance.h"
+#include "frontend/tables.h"
+
+namespace bulkhead::frontend {
+
+// What the writers of one function's checks share.
+struct FunctionScope {
+  const ParsedUnit& unit;
+  const Provenance& provenance;
+  Tables& tables;
+  HiddenVariables& hidden;
+};
+
+// An access whose pointer and indexes have been evaluated. These are their names, or the text of constants.
+struct EvaluatedAccess {
+  const Access& access;
+  const clang::Expr* place;  // For the report.
+  std::string root;
+  std::vector<std::string> indexes;
+  std::string width;  // Only where it is not the access's own, as for a copy of many elements.
+};
+
+// OpenCL C that is true if the access is good, and otherwise notes it in the FaultLog.
+std::string condition_for(const EvaluatedAccess& evaluated, const FunctionScope& scope);
+
+}  // namespace bulkhead::frontend

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <clang/AST/ASTContext.h>
+#include <clang/Frontend/ASTUnit.h>
+
+#include <memory>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "checks/analysis.h"
+#include "frontend/invocation.h"
+#include "frontend/preprocess.h"
+
+namespace bulkhead::frontend {
+
+// A part of a unit's preprocessed text.
+struct Extent {
+  unsigned begin = 0;
+  unsigned end = 0;
+};
+
+// A preprocessed unit and its syntax tree.
+class ParsedUnit {
+ public:
+  // Throws Unsupported if it does not parse.
+  ParsedUnit(const checks::Unit& unit, Preprocessed preprocessed, unsigned address_bits);
+
+  const Preprocessed& preprocessed() const { return preprocessed_; }
+  clang::ASTContext& context() const { return tree_->getASTContext(); }
+  // What the unit itself declares, at the top level.
+  std::vector<const clang::Decl*> declarations() const;
+
+  // Throws Unsupported for a range that is only a part of one of the built-in macros.
+  Extent extent_of(clang::SourceRange range) const;
+  unsigned offset_of(clang::SourceLocation location) const;
+  std::string_view text_of(Extent extent) const { return std::string_view(preprocessed_.text).substr(extent.begin, extent.end - extent.begin); }
+
+ private:
+  bool parse(const std::vector<std::string>& arguments, const std::string& directory);
+  bool declare_unknown_functions();
+
+  Preprocessed preprocessed_;
+  std::set<std::string> unknown_functions_;
+  std::unique_ptr<Invocation> invocation_;
+  std::unique_ptr<clang::ASTUnit> tree_;
+};
+
+}  // namespace bulkhead::frontend

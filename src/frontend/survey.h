@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "checks/analysis.h"
+#include "frontend/parsed_unit.h"
+
+namespace bulkhead::frontend {
+
+// What a program's units have, apart from their checks.
+class Survey {
+ public:
+  explicit Survey(const std::list<ParsedUnit>& units);
+
+  const std::set<std::string>& own_functions() const { return own_functions_; }
+  const std::set<std::string>& called_kernels() const { return called_kernels_; }
+  // In global memory, and those of them that kernels may change.
+  bool has_global_variables() const { return has_global_variables_; }
+  bool has_changeable_variables() const { return has_changeable_variables_; }
+  std::vector<checks::Kernel> kernels() const;
+
+ private:
+  struct Function {
+    const clang::FunctionDecl* declaration = nullptr;
+    std::set<std::string> callees;
+    std::uint64_t private_bytes = 0;
+    std::uint64_t local_bytes = 0;
+    std::string unchecked;
+  };
+
+  void note_variable(const clang::VarDecl& variable, Function* owner);
+  void note_statement(const ParsedUnit& unit, const clang::Stmt& statement, Function& function);
+
+  std::set<std::string> own_functions_;
+  std::set<std::string> called_kernels_;
+  std::multimap<std::string, Function> functions_;
+  bool has_global_variables_ = false;
+  bool has_changeable_variables_ = false;
+};
+
+}  // namespace bulkhead::frontend

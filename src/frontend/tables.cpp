@@ -1,0 +1,27 @@
+#include "frontend/tables.h"
+
+#include <algorithm>
+
+#include "frontend/syntax.h"
+
+namespace bulkhead::frontend {
+
+Tables::Tables(checks::Analysis& analysis) : analysis_(analysis) { analysis.objects.resize(checks::Object::kNull + 1); }
+
+std::size_t Tables::site(const clang::Expr* owner, const std::function<checks::Site()>& make) {
+  const auto [entry, is_new] = sites_.try_emplace(owner, analysis_.sites.size());
+  if (is_new) analysis_.sites.push_back(make());
+  return entry->second;
+}
+
+std::size_t Tables::object(const clang::ValueDecl& declaration, bool is_pointee) {
+  const auto [entry, is_new] = objects_.try_emplace({&declaration, is_pointee}, analysis_.objects.size());
+  if (!is_new) return entry->second;
+  const clang::ASTContext& context = declaration.getASTContext();
+  const clang::QualType type = is_pointee ? declaration.getType()->getPointeeType() : declaration.getType();
+  analysis_.objects.push_back({declaration.getNameAsString(), llvm::isa<clang::FieldDecl>(declaration) ? "" : memory_of(type),
+                               std::max<std::uint64_t>(1, size_of(context.getBaseElementType(type), context))});
+  return entry->second;
+}
+
+}  // namespace bulkhead::frontend

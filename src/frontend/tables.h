@@ -1,0 +1,34 @@
+#pragma once
+
+#include <clang/AST/Decl.h>
+
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <utility>
+
+#include "checks/analysis.h"
+#include "frontend/prelude.h"
+
+namespace bulkhead::frontend {
+
+// Numbers a program's sites and objects as its checks are written.
+class Tables {
+ public:
+  explicit Tables(checks::Analysis& analysis);
+
+  // Code that is written twice has the same `owner`, and so the same number.
+  std::size_t site(const clang::Expr* owner, const std::function<checks::Site()>& make);
+  // For a kernel's pointer, a variable or a structure's array.
+  std::size_t object(const clang::ValueDecl& declaration, bool is_pointee = false);
+
+  PreludeNeeds& needs() { return needs_; }
+
+ private:
+  checks::Analysis& analysis_;
+  std::map<const clang::Expr*, std::size_t> sites_;
+  std::map<std::pair<const clang::ValueDecl*, bool>, std::size_t> objects_;
+  PreludeNeeds needs_;
+};
+
+}  // namespace bulkhead::frontend
