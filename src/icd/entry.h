@@ -3,14 +3,18 @@
 #include <CL/cl_icd.h>
 
 #include <algorithm>
+#include <optional>
 #include <tuple>
+#include <type_traits>
 
 #include "icd/reserve.h"
 #include "model/objects/context.h"
 #include "model/objects/context_lock.h"
 #include "model/runtime/runtime.h"
 #include "os/race_detector.h"
+#include "report/host_stack.h"
 #include "report/trace.h"
+#include "settings/settings.h"
 
 // Turns a function that throws into an OpenCL entry point that does not.
 //
@@ -89,6 +93,8 @@ struct Entry<kName, kFunction, Result (*)(Parameters...)> {
     try {
       if (kStartsSomething && reserve_is_low.load(std::memory_order_relaxed) && heap_is_exhausted())
         throw std::bad_alloc();
+      std::optional<report::CallerStack> caller;
+      if (needs_stack(all)) caller.emplace();
       if constexpr (std::is_pointer_v<Result>) {
         return make_object(all);
       } else if constexpr (kTakesAll) {
@@ -114,6 +120,20 @@ struct Entry<kName, kFunction, Result (*)(Parameters...)> {
   static constexpr bool kStartsSomething = kText.starts_with("clCreate") || kText.starts_with("clEnqueue");
   static constexpr std::size_t kCount = sizeof...(Parameters);
   static constexpr bool kTakesAll = std::is_invocable_v<decltype(kFunction), Parameters...>;
+
+  // Whether a report may have to say where this call was made.
+  static bool needs_stack([[maybe_unused]] const All& all) {
+    if constexpr (kText == "clEnqueueNDRangeKernel" || kText == "clEnqueueTask") {
+      if (settings::current().check) return true;
+    }
+    if constexpr ((std::is_same_v<Parameters, cl_event*> || ...)) {
+      return settings::current().leaks && std::get<cl_event*>(all) != nullptr;
+    } else {
+      constexpr bool kMakesObject =
+          kText.starts_with("clCreate") || kText == "clCloneKernel" || kText == "clLinkProgram";
+      return kMakesObject && settings::current().leaks;
+    }
+  }
 
   template <std::size_t kFirst>
   static auto with_first(const All& all) {

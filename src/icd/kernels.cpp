@@ -1,6 +1,8 @@
 #include <sstream>
 
 #include "icd/submission.h"
+#include "report/host_stack.h"
+#include "settings/settings.h"
 
 namespace bulkhead::icd {
 namespace {
@@ -122,6 +124,7 @@ void submit_launch(const Submission& call, cl_command_type type, cl_kernel handl
   model::CommandDesc desc =
       model::CommandDesc::of(call.resolve<Kernel>(handle)->bind(std::move(ranges), call.queue()));
   desc.type = type;
+  if (settings::current().check) desc.stack = report::CallerStack::current();
   call.submit(std::move(desc));
 }
 

@@ -138,6 +138,7 @@ void FaultHandler::blame(const model::Command& guilty) {
   worker_->tenants().publish(tenant_, Finding::kGuilty);
   await_other_contexts();
   report_.kernel = guilty.desc().kernel->name();
+  report_.stack = guilty.desc().stack.frames();
   report_.candidates.clear();
   if (fault_.cause == cause::kPoisoned)
     report_.what += "; " + std::to_string(fault_.code) + " here follows a kernel fault";

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 #include <set>
 
 #include "model/runtime/runtime.h"
@@ -135,8 +136,15 @@ void report_overflow(model::Runtime& runtime, const Journal& journal, const wire
 
   report::Report report = describe_overflow(
       overflow, kernel.name(), argument_names(*runtime.binding().connection(), kernel, overflow.arguments));
+  // Only a capsule calls `find`, and its replay may fail. Launches from one place need neither.
+  const auto stack_of = [](const model::Command* launch) { return launch->desc().stack; };
+  if (std::ranges::adjacent_find(launches, std::not_equal_to(), stack_of) == launches.end())
+    report.stack = launches.front()->desc().stack.frames();
   const auto find = [&]() -> const model::Command& {
-    return launches.size() == 1 ? *launches.front() : first_to_overflow(runtime, journal, overflow);
+    const model::Command& guilty =
+        launches.size() == 1 ? *launches.front() : first_to_overflow(runtime, journal, overflow);
+    report.stack = guilty.desc().stack.frames();
+    return guilty;
   };
   capture_launch(
       runtime, find, [&] { return replay_beside(runtime, journal); }, report);

@@ -3,6 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "report/frame.h"
 #include "report/report.h"
 
 namespace bulkhead::report {
@@ -15,6 +16,17 @@ constexpr int kFormatVersion = 1;
 
 void set_unless_empty(Json& object, const char* key, const std::string& value) {
   if (!value.empty()) object[key] = value;
+}
+
+void set_stack(Json& object, const Frames& stack) {
+  for (const Frame& frame : stack) {
+    Json& entry = object["stack"].emplace_back(Json::object());
+    set_unless_empty(entry, "function", frame.function);
+    set_unless_empty(entry, "file", frame.file);
+    if (frame.line != 0) entry["line"] = frame.line;
+    set_unless_empty(entry, "module", frame.module);
+    if (frame.offset != 0) entry["offset"] = frame.offset;
+  }
 }
 
 }  // namespace
@@ -46,11 +58,13 @@ std::string to_json(const Report& report) {
               {"bytes", group.bytes},
               {"contexts_kept", group.contexts_kept}};
     set_unless_empty(leak, "site", group.site);
+    set_stack(leak, group.stack);
     object["leaks"].push_back(std::move(leak));
   }
   set_unless_empty(object, "argument", report.argument);
   if (report.bytes_before != 0) object["bytes_before"] = report.bytes_before;
   if (report.bytes_after != 0) object["bytes_after"] = report.bytes_after;
+  set_stack(object, report.stack);
   set_unless_empty(object, "capsule", report.capsule);
   set_unless_empty(object, "outcome", report.outcome);
   set_unless_empty(object, "advice", report.advice);

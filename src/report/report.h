@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "report/frame.h"
+
 namespace bulkhead::report {
 
 enum class Kind : std::uint8_t { kFault, kTimeout, kRecovered, kLeak, kOverflow, kMisuse };
@@ -18,6 +20,7 @@ struct LeakGroup {
   std::uint64_t count = 0;
   std::uint64_t bytes = 0;
   std::uint64_t contexts_kept = 0;  // Released contexts that they keep alive.
+  Frames stack;
 };
 
 // Something that the user should know of. Empty members are left out of both forms.
@@ -37,6 +40,7 @@ struct Report {
   std::uint64_t bytes_before = 0;  // and how far, each way.
   std::uint64_t bytes_after = 0;
   std::string capsule;  // Its path.
+  Frames stack;         // Where the program enqueued the launch, under --check.
 };
 
 // The value of "kind" in JSON.

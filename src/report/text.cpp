@@ -5,6 +5,7 @@
 #include <bit>
 #include <cctype>
 
+#include "report/frame.h"
 #include "report/report.h"
 #include "settings/settings.h"
 
@@ -104,7 +105,11 @@ std::string to_text(const Report& report) {
   if (report.code) add_if_new("code: ", std::to_string(*report.code));
   add("kernel: ", report.kernel);
   add("candidates: ", fmt::format("{}", fmt::join(report.candidates, ", ")));
-  for (const LeakGroup& group : report.leaks) add("", leak_line(group));
+  for (const LeakGroup& group : report.leaks) {
+    add("", leak_line(group));
+    text += stack_text(group.stack);
+  }
+  if (!report.stack.empty()) text += "  enqueued:\n" + stack_text(report.stack);
   add("outcome: ", report.outcome);
   add("advice: ", report.advice);
   if (!report.capsule.empty()) add("next: bulkhead explain ", shell_quoted(report.capsule));

@@ -1,6 +1,7 @@
 #include "model/objects/object.h"
 
 #include "model/objects/context.h"
+#include "report/host_stack.h"
 #include "settings/settings.h"
 
 namespace bulkhead::model {
@@ -17,7 +18,7 @@ Object::~Object() {
 Context& Object::context() const { return compartment_.context(); }
 
 Handle* Object::publish(Kind kind) {
-  if (settings::current().leaks) made_at_ = std::make_unique<report::CallSite>(report::CallSite::capture());
+  if (settings::current().leaks) made_at_ = report::CallerStack::current();
   handle_ = Handle::open(kind, this, compartment_.shared_from_this());
   retain();
   return handle_;

@@ -4,7 +4,7 @@
 
 #include "model/base/handle.h"
 #include "model/base/ref.h"
-#include "report/call_site.h"
+#include "report/host_stack.h"
 #include "wire/notices.h"
 #include "wire/requests.h"
 
@@ -34,7 +34,7 @@ class Object {  // NOLINT(cppcoreguidelines-virtual-class-destructor): only drop
   // For leak reports.
   virtual std::string type_name() const { return name_of(handle_->kind()); }
   virtual std::size_t bytes() const { return 0; }
-  report::CallSite made_at() const { return made_at_ ? *made_at_ : report::CallSite(); }
+  const report::HostStack& made_at() const { return made_at_; }
 
   // For Ref.
   void hold() { ++holders_; }
@@ -54,7 +54,7 @@ class Object {  // NOLINT(cppcoreguidelines-virtual-class-destructor): only drop
   Ref<Object> context_;
   state::Id id_;
   Handle* handle_ = nullptr;
-  std::unique_ptr<report::CallSite> made_at_;
+  report::HostStack made_at_;
   std::size_t holders_ = 0;
   cl_uint retained_ = 0;
 };

@@ -7,6 +7,8 @@
 #include "model/objects/context.h"
 #include "model/objects/context_lock.h"
 #include "os/thread.h"
+#include "report/frame.h"
+#include "report/host_stack.h"
 #include "settings/settings.h"
 
 namespace bulkhead::model {
@@ -27,7 +29,9 @@ class LeakCounter {
   std::vector<report::LeakGroup> groups() const {
     std::vector<report::LeakGroup> all;
     for (const auto& [key, tally] : tallies_) {
-      all.push_back({key.first, key.second, tally.count, tally.bytes, tally.released_contexts.size()});
+      const auto& [type, stack] = key;
+      all.push_back(
+          {type, report::site_of(stack), tally.count, tally.bytes, tally.released_contexts.size(), stack});
     }
     std::stable_sort(all.begin(), all.end(), [](const auto& one, const auto& other) {
       return std::tie(one.contexts_kept, one.bytes, one.count) >
@@ -55,16 +59,16 @@ class LeakCounter {
 
   void count(const Object& object) {
     if (object.retained() == 0) return;
-    const auto [site, is_new] = site_texts_.try_emplace(object.made_at());
-    if (is_new) site->second = site->first.text();
-    Tally& tally = tallies_[{object.type_name(), site->second}];
+    const auto [stack, is_new] = frames_.try_emplace(object.made_at());
+    if (is_new) stack->second = stack->first.frames();
+    Tally& tally = tallies_[{object.type_name(), stack->second}];
     ++tally.count;
     tally.bytes += object.bytes();
     if (object.context().retained() == 0) tally.released_contexts.insert(&object.compartment());
   }
 
-  std::map<report::CallSite, std::string> site_texts_;
-  std::map<std::pair<std::string, std::string>, Tally> tallies_;
+  std::map<report::HostStack, report::Frames> frames_;
+  std::map<std::pair<std::string, report::Frames>, Tally> tallies_;
   std::set<const Compartment*> out_of_reach_;
 };
 

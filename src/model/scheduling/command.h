@@ -9,6 +9,7 @@
 #include "model/scheduling/command_state.h"
 #include "model/scheduling/event.h"
 #include "model/scheduling/transfer.h"
+#include "report/host_stack.h"
 
 namespace bulkhead::model {
 
@@ -22,6 +23,7 @@ struct CommandDesc {
   std::vector<Ref<Object>> others;  // All else that must live until it ends.
   Ref<KernelEntry> kernel;
   std::vector<Ref<Event>> waits;
+  report::HostStack stack;  // Of a launch, under --check.
 
   // A hash of all that its validity depends on. The driver validates the first command of each shape while
   // the caller waits, and later ones are sent without waiting. Empty if it is valid for certain.
