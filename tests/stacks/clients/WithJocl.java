@@ -1,0 +1,35 @@
+import static org.jocl.CL.*;
+
+import org.jocl.*;
+
+/** Overflows a buffer, and leaks two. JOCL passes the arrays from inside JNI critical regions. */
+public final class WithJocl {
+  private static final String[] SOURCE = {"kernel void put(global int* to, long at) { to[at] = 1; }"};
+
+  @SuppressWarnings("deprecation")
+  public static void main(String[] arguments) {
+    setExceptionsEnabled(true);
+    var platforms = new cl_platform_id[1];
+    clGetPlatformIDs(1, platforms, null);
+    var devices = new cl_device_id[1];
+    clGetDeviceIDs(platforms[0], CL_DEVICE_TYPE_ALL, 1, devices, null);
+    cl_context context = clCreateContext(null, 1, devices, null, null, null);
+    cl_command_queue queue = clCreateCommandQueue(context, devices[0], 0, null);
+    cl_program program = clCreateProgramWithSource(context, 1, SOURCE, null, null);
+    clBuildProgram(program, 0, null, null, null, null);
+    cl_kernel kernel = clCreateKernel(program, "put", null);
+
+    Pointer array = Pointer.to(new int[8]);
+    cl_mem small = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, 16, array, null); // small
+    clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, 32, array, null); // large
+    clSetKernelArg(kernel, 0, Sizeof.cl_mem, Pointer.to(small));
+    clSetKernelArg(kernel, 1, Sizeof.cl_long, Pointer.to(new long[] {4}));
+    Runnable overflow = () -> launch(queue, kernel); // caller
+    overflow.run();
+  }
+
+  private static void launch(cl_command_queue queue, cl_kernel kernel) {
+    clEnqueueNDRangeKernel(queue, kernel, 1, null, new long[] {1}, null, 0, null, null); // launch
+    clFinish(queue);
+  }
+}
