@@ -1,4 +1,7 @@
 #include "cache/hash.h"
+#include "cache/key.h"
+#include <string_view>
+#include <cstdint>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>

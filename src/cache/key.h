@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "compiler/headers.h"
 #include "compiler/inputs.h"
 
 namespace bulkhead::cache {

@@ -7,14 +7,27 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdint>
 #include <cstring>
+#include <initializer_list>
+#include <optional>
+#include <ctime>
+#include <filesystem>
+#include <iterator>
+#include <functional>
 #include <random>
+#include <string_view>
+#include <string>
+#include <utility>
+#include <system_error>
 #include <vector>
 
 #include "cache/hash.h"
+#include "cache/key.h"
 #include "os/atomic_file.h"
 #include "os/fd.h"
 #include "os/read.h"
+#include "settings/settings.h"
 #include "settings/values.h"
 
 namespace bulkhead::cache {

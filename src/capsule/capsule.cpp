@@ -4,8 +4,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <chrono>
 #include <climits>
+#include <cstdint>
+#include <cstddef>
 #include <set>
+#include <string_view>
+#include <string>
+#include <variant>
 
 namespace bulkhead::capsule {
 namespace {

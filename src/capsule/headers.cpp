@@ -3,9 +3,17 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <filesystem>
+#include <cstddef>
 #include <map>
+#include <optional>
 #include <set>
+#include <vector>
+#include <string_view>
+#include <string>
+#include <utility>
 
+#include "capsule/capsule.h"
 #include "compiler/headers.h"
 #include "compiler/options.h"
 

@@ -3,8 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <cstddef>
+#include <string>
 #include <variant>
+#include <vector>
 
+#include "capsule/capsule.h"
 #include "settings/settings.h"
 
 namespace bulkhead::capsule {

@@ -5,9 +5,20 @@
 #include <algorithm>
 #include <cerrno>
 #include <charconv>
+#include <cstdint>
+#include <cstddef>
+#include <chrono>
+#include <filesystem>
 #include <limits>
 #include <nlohmann/json.hpp>
+#include <stdexcept>
+#include <vector>
+#include <string>
+#include <utility>
+#include <string_view>
+#include <system_error>
 
+#include "capsule/capsule.h"
 #include "capsule/format.h"
 #include "capsule/layout.h"
 #include "capsule/omission.h"

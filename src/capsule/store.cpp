@@ -11,10 +11,19 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <cstdint>
 #include <cstdlib>
 #include <ctime>
+#include <filesystem>
+#include <functional>
+#include <optional>
 #include <random>
+#include <system_error>
+#include <string>
+#include <utility>
+#include <vector>
 
+#include "capsule/capsule.h"
 #include "capsule/format.h"
 #include "os/atomic_file.h"
 

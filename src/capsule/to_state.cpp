@@ -1,7 +1,19 @@
 #include <algorithm>
+#include <optional>
+#include <cstddef>
+#include <string_view>
+#include <memory>
 #include <utility>
+#include <variant>
+#include <vector>
 
+#include "capsule/capsule.h"
 #include "capsule/state.h"
+#include "state/fields.h"
+#include "state/records.h"
+#include "state/context.h"
+#include "state/blob.h"
+#include "state/launch.h"
 
 namespace bulkhead::capsule {
 namespace {

@@ -1,9 +1,17 @@
 #include <fmt/format.h>
 
+#include <cstddef>
 #include <nlohmann/json.hpp>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+#include <utility>
 
+#include "capsule/capsule.h"
 #include "capsule/format.h"
 #include "capsule/layout.h"
+#include "capsule/omission.h"
 #include "capsule/zip.h"
 
 namespace bulkhead::capsule {

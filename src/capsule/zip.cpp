@@ -5,13 +5,22 @@
 #include <minizip/zip.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <cstdio>
+#include <cstdint>
+#include <cstddef>
 #include <map>
+#include <string>
+#include <memory>
 #include <system_error>
+#include <variant>
+#include <vector>
 
+#include "capsule/capsule.h"
 #include "os/fd.h"
 
 namespace bulkhead::capsule {

@@ -1,9 +1,12 @@
 #include <fmt/format.h>
+#include <string>
+#include <stdexcept>
 
 #include "cache/store.h"
 #include "cli/command.h"
 #include "cli/json.h"
 #include "report/report.h"
+#include "settings/settings.h"
 #include "settings/values.h"
 
 namespace bulkhead::cli {

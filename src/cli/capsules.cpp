@@ -1,13 +1,23 @@
 #include "cli/capsules.h"
 
 #include <fmt/format.h>
+#include <filesystem>
+#include <stdexcept>
+#include <string>
+#include <cstddef>
+#include <optional>
 
+#include "capsule/capsule.h"
 #include "capsule/format.h"
 #include "capsule/store.h"
+#include "cli/command.h"
 #include "cli/environment.h"
 #include "cli/installation.h"
 #include "diagnosis/adapt.h"
+#include "diagnosis/files.h"
+#include "diagnosis/trial.h"
 #include "report/report.h"
+#include "settings/settings.h"
 
 namespace bulkhead::cli {
 namespace {

@@ -1,11 +1,20 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
+#include <string>
+#include <cstdint>
+#include <chrono>
+#include <vector>
+#include <string_view>
+#include <cstddef>
 
 #include "cli/command.h"
 #include "cli/json.h"
 #include "cli/node.h"
+#include "lease/device.h"
 #include "lease/holder.h"
+#include "lease/record.h"
 #include "report/report.h"
 #include "settings/drivers.h"
 

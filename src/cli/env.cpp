@@ -1,4 +1,7 @@
 #include <fmt/format.h>
+#include <string>
+#include <stdexcept>
+#include <vector>
 
 #include "cli/command.h"
 #include "cli/environment.h"

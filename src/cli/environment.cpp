@@ -9,11 +9,17 @@
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
+#include <string>
+#include <vector>
+#include <system_error>
+#include <string_view>
+#include <stdexcept>
 
 #include "cli/installation.h"
 #include "os/fd.h"
 #include "report/trace_file.h"
 #include "settings/drivers.h"
+#include "settings/settings.h"
 #include "settings/table.h"
 #include "settings/values.h"
 

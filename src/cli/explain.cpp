@@ -1,9 +1,16 @@
 #include "diagnosis/explain.h"
 
 #include <fmt/format.h>
+#include <string>
+#include <stdexcept>
+#include <chrono>
 
+#include "capsule/capsule.h"
 #include "cli/capsules.h"
+#include "cli/command.h"
+#include "diagnosis/trial.h"
 #include "report/report.h"
+#include "settings/settings.h"
 #include "settings/values.h"
 
 namespace bulkhead::cli {

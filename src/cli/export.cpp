@@ -1,5 +1,8 @@
+#include <filesystem>
+#include "capsule/capsule.h"
 #include "capsule/omission.h"
 #include "cli/capsules.h"
+#include "cli/command.h"
 #include "diagnosis/reproducer.h"
 #include "report/report.h"
 

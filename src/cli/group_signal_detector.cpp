@@ -9,6 +9,9 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <ctime>
+#include <span>
+#include "os/fd.h"
 
 namespace bulkhead::cli {
 namespace {

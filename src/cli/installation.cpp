@@ -3,9 +3,12 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <filesystem>
 #include <fstream>
 #include <random>
 #include <stdexcept>
+#include <string>
+#include <system_error>
 #include "settings/drivers.h"
 #include "settings/values.h"
 

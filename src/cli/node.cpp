@@ -2,17 +2,24 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <map>
 #include <set>
+#include <vector>
 
 #include "cli/environment.h"
 #include "cli/installation.h"
+#include "lease/folder.h"
+#include "lease/device.h"
 #include "lease/holder.h"
 #include "lease/lease.h"
+#include "lease/record.h"
 #include "lease/table.h"
 #include "settings/drivers.h"
+#include "settings/settings.h"
 #include "settings/table.h"
 #include "supervisor/catalog.h"
+#include "supervisor/discovery.h"
 #include "supervisor/gpu_modes.h"
 #include "supervisor/pool.h"
 #include "supervisor/worker_process.h"

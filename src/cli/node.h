@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "lease/device.h"
+#include "lease/record.h"
 #include "settings/settings.h"
 
 namespace bulkhead::cli {

@@ -4,9 +4,17 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <string>
+#include <string_view>
+#include <cstddef>
+#include <vector>
+#include <stdexcept>
+#include <span>
 
+#include "cli/command.h"
 #include "cli/environment.h"
 #include "cli/split_argv.h"
+#include "settings/settings.h"
 #include "settings/table.h"
 #include "settings/values.h"
 

@@ -9,6 +9,9 @@
 #include <csignal>
 #include <cstring>
 #include <filesystem>
+#include <string_view>
+#include <string>
+#include <span>
 
 #include "cli/command.h"
 #include "settings/values.h"

@@ -1,10 +1,17 @@
 #include <fmt/format.h>
+#include <cstddef>
+#include <vector>
+#include <stdexcept>
+#include <string_view>
 
+#include "capsule/capsule.h"
 #include "capsule/omission.h"
 #include "cli/capsules.h"
+#include "cli/command.h"
 #include "diagnosis/adapt.h"
 #include "diagnosis/explain.h"
 #include "diagnosis/text.h"
+#include "diagnosis/trial.h"
 #include "report/report.h"
 
 namespace bulkhead::cli {

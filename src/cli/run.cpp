@@ -2,6 +2,10 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <stdexcept>
+#include <string_view>
+#include <cstdio>
+#include <cstddef>
 
 #include "cli/command.h"
 #include "cli/environment.h"
@@ -9,7 +13,9 @@
 #include "cli/program.h"
 #include "cli/wrapper.h"
 #include "lease/folder.h"
+#include "report/report.h"
 #include "settings/drivers.h"
+#include "settings/settings.h"
 #include "settings/table.h"
 
 namespace bulkhead::cli {

@@ -3,7 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <string_view>
+#include <optional>
+#include <string>
+#include <span>
+#include <stdexcept>
+#include <cstddef>
 
+#include "cli/command.h"
 #include "settings/table.h"
 #include "settings/values.h"
 

@@ -8,11 +8,16 @@
 #include <unistd.h>
 
 #include <array>
+#include <csignal>
+#include <span>
+#include <utility>
 
 #include "cli/command.h"
 #include "cli/environment.h"
 #include "cli/group_signal_detector.h"
 #include "cli/program.h"
+#include "os/fd.h"
+#include "report/report.h"
 
 namespace bulkhead::cli {
 namespace {

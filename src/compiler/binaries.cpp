@@ -6,6 +6,7 @@
 #include <array>
 #include <cstring>
 #include <optional>
+#include <string_view>
 
 namespace bulkhead::compiler {
 namespace {

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 #include <set>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "settings/values.h"
 

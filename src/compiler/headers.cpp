@@ -4,7 +4,15 @@
 #include <sys/stat.h>
 
 #include <cerrno>
+#include <cstddef>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <optional>
+#include <map>
 #include <tuple>
+#include <vector>
+#include <utility>
 
 #include "compiler/includes.h"
 #include "os/fd.h"

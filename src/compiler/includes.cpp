@@ -2,6 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
+#include <string_view>
+#include <string>
+#include <vector>
 
 namespace bulkhead::compiler {
 namespace {

@@ -2,7 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <string_view>
+#include <string>
+#include <vector>
 
+#include "compiler/headers.h"
 #include "compiler/includes.h"
 #include "compiler/options.h"
 

@@ -1,6 +1,10 @@
 #include "compiler/options.h"
 
 #include <algorithm>
+#include <string>
+#include <string_view>
+#include <vector>
+#include <cstddef>
 
 #include "compiler/includes.h"
 

@@ -5,7 +5,16 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <string>
+#include <string_view>
+#include <vector>
+#include <variant>
+#include <stdexcept>
+#include <utility>
+#include <cstddef>
+#include <cstdint>
 
+#include "capsule/capsule.h"
 #include "compiler/options.h"
 #include "diagnosis/text.h"
 

@@ -5,9 +5,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <csignal>
+#include <optional>
 #include <system_error>
 #include <thread>
+#include <vector>
 
 #include "os/argv.h"
 

@@ -3,9 +3,19 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstddef>
+#include <optional>
+#include <vector>
+#include <string>
+#include <utility>
+#include <stdexcept>
 
+#include "capsule/capsule.h"
 #include "capsule/omission.h"
 #include "diagnosis/adapt.h"
+#include "diagnosis/trial.h"
+#include "diagnosis/inspection.h"
+#include "diagnosis/verdict.h"
 
 namespace bulkhead::diagnosis {
 namespace {

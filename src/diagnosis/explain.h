@@ -1,5 +1,12 @@
 #pragma once
 
+#include <vector>
+#include <string>
+#include "diagnosis/trial.h"
+#include "capsule/capsule.h"
+#include "diagnosis/inspection.h"
+#include <optional>
+#include <cstddef>
 #include "diagnosis/verdict.h"
 
 namespace bulkhead::diagnosis {

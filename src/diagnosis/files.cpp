@@ -2,10 +2,17 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <filesystem>
 #include <fstream>
+#include <string>
+#include <system_error>
+#include <ios>
+#include <string_view>
 
+#include "capsule/capsule.h"
 #include "capsule/headers.h"
 #include "os/fd.h"
 

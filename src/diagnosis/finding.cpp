@@ -3,7 +3,15 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <string_view>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <system_error>
+#include <string>
+#include <vector>
 
+#include "capsule/capsule.h"
 #include "diagnosis/text.h"
 
 namespace bulkhead::diagnosis {

@@ -1,7 +1,13 @@
 #include <fmt/format.h>
 
+#include <cstdint>
 #include <cstring>
+#include <string>
+#include <vector>
+#include <variant>
 
+#include "diagnosis/finding.h"
+#include "capsule/capsule.h"
 #include "diagnosis/interpret.h"
 #include "diagnosis/text.h"
 

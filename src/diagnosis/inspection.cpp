@@ -4,10 +4,18 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+#include <utility>
 
+#include "capsule/capsule.h"
 #include "diagnosis/adapt.h"
+#include "diagnosis/finding.h"
 #include "diagnosis/interpret.h"
 #include "diagnosis/text.h"
+#include "diagnosis/trial.h"
 
 namespace bulkhead::diagnosis {
 

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "capsule/capsule.h"
 #include "diagnosis/finding.h"
 #include "diagnosis/trial.h"
 

@@ -4,8 +4,17 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
+#include <string_view>
+#include <utility>
+#include <vector>
+#include <cstddef>
+#include <variant>
+#include <optional>
 
+#include "capsule/capsule.h"
 #include "capsule/headers.h"
+#include "diagnosis/finding.h"
 #include "diagnosis/text.h"
 
 namespace bulkhead::diagnosis {

@@ -2,12 +2,23 @@
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
 #include <nlohmann/json.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+#include <utility>
+#include <optional>
 
+#include "capsule/capsule.h"
 #include "capsule/omission.h"
 #include "diagnosis/explain.h"
+#include "diagnosis/finding.h"
+#include "diagnosis/inspection.h"
 #include "diagnosis/interpret.h"
 #include "diagnosis/text.h"
+#include "diagnosis/verdict.h"
+#include "diagnosis/trial.h"
 #include "report/report.h"
 
 namespace bulkhead::diagnosis {

@@ -5,12 +5,23 @@
 
 #include <array>
 #include <cerrno>
+#include <string_view>
+#include <string>
+#include <vector>
+#include <cstddef>
+#include <utility>
+#include <variant>
+#include <filesystem>
+#include <stdexcept>
 
+#include "capsule/capsule.h"
 #include "capsule/headers.h"
 #include "capsule/omission.h"
 #include "capsule/state.h"
 #include "diagnosis/explain.h"
+#include "diagnosis/files.h"
 #include "os/fd.h"
+#include "state/fields.h"
 
 namespace bulkhead::diagnosis {
 namespace {

@@ -2,9 +2,15 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cctype>
+#include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <numeric>
+#include <vector>
+#include <string_view>
+#include <string>
 
 namespace bulkhead::diagnosis {
 

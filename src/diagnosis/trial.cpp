@@ -7,13 +7,25 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cstring>
+#include <functional>
 #include <nlohmann/json.hpp>
+#include <string>
+#include <string_view>
+#include <optional>
+#include <stdexcept>
+#include <system_error>
 #include <thread>
+#include <vector>
+#include <utility>
 
+#include "capsule/capsule.h"
 #include "capsule/format.h"
 #include "diagnosis/child.h"
+#include "diagnosis/files.h"
 #include "diagnosis/text.h"
+#include "os/fd.h"
 #include "report/report.h"
 
 namespace bulkhead::diagnosis {

@@ -4,9 +4,14 @@
 
 #include <algorithm>
 #include <array>
+#include <vector>
+#include <string>
+#include <cstddef>
 
+#include "capsule/capsule.h"
 #include "capsule/omission.h"
 #include "diagnosis/text.h"
+#include "diagnosis/trial.h"
 
 namespace bulkhead::diagnosis {
 namespace {

@@ -1,9 +1,15 @@
 #pragma once
 
+#include <cstdint>
+#include <chrono>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "capsule/capsule.h"
 #include "diagnosis/inspection.h"
+#include "diagnosis/trial.h"
 
 namespace bulkhead::diagnosis {
 

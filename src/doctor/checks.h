@@ -1,11 +1,16 @@
 #pragma once
 
 #include <map>
+#include <optional>
+#include <string>
+#include <vector>
 
+#include "diagnosis/trial.h"
 #include "doctor/doctor.h"
 #include "lease/device.h"
 #include "lease/folder.h"
 #include "settings/drivers.h"
+#include "settings/settings.h"
 #include "supervisor/gpu_modes.h"
 
 namespace bulkhead::doctor {

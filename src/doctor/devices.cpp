@@ -1,10 +1,20 @@
 // Runs a test kernel on each device, through Bulkhead, as a program would.
 
 #include <fmt/format.h>
+#include <cstdint>
+#include <string>
+#include <vector>
+#include <optional>
 
+#include "capsule/capsule.h"
+#include "diagnosis/trial.h"
 #include "doctor/checks.h"
+#include "lease/device.h"
+#include "doctor/doctor.h"
 #include "lease/job.h"
 #include "lease/lease.h"
+#include "supervisor/gpu_modes.h"
+#include "lease/record.h"
 
 namespace bulkhead::doctor {
 namespace {

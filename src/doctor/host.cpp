@@ -5,11 +5,22 @@
 #include <unistd.h>
 
 #include <array>
+#include <cstdint>
+#include <cerrno>
 #include <cstring>
+#include <string>
+#include <system_error>
+#include <filesystem>
+#include <string_view>
+#include <vector>
 
 #include "cache/store.h"
+#include "capsule/capsule.h"
 #include "capsule/store.h"
 #include "doctor/checks.h"
+#include "doctor/doctor.h"
+#include "settings/settings.h"
+#include "lease/folder.h"
 #include "settings/values.h"
 
 namespace bulkhead::doctor {

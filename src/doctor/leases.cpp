@@ -4,13 +4,23 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <cstring>
+#include <string>
+#include <filesystem>
+#include <string_view>
+#include <vector>
+#include <optional>
+#include <stdexcept>
 
 #include "doctor/checks.h"
+#include "doctor/doctor.h"
 #include "lease/driver_lock.h"
+#include "lease/folder.h"
 #include "lease/holder.h"
 #include "lease/table.h"
 #include "report/report.h"
+#include "settings/settings.h"
 
 namespace bulkhead::doctor {
 namespace {

@@ -1,4 +1,8 @@
 #include "execution/launch.h"
+#include "state/launch.h"
+#include "execution/driver.h"
+#include "state/fields.h"
+#include <optional>
 
 namespace bulkhead::execution {
 

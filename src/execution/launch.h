@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "execution/driver.h"
+#include "state/fields.h"
 #include "state/launch.h"
 
 // Gives a launch to the driver. A worker and the runner of capsules both use this, so a capsule's launch is

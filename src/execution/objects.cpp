@@ -1,4 +1,6 @@
 #include "execution/objects.h"
+#include "execution/driver.h"
+#include "state/records.h"
 
 namespace bulkhead::execution {
 

@@ -1,6 +1,16 @@
+#include <algorithm>
 #include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <utility>
 
+#include "icd/entry.h"
 #include "icd/submission.h"
+#include "model/base/transfer_box.h"
+#include "model/objects/memory.h"
+#include "wire/operations.h"
+#include "state/fields.h"
+#include "model/scheduling/command.h"
 
 namespace bulkhead::icd {
 namespace {

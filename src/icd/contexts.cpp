@@ -1,6 +1,18 @@
+#include <cstddef>
+#include <optional>
+#include <cstdint>
+#include <memory>
+#include <utility>
+#include <string>
+#include <algorithm>
 #include "icd/entry.h"
 #include "model/base/callbacks.h"
+#include "model/objects/context.h"
+#include "model/objects/device.h"
+#include "model/objects/context_lock.h"
+#include "model/base/ref.h"
 #include "recovery/journalling_policy.h"
+#include "state/fields.h"
 #include "supervisor/pool.h"
 
 namespace bulkhead::icd {

@@ -1,9 +1,21 @@
 #include "icd/entry.h"
 
+#include <cstdint>
 #include <cstring>
+#include <string>
+#include <map>
+#include <new>
+#include <exception>
+#include <optional>
 
+#include "model/base/handle.h"
+#include "model/binding/pending_calls.h"
+#include "model/objects/device.h"
 #include "os/mutex.h"
 #include "os/thread.h"
+#include "report/report.h"
+#include "supervisor/fault.h"
+#include "state/fields.h"
 
 namespace bulkhead::icd {
 namespace {

@@ -8,8 +8,11 @@
 #include <type_traits>
 
 #include "icd/reserve.h"
+#include "model/base/handle.h"
+#include "model/base/ref.h"
 #include "model/objects/context.h"
 #include "model/objects/context_lock.h"
+#include "model/objects/device.h"
 #include "model/runtime/runtime.h"
 #include "os/race_detector.h"
 #include "report/host_stack.h"

@@ -1,4 +1,9 @@
+#include "icd/entry.h"
+#include <cstddef>
 #include "icd/submission.h"
+#include "model/objects/memory.h"
+#include "model/base/transfer_box.h"
+#include "wire/operations.h"
 
 namespace bulkhead::icd {
 namespace {

@@ -1,5 +1,13 @@
 // Platforms and devices.
+#include <cstddef>
+#include <vector>
+#include <array>
 #include "icd/entry.h"
+#include "model/objects/device.h"
+#include "model/base/handle.h"
+#include "state/fields.h"
+#include "wire/notices.h"
+#include "wire/requests.h"
 
 namespace bulkhead::icd {
 namespace {

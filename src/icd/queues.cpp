@@ -1,7 +1,17 @@
+#include "drivers/profile.h"
+#include <utility>
 #include "drivers/traits.h"
+#include "icd/entry.h"
 #include "icd/submission.h"
 #include "model/base/callbacks.h"
+#include "model/objects/context.h"
+#include "model/objects/queue.h"
 #include "model/scheduling/host_pointers.h"
+#include "state/fields.h"
+#include "wire/notices.h"
+#include "state/records.h"
+#include "supervisor/connection.h"
+#include "wire/requests.h"
 
 namespace bulkhead::icd {
 namespace {

@@ -1,5 +1,9 @@
+#include <utility>
 #include "icd/entry.h"
+#include "model/objects/context.h"
 #include "model/objects/sampler.h"
+#include "state/records.h"
+#include "state/fields.h"
 
 namespace bulkhead::icd {
 namespace {

@@ -1,9 +1,23 @@
 #include "icd/submission.h"
+#include <string>
+#include <utility>
+#include <memory>
+#include <vector>
+#include <algorithm>
+#include <cstddef>
 
+#include "model/objects/memory.h"
+#include "icd/entry.h"
+#include "model/scheduling/command.h"
+#include "model/scheduling/event.h"
+#include "model/base/handle.h"
 #include "model/scheduling/host_pointers.h"
+#include "model/scheduling/transfer.h"
 #include "settings/settings.h"
+#include "state/fields.h"
 #include "wire/codec.h"
 #include "wire/hash.h"
+#include "wire/requests.h"
 
 namespace bulkhead::icd {
 

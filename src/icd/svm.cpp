@@ -1,8 +1,20 @@
+#include "model/objects/svm.h"
+#include <algorithm>
 #include <bit>
+#include <cstdint>
 #include <cstring>
+#include <vector>
+#include <utility>
 
+#include "icd/entry.h"
 #include "icd/submission.h"
 #include "model/base/callbacks.h"
+#include "model/objects/context.h"
+#include "model/base/transfer_box.h"
+#include "wire/operations.h"
+#include "state/fields.h"
+#include "wire/notices.h"
+#include "model/scheduling/command.h"
 
 namespace bulkhead::icd {
 namespace {

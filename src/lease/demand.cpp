@@ -1,7 +1,12 @@
 #include "lease/demand.h"
+#include <vector>
+#include <cstdint>
+#include <string>
 
 #include "lease/holder.h"
+#include "lease/lease.h"
 #include "lease/policy.h"
+#include "lease/table.h"
 
 namespace bulkhead::lease {
 

@@ -3,9 +3,21 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <array>
+#include <cstdint>
+#include <algorithm>
+#include <cstddef>
 #include <map>
+#include <string>
+#include <string_view>
+#include <span>
+#include <optional>
 #include <tuple>
+#include <vector>
 
+#include "lease/record.h"
+#include "lease/folder.h"
+#include "os/fd.h"
 #include "os/read.h"
 
 namespace bulkhead::lease {

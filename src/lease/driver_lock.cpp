@@ -5,7 +5,10 @@
 #include <sys/sysmacros.h>
 
 #include <cstdlib>
+#include <string>
+#include <optional>
 #include <system_error>
+#include <vector>
 
 #include "lease/holder.h"
 #include "os/read.h"

@@ -7,9 +7,14 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdint>
 #include <cstdio>
 #include <random>
+#include <string>
+#include <string_view>
+#include <stdexcept>
 #include <system_error>
+#include "os/fd.h"
 
 namespace bulkhead::lease {
 namespace {

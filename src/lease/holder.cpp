@@ -4,12 +4,18 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <chrono>
 #include <csignal>
+#include <cstdint>
 #include <cstdlib>
 
+#include <string>
 #include <thread>
+#include "lease/record.h"
+#include <vector>
+#include "lease/table.h"
 #include "os/read.h"
 #include "settings/values.h"
 

@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
+#include "lease/record.h"
 #include "lease/table.h"
 
 // Identifies the process behind a record, for display. The text is not escaped.

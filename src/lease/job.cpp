@@ -2,9 +2,16 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <charconv>
+#include <optional>
 #include <stdexcept>
+#include <vector>
+#include <system_error>
 
+#include "settings/settings.h"
+#include "lease/record.h"
+#include "lease/device.h"
 #include "settings/values.h"
 
 namespace bulkhead::lease {

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "lease/device.h"
+#include "lease/record.h"
 #include "settings/settings.h"
 
 namespace bulkhead::lease {

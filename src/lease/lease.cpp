@@ -2,11 +2,23 @@
 
 #include <fmt/format.h>
 
+#include <chrono>
+#include <cstdint>
+#include <cstddef>
+#include <algorithm>
+#include <functional>
+#include <optional>
 #include <random>
 #include <set>
+#include <stdexcept>
+#include <vector>
+#include <string>
+#include <utility>
 
+#include "lease/folder.h"
 #include "lease/holder.h"
 #include "lease/policy.h"
+#include "lease/record.h"
 #include "lease/table.h"
 
 namespace bulkhead::lease {

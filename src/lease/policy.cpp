@@ -1,6 +1,14 @@
 #include "lease/policy.h"
 
+#include <cstdint>
+#include <cstddef>
+#include <algorithm>
 #include <set>
+#include "lease/record.h"
+#include <span>
+#include "lease/table.h"
+#include <vector>
+#include <utility>
 
 namespace bulkhead::lease {
 namespace {

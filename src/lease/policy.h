@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "lease/record.h"
 #include "lease/table.h"
 
 // Decides which requests for leases are granted. Makes no system calls.

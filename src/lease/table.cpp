@@ -8,11 +8,24 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <chrono>
 #include <climits>
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <string_view>
+#include <stdexcept>
+#include <optional>
+#include <ctime>
 #include <thread>
 #include <tuple>
+#include <vector>
 
+#include "lease/record.h"
+#include "os/fd.h"
+#include "lease/folder.h"
 #include "os/lock.h"
 
 #define XXH_INLINE_ALL

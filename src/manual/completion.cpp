@@ -1,7 +1,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <string>
+#include <string_view>
+#include <vector>
 
+#include "cli/command.h"
 #include "manual/manual.h"
 #include "report/report.h"
 

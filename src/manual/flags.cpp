@@ -1,3 +1,6 @@
+#include <vector>
+#include "cli/command.h"
+#include <string>
 #include "manual/manual.h"
 #include "settings/table.h"
 

@@ -2,7 +2,12 @@
 
 #include <filesystem>
 #include <fstream>
+#include <string>
+#include <ios>
+#include <ostream>
+#include <vector>
 
+#include "cli/command.h"
 #include "manual/manual.h"
 
 int main(int argc, char** argv) {

@@ -1,7 +1,10 @@
 #include <fmt/format.h>
 
+#include <string>
+#include <string_view>
 #include <utility>
 
+#include "cli/command.h"
 #include "manual/manual.h"
 
 namespace bulkhead::manual {

@@ -4,6 +4,10 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <filesystem>
+#include <utility>
+#include <cstdio>
+#include <string>
 
 namespace bulkhead::os {
 

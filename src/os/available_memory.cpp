@@ -1,12 +1,14 @@
 #include "os/available_memory.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <cstdlib>
 #include <filesystem>
 #include <optional>
 #include <string>
 
 #include <array>
+#include <string_view>
 #include "os/read.h"
 
 namespace bulkhead::os {

@@ -6,7 +6,12 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
+#include <atomic>
 #include <climits>
+#include <cstdint>
+#include <ctime>
+#include <ratio>
 
 #include "os/thread.h"
 

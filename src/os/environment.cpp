@@ -3,7 +3,9 @@
 #include <unistd.h>
 
 #include <map>
+#include <string>
 #include <string_view>
+#include <vector>
 
 namespace bulkhead::os {
 namespace {

@@ -8,9 +8,14 @@
 
 #include <cerrno>
 #include <csignal>
+#include <cstdint>
+#include <ctime>
 #include <optional>
+#include <string_view>
+#include <string>
 #include <system_error>
 #include <unordered_map>
+#include <utility>
 #include "os/mutex.h"
 
 namespace bulkhead::os {

@@ -4,12 +4,16 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <cstdint>
 #include <cstring>
+#include <utility>
+#include <list>
 
 #include "os/available_memory.h"
 #include "os/fd.h"
 #include "os/mapping.h"
 #include "os/mutex.h"
+#include "os/thread.h"
 
 namespace bulkhead::os {
 namespace {

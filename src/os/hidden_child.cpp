@@ -11,8 +11,17 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <cstddef>
 #include <cstdint>
+#include <ctime>
+#include <cstdlib>
 #include <filesystem>
+#include <string>
+#include <system_error>
+#include <vector>
+#include <functional>
+#include <memory>
+#include <utility>
 
 #include "os/argv.h"
 #include "os/mutex.h"

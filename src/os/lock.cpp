@@ -3,6 +3,8 @@
 #include <fcntl.h>
 
 #include <cerrno>
+#include <cstdio>
+#include <chrono>
 #include <thread>
 
 namespace bulkhead::os {

@@ -6,6 +6,11 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstddef>
+#include "os/fd.h"
+#include <utility>
+#include "os/thread.h"
+#include <optional>
 
 namespace bulkhead::os {
 namespace {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include "os/thread_team.h"
 
 namespace bulkhead::os {
 namespace {

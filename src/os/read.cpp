@@ -5,6 +5,9 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <string>
+#include <cstddef>
+#include <optional>
 
 #include "os/fd.h"
 

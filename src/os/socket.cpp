@@ -9,6 +9,10 @@
 #include <cerrno>
 #include <cstddef>
 #include <cstring>
+#include <utility>
+#include "os/fd.h"
+#include <vector>
+#include <optional>
 
 namespace bulkhead::os {
 namespace {

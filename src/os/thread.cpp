@@ -3,7 +3,11 @@
 #include <pthread.h>
 #include <sched.h>
 
+#include <atomic>
+#include <chrono>
 #include <csignal>
+#include <exception>
+#include <functional>
 #include <string>
 #include <system_error>
 #include <thread>

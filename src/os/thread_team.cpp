@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cstddef>
 #include <mutex>
+#include <optional>
 #include <system_error>
 
 #include "os/doorbell.h"

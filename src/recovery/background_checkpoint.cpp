@@ -2,14 +2,33 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstddef>
+#include <optional>
+#include <memory>
+#include <future>
+#include <exception>
+#include <chrono>
 #include <stdexcept>
 #include <unordered_map>
+#include <utility>
 
 #include "model/objects/memory.h"
+#include "model/objects/object.h"
 #include "model/objects/snapshot.h"
+#include "os/doorbell.h"
 #include "os/parallel_copy.h"
 #include "os/thread.h"
+#include "os/thread_team.h"
+#include "recovery/blob_store.h"
 #include "report/trace.h"
+#include "supervisor/staging.h"
+#include "supervisor/connection.h"
+#include "wire/requests.h"
+#include "state/context.h"
+#include "supervisor/fault.h"
+#include "state/blob.h"
+#include "state/fields.h"
+#include "state/records.h"
 
 namespace bulkhead::recovery {
 namespace {

@@ -8,10 +8,13 @@
 #include <vector>
 
 #include "model/runtime/runtime.h"
+#include "os/doorbell.h"
 #include "recovery/blob_store.h"
 #include "state/context.h"
 #include "supervisor/connection.h"
+#include "supervisor/staging.h"
 #include "wire/drain_ring.h"
+#include "wire/requests.h"
 
 namespace bulkhead::recovery {
 

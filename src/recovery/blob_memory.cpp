@@ -5,9 +5,22 @@
 #include <algorithm>
 #include <bit>
 #include <chrono>
+#include <cstddef>
+#include <iterator>
+#include <memory>
+#include <new>
+#include <functional>
+#include <exception>
 #include <thread>
+#include <utility>
 
+#include "os/doorbell.h"
 #include "os/fd.h"
+#include "os/mapping.h"
+#include "os/mutex.h"
+#include "os/thread.h"
+#include "recovery/memory_limit.h"
+#include "recovery/spill_file.h"
 
 namespace bulkhead::recovery {
 namespace {

@@ -3,12 +3,21 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <cstddef>
+#include <memory>
+#include <atomic>
+#include <cstdint>
 #include <stdexcept>
 #include <utility>
 
+#include "os/fd.h"
 #include "os/mapping.h"
+#include "os/mutex.h"
 #include "recovery/blob_memory.h"
 #include "recovery/memory_limit.h"
+#include "recovery/spill_file.h"
+#include "state/blob.h"
+#include "settings/settings.h"
 
 namespace bulkhead::recovery {
 namespace {

@@ -1,18 +1,43 @@
 #include "recovery/capture.h"
 
 #include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <exception>
 #include <filesystem>
+#include <functional>
 #include <map>
+#include <vector>
+#include <optional>
+#include <utility>
+#include <variant>
+#include <stdexcept>
+#include <memory>
+#include <string_view>
 
+#include "capsule/capsule.h"
+#include "capsule/format.h"
 #include "capsule/headers.h"
 #include "capsule/omission.h"
 #include "capsule/state.h"
 #include "capsule/store.h"
+#include "model/objects/device.h"
+#include "model/objects/executable.h"
 #include "model/objects/snapshot.h"
 #include "model/replay/replayer.h"
+#include "model/replay/step.h"
 #include "model/runtime/runtime.h"
+#include "model/scheduling/command.h"
 #include "os/available_memory.h"
+#include "report/report.h"
 #include "settings/settings.h"
+#include "state/recipe.h"
+#include "state/fields.h"
+#include "wire/notices.h"
+#include "state/records.h"
+#include "state/launch.h"
+#include "state/context.h"
+#include "supervisor/connection.h"
 
 namespace bulkhead::recovery {
 namespace {

@@ -1,11 +1,14 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 
 #include "capsule/capsule.h"
 #include "model/runtime/runtime.h"
 #include "model/scheduling/command.h"
 #include "report/report.h"
+#include "supervisor/connection.h"
+#include "state/recipe.h"
 
 // Turns what a report is about into a capsule.
 namespace bulkhead::recovery {

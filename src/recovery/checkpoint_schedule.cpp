@@ -1,6 +1,10 @@
 #include "recovery/checkpoint_schedule.h"
 
 #include <algorithm>
+#include "os/doorbell.h"
+#include <chrono>
+#include <ratio>
+#include <cstddef>
 
 namespace bulkhead::recovery {
 namespace {

@@ -1,12 +1,26 @@
 #include "recovery/checkpointer.h"
 
 #include <algorithm>
+#include <cstddef>
+#include <optional>
+#include <memory>
+#include <utility>
+#include <exception>
+#include <chrono>
 
 #include "drivers/traits.h"
 #include "model/objects/memory.h"
+#include "model/objects/object.h"
 #include "model/objects/snapshot.h"
+#include "os/doorbell.h"
+#include "recovery/background_checkpoint.h"
 #include "recovery/blob_memory.h"
+#include "recovery/checkpoint_schedule.h"
+#include "recovery/blob_store.h"
 #include "report/trace.h"
+#include "wire/notices.h"
+#include "state/context.h"
+#include "supervisor/fault.h"
 
 namespace bulkhead::recovery {
 namespace {

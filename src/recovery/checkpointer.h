@@ -1,12 +1,15 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <optional>
 
 #include "model/runtime/runtime.h"
+#include "os/doorbell.h"
 #include "recovery/background_checkpoint.h"
 #include "recovery/blob_store.h"
 #include "recovery/checkpoint_schedule.h"
+#include "state/context.h"
 
 namespace bulkhead::recovery {
 

@@ -1,11 +1,35 @@
 #include "recovery/fault_handler.h"
 
 #include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <utility>
+#include <iterator>
+#include <string>
+#include <vector>
+#include <memory>
+#include <optional>
 
+#include "model/base/handle.h"
 #include "model/objects/snapshot.h"
+#include "model/replay/replayer.h"
+#include "model/replay/step.h"
 #include "model/runtime/runtime.h"
+#include "model/scheduling/command.h"
+#include "os/mutex.h"
 #include "recovery/capture.h"
+#include "recovery/journal.h"
+#include "recovery/kernel_output.h"
 #include "recovery/replay.h"
+#include "settings/settings.h"
+#include "supervisor/connection.h"
+#include "supervisor/fault.h"
+#include "supervisor/tenants.h"
+#include "wire/fields.h"
+#include "report/report.h"
+#include "report/trace.h"
+#include "supervisor/admission.h"
+#include "wire/notices.h"
 
 namespace bulkhead::recovery {
 namespace {

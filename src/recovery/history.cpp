@@ -3,8 +3,19 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstddef>
+#include <variant>
+#include <vector>
+#include <set>
+#include <string>
 
+#include "model/replay/step.h"
 #include "report/report.h"
+#include "state/context.h"
+#include "state/records.h"
+#include "state/fields.h"
+#include "wire/operations.h"
+#include "state/launch.h"
 
 namespace bulkhead::recovery {
 

@@ -8,6 +8,8 @@
 
 #include "model/replay/step.h"
 #include "state/context.h"
+#include "state/fields.h"
+#include "state/records.h"
 
 namespace bulkhead::recovery {
 

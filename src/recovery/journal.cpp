@@ -1,12 +1,36 @@
 #include "recovery/journal.h"
 
 #include <algorithm>
+#include <cstddef>
+#include <chrono>
+#include <string>
+#include <cstdint>
+#include <memory>
+#include <functional>
+#include <mutex>
+#include <exception>
+#include <stdexcept>
+#include <optional>
 #include <utility>
+#include <variant>
 
 #include "drivers/traits.h"
+#include "model/objects/compartment.h"
 #include "model/objects/context_lock.h"
+#include "model/runtime/recovery_policy.h"
+#include "os/doorbell.h"
+#include "model/replay/step.h"
 #include "recovery/blob_memory.h"
+#include "settings/settings.h"
+#include "state/recipe.h"
+#include "recovery/protection_gaps.h"
+#include "state/context.h"
+#include "recovery/checkpoint_schedule.h"
+#include "recovery/step_log.h"
+#include "state/blob.h"
+#include "state/records.h"
 #include "supervisor/output.h"
+#include "wire/notices.h"
 
 namespace bulkhead::recovery {
 namespace {

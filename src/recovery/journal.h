@@ -7,8 +7,10 @@
 #include <optional>
 #include <string>
 
+#include "model/replay/step.h"
 #include "model/runtime/recovery_policy.h"
 #include "model/runtime/runtime.h"
+#include "os/doorbell.h"
 #include "recovery/blob_store.h"
 #include "recovery/checkpointer.h"
 #include "recovery/history.h"
@@ -18,6 +20,9 @@
 #include "recovery/step_log.h"
 #include "recovery/time_budget.h"
 #include "settings/settings.h"
+#include "state/blob.h"
+#include "state/context.h"
+#include "wire/notices.h"
 
 namespace bulkhead::recovery {
 

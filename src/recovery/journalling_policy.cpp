@@ -1,8 +1,18 @@
 #include "recovery/journalling_policy.h"
+#include <cstddef>
+#include <memory>
+#include <utility>
 
+#include "model/runtime/recovery_policy.h"
+#include "model/replay/step.h"
 #include "model/runtime/runtime.h"
+#include "os/doorbell.h"
 #include "recovery/fault_handler.h"
 #include "recovery/overflow.h"
+#include "state/blob.h"
+#include "state/context.h"
+#include "wire/notices.h"
+#include "supervisor/fault.h"
 
 namespace bulkhead::recovery {
 namespace {

@@ -1,6 +1,10 @@
 #include "recovery/kernel_output.h"
 
 #include <algorithm>
+#include <string>
+#include <string_view>
+#include <cstddef>
+#include <cstdint>
 #include <utility>
 
 #include "wire/hash.h"

@@ -5,13 +5,35 @@
 #include <algorithm>
 #include <functional>
 #include <set>
+#include <vector>
+#include <tuple>
+#include <string>
+#include <variant>
+#include <utility>
+#include <string_view>
+#include <stdexcept>
 
+#include "model/objects/executable.h"
+#include "model/replay/replayer.h"
+#include "model/replay/step.h"
 #include "model/runtime/runtime.h"
+#include "model/scheduling/command.h"
 #include "os/mutex.h"
 #include "os/thread.h"
 #include "recovery/capture.h"
+#include "recovery/journal.h"
 #include "recovery/replay.h"
+#include "supervisor/connection.h"
+#include "state/fields.h"
+#include "supervisor/staging.h"
+#include "state/recipe.h"
+#include "state/records.h"
+#include "settings/settings.h"
+#include "report/report.h"
+#include "supervisor/admission.h"
 #include "wire/hash.h"
+#include "wire/notices.h"
+#include "wire/requests.h"
 
 namespace bulkhead::recovery {
 namespace {

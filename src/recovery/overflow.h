@@ -1,6 +1,7 @@
 #pragma once
 
 #include "recovery/journal.h"
+#include "wire/notices.h"
 
 namespace bulkhead::recovery {
 

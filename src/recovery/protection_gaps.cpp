@@ -2,11 +2,14 @@
 
 #include <chrono>
 #include <set>
+#include <string>
 #include <utility>
 
+#include "os/doorbell.h"
 #include "os/mutex.h"
 #include "os/thread.h"
 #include "report/report.h"
+#include "report/trace.h"
 
 namespace bulkhead::recovery {
 namespace {

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <chrono>
+#include "state/fields.h"
+#include "os/doorbell.h"
+#include <utility>
 
 namespace bulkhead::recovery {
 namespace {

@@ -5,6 +5,7 @@
 
 #include "os/doorbell.h"
 #include "recovery/time_budget.h"
+#include "state/fields.h"
 #include "state/records.h"
 
 namespace bulkhead::recovery {

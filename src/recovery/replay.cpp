@@ -3,8 +3,27 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <cstddef>
+#include <cstdint>
 #include <iterator>
+#include <variant>
+#include <string>
+#include <utility>
+#include <set>
+#include <optional>
 #include <vector>
+#include "model/replay/replayer.h"
+#include "state/records.h"
+#include "model/replay/step.h"
+#include "wire/operations.h"
+#include "recovery/history.h"
+#include "state/context.h"
+#include "settings/settings.h"
+#include "supervisor/connection.h"
+#include "wire/requests.h"
+#include "state/fields.h"
+#include "model/base/byte_ranges.h"
+#include "os/doorbell.h"
 
 namespace bulkhead::recovery {
 namespace {

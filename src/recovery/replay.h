@@ -6,12 +6,15 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <stdexcept>
 #include <string>
 #include <utility>
 
 #include "model/replay/replayer.h"
 #include "recovery/history.h"
 #include "settings/settings.h"
+#include "state/context.h"
+#include "state/fields.h"
 #include "supervisor/connection.h"
 
 namespace bulkhead::recovery {

@@ -1,7 +1,13 @@
 #include "recovery/step_log.h"
 
+#include <cstddef>
 #include <utility>
+#include <variant>
 
+#include "model/replay/step.h"
+#include "model/base/byte_ranges.h"
+#include "state/records.h"
+#include "state/context.h"
 #include "wire/footprint.h"
 
 namespace bulkhead::recovery {

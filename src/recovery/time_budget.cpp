@@ -1,7 +1,10 @@
 #include "recovery/time_budget.h"
 
 #include <algorithm>
+#include <chrono>
+#include <cstddef>
 #include <utility>
+#include "os/doorbell.h"
 
 namespace bulkhead::recovery {
 namespace {

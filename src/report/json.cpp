@@ -1,7 +1,12 @@
 #include <fmt/chrono.h>
 #include <unistd.h>
 
+#include <chrono>
+#include <ctime>
+#include <array>
 #include <nlohmann/json.hpp>
+#include <string>
+#include <utility>
 
 #include "report/frame.h"
 #include "report/report.h"

@@ -3,11 +3,17 @@
 #include <fmt/format.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <unistd.h>
 
 #include <array>
 #include <cerrno>
 #include <cstddef>
 #include <random>
+#include <string_view>
+#include <string>
+#include "os/fd.h"
+#include <vector>
+#include "report/report.h"
 
 namespace bulkhead::report {
 namespace {

@@ -2,6 +2,8 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <string>
+#include <exception>
 #include <system_error>
 
 #include "os/fd.h"

@@ -1,4 +1,5 @@
 #include <CL/cl_ext.h>
+#include <string>
 
 #include "report/report.h"
 

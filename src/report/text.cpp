@@ -4,6 +4,10 @@
 #include <array>
 #include <bit>
 #include <cctype>
+#include <cstddef>
+#include <string_view>
+#include <string>
+#include <cstdint>
 
 #include "report/frame.h"
 #include "report/report.h"

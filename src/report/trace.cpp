@@ -4,13 +4,26 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <chrono>
+#include <atomic>
 #include <condition_variable>
+#include <cstddef>
+#include <exception>
+#include <new>
+#include <iterator>
 #include <nlohmann/json.hpp>
+#include <string>
+#include <string_view>
+#include <optional>
 #include <thread>
+#include <utility>
 
+#include "os/fd.h"
 #include "os/mutex.h"
 #include "os/thread.h"
+#include "report/report.h"
 #include "report/trace_file.h"
 #include "settings/settings.h"
 

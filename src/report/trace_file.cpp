@@ -4,10 +4,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <cerrno>
+#include <cstdio>
 #include <stdexcept>
+#include <string_view>
+#include <string>
 #include <system_error>
 #include <tuple>
+#include <utility>
 
+#include "os/fd.h"
 #include "os/lock.h"
 
 namespace bulkhead::report {

@@ -7,9 +7,14 @@
 #include <cerrno>
 #include <filesystem>
 #include <fstream>
+#include <iterator>
 #include <stdexcept>
+#include <string>
+#include <string_view>
 #include <system_error>
+#include <vector>
 
+#include "settings/settings.h"
 #include "settings/values.h"
 
 namespace bulkhead::settings {

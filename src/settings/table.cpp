@@ -4,8 +4,12 @@
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
+#include <span>
 #include <stdexcept>
+#include <string_view>
 
+#include "settings/settings.h"
 #include "settings/values.h"
 
 namespace bulkhead::settings {

@@ -6,9 +6,17 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <cstdint>
 #include <cstdlib>
+#include <optional>
+#include <iterator>
 #include <span>
 #include <stdexcept>
+#include <string_view>
+#include <string>
+#include <system_error>
+#include "settings/settings.h"
+#include <vector>
 
 namespace bulkhead::settings {
 namespace {

@@ -1,6 +1,9 @@
 #include "state/context.h"
 
 #include <algorithm>
+#include "state/fields.h"
+#include "state/records.h"
+#include <variant>
 
 namespace bulkhead::state {
 

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <cstddef>
 #include <memory>
 #include <vector>
 
 #include "state/blob.h"
+#include "state/fields.h"
 #include "state/records.h"
 
 namespace bulkhead::state {

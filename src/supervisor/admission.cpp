@@ -2,13 +2,27 @@
 
 #include <fmt/format.h>
 
+#include <atomic>
+#include <algorithm>
 #include <map>
+#include <optional>
+#include <stdexcept>
+#include <vector>
 
+#include "lease/folder.h"
+#include "lease/device.h"
 #include "lease/job.h"
+#include "lease/table.h"
+#include "lease/lease.h"
+#include "lease/record.h"
 #include "report/report.h"
+#include "settings/settings.h"
 #include "settings/table.h"
 #include "supervisor/catalog.h"
 #include "supervisor/gpu_modes.h"
+#include "wire/requests.h"
+#include "supervisor/held_leases.h"
+#include "supervisor/worker.h"
 
 namespace bulkhead::supervisor {
 namespace {

@@ -1,13 +1,29 @@
 #pragma once
 
+#include <atomic>
+#include <cstdint>
 #include <deque>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
 #include <unordered_map>
+#include <vector>
+#include <utility>
+#include <variant>
 
+#include "os/doorbell.h"
+#include "os/fd.h"
 #include "os/mutex.h"
+#include "state/fields.h"
 #include "supervisor/fault.h"
 #include "supervisor/shared_memory.h"
+#include "supervisor/tenants.h"
 #include "supervisor/worker.h"
 #include "transport/link.h"
+#include "wire/notices.h"
+#include "wire/requests.h"
+#include "wire/fields.h"
 
 namespace bulkhead::supervisor {
 

@@ -5,6 +5,7 @@
 
 #include "supervisor/admission.h"
 #include "supervisor/connection.h"
+#include "wire/requests.h"
 
 namespace bulkhead::supervisor {
 

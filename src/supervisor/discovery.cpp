@@ -2,17 +2,32 @@
 
 #include <fmt/format.h>
 
+#include <exception>
+#include <algorithm>
+#include <cstddef>
 #include <future>
+#include <string>
+#include <vector>
+#include <memory>
+#include <utility>
 
+#include "lease/device.h"
 #include "lease/driver_lock.h"
+#include "lease/folder.h"
 #include "lease/job.h"
 #include "os/thread.h"
 #include "report/report.h"
 #include "report/trace.h"
 #include "settings/drivers.h"
+#include "settings/settings.h"
+#include "supervisor/admission.h"
 #include "supervisor/catalog.h"
+#include "supervisor/connection.h"
+#include "supervisor/fault.h"
 #include "supervisor/gpu_modes.h"
 #include "supervisor/pool.h"
+#include "wire/notices.h"
+#include "wire/requests.h"
 
 namespace bulkhead::supervisor {
 namespace {

@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 
 #include <cstring>
+#include <string>
+#include "wire/fields.h"
+#include "report/report.h"
 
 namespace bulkhead::supervisor {
 

@@ -4,16 +4,29 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
+#include <chrono>
 #include <cstdlib>
+#include <exception>
 #include <filesystem>
+#include <string>
+#include <vector>
+#include <utility>
+#include <stdexcept>
+#include <optional>
+#include <iterator>
 
+#include "os/fd.h"
+#include "os/hidden_child.h"
+#include "lease/device.h"
 #include "os/mutex.h"
 #include "os/socket.h"
 #include "os/thread.h"
 #include "report/report.h"
 #include "report/trace.h"
+#include "settings/settings.h"
 #include "settings/values.h"
 #include "supervisor/worker.h"
 #include "supervisor/worker_process.h"

@@ -1,12 +1,27 @@
 #include "supervisor/held_leases.h"
 
 #include <algorithm>
+#include <chrono>
+#include <atomic>
+#include <memory>
+#include <list>
+#include <optional>
+#include <cstdint>
+#include <exception>
 #include <set>
+#include <string>
+#include <vector>
+#include <stdexcept>
 
+#include "lease/record.h"
+#include "os/mutex.h"
+#include "lease/lease.h"
+#include "lease/demand.h"
 #include "os/thread.h"
 #include "report/report.h"
 #include "settings/settings.h"
 #include "supervisor/pool.h"
+#include "supervisor/worker.h"
 
 namespace bulkhead::supervisor {
 namespace {

@@ -1,13 +1,17 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <list>
 #include <map>
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "lease/demand.h"
+#include "lease/lease.h"
+#include "lease/record.h"
 #include "os/mutex.h"
 #include "supervisor/worker.h"
 

@@ -5,6 +5,7 @@
 #include <cstdio>
 
 #include "os/fd.h"
+#include "wire/notices.h"
 
 namespace bulkhead::supervisor {
 

@@ -1,11 +1,28 @@
 #include "supervisor/pool.h"
 
 #include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <optional>
+#include <vector>
+#include <utility>
+#include <functional>
 
+#include "os/mutex.h"
+#include "os/doorbell.h"
 #include "os/thread.h"
 #include "report/trace.h"
 #include "settings/settings.h"
+#include "supervisor/fault.h"
+#include "supervisor/connection.h"
+#include "supervisor/worker.h"
+#include "supervisor/held_leases.h"
+#include "supervisor/admission.h"
 #include "supervisor/worker_process.h"
+#include "wire/requests.h"
+#include "wire/notices.h"
 
 namespace bulkhead::supervisor {
 namespace {

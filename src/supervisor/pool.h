@@ -1,13 +1,23 @@
 #pragma once
 
+#include <functional>
+#include <cstdint>
 #include <list>
+#include <memory>
+#include <string>
+#include <optional>
+#include <map>
 #include <tuple>
 #include <vector>
 
+#include "os/doorbell.h"
 #include "os/mutex.h"
 #include "supervisor/admission.h"
 #include "supervisor/connection.h"
 #include "supervisor/connection_source.h"
+#include "wire/notices.h"
+#include "wire/requests.h"
+#include "supervisor/worker.h"
 
 namespace bulkhead::supervisor {
 

@@ -2,8 +2,12 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstddef>
+#include <memory>
+#include <utility>
 
 #include "supervisor/shared_memory.h"
+#include "supervisor/staging.h"
 
 namespace bulkhead::supervisor {
 namespace {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstddef>
 #include <list>
+#include <memory>
 
 #include "supervisor/staging.h"
 

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <chrono>
+#include <memory>
+#include "os/mutex.h"
+#include <cstddef>
 
 namespace bulkhead::supervisor {
 

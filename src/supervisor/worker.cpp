@@ -1,6 +1,13 @@
 #include "supervisor/worker.h"
 
+#include <optional>
+#include <memory>
+#include <functional>
 #include <utility>
+#include "os/hidden_child.h"
+#include "os/doorbell.h"
+#include "os/mutex.h"
+#include "supervisor/fault.h"
 
 namespace bulkhead::supervisor {
 

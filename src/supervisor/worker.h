@@ -1,12 +1,15 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "os/doorbell.h"
+#include "os/fd.h"
 #include "os/hidden_child.h"
 #include "os/mutex.h"
 #include "supervisor/fault.h"

@@ -8,6 +8,10 @@
 #include "os/fd.h"
 #include "os/mapping.h"
 #include "wire/channel.h"
+#include "wire/fields.h"
+#include "wire/requests.h"
+#include "wire/notices.h"
+#include "wire/ring.h"
 
 namespace bulkhead::transport {
 

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <array>
 #include <cereal/cereal.hpp>
 #include <cereal/types/array.hpp>
 #include <cereal/types/map.hpp>
 #include <cereal/types/optional.hpp>
 #include <cereal/types/string.hpp>
 #include <cereal/types/vector.hpp>
+#include <cstdint>
 #include <cstring>
 #include <string_view>
 #include <type_traits>
@@ -13,6 +15,7 @@
 #include <variant>
 
 #include "wire/codec.h"
+#include "wire/fields.h"
 
 // cereal archives over plain memory. Its own go through iostreams, which are slow and trust every length.
 namespace bulkhead::wire {

@@ -2,8 +2,11 @@
 
 #include <array>
 #include <atomic>
+#include <cstdint>
+#include <cstddef>
 
 #include "os/doorbell.h"
+#include "wire/fields.h"
 #include "wire/ring.h"
 
 namespace bulkhead::wire {

@@ -1,6 +1,11 @@
 #include "wire/codec.h"
+#include <memory>
+#include <string_view>
 
 #include "wire/archives.h"
+#include "wire/fields.h"
+#include "wire/requests.h"
+#include "wire/notices.h"
 
 namespace bulkhead::wire {
 

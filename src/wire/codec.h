@@ -4,6 +4,7 @@
 #include <stdexcept>
 #include <string_view>
 
+#include "wire/fields.h"
 #include "wire/notices.h"
 #include "wire/requests.h"
 

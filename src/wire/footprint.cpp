@@ -1,4 +1,12 @@
 #include "wire/footprint.h"
+#include <cstddef>
+#include <string>
+#include <vector>
+#include <map>
+#include <optional>
+#include <variant>
+#include "state/records.h"
+#include "wire/operations.h"
 
 namespace bulkhead::wire {
 namespace {

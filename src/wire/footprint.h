@@ -2,6 +2,8 @@
 
 #include <cstddef>
 
+#include "state/records.h"
+#include "wire/operations.h"
 #include "wire/requests.h"
 
 namespace bulkhead::wire {

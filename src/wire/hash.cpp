@@ -1,4 +1,6 @@
 #include "wire/hash.h"
+#include <cstdint>
+#include <string_view>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>

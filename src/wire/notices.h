@@ -1,11 +1,15 @@
 #pragma once
 
+#include <cstdint>
+#include <array>
 #include <cstring>
 #include <map>
 #include <optional>
+#include <string>
 #include <variant>
 #include <vector>
 
+#include "state/fields.h"
 #include "state/recipe.h"
 #include "wire/fields.h"
 

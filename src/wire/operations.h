@@ -1,9 +1,12 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <variant>
 #include <vector>
 
+#include "state/fields.h"
 #include "state/launch.h"
 #include "wire/fields.h"
 

@@ -1,12 +1,18 @@
 #pragma once
 
+#include <cstdint>
+#include <cstddef>
 #include <optional>
+#include <string>
 #include <variant>
 #include <vector>
 
 #include <type_traits>
+#include "state/fields.h"
+#include "state/launch.h"
 #include "state/recipe.h"
 #include "state/records.h"
+#include "wire/fields.h"
 #include "wire/operations.h"
 
 // What the client sends. It sends only commands that can run to their end without it: user events, and all

@@ -1,10 +1,15 @@
 #include "wire/ring.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <cstring>
 
+#include "wire/fields.h"
+#include "wire/codec.h"
 #include "wire/hash.h"
 
+#include <string_view>
+#include <optional>
 #include <utility>
 
 namespace bulkhead::wire {

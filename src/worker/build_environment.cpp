@@ -5,11 +5,17 @@
 #include <algorithm>
 #include <condition_variable>
 #include <map>
+#include <vector>
+#include <string>
+#include <utility>
+#include <tuple>
 
+#include "compiler/driver_variables.h"
 #include "os/argv.h"
 #include "os/environment.h"
 #include "os/mutex.h"
 #include "os/thread.h"
+#include "state/recipe.h"
 
 namespace bulkhead::worker {
 namespace {

@@ -2,13 +2,25 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <filesystem>
 #include <fstream>
 #include <map>
+#include <span>
+#include <string>
+#include <vector>
+#include <utility>
+#include <string_view>
+#include <ostream>
+#include <system_error>
 
+#include "compiler/driver_variables.h"
+#include "compiler/headers.h"
+#include "cache/key.h"
 #include "compiler/inputs.h"
 #include "compiler/options.h"
 #include "os/fd.h"
 #include "settings/settings.h"
+#include "state/recipe.h"
 #include "worker/build_environment.h"
 
 namespace bulkhead::worker {

@@ -1,13 +1,30 @@
 #include "worker/builder.h"
 
 #include <algorithm>
+#include <optional>
+#include <exception>
+#include <memory>
 #include <thread>
+#include <utility>
 
+#include "drivers/profile.h"
 #include "drivers/traits.h"
+#include "os/mutex.h"
 #include "settings/settings.h"
+#include "state/recipe.h"
+#include "wire/channel.h"
+#include "state/fields.h"
+#include "wire/fields.h"
+#include "wire/notices.h"
 #include "worker/build_environment.h"
+#include "worker/build_inputs.h"
 #include "worker/crash_note.h"
+#include "worker/notice_sender.h"
+#include "worker/driver.h"
+#include "worker/program_maker.h"
 #include "worker/program_variables.h"
+#include "worker/real_context.h"
+#include "worker/real_program.h"
 
 namespace bulkhead::worker {
 namespace {

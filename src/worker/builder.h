@@ -7,11 +7,17 @@
 #include <vector>
 
 #include "os/mutex.h"
+#include "state/recipe.h"
+#include "state/fields.h"
 #include "wire/channel.h"
+#include "wire/fields.h"
+#include "wire/notices.h"
 #include "worker/build_inputs.h"
 #include "worker/notice_sender.h"
 #include "worker/program_cache.h"
 #include "worker/program_maker.h"
+#include "worker/real_context.h"
+#include "worker/real_program.h"
 
 namespace bulkhead::worker {
 

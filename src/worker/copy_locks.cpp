@@ -3,9 +3,12 @@
 #include <fcntl.h>
 
 #include <chrono>
+#include <cstdio>
+#include <optional>
 #include <thread>
 
 #include "os/doorbell.h"
+#include "os/fd.h"
 #include "os/lock.h"
 
 namespace bulkhead::worker {

@@ -2,8 +2,14 @@
 
 #include <unistd.h>
 
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <csignal>
 #include <cstdlib>
 #include <utility>
+#include "wire/channel.h"
+#include "wire/fields.h"
 
 namespace bulkhead::worker {
 namespace {

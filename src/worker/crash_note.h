@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "wire/channel.h"
+#include "wire/fields.h"
 
 // Tells the client what an exit status cannot: who sent a fatal signal, and whether a compiler raised it.
 namespace bulkhead::worker {

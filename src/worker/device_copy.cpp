@@ -4,8 +4,20 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstddef>
+#include <optional>
+#include <utility>
+#include <thread>
+#include <exception>
 
+#include "worker/copy_locks.h"
+#include "wire/requests.h"
+#include "wire/drain_ring.h"
+#include "wire/operations.h"
+#include "worker/driver.h"
+#include "state/fields.h"
 #include "worker/objects.h"
+#include "worker/real_context.h"
 
 namespace bulkhead::worker {
 namespace {

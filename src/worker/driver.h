@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstddef>
 #include "execution/driver.h"
+#include "wire/fields.h"
 #include "wire/requests.h"
 
 namespace bulkhead::worker {

@@ -2,8 +2,16 @@
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
+#include <string>
+#include <span>
 
+#include "drivers/profile.h"
 #include "drivers/traits.h"
+#include "worker/guarded_buffer.h"
+#include "worker/driver.h"
+#include "wire/fields.h"
+#include "wire/notices.h"
 #include "worker/real_program.h"
 
 namespace bulkhead::worker {

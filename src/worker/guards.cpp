@@ -2,8 +2,23 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <memory>
 #include <utility>
+#include <vector>
+#include <variant>
+#include "drivers/profile.h"
 #include "drivers/traits.h"
+#include "state/fields.h"
+#include "wire/operations.h"
+#include "worker/real_context.h"
+#include "worker/objects.h"
+#include "worker/notice_sender.h"
+#include "worker/guard_queue.h"
+#include "state/launch.h"
+#include "worker/guarded_buffer.h"
+#include "wire/requests.h"
+#include "worker/issue.h"
+#include "worker/driver.h"
 
 namespace bulkhead::worker {
 namespace {

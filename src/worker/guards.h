@@ -1,7 +1,18 @@
 #pragma once
 
+#include "wire/requests.h"
+#include "state/fields.h"
+#include "state/launch.h"
+#include "wire/operations.h"
+#include "worker/guard_kernel.h"
+#include <vector>
+#include <memory>
 #include "worker/guard_queue.h"
+#include "worker/guarded_buffer.h"
 #include "worker/issue.h"
+#include "worker/real_context.h"
+#include "worker/objects.h"
+#include "worker/notice_sender.h"
 
 namespace bulkhead::worker {
 

@@ -1,6 +1,19 @@
 #include "worker/issue.h"
 
+#include <cstddef>
+#include <chrono>
 #include <thread>
+#include "state/fields.h"
+#include "worker/objects.h"
+#include "worker/driver.h"
+#include "wire/operations.h"
+#include "state/launch.h"
+#include "worker/real_kernel.h"
+#include "execution/launch.h"
+#include <vector>
+#include <variant>
+#include "wire/requests.h"
+#include "worker/real_context.h"
 
 namespace bulkhead::worker {
 namespace {

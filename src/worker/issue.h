@@ -1,6 +1,10 @@
 #pragma once
 
+#include "execution/launch.h"
+#include "wire/operations.h"
+#include "wire/requests.h"
 #include "worker/objects.h"
+#include "worker/real_context.h"
 
 namespace bulkhead::worker {
 

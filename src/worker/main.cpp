@@ -5,17 +5,27 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <csignal>
 #include <cstdio>
+#include <exception>
+#include <cstdlib>
+#include <functional>
 #include <list>
+#include <optional>
+#include <string_view>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "os/hidden_child.h"
 #include "os/socket.h"
+#include "wire/channel.h"
 #include "worker/build_environment.h"
+#include "worker/crash_note.h"
 #include "worker/output_relay.h"
 #include "worker/session.h"
+#include "worker/vendor.h"
 
 namespace bulkhead::worker {
 namespace {

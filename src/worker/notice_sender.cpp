@@ -1,7 +1,13 @@
 #include "worker/notice_sender.h"
 
+#include <chrono>
+#include <mutex>
 #include <utility>
+#include <variant>
 
+#include "wire/channel.h"
+#include "wire/notices.h"
+#include "os/mutex.h"
 #include "worker/output_relay.h"
 
 namespace bulkhead::worker {

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include "os/mutex.h"
 #include "wire/channel.h"
+#include "wire/notices.h"
+#include "wire/ring.h"
 
 namespace bulkhead::worker {
 

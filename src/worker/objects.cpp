@@ -1,8 +1,25 @@
 #include "worker/objects.h"
 
+#include <algorithm>
 #include <cstdlib>
+#include <memory>
+#include <utility>
+#include <stdexcept>
 #include "drivers/traits.h"
 #include "execution/objects.h"
+#include "state/records.h"
+#include "state/fields.h"
+#include "os/mapping.h"
+#include "worker/driver.h"
+#include "wire/operations.h"
+#include "wire/fields.h"
+#include "wire/notices.h"
+#include "wire/requests.h"
+#include "os/fd.h"
+#include "worker/guarded_buffer.h"
+#include "worker/real_program.h"
+#include "worker/device_copy.h"
+#include "worker/real_context.h"
 
 namespace bulkhead::worker {
 namespace {

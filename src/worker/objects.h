@@ -1,13 +1,25 @@
 #pragma once
 
+#include <memory>
+#include <optional>
+#include <cstddef>
 #include <unordered_map>
 
 #include "execution/launch.h"
+#include "os/fd.h"
 #include "os/mapping.h"
+#include "state/fields.h"
+#include "wire/requests.h"
+#include "state/records.h"
+#include "wire/notices.h"
+#include "worker/copy_locks.h"
+#include "wire/operations.h"
 #include "worker/device_copy.h"
+#include "worker/driver.h"
 #include "worker/guarded_buffer.h"
 #include "worker/real_context.h"
 #include "worker/real_kernel.h"
+#include "worker/real_program.h"
 #include "worker/spare_buffers.h"
 
 namespace bulkhead::worker {

@@ -7,7 +7,10 @@
 #include <array>
 #include <cstdio>
 
+#include "os/fd.h"
+#include "os/mutex.h"
 #include "os/thread.h"
+#include "wire/notices.h"
 #include "worker/notice_sender.h"
 
 namespace bulkhead::worker {

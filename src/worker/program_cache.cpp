@@ -1,12 +1,25 @@
 #include "worker/program_cache.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <filesystem>
+#include <optional>
+#include <utility>
+#include <memory>
+#include <system_error>
 
+#include "cache/key.h"
+#include "cache/store.h"
 #include "drivers/traits.h"
 #include "os/doorbell.h"
 #include "os/hidden_child.h"
+#include "os/mutex.h"
 #include "settings/settings.h"
+#include "worker/real_context.h"
+#include "worker/program_maker.h"
+#include "worker/real_program.h"
+#include "state/recipe.h"
+#include "state/fields.h"
 
 namespace bulkhead::worker {
 namespace {

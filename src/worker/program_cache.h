@@ -8,7 +8,11 @@
 #include "cache/key.h"
 #include "cache/store.h"
 #include "os/mutex.h"
+#include "state/recipe.h"
+#include "state/fields.h"
 #include "worker/program_maker.h"
+#include "worker/real_context.h"
+#include "worker/real_program.h"
 
 namespace bulkhead::worker {
 

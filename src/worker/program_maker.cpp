@@ -1,7 +1,12 @@
 #include "worker/program_maker.h"
+#include <memory>
+#include <vector>
 
+#include "state/recipe.h"
 #include "worker/build_environment.h"
 #include "worker/build_inputs.h"
+#include "worker/real_program.h"
+#include "worker/driver.h"
 
 namespace bulkhead::worker {
 namespace {

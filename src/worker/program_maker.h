@@ -2,10 +2,13 @@
 
 #include <functional>
 #include <memory>
+#include <utility>
 #include <vector>
 
+#include "state/fields.h"
 #include "state/recipe.h"
 #include "wire/notices.h"
+#include "worker/driver.h"
 #include "worker/real_context.h"
 #include "worker/real_program.h"
 

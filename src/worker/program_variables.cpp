@@ -1,11 +1,23 @@
 #include "worker/program_variables.h"
 
 #include <algorithm>
+#include <string>
+#include <string_view>
+#include <vector>
+#include <iterator>
+#include <cstddef>
 
 #include "compiler/binaries.h"
+#include "compiler/driver_variables.h"
 #include "compiler/options.h"
 #include "drivers/traits.h"
+#include "state/recipe.h"
+#include "state/fields.h"
+#include "wire/notices.h"
 #include "worker/build_environment.h"
+#include "worker/driver.h"
+#include "worker/real_context.h"
+#include "worker/real_program.h"
 
 namespace bulkhead::worker {
 namespace {

@@ -1,7 +1,19 @@
 #include "worker/queries.h"
 
 #include <algorithm>
+#include <vector>
+#include <cstddef>
+#include "drivers/profile.h"
 #include "drivers/traits.h"
+#include "wire/fields.h"
+#include "wire/requests.h"
+#include "worker/real_context.h"
+#include "worker/driver.h"
+#include "worker/real_program.h"
+#include "wire/notices.h"
+#include "state/fields.h"
+#include "worker/objects.h"
+#include "worker/builder.h"
 
 namespace bulkhead::worker {
 namespace {

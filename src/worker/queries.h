@@ -1,7 +1,10 @@
 #pragma once
 
+#include "wire/fields.h"
+#include "wire/requests.h"
 #include "worker/builder.h"
 #include "worker/objects.h"
+#include "worker/real_context.h"
 
 namespace bulkhead::worker {
 

@@ -1,8 +1,12 @@
 #pragma once
 
 #include <atomic>
+#include <vector>
 
 #include "drivers/profile.h"
+#include "wire/requests.h"
+#include "worker/driver.h"
+#include "state/fields.h"
 #include "worker/notice_sender.h"
 #include "worker/vendor.h"
 

@@ -1,8 +1,20 @@
 #include "worker/real_kernel.h"
 
 #include <fnmatch.h>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+#include <cstddef>
+#include <algorithm>
 
+#include "execution/launch.h"
+#include "state/launch.h"
+#include "wire/notices.h"
+#include "worker/driver.h"
+#include "state/fields.h"
 #include "worker/objects.h"
+#include "worker/real_program.h"
 
 namespace bulkhead::worker {
 namespace {

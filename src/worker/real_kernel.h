@@ -1,5 +1,11 @@
 #pragma once
 
+#include <memory>
+#include <string>
+#include "wire/notices.h"
+#include <vector>
+#include "state/launch.h"
+#include "wire/fields.h"
 #include "worker/real_program.h"
 
 namespace bulkhead::worker {

@@ -1,7 +1,11 @@
 #include "worker/spare_buffers.h"
 
 #include <algorithm>
+#include <cstddef>
+#include <memory>
 #include <utility>
+#include "worker/driver.h"
+#include "worker/guarded_buffer.h"
 
 namespace bulkhead::worker {
 namespace {

@@ -1,8 +1,12 @@
 #pragma once
 
+#include <cstddef>
 #include <deque>
+#include <memory>
 
+#include "worker/driver.h"
 #include "worker/guarded_buffer.h"
+#include "worker/real_context.h"
 
 namespace bulkhead::worker {
 

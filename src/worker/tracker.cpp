@@ -1,10 +1,32 @@
 #include "worker/tracker.h"
 
+#include <atomic>
+#include <cstddef>
+#include <iterator>
 #include <list>
+#include <optional>
+#include <memory>
+#include <map>
+#include <variant>
+#include <utility>
 
 #include "drivers/traits.h"
+#include "os/doorbell.h"
 #include "os/mutex.h"
+#include "wire/notices.h"
+#include "state/fields.h"
+#include "wire/requests.h"
+#include "wire/fields.h"
+#include "wire/operations.h"
+#include "state/launch.h"
 #include "worker/crash_note.h"
+#include "worker/driver.h"
+#include "worker/guard_queue.h"
+#include "worker/notice_sender.h"
+#include "worker/real_context.h"
+#include "worker/objects.h"
+#include "worker/guards.h"
+#include "worker/issue.h"
 
 namespace bulkhead::worker {
 namespace {

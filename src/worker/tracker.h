@@ -1,12 +1,21 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <mutex>
 #include <unordered_map>
+#include <vector>
 
+#include "state/fields.h"
+#include "wire/fields.h"
 #include "wire/hash.h"
+#include "wire/requests.h"
+#include "worker/driver.h"
 #include "worker/guards.h"
 #include "worker/issue.h"
+#include "worker/real_context.h"
+#include "worker/objects.h"
+#include "worker/notice_sender.h"
 #include "worker/short_waits.h"
 
 namespace bulkhead::worker {

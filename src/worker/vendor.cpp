@@ -3,7 +3,17 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <array>
+#include <vector>
+#include <cstddef>
+#include "drivers/profile.h"
 #include "drivers/traits.h"
+#include "wire/notices.h"
+#include "worker/driver.h"
+#include "os/mutex.h"
+#include "wire/requests.h"
+#include "state/fields.h"
+#include "wire/fields.h"
 
 namespace bulkhead::worker {
 namespace {

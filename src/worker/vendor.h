@@ -1,7 +1,13 @@
 #pragma once
 
+#include <string>
+#include <utility>
+#include <vector>
 #include "os/mutex.h"
+#include "wire/fields.h"
+#include "state/fields.h"
 #include "wire/notices.h"
+#include "wire/requests.h"
 #include "worker/driver.h"
 
 namespace bulkhead::worker {

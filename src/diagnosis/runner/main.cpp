@@ -14,13 +14,21 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <csignal>
 #include <cstdio>
+#include <exception>
 #include <fstream>
+#include <ios>
 #include <nlohmann/json.hpp>
+#include <string>
+#include <ostream>
+#include <optional>
 #include <utility>
+#include <vector>
 
+#include "capsule/capsule.h"
 #include "capsule/format.h"
 #include "capsule/omission.h"
 #include "capsule/state.h"

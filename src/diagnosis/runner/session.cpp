@@ -2,11 +2,24 @@
 
 #include <algorithm>
 #include <array>
+#include <string>
+#include <cstddef>
+#include <vector>
+#include <cstdint>
+#include <stdexcept>
+#include <variant>
 
+#include "capsule/capsule.h"
 #include "capsule/headers.h"
+#include "execution/driver.h"
+#include "execution/launch.h"
 #include "execution/objects.h"
 #include "os/available_memory.h"
 #include "settings/settings.h"
+#include "state/context.h"
+#include "state/records.h"
+#include "state/fields.h"
+#include "state/launch.h"
 
 namespace bulkhead::diagnosis::runner {
 namespace {

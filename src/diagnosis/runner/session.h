@@ -2,14 +2,19 @@
 
 #include <CL/cl.h>
 
+#include <cstdint>
+#include <cstddef>
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <map>
 #include "capsule/capsule.h"
 #include "execution/launch.h"
 #include "state/context.h"
+#include "state/launch.h"
+#include "state/fields.h"
 
 namespace bulkhead::diagnosis::runner {
 

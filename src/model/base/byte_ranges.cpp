@@ -1,6 +1,9 @@
 #include "model/base/byte_ranges.h"
 
 #include <algorithm>
+#include <iterator>
+#include <vector>
+#include <cstddef>
 
 namespace bulkhead::model {
 

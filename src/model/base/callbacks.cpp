@@ -1,8 +1,13 @@
 #include "model/base/callbacks.h"
 
+#include <chrono>
+#include <atomic>
 #include <condition_variable>
+#include <cstdint>
 #include <deque>
+#include <functional>
 #include <system_error>
+#include <utility>
 
 #include "os/mutex.h"
 #include "os/thread.h"

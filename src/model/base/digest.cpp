@@ -2,7 +2,12 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstddef>
+#include <string_view>
+#include <cstdint>
+#include <functional>
 
+#include "model/base/byte_ranges.h"
 #include "os/thread_team.h"
 #include "wire/hash.h"
 

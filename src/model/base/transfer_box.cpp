@@ -1,6 +1,8 @@
 #include "model/base/transfer_box.h"
 
 #include <algorithm>
+#include <cstddef>
+#include "wire/operations.h"
 
 namespace bulkhead::model {
 

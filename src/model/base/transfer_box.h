@@ -1,5 +1,7 @@
 #pragma once
 
+#include "state/fields.h"
+#include <cstddef>
 #include "wire/operations.h"
 
 namespace bulkhead::model {

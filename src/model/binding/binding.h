@@ -2,13 +2,16 @@
 
 #include <array>
 #include <atomic>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <utility>
 #include <variant>
 #include <vector>
 
+#include "os/doorbell.h"
 #include "state/context.h"
+#include "state/fields.h"
 #include "supervisor/connection.h"
 
 namespace bulkhead::model {

@@ -1,7 +1,15 @@
 #include "model/binding/pending_calls.h"
 
+#include <cstdint>
 #include <memory>
+#include <optional>
+#include <variant>
 #include <vector>
+#include "wire/notices.h"
+#include "wire/requests.h"
+#include "wire/fields.h"
+#include "model/binding/watchdog.h"
+#include "state/records.h"
 
 namespace bulkhead::model {
 

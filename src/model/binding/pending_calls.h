@@ -5,8 +5,13 @@
 #include <stdexcept>
 #include <string>
 
+#include "model/binding/binding.h"
 #include "model/binding/event_loop.h"
 #include "model/binding/watchdog.h"
+#include "wire/notices.h"
+#include "wire/requests.h"
+#include "state/records.h"
+#include "wire/fields.h"
 
 namespace bulkhead::model {
 

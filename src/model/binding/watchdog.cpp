@@ -1,9 +1,17 @@
 #include "model/binding/watchdog.h"
 
 #include <algorithm>
+#include <optional>
+#include <vector>
+#include <map>
+#include <utility>
+#include <iterator>
 
+#include "os/doorbell.h"
 #include "settings/settings.h"
 #include "supervisor/connection.h"
+#include "supervisor/fault.h"
+#include "wire/fields.h"
 
 namespace bulkhead::model {
 

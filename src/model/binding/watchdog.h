@@ -1,10 +1,12 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "os/doorbell.h"
 #include "supervisor/fault.h"
+#include "wire/fields.h"
 
 namespace bulkhead::model {
 

@@ -1,9 +1,17 @@
 #include "model/objects/compartment.h"
 
+#include <new>
 #include <utility>
 
+#include "model/objects/device.h"
+#include "model/objects/object.h"
 #include "report/trace.h"
 #include "settings/settings.h"
+#include "supervisor/connection_source.h"
+#include "state/fields.h"
+#include "wire/notices.h"
+#include "supervisor/connection.h"
+#include "wire/requests.h"
 
 namespace bulkhead::model {
 namespace {

@@ -9,7 +9,11 @@
 #include "model/binding/context_mutex.h"
 #include "model/objects/device.h"
 #include "model/objects/object.h"
+#include "supervisor/connection.h"
+#include "state/fields.h"
 #include "supervisor/connection_source.h"
+#include "wire/notices.h"
+#include "wire/requests.h"
 
 namespace bulkhead::model {
 

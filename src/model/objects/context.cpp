@@ -1,6 +1,17 @@
 #include "model/objects/context.h"
+#include <memory>
+#include <utility>
+#include <algorithm>
+#include <string>
 
 #include "model/base/callbacks.h"
+#include "model/objects/compartment.h"
+#include "state/fields.h"
+#include "model/objects/object.h"
+#include "model/objects/device.h"
+#include "model/base/handle.h"
+#include "model/objects/queue.h"
+#include "model/base/ref.h"
 
 namespace bulkhead::model {
 

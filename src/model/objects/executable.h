@@ -1,8 +1,17 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
+#include <vector>
+#include <string>
 
+#include "model/base/ref.h"
 #include "model/objects/object.h"
+#include "state/recipe.h"
+#include "wire/fields.h"
+#include "wire/requests.h"
+#include "wire/notices.h"
+#include "state/launch.h"
 
 namespace bulkhead::model {
 

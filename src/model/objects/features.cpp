@@ -3,8 +3,13 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <array>
+#include <cstddef>
 #include <sstream>
+#include <string>
 #include <utility>
+#include "state/fields.h"
+#include "wire/notices.h"
 
 namespace bulkhead::model {
 namespace {

@@ -1,10 +1,31 @@
 #include "model/objects/memory.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <cstdlib>
+#include <memory>
+#include <stdexcept>
+#include <utility>
+#include <variant>
+#include <optional>
+#include <vector>
+#include <string>
 
 #include "drivers/traits.h"
+#include "model/objects/compartment.h"
+#include "model/base/ref.h"
+#include "model/base/transfer_box.h"
+#include "model/base/byte_ranges.h"
 #include "model/objects/context.h"
+#include "supervisor/shared_memory.h"
+#include "supervisor/staging.h"
+#include "supervisor/connection.h"
+#include "os/mapping.h"
+#include "state/records.h"
+#include "wire/operations.h"
+#include "state/fields.h"
+#include "wire/requests.h"
+#include "os/forked_view.h"
 
 namespace bulkhead::model {
 namespace {

@@ -1,12 +1,28 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
+#include <optional>
+#include <memory>
+#include <vector>
+#include <cstdint>
+#include <functional>
+#include <utility>
+#include <string>
 
 #include "model/base/byte_ranges.h"
+#include "model/base/handle.h"
+#include "model/base/ref.h"
+#include "model/base/transfer_box.h"
 #include "model/objects/object.h"
 #include "model/replay/step.h"
 #include "os/forked_view.h"
+#include "state/fields.h"
+#include "state/records.h"
+#include "state/context.h"
+#include "state/blob.h"
 #include "supervisor/connection.h"
+#include "supervisor/staging.h"
 
 namespace bulkhead::model {
 

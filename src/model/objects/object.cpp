@@ -1,8 +1,16 @@
 #include "model/objects/object.h"
+#include <memory>
+#include <string>
+#include <utility>
 
+#include "model/base/handle.h"
 #include "model/objects/context.h"
 #include "report/host_stack.h"
 #include "settings/settings.h"
+#include "supervisor/staging.h"
+#include "wire/notices.h"
+#include "state/records.h"
+#include "wire/requests.h"
 
 namespace bulkhead::model {
 

@@ -1,6 +1,12 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <list>
+#include <string>
+#include <memory>
+#include <utility>
+#include <optional>
 
 #include "model/base/handle.h"
 #include "model/base/ref.h"

@@ -1,6 +1,16 @@
 #include "model/objects/queue.h"
+#include <utility>
+#include <string>
+#include <cstdint>
 
+#include "model/objects/compartment.h"
+#include "model/base/ref.h"
 #include "model/objects/context.h"
+#include "model/objects/object.h"
+#include "state/records.h"
+#include "supervisor/connection.h"
+#include "wire/requests.h"
+#include "report/trace.h"
 
 namespace bulkhead::model {
 

@@ -1,8 +1,15 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <map>
+#include <vector>
+#include <memory>
 
 #include "model/objects/memory.h"
+#include "model/objects/object.h"
+#include "state/fields.h"
+#include "os/mapping.h"
 
 namespace bulkhead::model {
 

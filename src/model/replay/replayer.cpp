@@ -2,9 +2,34 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstddef>
+#include "model/base/transfer_box.h"
+#include "model/replay/step.h"
+#include <variant>
+#include <utility>
+#include <string>
+#include <optional>
+#include <functional>
+#include <string_view>
+#include <deque>
+#include <cstdint>
+#include <span>
+#include "model/base/byte_ranges.h"
+#include "model/base/digest.h"
 #include "os/parallel_copy.h"
+#include "os/thread_team.h"
 #include "settings/settings.h"
+#include "supervisor/staging.h"
+#include "state/context.h"
+#include "state/fields.h"
+#include "state/records.h"
+#include "supervisor/connection.h"
+#include "wire/fields.h"
+#include "supervisor/fault.h"
 #include "wire/hash.h"
+#include "wire/requests.h"
+#include "wire/notices.h"
+#include "wire/operations.h"
 
 namespace bulkhead::model {
 namespace {

@@ -1,12 +1,24 @@
 #pragma once
 
+#include <cstdint>
 #include <deque>
 #include <functional>
 
 #include <span>
+#include <stdexcept>
+#include <string_view>
+#include "model/base/byte_ranges.h"
 #include "model/base/handle.h"
+#include "model/base/transfer_box.h"
 #include "model/replay/step.h"
+#include "os/doorbell.h"
+#include "state/context.h"
+#include "state/fields.h"
+#include "state/records.h"
 #include "supervisor/connection.h"
+#include "supervisor/staging.h"
+#include "wire/operations.h"
+#include "wire/fields.h"
 
 namespace bulkhead::model {
 

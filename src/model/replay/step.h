@@ -7,7 +7,10 @@
 
 #include "model/base/digest.h"
 #include "model/base/transfer_box.h"
+#include "state/blob.h"
 #include "state/context.h"
+#include "state/records.h"
+#include "state/fields.h"
 #include "wire/operations.h"
 
 namespace bulkhead::model {

@@ -1,6 +1,9 @@
 #include "model/runtime/checkpoint_pause.h"
 
 #include <algorithm>
+#include <chrono>
+#include "os/doorbell.h"
+#include "model/runtime/recovery_policy.h"
 
 namespace bulkhead::model {
 namespace {

@@ -1,11 +1,24 @@
 #include "model/runtime/leaks.h"
 
 #include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <chrono>
+#include <map>
+#include <new>
+#include <atomic>
 #include <set>
+#include <string>
 #include <thread>
+#include <vector>
+#include <utility>
 
+#include "model/objects/compartment.h"
+#include "model/base/handle.h"
 #include "model/objects/context.h"
 #include "model/objects/context_lock.h"
+#include "model/objects/object.h"
 #include "os/thread.h"
 #include "report/frame.h"
 #include "report/host_stack.h"

@@ -1,11 +1,31 @@
 #include "model/runtime/runtime.h"
 
+#include <optional>
+#include <functional>
+#include <memory>
+#include <exception>
+#include <chrono>
+#include <algorithm>
 #include <utility>
 
 #include "drivers/traits.h"
+#include "model/objects/compartment.h"
+#include "model/binding/event_loop.h"
+#include "model/base/ref.h"
 #include "model/objects/context.h"
 #include "model/objects/context_lock.h"
+#include "model/objects/device.h"
+#include "report/report.h"
+#include "model/replay/step.h"
+#include "os/doorbell.h"
 #include "settings/settings.h"
+#include "supervisor/connection.h"
+#include "state/fields.h"
+#include "supervisor/connection_source.h"
+#include "wire/notices.h"
+#include "wire/requests.h"
+#include "supervisor/admission.h"
+#include "supervisor/fault.h"
 
 namespace bulkhead::model {
 

@@ -4,12 +4,24 @@
 #include <memory>
 #include <optional>
 
+#include "model/binding/event_loop.h"
 #include "model/binding/pending_calls.h"
+#include "model/objects/compartment.h"
+#include "model/objects/device.h"
+#include "model/objects/object.h"
+#include "model/replay/step.h"
+#include "model/binding/watchdog.h"
 #include "model/runtime/checkpoint_pause.h"
 #include "model/runtime/recovery_policy.h"
 #include "model/runtime/worker_lifecycle.h"
 #include "model/scheduling/scheduler.h"
+#include "os/doorbell.h"
 #include "report/report.h"
+#include "supervisor/connection.h"
+#include "state/fields.h"
+#include "supervisor/connection_source.h"
+#include "wire/notices.h"
+#include "wire/requests.h"
 
 namespace bulkhead::model {
 

@@ -1,15 +1,33 @@
 #include "model/runtime/worker_lifecycle.h"
 
+#include <string>
+#include <memory>
+#include <cstddef>
+#include <exception>
+#include <new>
 #include <utility>
 
+#include "model/binding/binding.h"
+#include "model/base/handle.h"
 #include "model/objects/context.h"
 #include "model/objects/executable.h"
+#include "model/objects/object.h"
+#include "model/objects/memory.h"
 #include "model/objects/snapshot.h"
 #include "model/replay/replayer.h"
+#include "model/replay/step.h"
 #include "model/runtime/leaks.h"
 #include "model/runtime/live_contexts.h"
 #include "model/runtime/runtime.h"
 #include "os/invariant.h"
+#include "supervisor/connection.h"
+#include "supervisor/connection_source.h"
+#include "supervisor/fault.h"
+#include "supervisor/admission.h"
+#include "report/trace.h"
+#include "state/context.h"
+#include "state/fields.h"
+#include "report/report.h"
 
 namespace bulkhead::model {
 

@@ -1,11 +1,25 @@
 #pragma once
 
+#include <cstdint>
+#include <cstddef>
 #include <deque>
+#include <functional>
 #include <list>
 #include <map>
+#include <memory>
+#include <vector>
+#include <optional>
+#include "model/base/byte_ranges.h"
+#include <utility>
+#include <new>
 #include "model/base/free_list.h"
+#include "model/base/ref.h"
+#include "model/objects/executable.h"
 #include "model/objects/kernel.h"
+#include "model/objects/memory.h"
+#include "model/objects/object.h"
 #include "model/objects/queue.h"
+#include "model/replay/step.h"
 #include "model/scheduling/command_state.h"
 #include "model/scheduling/event.h"
 #include "model/scheduling/transfer.h"

@@ -2,6 +2,14 @@
 
 #include <algorithm>
 #include <iterator>
+#include "model/scheduling/command.h"
+#include "model/objects/queue.h"
+#include "state/fields.h"
+#include <list>
+#include "model/base/ref.h"
+#include <vector>
+#include "model/scheduling/event.h"
+#include "wire/fields.h"
 
 namespace bulkhead::model {
 

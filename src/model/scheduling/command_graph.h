@@ -5,7 +5,11 @@
 #include <utility>
 #include <vector>
 
+#include "model/objects/queue.h"
 #include "model/scheduling/command.h"
+#include "state/fields.h"
+#include "model/scheduling/event.h"
+#include "wire/fields.h"
 
 namespace bulkhead::model {
 

@@ -1,13 +1,21 @@
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <vector>
 
 #include "model/binding/event_loop.h"
 #include "model/objects/compartment.h"
+#include "model/scheduling/command.h"
 #include "model/scheduling/command_graph.h"
+#include "model/scheduling/event.h"
+#include "model/scheduling/command_state.h"
 #include "model/scheduling/host_hazards.h"
+#include "model/scheduling/recorder.h"
 #include "model/scheduling/run_queue.h"
+#include "supervisor/connection.h"
+#include "wire/operations.h"
+#include "wire/notices.h"
 
 namespace bulkhead::model {
 

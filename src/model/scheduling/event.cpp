@@ -1,6 +1,10 @@
 #include "model/scheduling/event.h"
+#include <memory>
+#include <exception>
+#include <utility>
 
 #include "model/base/callbacks.h"
+#include "model/objects/compartment.h"
 #include "model/objects/context_lock.h"
 #include "model/scheduling/command.h"
 #include "model/scheduling/host_pointers.h"

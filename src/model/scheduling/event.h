@@ -1,8 +1,10 @@
 #pragma once
 
 #include <functional>
+#include <utility>
 #include <vector>
 
+#include "model/base/handle.h"
 #include "model/objects/object.h"
 
 namespace bulkhead::model {

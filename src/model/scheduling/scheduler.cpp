@@ -1,9 +1,26 @@
 #include "model/scheduling/scheduler.h"
 
 #include <algorithm>
+#include <cstddef>
+#include <optional>
+#include <cstdint>
 #include <utility>
+#include <vector>
 
+#include "drivers/profile.h"
 #include "drivers/traits.h"
+#include "model/scheduling/command.h"
+#include "model/base/ref.h"
+#include "model/objects/memory.h"
+#include "model/objects/queue.h"
+#include "model/base/handle.h"
+#include "wire/requests.h"
+#include "state/launch.h"
+#include "state/fields.h"
+#include "model/scheduling/transfer.h"
+#include "model/binding/event_loop.h"
+#include "supervisor/connection.h"
+#include "model/scheduling/event.h"
 
 namespace bulkhead::model {
 namespace {

@@ -1,11 +1,20 @@
 #pragma once
 
+#include <cstdint>
 #include <set>
 #include <unordered_set>
 #include <vector>
 
 #include "model/base/free_list.h"
+#include "model/objects/compartment.h"
+#include "model/binding/event_loop.h"
+#include "model/base/ref.h"
+#include "model/scheduling/command.h"
+#include "model/objects/queue.h"
+#include "model/scheduling/command_graph.h"
 #include "model/scheduling/dispatcher.h"
+#include "model/scheduling/recorder.h"
+#include "model/scheduling/event.h"
 
 namespace bulkhead::model {
 
