@@ -4,7 +4,7 @@
 include(CMakePackageConfigHelpers)
 
 install(TARGETS bulkhead RUNTIME DESTINATION bin)
-install(TARGETS bulkhead_icd bulkhead-worker bulkhead-nvml bulkhead-runner DESTINATION lib/bulkhead)
+install(TARGETS bulkhead_icd bulkhead-worker bulkhead-frontend bulkhead-nvml bulkhead-runner DESTINATION lib/bulkhead)
 install(DIRECTORY ${BULKHEAD_PRIVATE_DIRECTORY}/vendors-by-name DESTINATION lib/bulkhead)
 install(CODE "set(draft \"${PROJECT_BINARY_DIR}/bulkhead.icd\")")
 install(CODE [[

@@ -1,7 +1,7 @@
 #include "cache/hash.h"
-#include "cache/key.h"
-#include <string_view>
 #include <cstdint>
+#include <string_view>
+#include "cache/key.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>

@@ -2,17 +2,17 @@
 
 #include <fmt/format.h>
 
-#include <filesystem>
 #include <cstddef>
+#include <filesystem>
 #include <map>
-#include <string>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "cache/hash.h"
-#include "compiler/inputs.h"
 #include "compiler/headers.h"
+#include "compiler/inputs.h"
 #include "compiler/options.h"
 
 namespace bulkhead::cache {

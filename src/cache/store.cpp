@@ -9,17 +9,17 @@
 #include <cerrno>
 #include <cstdint>
 #include <cstring>
-#include <initializer_list>
-#include <optional>
 #include <ctime>
 #include <filesystem>
-#include <iterator>
 #include <functional>
+#include <initializer_list>
+#include <iterator>
+#include <optional>
 #include <random>
-#include <string_view>
 #include <string>
-#include <utility>
+#include <string_view>
 #include <system_error>
+#include <utility>
 #include <vector>
 
 #include "cache/hash.h"

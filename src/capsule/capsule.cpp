@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <chrono>
 #include <climits>
-#include <cstdint>
 #include <cstddef>
+#include <cstdint>
 #include <set>
-#include <string_view>
 #include <string>
+#include <string_view>
 #include <variant>
 
 namespace bulkhead::capsule {

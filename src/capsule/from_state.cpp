@@ -1,17 +1,17 @@
 #include <algorithm>
-#include <map>
 #include <cstddef>
+#include <map>
 #include <optional>
 #include <utility>
-#include <vector>
 #include <variant>
+#include <vector>
 
 #include "capsule/capsule.h"
 #include "capsule/omission.h"
 #include "capsule/state.h"
 #include "state/context.h"
-#include "state/launch.h"
 #include "state/fields.h"
+#include "state/launch.h"
 #include "state/records.h"
 
 namespace bulkhead::capsule {

@@ -3,15 +3,15 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <cstddef>
+#include <filesystem>
 #include <map>
 #include <optional>
 #include <set>
-#include <vector>
-#include <string_view>
 #include <string>
+#include <string_view>
 #include <utility>
+#include <vector>
 
 #include "capsule/capsule.h"
 #include "compiler/headers.h"

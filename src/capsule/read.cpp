@@ -5,18 +5,18 @@
 #include <algorithm>
 #include <cerrno>
 #include <charconv>
-#include <cstdint>
-#include <cstddef>
 #include <chrono>
+#include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <limits>
 #include <nlohmann/json.hpp>
 #include <stdexcept>
-#include <vector>
 #include <string>
-#include <utility>
 #include <string_view>
 #include <system_error>
+#include <utility>
+#include <vector>
 
 #include "capsule/capsule.h"
 #include "capsule/format.h"

@@ -18,8 +18,8 @@
 #include <functional>
 #include <optional>
 #include <random>
-#include <system_error>
 #include <string>
+#include <system_error>
 #include <utility>
 #include <vector>
 

@@ -1,19 +1,19 @@
 #include <algorithm>
-#include <optional>
 #include <cstddef>
-#include <string_view>
 #include <memory>
+#include <optional>
+#include <string_view>
 #include <utility>
 #include <variant>
 #include <vector>
 
 #include "capsule/capsule.h"
 #include "capsule/state.h"
-#include "state/fields.h"
-#include "state/records.h"
-#include "state/context.h"
 #include "state/blob.h"
+#include "state/context.h"
+#include "state/fields.h"
 #include "state/launch.h"
+#include "state/records.h"
 
 namespace bulkhead::capsule {
 namespace {

@@ -10,12 +10,12 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <cstdio>
-#include <cstdint>
 #include <cstddef>
+#include <cstdint>
+#include <cstdio>
 #include <map>
-#include <string>
 #include <memory>
+#include <string>
 #include <system_error>
 #include <variant>
 #include <vector>

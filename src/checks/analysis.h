@@ -7,12 +7,16 @@
 #include <string>
 #include <vector>
 
+#include <cstddef>
 #include "state/fields.h"
 #include "state/recipe.h"
+#include "wire/notices.h"
 
 namespace bulkhead::checks {
 
 // What the front end, a program of its own that holds Clang, is asked and answers.
+
+constexpr std::size_t kMostMessageBytes = std::size_t{1} << 30;
 
 // One compilation of OpenCL C.
 struct Unit {
@@ -28,12 +32,15 @@ struct Unit {
   BULKHEAD_FIELDS(name, source, options, driver_options, directory, embedded_headers, saved_files, macros)
 };
 
+// How far to go. Each includes those before it.
+enum class Wanted : std::uint8_t { kFiles, kKernels, kChecks };
+
 struct Job {
   std::vector<Unit> units;  // Several are linked.
   std::uint32_t address_bits = 64;
-  bool can_ask = true;       // If not, a macro that the job does not answer is taken to be undefined.
-  bool wants_checks = true;  // If not, the analysis has no sources, sites or objects.
-  BULKHEAD_FIELDS(units, address_bits, can_ask, wants_checks)
+  bool can_ask = true;  // If not, a macro that the job does not answer is taken to be undefined.
+  Wanted wanted = Wanted::kChecks;
+  BULKHEAD_FIELDS(units, address_bits, can_ask, wanted)
 };
 
 // A place in the source that accesses memory.
@@ -60,18 +67,11 @@ struct Object {
   BULKHEAD_FIELDS(name, memory, element_size)
 };
 
-struct Parameter {
-  std::string name;
-  std::string type;  // With typedefs resolved: "uint", "float4".
-  bool is_pointer = false;
-  BULKHEAD_FIELDS(name, type, is_pointer)
-};
-
-// The checked form of a kernel takes these after its own arguments: the FaultLog and the launch's number, and then
-// for each pointer the bytes of its allocation that lie before it, and that allocation's size.
+// The checked form of a kernel takes these after its own arguments: the FaultLog and the launch's number, and
+// then for each pointer the bytes of its allocation that lie before it, and that allocation's size.
 struct Kernel {
   std::string name;
-  std::vector<Parameter> parameters;
+  std::vector<wire::Parameter> parameters;
   std::uint64_t private_bytes = 0;  // With the functions that it calls.
   std::uint64_t local_bytes = 0;    // Without its arguments.
   std::string unchecked;            // Something in it that takes a pointer and is not checked, if anything.
@@ -79,18 +79,21 @@ struct Kernel {
 };
 
 struct Analysis {
-  // For each unit, macros that it tests and the job does not answer. If there are any, nothing else is filled in.
+  // For each unit, macros that it tests and the job does not answer. If there are any, nothing else is filled
+  // in.
   std::vector<std::vector<std::string>> questions;
   std::vector<state::Header> files;  // That it read, by absolute path.
   bool has_all_files = false;
-  std::string error;  // Why the rest is missing.
-  bool has_variables = true;  // At program scope, which kernels may change.
+  bool names_a_file_in_full = false;  // An #include has an absolute path.
+  std::string error;                  // Why the rest is missing.
+  bool has_variables = true;          // At program scope, which kernels may change.
   std::vector<std::string> checked_sources;
   std::uint32_t first_key = 0;  // The FaultLog knows a site by this plus its position.
   std::vector<Site> sites;
   std::vector<Object> objects;
   std::vector<Kernel> kernels;
-  BULKHEAD_FIELDS(questions, files, has_all_files, error, has_variables, checked_sources, first_key, sites, objects, kernels)
+  BULKHEAD_FIELDS(questions, files, has_all_files, names_a_file_in_full, error, has_variables,
+                  checked_sources, first_key, sites, objects, kernels)
 
   // Null if there is none.
   const Kernel* kernel(const std::string& name) const {

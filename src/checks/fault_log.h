@@ -3,6 +3,9 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+#include "checks/analysis.h"
+#include "report/bad_access.h"
 
 namespace bulkhead::checks {
 
@@ -17,31 +20,49 @@ struct FaultLog {
     std::uint32_t key;  // Zero if it is free.
     std::uint32_t count;
     std::uint32_t best_rank;
+    std::uint32_t most_reach;
   };
   // One bad access.
   struct Record {
     std::uint64_t key;
-    std::uint64_t rank;  // Highest for the access that lies nearest past its object's end.
+    std::uint64_t rank;   // Highest for the access that lies nearest past its object's end.
+    std::uint64_t reach;  // How far outside it lies, as a number of bits.
     std::uint64_t launch;
     std::uint64_t object;
     std::uint64_t offset;  // In the object. For an unknown one, the address.
     std::uint64_t size;
+    std::uint64_t is_misaligned;  // And otherwise good.
     std::array<std::uint64_t, 3> work_item;
     std::array<std::uint64_t, 3> work_group;
   };
   struct Range {
     std::uint64_t start;
     std::uint64_t size;
+
+    bool operator==(const Range&) const = default;
   };
 
   std::uint32_t places_used;
   std::uint32_t candidates_used;  // It may pass kCandidates.
   std::array<Place, kPlaces> places;
   std::array<Record, kPlaces> first_records;
-  // Each outranked all before it at its place. Appending needs no lock, which a GPU could not be trusted with.
+  // Each had a higher rank or reach than all before it at its place. Appending needs no lock, which a GPU
+  // could not be trusted with.
   std::array<Record, kCandidates> candidates;
   // From the host, and ended by a size of zero. If there are too many, the first covers all addresses.
-  std::array<Range, kSvmAllocations + 1> svm;
+  alignas(sizeof(Range)) std::array<Range, kSvmAllocations + 1> svm;
+
+  // Of the launch that first failed at a place that is in use, the access that lies nearest past its object's
+  // end.
+  const Record& nearest(std::size_t place) const;
+  // The same, unless one lies far beyond what the others lead up to. That one is then likelier to have
+  // crashed.
+  const Record& most_harmful(std::size_t place) const;
 };
+
+// A record in the user's terms. Nothing if it is not of that program, as when a kernel has overwritten the
+// log.
+std::optional<report::BadAccess> interpret(const FaultLog::Record& record, const Analysis& analysis,
+                                           std::size_t dimensions);
 
 }  // namespace bulkhead::checks

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
-#include <string>
 #include <stdexcept>
+#include <string>
 
 #include "cache/store.h"
 #include "cli/command.h"

@@ -1,12 +1,13 @@
 #include "cli/capsules.h"
 
 #include <fmt/format.h>
+#include <cstddef>
 #include <filesystem>
+#include <optional>
 #include <stdexcept>
 #include <string>
-#include <cstddef>
-#include <optional>
 
+#include <map>
 #include "capsule/capsule.h"
 #include "capsule/format.h"
 #include "capsule/store.h"
@@ -47,12 +48,14 @@ std::string read_kernel_source(const std::string& file) {
 
 Option source_option() { return {"--source", "FILE", "Build this in place of the capsule's source."}; }
 
-capsule::Capsule chosen_capsule(const Arguments& arguments) {
+capsule::Capsule chosen_capsule(const Arguments& arguments, std::map<std::string, std::string>* file_names) {
   const std::optional<std::string> named = arguments.get("capsule");
   capsule::Capsule capsule =
       capsule::load(named ? std::filesystem::path(*named) : latest_capsule(arguments.settings));
-  if (const auto file = arguments.get("--source"))
-    diagnosis::replace_source(capsule, read_kernel_source(*file));
+  if (const auto file = arguments.get("--source")) {
+    const std::string unit = diagnosis::replace_source(capsule, read_kernel_source(*file));
+    if (file_names != nullptr) (*file_names)[unit] = *file;
+  }
   return capsule;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <string>
 #include "capsule/capsule.h"
 #include "cli/command.h"
 #include "diagnosis/trial.h"
@@ -10,7 +12,9 @@ namespace bulkhead::cli {
 Option source_option();
 
 // The capsule that the arguments name, or else the latest, with the text of --source in it if that is given.
-capsule::Capsule chosen_capsule(const Arguments& arguments);
+// `file_names` gets the name of that file, by that of the unit which it replaces.
+capsule::Capsule chosen_capsule(const Arguments& arguments,
+                                std::map<std::string, std::string>* file_names = nullptr);
 
 diagnosis::Tools diagnosis_tools();
 

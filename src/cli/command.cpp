@@ -1,8 +1,8 @@
 #include "cli/command.h"
 
 #include <unistd.h>
-#include <vector>
 #include <string>
+#include <vector>
 
 #include "os/fd.h"
 #include "settings/table.h"

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <string>
-#include <cstdint>
 #include <chrono>
-#include <vector>
-#include <string_view>
 #include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
 
 #include "cli/command.h"
 #include "cli/json.h"

@@ -1,10 +1,12 @@
 #include "diagnosis/explain.h"
 
 #include <fmt/format.h>
-#include <string>
-#include <stdexcept>
 #include <chrono>
+#include <stdexcept>
+#include <string>
 
+#include <map>
+#include <utility>
 #include "capsule/capsule.h"
 #include "cli/capsules.h"
 #include "cli/command.h"
@@ -29,13 +31,14 @@ int explain_capsule(const Arguments& arguments) {
   const settings::Duration budget = time_budget(arguments);
   // Called only to throw for a bad .icd file, which would otherwise be reported as a missing device.
   settings::real_drivers(arguments.settings);
-  const capsule::Capsule capsule = chosen_capsule(arguments);
+  std::map<std::string, std::string> file_names;
+  const capsule::Capsule capsule = chosen_capsule(arguments, &file_names);
   const auto start = diagnosis::Clock::now();
-  const auto explanation =
-      diagnosis::explain(diagnosis_tools(), capsule, budget, [&](const std::string& step) {
-        const auto spent = std::chrono::floor<std::chrono::seconds>(diagnosis::Clock::now() - start);
-        report::say(fmt::format("[{}s of {}] {}", spent.count(), settings::to_text(budget), step));
-      });
+  auto explanation = diagnosis::explain(diagnosis_tools(), capsule, budget, [&](const std::string& step) {
+    const auto spent = std::chrono::floor<std::chrono::seconds>(diagnosis::Clock::now() - start);
+    report::say(fmt::format("[{}s of {}] {}", spent.count(), settings::to_text(budget), step));
+  });
+  explanation.file_names = std::move(file_names);
   print(arguments.has("--json") ? diagnosis::to_json(capsule, explanation) + '\n'
                                 : diagnosis::to_text(capsule, explanation));
   return 0;

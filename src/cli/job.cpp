@@ -3,17 +3,17 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sysexits.h>
-#include <chrono>
-#include <vector>
-#include <string>
 #include <algorithm>
-#include <iterator>
+#include <chrono>
 #include <cstddef>
-#include <string_view>
-#include <stdexcept>
-#include <span>
-#include <optional>
 #include <cstdint>
+#include <iterator>
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
 
 #include "cli/command.h"
 #include "cli/environment.h"

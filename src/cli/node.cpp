@@ -9,8 +9,8 @@
 
 #include "cli/environment.h"
 #include "cli/installation.h"
-#include "lease/folder.h"
 #include "lease/device.h"
+#include "lease/folder.h"
 #include "lease/holder.h"
 #include "lease/lease.h"
 #include "lease/record.h"

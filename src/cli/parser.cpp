@@ -4,12 +4,12 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <cstddef>
+#include <span>
+#include <stdexcept>
 #include <string>
 #include <string_view>
-#include <cstddef>
 #include <vector>
-#include <stdexcept>
-#include <span>
 
 #include "cli/command.h"
 #include "cli/environment.h"

@@ -9,9 +9,9 @@
 #include <csignal>
 #include <cstring>
 #include <filesystem>
-#include <string_view>
-#include <string>
 #include <span>
+#include <string>
+#include <string_view>
 
 #include "cli/command.h"
 #include "settings/values.h"

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 #include <cstddef>
-#include <vector>
 #include <stdexcept>
 #include <string_view>
+#include <vector>
 
 #include "capsule/capsule.h"
 #include "capsule/omission.h"
@@ -41,10 +41,12 @@ int replay_capsule(const Arguments& arguments) {
     (capsule.launch ? limits.launch : limits.build) = *capsule.time_limit;
   }
   if (arguments.settings.build_timeout) limits.build = *arguments.settings.build_timeout;
-  // Guard zones keep a fix from passing when it only turns a crash into a silent overrun.
-  const bool guard_zones = arguments.has("--source") || capsule.reason == capsule::Reason::kOverflow;
+  // Checks keep a fix from passing when it only turns a crash into a silent overrun.
+  const bool is_checked = arguments.has("--source") || capsule.reason == capsule::Reason::kOverflow;
   const diagnosis::Trial trial =
-      diagnosis::PreparedCapsule(tools, capsule).run_on_device({device, guard_zones, true}, limits);
+      diagnosis::PreparedCapsule(tools, capsule)
+          .run_on_device({device, is_checked ? diagnosis::Checks::kBounds : diagnosis::Checks::kNone, true},
+                         limits);
 
   const bool passed = trial.result == diagnosis::Result::kRan;
   std::string text = report::escaped(fmt::format("{} on {}: {}", passed ? "passed" : "failed",

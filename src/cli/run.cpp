@@ -2,10 +2,10 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <cstddef>
+#include <cstdio>
 #include <stdexcept>
 #include <string_view>
-#include <cstdio>
-#include <cstddef>
 
 #include "cli/command.h"
 #include "cli/environment.h"

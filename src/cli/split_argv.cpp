@@ -3,12 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <string_view>
+#include <cstddef>
 #include <optional>
-#include <string>
 #include <span>
 #include <stdexcept>
-#include <cstddef>
+#include <string>
+#include <string_view>
 
 #include "cli/command.h"
 #include "settings/table.h"
@@ -50,7 +50,8 @@ void require_value(const Command& command, std::string_view flag, std::span<char
 // `--check true -- ./program` would run `true`, and succeed.
 void refuse_detached_switch_value(std::string_view flag, std::span<char*> rest) {
   const bool program_comes_later = std::ranges::find(rest, kEndOfFlags) != rest.end();
-  if (program_comes_later && settings::try_parse_switch(rest.front()).has_value()) {
+  if (program_comes_later &&
+      (settings::try_parse_switch(rest.front()).has_value() || rest.front() == std::string_view("bounds"))) {
     throw std::runtime_error(
         fmt::format("{0} is a switch, so '{1}' would be the program; write {0}={1}, or put -- before it",
                     flag, rest.front()));

@@ -6,13 +6,13 @@
 #include <cerrno>
 #include <cstddef>
 #include <filesystem>
+#include <map>
+#include <optional>
 #include <string>
 #include <string_view>
-#include <optional>
-#include <map>
 #include <tuple>
-#include <vector>
 #include <utility>
+#include <vector>
 
 #include "compiler/includes.h"
 #include "os/fd.h"

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <string_view>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "compiler/headers.h"

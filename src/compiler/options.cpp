@@ -1,10 +1,10 @@
 #include "compiler/options.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <string>
 #include <string_view>
 #include <vector>
-#include <cstddef>
 
 #include "compiler/includes.h"
 
@@ -85,7 +85,6 @@ std::string options_for_generated_source(std::string_view options) {
   }
   return kept;
 }
-
 
 Options::Options(std::string_view text) : languages(languages_in(text)) {
   const std::vector<std::string> words = split_options(text);

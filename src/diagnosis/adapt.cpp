@@ -5,15 +5,16 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <string>
-#include <string_view>
-#include <vector>
-#include <variant>
-#include <stdexcept>
-#include <utility>
 #include <cstddef>
 #include <cstdint>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
 
+#include <charconv>
 #include "capsule/capsule.h"
 #include "compiler/options.h"
 #include "diagnosis/text.h"
@@ -79,7 +80,7 @@ void drop_vendor_options(capsule::Program& program) {
     program.link_options = without_options(*program.link_options, kVendorOptionPrefixes);
 }
 
-void replace_source(capsule::Capsule& capsule, std::string source) {
+std::string replace_source(capsule::Capsule& capsule, std::string source) {
   std::vector<capsule::Unit*> candidates;
   for (capsule::Unit& unit : capsule.program.units) {
     if (capsule.program.units.size() == 1 ||
@@ -95,6 +96,7 @@ void replace_source(capsule::Capsule& capsule, std::string source) {
   candidates[0]->form = capsule::Form::kSource;
   candidates[0]->code = std::move(source);
   candidates[0]->constants.clear();
+  return capsule::file_name_of_unit(capsule.program, candidates[0] - capsule.program.units.data());
 }
 
 bool separate_sub_buffers(capsule::Launch& launch) {
@@ -140,6 +142,22 @@ void prepare_for_oclgrind(capsule::Program& program) {
     unit.options =
         without_options(unit.options, std::array{"-Werror"}) + " -cl-opt-disable -cl-kernel-arg-info";
   }
+}
+
+std::pair<std::string, std::size_t> after_line_directives(const std::vector<std::string_view>& lines,
+                                                          std::string file, std::size_t line) {
+  std::size_t number = line;
+  for (std::size_t index = 0; index + 1 < std::min(line, lines.size() + 1); ++index) {
+    const std::string_view text = lines[index];
+    const std::size_t digits =
+        is_line_directive(text) ? text.find_first_of("0123456789") : std::string_view::npos;
+    if (digits == std::string_view::npos) continue;
+    std::from_chars(text.data() + digits, text.data() + text.size(), number);
+    number += line - index - 2;
+    if (const std::size_t open = text.find('"'); open != text.rfind('"'))
+      file = text.substr(open + 1, text.rfind('"') - open - 1);
+  }
+  return {std::move(file), number};
 }
 
 }  // namespace bulkhead::diagnosis

@@ -5,22 +5,28 @@
 #include <algorithm>
 #include <cstddef>
 #include <optional>
-#include <vector>
+#include <stdexcept>
 #include <string>
 #include <utility>
-#include <stdexcept>
+#include <vector>
 
 #include "capsule/capsule.h"
 #include "capsule/omission.h"
 #include "diagnosis/adapt.h"
-#include "diagnosis/trial.h"
 #include "diagnosis/inspection.h"
+#include "diagnosis/trial.h"
 #include "diagnosis/verdict.h"
 
 namespace bulkhead::diagnosis {
 namespace {
 
 constexpr std::size_t kRunsOnOriginal = 3;
+// The further an access lies from its object, the likelier it is to have been the one that crashed.
+std::uint64_t distance_outside(const Finding& finding) {
+  if (!finding.array_access) return UINT64_MAX;
+  const auto index = static_cast<std::uint64_t>(finding.array_access->index);
+  return finding.array_access->index < 0 ? 0 - index : index - std::min(index, finding.array_access->length);
+}
 
 class Investigation {
  public:
@@ -31,13 +37,14 @@ class Investigation {
   Explanation run() {
     if (const auto omission = capsule::omission_in(capsule_))
       result_.not_checked.push_back("the program's own input: " + capsule::describe(*omission));
+    find_devices();
     std::optional<Inspector> inspector;
-    if (capsule_.launch) {
+    if (capsule_.launch) check_on_device();
+    if (capsule_.launch && !evidence().inspection.finding && evidence().memory.excess.empty()) {
       inspector.emplace(tools_, capsule_, progress_);
       inspector->check_first_and_last_groups(share_of_remaining(3));
       evidence().inspection = inspector->inspection();
     }
-    find_devices();
     try_original();
     try_others();
     if (inspector) {
@@ -86,12 +93,40 @@ class Investigation {
     }
   }
 
+  // Over all work-items, and nearly at the device's own speed.
+  void check_on_device() {
+    std::uint64_t local_limit = 0;
+    if (!devices_.empty()) {
+      const std::size_t index = original_.value_or(0);
+      const std::string& name = devices_[index].name;
+      progress_("checking every access on " + name);
+      const Trial trial = (original_ ? PreparedCapsule(tools_, capsule_) : portable())
+                              .run_on_device({index, Checks::kBounds}, limits(3));
+      if (original_) local_limit = trial.local_memory;
+      if (!trial.findings.empty())
+        evidence().inspection.finding = *std::ranges::max_element(trial.findings, {}, distance_outside);
+      if (!trial.findings.empty() || (trial.result == Result::kRan && trial.unchecked.empty()))
+        evidence().checked_on = name;
+      if (!trial.unchecked.empty())
+        result_.not_checked.push_back(fmt::format("accesses on {}: {}", name, trial.unchecked));
+    }
+    if (!evidence().inspection.finding)
+      evidence().memory = memory_needs_of(tools_, capsule_, local_limit, share_of_remaining(3));
+  }
+
+  PreparedCapsule portable() const {
+    capsule::Capsule copy = capsule_;
+    drop_vendor_options(copy.program);
+    return {tools_, copy};
+  }
+
   void try_original() {
     if (!original_) return;
     const PreparedCapsule prepared(tools_, capsule_);
     DeviceTrials& original = evidence().original.emplace(DeviceTrials{devices_[*original_]});
     // Guard zones move buffers, which can hide a fault.
-    const DeviceRun run{*original_, capsule_.reason == capsule::Reason::kOverflow};
+    const DeviceRun run{*original_,
+                        capsule_.reason == capsule::Reason::kOverflow ? Checks::kGuardZones : Checks::kNone};
     do {
       progress_(fmt::format("running it on {}, the original device", original.device.name));
       original.trials.push_back(prepared.run_on_device(run, limits(2)));
@@ -111,13 +146,10 @@ class Investigation {
     for (std::size_t index = 0; index < devices_.size(); ++index) {
       // One of each kind of device will do.
       if (index == original_ || find_device(devices_, devices_[index]) != index) continue;
-      if (!prepared) {
-        capsule::Capsule portable = capsule_;
-        drop_vendor_options(portable.program);
-        prepared.emplace(tools_, portable);
-      }
+      if (!prepared) prepared = portable();
       progress_(fmt::format("running it on {}", devices_[index].name));
-      evidence().others.push_back({devices_[index], {prepared->run_on_device({index, true}, limits(4))}});
+      evidence().others.push_back(
+          {devices_[index], {prepared->run_on_device({index, Checks::kGuardZones}, limits(4))}});
     }
   }
 

@@ -1,12 +1,13 @@
 #pragma once
 
-#include <vector>
+#include <cstddef>
+#include <map>
+#include <optional>
 #include <string>
-#include "diagnosis/trial.h"
+#include <vector>
 #include "capsule/capsule.h"
 #include "diagnosis/inspection.h"
-#include <optional>
-#include <cstddef>
+#include "diagnosis/trial.h"
 #include "diagnosis/verdict.h"
 
 namespace bulkhead::diagnosis {
@@ -15,9 +16,12 @@ struct Explanation {
   Judgement judgement;
   Evidence evidence;
   std::vector<std::string> not_checked;
+  std::map<std::string, std::string>
+      file_names;  // The user's own, for those of the capsule's files that have one.
 };
 
-// Runs the capsule on Oclgrind and on every kind of device here, within `budget`, and judges it.
+// Runs the capsule with bounds checks, on Oclgrind and on every kind of device here, within `budget`, and
+// judges it.
 Explanation explain(const Tools& tools, const capsule::Capsule& capsule, Duration budget,
                     const Progress& progress);
 

@@ -7,10 +7,10 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
-#include <string>
-#include <system_error>
 #include <ios>
+#include <string>
 #include <string_view>
+#include <system_error>
 
 #include "capsule/capsule.h"
 #include "capsule/headers.h"

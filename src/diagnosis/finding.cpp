@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <string_view>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <system_error>
 #include <string>
+#include <string_view>
+#include <system_error>
 #include <vector>
 
 #include "capsule/capsule.h"

@@ -31,6 +31,9 @@ struct Site {
   std::size_t column = 0;
   capsule::Range work_item;  // Global. This and the next are empty if unknown.
   capsule::Range work_group;
+  // From checks on a device, whose file and line follow #line already. Oclgrind's are those of the capsule's
+  // files.
+  std::optional<std::string> source;
 };
 
 // The index of an access, and the length of the buffer or array that it indexed.
@@ -41,10 +44,10 @@ struct ArrayAccess {
   std::uint64_t spare_bytes = 0;   // Of the buffer, after its last whole element.
 };
 
-// A defect that Oclgrind saw.
+// A defect that Oclgrind, or checks on a device, saw.
 struct Finding {
   Defect defect = Defect::kOutOfBounds;
-  std::string message;  // Oclgrind's own.
+  std::string message;  // The finder's own.
   Site site;
   std::optional<Site> other;  // The other side of a race or a divergence.
   std::string access;         // "read" or "write"; for a race, "read-write" or "write-write".

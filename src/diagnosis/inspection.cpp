@@ -7,8 +7,8 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <vector>
 #include <utility>
+#include <vector>
 
 #include "capsule/capsule.h"
 #include "diagnosis/adapt.h"
@@ -124,9 +124,8 @@ void Inspector::run_check(const Check& check, bool first_and_last_only, Clock::t
   const std::optional<Trial> trial = prepared_->run_on_oclgrind(flags, {deadline}, has_enough);
   if (!trial) {
     give_up(
-        "the kernel's accesses: installing Oclgrind (package oclgrind) adds the line of a bad access, race "
-        "or "
-        "barrier, and the proof that a driver is at fault");
+        "races and barriers: installing Oclgrind (package oclgrind) adds their lines, and the proof that a "
+        "driver is at fault");
     return;
   }
   const OclgrindLog log = parse_oclgrind_log(trial->log);

@@ -4,13 +4,13 @@
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <utility>
-#include <vector>
-#include <cstddef>
 #include <variant>
-#include <optional>
+#include <vector>
 
 #include "capsule/capsule.h"
 #include "capsule/headers.h"

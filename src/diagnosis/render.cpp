@@ -4,21 +4,23 @@
 #include <array>
 #include <cstddef>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 #include <utility>
-#include <optional>
+#include <vector>
 
+#include <tuple>
 #include "capsule/capsule.h"
 #include "capsule/omission.h"
+#include "diagnosis/adapt.h"
 #include "diagnosis/explain.h"
 #include "diagnosis/finding.h"
 #include "diagnosis/inspection.h"
 #include "diagnosis/interpret.h"
 #include "diagnosis/text.h"
-#include "diagnosis/verdict.h"
 #include "diagnosis/trial.h"
+#include "diagnosis/verdict.h"
 #include "report/report.h"
 
 namespace bulkhead::diagnosis {
@@ -39,17 +41,39 @@ std::string shown(std::string_view line, std::size_t column) {
   return text;
 }
 
-void add_excerpt(std::vector<std::string>& out, const capsule::Program& program, const Site& site) {
-  if (site.line == 0) return;
-  out.insert(out.end(), {"", fmt::format("  {}:{}:{}", site.file, site.line, site.column)});
-  constexpr std::size_t kContext = 2;
-  const std::vector<std::string_view> lines = source_lines(program, site.file);
-  const std::size_t last = std::min(site.line + kContext, lines.size());
-  for (std::size_t line = std::max(site.line, kContext + 1) - kContext; line <= last; ++line) {
-    const bool is_site_line = line == site.line;
-    out.push_back(fmt::format("  {} {:>4} | {}", is_site_line ? '>' : ' ', line,
-                              shown(lines[line - 1], is_site_line ? site.column : 0)));
+// A site as the user knows it.
+struct ShownSite {
+  ShownSite(const Site& site, const capsule::Program& program, const Explanation& explanation)
+      : file(site.file),
+        line(site.line),
+        source(site.source.value_or(std::string(source_line(program, site)))) {
+    if (source == source_line(program, site)) {
+      lines = source_lines(program, site.file);
+      position = site.line;
+    }
+    if (!site.source) std::tie(file, line) = after_line_directives(lines, file, line);
+    if (const auto own = explanation.file_names.find(file); own != explanation.file_names.end())
+      file = own->second;
   }
+
+  std::string file;
+  std::size_t line;
+  std::string source;
+  std::vector<std::string_view> lines;  // Of its file, if the capsule has that,
+  std::size_t position = 0;             // and its own among them.
+};
+
+void add_excerpt(std::vector<std::string>& out, const ShownSite& site, std::size_t column) {
+  if (site.line == 0) return;
+  out.insert(out.end(), {"", fmt::format("  {}:{}:{}", site.file, site.line, column)});
+  constexpr std::size_t kContext = 2;
+  for (std::size_t back = std::min({kContext + 1, site.position, site.line}); back > 1; --back)
+    out.push_back(
+        fmt::format("    {:>4} | {}", site.line - back + 1, shown(site.lines[site.position - back], 0)));
+  out.push_back(fmt::format("  > {:>4} | {}", site.line, shown(site.source, column)));
+  for (std::size_t ahead = 0; ahead < kContext && site.position + ahead < site.lines.size(); ++ahead)
+    out.push_back(
+        fmt::format("    {:>4} | {}", site.line + ahead + 1, shown(site.lines[site.position + ahead], 0)));
 }
 
 std::string outcome_of(const DeviceTrials& device) {
@@ -62,6 +86,12 @@ std::string outcome_of(const DeviceTrials& device) {
   return fmt::format("{}; in another run, {}", describe(*unlike_last), describe(trials.back()));
 }
 
+std::string memory_hint(const Explanation& explanation) {
+  const bool may_matter =
+      !explanation.evidence.inspection.finding && explanation.judgement.verdict != Verdict::kNotReproducible;
+  return may_matter ? explanation.evidence.memory.doubt : "";
+}
+
 void add_list(std::vector<std::string>& out, const char* title, const std::vector<std::string>& items) {
   if (items.empty()) return;
   out.insert(out.end(), {"", title});
@@ -71,7 +101,11 @@ void add_list(std::vector<std::string>& out, const char* title, const std::vecto
 std::vector<std::string> evidence_lines(const Evidence& evidence) {
   std::vector<std::string> lines;
   const Inspection& inspection = evidence.inspection;
-  if (inspection.finding) lines.push_back("Oclgrind: " + inspection.finding->message);
+  const bool is_from_device = inspection.finding && inspection.finding->site.source;
+  if (!evidence.checked_on.empty())
+    lines.push_back(fmt::format("{}, with every access checked: {}", evidence.checked_on,
+                                is_from_device ? inspection.finding->message : "found nothing"));
+  if (inspection.finding && !is_from_device) lines.push_back("Oclgrind: " + inspection.finding->message);
   if (!inspection.proves_a_bug()) {
     for (const std::string& check : inspection.clean) lines.push_back("Oclgrind: found nothing for " + check);
   }
@@ -84,21 +118,24 @@ std::vector<std::string> evidence_lines(const Evidence& evidence) {
   return lines;
 }
 
-void add_site(OrderedJson& out, const capsule::Program& program, const Site& site) {
+void add_site(OrderedJson& out, const capsule::Program& program, const Explanation& explanation,
+              const Site& site) {
   if (site.line != 0) {
-    out["file"] = site.file;
-    out["line"] = site.line;
+    const ShownSite place(site, program, explanation);
+    out["file"] = place.file;
+    out["line"] = place.line;
     out["column"] = site.column;
-    out["source"] = source_line(program, site);
+    out["source"] = place.source;
   }
   if (!site.work_item.empty()) out["work_item"] = site.work_item;
   if (!site.work_group.empty()) out["work_group"] = site.work_group;
 }
 
-void add_finding(OrderedJson& out, const capsule::Program& program, const Finding& finding) {
+void add_finding(OrderedJson& out, const capsule::Program& program, const Explanation& explanation,
+                 const Finding& finding) {
   out["defect"] = name(finding.defect);
-  add_site(out, program, finding.site);
-  if (finding.other) add_site(out["other"] = OrderedJson::object(), program, *finding.other);
+  add_site(out, program, explanation, finding.site);
+  if (finding.other) add_site(out["other"] = OrderedJson::object(), program, explanation, *finding.other);
   for (const auto& [key, value] : {std::pair{"access", &finding.access},
                                    {"memory", &finding.space},
                                    {"argument", &finding.argument},
@@ -133,11 +170,13 @@ std::string to_text(const capsule::Capsule& capsule, const Explanation& explanat
   if (const std::optional<Finding>& finding = explanation.evidence.inspection.finding) {
     if (!explanation.evidence.inspection.proves_a_bug())
       lines.insert(lines.end(), {"", "Suspect: " + finding->summary + "."});
-    add_excerpt(lines, capsule.program, finding->site);
+    add_excerpt(lines, {finding->site, capsule.program, explanation}, finding->site.column);
     if (finding->other && finding->other->line != finding->site.line)
-      add_excerpt(lines, capsule.program, *finding->other);
+      add_excerpt(lines, {*finding->other, capsule.program, explanation}, finding->other->column);
     if (!finding->hint.empty()) lines.insert(lines.end(), {"", "Hint: " + finding->hint});
   }
+  if (const std::string hint = memory_hint(explanation); !hint.empty())
+    lines.insert(lines.end(), {"", "Hint: " + hint});
   add_list(lines, "Evidence:", evidence_lines(explanation.evidence));
   add_list(lines, "Not checked:", explanation.not_checked);
   std::string text;
@@ -157,12 +196,15 @@ std::string to_json(const capsule::Capsule& capsule, const Explanation& explanat
         {"arguments", omission->arguments}, {"bytes", omission->bytes}, {"cause", omission->cause}};
   if (const std::optional<Finding>& finding = evidence.inspection.finding) {
     add_finding(evidence.inspection.proves_a_bug() && !omission ? out : out["suspect"], capsule.program,
-                *finding);
+                explanation, *finding);
   }
+  if (const std::string hint = memory_hint(explanation); !hint.empty()) out["hint"] = hint;
   out["runs"] = OrderedJson::array();
   if (evidence.original) add_runs(out["runs"], *evidence.original, true);
   for (const DeviceTrials& other : evidence.others) add_runs(out["runs"], other, false);
   out["checked"] = evidence.inspection.clean;
+  if (!evidence.checked_on.empty())
+    out["checked"].push_back("bounds and alignment in all work-items, on " + evidence.checked_on);
   out["not_checked"] = explanation.not_checked;
   return out.dump(-1, ' ', /*ensure_ascii=*/true, OrderedJson::error_handler_t::replace);
 }

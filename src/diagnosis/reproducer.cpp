@@ -5,14 +5,14 @@
 
 #include <array>
 #include <cerrno>
-#include <string_view>
-#include <string>
-#include <vector>
 #include <cstddef>
-#include <utility>
-#include <variant>
 #include <filesystem>
 #include <stdexcept>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
 
 #include "capsule/capsule.h"
 #include "capsule/headers.h"

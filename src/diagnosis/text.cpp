@@ -8,9 +8,9 @@
 #include <cstdint>
 #include <functional>
 #include <numeric>
-#include <vector>
-#include <string_view>
 #include <string>
+#include <string_view>
+#include <vector>
 
 namespace bulkhead::diagnosis {
 
@@ -33,10 +33,6 @@ bool mentions(std::string_view code, std::string_view name) {
     if ((at == 0 || !is_part_of_name(at - 1)) && !is_part_of_name(at + name.size())) return true;
   }
   return false;
-}
-
-std::string coordinates(const std::vector<std::uint64_t>& point) {
-  return point.size() == 1 ? std::to_string(point[0]) : fmt::format("({})", fmt::join(point, ", "));
 }
 
 std::uint64_t product(const std::vector<std::uint64_t>& range) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+#include "report/bad_access.h"
 
 namespace bulkhead::diagnosis {
 
@@ -17,8 +18,7 @@ inline bool contains(std::string_view text, std::string_view part) {
 // True if `name` stands in `code` as a whole identifier.
 bool mentions(std::string_view code, std::string_view name);
 
-// "7" for one dimension, "(7, 2)" for more.
-std::string coordinates(const std::vector<std::uint64_t>& point);
+using report::coordinates;
 
 std::uint64_t product(const std::vector<std::uint64_t>& range);
 

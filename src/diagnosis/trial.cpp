@@ -11,14 +11,14 @@
 #include <cstring>
 #include <functional>
 #include <nlohmann/json.hpp>
-#include <string>
-#include <string_view>
 #include <optional>
 #include <stdexcept>
+#include <string>
+#include <string_view>
 #include <system_error>
 #include <thread>
-#include <vector>
 #include <utility>
+#include <vector>
 
 #include "capsule/capsule.h"
 #include "capsule/format.h"
@@ -44,7 +44,8 @@ constexpr std::array kWithheldVariables{
     "BULKHEAD_TIMEOUT=",  "BULKHEAD_BUILD_TIMEOUT=",  "BULKHEAD_ON_FAULT=",
     "BULKHEAD_RESTART=",  "BULKHEAD_ERROR_EXITCODE=", "BULKHEAD_LEAKS=",
     "BULKHEAD_CHECK=",    "BULKHEAD_RECOVER=",        "BULKHEAD_NO_CAPSULES=",
-    "BULKHEAD_NO_CACHE=", "BULKHEAD_TRACE=",          "OCLGRIND_"};
+    "BULKHEAD_NO_CACHE=", "BULKHEAD_TRACE=",          "BULKHEAD_CHECK_KERNELS=",
+    "OCLGRIND_"};
 
 std::vector<std::string> trial_environment(std::vector<std::string> variables) {
   for (char** entry = environ; *entry != nullptr; ++entry) {
@@ -111,7 +112,7 @@ std::string last_error_line(const Path& folder) {
 void set_result(Trial& trial, const Observation& seen, const Path& folder) {
   for (const json& report : json_lines(folder / kReportsFile)) {
     const std::string kind = report.value("kind", "");
-    if (kind != "fault" && kind != "overflow") continue;
+    if (kind != "fault" && kind != "overflow" && kind != "bad-access") continue;
     trial.result = kind == "fault" ? Result::kFaulted : Result::kOverflowed;
     trial.detail = report.value("what", "");
     return;
@@ -134,6 +135,35 @@ void set_result(Trial& trial, const Observation& seen, const Path& folder) {
   }
 }
 
+Finding finding_in(const json& report) {
+  const std::string defect = report.value("defect", "");
+  Finding finding{.defect = defect == name(Defect::kNullPointer)  ? Defect::kNullPointer
+                            : defect == name(Defect::kMisaligned) ? Defect::kMisaligned
+                                                                  : Defect::kOutOfBounds,
+                  .message = report.value("what", ""),
+                  .site = {report.value("file", ""), report.value("line", 0UL), report.value("column", 0UL),
+                           report.value("work_item", capsule::Range()),
+                           report.value("work_group", capsule::Range()), report.value("source", "")},
+                  .access = report.value("access", ""),
+                  .space = report.value("memory", ""),
+                  .argument = report.value("argument", ""),
+                  .summary = report.value("what", ""),
+                  .hint = report.value("hint", "")};
+  if (report.contains("index"))
+    finding.array_access = ArrayAccess{report.at("index"), report.at("length"), report.at("element_size")};
+  return finding;
+}
+
+void read_checks(Trial& trial, const Path& folder) {
+  for (const json& report : json_lines(folder / kReportsFile)) {
+    if (report.value("kind", "") == "bad-access") trial.findings.push_back(finding_in(report));
+  }
+  const std::string errors = read_start(folder / kErrorsFile);
+  for (const std::string_view line : lines_of(errors)) {
+    if (contains(line, "no bounds checks")) trial.unchecked = line.substr(line.find(' ') + 1);
+  }
+}
+
 Trial to_trial(const Observation& seen, const Path& folder) {
   Trial trial;
   trial.step = seen.step;
@@ -144,7 +174,9 @@ Trial to_trial(const Observation& seen, const Path& folder) {
   for (const json& parameter : seen.events.value("parameters", json::array())) {
     trial.parameters.push_back({parameter.at(0), parameter.at(1)});
   }
+  trial.local_memory = seen.events.value("local_memory", trial.local_memory);
   set_result(trial, seen, folder);
+  read_checks(trial, folder);
   return trial;
 }
 
@@ -157,8 +189,11 @@ Child::Plan plan_under_bulkhead(const Tools& tools, const Path& folder, const st
   plan.command.insert(plan.command.end(), task.begin(), task.end());
   plan.environment =
       trial_environment({"BULKHEAD_REPORT=" + (folder / kReportsFile).string(), "BULKHEAD_RECOVER=off",
-                         "BULKHEAD_NO_CAPSULES=1", "BULKHEAD_NO_CACHE=1",
-                         run.guard_zones ? "BULKHEAD_CHECK=1" : "BULKHEAD_CHECK=0"});
+                         "BULKHEAD_NO_CAPSULES=1",
+                         // The cache knows the source of binaries.
+                         run.checks == Checks::kBounds ? "BULKHEAD_NO_CACHE=0" : "BULKHEAD_NO_CACHE=1",
+                         std::array{"BULKHEAD_CHECK=0", "BULKHEAD_CHECK=1", "BULKHEAD_CHECK=bounds"}.at(
+                             static_cast<std::size_t>(run.checks))});
   return plan;
 }
 

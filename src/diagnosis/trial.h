@@ -10,6 +10,7 @@
 
 #include "capsule/capsule.h"
 #include "diagnosis/files.h"
+#include "diagnosis/finding.h"
 #include "os/fd.h"
 
 // One run of a capsule, in a process of its own.
@@ -40,6 +41,12 @@ struct Trial {
   std::string detail;        // The cause of a fault, an overflow or a refusal.
   std::string build_log;
   std::vector<std::uint64_t> checksums;
+
+  std::uint64_t local_memory = 0;  // That the device has for a work-group.
+
+  // Under Checks::kBounds only.
+  std::vector<Finding> findings;
+  std::string unchecked;  // The line that says what ran without checks, if anything did.
 
   // From Oclgrind only.
   std::string log;
@@ -78,9 +85,11 @@ struct Limits {
   Duration launch = Duration::max();
 };
 
+enum class Checks : std::uint8_t { kNone, kGuardZones, kBounds };
+
 struct DeviceRun {
   std::size_t device = 0;  // Among those of list_devices().
-  bool guard_zones = false;
+  Checks checks = Checks::kNone;
   bool keeps_stdout = false;
   std::vector<std::string> flags;  // For `bulkhead run`.
 };

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <array>
-#include <vector>
-#include <string>
 #include <cstddef>
+#include <string>
+#include <vector>
 
 #include "capsule/capsule.h"
 #include "capsule/omission.h"
@@ -62,6 +62,9 @@ Judgement judge_failures(const DeviceTrials& original, const Evidence& evidence)
   if (std::ranges::all_of(trials, [](const Trial& trial) { return trial.step == Step::kBuild; })) {
     return {Verdict::kDriverBug, "the driver's compiler crashes on this program every time"};
   }
+  if (!evidence.memory.excess.empty()) return {Verdict::kKernelBug, evidence.memory.excess};
+  if (!evidence.memory.doubt.empty())
+    return {Verdict::kInconclusive, "the launch fails every time, perhaps for lack of private memory"};
   if (!evidence.inspection.clears_the_kernel()) {
     return {Verdict::kInconclusive,
             "the launch fails every time, but the kernel could be neither blamed nor cleared"};
@@ -114,6 +117,7 @@ Judgement judge_as_run(const capsule::Capsule& capsule, const Evidence& evidence
   if (const auto unrun =
           std::ranges::find_if(trials, [](const Trial& t) { return t.result != Result::kRan; });
       unrun != trials.end()) {
+    if (!evidence.memory.excess.empty()) return {Verdict::kKernelBug, evidence.memory.excess};
     return {Verdict::kInconclusive, "on the original device, " + describe(*unrun)};
   }
   const Trial& slowest = *std::ranges::max_element(trials, {}, &Trial::took);

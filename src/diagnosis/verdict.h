@@ -1,7 +1,7 @@
 #pragma once
 
-#include <cstdint>
 #include <chrono>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -9,6 +9,7 @@
 
 #include "capsule/capsule.h"
 #include "diagnosis/inspection.h"
+#include "diagnosis/memory_needs.h"
 #include "diagnosis/trial.h"
 
 namespace bulkhead::diagnosis {
@@ -31,6 +32,8 @@ struct Evidence {
   Inspection inspection;                 // Empty for a build.
   std::optional<DeviceTrials> original;  // Absent if that device is not here.
   std::vector<DeviceTrials> others;
+  std::string checked_on;  // The device that ran the launch with bounds checks to its end, if one did.
+  MemoryNeeds memory;
 };
 
 struct Judgement {

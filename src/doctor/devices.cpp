@@ -2,19 +2,19 @@
 
 #include <fmt/format.h>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
-#include <optional>
 
 #include "capsule/capsule.h"
 #include "diagnosis/trial.h"
 #include "doctor/checks.h"
-#include "lease/device.h"
 #include "doctor/doctor.h"
+#include "lease/device.h"
 #include "lease/job.h"
 #include "lease/lease.h"
-#include "supervisor/gpu_modes.h"
 #include "lease/record.h"
+#include "supervisor/gpu_modes.h"
 
 namespace bulkhead::doctor {
 namespace {

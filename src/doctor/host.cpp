@@ -5,13 +5,13 @@
 #include <unistd.h>
 
 #include <array>
-#include <cstdint>
 #include <cerrno>
+#include <cstdint>
 #include <cstring>
-#include <string>
-#include <system_error>
 #include <filesystem>
+#include <string>
 #include <string_view>
+#include <system_error>
 #include <vector>
 
 #include "cache/store.h"
@@ -19,8 +19,8 @@
 #include "capsule/store.h"
 #include "doctor/checks.h"
 #include "doctor/doctor.h"
-#include "settings/settings.h"
 #include "lease/folder.h"
+#include "settings/settings.h"
 #include "settings/values.h"
 
 namespace bulkhead::doctor {

@@ -6,12 +6,12 @@
 
 #include <cerrno>
 #include <cstring>
-#include <string>
 #include <filesystem>
-#include <string_view>
-#include <vector>
 #include <optional>
 #include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
 
 #include "doctor/checks.h"
 #include "doctor/doctor.h"

@@ -1,8 +1,8 @@
 #include "execution/launch.h"
-#include "state/launch.h"
+#include <optional>
 #include "execution/driver.h"
 #include "state/fields.h"
-#include <optional>
+#include "state/launch.h"
 
 namespace bulkhead::execution {
 

@@ -41,7 +41,8 @@ class AccessReader {
       access_.variable = variable_named_by(lvalue);
       return access_.variable != nullptr && !access_.variable->getType()->isIncompleteType();
     }
-    if (const auto* subscript = llvm::dyn_cast<clang::ArraySubscriptExpr>(lvalue)) return follow_subscript(*subscript);
+    if (const auto* subscript = llvm::dyn_cast<clang::ArraySubscriptExpr>(lvalue))
+      return follow_subscript(*subscript);
     if (const auto* member = llvm::dyn_cast<clang::MemberExpr>(lvalue)) return follow_member(*member);
     const auto* unary = llvm::dyn_cast<clang::UnaryOperator>(lvalue);
     return unary != nullptr && unary->getOpcode() == clang::UO_Deref && start_from(unary->getSubExpr());
@@ -55,7 +56,8 @@ class AccessReader {
   }
 
   void add_index(const clang::Expr* value, std::uint64_t stride, std::uint64_t length) {
-    access_.indexes.push_back({value, constant_value(value, context_), stride, length, std::exchange(access_.tail, {})});
+    access_.indexes.push_back(
+        {value, constant_value(value, context_), stride, length, std::exchange(access_.tail, {})});
   }
 
   // Only the last lvalue sets the alignment, so these two call follow_object() for theirs.
@@ -69,7 +71,9 @@ class AccessReader {
     }
     if (!follow_object(array->IgnoreParens())) return false;
     std::vector<Access::MemberArray>& members = access_.member_arrays;
-    if (access_.tail.empty() ? !members.empty() && members.back().first_index + members.back().index_count == access_.indexes.size() : is_bounded_member_)
+    if (access_.tail.empty() ? !members.empty() && members.back().first_index + members.back().index_count ==
+                                                       access_.indexes.size()
+                             : is_bounded_member_)
       ++members.back().index_count;
     add_index(subscript.getIdx(), size_of(subscript.getType(), context_), type->getZExtSize());
     return true;
@@ -77,19 +81,25 @@ class AccessReader {
 
   bool follow_member(const clang::MemberExpr& member) {
     const auto* field = llvm::dyn_cast<clang::FieldDecl>(member.getMemberDecl());
-    if (field == nullptr || !(member.isArrow() ? start_from(member.getBase()) : follow_object(member.getBase()->IgnoreParens()))) return false;
+    if (field == nullptr ||
+        !(member.isArrow() ? start_from(member.getBase()) : follow_object(member.getBase()->IgnoreParens())))
+      return false;
     access_.fixed_offset += context_.getFieldOffset(field) / 8;
     if (!field->getName().empty()) access_.tail += '.' + field->getNameAsString();
-    // Programs declare a last array of one element to stand for any number, and overlay the arrays of a union.
+    // Programs declare a last array of one element to stand for any number, and overlay the arrays of a
+    // union.
     const auto* array = context_.getAsConstantArrayType(field->getType());
     const bool is_last = field->getFieldIndex() + 1 == std::ranges::distance(field->getParent()->fields());
-    is_bounded_member_ = array != nullptr && !field->getParent()->isUnion() && (!is_last || array->getZExtSize() > 1);
+    is_bounded_member_ =
+        array != nullptr && !field->getParent()->isUnion() && (!is_last || array->getZExtSize() > 1);
     if (is_bounded_member_) access_.member_arrays.push_back({field, access_.indexes.size()});
     return true;
   }
 
   bool follow_lanes(const clang::ExtVectorElementExpr& lanes) {
-    if (!(lanes.isArrow() ? start_from(lanes.getBase()) : lanes.getBase()->isLValue() && follow(lanes.getBase()))) return false;
+    if (!(lanes.isArrow() ? start_from(lanes.getBase())
+                          : lanes.getBase()->isLValue() && follow(lanes.getBase())))
+      return false;
     access_.tail += '.' + lanes.getAccessor().getName().str();
     if (std::exchange(is_in_vector_, true)) return true;
     llvm::SmallVector<std::uint32_t, 16> used;
@@ -109,7 +119,10 @@ class AccessReader {
 
 Access through(const clang::Expr* pointer, bool is_write, const clang::ASTContext& context) {
   const clang::QualType type = pointer->getType()->getPointeeType();
-  return {.pointer = pointer, .width = size_of(type, context), .alignment = alignment_of(type, context), .is_write = is_write};
+  return {.pointer = pointer,
+          .width = size_of(type, context),
+          .alignment = alignment_of(type, context),
+          .is_write = is_write};
 }
 
 // Such as vload4, vstore_half_rte and vloada_half3.
@@ -130,7 +143,8 @@ Access vector_access(const clang::CallExpr& call, const std::string& name, const
 
 bool Access::is_proved() const {
   return variable != nullptr && std::ranges::all_of(indexes, [](const Index& index) {
-           return index.stride == 0 || (index.constant && static_cast<std::uint64_t>(*index.constant) < index.length);
+           return index.stride == 0 ||
+                  (index.constant && static_cast<std::uint64_t>(*index.constant) < index.length);
          });
 }
 
@@ -140,18 +154,26 @@ std::string Access::spelled(const std::string& root, const std::vector<std::stri
   return text + tail;
 }
 
-std::optional<Access> take_apart(const clang::Expr* lvalue, const clang::ASTContext& context) { return AccessReader(context).read(lvalue); }
+std::optional<Access> take_apart(const clang::Expr* lvalue, const clang::ASTContext& context) {
+  return AccessReader(context).read(lvalue);
+}
 
 std::vector<Access> accesses_of_built_in(const clang::CallExpr& call, const clang::ASTContext& context) {
-  constexpr std::array<std::string_view, 6> kWithOutput{"fract", "frexp", "lgamma_r", "modf", "remquo", "sincos"};
+  constexpr std::array<std::string_view, 6> kWithOutput{"fract", "frexp",  "lgamma_r",
+                                                        "modf",  "remquo", "sincos"};
   const std::string name = callee_name(call);
   const unsigned count = call.getNumArgs();
-  const auto is_pointer = [&](unsigned index) { return index < count && call.getArg(index)->getType()->isPointerType(); };
-  if ((name.starts_with("vload") || name.starts_with("vstore")) && count >= 2 && is_pointer(count - 1)) return {vector_access(call, name, context)};
+  const auto is_pointer = [&](unsigned index) {
+    return index < count && call.getArg(index)->getType()->isPointerType();
+  };
+  if ((name.starts_with("vload") || name.starts_with("vstore")) && count >= 2 && is_pointer(count - 1))
+    return {vector_access(call, name, context)};
   const bool is_atomic = name.starts_with("atomic_") || name.starts_with("atom_");
   std::vector<Access> accesses;
-  for (unsigned index = 0; index < count && (is_atomic || std::ranges::count(kWithOutput, name) != 0); ++index) {
-    if (is_pointer(index)) accesses.push_back(through(call.getArg(index), !name.starts_with("atomic_load"), context));
+  for (unsigned index = 0; index < count && (is_atomic || std::ranges::count(kWithOutput, name) != 0);
+       ++index) {
+    if (is_pointer(index))
+      accesses.push_back(through(call.getArg(index), !name.starts_with("atomic_load"), context));
   }
   return accesses;
 }

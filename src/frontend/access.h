@@ -10,7 +10,8 @@
 
 namespace bulkhead::frontend {
 
-// An access to memory, taken apart: where it starts from, and the indexes and members that lead on from there.
+// An access to memory, taken apart: where it starts from, and the indexes and members that lead on from
+// there.
 struct Access {
   struct Index {
     const clang::Expr* value = nullptr;
@@ -40,7 +41,9 @@ struct Access {
   bool is_write = false;
 
   // The type of what it starts from, which has the address space.
-  clang::QualType root_type() const { return pointer != nullptr ? pointer->getType()->getPointeeType() : variable->getType(); }
+  clang::QualType root_type() const {
+    return pointer != nullptr ? pointer->getType()->getPointeeType() : variable->getType();
+  }
   // Whether it is within a variable for certain.
   bool is_proved() const;
   // It as an lvalue, given the text of the pointer or variable and of each index.
@@ -50,8 +53,8 @@ struct Access {
 // Nothing for an lvalue that has no pointer or variable behind it, such as a literal.
 std::optional<Access> take_apart(const clang::Expr* lvalue, const clang::ASTContext& context);
 
-// The accesses of a call of vload, vstore, an atomic, or a mathematical function that has an output. Their pointers
-// and indexes are among its arguments.
+// The accesses of a call of vload, vstore, an atomic, or a mathematical function that has an output. Their
+// pointers and indexes are among its arguments.
 std::vector<Access> accesses_of_built_in(const clang::CallExpr& call, const clang::ASTContext& context);
 
 }  // namespace bulkhead::frontend

@@ -13,13 +13,15 @@ namespace bulkhead::frontend {
 
 // Writes one function's statements again, with checks.
 //
-// It uses two extensions of every Clang-based compiler, statement expressions and __typeof__, so that an access
-// evaluates its parts once and stays an expression. A bad read gives zero and a bad write is dropped. Nothing leaves
-// early, because other work-items may be waiting at a barrier.
+// It uses two extensions of every Clang-based compiler, statement expressions and __typeof__, so that an
+// access evaluates its parts once and stays an expression. A bad read gives zero and a bad write is dropped.
+// Nothing leaves early, because other work-items may be waiting at a barrier.
 class BodyWriter {
  public:
-  // `first_local` is the number that the function's first variable in local memory gets among the kernel's objects.
-  BodyWriter(const FunctionScope& scope, unsigned first_local) : scope_(scope), context_(scope.unit.context()), locals_(first_local) {}
+  // `first_local` is the number that the function's first variable in local memory gets among the kernel's
+  // objects.
+  BodyWriter(const FunctionScope& scope, unsigned first_local)
+      : scope_(scope), context_(scope.unit.context()), locals_(first_local) {}
 
   std::string text(const clang::Stmt* statement);
   unsigned local_objects() const { return locals_; }
@@ -34,13 +36,16 @@ class BodyWriter {
   std::optional<std::string> checked_built_in(const clang::CallExpr& call);
   std::string checked_group_copy(const clang::CallExpr& call);
   std::string own_call(const clang::CallExpr& call);
-  std::string with_bounds(const clang::Expr* pointer, const std::string& type, clang::QualType target_type, const Bounds& target);
+  std::string with_bounds(const clang::Expr* pointer, const std::string& type, clang::QualType target_type,
+                          const Bounds& target);
 
   // Has `steps` evaluate the expression once, and returns the name of its value.
   std::string evaluate(const clang::Expr* expression, std::string& steps, const std::string& type = "");
   std::string type_of(const clang::Expr* expression);
   std::string new_name() { return "__bh_" + std::to_string(names_++); }
-  bool needs_check(const Access& access) const { return !access.is_proved() && !covered_.contains(key_of(access)); }
+  bool needs_check(const Access& access) const {
+    return !access.is_proved() && !covered_.contains(key_of(access));
+  }
 
   const FunctionScope& scope_;
   const clang::ASTContext& context_;
@@ -52,9 +57,12 @@ class BodyWriter {
 };
 
 // The name that a kernel has as a function, which other functions call.
-inline std::string name_as_function(const clang::FunctionDecl& kernel) { return "__bh_called_" + kernel.getNameAsString(); }
+inline std::string name_as_function(const clang::FunctionDecl& kernel) {
+  return "__bh_called_" + kernel.getNameAsString();
+}
 // Adds the hidden parameters to one declaration of a function of the program's own.
-void add_hidden_parameters(const clang::FunctionDecl& function, bool as_kernel, const ParsedUnit& unit, Edits& edits);
+void add_hidden_parameters(const clang::FunctionDecl& function, bool as_kernel, const ParsedUnit& unit,
+                           Edits& edits);
 // Whether it is async_work_group_copy or its strided form.
 bool is_group_copy(const clang::CallExpr& call);
 

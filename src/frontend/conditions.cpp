@@ -13,7 +13,8 @@ namespace {
 std::string scaled_sum(const EvaluatedAccess& evaluated, std::size_t first, std::size_t count) {
   std::string sum = "0ul";
   for (std::size_t i = first; i < first + count; ++i) {
-    if (const std::uint64_t stride = evaluated.access.indexes[i].stride; stride != 0) sum += fmt::format(" + (ulong){} * {}", evaluated.indexes[i], stride);
+    if (const std::uint64_t stride = evaluated.access.indexes[i].stride; stride != 0)
+      sum += fmt::format(" + (ulong){} * {}", evaluated.indexes[i], stride);
   }
   return sum;
 }
@@ -21,24 +22,31 @@ std::string scaled_sum(const EvaluatedAccess& evaluated, std::size_t first, std:
 class ConditionWriter {
  public:
   ConditionWriter(const EvaluatedAccess& evaluated, const FunctionScope& scope)
-      : evaluated_(evaluated), access_(evaluated.access), scope_(scope), context_(scope.unit.context()),
-        bounds_(access_.pointer != nullptr ? scope.hidden.of(access_.pointer) : scope.hidden.of_object(*access_.variable)),
+      : evaluated_(evaluated),
+        access_(evaluated.access),
+        scope_(scope),
+        context_(scope.unit.context()),
+        bounds_(access_.pointer != nullptr ? scope.hidden.of(access_.pointer)
+                                           : scope.hidden.of_object(*access_.variable)),
         width_(evaluated.width.empty() ? std::to_string(access_.width) : evaluated.width),
-        site_(scope.tables.site(access_.pointer != nullptr ? access_.pointer : evaluated.place, [this] { return describe_site(); })) {}
+        site_(scope.tables.site(access_.pointer != nullptr ? access_.pointer : evaluated.place,
+                                [this] { return describe_site(); })) {}
 
   std::string write() const {
     std::string condition = access_.pointer != nullptr ? for_pointer() : for_variable();
     for (const Access::MemberArray& member : access_.member_arrays) {
       const std::string offset = '(' + scaled_sum(evaluated_, member.first_index, member.index_count) + ')';
       const std::uint64_t size = size_of(member.field->getType(), context_);
-      condition += fmt::format(" && (__bh_likely({0} < {1}) || __bh_bad({2}, {3}, {0}, 1, {1}))", offset, size, site_, scope_.tables.object(*member.field));
+      condition += fmt::format(" && (__bh_likely({0} < {1}) || __bh_bad({2}, {3}, {0}, 1, {1}, 0))", offset,
+                               size, site_, scope_.tables.object(*member.field));
     }
     return condition;
   }
 
  private:
   checks::Site describe_site() const {
-    checks::Site site = scope_.unit.preprocessed().site_at(scope_.unit.offset_of(evaluated_.place->getBeginLoc()));
+    checks::Site site =
+        scope_.unit.preprocessed().site_at(scope_.unit.offset_of(evaluated_.place->getBeginLoc()));
     site.is_write = access_.is_write;
     site.memory = memory_of(access_.root_type());
     site.width = access_.width;
@@ -48,57 +56,73 @@ class ConditionWriter {
     if (size_of(index->getType(), context_) == 4 && !access_.indexes.front().constant) {
       llvm::raw_string_ostream text(site.int_index);
       index->printPretty(text, nullptr, context_.getPrintingPolicy());
-      if (site.int_index.size() > kLongestShown) site.int_index = site.int_index.substr(0, kLongestShown) + "...";
+      if (site.int_index.size() > kLongestShown)
+        site.int_index = site.int_index.substr(0, kLongestShown) + "...";
     }
     return site;
   }
 
-  std::string own_offset() const { return fmt::format("{} + {}", scaled_sum(evaluated_, 0, access_.indexes.size()), access_.fixed_offset); }
-  std::string bad(const std::string& offset) const {
-    return fmt::format("__bh_bad({}, {}, {}, {}, {})", site_, bounds_.object, offset, width_, bounds_.size);
+  std::string own_offset() const {
+    return fmt::format("{} + {}", scaled_sum(evaluated_, 0, access_.indexes.size()), access_.fixed_offset);
+  }
+  // One that `fits` can only be misaligned.
+  std::string bad(const std::string& offset, const std::string& fits = "0") const {
+    return fmt::format("__bh_bad({}, {}, {}, {}, {}, {})", site_, bounds_.object, offset, width_,
+                       bounds_.size, fits);
   }
 
-  // Running over one row of an array into the next is common, and harms nothing. It only takes the slower test.
+  // Running over one row of an array into the next is common, and harms nothing. It only takes the slower
+  // test.
   std::string for_variable() const {
     std::string in_each = "1";
     for (std::size_t i = 0; i < access_.indexes.size(); ++i) {
-      if (access_.indexes[i].stride != 0) in_each += fmt::format(" && (ulong){} < {}", evaluated_.indexes[i], access_.indexes[i].length);
+      if (access_.indexes[i].stride != 0)
+        in_each += fmt::format(" && (ulong){} < {}", evaluated_.indexes[i], access_.indexes[i].length);
     }
     const std::string offset = '(' + own_offset() + ')';
-    return fmt::format("(__bh_likely({}) || __bh_fits({}, {}, {}) || {})", in_each, offset, width_, bounds_.size, bad(offset));
+    return fmt::format("(__bh_likely({}) || __bh_fits({}, {}, {}) || {})", in_each, offset, width_,
+                       bounds_.size, bad(offset));
   }
 
   std::string for_pointer() const {
     const Doubts doubts = scope_.provenance.doubts_about(access_.pointer);
     const std::string bytes = byte_pointer_to(access_.root_type());
-    const std::string distance = fmt::format("(long)(({0}){1} - ({0})({2}))", bytes, evaluated_.root, bounds_.start);
+    const std::string distance =
+        fmt::format("(long)(({0}){1} - ({0})({2}))", bytes, evaluated_.root, bounds_.start);
     const std::string offset = fmt::format("((ulong){} + {})", distance, own_offset());
     std::string inside = fmt::format("__bh_fits({}, {}, {})", offset, width_, bounds_.size);
     // Counting in elements lets the compiler test a 32-bit index as it is.
     if (!doubts.may_be_misaligned && is_one_element()) {
-      inside = fmt::format("(ulong)({0} >> {1}) + (ulong){2} < {3} >> {1}", distance, std::countr_zero(access_.width), evaluated_.indexes[0], bounds_.size);
+      inside = fmt::format("(ulong)({0} >> {1}) + (ulong){2} < {3} >> {1}", distance,
+                           std::countr_zero(access_.width), evaluated_.indexes[0], bounds_.size);
     }
-    if (doubts.may_be_unknown) inside = fmt::format("({} || ({} == {} && {}))", inside, bounds_.object, checks::Object::kUnknown, in_any_object());
+    if (doubts.may_be_unknown)
+      inside = fmt::format("({} || ({} == {} && {}))", inside, bounds_.object, checks::Object::kUnknown,
+                           in_any_object());
     const bool needs_more_than_its_type = access_.alignment > alignment_of(access_.root_type(), context_);
     if ((doubts.may_be_misaligned || needs_more_than_its_type) && access_.alignment > 1) {
       // A compiler aligns a private array as its uses need, or keeps it in registers.
       const std::string memory = memory_of(access_.root_type());
-      inside += fmt::format(" && ({} & {}) == 0", memory == "global" || memory == "local" ? "(size_t)" + evaluated_.root : distance, access_.alignment - 1);
+      return fmt::format("(__bh_likely({} && ({} & {}) == 0) || {})", inside,
+                         memory == "global" || memory == "local" ? "(size_t)" + evaluated_.root : distance,
+                         access_.alignment - 1, bad(offset, inside));
     }
     return fmt::format("(__bh_likely({}) || {})", inside, bad(offset));
   }
 
   bool is_one_element() const {
-    return evaluated_.width.empty() && access_.indexes.size() == 1 && access_.fixed_offset == 0 && access_.indexes[0].stride == access_.width &&
-           access_.alignment == access_.width;
+    return evaluated_.width.empty() && access_.indexes.size() == 1 && access_.fixed_offset == 0 &&
+           access_.indexes[0].stride == access_.width && access_.alignment == access_.width;
   }
 
   // The objects in private and constant memory cannot all be listed, so there only null is found.
   std::string in_any_object() const {
     const std::string memory = memory_of(access_.root_type());
     if (memory != "global" && memory != "local") return evaluated_.root + " != 0";
-    (memory == "global" ? scope_.tables.needs().tests_all_global : scope_.tables.needs().tests_all_local) = true;
-    return fmt::format("__bh_in_{}((ulong)(size_t){} + {}, {})", memory, evaluated_.root, own_offset(), width_);
+    (memory == "global" ? scope_.tables.needs().tests_all_global : scope_.tables.needs().tests_all_local) =
+        true;
+    return fmt::format("__bh_in_{}((ulong)(size_t){} + {}, {})", memory, evaluated_.root, own_offset(),
+                       width_);
   }
 
   const EvaluatedAccess& evaluated_;
@@ -112,6 +136,8 @@ class ConditionWriter {
 
 }  // namespace
 
-std::string condition_for(const EvaluatedAccess& evaluated, const FunctionScope& scope) { return ConditionWriter(evaluated, scope).write(); }
+std::string condition_for(const EvaluatedAccess& evaluated, const FunctionScope& scope) {
+  return ConditionWriter(evaluated, scope).write();
+}
 
 }  // namespace bulkhead::frontend

@@ -5,7 +5,8 @@
 namespace bulkhead::frontend {
 
 std::string Edits::applied_to(const ParsedUnit& unit, Extent whole) && {
-  std::ranges::stable_sort(edits_, {}, [](const Edit& edit) { return std::pair(edit.extent.begin, edit.extent.end); });
+  std::ranges::stable_sort(edits_, {},
+                           [](const Edit& edit) { return std::pair(edit.extent.begin, edit.extent.end); });
   std::string text;
   for (const Edit& edit : edits_) {
     if (edit.extent.begin < whole.begin) continue;

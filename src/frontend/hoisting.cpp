@@ -12,11 +12,14 @@ namespace bulkhead::frontend {
 namespace {
 
 // Work-items that took different copies of a loop would not meet at its barriers, or keep in step.
-bool needs_all_work_items(const clang::Stmt* code, const Provenance& provenance, std::unordered_set<const clang::Stmt*>& seen) {
+bool needs_all_work_items(const clang::Stmt* code, const Provenance& provenance,
+                          std::unordered_set<const clang::Stmt*>& seen) {
   bool needs = false;
   walk(code, [&](const clang::Stmt& statement) {
     const auto* expression = llvm::dyn_cast<clang::Expr>(&statement);
-    needs |= llvm::isa<clang::AsmStmt>(statement) || (expression != nullptr && expression->getType().isVolatileQualified() && memory_of(expression->getType()) != "private");
+    needs |= llvm::isa<clang::AsmStmt>(statement) ||
+             (expression != nullptr && expression->getType().isVolatileQualified() &&
+              memory_of(expression->getType()) != "private");
     const auto* call = llvm::dyn_cast<clang::CallExpr>(&statement);
     if (call == nullptr || needs) return;
     if (provenance.is_own(call->getDirectCallee())) {
@@ -24,7 +27,10 @@ bool needs_all_work_items(const clang::Stmt* code, const Provenance& provenance,
       needs = body == nullptr || (seen.insert(body).second && needs_all_work_items(body, provenance, seen));
     } else {
       const std::string name = callee_name(*call);
-      needs = name.starts_with("__") || (!name.starts_with("get_") && std::ranges::any_of(std::array{"barrier", "group", "fence"}, [&](const char* part) { return name.find(part) != std::string::npos; }));
+      needs = name.starts_with("__") ||
+              (!name.starts_with("get_") &&
+               std::ranges::any_of(std::array{"barrier", "group", "fence"},
+                                   [&](const char* part) { return name.find(part) != std::string::npos; }));
     }
   });
   return needs;
@@ -37,11 +43,14 @@ bool can_be_written_twice(const clang::ForStmt& loop, const Provenance& provenan
     has_label |= llvm::isa<clang::LabelStmt>(statement);
     if (llvm::isa<clang::SwitchCase>(statement)) ++cases_of_outer_switches;
     const auto* choice = llvm::dyn_cast<clang::SwitchStmt>(&statement);
-    for (const clang::SwitchCase* each = choice != nullptr ? choice->getSwitchCaseList() : nullptr; each != nullptr; each = each->getNextSwitchCase())
+    for (const clang::SwitchCase* each = choice != nullptr ? choice->getSwitchCaseList() : nullptr;
+         each != nullptr; each = each->getNextSwitchCase())
       --cases_of_outer_switches;
     // A static variable would exist twice.
     if (const auto* declarations = llvm::dyn_cast<clang::DeclStmt>(&statement)) {
-      has_label |= llvm::any_of(declarations->decls(), [](const clang::Decl* each) { return llvm::isa<clang::VarDecl>(each) && !is_private(*llvm::cast<clang::VarDecl>(each)); });
+      has_label |= llvm::any_of(declarations->decls(), [](const clang::Decl* each) {
+        return llvm::isa<clang::VarDecl>(each) && !is_private(*llvm::cast<clang::VarDecl>(each));
+      });
     }
   });
   std::unordered_set<const clang::Stmt*> seen;
@@ -51,7 +60,10 @@ bool can_be_written_twice(const clang::ForStmt& loop, const Provenance& provenan
 class Hoister {
  public:
   Hoister(const clang::ForStmt& loop, const FunctionScope& scope, const AccessSet& already_covered)
-      : scope_(scope), context_(scope.unit.context()), ranges_(loop, scope.unit, scope.provenance), already_covered_(already_covered) {
+      : scope_(scope),
+        context_(scope.unit.context()),
+        ranges_(loop, scope.unit, scope.provenance),
+        already_covered_(already_covered) {
     visit(&loop);
   }
 
@@ -76,9 +88,13 @@ class Hoister {
       return ranges_.leave_body(*loop);
     }
     const clang::Expr* lvalue = target_of(*statement);
-    if (const auto* cast = llvm::dyn_cast<clang::CastExpr>(statement); cast != nullptr && cast->getCastKind() == clang::CK_LValueToRValue) lvalue = cast->getSubExpr();
-    if (const std::optional<Access> access = lvalue != nullptr ? take_apart(lvalue, context_) : std::nullopt) consider(*access);
-    if (const auto* call = llvm::dyn_cast<clang::CallExpr>(statement); call != nullptr && !scope_.provenance.is_own(call->getDirectCallee())) {
+    if (const auto* cast = llvm::dyn_cast<clang::CastExpr>(statement);
+        cast != nullptr && cast->getCastKind() == clang::CK_LValueToRValue)
+      lvalue = cast->getSubExpr();
+    if (const std::optional<Access> access = lvalue != nullptr ? take_apart(lvalue, context_) : std::nullopt)
+      consider(*access);
+    if (const auto* call = llvm::dyn_cast<clang::CallExpr>(statement);
+        call != nullptr && !scope_.provenance.is_own(call->getDirectCallee())) {
       for (const Access& access : accesses_of_built_in(*call, context_)) consider(access);
     }
     for (const clang::Stmt* child : statement->children()) visit(child);
@@ -86,12 +102,17 @@ class Hoister {
 
   // The compiler removes the checks of private arrays itself, where it can keep those in registers.
   void consider(const Access& access) {
-    if (access.is_proved() || memory_of(access.root_type()) == "private" || !access.member_arrays.empty() || already_covered_.contains(key_of(access))) return;
-    if (access.pointer != nullptr && (scope_.provenance.doubts_about(access.pointer).may_be_misaligned || access.alignment > alignment_of(access.root_type(), context_))) return;
+    if (access.is_proved() || memory_of(access.root_type()) == "private" || !access.member_arrays.empty() ||
+        already_covered_.contains(key_of(access)))
+      return;
+    if (access.pointer != nullptr && (scope_.provenance.doubts_about(access.pointer).may_be_misaligned ||
+                                      access.alignment > alignment_of(access.root_type(), context_)))
+      return;
     const std::optional<Reach> reach = reach_of(access);
     if (!reach) return ranges_.discard();
     ranges_.require(fmt::format("{} + {} >= 0", reach->start, reach->offsets.low));
-    ranges_.require(fmt::format("{} + {} + {} <= (long){}", reach->start, reach->offsets.high, access.width, reach->bounds.size));
+    ranges_.require(fmt::format("{} + {} + {} <= (long){}", reach->start, reach->offsets.high, access.width,
+                                reach->bounds.size));
     ranges_.keep();
     covered_.insert(key_of(access));
   }
@@ -104,7 +125,9 @@ class Hoister {
   }
 
   std::optional<Reach> reach_of(const Access& access) {
-    std::optional<Reach> reach = access.pointer != nullptr ? reach_of(access.pointer) : Reach{scope_.hidden.of_object(*access.variable), "0", {"0", "0"}};
+    std::optional<Reach> reach = access.pointer != nullptr
+                                     ? reach_of(access.pointer)
+                                     : Reach{scope_.hidden.of_object(*access.variable), "0", {"0", "0"}};
     for (const Access::Index& index : access.indexes) {
       if (index.stride != 0) reach = moved(reach, index.value, index.stride);
     }
@@ -116,25 +139,33 @@ class Hoister {
   std::optional<Reach> reach_of(const clang::Expr* pointer) {
     pointer = pointer->IgnoreParens();
     const auto* unary = llvm::dyn_cast<clang::UnaryOperator>(pointer);
-    if (const clang::Expr* lvalue = unary != nullptr && unary->getOpcode() == clang::UO_AddrOf ? unary->getSubExpr() : array_behind(pointer)) {
+    if (const clang::Expr* lvalue = unary != nullptr && unary->getOpcode() == clang::UO_AddrOf
+                                        ? unary->getSubExpr()
+                                        : array_behind(pointer)) {
       const std::optional<Access> access = take_apart(lvalue, context_);
       return access ? reach_of(*access) : std::nullopt;
     }
-    if (const auto* sum = llvm::dyn_cast<clang::BinaryOperator>(pointer); sum != nullptr && sum->getOpcode() == clang::BO_Add && sum->getLHS()->getType()->isPointerType())
-      return moved(reach_of(sum->getLHS()), sum->getRHS(), size_of(sum->getType()->getPointeeType(), context_));
+    if (const auto* sum = llvm::dyn_cast<clang::BinaryOperator>(pointer);
+        sum != nullptr && sum->getOpcode() == clang::BO_Add && sum->getLHS()->getType()->isPointerType())
+      return moved(reach_of(sum->getLHS()), sum->getRHS(),
+                   size_of(sum->getType()->getPointeeType(), context_));
     const auto* cast = llvm::dyn_cast<clang::CastExpr>(pointer);
     if (cast == nullptr || !cast->getSubExpr()->getType()->isPointerType()) return std::nullopt;
     if (cast->getCastKind() != clang::CK_LValueToRValue) return reach_of(cast->getSubExpr());
     const clang::VarDecl* variable = variable_named_by(pointer);
     if (!scope_.provenance.is_tracked(variable)) return std::nullopt;
-    if (const clang::Expr* value = ranges_.sole_value_of(variable); value != nullptr && followed_.insert(variable).second) {
+    if (const clang::Expr* value = ranges_.sole_value_of(variable);
+        value != nullptr && followed_.insert(variable).second) {
       std::optional<Reach> reach = reach_of(value);
       followed_.erase(variable);
       return reach;
     }
     if (!ranges_.is_invariant(pointer)) return std::nullopt;
     const Bounds bounds = scope_.hidden.of_tracked(*variable);
-    return Reach{bounds, fmt::format("(long)(({}){} - {})", byte_pointer_to(variable->getType()->getPointeeType()), variable->getNameAsString(), bounds.start), {"0", "0"}};
+    return Reach{bounds,
+                 fmt::format("(long)(({}){} - {})", byte_pointer_to(variable->getType()->getPointeeType()),
+                             variable->getNameAsString(), bounds.start),
+                 {"0", "0"}};
   }
 
   const FunctionScope& scope_;
@@ -147,8 +178,10 @@ class Hoister {
 
 }  // namespace
 
-std::optional<HoistedChecks> hoist_checks(const clang::ForStmt& loop, const FunctionScope& scope, const AccessSet& already_covered) {
-  return can_be_written_twice(loop, scope.provenance) ? Hoister(loop, scope, already_covered).result() : std::nullopt;
+std::optional<HoistedChecks> hoist_checks(const clang::ForStmt& loop, const FunctionScope& scope,
+                                          const AccessSet& already_covered) {
+  return can_be_written_twice(loop, scope.provenance) ? Hoister(loop, scope, already_covered).result()
+                                                      : std::nullopt;
 }
 
 }  // namespace bulkhead::frontend

@@ -13,10 +13,12 @@ namespace bulkhead::frontend {
 
 // Names accesses by their pointers, or else by their first indexes.
 using AccessSet = std::unordered_set<const clang::Expr*>;
-inline const clang::Expr* key_of(const Access& access) { return access.pointer != nullptr ? access.pointer : access.indexes.front().value; }
+inline const clang::Expr* key_of(const Access& access) {
+  return access.pointer != nullptr ? access.pointer : access.indexes.front().value;
+}
 
-// One test before a loop, which shows that some of its accesses are good in every turn. The loop is then written
-// twice: without their checks, and with them for when the test fails.
+// One test before a loop, which shows that some of its accesses are good in every turn. The loop is then
+// written twice: without their checks, and with them for when the test fails.
 struct HoistedChecks {
   std::string declarations;
   std::string condition;
@@ -24,6 +26,7 @@ struct HoistedChecks {
 };
 
 // Nothing if no access beyond `already_covered` can be, or if the loop must not be written twice.
-std::optional<HoistedChecks> hoist_checks(const clang::ForStmt& loop, const FunctionScope& scope, const AccessSet& already_covered);
+std::optional<HoistedChecks> hoist_checks(const clang::ForStmt& loop, const FunctionScope& scope,
+                                          const AccessSet& already_covered);
 
 }  // namespace bulkhead::frontend

@@ -24,12 +24,14 @@ std::string without_quotes(std::string_view word) {
 
 Invocation::Invocation(const std::string& directory)
     : in_memory_(new llvm::vfs::InMemoryFileSystem),
-      diagnostics_(new clang::DiagnosticsEngine(new clang::DiagnosticIDs, new clang::DiagnosticOptions, this, false)) {
+      diagnostics_(
+          new clang::DiagnosticsEngine(new clang::DiagnosticIDs, new clang::DiagnosticOptions, this, false)) {
   const llvm::IntrusiveRefCntPtr<llvm::vfs::OverlayFileSystem> all(
       new llvm::vfs::OverlayFileSystem(llvm::vfs::createPhysicalFileSystem().release()));
   all->pushOverlay(in_memory_);
   // A folder that has gone may still have saved files.
-  if (!directory.empty() && all->setCurrentWorkingDirectory(directory)) in_memory_->setCurrentWorkingDirectory(directory);
+  if (!directory.empty() && all->setCurrentWorkingDirectory(directory))
+    in_memory_->setCurrentWorkingDirectory(directory);
   files_ = new clang::FileManager({}, all);
 }
 
@@ -48,10 +50,12 @@ std::shared_ptr<clang::CompilerInvocation> Invocation::with(const std::vector<st
   return invocation;
 }
 
-void Invocation::HandleDiagnostic(clang::DiagnosticsEngine::Level level, const clang::Diagnostic& diagnostic) {
+void Invocation::HandleDiagnostic(clang::DiagnosticsEngine::Level level,
+                                  const clang::Diagnostic& diagnostic) {
   llvm::SmallString<128> text;
   diagnostic.FormatDiagnostic(text);
-  problems_.push_back({diagnostic.getID(), level >= clang::DiagnosticsEngine::Error, diagnostic.getLocation(), text.str().str()});
+  problems_.push_back({diagnostic.getID(), level >= clang::DiagnosticsEngine::Error, diagnostic.getLocation(),
+                       text.str().str()});
 }
 
 const Invocation::Problem* Invocation::first_error() const {

@@ -3,6 +3,7 @@
 // It is a program of its own because a worker's driver has another Clang loaded, and because Clang may crash.
 
 #include <llvm/Support/thread.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +11,7 @@
 #include <list>
 #include <optional>
 
+#include <csignal>
 #include "checks/analysis.h"
 #include "frontend/prelude.h"
 #include "frontend/preprocess.h"
@@ -32,18 +34,21 @@ void write_checks(const std::list<ParsedUnit>& units, const Survey& survey, chec
   std::vector<std::string> sources;
   std::uint64_t hash = 0;
   for (const ParsedUnit& unit : units) {
-    sources.push_back(write_with_checks(unit, Provenance(unit, survey.own_functions(), units.size() == 1), survey.called_kernels(), tables));
+    sources.push_back(write_with_checks(unit, Provenance(unit, survey.own_functions(), units.size() == 1),
+                                        survey.called_kernels(), tables));
     hash = wire::hash(sources.back(), hash);
   }
   // Programs share a FaultLog. The top bit stays clear, so that no key wraps around to zero.
   analysis.first_key = static_cast<std::uint32_t>(hash >> 33) + 1;
   for (const std::string& source : sources)
-    analysis.checked_sources.push_back(prelude(tables.needs(), analysis.first_key, analysis.checked_sources.size()) + source);
+    analysis.checked_sources.push_back(
+        prelude(tables.needs(), analysis.first_key, analysis.checked_sources.size()) + source);
 }
 
 void analyse(const checks::Job& job, checks::Analysis& analysis) {
   std::vector<Preprocessed> texts;
-  for (const checks::Unit& unit : job.units) analysis.questions.push_back(texts.emplace_back(preprocess(unit)).questions);
+  for (const checks::Unit& unit : job.units)
+    analysis.questions.push_back(texts.emplace_back(preprocess(unit)).questions);
   if (job.can_ask && !std::ranges::all_of(analysis.questions, &std::vector<std::string>::empty)) return;
   analysis.questions.clear();
   for (const Preprocessed& text : texts) {
@@ -51,20 +56,23 @@ void analyse(const checks::Job& job, checks::Analysis& analysis) {
     analysis.files.insert(analysis.files.end(), text.files.begin(), text.files.end());
   }
   analysis.has_all_files = std::ranges::none_of(texts, &Preprocessed::reads_the_clock);
+  analysis.names_a_file_in_full = std::ranges::any_of(texts, &Preprocessed::names_a_file_in_full);
+  if (job.wanted == checks::Wanted::kFiles) return;
   // The process ends without the time that it takes to destroy them.
   auto& units = *new std::list<ParsedUnit>;
-  for (std::size_t i = 0; i < texts.size(); ++i) units.emplace_back(job.units[i], std::move(texts[i]), job.address_bits);
+  for (std::size_t i = 0; i < texts.size(); ++i)
+    units.emplace_back(job.units[i], std::move(texts[i]), job.address_bits);
   const Survey survey(units);
   analysis.has_variables = survey.has_changeable_variables();
   analysis.kernels = survey.kernels();
-  if (job.wants_checks) write_checks(units, survey, analysis);
+  if (job.wanted == checks::Wanted::kChecks) write_checks(units, survey, analysis);
 }
 
 bool serve() {
   checks::Analysis analysis;
   try {
     checks::Job job;
-    wire::Reader().read_all(os::read_to_end(STDIN_FILENO, SIZE_MAX).value_or(""), job);
+    wire::Reader().read_all(os::read_to_end(STDIN_FILENO, checks::kMostMessageBytes).value_or(""), job);
     analyse(job, analysis);
   } catch (const std::exception& error) {
     analysis.error = error.what();
@@ -78,5 +86,6 @@ bool serve() {
 }  // namespace bulkhead::frontend
 
 int main() {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
   llvm::thread(bulkhead::frontend::kStackBytes, [] { _exit(bulkhead::frontend::serve() ? 0 : 1); }).join();
 }

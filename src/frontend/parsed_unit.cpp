@@ -26,7 +26,9 @@ std::vector<Language> languages_for(const checks::Unit& unit) {
   };
   const Language one{"-cl-std=CL1.2"};
   const Language two{"-cl-std=CL2.0"};
-  const Language three{"-cl-std=CL3.0", "-cl-ext=-__opencl_c_generic_address_space,-__opencl_c_pipes,-__opencl_c_device_enqueue"};
+  const Language three{
+      "-cl-std=CL3.0",
+      "-cl-ext=-__opencl_c_generic_address_space,-__opencl_c_pipes,-__opencl_c_device_enqueue"};
   const std::string version = answer("__OPENCL_C_VERSION__").value_or("");
   if (version.starts_with('2') || answer("__opencl_c_generic_address_space")) return {two, three, one};
   return version.starts_with('3') ? std::vector{three, one, two} : std::vector{one, three, two};
@@ -34,15 +36,19 @@ std::vector<Language> languages_for(const checks::Unit& unit) {
 
 }  // namespace
 
-ParsedUnit::ParsedUnit(const checks::Unit& unit, Preprocessed preprocessed, unsigned address_bits) : preprocessed_(std::move(preprocessed)) {
+ParsedUnit::ParsedUnit(const checks::Unit& unit, Preprocessed preprocessed, unsigned address_bits)
+    : preprocessed_(std::move(preprocessed)) {
   std::string first_error;
   for (Language arguments : languages_for(unit)) {
-    arguments.insert(arguments.end(), {"-triple", address_bits == 32 ? "spir" : "spir64", "-x", "cl", "-fdeclare-opencl-builtins",
-                                       "-fgnu-keywords", "-fbracket-depth", "4096", "-Wno-everything", "-include", "/bulkhead/prelude.h", "/bulkhead/unit.cl"});
+    arguments.insert(arguments.end(),
+                     {"-triple", address_bits == 32 ? "spir" : "spir64", "-x", "cl",
+                      "-fdeclare-opencl-builtins", "-fgnu-keywords", "-fbracket-depth", "4096",
+                      "-Wno-everything", "-include", "/bulkhead/prelude.h", "/bulkhead/unit.cl"});
     std::ranges::copy_if(preprocessor_options(unit.driver_options), std::back_inserter(arguments),
                          [](const std::string& option) { return option.starts_with("-D"); });
     unknown_functions_.clear();
-    if (parse(arguments, unit.directory) || (declare_unknown_functions() && parse(arguments, unit.directory))) return;
+    if (parse(arguments, unit.directory) || (declare_unknown_functions() && parse(arguments, unit.directory)))
+      return;
     const Invocation::Problem* error = invocation_->first_error();
     if (!first_error.empty() || error == nullptr) continue;
     first_error = (tree_ ? preprocessed_.place_of(offset_of(error->location)) + ": " : "") + error->text;
@@ -54,12 +60,14 @@ bool ParsedUnit::parse(const std::vector<std::string>& arguments, const std::str
   std::string prelude(kBaseHeader);
   for (const char* extension : {"cl_khr_fp16", "cl_khr_fp64", "__cl_clang_variadic_functions"})
     prelude += fmt::format("#pragma OPENCL EXTENSION {} : enable\n", extension);
-  for (const std::string& name : unknown_functions_) prelude += fmt::format("int __attribute__((overloadable)) {}(...);\n", name);
+  for (const std::string& name : unknown_functions_)
+    prelude += fmt::format("int __attribute__((overloadable)) {}(...);\n", name);
   tree_.reset();
   invocation_ = std::make_unique<Invocation>(directory);
   invocation_->add_file("/bulkhead/prelude.h", prelude);
   invocation_->add_file("/bulkhead/unit.cl", preprocessed_.text);
-  tree_ = clang::ASTUnit::LoadFromCompilerInvocation(invocation_->with(arguments), std::make_shared<clang::PCHContainerOperations>(),
+  tree_ = clang::ASTUnit::LoadFromCompilerInvocation(invocation_->with(arguments),
+                                                     std::make_shared<clang::PCHContainerOperations>(),
                                                      invocation_->diagnostics(), invocation_->files());
   return tree_ && invocation_->first_error() == nullptr;
 }
@@ -69,7 +77,9 @@ bool ParsedUnit::declare_unknown_functions() {
   if (!tree_) return false;
   const std::string& text = preprocessed_.text;
   for (const Invocation::Problem& problem : invocation_->problems()) {
-    if (!problem.is_error || (problem.text.find("undeclared") == std::string::npos && problem.text.find("unknown builtin") == std::string::npos)) continue;
+    if (!problem.is_error || (problem.text.find("undeclared") == std::string::npos &&
+                              problem.text.find("unknown builtin") == std::string::npos))
+      continue;
     const std::size_t start = offset_of(problem.location);
     const std::size_t end = text.find_first_of(" \n", start);
     if (text.compare(end + 1, 1, "(") == 0) unknown_functions_.insert(text.substr(start, end - start));
@@ -81,7 +91,8 @@ std::vector<const clang::Decl*> ParsedUnit::declarations() const {
   const clang::SourceManager& sources = context().getSourceManager();
   std::vector<const clang::Decl*> own;
   for (const clang::Decl* declaration : context().getTranslationUnitDecl()->decls()) {
-    if (!declaration->isImplicit() && sources.isInMainFile(declaration->getLocation())) own.push_back(declaration);
+    if (!declaration->isImplicit() && sources.isInMainFile(declaration->getLocation()))
+      own.push_back(declaration);
   }
   return own;
 }
@@ -93,9 +104,11 @@ unsigned ParsedUnit::offset_of(clang::SourceLocation location) const {
 }
 
 Extent ParsedUnit::extent_of(clang::SourceRange range) const {
-  const clang::CharSourceRange in_file =
-      clang::Lexer::makeFileCharRange(clang::CharSourceRange::getTokenRange(range), context().getSourceManager(), context().getLangOpts());
-  if (in_file.isInvalid()) throw Unsupported("an expression at " + preprocessed_.place_of(offset_of(range.getBegin())) + " cannot be rewritten");
+  const clang::CharSourceRange in_file = clang::Lexer::makeFileCharRange(
+      clang::CharSourceRange::getTokenRange(range), context().getSourceManager(), context().getLangOpts());
+  if (in_file.isInvalid())
+    throw Unsupported("an expression at " + preprocessed_.place_of(offset_of(range.getBegin())) +
+                      " cannot be rewritten");
   return {offset_of(in_file.getBegin()), offset_of(in_file.getEnd())};
 }
 

@@ -35,7 +35,9 @@ class ParsedUnit {
   // Throws Unsupported for a range that is only a part of one of the built-in macros.
   Extent extent_of(clang::SourceRange range) const;
   unsigned offset_of(clang::SourceLocation location) const;
-  std::string_view text_of(Extent extent) const { return std::string_view(preprocessed_.text).substr(extent.begin, extent.end - extent.begin); }
+  std::string_view text_of(Extent extent) const {
+    return std::string_view(preprocessed_.text).substr(extent.begin, extent.end - extent.begin);
+  }
 
  private:
   bool parse(const std::vector<std::string>& arguments, const std::string& directory);

@@ -23,8 +23,9 @@ typedef struct {{
   uint returned_object;
 }} __bh_context;
 
-__attribute__((noinline)) void __bh_note_{unit}(__global uint* log, uint launch, uint key, uint object, ulong offset, ulong past, ulong size) {{
+__attribute__((noinline)) void __bh_note_{unit}(__global uint* log, uint launch, uint key, uint object, ulong offset, ulong past, ulong size, int is_misaligned) {{
   uint rank = (long)offset < 0 ? as_uint((float)(0 - offset)) : ~as_uint((float)past);
+  uint reach = 64 - clz((long)offset < 0 ? 0 - offset : past);
   uint slot = key * 2654435761u >> 16;
   for (uint tries = 0; tries < {places}; ++tries, ++slot) {{
     volatile __global uint* place = log + {places_at} + slot % {places} * {place_words};
@@ -32,6 +33,7 @@ __attribute__((noinline)) void __bh_note_{unit}(__global uint* log, uint launch,
     if (owner != 0 && owner != key) continue;
     if (place[1] < 0xF0000000u) atomic_inc(place + 1);
     int is_best = place[2] < rank && atomic_max(place + 2, rank) < rank;
+    is_best |= place[3] < reach && atomic_max(place + 3, reach) < reach;
     uint index = slot % {places};
     if (owner == 0) {{
       atomic_inc(log);
@@ -40,9 +42,10 @@ __attribute__((noinline)) void __bh_note_{unit}(__global uint* log, uint launch,
     }}
     if (index < {records}) {{
       __global ulong* record = (__global ulong*)(log + {records_at}) + index * {record_words};
-      record[0] = key, record[1] = rank, record[2] = launch, record[3] = object, record[4] = offset, record[5] = size;
-      record[6] = get_global_id(0), record[7] = get_global_id(1), record[8] = get_global_id(2);
-      record[9] = get_group_id(0), record[10] = get_group_id(1), record[11] = get_group_id(2);
+      *record++ = key, *record++ = rank, *record++ = reach, *record++ = launch;
+      *record++ = object, *record++ = offset, *record++ = size, *record++ = is_misaligned;
+      *record++ = get_global_id(0), *record++ = get_global_id(1), *record++ = get_global_id(2);
+      *record++ = get_group_id(0), *record++ = get_group_id(1), *record++ = get_group_id(2);
     }}
     return;
   }}
@@ -50,8 +53,8 @@ __attribute__((noinline)) void __bh_note_{unit}(__global uint* log, uint launch,
 
 #define __bh_likely(x) __builtin_expect(!!(x), 1)
 #define __bh_fits(offset, width, size) ((ulong)(offset) < ((size) > (width) - 1 ? (size) - ((width) - 1) : 0))
-#define __bh_bad(site, object, offset, width, size) \
-  (__bh_note_{unit}(__bh->log, __bh->launch, {first_key}u + site, object, offset, (offset) + (width) > (size) ? (offset) + (width) - (size) : (offset), size), 0)
+#define __bh_bad(site, object, offset, width, size, is_misaligned) \
+  (__bh_note_{unit}(__bh->log, __bh->launch, {first_key}u + site, object, offset, (offset) + (width) > (size) ? (offset) + (width) - (size) : (offset), size, is_misaligned), 0)
 
 __attribute__((noinline)) int __bh_in_svm_{unit}(__global uint* log, ulong address, ulong width) {{
   for (__global ulong* range = (__global ulong*)(log + {svm_at}); range[1] != 0; range += 2) {{
@@ -61,11 +64,14 @@ __attribute__((noinline)) int __bh_in_svm_{unit}(__global uint* log, ulong addre
 }}
 )";
 
-std::string object_macros(const std::string& memory, unsigned count, bool is_used, const std::string& otherwise) {
+std::string object_macros(const std::string& memory, unsigned count, bool is_used,
+                          const std::string& otherwise) {
   std::string text = fmt::format("#define __bh_keep_{}(n, start, size) ", memory);
   if (is_used) text += fmt::format("__bh->{0}_start[n] = (size_t)(start), __bh->{0}_size[n] = size", memory);
   text += fmt::format("\n#define __bh_in_{}(address, width) (", memory);
-  for (unsigned n = 0; n < count; ++n) text += fmt::format("__bh_fits((address) - __bh->{0}_start[{1}], width, __bh->{0}_size[{1}]) || ", memory, n);
+  for (unsigned n = 0; n < count; ++n)
+    text +=
+        fmt::format("__bh_fits((address) - __bh->{0}_start[{1}], width, __bh->{0}_size[{1}]) || ", memory, n);
   return text + otherwise + ")\n";
 }
 
@@ -73,16 +79,23 @@ std::string object_macros(const std::string& memory, unsigned count, bool is_use
 
 std::string prelude(const PreludeNeeds& needs, std::uint32_t first_key, std::size_t unit) {
   constexpr std::size_t kWord = sizeof(std::uint32_t);
-  static_assert(offsetof(FaultLog, candidates) == offsetof(FaultLog, first_records) + sizeof(FaultLog::first_records));
+  static_assert(offsetof(FaultLog, candidates) ==
+                offsetof(FaultLog, first_records) + sizeof(FaultLog::first_records));
   const unsigned globals = needs.tests_all_global ? needs.global_objects : 0;
   const unsigned locals = needs.tests_all_local ? needs.local_objects : 0;
   using fmt::arg;
-  return fmt::format(fmt::runtime(kPrelude), arg("unit", unit), arg("first_key", first_key), arg("globals", globals), arg("locals", locals),
-                     arg("places", FaultLog::kPlaces), arg("places_at", offsetof(FaultLog, places) / kWord),
-                     arg("place_words", sizeof(FaultLog::Place) / kWord), arg("records", FaultLog::kPlaces + FaultLog::kCandidates),
+  return fmt::format(fmt::runtime(kPrelude), arg("unit", unit), arg("first_key", first_key),
+                     arg("globals", globals), arg("locals", locals), arg("places", FaultLog::kPlaces),
+                     arg("places_at", offsetof(FaultLog, places) / kWord),
+                     arg("place_words", sizeof(FaultLog::Place) / kWord),
+                     arg("records", FaultLog::kPlaces + FaultLog::kCandidates),
                      arg("records_at", offsetof(FaultLog, first_records) / kWord),
-                     arg("record_words", sizeof(FaultLog::Record) / sizeof(std::uint64_t)), arg("svm_at", offsetof(FaultLog, svm) / kWord)) +
-         object_macros("global", globals, needs.tests_all_global, needs.has_global_variables ? "(address) >= 4096" : fmt::format("__bh_in_svm_{}(__bh->log, address, width)", unit)) +
+                     arg("record_words", sizeof(FaultLog::Record) / sizeof(std::uint64_t)),
+                     arg("svm_at", offsetof(FaultLog, svm) / kWord)) +
+         object_macros("global", globals, needs.tests_all_global,
+                       needs.has_global_variables
+                           ? "(address) >= 4096"
+                           : fmt::format("__bh_in_svm_{}(__bh->log, address, width)", unit)) +
          object_macros("local", locals, needs.tests_all_local, "0");
 }
 

@@ -8,8 +8,8 @@ namespace bulkhead::frontend {
 
 // What a program's checks need of the code that goes in front of each of its units.
 struct PreludeNeeds {
-  // A pointer whose origin is unknown is tested against all of the launch's objects in its memory. These are the
-  // most that any kernel has.
+  // A pointer whose origin is unknown is tested against all of the launch's objects in its memory. These are
+  // the most that any kernel has.
   unsigned global_objects = 0;
   unsigned local_objects = 0;
   bool tests_all_global = false;
@@ -24,7 +24,7 @@ struct PreludeNeeds {
 //   __bh_keep_global(N, START, SIZE), __bh_keep_local  notes a kernel's Nth object
 //   __bh_in_global(ADDRESS, WIDTH), __bh_in_local      tests an address against those
 //   __bh_fits(OFFSET, WIDTH, SIZE)
-//   __bh_bad(SITE, OBJECT, OFFSET, WIDTH, SIZE)        writes the FaultLog, and is false
+//   __bh_bad(SITE, OBJECT, OFFSET, WIDTH, SIZE, FITS)  writes the FaultLog, and is false
 std::string prelude(const PreludeNeeds& needs, std::uint32_t first_key, std::size_t unit);
 
 }  // namespace bulkhead::frontend

@@ -27,7 +27,10 @@ constexpr std::array kAlwaysAsked{"__OPENCL_C_VERSION__", "__opencl_c_generic_ad
 class TokenWriter : public clang::PPCallbacks {
  public:
   TokenWriter(clang::Preprocessor& preprocessor, const checks::Unit& unit, Preprocessed& result)
-      : preprocessor_(preprocessor), sources_(preprocessor.getSourceManager()), unit_(unit), result_(result) {}
+      : preprocessor_(preprocessor),
+        sources_(preprocessor.getSourceManager()),
+        unit_(unit),
+        result_(result) {}
 
   void write(const clang::Token& token) {
     const clang::SourceLocation location = sources_.getFileLoc(token.getLocation());
@@ -37,7 +40,8 @@ class TokenWriter : public clang::PPCallbacks {
     if (is_new) {
       const llvm::StringRef rest = sources_.getBufferData(file).substr(line->first.second);
       const clang::PresumedLoc presumed = sources_.getPresumedLoc(location);
-      result_.lines.push_back({shown_name(presumed.getFilename()), presumed.getLine(), rest.substr(0, rest.find_first_of("\r\n")).str()});
+      result_.lines.push_back({shown_name(presumed.getFilename()), presumed.getLine(),
+                               rest.substr(0, rest.find_first_of("\r\n")).str()});
     }
     result_.text += is_new ? '\n' : ' ';
     result_.tokens.push_back({static_cast<unsigned>(result_.text.size()), line->second, column});
@@ -46,7 +50,8 @@ class TokenWriter : public clang::PPCallbacks {
   void write_directive(const std::string& directive) { result_.text += '\n' + directive + '\n'; }
 
   void note_test(const std::string& name) {
-    if (!unit_.macros.contains(name) && !settled_.contains(name) && asked_.insert(name).second) result_.questions.push_back(name);
+    if (!unit_.macros.contains(name) && !settled_.contains(name) && asked_.insert(name).second)
+      result_.questions.push_back(name);
   }
 
  private:
@@ -59,16 +64,35 @@ class TokenWriter : public clang::PPCallbacks {
     if (!definition) note_test(name_of(name));
   }
 
-  void Defined(const clang::Token& name, const clang::MacroDefinition& definition, clang::SourceRange /*range*/) override { note_test(name, definition); }
-  void Ifdef(clang::SourceLocation /*at*/, const clang::Token& name, const clang::MacroDefinition& definition) override { note_test(name, definition); }
-  void Ifndef(clang::SourceLocation /*at*/, const clang::Token& name, const clang::MacroDefinition& definition) override { note_test(name, definition); }
+  void Defined(const clang::Token& name, const clang::MacroDefinition& definition,
+               clang::SourceRange /*range*/) override {
+    note_test(name, definition);
+  }
+  void Ifdef(clang::SourceLocation /*at*/, const clang::Token& name,
+             const clang::MacroDefinition& definition) override {
+    note_test(name, definition);
+  }
+  void Ifndef(clang::SourceLocation /*at*/, const clang::Token& name,
+              const clang::MacroDefinition& definition) override {
+    note_test(name, definition);
+  }
+
+  void InclusionDirective(clang::SourceLocation /*at*/, const clang::Token& /*keyword*/, llvm::StringRef name,
+                          bool /*is_angled*/, clang::CharSourceRange /*range*/,
+                          clang::OptionalFileEntryRef /*file*/, llvm::StringRef /*folder*/,
+                          llvm::StringRef /*relative*/, const clang::Module* /*module*/, bool /*is_imported*/,
+                          clang::SrcMgr::CharacteristicKind /*kind*/) override {
+    result_.names_a_file_in_full |= name.starts_with("/");
+  }
 
   // The driver may have a macro of that name, as PoCL has for each built-in function.
-  void MacroUndefined(const clang::Token& name, const clang::MacroDefinition& definition, const clang::MacroDirective* /*undo*/) override {
+  void MacroUndefined(const clang::Token& name, const clang::MacroDefinition& definition,
+                      const clang::MacroDirective* /*undo*/) override {
     if (settled_.insert(name_of(name)).second && (!definition || unit_.macros.contains(name_of(name))))
       write_directive("#undef " + name_of(name));
   }
-  void MacroExpands(const clang::Token& name, const clang::MacroDefinition& definition, clang::SourceRange /*range*/, const clang::MacroArgs* /*arguments*/) override {
+  void MacroExpands(const clang::Token& name, const clang::MacroDefinition& definition,
+                    clang::SourceRange /*range*/, const clang::MacroArgs* /*arguments*/) override {
     if (!definition.getMacroInfo()->isBuiltinMacro()) return;
     result_.reads_the_clock |= name_of(name) == "__DATE__" || name_of(name).starts_with("__TIME");
   }
@@ -88,7 +112,8 @@ class PragmaWriter : public clang::PragmaHandler {
   PragmaWriter(TokenWriter& writer, std::string prefix) : writer_(writer), prefix_(std::move(prefix)) {}
 
  private:
-  void HandlePragma(clang::Preprocessor& preprocessor, clang::PragmaIntroducer /*introducer*/, clang::Token& token) override {
+  void HandlePragma(clang::Preprocessor& preprocessor, clang::PragmaIntroducer /*introducer*/,
+                    clang::Token& token) override {
     std::string directive = prefix_;
     // An extension's name is a macro too.
     const bool expands = token.isNot(clang::tok::eod) && preprocessor.getSpelling(token) != "OPENCL";
@@ -109,24 +134,36 @@ std::string predefines_for(const checks::Unit& unit) {
   for (const auto& [name, value] : unit.macros) {
     if (!value) continue;
     const std::size_t first = value->find_first_not_of("(-+ ");
-    const bool is_integer = first != std::string::npos && std::isdigit((*value)[first]) != 0 &&
-                            value->find_first_not_of("0123456789abcdefABCDEFxXuUlL()-+<|* ") == std::string::npos;
+    const bool is_integer =
+        first != std::string::npos && std::isdigit((*value)[first]) != 0 &&
+        value->find_first_not_of("0123456789abcdefABCDEFxXuUlL()-+<|* ") == std::string::npos;
     text += fmt::format("#define {} {}\n", name, is_integer ? *value : name);
   }
   for (const std::string& option : preprocessor_options(unit.options)) {
     const std::size_t equals = option.find('=');
     if (option.starts_with("-U")) text += "#undef " + option.substr(2) + '\n';
     if (option.starts_with("-D"))
-      text += fmt::format("#define {} {}\n", option.substr(2, equals - 2), equals == std::string::npos ? "1" : option.substr(equals + 1));
+      text += fmt::format("#define {} {}\n", option.substr(2, equals - 2),
+                          equals == std::string::npos ? "1" : option.substr(equals + 1));
   }
   return text;
 }
 
 std::vector<std::string> preprocessor_arguments(const checks::Unit& unit) {
-  std::vector<std::string> arguments{"-triple", "spir64", "-x", "cl", "-cl-std=CL1.2", "-nostdsysteminc", "-nobuiltininc",
-                                     "-Wno-everything", "-Wundef", "-I" + std::string(kEmbeddedFolder), "-I."};
-  std::ranges::copy_if(preprocessor_options(unit.options + ' ' + unit.driver_options), std::back_inserter(arguments),
-                       [](const std::string& option) { return option.starts_with("-I") && option.size() > 2; });
+  std::vector<std::string> arguments{"-triple",
+                                     "spir64",
+                                     "-x",
+                                     "cl",
+                                     "-cl-std=CL1.2",
+                                     "-nostdsysteminc",
+                                     "-nobuiltininc",
+                                     "-Wno-everything",
+                                     "-Wundef",
+                                     "-I" + std::string(kEmbeddedFolder),
+                                     "-I."};
+  std::ranges::copy_if(
+      preprocessor_options(unit.options + ' ' + unit.driver_options), std::back_inserter(arguments),
+      [](const std::string& option) { return option.starts_with("-I") && option.size() > 2; });
   return arguments;
 }
 
@@ -148,7 +185,9 @@ checks::Site Preprocessed::site_at(unsigned offset) const {
   const auto after = std::ranges::upper_bound(tokens, offset, {}, &Token::offset);
   const Token& token = after == tokens.begin() ? *after : *(after - 1);
   const Line& line = lines[token.line];
-  const std::size_t start = token.column < kLongestLine ? 0 : std::min<std::size_t>(token.column - kLongestLine / 2, line.text.size());
+  const std::size_t start = token.column < kLongestLine
+                                ? 0
+                                : std::min<std::size_t>(token.column - kLongestLine / 2, line.text.size());
   return {line.file, line.number, token.column, line.text.substr(start, kLongestLine)};
 }
 
@@ -159,7 +198,8 @@ std::string Preprocessed::place_of(unsigned offset) const {
 
 Preprocessed preprocess(const checks::Unit& unit) {
   Invocation invocation(unit.directory);
-  for (const state::Header& header : unit.embedded_headers) invocation.add_file(std::string(kEmbeddedFolder) + header.name, header.source);
+  for (const state::Header& header : unit.embedded_headers)
+    invocation.add_file(std::string(kEmbeddedFolder) + header.name, header.source);
   for (const state::Header& file : unit.saved_files) invocation.add_file(file.name, file.source);
 
   clang::CompilerInstance instance;
@@ -171,7 +211,8 @@ Preprocessed preprocess(const checks::Unit& unit) {
   instance.createPreprocessor(clang::TU_Complete);
   clang::SourceManager& sources = instance.getSourceManager();
   // Drivers take the source up to its first zero byte.
-  sources.setMainFileID(sources.createFileID(llvm::MemoryBuffer::getMemBufferCopy(unit.source.c_str(), unit.name)));
+  sources.setMainFileID(
+      sources.createFileID(llvm::MemoryBuffer::getMemBufferCopy(unit.source.c_str(), unit.name)));
 
   Preprocessed result;
   clang::Preprocessor& preprocessor = instance.getPreprocessor();
@@ -180,7 +221,8 @@ Preprocessed preprocess(const checks::Unit& unit) {
   TokenWriter& writer = *owned_writer;
   preprocessor.addPPCallbacks(std::move(owned_writer));
   for (const std::string space : {"", "clang", "GCC"})
-    preprocessor.AddPragmaHandler(space, new PragmaWriter(writer, space.empty() ? "#pragma" : "#pragma " + space));
+    preprocessor.AddPragmaHandler(space,
+                                  new PragmaWriter(writer, space.empty() ? "#pragma" : "#pragma " + space));
   for (const char* name : kAlwaysAsked) writer.note_test(name);
   preprocessor.EnterMainSourceFile();
   clang::Token token;
@@ -191,11 +233,14 @@ Preprocessed preprocess(const checks::Unit& unit) {
 
   for (const Invocation::Problem& problem : invocation.problems()) {
     // "'NAME' is not defined, evaluates to 0".
-    if (problem.id == clang::diag::warn_pp_undef_identifier) writer.note_test(problem.text.substr(1, problem.text.find('\'', 1) - 1));
+    if (problem.id == clang::diag::warn_pp_undef_identifier)
+      writer.note_test(problem.text.substr(1, problem.text.find('\'', 1) - 1));
   }
   if (const Invocation::Problem* error = invocation.first_error()) {
     const clang::PresumedLoc place = sources.getPresumedLoc(error->location);
-    result.error = place.isValid() ? fmt::format("{}:{}: {}", place.getFilename(), place.getLine(), error->text) : error->text;
+    result.error = place.isValid()
+                       ? fmt::format("{}:{}: {}", place.getFilename(), place.getLine(), error->text)
+                       : error->text;
   }
   list_files(sources, result);
   return result;

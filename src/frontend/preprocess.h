@@ -7,8 +7,8 @@
 
 namespace bulkhead::frontend {
 
-// A unit with its own macros and includes expanded. The driver's macros stay, since only the driver knows what they
-// stand for; it is asked about those that the unit tests.
+// A unit with its own macros and includes expanded. The driver's macros stay, since only the driver knows
+// what they stand for; it is asked about those that the unit tests.
 struct Preprocessed {
   struct Line {
     std::string file;  // This and the next follow #line.
@@ -31,6 +31,7 @@ struct Preprocessed {
   std::vector<Token> tokens;
   std::vector<std::string> questions;  // Macros that it has tested, and taken to be undefined.
   std::vector<state::Header> files;
+  bool names_a_file_in_full = false;
   bool reads_the_clock = false;
   std::string error;
 };

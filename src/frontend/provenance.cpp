@@ -14,7 +14,8 @@ constexpr Doubts kAllDoubts{true, true};
 }  // namespace
 
 bool Doubts::add(Doubts other) {
-  const bool adds = (other.may_be_unknown && !may_be_unknown) || (other.may_be_misaligned && !may_be_misaligned);
+  const bool adds =
+      (other.may_be_unknown && !may_be_unknown) || (other.may_be_misaligned && !may_be_misaligned);
   may_be_unknown |= other.may_be_unknown;
   may_be_misaligned |= other.may_be_misaligned;
   return adds;
@@ -49,15 +50,18 @@ bool Provenance::is_own(const clang::FunctionDecl* function) const {
 }
 
 bool Provenance::is_tracked(const clang::VarDecl* variable) const {
-  return variable != nullptr && variable->getType()->isPointerType() && is_private(*variable) && !is_address_taken(variable);
+  return variable != nullptr && variable->getType()->isPointerType() && is_private(*variable) &&
+         !is_address_taken(variable);
 }
 
 void Provenance::note_addresses(const clang::Stmt& statement) {
   const auto note = [&](const clang::Expr* lvalue) {
-    if (const std::optional<Access> access = take_apart(lvalue, context_); access && access->variable != nullptr)
+    if (const std::optional<Access> access = take_apart(lvalue, context_);
+        access && access->variable != nullptr)
       address_taken_.insert(access->variable);
   };
-  if (const auto* unary = llvm::dyn_cast<clang::UnaryOperator>(&statement); unary != nullptr && unary->getOpcode() == clang::UO_AddrOf)
+  if (const auto* unary = llvm::dyn_cast<clang::UnaryOperator>(&statement);
+      unary != nullptr && unary->getOpcode() == clang::UO_AddrOf)
     note(unary->getSubExpr());
   if (const auto* assembly = llvm::dyn_cast<clang::AsmStmt>(&statement)) {
     for (const clang::Expr* output : assembly->outputs()) note(output);
@@ -70,15 +74,19 @@ void Provenance::note_flows(const clang::FunctionDecl& function, const clang::St
   };
   if (const auto* declarations = llvm::dyn_cast<clang::DeclStmt>(&statement)) {
     for (const clang::Decl* declaration : declarations->decls()) {
-      if (const auto* variable = llvm::dyn_cast<clang::VarDecl>(declaration)) note(variable, variable->getInit());
+      if (const auto* variable = llvm::dyn_cast<clang::VarDecl>(declaration))
+        note(variable, variable->getInit());
     }
   } else if (const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(&statement)) {
-    if (binary->getOpcode() == clang::BO_Assign && variable_named_by(binary->getLHS()) != nullptr) note(variable_named_by(binary->getLHS()), binary->getRHS());
+    if (binary->getOpcode() == clang::BO_Assign && variable_named_by(binary->getLHS()) != nullptr)
+      note(variable_named_by(binary->getLHS()), binary->getRHS());
   } else if (const auto* returned = llvm::dyn_cast<clang::ReturnStmt>(&statement)) {
     note(&function, returned->getRetValue());
-  } else if (const auto* call = llvm::dyn_cast<clang::CallExpr>(&statement); call != nullptr && call->getDirectCallee() != nullptr) {
+  } else if (const auto* call = llvm::dyn_cast<clang::CallExpr>(&statement);
+             call != nullptr && call->getDirectCallee() != nullptr) {
     const clang::FunctionDecl* callee = call->getDirectCallee()->getDefinition();
-    for (unsigned index = 0; callee != nullptr && index < std::min(callee->getNumParams(), call->getNumArgs()); ++index)
+    for (unsigned index = 0;
+         callee != nullptr && index < std::min(callee->getNumParams(), call->getNumArgs()); ++index)
       note(callee->getParamDecl(index), call->getArg(index));
   }
 }
@@ -91,7 +99,8 @@ Origin Provenance::origin_of_value(const clang::Expr* lvalue) const {
 Origin Provenance::origin_of_address(const clang::Expr* lvalue) const {
   const std::optional<Access> access = take_apart(lvalue, context_);
   if (!access) return {};
-  return access->pointer != nullptr ? origin_of(access->pointer) : Origin{Origin::Kind::kObject, access->variable};
+  return access->pointer != nullptr ? origin_of(access->pointer)
+                                    : Origin{Origin::Kind::kObject, access->variable};
 }
 
 Origin Provenance::origin_of_cast(const clang::CastExpr& cast) const {
@@ -101,7 +110,8 @@ Origin Provenance::origin_of_cast(const clang::CastExpr& cast) const {
   if (cast.getCastKind() == clang::CK_NullToPointer) return {Origin::Kind::kNull};
   if (!operand->getType()->isPointerType()) return {};
   Origin origin = origin_of(operand);
-  origin.is_recast |= alignment_of(cast.getType()->getPointeeType(), context_) > alignment_of(operand->getType()->getPointeeType(), context_);
+  origin.is_recast |= alignment_of(cast.getType()->getPointeeType(), context_) >
+                      alignment_of(operand->getType()->getPointeeType(), context_);
   return origin;
 }
 
@@ -118,7 +128,8 @@ Origin Provenance::origin_of(const clang::Expr* pointer) const {
   if (llvm::isa<clang::ConditionalOperator>(pointer) || (call != nullptr && is_own(call->getDirectCallee())))
     return {.kind = Origin::Kind::kResult, .result = pointer};
   // to_global() and its like.
-  if (call != nullptr && call->getNumArgs() == 1 && callee_name(*call).starts_with("to_")) return origin_of(call->getArg(0));
+  if (call != nullptr && call->getNumArgs() == 1 && callee_name(*call).starts_with("to_"))
+    return origin_of(call->getArg(0));
   return {};
 }
 
@@ -133,7 +144,8 @@ Doubts Provenance::doubts_about(const clang::Expr* pointer) const {
   Doubts doubts{.may_be_misaligned = origin.is_recast};
   if (origin.kind == Origin::Kind::kUnknown) return kAllDoubts;
   if (origin.kind == Origin::Kind::kVariable) doubts.add(doubts_in(origin.variable));
-  if (const auto* call = llvm::dyn_cast_or_null<clang::CallExpr>(origin.result)) doubts.add(doubts_in(call->getDirectCallee()->getDefinition()));
+  if (const auto* call = llvm::dyn_cast_or_null<clang::CallExpr>(origin.result))
+    doubts.add(doubts_in(call->getDirectCallee()->getDefinition()));
   if (const auto* choice = llvm::dyn_cast_or_null<clang::ConditionalOperator>(origin.result)) {
     doubts.add(doubts_about(choice->getTrueExpr()));
     doubts.add(doubts_about(choice->getFalseExpr()));

@@ -38,7 +38,8 @@ struct Doubts {
   bool add(Doubts other);
 };
 
-// Follows a unit's pointers back to the arguments and variables that they come from, through its functions too.
+// Follows a unit's pointers back to the arguments and variables that they come from, through its functions
+// too.
 class Provenance {
  public:
   // `own_functions` are those that any unit of the program defines.
@@ -68,7 +69,7 @@ class Provenance {
 
   const clang::ASTContext& context_;
   const std::set<std::string>& own_functions_;
-  
+
   std::unordered_set<const clang::VarDecl*> address_taken_;
   std::vector<Flow> flows_;
   std::unordered_map<const clang::Decl*, Doubts> doubts_;

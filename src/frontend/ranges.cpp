@@ -19,16 +19,28 @@ constexpr std::int64_t kLargestWide = std::int64_t{1} << 40;
 constexpr int kDeepestExpression = 12;
 
 bool is_pure_built_in(const std::string& name) {
-  constexpr std::array<std::string_view, 12> kNames{"get_global_id", "get_local_id", "get_group_id", "get_global_size", "get_local_size",
-      "get_num_groups", "get_global_offset", "min", "max", "clamp", "mul24", "mad24"};
+  constexpr std::array<std::string_view, 12> kNames{"get_global_id",
+                                                    "get_local_id",
+                                                    "get_group_id",
+                                                    "get_global_size",
+                                                    "get_local_size",
+                                                    "get_num_groups",
+                                                    "get_global_offset",
+                                                    "min",
+                                                    "max",
+                                                    "clamp",
+                                                    "mul24",
+                                                    "mad24"};
   return std::ranges::count(kNames, name) != 0;
 }
 
-std::unordered_map<const clang::VarDecl*, int> count_changes(const clang::Stmt* statement, const clang::ASTContext& context) {
+std::unordered_map<const clang::VarDecl*, int> count_changes(const clang::Stmt* statement,
+                                                             const clang::ASTContext& context) {
   std::unordered_map<const clang::VarDecl*, int> changes;
   walk(statement, [&](const clang::Stmt& each) {
     const clang::Expr* target = target_of(each);
-    if (const std::optional<Access> access = target != nullptr ? take_apart(target, context) : std::nullopt) ++changes[access->variable];
+    if (const std::optional<Access> access = target != nullptr ? take_apart(target, context) : std::nullopt)
+      ++changes[access->variable];
   });
   return changes;
 }
@@ -51,24 +63,30 @@ std::optional<CountedLoop> as_counted(const clang::ForStmt& loop) {
     advance = pair->getLHS()->IgnoreParens();
   }
   counted.counter = variable_named_by(target_of(*advance));
-  if (const auto* unary = llvm::dyn_cast<clang::UnaryOperator>(advance)) counted.rises = unary->isIncrementOp();
+  if (const auto* unary = llvm::dyn_cast<clang::UnaryOperator>(advance))
+    counted.rises = unary->isIncrementOp();
   if (const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(advance)) {
-    if (binary->getOpcode() != clang::BO_AddAssign && binary->getOpcode() != clang::BO_SubAssign) return std::nullopt;
+    if (binary->getOpcode() != clang::BO_AddAssign && binary->getOpcode() != clang::BO_SubAssign)
+      return std::nullopt;
     counted.rises = binary->getOpcode() == clang::BO_AddAssign;
     counted.step = binary->getRHS();
   }
   if (counted.counter == nullptr || !counted.counter->getType()->isIntegerType()) return std::nullopt;
-  if (const auto* declarations = llvm::dyn_cast<clang::DeclStmt>(loop.getInit()); declarations != nullptr && llvm::is_contained(declarations->decls(), counted.counter))
+  if (const auto* declarations = llvm::dyn_cast<clang::DeclStmt>(loop.getInit());
+      declarations != nullptr && llvm::is_contained(declarations->decls(), counted.counter))
     counted.first = counted.counter->getInit();
   if (const auto* start = llvm::dyn_cast<clang::BinaryOperator>(loop.getInit());
-      start != nullptr && start->getOpcode() == clang::BO_Assign && variable_named_by(start->getLHS()) == counted.counter)
+      start != nullptr && start->getOpcode() == clang::BO_Assign &&
+      variable_named_by(start->getLHS()) == counted.counter)
     counted.first = start->getRHS();
   counted.test = llvm::dyn_cast<clang::BinaryOperator>(loop.getCond()->IgnoreParens());
   while (counted.test != nullptr && counted.test->getOpcode() == clang::BO_LAnd)
     counted.test = llvm::dyn_cast<clang::BinaryOperator>(counted.test->getLHS()->IgnoreParens());
-  if (counted.first == nullptr || counted.test == nullptr || !counted.test->isRelationalOp() || variable_named_by(counted.test->getLHS()) != counted.counter)
+  if (counted.first == nullptr || counted.test == nullptr || !counted.test->isRelationalOp() ||
+      variable_named_by(counted.test->getLHS()) != counted.counter)
     return std::nullopt;
-  const bool tests_below = counted.test->getOpcode() == clang::BO_LT || counted.test->getOpcode() == clang::BO_LE;
+  const bool tests_below =
+      counted.test->getOpcode() == clang::BO_LT || counted.test->getOpcode() == clang::BO_LE;
   return tests_below == counted.rises ? std::optional(counted) : std::nullopt;
 }
 
@@ -78,14 +96,15 @@ LoopRanges::LoopRanges(const clang::ForStmt& loop, const ParsedUnit& unit, const
     : unit_(unit), provenance_(provenance), changes_(count_changes(&loop, unit.context())) {
   walk(&loop, [this](const clang::Stmt& statement) {
     if (const auto* declarations = llvm::dyn_cast<clang::DeclStmt>(&statement)) {
-      for (const clang::Decl* declaration : declarations->decls()) declared_.insert(llvm::dyn_cast<clang::VarDecl>(declaration));
+      for (const clang::Decl* declaration : declarations->decls())
+        declared_.insert(llvm::dyn_cast<clang::VarDecl>(declaration));
     }
   });
 }
 
 bool LoopRanges::is_unchanged(const clang::VarDecl* variable) const {
-  return variable != nullptr && is_private(*variable) && !changes_.contains(variable) && !provenance_.is_address_taken(variable) &&
-         !variable->getType().isVolatileQualified();
+  return variable != nullptr && is_private(*variable) && !changes_.contains(variable) &&
+         !provenance_.is_address_taken(variable) && !variable->getType().isVolatileQualified();
 }
 
 const clang::Expr* LoopRanges::sole_value_of(const clang::VarDecl* variable) const {
@@ -95,21 +114,30 @@ const clang::Expr* LoopRanges::sole_value_of(const clang::VarDecl* variable) con
 bool LoopRanges::is_invariant(const clang::Expr* expression) const {
   expression = expression->IgnoreParens();
   const auto all_parts = [&](const auto& parts) {
-    return llvm::all_of(parts, [&](const clang::Stmt* part) { return is_invariant(llvm::cast<clang::Expr>(part)); });
+    return llvm::all_of(parts,
+                        [&](const clang::Stmt* part) { return is_invariant(llvm::cast<clang::Expr>(part)); });
   };
   if (llvm::isa<clang::IntegerLiteral>(expression)) return true;
-  if (llvm::isa<clang::DeclRefExpr>(expression)) return is_unchanged(variable_named_by(expression)) && !is_declared_inside(variable_named_by(expression));
+  if (llvm::isa<clang::DeclRefExpr>(expression))
+    return is_unchanged(variable_named_by(expression)) && !is_declared_inside(variable_named_by(expression));
   if (const auto* call = llvm::dyn_cast<clang::CallExpr>(expression))
-    return is_pure_built_in(callee_name(*call)) && !provenance_.is_own(call->getDirectCallee()) && all_parts(call->arguments());
-  if (const auto* member = llvm::dyn_cast<clang::MemberExpr>(expression)) return !member->isArrow() && is_invariant(member->getBase());
-  if (const auto* lanes = llvm::dyn_cast<clang::ExtVectorElementExpr>(expression)) return !lanes->isArrow() && is_invariant(lanes->getBase());
+    return is_pure_built_in(callee_name(*call)) && !provenance_.is_own(call->getDirectCallee()) &&
+           all_parts(call->arguments());
+  if (const auto* member = llvm::dyn_cast<clang::MemberExpr>(expression))
+    return !member->isArrow() && is_invariant(member->getBase());
+  if (const auto* lanes = llvm::dyn_cast<clang::ExtVectorElementExpr>(expression))
+    return !lanes->isArrow() && is_invariant(lanes->getBase());
   if (const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(expression)) {
     const bool divides = binary->getOpcode() == clang::BO_Div || binary->getOpcode() == clang::BO_Rem;
-    return !binary->isAssignmentOp() && (!divides || constant_value(binary->getRHS(), unit_.context()) > 0) && all_parts(binary->children());
+    return !binary->isAssignmentOp() && (!divides || constant_value(binary->getRHS(), unit_.context()) > 0) &&
+           all_parts(binary->children());
   }
-  if (const auto* unary = llvm::dyn_cast<clang::UnaryOperator>(expression)) return unary->isArithmeticOp() && is_invariant(unary->getSubExpr());
+  if (const auto* unary = llvm::dyn_cast<clang::UnaryOperator>(expression))
+    return unary->isArithmeticOp() && is_invariant(unary->getSubExpr());
   // The name of a type might mean something else outside the loop.
-  if (const auto* cast = llvm::dyn_cast<clang::ExplicitCastExpr>(expression); cast != nullptr && !cast->getType()->isIntegerType()) return false;
+  if (const auto* cast = llvm::dyn_cast<clang::ExplicitCastExpr>(expression);
+      cast != nullptr && !cast->getType()->isIntegerType())
+    return false;
   return llvm::isa<clang::CastExpr>(expression) && all_parts(expression->children());
 }
 
@@ -132,7 +160,9 @@ Range LoopRanges::within_type(const Range& range, clang::QualType type) {
   return range;
 }
 
-Range LoopRanges::sum(const Range& one, const Range& other) { return named(one.low + " + " + other.low, one.high + " + " + other.high); }
+Range LoopRanges::sum(const Range& one, const Range& other) {
+  return named(one.low + " + " + other.low, one.high + " + " + other.high);
+}
 
 Range LoopRanges::scaled(const Range& range, std::uint64_t factor) {
   if (factor >= std::uint64_t{1} << 22) within_type(range, unit_.context().IntTy);
@@ -149,7 +179,8 @@ Range LoopRanges::product(const Range& one, const Range& other) {
 }
 
 std::optional<Range> LoopRanges::of_variable(const clang::VarDecl* variable) {
-  if (const auto counter = std::ranges::find(counters_, variable, &Counter::variable); counter != counters_.end()) {
+  if (const auto counter = std::ranges::find(counters_, variable, &Counter::variable);
+      counter != counters_.end()) {
     pending_.insert(pending_.end(), counter->conditions.begin(), counter->conditions.end());
     return counter->range;
   }
@@ -164,25 +195,36 @@ std::optional<Range> LoopRanges::of_binary(const clang::BinaryOperator& binary) 
   const std::optional<Range> left = of(binary.getLHS());
   const std::optional<Range> right = left ? of(binary.getRHS()) : std::nullopt;
   if (!left || !right) return std::nullopt;
-  const auto both = [&](const char* operation) { return named(left->low + operation + right->low, left->high + operation + right->low); };
+  const auto both = [&](const char* operation) {
+    return named(left->low + operation + right->low, left->high + operation + right->low);
+  };
   switch (binary.getOpcode()) {
-    case clang::BO_Add: return sum(*left, *right);
-    case clang::BO_Sub: return named(left->low + " - " + right->high, left->high + " - " + right->low);
-    case clang::BO_Mul: return product(*left, *right);
-    case clang::BO_Shl: return is_small_constant && constant < 31 ? std::optional(scaled(*left, std::uint64_t{1} << *constant)) : std::nullopt;
-    case clang::BO_Shr: return is_small_constant && constant < 32 ? std::optional(both(" >> ")) : std::nullopt;
-    case clang::BO_Div: return constant > 0 ? std::optional(both(" / ")) : std::nullopt;
+    case clang::BO_Add:
+      return sum(*left, *right);
+    case clang::BO_Sub:
+      return named(left->low + " - " + right->high, left->high + " - " + right->low);
+    case clang::BO_Mul:
+      return product(*left, *right);
+    case clang::BO_Shl:
+      return is_small_constant && constant < 31 ? std::optional(scaled(*left, std::uint64_t{1} << *constant))
+                                                : std::nullopt;
+    case clang::BO_Shr:
+      return is_small_constant && constant < 32 ? std::optional(both(" >> ")) : std::nullopt;
+    case clang::BO_Div:
+      return constant > 0 ? std::optional(both(" / ")) : std::nullopt;
     case clang::BO_Rem:
       require(left->low + " >= 0");
       require(right->low + " > 0");
       return named("0", right->high + " - 1");
-    default: return std::nullopt;
+    default:
+      return std::nullopt;
   }
 }
 
 std::optional<Range> LoopRanges::of_call(const clang::CallExpr& call) {
   const std::string name = callee_name(call);
-  if (!is_pure_built_in(name) || name.starts_with("get_") || provenance_.is_own(call.getDirectCallee())) return std::nullopt;
+  if (!is_pure_built_in(name) || name.starts_with("get_") || provenance_.is_own(call.getDirectCallee()))
+    return std::nullopt;
   std::vector<Range> parts;
   for (unsigned index = name == "clamp" ? 1 : 0; index < call.getNumArgs(); ++index) {
     const std::optional<Range> part = of(call.getArg(index));
@@ -195,23 +237,30 @@ std::optional<Range> LoopRanges::of_call(const clang::CallExpr& call) {
     return Range{parts[0].low, parts[1].high};
   }
   if (name == "min" || name == "max")
-    return named(fmt::format("{}({}, {})", name, parts[0].low, parts[1].low), fmt::format("{}({}, {})", name, parts[0].high, parts[1].high));
-  for (const Range& factor : {parts[0], parts[1]}) require(fmt::format("{} >= 0 && {} < 1 << 23", factor.low, factor.high));
+    return named(fmt::format("{}({}, {})", name, parts[0].low, parts[1].low),
+                 fmt::format("{}({}, {})", name, parts[0].high, parts[1].high));
+  for (const Range& factor : {parts[0], parts[1]})
+    require(fmt::format("{} >= 0 && {} < 1 << 23", factor.low, factor.high));
   const Range result = product(parts[0], parts[1]);
   return parts.size() == 3 ? sum(result, parts[2]) : result;
 }
 
 std::optional<Range> LoopRanges::of(const clang::Expr* integer) {
   integer = integer->IgnoreParens();
-  if (!integer->getType()->isIntegerType() || integer->getType()->isBooleanType() || depth_ >= kDeepestExpression) return std::nullopt;
-  const llvm::SaveAndRestore deeper(depth_, llvm::isa<clang::ImplicitCastExpr>(integer) ? depth_ : depth_ + 1);
+  if (!integer->getType()->isIntegerType() || integer->getType()->isBooleanType() ||
+      depth_ >= kDeepestExpression)
+    return std::nullopt;
+  const llvm::SaveAndRestore deeper(depth_,
+                                    llvm::isa<clang::ImplicitCastExpr>(integer) ? depth_ : depth_ + 1);
   std::optional<Range> range;
   if (const std::optional<std::int64_t> constant = constant_value(integer, unit_.context())) {
     range = named(std::to_string(*constant), std::to_string(*constant));
-  } else if (const auto* cast = llvm::dyn_cast<clang::CastExpr>(integer); cast != nullptr && !cast->getSubExpr()->isLValue()) {
+  } else if (const auto* cast = llvm::dyn_cast<clang::CastExpr>(integer);
+             cast != nullptr && !cast->getSubExpr()->isLValue()) {
     range = of(cast->getSubExpr());
   } else if (is_invariant(integer)) {
-    const std::string text = fmt::format("(long)({})", unit_.text_of(unit_.extent_of(integer->getSourceRange())));
+    const std::string text =
+        fmt::format("(long)({})", unit_.text_of(unit_.extent_of(integer->getSourceRange())));
     range = named(text, text);
   } else if (const clang::VarDecl* variable = variable_named_by(integer)) {
     range = of_variable(variable);
@@ -219,11 +268,14 @@ std::optional<Range> LoopRanges::of(const clang::Expr* integer) {
     range = of_binary(*binary);
   } else if (const auto* call = llvm::dyn_cast<clang::CallExpr>(integer)) {
     range = of_call(*call);
-  } else if (const auto* unary = llvm::dyn_cast<clang::UnaryOperator>(integer); unary != nullptr && unary->getOpcode() == clang::UO_Minus) {
-    if (const std::optional<Range> operand = of(unary->getSubExpr())) range = named('-' + operand->high, '-' + operand->low);
+  } else if (const auto* unary = llvm::dyn_cast<clang::UnaryOperator>(integer);
+             unary != nullptr && unary->getOpcode() == clang::UO_Minus) {
+    if (const std::optional<Range> operand = of(unary->getSubExpr()))
+      range = named('-' + operand->high, '-' + operand->low);
   }
   if (range) return within_type(*range, integer->getType());
-  if (unit_.context().getIntWidth(integer->getType()) == 8 && integer->getType()->isUnsignedIntegerType()) return named("0", "255");
+  if (unit_.context().getIntWidth(integer->getType()) == 8 && integer->getType()->isUnsignedIntegerType())
+    return named("0", "255");
   return std::nullopt;
 }
 
@@ -231,22 +283,31 @@ std::optional<Range> LoopRanges::of_counter(const clang::ForStmt& loop, const cl
   const std::optional<CountedLoop> counted = as_counted(loop);
   if (!counted) return std::nullopt;
   variable = counted->counter;
-  const auto changes_in = [&](const clang::Stmt* part) { return count_changes(part, unit_.context())[variable]; };
-  if (!is_private(*variable) || provenance_.is_address_taken(variable) || changes_in(loop.getBody()) + changes_in(loop.getCond()) + changes_in(loop.getInc()) != 1 ||
-      changes_in(loop.getInit()) > (is_declared_inside(variable) && llvm::isa<clang::DeclStmt>(loop.getInit()) ? 0 : 1))
+  const auto changes_in = [&](const clang::Stmt* part) {
+    return count_changes(part, unit_.context())[variable];
+  };
+  if (!is_private(*variable) || provenance_.is_address_taken(variable) ||
+      changes_in(loop.getBody()) + changes_in(loop.getCond()) + changes_in(loop.getInc()) != 1 ||
+      changes_in(loop.getInit()) >
+          (is_declared_inside(variable) && llvm::isa<clang::DeclStmt>(loop.getInit()) ? 0 : 1))
     return std::nullopt;
   const std::optional<Range> first = of(counted->first);
   const std::optional<Range> bound = of(counted->test->getRHS());
   const std::optional<Range> step = counted->step != nullptr ? of(counted->step) : named("1", "1");
   if (!first || !bound || !step) return std::nullopt;
   require(step->low + " >= 0");
-  const int excluded = counted->test->getOpcode() == clang::BO_LT || counted->test->getOpcode() == clang::BO_GT ? 1 : 0;
-  Range range = counted->rises ? named(first->low, fmt::format("{} - {}", bound->high, excluded)) : named(fmt::format("{} + {}", bound->low, excluded), first->high);
-  if (const auto stride = counted->step != nullptr ? constant_value(counted->step, unit_.context()) : std::nullopt; stride > 1 && counted->rises && first->is_point())
+  const int excluded =
+      counted->test->getOpcode() == clang::BO_LT || counted->test->getOpcode() == clang::BO_GT ? 1 : 0;
+  Range range = counted->rises ? named(first->low, fmt::format("{} - {}", bound->high, excluded))
+                               : named(fmt::format("{} + {}", bound->low, excluded), first->high);
+  if (const auto stride =
+          counted->step != nullptr ? constant_value(counted->step, unit_.context()) : std::nullopt;
+      stride > 1 && counted->rises && first->is_point())
     range = named(range.low, fmt::format("{0} + ({1} - {0}) / {2} * {2}", range.low, range.high, *stride));
   // The step past the end must not wrap either, in the counter's type or in that of the test.
-  const Range overshoot = counted->rises ? named(range.low, fmt::format("max({} + {}, {})", range.high, step->high, first->high))
-                                         : named(fmt::format("min({} - {}, {})", range.low, step->high, first->low), range.high);
+  const Range overshoot =
+      counted->rises ? named(range.low, fmt::format("max({} + {}, {})", range.high, step->high, first->high))
+                     : named(fmt::format("min({} - {}, {})", range.low, step->high, first->low), range.high);
   within_type(overshoot, variable->getType());
   if (!counted->test->getLHS()->getType()->isIntegerType()) return std::nullopt;
   within_type(overshoot, counted->test->getLHS()->getType());
@@ -255,7 +316,8 @@ std::optional<Range> LoopRanges::of_counter(const clang::ForStmt& loop, const cl
 
 void LoopRanges::enter_body(const clang::ForStmt& loop) {
   const clang::VarDecl* variable = nullptr;
-  if (const std::optional<Range> range = of_counter(loop, variable)) counters_.push_back({&loop, variable, *range, pending_});
+  if (const std::optional<Range> range = of_counter(loop, variable))
+    counters_.push_back({&loop, variable, *range, pending_});
   discard();
 }
 

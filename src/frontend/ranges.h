@@ -17,7 +17,8 @@
 
 namespace bulkhead::frontend {
 
-// The values that an integer takes while a loop runs, as OpenCL C of type long that can be evaluated before it.
+// The values that an integer takes while a loop runs, as OpenCL C of type long that can be evaluated before
+// it.
 struct Range {
   std::string low;
   std::string high;

@@ -16,17 +16,22 @@ namespace {
 // As the host would name it.
 std::string type_name(clang::QualType type, const clang::ASTContext& context) {
   type = type.getCanonicalType().getUnqualifiedType();
-  if (const auto* vector = type->getAs<clang::ExtVectorType>()) return type_name(vector->getElementType(), context) + std::to_string(vector->getNumElements());
+  if (const auto* vector = type->getAs<clang::ExtVectorType>())
+    return type_name(vector->getElementType(), context) + std::to_string(vector->getNumElements());
   if (type->isPointerType()) return type_name(type->getPointeeType(), context) + '*';
   if (!type->isIntegerType()) return type.getAsString(context.getPrintingPolicy());
   constexpr std::array kNames{"char", "short", "int", "long"};
-  return std::string(type->isUnsignedIntegerType() ? "u" : "") + kNames.at(std::min(3, std::countr_zero(size_of(type, context))));
+  return std::string(type->isUnsignedIntegerType() ? "u" : "") +
+         kNames.at(std::min(3, std::countr_zero(size_of(type, context))));
 }
 
 bool takes_unchecked_pointer(const clang::CallExpr& call, const clang::ASTContext& context) {
-  constexpr std::array<std::string_view, 7> kHarmless{"printf", "prefetch", "wait_group_events", "to_global", "to_local", "to_private", "get_fence"};
-  return llvm::any_of(call.arguments(), [](const clang::Expr* argument) { return argument->getType()->isPointerType(); }) &&
-         std::ranges::count(kHarmless, callee_name(call)) == 0 && !is_group_copy(call) && accesses_of_built_in(call, context).empty();
+  constexpr std::array<std::string_view, 7> kHarmless{
+      "printf", "prefetch", "wait_group_events", "to_global", "to_local", "to_private", "get_fence"};
+  return llvm::any_of(call.arguments(),
+                      [](const clang::Expr* argument) { return argument->getType()->isPointerType(); }) &&
+         std::ranges::count(kHarmless, callee_name(call)) == 0 && !is_group_copy(call) &&
+         accesses_of_built_in(call, context).empty();
 }
 
 }  // namespace
@@ -34,16 +39,21 @@ bool takes_unchecked_pointer(const clang::CallExpr& call, const clang::ASTContex
 Survey::Survey(const std::list<ParsedUnit>& units) {
   std::vector<std::pair<const ParsedUnit*, Function*>> bodies;
   for (const ParsedUnit& unit : units) {
+    // PTX in inline assembly can declare one too.
+    has_changeable_variables_ |= unit.preprocessed().text.find(".global ") != std::string::npos;
     for (const clang::Decl* declaration : unit.declarations()) {
-      if (const auto* variable = llvm::dyn_cast<clang::VarDecl>(declaration)) note_variable(*variable, nullptr);
+      if (const auto* variable = llvm::dyn_cast<clang::VarDecl>(declaration))
+        note_variable(*variable, nullptr);
       const auto* function = llvm::dyn_cast<clang::FunctionDecl>(declaration);
       if (function == nullptr || !function->doesThisDeclarationHaveABody()) continue;
       own_functions_.insert(function->getNameAsString());
-      bodies.emplace_back(&unit, &functions_.emplace(function->getNameAsString(), Function{function})->second);
+      bodies.emplace_back(&unit,
+                          &functions_.emplace(function->getNameAsString(), Function{function})->second);
     }
   }
   for (const auto& body : bodies)
-    walk(body.second->declaration->getBody(), [&](const clang::Stmt& statement) { note_statement(*body.first, statement, *body.second); });
+    walk(body.second->declaration->getBody(),
+         [&](const clang::Stmt& statement) { note_statement(*body.first, statement, *body.second); });
 }
 
 void Survey::note_variable(const clang::VarDecl& variable, Function* owner) {
@@ -57,15 +67,20 @@ void Survey::note_variable(const clang::VarDecl& variable, Function* owner) {
 
 void Survey::note_statement(const ParsedUnit& unit, const clang::Stmt& statement, Function& function) {
   const auto note_unchecked = [&](const std::string& what) {
-    if (function.unchecked.empty()) function.unchecked = what + " at " + unit.preprocessed().place_of(unit.offset_of(statement.getBeginLoc()));
+    if (function.unchecked.empty())
+      function.unchecked =
+          what + " at " + unit.preprocessed().place_of(unit.offset_of(statement.getBeginLoc()));
   };
   if (const auto* declarations = llvm::dyn_cast<clang::DeclStmt>(&statement)) {
     for (const clang::Decl* declaration : declarations->decls()) {
-      if (const auto* variable = llvm::dyn_cast<clang::VarDecl>(declaration)) note_variable(*variable, &function);
+      if (const auto* variable = llvm::dyn_cast<clang::VarDecl>(declaration))
+        note_variable(*variable, &function);
     }
   }
   if (const auto* assembly = llvm::dyn_cast<clang::AsmStmt>(&statement);
-      assembly != nullptr && llvm::any_of(assembly->inputs(), [](const clang::Expr* input) { return input->getType()->isPointerType(); }))
+      assembly != nullptr && llvm::any_of(assembly->inputs(), [](const clang::Expr* input) {
+        return input->getType()->isPointerType();
+      }))
     note_unchecked("inline assembly");
   const auto* call = llvm::dyn_cast<clang::CallExpr>(&statement);
   if (call == nullptr || call->getDirectCallee() == nullptr) return;
@@ -84,7 +99,11 @@ std::vector<checks::Kernel> Survey::kernels() const {
     if (!is_kernel(*function.declaration)) continue;
     checks::Kernel& kernel = kernels.emplace_back(checks::Kernel{name});
     for (const clang::ParmVarDecl* parameter : function.declaration->parameters())
-      kernel.parameters.push_back({parameter->getNameAsString(), type_name(parameter->getType(), parameter->getASTContext()), parameter->getType()->isPointerType()});
+      kernel.parameters.push_back({parameter->getNameAsString(),
+                                   type_name(parameter->getType(), parameter->getASTContext()),
+                                   parameter->getType()->isPointerType(),
+                                   parameter->getType()->isPointerType() &&
+                                       memory_of(parameter->getType()->getPointeeType()) == "local"});
     std::set<std::string> reached{name};
     for (std::vector<std::string> next{name}; !next.empty();) {
       const auto [first, last] = functions_.equal_range(next.back());
@@ -93,7 +112,8 @@ std::vector<checks::Kernel> Survey::kernels() const {
         kernel.private_bytes += each.private_bytes;
         kernel.local_bytes += each.local_bytes;
         if (kernel.unchecked.empty()) kernel.unchecked = each.unchecked;
-        std::ranges::copy_if(each.callees, std::back_inserter(next), [&](const std::string& other) { return reached.insert(other).second; });
+        std::ranges::copy_if(each.callees, std::back_inserter(next),
+                             [&](const std::string& other) { return reached.insert(other).second; });
       }
     }
   }

@@ -11,19 +11,23 @@ void walk(const clang::Stmt* statement, const std::function<void(const clang::St
 }
 
 const clang::VarDecl* variable_named_by(const clang::Expr* expression) {
-  const auto* name = llvm::dyn_cast_or_null<clang::DeclRefExpr>(expression != nullptr ? expression->IgnoreParenImpCasts() : nullptr);
+  const auto* name = llvm::dyn_cast_or_null<clang::DeclRefExpr>(
+      expression != nullptr ? expression->IgnoreParenImpCasts() : nullptr);
   return name != nullptr ? llvm::dyn_cast<clang::VarDecl>(name->getDecl()) : nullptr;
 }
 
 const clang::Expr* target_of(const clang::Stmt& statement) {
-  if (const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(&statement); binary != nullptr && binary->isAssignmentOp()) return binary->getLHS();
+  if (const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(&statement);
+      binary != nullptr && binary->isAssignmentOp())
+    return binary->getLHS();
   const auto* unary = llvm::dyn_cast<clang::UnaryOperator>(&statement);
   return unary != nullptr && unary->isIncrementDecrementOp() ? unary->getSubExpr() : nullptr;
 }
 
 const clang::Expr* array_behind(const clang::Expr* pointer) {
   const auto* cast = llvm::dyn_cast<clang::ImplicitCastExpr>(pointer->IgnoreParens());
-  return cast != nullptr && cast->getCastKind() == clang::CK_ArrayToPointerDecay ? cast->getSubExpr() : nullptr;
+  return cast != nullptr && cast->getCastKind() == clang::CK_ArrayToPointerDecay ? cast->getSubExpr()
+                                                                                 : nullptr;
 }
 
 std::string callee_name(const clang::CallExpr& call) {
@@ -33,13 +37,18 @@ std::string callee_name(const clang::CallExpr& call) {
 std::optional<std::int64_t> constant_value(const clang::Expr* expression, const clang::ASTContext& context) {
   clang::Expr::EvalResult result;
   // Folding would read constant arrays, and that may be out of bounds too.
-  if (!expression->isIntegerConstantExpr(context) || !expression->EvaluateAsInt(result, context)) return std::nullopt;
+  if (!expression->isIntegerConstantExpr(context) || !expression->EvaluateAsInt(result, context))
+    return std::nullopt;
   return result.Val.getInt().extOrTrunc(64).getSExtValue();
 }
 
-bool is_kernel(const clang::FunctionDecl& function) { return function.getMostRecentDecl()->hasAttr<clang::OpenCLKernelAttr>(); }
+bool is_kernel(const clang::FunctionDecl& function) {
+  return function.getMostRecentDecl()->hasAttr<clang::OpenCLKernelAttr>();
+}
 
-bool is_private(const clang::VarDecl& variable) { return variable.hasLocalStorage() && memory_of(variable.getType()) == "private"; }
+bool is_private(const clang::VarDecl& variable) {
+  return variable.hasLocalStorage() && memory_of(variable.getType()) == "private";
+}
 
 std::uint64_t size_of(clang::QualType type, const clang::ASTContext& context) {
   return type->isIncompleteType() ? 1 : context.getTypeSizeInChars(type).getQuantity();
@@ -51,11 +60,16 @@ std::uint64_t alignment_of(clang::QualType type, const clang::ASTContext& contex
 
 std::string memory_of(clang::QualType type) {
   switch (type.getAddressSpace()) {
-    case clang::LangAS::opencl_global: return "global";
-    case clang::LangAS::opencl_local: return "local";
-    case clang::LangAS::opencl_constant: return "constant";
-    case clang::LangAS::opencl_generic: return "generic";
-    default: return "private";
+    case clang::LangAS::opencl_global:
+      return "global";
+    case clang::LangAS::opencl_local:
+      return "local";
+    case clang::LangAS::opencl_constant:
+      return "constant";
+    case clang::LangAS::opencl_generic:
+      return "generic";
+    default:
+      return "private";
   }
 }
 

@@ -6,7 +6,9 @@
 
 namespace bulkhead::frontend {
 
-Tables::Tables(checks::Analysis& analysis) : analysis_(analysis) { analysis.objects.resize(checks::Object::kNull + 1); }
+Tables::Tables(checks::Analysis& analysis) : analysis_(analysis) {
+  analysis.objects.resize(checks::Object::kNull + 1);
+}
 
 std::size_t Tables::site(const clang::Expr* owner, const std::function<checks::Site()>& make) {
   const auto [entry, is_new] = sites_.try_emplace(owner, analysis_.sites.size());
@@ -19,8 +21,9 @@ std::size_t Tables::object(const clang::ValueDecl& declaration, bool is_pointee)
   if (!is_new) return entry->second;
   const clang::ASTContext& context = declaration.getASTContext();
   const clang::QualType type = is_pointee ? declaration.getType()->getPointeeType() : declaration.getType();
-  analysis_.objects.push_back({declaration.getNameAsString(), llvm::isa<clang::FieldDecl>(declaration) ? "" : memory_of(type),
-                               std::max<std::uint64_t>(1, size_of(context.getBaseElementType(type), context))});
+  analysis_.objects.push_back(
+      {declaration.getNameAsString(), llvm::isa<clang::FieldDecl>(declaration) ? "" : memory_of(type),
+       std::max<std::uint64_t>(1, size_of(context.getBaseElementType(type), context))});
   return entry->second;
 }
 

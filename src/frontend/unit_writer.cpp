@@ -15,7 +15,8 @@ namespace {
 
 class UnitWriter {
  public:
-  UnitWriter(const ParsedUnit& unit, const Provenance& provenance, Tables& tables) : unit_(unit), provenance_(provenance), tables_(tables) {}
+  UnitWriter(const ParsedUnit& unit, const Provenance& provenance, Tables& tables)
+      : unit_(unit), provenance_(provenance), tables_(tables) {}
 
   std::string write(const std::set<std::string>& called_kernels) {
     Edits edits;
@@ -23,10 +24,13 @@ class UnitWriter {
       const auto* function = llvm::dyn_cast<clang::FunctionDecl>(declaration);
       if (!provenance_.is_own(function)) continue;
       const unsigned begin = start_of(*function);
-      if (is_kernel(*function) && called_kernels.contains(function->getNameAsString())) edits.insert(begin, as_function(*function));
+      if (is_kernel(*function) && called_kernels.contains(function->getNameAsString()))
+        edits.insert(begin, as_function(*function));
       if (must_be_inlined(*function)) edits.insert(begin, "__attribute__((always_inline)) ");
       add_hidden_parameters(*function, is_kernel(*function), unit_, edits);
-      if (function->doesThisDeclarationHaveABody()) edits.replace(unit_.extent_of(function->getBody()->getSourceRange()), body(*function, is_kernel(*function)));
+      if (function->doesThisDeclarationHaveABody())
+        edits.replace(unit_.extent_of(function->getBody()->getSourceRange()),
+                      body(*function, is_kernel(*function)));
     }
     return std::move(edits).applied_to(unit_, {0, static_cast<unsigned>(unit_.preprocessed().text.size())});
   }
@@ -35,8 +39,12 @@ class UnitWriter {
   // Checks make a function look large. But bounds of private arrays fold away only once it is inlined, and an
   // `inline` one has no other definition.
   static bool must_be_inlined(const clang::FunctionDecl& function) {
-    return function.doesThisDeclarationHaveABody() && !is_kernel(function) && !function.hasAttr<clang::NoInlineAttr>() &&
-           (function.isInlineSpecified() || llvm::any_of(function.parameters(), [](const clang::ParmVarDecl* parameter) { return parameter->getType()->isPointerType(); }));
+    return function.doesThisDeclarationHaveABody() && !is_kernel(function) &&
+           !function.hasAttr<clang::NoInlineAttr>() &&
+           (function.isInlineSpecified() ||
+            llvm::any_of(function.parameters(), [](const clang::ParmVarDecl* parameter) {
+              return parameter->getType()->isPointerType();
+            }));
   }
 
   // With the attributes and the word `kernel`, which its own range may leave out.
@@ -54,14 +62,16 @@ class UnitWriter {
     const clang::FunctionTypeLoc type = kernel.getFunctionTypeLoc();
     Edits edits;
     add_hidden_parameters(kernel, false, unit_, edits);
-    const std::string head = "void " + name_as_function(kernel) + std::move(edits).applied_to(unit_, unit_.extent_of(type.getParensRange()));
+    const std::string head = "void " + name_as_function(kernel) +
+                             std::move(edits).applied_to(unit_, unit_.extent_of(type.getParensRange()));
     return ' ' + head + (kernel.doesThisDeclarationHaveABody() ? body(kernel, false) : ";") + '\n';
   }
 
   std::string body(const clang::FunctionDecl& function, bool as_kernel) {
     HiddenVariables hidden(provenance_, tables_);
     const FunctionScope scope{unit_, provenance_, tables_, hidden};
-    std::string entry = as_kernel ? "__bh_context __bh_own = {__bh_log, __bh_launch}; __bh_context* __bh = &__bh_own; " : "";
+    std::string entry =
+        as_kernel ? "__bh_context __bh_own = {__bh_log, __bh_launch}; __bh_context* __bh = &__bh_own; " : "";
     std::map<std::string, unsigned> counts;
     for (const clang::ParmVarDecl* parameter : function.parameters()) {
       if (!parameter->getType()->isPointerType() || parameter->getName().empty()) continue;
@@ -70,15 +80,21 @@ class UnitWriter {
       Bounds bounds = HiddenVariables::of_parameter(parameter->getFunctionScopeIndex());
       if (as_kernel) {
         bounds.start = fmt::format("({}){}", byte_pointer_to(pointee), parameter->getNameAsString());
-        if (memory == "global") bounds.start += fmt::format(" - __bh_before{}", parameter->getFunctionScopeIndex());
+        if (memory == "global")
+          bounds.start += fmt::format(" - __bh_before{}", parameter->getFunctionScopeIndex());
         bounds.object = std::to_string(tables_.object(*parameter, true));
-        if (memory == "global" || memory == "local") entry += fmt::format("__bh_keep_{}({}, {}, {}); ", memory, counts[memory]++, bounds.start, bounds.size);
+        if (memory == "global" || memory == "local")
+          entry +=
+              fmt::format("__bh_keep_{}({}, {}, {}); ", memory, counts[memory]++, bounds.start, bounds.size);
       }
-      if (provenance_.is_tracked(parameter)) entry += hidden.of_tracked(*parameter).assigned(parameter->getType(), bounds) + ' ';
+      if (provenance_.is_tracked(parameter))
+        entry += hidden.of_tracked(*parameter).assigned(parameter->getType(), bounds) + ' ';
     }
     BodyWriter writer(scope, counts["local"]);
     const std::string statements = writer.text(function.getBody());
-    if (!as_kernel && writer.local_objects() != 0) throw Unsupported("'" + function.getNameAsString() + "' has local variables, and is called as a function");
+    if (!as_kernel && writer.local_objects() != 0)
+      throw Unsupported("'" + function.getNameAsString() +
+                        "' has local variables, and is called as a function");
     PreludeNeeds& needs = tables_.needs();
     needs.global_objects = std::max(needs.global_objects, counts["global"]);
     needs.local_objects = std::max(needs.local_objects, writer.local_objects());
@@ -92,7 +108,8 @@ class UnitWriter {
 
 }  // namespace
 
-std::string write_with_checks(const ParsedUnit& unit, const Provenance& provenance, const std::set<std::string>& called_kernels, Tables& tables) {
+std::string write_with_checks(const ParsedUnit& unit, const Provenance& provenance,
+                              const std::set<std::string>& called_kernels, Tables& tables) {
   return UnitWriter(unit, provenance, tables).write(called_kernels);
 }
 

@@ -8,9 +8,9 @@
 #include "icd/submission.h"
 #include "model/base/transfer_box.h"
 #include "model/objects/memory.h"
-#include "wire/operations.h"
-#include "state/fields.h"
 #include "model/scheduling/command.h"
+#include "state/fields.h"
+#include "wire/operations.h"
 
 namespace bulkhead::icd {
 namespace {

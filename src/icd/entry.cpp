@@ -2,11 +2,11 @@
 
 #include <cstdint>
 #include <cstring>
-#include <string>
+#include <exception>
 #include <map>
 #include <new>
-#include <exception>
 #include <optional>
+#include <string>
 
 #include "model/base/handle.h"
 #include "model/binding/pending_calls.h"
@@ -14,8 +14,8 @@
 #include "os/mutex.h"
 #include "os/thread.h"
 #include "report/report.h"
-#include "supervisor/fault.h"
 #include "state/fields.h"
+#include "supervisor/fault.h"
 
 namespace bulkhead::icd {
 namespace {

@@ -1,13 +1,13 @@
 // Events, markers and barriers.
-#include "icd/entry.h"
-#include <vector>
-#include <optional>
 #include <cstddef>
+#include <optional>
+#include <vector>
+#include "icd/entry.h"
 #include "icd/submission.h"
 #include "model/base/callbacks.h"
-#include "model/scheduling/event.h"
-#include "model/objects/context.h"
 #include "model/binding/event_loop.h"
+#include "model/objects/context.h"
+#include "model/scheduling/event.h"
 #include "model/scheduling/host_pointers.h"
 #include "wire/notices.h"
 

@@ -1,8 +1,8 @@
-#include "icd/entry.h"
 #include <cstddef>
+#include "icd/entry.h"
 #include "icd/submission.h"
-#include "model/objects/memory.h"
 #include "model/base/transfer_box.h"
+#include "model/objects/memory.h"
 #include "wire/operations.h"
 
 namespace bulkhead::icd {

@@ -1,20 +1,20 @@
 // Buffers, sub-buffers and pipes, and what all memory objects share.
 #include <cstddef>
-#include "icd/entry.h"
 #include <utility>
 #include <variant>
+#include "icd/entry.h"
 #include "icd/memory_flags.h"
 #include "icd/submission.h"
+#include "model/base/transfer_box.h"
 #include "model/objects/context.h"
 #include "model/objects/memory.h"
-#include "model/base/transfer_box.h"
 #include "model/scheduling/command.h"
 #include "model/scheduling/host_pointers.h"
 #include "state/records.h"
 #include "supervisor/connection.h"
-#include "wire/requests.h"
 #include "wire/notices.h"
 #include "wire/operations.h"
+#include "wire/requests.h"
 
 namespace bulkhead::icd {
 namespace {

@@ -1,10 +1,10 @@
 // Platforms and devices.
+#include <array>
 #include <cstddef>
 #include <vector>
-#include <array>
 #include "icd/entry.h"
-#include "model/objects/device.h"
 #include "model/base/handle.h"
+#include "model/objects/device.h"
 #include "state/fields.h"
 #include "wire/notices.h"
 #include "wire/requests.h"

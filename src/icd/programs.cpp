@@ -1,18 +1,18 @@
 #include <algorithm>
 #include <cstring>
 #include <filesystem>
-#include <vector>
-#include <utility>
 #include <system_error>
+#include <utility>
+#include <vector>
 
 #include "icd/entry.h"
-#include "model/objects/context.h"
 #include "model/base/ref.h"
+#include "model/objects/context.h"
 #include "model/objects/device.h"
 #include "model/objects/program.h"
 #include "os/environment.h"
-#include "state/recipe.h"
 #include "state/fields.h"
+#include "state/recipe.h"
 #include "supervisor/worker.h"
 #include "supervisor/worker_process.h"
 #include "wire/notices.h"

@@ -1,5 +1,5 @@
-#include "drivers/profile.h"
 #include <utility>
+#include "drivers/profile.h"
 #include "drivers/traits.h"
 #include "icd/entry.h"
 #include "icd/submission.h"
@@ -8,9 +8,9 @@
 #include "model/objects/queue.h"
 #include "model/scheduling/host_pointers.h"
 #include "state/fields.h"
-#include "wire/notices.h"
 #include "state/records.h"
 #include "supervisor/connection.h"
+#include "wire/notices.h"
 #include "wire/requests.h"
 
 namespace bulkhead::icd {

@@ -2,8 +2,8 @@
 #include "icd/entry.h"
 #include "model/objects/context.h"
 #include "model/objects/sampler.h"
-#include "state/records.h"
 #include "state/fields.h"
+#include "state/records.h"
 
 namespace bulkhead::icd {
 namespace {

@@ -1,16 +1,16 @@
 #include "icd/submission.h"
-#include <string>
-#include <utility>
-#include <memory>
-#include <vector>
 #include <algorithm>
 #include <cstddef>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
 
-#include "model/objects/memory.h"
 #include "icd/entry.h"
+#include "model/base/handle.h"
+#include "model/objects/memory.h"
 #include "model/scheduling/command.h"
 #include "model/scheduling/event.h"
-#include "model/base/handle.h"
 #include "model/scheduling/host_pointers.h"
 #include "model/scheduling/transfer.h"
 #include "settings/settings.h"

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <vector>
 #include <cstddef>
+#include <vector>
 #include "icd/entry.h"
-#include "model/objects/queue.h"
 #include "model/objects/context.h"
 #include "model/objects/device.h"
 #include "model/objects/memory.h"
+#include "model/objects/queue.h"
 #include "model/scheduling/command.h"
 #include "model/scheduling/transfer.h"
 #include "state/fields.h"

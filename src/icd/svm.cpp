@@ -3,18 +3,18 @@
 #include <bit>
 #include <cstdint>
 #include <cstring>
-#include <vector>
 #include <utility>
+#include <vector>
 
 #include "icd/entry.h"
 #include "icd/submission.h"
 #include "model/base/callbacks.h"
-#include "model/objects/context.h"
 #include "model/base/transfer_box.h"
-#include "wire/operations.h"
+#include "model/objects/context.h"
+#include "model/scheduling/command.h"
 #include "state/fields.h"
 #include "wire/notices.h"
-#include "model/scheduling/command.h"
+#include "wire/operations.h"
 
 namespace bulkhead::icd {
 namespace {

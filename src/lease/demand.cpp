@@ -1,7 +1,7 @@
 #include "lease/demand.h"
-#include <vector>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "lease/holder.h"
 #include "lease/lease.h"

@@ -3,20 +3,20 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <array>
-#include <cstdint>
 #include <algorithm>
+#include <array>
 #include <cstddef>
+#include <cstdint>
 #include <map>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
-#include <span>
-#include <optional>
 #include <tuple>
 #include <vector>
 
-#include "lease/record.h"
 #include "lease/folder.h"
+#include "lease/record.h"
 #include "os/fd.h"
 #include "os/read.h"
 

@@ -5,8 +5,8 @@
 #include <sys/sysmacros.h>
 
 #include <cstdlib>
-#include <string>
 #include <optional>
+#include <string>
 #include <system_error>
 #include <vector>
 

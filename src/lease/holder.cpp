@@ -13,8 +13,8 @@
 
 #include <string>
 #include <thread>
-#include "lease/record.h"
 #include <vector>
+#include "lease/record.h"
 #include "lease/table.h"
 #include "os/read.h"
 #include "settings/values.h"

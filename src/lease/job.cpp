@@ -6,12 +6,12 @@
 #include <charconv>
 #include <optional>
 #include <stdexcept>
-#include <vector>
 #include <system_error>
+#include <vector>
 
-#include "settings/settings.h"
-#include "lease/record.h"
 #include "lease/device.h"
+#include "lease/record.h"
+#include "settings/settings.h"
 #include "settings/values.h"
 
 namespace bulkhead::lease {

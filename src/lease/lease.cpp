@@ -2,18 +2,18 @@
 
 #include <fmt/format.h>
 
-#include <chrono>
-#include <cstdint>
-#include <cstddef>
 #include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <random>
 #include <set>
 #include <stdexcept>
-#include <vector>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "lease/folder.h"
 #include "lease/holder.h"

@@ -1,14 +1,14 @@
 #include "lease/policy.h"
 
-#include <cstdint>
-#include <cstddef>
 #include <algorithm>
+#include <cstddef>
+#include <cstdint>
 #include <set>
-#include "lease/record.h"
 #include <span>
-#include "lease/table.h"
-#include <vector>
 #include <utility>
+#include <vector>
+#include "lease/record.h"
+#include "lease/table.h"
 
 namespace bulkhead::lease {
 namespace {

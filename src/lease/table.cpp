@@ -15,17 +15,17 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
-#include <string_view>
-#include <stdexcept>
-#include <optional>
 #include <ctime>
+#include <optional>
+#include <stdexcept>
+#include <string_view>
 #include <thread>
 #include <tuple>
 #include <vector>
 
+#include "lease/folder.h"
 #include "lease/record.h"
 #include "os/fd.h"
-#include "lease/folder.h"
 #include "os/lock.h"
 
 #define XXH_INLINE_ALL

@@ -1,6 +1,6 @@
+#include <string>
 #include <vector>
 #include "cli/command.h"
-#include <string>
 #include "manual/manual.h"
 #include "settings/table.h"
 

@@ -2,9 +2,9 @@
 
 #include <filesystem>
 #include <fstream>
-#include <string>
 #include <ios>
 #include <ostream>
+#include <string>
 #include <vector>
 
 #include "cli/command.h"

@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <filesystem>
-#include <utility>
 #include <cstdio>
+#include <filesystem>
 #include <string>
+#include <utility>
 
 namespace bulkhead::os {
 

@@ -11,8 +11,8 @@
 #include <cstdint>
 #include <ctime>
 #include <optional>
-#include <string_view>
 #include <string>
+#include <string_view>
 #include <system_error>
 #include <unordered_map>
 #include <utility>

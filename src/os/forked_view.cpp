@@ -6,8 +6,8 @@
 
 #include <cstdint>
 #include <cstring>
-#include <utility>
 #include <list>
+#include <utility>
 
 #include "os/available_memory.h"
 #include "os/fd.h"

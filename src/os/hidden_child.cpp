@@ -13,15 +13,15 @@
 #include <csignal>
 #include <cstddef>
 #include <cstdint>
-#include <ctime>
 #include <cstdlib>
+#include <ctime>
 #include <filesystem>
-#include <string>
-#include <system_error>
-#include <vector>
 #include <functional>
 #include <memory>
+#include <string>
+#include <system_error>
 #include <utility>
+#include <vector>
 
 #include "os/argv.h"
 #include "os/mutex.h"

@@ -7,10 +7,10 @@
 
 #include <cerrno>
 #include <cstddef>
-#include "os/fd.h"
-#include <utility>
-#include "os/thread.h"
 #include <optional>
+#include <utility>
+#include "os/fd.h"
+#include "os/thread.h"
 
 namespace bulkhead::os {
 namespace {

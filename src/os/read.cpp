@@ -5,9 +5,9 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <string>
 #include <cstddef>
 #include <optional>
+#include <string>
 
 #include "os/fd.h"
 

@@ -9,10 +9,10 @@
 #include <cerrno>
 #include <cstddef>
 #include <cstring>
-#include <utility>
-#include "os/fd.h"
-#include <vector>
 #include <optional>
+#include <utility>
+#include <vector>
+#include "os/fd.h"
 
 namespace bulkhead::os {
 namespace {

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstddef>
-#include <optional>
-#include <memory>
-#include <future>
-#include <exception>
 #include <chrono>
+#include <cstddef>
+#include <exception>
+#include <future>
+#include <memory>
+#include <optional>
 #include <stdexcept>
 #include <unordered_map>
 #include <utility>
@@ -21,14 +21,14 @@
 #include "os/thread_team.h"
 #include "recovery/blob_store.h"
 #include "report/trace.h"
-#include "supervisor/staging.h"
-#include "supervisor/connection.h"
-#include "wire/requests.h"
-#include "state/context.h"
-#include "supervisor/fault.h"
 #include "state/blob.h"
+#include "state/context.h"
 #include "state/fields.h"
 #include "state/records.h"
+#include "supervisor/connection.h"
+#include "supervisor/fault.h"
+#include "supervisor/staging.h"
+#include "wire/requests.h"
 
 namespace bulkhead::recovery {
 namespace {

@@ -6,11 +6,11 @@
 #include <bit>
 #include <chrono>
 #include <cstddef>
+#include <exception>
+#include <functional>
 #include <iterator>
 #include <memory>
 #include <new>
-#include <functional>
-#include <exception>
 #include <thread>
 #include <utility>
 

@@ -3,10 +3,10 @@
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <cstddef>
-#include <memory>
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <stdexcept>
 #include <utility>
 
@@ -16,8 +16,8 @@
 #include "recovery/blob_memory.h"
 #include "recovery/memory_limit.h"
 #include "recovery/spill_file.h"
-#include "state/blob.h"
 #include "settings/settings.h"
+#include "state/blob.h"
 
 namespace bulkhead::recovery {
 namespace {

@@ -7,13 +7,13 @@
 #include <filesystem>
 #include <functional>
 #include <map>
-#include <vector>
+#include <memory>
 #include <optional>
+#include <stdexcept>
+#include <string_view>
 #include <utility>
 #include <variant>
-#include <stdexcept>
-#include <memory>
-#include <string_view>
+#include <vector>
 
 #include "capsule/capsule.h"
 #include "capsule/format.h"
@@ -29,15 +29,16 @@
 #include "model/runtime/runtime.h"
 #include "model/scheduling/command.h"
 #include "os/available_memory.h"
+#include "recovery/scratch_replay.h"
 #include "report/report.h"
 #include "settings/settings.h"
-#include "state/recipe.h"
-#include "state/fields.h"
-#include "wire/notices.h"
-#include "state/records.h"
-#include "state/launch.h"
 #include "state/context.h"
+#include "state/fields.h"
+#include "state/launch.h"
+#include "state/recipe.h"
+#include "state/records.h"
 #include "supervisor/connection.h"
+#include "wire/notices.h"
 
 namespace bulkhead::recovery {
 namespace {
@@ -50,6 +51,10 @@ constexpr std::chrono::minutes kCaptureTimeout{5};
 // What a worker takes beside the context's objects: the driver, its compiler and staging.
 constexpr std::uint64_t kScratchWorkerBytes = std::uint64_t{256} << 20;
 constexpr std::chrono::seconds kTimeToFreeMemory{5};
+
+bool leaves_worker_alive(const report::Report& report) {
+  return report.kind == report::Kind::kOverflow || report.kind == report::Kind::kBadAccess;
+}
 
 // The last step that applies to the device.
 state::BuildStep step_for(const state::Recipe& recipe, state::DeviceIndex device) {
@@ -87,7 +92,7 @@ capsule::Capsule capsule_for(const model::Runtime& runtime, const state::Recipe&
   capsule::Capsule capsule{.what = report.what,
                            .device = {wire::text_in(device.platform().answers, CL_PLATFORM_NAME),
                                       device.name(), wire::text_in(device.answers(), CL_DRIVER_VERSION)}};
-  if (report.kind == report::Kind::kOverflow) capsule.reason = capsule::Reason::kOverflow;
+  if (leaves_worker_alive(report)) capsule.reason = capsule::Reason::kOverflow;
   if (report.kind == report::Kind::kTimeout) capsule.reason = capsule::Reason::kTimeout;
 
   std::optional<std::string> link_options;
@@ -193,7 +198,7 @@ class LaunchCapture {
     const std::uint64_t needed = memory_for_replay() + (space.is_memory ? contents : 0);
     // A worker that faulted gives its memory back only as it ends.
     if (const auto worker = runtime_.binding().shared_connection();
-        worker && report_.kind != report::Kind::kOverflow && needed > os::available_memory())
+        worker && !leaves_worker_alive(report_) && needed > os::available_memory())
       worker->worker().exit()->await(kTimeToFreeMemory);
     if (const std::uint64_t available = os::available_memory(); needed > available) {
       throw std::runtime_error("saving them takes " + settings::size_text(needed) + " of memory, and " +
@@ -217,10 +222,7 @@ class LaunchCapture {
                                          const capsule::MemorySet& kept) {
     std::shared_ptr<supervisor::Connection> connection = replay_();
     model::Replayer replayer(*connection, settings::current().timeout.value_or(kCaptureTimeout));
-    for (const model::Command* command : runtime_.scheduler().graph().in_flight()) {
-      if (command == guilty_) break;
-      if (const std::optional<model::Step> step = command->as_step()) replayer.play(*step);
-    }
+    play_until(*guilty_, runtime_, replayer);
     const auto read = [&](capsule::MemoryIndex memory, const std::function<void(std::string_view)>& append) {
       replayer.read(model::box_of(sources_.at(memory), true), append);
     };

@@ -7,8 +7,8 @@
 #include "model/runtime/runtime.h"
 #include "model/scheduling/command.h"
 #include "report/report.h"
-#include "supervisor/connection.h"
 #include "state/recipe.h"
+#include "supervisor/connection.h"
 
 // Turns what a report is about into a capsule.
 namespace bulkhead::recovery {

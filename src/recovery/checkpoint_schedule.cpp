@@ -1,10 +1,10 @@
 #include "recovery/checkpoint_schedule.h"
 
 #include <algorithm>
-#include "os/doorbell.h"
 #include <chrono>
-#include <ratio>
 #include <cstddef>
+#include <ratio>
+#include "os/doorbell.h"
 
 namespace bulkhead::recovery {
 namespace {

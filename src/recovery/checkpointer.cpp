@@ -1,12 +1,12 @@
 #include "recovery/checkpointer.h"
 
 #include <algorithm>
-#include <cstddef>
-#include <optional>
-#include <memory>
-#include <utility>
-#include <exception>
 #include <chrono>
+#include <cstddef>
+#include <exception>
+#include <memory>
+#include <optional>
+#include <utility>
 
 #include "drivers/traits.h"
 #include "model/objects/memory.h"
@@ -15,12 +15,12 @@
 #include "os/doorbell.h"
 #include "recovery/background_checkpoint.h"
 #include "recovery/blob_memory.h"
-#include "recovery/checkpoint_schedule.h"
 #include "recovery/blob_store.h"
+#include "recovery/checkpoint_schedule.h"
 #include "report/trace.h"
-#include "wire/notices.h"
 #include "state/context.h"
 #include "supervisor/fault.h"
+#include "wire/notices.h"
 
 namespace bulkhead::recovery {
 namespace {

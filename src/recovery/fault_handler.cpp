@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
-#include <utility>
 #include <iterator>
-#include <string>
-#include <vector>
 #include <memory>
 #include <optional>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "model/base/handle.h"
 #include "model/objects/snapshot.h"
@@ -17,18 +17,19 @@
 #include "model/runtime/runtime.h"
 #include "model/scheduling/command.h"
 #include "os/mutex.h"
+#include "recovery/bad_accesses.h"
 #include "recovery/capture.h"
 #include "recovery/journal.h"
 #include "recovery/kernel_output.h"
 #include "recovery/replay.h"
+#include "report/report.h"
+#include "report/trace.h"
 #include "settings/settings.h"
+#include "supervisor/admission.h"
 #include "supervisor/connection.h"
 #include "supervisor/fault.h"
 #include "supervisor/tenants.h"
 #include "wire/fields.h"
-#include "report/report.h"
-#include "report/trace.h"
-#include "supervisor/admission.h"
 #include "wire/notices.h"
 
 namespace bulkhead::recovery {
@@ -167,6 +168,8 @@ void FaultHandler::blame(const model::Command& guilty) {
   if (fault_.cause == cause::kPoisoned)
     report_.what += "; " + std::to_string(fault_.code) + " here follows a kernel fault";
   capture(guilty);
+  trace_fault(
+      runtime_, guilty, [this] { return replay(Purpose::kInspect); }, report_);
   const OnFault policy = settings::current().on_fault;
   if (policy != OnFault::kSkip) return lose(policy == OnFault::kLose ? "" : journal_.obstacle());
   runtime_.scheduler().fail_from(guilty, CL_OUT_OF_RESOURCES);
@@ -236,7 +239,7 @@ std::shared_ptr<Connection> FaultHandler::replay(Purpose purpose) {
         divergence_ = again.faithfully(model::describe(runtime_), settings::current().on_divergence);
       }
       connection->driver_messages().clear();
-      connection->overflows().clear();
+      connection->clear_findings();
       return connection;
     } catch (const WorkerFailed& failed) {
       count_retry(failed.fault());

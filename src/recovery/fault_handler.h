@@ -1,17 +1,17 @@
 #pragma once
 
 #include <cstdint>
-#include <stdexcept>
 #include <memory>
+#include <stdexcept>
 #include <string>
 #include <vector>
 #include "model/scheduling/command.h"
 #include "recovery/journal.h"
 #include "report/report.h"
-#include "supervisor/fault.h"
 #include "supervisor/connection.h"
-#include "supervisor/worker.h"
+#include "supervisor/fault.h"
 #include "supervisor/tenants.h"
+#include "supervisor/worker.h"
 
 namespace bulkhead::recovery {
 

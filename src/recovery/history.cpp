@@ -4,18 +4,18 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <variant>
-#include <vector>
 #include <set>
 #include <string>
+#include <variant>
+#include <vector>
 
 #include "model/replay/step.h"
 #include "report/report.h"
 #include "state/context.h"
-#include "state/records.h"
 #include "state/fields.h"
-#include "wire/operations.h"
 #include "state/launch.h"
+#include "state/records.h"
+#include "wire/operations.h"
 
 namespace bulkhead::recovery {
 

@@ -3,16 +3,17 @@
 #include <memory>
 #include <utility>
 
-#include "model/runtime/recovery_policy.h"
 #include "model/replay/step.h"
+#include "model/runtime/recovery_policy.h"
 #include "model/runtime/runtime.h"
 #include "os/doorbell.h"
+#include "recovery/bad_accesses.h"
 #include "recovery/fault_handler.h"
 #include "recovery/overflow.h"
 #include "state/blob.h"
 #include "state/context.h"
-#include "wire/notices.h"
 #include "supervisor/fault.h"
+#include "wire/notices.h"
 
 namespace bulkhead::recovery {
 namespace {
@@ -43,6 +44,9 @@ class JournallingPolicy : public model::RecoveryPolicy {
   }
   void note_overflow(const wire::Overflowed& overflow) override {
     report_overflow(runtime_, journal_, overflow);
+  }
+  void note_bad_accesses(const wire::AccessesFailed& failed) override {
+    report_bad_accesses(runtime_, journal_, failed);
   }
   void note_output(const wire::Printed& printed) override { journal_.print(printed); }
   void recover(const supervisor::Fault& fault) override {

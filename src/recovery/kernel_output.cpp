@@ -1,10 +1,10 @@
 #include "recovery/kernel_output.h"
 
 #include <algorithm>
-#include <string>
-#include <string_view>
 #include <cstddef>
 #include <cstdint>
+#include <string>
+#include <string_view>
 #include <utility>
 
 #include "wire/hash.h"

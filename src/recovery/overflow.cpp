@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <functional>
 #include <set>
-#include <vector>
-#include <tuple>
-#include <string>
-#include <variant>
-#include <utility>
-#include <string_view>
 #include <stdexcept>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <utility>
+#include <variant>
+#include <vector>
 
 #include "model/objects/executable.h"
 #include "model/replay/replayer.h"
@@ -22,15 +22,15 @@
 #include "os/thread.h"
 #include "recovery/capture.h"
 #include "recovery/journal.h"
-#include "recovery/replay.h"
-#include "supervisor/connection.h"
+#include "recovery/scratch_replay.h"
+#include "report/report.h"
+#include "settings/settings.h"
 #include "state/fields.h"
-#include "supervisor/staging.h"
 #include "state/recipe.h"
 #include "state/records.h"
-#include "settings/settings.h"
-#include "report/report.h"
 #include "supervisor/admission.h"
+#include "supervisor/connection.h"
+#include "supervisor/staging.h"
 #include "wire/hash.h"
 #include "wire/notices.h"
 #include "wire/requests.h"
@@ -115,17 +115,6 @@ report::Report describe_overflow(const wire::Overflowed& overflow, const std::st
           .argument = fmt::to_string(fmt::join(names, ", ")),
           .bytes_before = overflow.bytes_before,
           .bytes_after = overflow.bytes_after};
-}
-
-std::shared_ptr<supervisor::Connection> replay_beside(model::Runtime& runtime, const Journal& journal) {
-  if (const std::string obstacle = journal.obstacle(); !obstacle.empty()) {
-    throw std::runtime_error(journal.advice().empty() ? obstacle : obstacle + "; " + journal.advice());
-  }
-  std::shared_ptr<supervisor::Connection> connection = runtime.lifecycle().acquire(supervisor::Need::kReplay);
-  connection->redirect_output([](const wire::Printed& /*repeated*/) {});
-  Replay(journal.history(), *connection).approximately();
-  connection->overflows().clear();
-  return connection;
 }
 
 // One check may stand for several launches of a kernel. Run one at a time, each has a check of its own.

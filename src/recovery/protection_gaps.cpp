@@ -1,13 +1,10 @@
 #include "recovery/protection_gaps.h"
 
 #include <chrono>
-#include <set>
 #include <string>
 #include <utility>
 
 #include "os/doorbell.h"
-#include "os/mutex.h"
-#include "os/thread.h"
 #include "report/report.h"
 #include "report/trace.h"
 
@@ -17,19 +14,6 @@ namespace {
 // Short gaps add up to this too.
 constexpr std::chrono::seconds kMoment{1};
 constexpr std::chrono::milliseconds kCountingInterval{50};
-
-// Each reason is given once, however many contexts the program makes.
-class AnnouncedReasons {
- public:
-  bool is_new(const std::string& reason) {
-    const os::MutexLock lock(mutex_);
-    return reasons_.insert(reason).second;
-  }
-
- private:
-  os::Mutex mutex_;
-  std::set<std::string> reasons_ GUARDED_BY(mutex_);
-};
 
 }  // namespace
 
@@ -47,11 +31,9 @@ void ProtectionGaps::end() {
 void ProtectionGaps::update(os::Clock::time_point now) {
   if (!counted_until_ || now - *counted_until_ < kCountingInterval) return;
   count_until(now);
-  if (total_ < kMoment || std::exchange(is_announced_, true) ||
-      !os::per_process<AnnouncedReasons>().is_new(gap_.because))
-    return;
-  report::say("a context is not protected against the loss of its worker, because " + gap_.because +
-              (gap_.advice.empty() ? "" : "; " + gap_.advice));
+  if (total_ < kMoment || std::exchange(is_announced_, true)) return;
+  report::say_once(gap_.because, "a context is not protected against the loss of its worker, because " +
+                                     gap_.because + (gap_.advice.empty() ? "" : "; " + gap_.advice));
 }
 
 // A stretch is traced in pieces, since the process may end before it does.

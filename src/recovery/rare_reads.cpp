@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <chrono>
-#include "state/fields.h"
-#include "os/doorbell.h"
 #include <utility>
+#include "os/doorbell.h"
+#include "state/fields.h"
 
 namespace bulkhead::recovery {
 namespace {

@@ -6,24 +6,24 @@
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
-#include <variant>
+#include <optional>
+#include <set>
 #include <string>
 #include <utility>
-#include <set>
-#include <optional>
+#include <variant>
 #include <vector>
-#include "model/replay/replayer.h"
-#include "state/records.h"
-#include "model/replay/step.h"
-#include "wire/operations.h"
-#include "recovery/history.h"
-#include "state/context.h"
-#include "settings/settings.h"
-#include "supervisor/connection.h"
-#include "wire/requests.h"
-#include "state/fields.h"
 #include "model/base/byte_ranges.h"
+#include "model/replay/replayer.h"
+#include "model/replay/step.h"
 #include "os/doorbell.h"
+#include "recovery/history.h"
+#include "settings/settings.h"
+#include "state/context.h"
+#include "state/fields.h"
+#include "state/records.h"
+#include "supervisor/connection.h"
+#include "wire/operations.h"
+#include "wire/requests.h"
 
 namespace bulkhead::recovery {
 namespace {

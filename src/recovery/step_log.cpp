@@ -4,10 +4,10 @@
 #include <utility>
 #include <variant>
 
-#include "model/replay/step.h"
 #include "model/base/byte_ranges.h"
-#include "state/records.h"
+#include "model/replay/step.h"
 #include "state/context.h"
+#include "state/records.h"
 #include "wire/footprint.h"
 
 namespace bulkhead::recovery {

@@ -4,8 +4,8 @@
 #include <unordered_map>
 
 #include "model/replay/step.h"
-#include "state/records.h"
 #include "state/fields.h"
+#include "state/records.h"
 
 namespace bulkhead::recovery {
 

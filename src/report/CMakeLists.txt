@@ -1,5 +1,5 @@
 bulkhead_part(report
-  SOURCES
+  SOURCES bad_access.cpp
     frame.cpp host_stack.cpp java_frames.cpp native_frames.cpp python_frames.cpp
     json.cpp listener.cpp publish.cpp status.cpp text.cpp trace.cpp trace_file.cpp
   USES bulkhead_os bulkhead_settings nlohmann_json::nlohmann_json backtrace ${CMAKE_DL_LIBS})

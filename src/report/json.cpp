@@ -1,9 +1,9 @@
 #include <fmt/chrono.h>
 #include <unistd.h>
 
+#include <array>
 #include <chrono>
 #include <ctime>
-#include <array>
 #include <nlohmann/json.hpp>
 #include <string>
 #include <utility>
@@ -21,6 +21,37 @@ constexpr int kFormatVersion = 1;
 
 void set_unless_empty(Json& object, const char* key, const std::string& value) {
   if (!value.empty()) object[key] = value;
+}
+
+void set_bad_access(Json& object, const BadAccess& access) {
+  object.update(Json{{"defect", name(access.defect)},
+                     {"file", access.file},
+                     {"line", access.line},
+                     {"column", access.column},
+                     {"source", access.source},
+                     {"access", access.is_write ? "write" : "read"},
+                     {"memory", access.memory},
+                     {"work_item", access.work_item},
+                     {"work_group", access.work_group},
+                     {"count", access.count}});
+  set_unless_empty(object, "argument", access.object);
+  if (access.object.empty() || access.defect == BadAccess::Defect::kNullPointer) return;
+  object.update(
+      Json{{"index", access.index}, {"length", access.length()}, {"element_size", access.element_size}});
+}
+
+void set_launch(Json& object, const LaunchFacts& launch) {
+  object["global_size"] = launch.global;
+  if (!launch.local.empty()) object["local_size"] = launch.local;
+  if (!launch.offset.empty()) object["global_offset"] = launch.offset;
+  Json& arguments = object["arguments"] = Json::array();
+  for (const LaunchFacts::Argument& argument : launch.arguments) {
+    Json& entry = arguments.emplace_back(Json::object());
+    set_unless_empty(entry, "name", argument.name);
+    set_unless_empty(entry, "type", argument.type);
+    set_unless_empty(entry, "value", argument.value);
+    if (argument.size) entry["size"] = *argument.size;
+  }
 }
 
 void set_stack(Json& object, const Frames& stack) {
@@ -69,6 +100,9 @@ std::string to_json(const Report& report) {
   set_unless_empty(object, "argument", report.argument);
   if (report.bytes_before != 0) object["bytes_before"] = report.bytes_before;
   if (report.bytes_after != 0) object["bytes_after"] = report.bytes_after;
+  if (report.bad_access) set_bad_access(object, *report.bad_access);
+  set_unless_empty(object, "hint", report.hint);
+  if (report.launch) set_launch(object, *report.launch);
   set_stack(object, report.stack);
   set_unless_empty(object, "capsule", report.capsule);
   set_unless_empty(object, "outcome", report.outcome);

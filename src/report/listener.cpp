@@ -9,10 +9,10 @@
 #include <cerrno>
 #include <cstddef>
 #include <random>
-#include <string_view>
 #include <string>
-#include "os/fd.h"
+#include <string_view>
 #include <vector>
+#include "os/fd.h"
 #include "report/report.h"
 
 namespace bulkhead::report {

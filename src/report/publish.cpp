@@ -2,12 +2,15 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <string>
 #include <exception>
+#include <string>
 #include <system_error>
 
+#include <set>
 #include "os/fd.h"
 #include "os/lock.h"
+#include "os/mutex.h"
+#include "os/thread.h"
 #include "report/listener.h"
 #include "report/report.h"
 #include "report/trace.h"
@@ -46,5 +49,15 @@ void publish(const Report& report) {
 }
 
 void say(const std::string& line) { os::write_all(STDERR_FILENO, "bulkhead: " + escaped(line) + "\n"); }
+
+void say_once(const std::string& subject, const std::string& line) {
+  struct Subjects {
+    os::Mutex mutex;
+    std::set<std::string> said;
+  };
+  auto& subjects = os::per_process<Subjects>();
+  const os::MutexLock lock(subjects.mutex);
+  if (subjects.said.insert(subject).second) say(line);
+}
 
 }  // namespace bulkhead::report

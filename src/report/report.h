@@ -7,11 +7,12 @@
 #include <string_view>
 #include <vector>
 
+#include "report/bad_access.h"
 #include "report/frame.h"
 
 namespace bulkhead::report {
 
-enum class Kind : std::uint8_t { kFault, kTimeout, kRecovered, kLeak, kOverflow, kMisuse };
+enum class Kind : std::uint8_t { kFault, kTimeout, kRecovered, kLeak, kOverflow, kMisuse, kBadAccess };
 
 // Objects of one type, made at one place, that the program never released.
 struct LeakGroup {
@@ -41,6 +42,9 @@ struct Report {
   std::uint64_t bytes_after = 0;
   std::string capsule;  // Its path.
   Frames stack;         // Where the program enqueued the launch, under --check.
+  std::optional<BadAccess> bad_access;
+  std::string hint;  // A common cause that fits.
+  std::optional<LaunchFacts> launch;
 };
 
 // The value of "kind" in JSON.
@@ -70,6 +74,8 @@ void publish(const Report& report);
 
 // Writes "bulkhead: LINE" to stderr, escaped: for what is worth saying but is no report.
 void say(const std::string& line);
+// The same, unless this process has already said something about that `subject`.
+void say_once(const std::string& subject, const std::string& line);
 
 // The name of an OpenCL status, such as "CL_OUT_OF_RESOURCES"; empty if it has none.
 std::string status_name(int status);

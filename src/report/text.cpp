@@ -5,9 +5,9 @@
 #include <bit>
 #include <cctype>
 #include <cstddef>
-#include <string_view>
-#include <string>
 #include <cstdint>
+#include <string>
+#include <string_view>
 
 #include "report/frame.h"
 #include "report/report.h"
@@ -56,7 +56,7 @@ std::string leak_line(const LeakGroup& group) {
 }  // namespace
 
 std::string_view name(Kind kind) {
-  constexpr std::array kNames{"fault", "timeout", "recovered", "leak", "overflow", "misuse"};
+  constexpr std::array kNames{"fault", "timeout", "recovered", "leak", "overflow", "misuse", "bad-access"};
   return kNames.at(static_cast<std::size_t>(kind));
 }
 
@@ -108,6 +108,15 @@ std::string to_text(const Report& report) {
   add_if_new("signal: ", report.signal);
   if (report.code) add_if_new("code: ", std::to_string(*report.code));
   add("kernel: ", report.kernel);
+  if (const std::optional<BadAccess>& access = report.bad_access) {
+    add_if_new("cause: ", describe(*access));
+    add("at: ", fmt::format("{}:{}:{}: {}", access->file, access->line, access->column,
+                            access->source.substr(
+                                std::min(access->source.find_first_not_of(" \t"), access->source.size()))));
+    if (access->count > 1) add("count: ", std::to_string(access->count));
+  }
+  add("hint: ", report.hint);
+  if (report.launch) add("launch: ", describe(*report.launch));
   add("candidates: ", fmt::format("{}", fmt::join(report.candidates, ", ")));
   for (const LeakGroup& group : report.leaks) {
     add("", leak_line(group));

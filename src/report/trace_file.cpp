@@ -7,8 +7,8 @@
 #include <cerrno>
 #include <cstdio>
 #include <stdexcept>
-#include <string_view>
 #include <string>
+#include <string_view>
 #include <system_error>
 #include <tuple>
 #include <utility>

@@ -46,7 +46,9 @@ struct Settings {
   std::optional<std::size_t> journal_budget;
   std::size_t restart = 0;
 
-  bool check = false;
+  bool check = false;         // In either form,
+  bool check_bounds = false;  // and whether that is --check=bounds.
+  std::vector<std::string> check_kernels;
   std::string capsule_dir;  // Empty for the XDG state folder.
   bool no_capsules = false;
 

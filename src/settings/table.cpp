@@ -46,6 +46,16 @@ constexpr Type list(std::string_view placeholder) {
           kSeparator};
 }
 
+// A switch that has a third position.
+constexpr Type check_mode() {
+  return {"", [](Settings& settings, std::string_view text) {
+            settings.check_bounds = is_word(text, "bounds");
+            const std::optional<bool> is_on = settings.check_bounds ? true : try_parse_switch(text);
+            if (!is_on) throw std::invalid_argument("give 1, 0 or bounds");
+            settings.check = *is_on;
+          }};
+}
+
 using S = Settings;
 
 constexpr std::array kTable{
@@ -69,7 +79,7 @@ constexpr std::array kTable{
     Setting{"Reports", "error-exitcode", count<&S::error_exitcode, 1, 255>("N"), "",
             "Exit with this status if the run had any report.", Scope::kWrapper},
     Setting{"Reports", "leaks", toggle<&S::leaks>(), "",
-            "At exit, report the objects that were never released, by the call site that made them."},
+            "At exit, report the objects that were never released, by the call stack that made them."},
 
     Setting{
         "Recovery", "recover", value<&S::recover, parse_recover>("auto|always|off"), "auto",
@@ -88,8 +98,14 @@ constexpr std::array kTable{
             "Rerun the program up to N times, each time that it fails after a fault or a time-out.",
             Scope::kWrapper},
 
-    Setting{"Diagnosis", "check", toggle<&S::check>(), "",
-            "Put guard zones around buffers, and report a kernel that writes into one."},
+    Setting{"Diagnosis", "check", check_mode(), "",
+            "Put guard zones around buffers, and report a kernel that writes into one. With --check=bounds, "
+            "check every "
+            "access of every kernel, and report its line."},
+    Setting{"Diagnosis", "check-kernels", list<&S::check_kernels, ','>("PATTERN"), "",
+            "Check bounds only in kernels whose names match, with * and ? as in a shell. Without --check, it "
+            "implies "
+            "--check=bounds."},
     Setting{"Diagnosis", "capsule-dir", path<&S::capsule_dir>("FOLDER"), "",
             "Keep capsules here, in place of $XDG_STATE_HOME/bulkhead/capsules or "
             "~/.local/state/bulkhead/capsules."},
@@ -189,6 +205,8 @@ Settings from_environment() {
     if (text.empty()) text = setting.default_value;
     if (!text.empty()) setting.store(settings, text, variable);
   }
+  if (!settings.check_kernels.empty() && variable_value("BULKHEAD_CHECK").empty())
+    settings.check = settings.check_bounds = true;
   // Skipping and retrying a launch need the journal at every moment.
   if (settings.on_fault != OnFault::kLose && variable_value("BULKHEAD_RECOVER").empty())
     settings.recover = Recover::kAlways;

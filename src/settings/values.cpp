@@ -8,15 +8,15 @@
 #include <cmath>
 #include <cstdint>
 #include <cstdlib>
-#include <optional>
 #include <iterator>
+#include <optional>
 #include <span>
 #include <stdexcept>
-#include <string_view>
 #include <string>
+#include <string_view>
 #include <system_error>
-#include "settings/settings.h"
 #include <vector>
+#include "settings/settings.h"
 
 namespace bulkhead::settings {
 namespace {

@@ -1,9 +1,9 @@
 #include "state/context.h"
 
 #include <algorithm>
+#include <variant>
 #include "state/fields.h"
 #include "state/records.h"
-#include <variant>
 
 namespace bulkhead::state {
 

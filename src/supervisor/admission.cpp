@@ -2,27 +2,27 @@
 
 #include <fmt/format.h>
 
-#include <atomic>
 #include <algorithm>
+#include <atomic>
 #include <map>
 #include <optional>
 #include <stdexcept>
 #include <vector>
 
-#include "lease/folder.h"
 #include "lease/device.h"
+#include "lease/folder.h"
 #include "lease/job.h"
-#include "lease/table.h"
 #include "lease/lease.h"
 #include "lease/record.h"
+#include "lease/table.h"
 #include "report/report.h"
 #include "settings/settings.h"
 #include "settings/table.h"
 #include "supervisor/catalog.h"
 #include "supervisor/gpu_modes.h"
-#include "wire/requests.h"
 #include "supervisor/held_leases.h"
 #include "supervisor/worker.h"
+#include "wire/requests.h"
 
 namespace bulkhead::supervisor {
 namespace {

@@ -7,6 +7,7 @@
 
 #include "os/socket.h"
 #include "os/thread.h"
+#include "report/report.h"
 #include "settings/settings.h"
 #include "supervisor/output.h"
 #include "supervisor/worker_exit.h"
@@ -15,6 +16,11 @@ namespace bulkhead::supervisor {
 namespace {
 
 constexpr std::chrono::milliseconds kLongestSleep{250};
+void say_unchecked(const wire::Unchecked& unchecked) {
+  report::say_once(unchecked.because,
+                   "kernel '" + unchecked.kernel + "' runs with guard zones and no bounds checks" +
+                       (unchecked.is_partly_checked ? " for " : ", because ") + unchecked.because);
+}
 
 }  // namespace
 
@@ -114,6 +120,10 @@ void Connection::sort(wire::Notice& notice) {
     driver_messages_.push_back(std::move(said->text));
   } else if (auto* overflowed = std::get_if<wire::Overflowed>(&notice)) {
     overflows_.push_back(std::move(*overflowed));
+  } else if (auto* failed = std::get_if<wire::AccessesFailed>(&notice)) {
+    failed_accesses_.push_back(std::move(*failed));
+  } else if (auto* unchecked = std::get_if<wire::Unchecked>(&notice)) {
+    if (settings::current().check_bounds) say_unchecked(*unchecked);
   } else if (auto* poisoned = std::get_if<wire::Poisoned>(&notice)) {
     fail({cause::kPoisoned, poisoned->code});
   } else if (std::holds_alternative<wire::Hello>(notice)) {

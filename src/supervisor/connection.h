@@ -8,9 +8,9 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
-#include <vector>
 #include <utility>
 #include <variant>
+#include <vector>
 
 #include "os/doorbell.h"
 #include "os/fd.h"
@@ -21,9 +21,9 @@
 #include "supervisor/tenants.h"
 #include "supervisor/worker.h"
 #include "transport/link.h"
+#include "wire/fields.h"
 #include "wire/notices.h"
 #include "wire/requests.h"
-#include "wire/fields.h"
 
 namespace bulkhead::supervisor {
 
@@ -67,6 +67,12 @@ class Connection {
   std::deque<wire::Completed>& completions() { return completions_; }
   std::vector<std::string>& driver_messages() { return driver_messages_; }
   std::vector<wire::Overflowed>& overflows() { return overflows_; }
+  std::vector<wire::AccessesFailed>& failed_accesses() { return failed_accesses_; }
+  // Drops those two, for work that has been reported already.
+  void clear_findings() {
+    overflows_.clear();
+    failed_accesses_.clear();
+  }
   // What the driver prints goes to this. With none, it goes to the program's stdout.
   void redirect_output(OutputSink sink) { output_sink_ = std::move(sink); }
   wire::Ticket new_ticket() { return wire::Ticket{++tickets_}; }
@@ -117,6 +123,7 @@ class Connection {
   std::deque<wire::Completed> completions_;
   std::vector<std::string> driver_messages_;
   std::vector<wire::Overflowed> overflows_;
+  std::vector<wire::AccessesFailed> failed_accesses_;
   OutputSink output_sink_;
   SharedMemory memory_{*this};
 };

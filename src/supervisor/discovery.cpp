@@ -2,14 +2,14 @@
 
 #include <fmt/format.h>
 
-#include <exception>
 #include <algorithm>
 #include <cstddef>
+#include <exception>
 #include <future>
-#include <string>
-#include <vector>
 #include <memory>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "lease/device.h"
 #include "lease/driver_lock.h"

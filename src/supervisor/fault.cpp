@@ -4,8 +4,8 @@
 
 #include <cstring>
 #include <string>
-#include "wire/fields.h"
 #include "report/report.h"
+#include "wire/fields.h"
 
 namespace bulkhead::supervisor {
 

@@ -11,16 +11,16 @@
 #include <cstdlib>
 #include <exception>
 #include <filesystem>
-#include <string>
-#include <vector>
-#include <utility>
-#include <stdexcept>
-#include <optional>
 #include <iterator>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
 
+#include "lease/device.h"
 #include "os/fd.h"
 #include "os/hidden_child.h"
-#include "lease/device.h"
 #include "os/mutex.h"
 #include "os/socket.h"
 #include "os/thread.h"

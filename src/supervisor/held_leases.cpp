@@ -1,22 +1,22 @@
 #include "supervisor/held_leases.h"
 
 #include <algorithm>
-#include <chrono>
 #include <atomic>
-#include <memory>
-#include <list>
-#include <optional>
+#include <chrono>
 #include <cstdint>
 #include <exception>
+#include <list>
+#include <memory>
+#include <optional>
 #include <set>
+#include <stdexcept>
 #include <string>
 #include <vector>
-#include <stdexcept>
 
+#include "lease/demand.h"
+#include "lease/lease.h"
 #include "lease/record.h"
 #include "os/mutex.h"
-#include "lease/lease.h"
-#include "lease/demand.h"
 #include "os/thread.h"
 #include "report/report.h"
 #include "settings/settings.h"

@@ -3,26 +3,26 @@
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
-#include <memory>
-#include <string>
-#include <optional>
-#include <vector>
-#include <utility>
 #include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
 
-#include "os/mutex.h"
 #include "os/doorbell.h"
+#include "os/mutex.h"
 #include "os/thread.h"
 #include "report/trace.h"
 #include "settings/settings.h"
-#include "supervisor/fault.h"
-#include "supervisor/connection.h"
-#include "supervisor/worker.h"
-#include "supervisor/held_leases.h"
 #include "supervisor/admission.h"
+#include "supervisor/connection.h"
+#include "supervisor/fault.h"
+#include "supervisor/held_leases.h"
+#include "supervisor/worker.h"
 #include "supervisor/worker_process.h"
-#include "wire/requests.h"
 #include "wire/notices.h"
+#include "wire/requests.h"
 
 namespace bulkhead::supervisor {
 namespace {
@@ -163,7 +163,7 @@ void Pool::recycle(std::shared_ptr<Connection> connection, const WorkerKey& key)
   connection->post(wire::Reset{});
   connection->redirect_output({});
   connection->driver_messages().clear();
-  connection->overflows().clear();
+  connection->clear_findings();
   keep({std::move(connection), key});
 }
 

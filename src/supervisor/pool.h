@@ -1,12 +1,12 @@
 #pragma once
 
-#include <functional>
 #include <cstdint>
+#include <functional>
 #include <list>
-#include <memory>
-#include <string>
-#include <optional>
 #include <map>
+#include <memory>
+#include <optional>
+#include <string>
 #include <tuple>
 #include <vector>
 
@@ -15,9 +15,9 @@
 #include "supervisor/admission.h"
 #include "supervisor/connection.h"
 #include "supervisor/connection_source.h"
+#include "supervisor/worker.h"
 #include "wire/notices.h"
 #include "wire/requests.h"
-#include "supervisor/worker.h"
 
 namespace bulkhead::supervisor {
 

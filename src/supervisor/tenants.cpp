@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstddef>
 #include <memory>
 #include "os/mutex.h"
-#include <cstddef>
 
 namespace bulkhead::supervisor {
 

@@ -1,11 +1,11 @@
 #include "supervisor/worker.h"
 
-#include <optional>
-#include <memory>
 #include <functional>
+#include <memory>
+#include <optional>
 #include <utility>
-#include "os/hidden_child.h"
 #include "os/doorbell.h"
+#include "os/hidden_child.h"
 #include "os/mutex.h"
 #include "supervisor/fault.h"
 

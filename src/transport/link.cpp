@@ -1,17 +1,17 @@
 #include "transport/link.h"
 
-#include <functional>
 #include <cstdint>
+#include <functional>
 #include <utility>
 
+#include "os/doorbell.h"
 #include "os/fd.h"
 #include "os/mapping.h"
-#include "os/doorbell.h"
 #include "os/socket.h"
 #include "wire/channel.h"
 #include "wire/fields.h"
-#include "wire/requests.h"
 #include "wire/notices.h"
+#include "wire/requests.h"
 
 namespace bulkhead::transport {
 

@@ -9,8 +9,8 @@
 #include "os/mapping.h"
 #include "wire/channel.h"
 #include "wire/fields.h"
-#include "wire/requests.h"
 #include "wire/notices.h"
+#include "wire/requests.h"
 #include "wire/ring.h"
 
 namespace bulkhead::transport {

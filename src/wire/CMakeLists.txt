@@ -1,6 +1,6 @@
 # Any change to a header of the wire makes a new protocol, so mismatched ends can never misread each other.
-set(protocol_headers channel.h fields.h notices.h operations.h requests.h ring.h
-  ../state/fields.h ../state/launch.h ../state/recipe.h ../state/records.h)
+set(protocol_headers channel.h drain_ring.h fields.h notices.h operations.h requests.h ring.h
+  ../report/bad_access.h ../state/fields.h ../state/launch.h ../state/recipe.h ../state/records.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${protocol_headers})
 set(digests "")
 foreach(header IN LISTS protocol_headers)
@@ -12,7 +12,7 @@ string(SUBSTRING ${digest} 0 12 digest)
 
 bulkhead_part(wire
   SOURCES channel.cpp codec.cpp footprint.cpp hash.cpp ring.cpp
-  USES bulkhead_os bulkhead_state)
+  USES bulkhead_os bulkhead_report bulkhead_state)
 target_compile_definitions(bulkhead_wire PRIVATE BULKHEAD_PROTOCOL="${PROJECT_VERSION}-${digest}")
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   target_compile_options(bulkhead_wire PRIVATE -mprfchw)  # Prefetching for a write, which old CPUs ignore.

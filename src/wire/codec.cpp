@@ -4,8 +4,8 @@
 
 #include "wire/archives.h"
 #include "wire/fields.h"
-#include "wire/requests.h"
 #include "wire/notices.h"
+#include "wire/requests.h"
 
 namespace bulkhead::wire {
 

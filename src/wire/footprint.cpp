@@ -1,10 +1,10 @@
 #include "wire/footprint.h"
 #include <cstddef>
-#include <string>
-#include <vector>
 #include <map>
 #include <optional>
+#include <string>
 #include <variant>
+#include <vector>
 #include "state/records.h"
 #include "wire/operations.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <cstdint>
 #include <array>
+#include <cstdint>
 #include <cstring>
 #include <map>
 #include <optional>
@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "report/bad_access.h"
 #include "state/fields.h"
 #include "state/recipe.h"
 #include "wire/fields.h"
@@ -78,10 +79,26 @@ struct KernelFacts {
   BULKHEAD_FIELDS(parameters, requires_group_size)
 };
 
+// A kernel's parameter, as its source declares it.
+struct Parameter {
+  std::string name;
+  std::string type;  // With typedefs resolved: "uint", "float4*".
+  bool is_pointer = false;
+  bool is_local = false;  // A pointer to local memory.
+  BULKHEAD_FIELDS(name, type, is_pointer, is_local)
+};
+
+struct SourceFacts {
+  std::vector<Parameter> parameters;  // Empty if the source is not known.
+  std::uint64_t private_bytes = 0;
+  std::string unchecked_because;
+  BULKHEAD_FIELDS(parameters, private_bytes, unchecked_because)
+};
+
 struct Reply {
   CallId call = CallId::kNone;
   cl_int status = CL_SUCCESS;
-  std::variant<Bytes, Inventory, Platform, ProgramFacts, KernelFacts> value;
+  std::variant<Bytes, Inventory, Platform, ProgramFacts, KernelFacts, SourceFacts> value;
   BULKHEAD_FIELDS(call, status, value)
 };
 
@@ -138,6 +155,24 @@ struct Overflowed {
   BULKHEAD_FIELDS(kernel, arguments, buffer_size, bytes_before, bytes_after)
 };
 
-using Notice = std::variant<Completed, Reply, Hello, Printed, DriverSaid, Poisoned, Overflowed>;
+// A checked launch has made bad accesses, at places that no earlier one on its queue did. Sent before its
+// completion.
+struct AccessesFailed {
+  Ticket launch = Ticket::kNone;
+  std::vector<Parameter> parameters;
+  std::vector<report::BadAccess> accesses;
+  BULKHEAD_FIELDS(launch, parameters, accesses)
+};
+
+// Under --check=bounds, a kernel runs with some or all of its accesses unchecked.
+struct Unchecked {
+  std::string kernel;
+  bool is_partly_checked = false;
+  std::string because;
+  BULKHEAD_FIELDS(kernel, is_partly_checked, because)
+};
+
+using Notice = std::variant<Completed, Reply, Hello, Printed, DriverSaid, Poisoned, Overflowed,
+                            AccessesFailed, Unchecked>;
 
 }  // namespace bulkhead::wire

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <cstdint>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <variant>
@@ -200,6 +200,15 @@ struct CopyOnDevice {
 // Releases that copy. Once this is replied to, the worker no longer touches the ring or its blocks.
 struct DropCopy {};
 
+// Replied to with the SourceFacts of that kernel. If the worker has it as `kernel`, its launches are checked
+// from now on.
+struct ExamineKernel {
+  state::Recipe recipe;
+  std::string name;
+  Id kernel = Id::kNone;
+  BULKHEAD_FIELDS(recipe, name, kernel)
+};
+
 // A record, as a request, has the worker make that object. A program is built beside later requests, and
 // replied to with ProgramFacts. A kernel is replied to with KernelFacts.
 using Request =
@@ -207,7 +216,7 @@ using Request =
                  AttachRegion, state::QueueRecord, SetDefaultDeviceQueue, MakeBuffer, state::SubBufferRecord,
                  state::ImageRecord, state::PipeRecord, state::SamplerRecord, MakeSvm, state::ProgramRecord,
                  state::KernelRecord, TryArgument, TryOperation, Query, SaveProgram, Reconnect, ForgetFailure,
-                 CopyOnDevice, DropCopy>;
+                 CopyOnDevice, DropCopy, ExamineKernel>;
 
 // The request that makes the object.
 inline Request request_for(const state::Record& record) {

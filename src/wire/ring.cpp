@@ -4,12 +4,12 @@
 #include <cstdint>
 #include <cstring>
 
-#include "wire/fields.h"
 #include "wire/codec.h"
+#include "wire/fields.h"
 #include "wire/hash.h"
 
-#include <string_view>
 #include <optional>
+#include <string_view>
 #include <utility>
 
 namespace bulkhead::wire {

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <condition_variable>
 #include <map>
-#include <vector>
 #include <string>
-#include <utility>
 #include <tuple>
+#include <utility>
+#include <vector>
 
 #include "compiler/driver_variables.h"
 #include "os/argv.h"

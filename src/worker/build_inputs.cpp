@@ -5,20 +5,22 @@
 #include <filesystem>
 #include <fstream>
 #include <map>
+#include <ostream>
 #include <span>
 #include <string>
-#include <vector>
-#include <utility>
 #include <string_view>
-#include <ostream>
 #include <system_error>
+#include <utility>
+#include <vector>
 
+#include "cache/key.h"
 #include "compiler/driver_variables.h"
 #include "compiler/headers.h"
-#include "cache/key.h"
+#include "compiler/includes.h"
 #include "compiler/inputs.h"
 #include "compiler/options.h"
 #include "os/fd.h"
+#include "os/read.h"
 #include "settings/settings.h"
 #include "state/recipe.h"
 #include "worker/build_environment.h"
@@ -37,6 +39,9 @@ BuildInputs::BuildInputs(const state::Recipe& recipe, std::span<const std::strin
     for (const state::Header& header : step.headers) build.sources.emplace_back(header.source);
     compiler::Headers found = compiler::headers_of(build);
     known &= found.complete;
+    lacks_only_includes &= compiler::Options(step.options + variables.options).understood &&
+                           !found.too_large && !compiler::has_hidden_input(recipe.text) &&
+                           variables.include_folders.empty();
     has_includes |= !found.matches.empty() || !found.all_found;
     can_be_relocated &= std::ranges::none_of(found.matches, &compiler::Headers::Match::named_in_full) &&
                         variables.include_folders.empty() &&
@@ -51,7 +56,26 @@ BuildInputs::BuildInputs(const state::Recipe& recipe, std::span<const std::strin
   }
   for (auto& [path, text] : texts) headers.push_back({path, std::move(text)});
   known &= !has_changed_variables;
+  lacks_only_includes &= !has_changed_variables;
   if (!known) key.reset();
+}
+
+void BuildInputs::add_files(const std::vector<state::Header>& files, bool any_named_in_full) {
+  for (const state::Header& file : files) {
+    if (std::ranges::count(headers, file.name, &state::Header::name) == 0) headers.push_back(file);
+  }
+  can_be_relocated &= !any_named_in_full;
+  known = true;
+}
+
+bool BuildInputs::are_as(const std::vector<state::Header>& earlier) const {
+  if (known) return headers == earlier;
+  return std::ranges::all_of(
+             headers,
+             [&](const state::Header& header) { return std::ranges::count(earlier, header) != 0; }) &&
+         std::ranges::all_of(earlier, [](const state::Header& header) {
+           return os::read_file(header.name) == header.source;
+         });
 }
 
 bool may_print(const state::Recipe& recipe, const BuildInputs& inputs) {

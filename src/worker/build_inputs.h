@@ -16,7 +16,13 @@ struct BuildInputs {
   // `identity` is that of the context's devices, for the key.
   BuildInputs(const state::Recipe& recipe, std::span<const std::string> identity);
 
-  bool known = true;  // Whether `headers` is all of it.
+  // Completes `headers` with the files that Clang has read.
+  void add_files(const std::vector<state::Header>& files, bool any_named_in_full);
+  // Whether a build now would read what an earlier one did.
+  bool are_as(const std::vector<state::Header>& earlier) const;
+
+  bool lacks_only_includes = true;  // If not `known`: whether the options and variables leave no other doubt.
+  bool known = true;                // Whether `headers` is all of it.
   bool has_includes = false;
   bool has_changed_variables = false;  // See changed_driver_variables().
   bool can_be_relocated = true;        // Whether the headers would be found in a RestoredHeaders.

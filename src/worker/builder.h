@@ -7,17 +7,19 @@
 #include <vector>
 
 #include "os/mutex.h"
-#include "state/recipe.h"
 #include "state/fields.h"
+#include "state/recipe.h"
 #include "wire/channel.h"
 #include "wire/fields.h"
 #include "wire/notices.h"
 #include "worker/build_inputs.h"
+#include "worker/checked_program.h"
 #include "worker/notice_sender.h"
 #include "worker/program_cache.h"
 #include "worker/program_maker.h"
 #include "worker/real_context.h"
 #include "worker/real_program.h"
+#include "worker/source_analyser.h"
 
 namespace bulkhead::worker {
 
@@ -35,6 +37,12 @@ class Builder {
   // For wire::SaveProgram.
   wire::ProgramFacts save(const state::Recipe& recipe);
 
+  std::shared_ptr<const CheckedProgram> with_checks(const state::Recipe& recipe);
+  // What the front end finds in its source, without checks.
+  checks::Analysis facts_of(const state::Recipe& recipe, checks::Wanted wanted = checks::Wanted::kKernels);
+  // The program's binary for one device. Its source is remembered.
+  state::Bytes binary(state::Id id, std::size_t device);
+
   std::shared_ptr<RealProgram> program(state::Id id);
   void release(state::Id id);
   void release_all();
@@ -48,10 +56,13 @@ class Builder {
   std::shared_ptr<RealProgram> find(state::Id id);
   void run(wire::CallId call, const state::Recipe& recipe, BuildInputs inputs);
   MadeProgram build(const state::Recipe& recipe, BuildInputs& inputs);
-  void judge_first_build(const state::Recipe& recipe, BuildInputs& inputs, MadeProgram& made) const;
-  void judge_repeat(const state::Recipe& recipe, MadeProgram& made) const;
+  void judge_first_build(const state::Recipe& recipe, BuildInputs& inputs, MadeProgram& made);
+  void judge_repeat(const state::Recipe& recipe, MadeProgram& made);
+  void ask_clang_for_inputs(const state::Recipe& recipe, BuildInputs& inputs);
+  bool has_no_variables(const state::Recipe& recipe, const RealProgram& program);
   void record_binary(const RealProgram& program, wire::ProgramFacts& facts) const;
-  void finish(wire::CallId call, state::Id id, const MadeProgram& made);
+  void add_checks(const state::Recipe& recipe, MadeProgram& made);
+  void finish(wire::CallId call, const state::Recipe& recipe, const MadeProgram& made);
 
   const RealContext& context_;
   NoticeSender& notices_;
@@ -59,12 +70,14 @@ class Builder {
   std::vector<std::string> identity_;
   ProgramCache cache_;
   const ProgramMaker maker_;
+  SourceAnalyser analyser_;
 
   os::Mutex mutex_;
   std::condition_variable thread_ended_;
   int threads_ GUARDED_BY(mutex_) = 0;
   int unanswered_ GUARDED_BY(mutex_) = 0;
   std::map<state::Id, std::shared_ptr<RealProgram>> programs_ GUARDED_BY(mutex_);
+  std::map<state::Id, state::Recipe> recipes_ GUARDED_BY(mutex_);
 };
 
 }  // namespace bulkhead::worker

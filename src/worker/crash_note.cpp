@@ -4,8 +4,8 @@
 
 #include <array>
 #include <atomic>
-#include <cstdint>
 #include <csignal>
+#include <cstdint>
 #include <cstdlib>
 #include <utility>
 #include "wire/channel.h"

@@ -5,17 +5,17 @@
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
-#include <optional>
-#include <utility>
-#include <thread>
 #include <exception>
+#include <optional>
+#include <thread>
+#include <utility>
 
-#include "worker/copy_locks.h"
-#include "wire/requests.h"
+#include "state/fields.h"
 #include "wire/drain_ring.h"
 #include "wire/operations.h"
+#include "wire/requests.h"
+#include "worker/copy_locks.h"
 #include "worker/driver.h"
-#include "state/fields.h"
 #include "worker/objects.h"
 #include "worker/real_context.h"
 

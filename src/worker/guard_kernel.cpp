@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
-#include <string>
 #include <span>
+#include <string>
 
 #include "drivers/profile.h"
 #include "drivers/traits.h"
-#include "worker/guarded_buffer.h"
-#include "worker/driver.h"
 #include "wire/fields.h"
 #include "wire/notices.h"
+#include "worker/driver.h"
+#include "worker/guarded_buffer.h"
 #include "worker/real_program.h"
 
 namespace bulkhead::worker {

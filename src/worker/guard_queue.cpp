@@ -16,24 +16,15 @@ constexpr std::size_t kBlocksPerPin = 16;
 }  // namespace
 
 GuardQueue::GuardQueue(RealContext& context, GuardKernel& kernel, cl_command_queue queue, bool in_order)
-    : context_(context), kernel_(kernel), in_order_(in_order) {
+    : context_(context),
+      kernel_(kernel),
+      in_order_(in_order),
+      pinned_(context, kSlotsPerRound * sizeof(GuardDamage), kBlocksPerPin) {
   check(api(queue).clRetainCommandQueue(queue));
   queue_.reset(queue);
   // The second half takes the meaningless results of arming.
   results_ = create(context.cl().clCreateBuffer, context.handle(), CL_MEM_READ_WRITE,
                     2 * kSlotsPerRound * sizeof(GuardDamage), nullptr);
-}
-
-GuardQueue::~GuardQueue() {
-  const cl_icd_dispatch& cl = context_.cl();
-  for (auto& [buffer, mapped] : pinned_) {
-    if (awaits_results()) {
-      static_cast<void>(buffer.release());  // A read may still land in it, and the context is ending.
-    } else {
-      cl.clEnqueueUnmapMemObject(context_.service_queue(), buffer.get(), mapped, 0, nullptr, nullptr);
-    }
-  }
-  cl.clFlush(context_.service_queue());
 }
 
 void GuardQueue::prepare(state::Id kernel, const std::vector<GuardedUse>& uses) {
@@ -98,33 +89,11 @@ CheckDone GuardQueue::check_done() const {
   return closed_.empty() ? nullptr : closed_.back().done;
 }
 
-// A read into ordinary memory would make a GPU driver block until the queue had drained.
-GuardDamage* GuardQueue::take_pinned_block() {
-  if (free_blocks_.empty()) {
-    const cl_icd_dispatch& cl = context_.cl();
-    constexpr std::size_t kBytes = kBlocksPerPin * kSlotsPerRound * sizeof(GuardDamage);
-    auto buffer = create(cl.clCreateBuffer, context_.handle(), CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR,
-                         kBytes, nullptr);
-    cl_int status = CL_SUCCESS;
-    // A CPU device may be too busy to map it now, but gives the address at once, and needs no pinning.
-    void* const mapped = cl.clEnqueueMapBuffer(
-        context_.service_queue(), buffer.get(), !context_.profile().has(drivers::kUsesHostMemory),
-        CL_MAP_READ | CL_MAP_WRITE, 0, kBytes, 0, nullptr, nullptr, &status);
-    check(status);
-    pinned_.emplace_back(std::move(buffer), mapped);
-    for (std::size_t i = 0; i < kBlocksPerPin; ++i)
-      free_blocks_.push_back(static_cast<GuardDamage*>(mapped) + i * kSlotsPerRound);
-  }
-  GuardDamage* const block = free_blocks_.back();
-  free_blocks_.pop_back();
-  return block;
-}
-
 void GuardQueue::close_round() {
   if (!open_) return;
   check_suspects();
   const cl_icd_dispatch& cl = context_.cl();
-  open_->results = take_pinned_block();
+  open_->results = static_cast<GuardDamage*>(pinned_.take());
   cl_event read = nullptr;
   check(cl.clEnqueueReadBuffer(queue_.get(), results_.get(), CL_FALSE, 0,
                                open_->slots.size() * sizeof(GuardDamage), open_->results, 0, nullptr, &read));
@@ -147,7 +116,7 @@ void GuardQueue::collect(NoticeSender& notices) {
       notice.bytes_after = damage.after;
       notices.send(notice);
     }
-    free_blocks_.push_back(round.results);
+    pinned_.give_back(round.results);
     *round.done = true;
   }
 }
@@ -156,6 +125,7 @@ void GuardQueue::abandon_round() {
   for (const Suspect& suspect : suspects_)
     suspect.use.buffer->armed = false;  // Or the next kernel takes the blame.
   suspects_.clear();
+  if (open_ && open_->results != nullptr) pinned_.give_back(open_->results);
   if (open_) *open_->done = true;
   open_.reset();
 }

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "worker/guard_kernel.h"
+#include "worker/pinned_blocks.h"
 
 namespace bulkhead::worker {
 
@@ -23,9 +24,6 @@ using CheckDone = std::shared_ptr<const bool>;
 class GuardQueue {
  public:
   GuardQueue(RealContext& context, GuardKernel& kernel, cl_command_queue queue, bool in_order);
-  GuardQueue(const GuardQueue&) = delete;
-  GuardQueue& operator=(const GuardQueue&) = delete;
-  ~GuardQueue();
 
   // These two stand on either side of a launch; the second only if the driver took it.
   void prepare(state::Id kernel, const std::vector<GuardedUse>& uses);
@@ -62,7 +60,6 @@ class GuardQueue {
 
   void check_suspects();
   void enqueue_check(std::span<GuardedBuffer* const> buffers, std::size_t first_slot);
-  GuardDamage* take_pinned_block();
 
   RealContext& context_;
   GuardKernel& kernel_;
@@ -72,8 +69,7 @@ class GuardQueue {
   std::vector<Suspect> suspects_;
   std::optional<Round> open_;
   std::deque<Round> closed_;
-  std::vector<std::pair<Real<cl_mem>, void*>> pinned_;
-  std::vector<GuardDamage*> free_blocks_;
+  PinnedBlocks pinned_;
 };
 
 }  // namespace bulkhead::worker

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include "wire/notices.h"
 #include "wire/requests.h"
 #include "worker/driver.h"
-#include <memory>
 #include "worker/real_context.h"
 
 namespace bulkhead::worker {

@@ -4,21 +4,22 @@
 #include <cstdio>
 #include <memory>
 #include <utility>
-#include <vector>
 #include <variant>
+#include <vector>
 #include "drivers/profile.h"
 #include "drivers/traits.h"
+#include "report/report.h"
 #include "state/fields.h"
-#include "wire/operations.h"
-#include "worker/real_context.h"
-#include "worker/objects.h"
-#include "worker/notice_sender.h"
-#include "worker/guard_queue.h"
 #include "state/launch.h"
-#include "worker/guarded_buffer.h"
+#include "wire/operations.h"
 #include "wire/requests.h"
-#include "worker/issue.h"
 #include "worker/driver.h"
+#include "worker/guard_queue.h"
+#include "worker/guarded_buffer.h"
+#include "worker/issue.h"
+#include "worker/notice_sender.h"
+#include "worker/objects.h"
+#include "worker/real_context.h"
 
 namespace bulkhead::worker {
 namespace {
@@ -52,7 +53,14 @@ std::vector<GuardedUse> Guards::uses_of(const state::Launch& launch) {
 
 cl_int Guards::issue_launch(const wire::Enqueue& request, const state::Launch& launch, const Slot& slot) try {
   const std::vector<GuardedUse> uses = uses_of(launch);
-  if (uses.empty()) return worker::issue(request.operation, slot, objects_);
+  const RealKernel& kernel = objects_.kernel(launch.kernel);
+  const bool is_fully_checked =
+      kernel.checked() != nullptr && kernel.checks()->analysis.kernel(kernel.name())->unchecked.empty();
+  if (is_fully_checked && context_.profile().has(drivers::kGivesMemoryToFirstObjectUsed)) {
+    for (const GuardedUse& use : uses)
+      use.buffer->make_resident(slot.queue, objects_.queue(request.queue).in_order);
+  }
+  if (uses.empty() || is_fully_checked) return issue_kernel(request, launch, slot);
 
   RealQueue& queue = objects_.queue(request.queue);
   if (!queue.guard_queue)
@@ -64,12 +72,54 @@ cl_int Guards::issue_launch(const wire::Enqueue& request, const state::Launch& l
     if (previous && previous != checks) checks->follow(*previous);
   }
   checks->prepare(launch.kernel, uses);
-  check(worker::issue(request.operation, slot, objects_));
+  check(issue_kernel(request, launch, slot));
   checks->record(launch.kernel, uses);
   if (std::ranges::find(active_, checks) == active_.end()) active_.push_back(checks);
   return CL_SUCCESS;
 } catch (const DriverError& error) {
   return error.status();
+}
+
+cl_int Guards::issue_checked(const wire::Enqueue& request, const state::Launch& launch,
+                             const Slot& slot) try {
+  RealQueue& queue = objects_.queue(request.queue);
+  if (!queue.checked_queue)
+    queue.checked_queue = std::make_shared<CheckedQueue>(context_, slot.queue, queue.in_order);
+  if (std::ranges::find(active_checked_, queue.checked_queue) == active_checked_.end())
+    active_checked_.push_back(queue.checked_queue);
+  return queue.checked_queue->launch(request.ticket, launch, slot, objects_);
+} catch (const DriverError& error) {
+  return error.status();
+}
+
+cl_int Guards::issue_kernel(const wire::Enqueue& request, const state::Launch& launch, const Slot& slot) {
+  const RealKernel& kernel = objects_.kernel(launch.kernel);
+  if (kernel.checked() == nullptr) {
+    if (kernel.checks()) note_unchecked(kernel, false, kernel.checks()->analysis.error);
+    return worker::issue(request.operation, slot, objects_);
+  }
+  const checks::Analysis& analysis = kernel.checks()->analysis;
+  if (const std::string& rest = analysis.kernel(kernel.name())->unchecked; !rest.empty())
+    note_unchecked(kernel, true, rest);
+  // The first build has variables of its own, so it cannot stand in.
+  if (analysis.has_variables) return issue_checked(request, launch, slot);
+  const bool was_muted = context_.mute(true);
+  const cl_int checked = issue_checked(request, launch, slot);
+  context_.mute(was_muted);
+  if (checked == CL_SUCCESS) return checked;
+  // Checks take registers, which can make a work-group too large. If the launch is wrong in itself, this says
+  // how.
+  const cl_int plain = worker::issue(request.operation, slot, objects_);
+  if (plain == CL_SUCCESS)
+    note_unchecked(kernel, false,
+                   "the driver refused a launch with checks (" + report::status_name(checked) + ')');
+  return plain;
+}
+
+void Guards::note_unchecked(const RealKernel& kernel, bool is_partly_checked, const std::string& because) {
+  if (unchecked_because_.insert(because).second)
+    notices_.send(wire::Unchecked{kernel.name(), is_partly_checked,
+                                  because.empty() ? "Clang does not find it in the source" : because});
 }
 
 GuardedBuffer* Guards::allocation_behind(state::Id object) {
@@ -108,17 +158,22 @@ cl_int Guards::issue(const wire::Enqueue& request, const Slot& slot) {
   cl_int status = attempt();
   if (objects_.make_room(status)) status = attempt();
   // Someone waits for this one, and must not wait for the commands behind it as well.
-  const std::shared_ptr<GuardQueue>& checks = objects_.queue(request.queue).guard_queue;
-  if (request.observed && checks) close_round(*checks);
+  const RealQueue& queue = objects_.queue(request.queue);
+  if (request.observed && queue.guard_queue) close_round(*queue.guard_queue);
+  if (request.observed && queue.checked_queue) close_round(*queue.checked_queue);
   return status;
 }
 
-CheckDone Guards::check_done(state::Id queue) {
-  const std::shared_ptr<GuardQueue>& checks = objects_.queue(queue).guard_queue;
-  return checks ? checks->check_done() : nullptr;
+PendingChecks Guards::pending(state::Id queue) {
+  const RealQueue& real = objects_.queue(queue);
+  return {real.guard_queue ? real.guard_queue->check_done() : nullptr,
+          real.checked_queue ? real.checked_queue->check_done() : nullptr};
 }
 
-void Guards::close_round(GuardQueue& checks) try { checks.close_round(); } catch (const DriverError& error) {
+template <typename Queue>
+void Guards::close_round(Queue& checks) try {
+  checks.close_round();
+} catch (const DriverError& error) {
   checks.abandon_round();
   if (context_.survives(error.status()) && !std::exchange(has_lapsed_, true)) {
     static_cast<void>(
@@ -128,11 +183,15 @@ void Guards::close_round(GuardQueue& checks) try { checks.close_round(); } catch
 }
 
 void Guards::advance() {
-  for (const std::shared_ptr<GuardQueue>& checks : active_) {
-    checks->collect(notices_);
-    if (!checks->awaits_results()) close_round(*checks);
-  }
-  std::erase_if(active_, [](const auto& checks) { return !checks->check_done(); });
+  const auto advance_all = [this](auto& queues) {
+    for (const auto& checks : queues) {
+      checks->collect(notices_);
+      if (!checks->awaits_results()) close_round(*checks);
+    }
+    std::erase_if(queues, [](const auto& checks) { return !checks->check_done(); });
+  };
+  advance_all(active_);
+  advance_all(active_checked_);
 }
 
 }  // namespace bulkhead::worker

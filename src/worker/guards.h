@@ -1,23 +1,36 @@
 #pragma once
 
-#include "wire/requests.h"
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
 #include "state/fields.h"
 #include "state/launch.h"
 #include "wire/operations.h"
+#include "wire/requests.h"
+#include "worker/checked_queue.h"
 #include "worker/guard_kernel.h"
-#include <vector>
-#include <memory>
 #include "worker/guard_queue.h"
 #include "worker/guarded_buffer.h"
 #include "worker/issue.h"
-#include "worker/real_context.h"
-#include "worker/objects.h"
 #include "worker/notice_sender.h"
+#include "worker/objects.h"
+#include "worker/real_context.h"
 
 namespace bulkhead::worker {
 
-// --check for one context: sees to it that the guard zones of each buffer are checked after a launch that
-// could write it, and that an overflow is reported before that launch is seen to end.
+// What the end of a command must wait for.
+struct PendingChecks {
+  CheckDone zones;
+  CheckDone bounds;
+
+  bool exist() const { return zones || bounds; }
+  bool are_done() const { return (!zones || *zones) && (!bounds || *bounds); }
+};
+
+// --check for one context. It launches a kernel's checked form if there is one, and otherwise has the guard
+// zones of the launch's buffers checked afterwards. What either finds is reported before that launch is seen
+// to end.
 class Guards {
  public:
   Guards(RealContext& context, Objects& objects, NoticeSender& notices);
@@ -25,12 +38,12 @@ class Guards {
   // In place of issue().
   cl_int issue(const wire::Enqueue& request, const Slot& slot);
 
-  // What the end of the queue's latest command must wait for.
-  CheckDone check_done(state::Id queue);
+  // For the queue's latest command.
+  PendingChecks pending(state::Id queue);
 
   // Never blocks. Closes a queue's round only once the one before has ended, so that a busy device gets few.
   void advance();
-  bool is_busy() const { return !active_.empty(); }
+  bool is_busy() const { return !active_.empty() || !active_checked_.empty(); }
 
  private:
   std::vector<GuardedUse> uses_of(const state::Launch& launch);
@@ -38,13 +51,19 @@ class Guards {
   GuardedBuffer* allocation_behind(state::Id object);
   wire::Operation without_views(wire::Migrate migrate);
   cl_int issue_other(const wire::Enqueue& request, const Slot& slot);
-  void close_round(GuardQueue& checks);
+  cl_int issue_kernel(const wire::Enqueue& request, const state::Launch& launch, const Slot& slot);
+  cl_int issue_checked(const wire::Enqueue& request, const state::Launch& launch, const Slot& slot);
+  void note_unchecked(const RealKernel& kernel, bool is_partly_checked, const std::string& because);
+  template <typename Queue>
+  void close_round(Queue& checks);
 
   RealContext& context_;
   Objects& objects_;
   NoticeSender& notices_;
   GuardKernel kernel_;
   std::vector<std::shared_ptr<GuardQueue>> active_;  // Those with launches that are not yet cleared.
+  std::vector<std::shared_ptr<CheckedQueue>> active_checked_;
+  std::set<std::string> unchecked_because_;
   bool has_lapsed_ = false;
 };
 

@@ -1,19 +1,19 @@
 #include "worker/issue.h"
 
-#include <cstddef>
 #include <chrono>
+#include <cstddef>
 #include <thread>
-#include "state/fields.h"
-#include "worker/objects.h"
-#include "worker/driver.h"
-#include "wire/operations.h"
-#include "state/launch.h"
-#include "worker/real_kernel.h"
-#include "execution/launch.h"
-#include <vector>
 #include <variant>
+#include <vector>
+#include "execution/launch.h"
+#include "state/fields.h"
+#include "state/launch.h"
+#include "wire/operations.h"
 #include "wire/requests.h"
+#include "worker/driver.h"
+#include "worker/objects.h"
 #include "worker/real_context.h"
+#include "worker/real_kernel.h"
 
 namespace bulkhead::worker {
 namespace {

@@ -8,8 +8,8 @@
 #include <atomic>
 #include <csignal>
 #include <cstdio>
-#include <exception>
 #include <cstdlib>
+#include <exception>
 #include <functional>
 #include <list>
 #include <optional>

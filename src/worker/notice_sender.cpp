@@ -5,9 +5,9 @@
 #include <utility>
 #include <variant>
 
+#include "os/mutex.h"
 #include "wire/channel.h"
 #include "wire/notices.h"
-#include "os/mutex.h"
 #include "worker/output_relay.h"
 
 namespace bulkhead::worker {

@@ -3,23 +3,24 @@
 #include <algorithm>
 #include <cstdlib>
 #include <memory>
-#include <utility>
 #include <stdexcept>
+#include <utility>
 #include "drivers/traits.h"
 #include "execution/objects.h"
-#include "state/records.h"
-#include "state/fields.h"
+#include "os/fd.h"
 #include "os/mapping.h"
-#include "worker/driver.h"
-#include "wire/operations.h"
+#include "state/fields.h"
+#include "state/records.h"
 #include "wire/fields.h"
 #include "wire/notices.h"
+#include "wire/operations.h"
 #include "wire/requests.h"
-#include "os/fd.h"
-#include "worker/guarded_buffer.h"
-#include "worker/real_program.h"
+#include "worker/checked_program.h"
 #include "worker/device_copy.h"
+#include "worker/driver.h"
+#include "worker/guarded_buffer.h"
 #include "worker/real_context.h"
+#include "worker/real_program.h"
 
 namespace bulkhead::worker {
 namespace {
@@ -195,12 +196,27 @@ void* Objects::make(const wire::MakeSvm& request) {
   void* block =
       required(context_.cl().clSVMAlloc)(context_.handle(), request.flags, request.size, request.alignment);
   if (block == nullptr) throw DriverError(CL_INVALID_VALUE);
-  svm_.add(request.id, {block, SvmFree{context_.handle()}});
+  svm_.add(request.id, {{block, SvmFree{context_.handle()}}, request.size});
   return block;
 }
 
+std::vector<checks::FaultLog::Range> Objects::svm_allocations() const {
+  std::vector<checks::FaultLog::Range> all;
+  svm_.for_each([&](const SvmBlock& block) {
+    all.push_back({reinterpret_cast<std::uintptr_t>(block.start.get()), block.size});
+  });
+  std::ranges::sort(all, {}, &checks::FaultLog::Range::start);
+  return all;
+}
+
 wire::KernelFacts Objects::make(const state::KernelRecord& request, std::shared_ptr<RealProgram> program) {
-  return kernels_.add(request.id, RealKernel(std::move(program), request.name)).examine(context_.devices());
+  const std::shared_ptr<const CheckedProgram> checked = program->checked();
+  RealKernel& made = kernels_.add(request.id, RealKernel(std::move(program), request.name));
+  // Each build has program-scope variables of its own, so all of such a program's kernels must use the same.
+  if (checked &&
+      (is_chosen_for_checks(request.name) || (checked->program && checked->analysis.has_variables)))
+    made.use_checks(checked);
+  return made.examine(context_.devices());
 }
 
 void Objects::make(const wire::CopyOnDevice& request) {

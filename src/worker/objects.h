@@ -1,19 +1,20 @@
 #pragma once
 
+#include <cstddef>
 #include <memory>
 #include <optional>
-#include <cstddef>
 #include <unordered_map>
 
+#include "checks/fault_log.h"
 #include "execution/launch.h"
 #include "os/fd.h"
 #include "os/mapping.h"
 #include "state/fields.h"
-#include "wire/requests.h"
 #include "state/records.h"
 #include "wire/notices.h"
-#include "worker/copy_locks.h"
 #include "wire/operations.h"
+#include "wire/requests.h"
+#include "worker/copy_locks.h"
 #include "worker/device_copy.h"
 #include "worker/driver.h"
 #include "worker/guarded_buffer.h"
@@ -50,10 +51,13 @@ class Table {
   std::unordered_map<state::Id, T> entries_;
 };
 
+class CheckedQueue;
+
 struct RealQueue {
   Real<cl_command_queue> handle;
   bool in_order = true;
   std::shared_ptr<GuardQueue> guard_queue;
+  std::shared_ptr<CheckedQueue> checked_queue;
 };
 
 struct RealMemory {
@@ -108,6 +112,8 @@ class Objects final : public execution::Handles {
   cl_command_queue device_queue(state::Id id) override { return queues_.at(id).handle.get(); }
   cl_sampler sampler(state::Id id) override { return samplers_.at(id).get(); }
   RealKernel& kernel(state::Id id) { return kernels_.at(id); }
+  // In the order of their addresses.
+  std::vector<checks::FaultLog::Range> svm_allocations() const;
   // The host or SVM address that a place stands for.
   char* address(const wire::Place& place);
 
@@ -124,6 +130,11 @@ class Objects final : public execution::Handles {
     void operator()(void* address) const { api(context).clSVMFree(context, address); }
   };
 
+  struct SvmBlock {
+    std::unique_ptr<void, SvmFree> start;
+    std::size_t size = 0;
+  };
+
   bool can_afford_pin(std::size_t size);
   Real<cl_mem> buffer_in(const std::shared_ptr<char>& memory, cl_mem_flags flags, std::size_t size);
   bool try_to_make_guarded(const wire::MakeBuffer& request);
@@ -132,7 +143,7 @@ class Objects final : public execution::Handles {
   RealContext& context_;
   SpareBuffers spares_;
   Table<Region> regions_;
-  Table<std::unique_ptr<void, SvmFree>> svm_;
+  Table<SvmBlock> svm_;
   Table<RealMemory> memories_;
   Table<Real<cl_sampler>> samplers_;
   Table<RealKernel> kernels_;

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstddef>
 #include <filesystem>
-#include <optional>
-#include <utility>
 #include <memory>
+#include <optional>
 #include <system_error>
+#include <utility>
 
 #include "cache/key.h"
 #include "cache/store.h"
@@ -15,11 +15,11 @@
 #include "os/hidden_child.h"
 #include "os/mutex.h"
 #include "settings/settings.h"
-#include "worker/real_context.h"
-#include "worker/program_maker.h"
-#include "worker/real_program.h"
-#include "state/recipe.h"
 #include "state/fields.h"
+#include "state/recipe.h"
+#include "worker/program_maker.h"
+#include "worker/real_context.h"
+#include "worker/real_program.h"
 
 namespace bulkhead::worker {
 namespace {

@@ -5,8 +5,8 @@
 #include "state/recipe.h"
 #include "worker/build_environment.h"
 #include "worker/build_inputs.h"
-#include "worker/real_program.h"
 #include "worker/driver.h"
+#include "worker/real_program.h"
 
 namespace bulkhead::worker {
 namespace {
@@ -29,7 +29,7 @@ MadeProgram ProgramMaker::make(const state::Recipe& recipe) const {
     return {program, program ? CL_SUCCESS : CL_INVALID_BINARY};
   }
   if (record.headers.empty()) return follow_steps(recipe, recipe.steps);
-  if (BuildInputs(recipe, {}).headers == record.headers) return follow_steps(recipe, recipe.steps);
+  if (BuildInputs(recipe, {}).are_as(record.headers)) return follow_steps(recipe, recipe.steps);
   if (!record.can_relocate_headers)
     throw DriverError(CL_BUILD_PROGRAM_FAILURE, "a header has changed since the build");
 

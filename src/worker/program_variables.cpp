@@ -1,18 +1,18 @@
 #include "worker/program_variables.h"
 
 #include <algorithm>
+#include <cstddef>
+#include <iterator>
 #include <string>
 #include <string_view>
 #include <vector>
-#include <iterator>
-#include <cstddef>
 
 #include "compiler/binaries.h"
 #include "compiler/driver_variables.h"
 #include "compiler/options.h"
 #include "drivers/traits.h"
-#include "state/recipe.h"
 #include "state/fields.h"
+#include "state/recipe.h"
 #include "wire/notices.h"
 #include "worker/build_environment.h"
 #include "worker/driver.h"

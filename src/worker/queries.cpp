@@ -1,19 +1,19 @@
 #include "worker/queries.h"
 
 #include <algorithm>
-#include <vector>
 #include <cstddef>
+#include <vector>
 #include "drivers/profile.h"
 #include "drivers/traits.h"
-#include "wire/fields.h"
-#include "wire/requests.h"
-#include "worker/real_context.h"
-#include "worker/driver.h"
-#include "worker/real_program.h"
-#include "wire/notices.h"
 #include "state/fields.h"
-#include "worker/objects.h"
+#include "wire/fields.h"
+#include "wire/notices.h"
+#include "wire/requests.h"
 #include "worker/builder.h"
+#include "worker/driver.h"
+#include "worker/objects.h"
+#include "worker/real_context.h"
+#include "worker/real_program.h"
 
 namespace bulkhead::worker {
 namespace {
@@ -77,7 +77,7 @@ wire::Answer answer(const wire::Query& query, const RealContext& context, Object
     case Topic::kProgram:
       return program_info(*builder.program(query.object), query.name, context);
     case Topic::kBinary:
-      return {CL_SUCCESS, builder.program(query.object)->binaries().at(query.number)};
+      return {CL_SUCCESS, builder.binary(query.object, query.number)};
     case Topic::kBuild:
       return builder.program(query.object)->build_info(context, query.device.value_or(0), query.name);
     case Topic::kKernel:

@@ -1,12 +1,12 @@
 #include "worker/real_context.h"
-#include "worker/vendor.h"
-#include "wire/requests.h"
-#include "worker/notice_sender.h"
-#include "state/fields.h"
-#include "worker/driver.h"
-#include "wire/notices.h"
-#include <vector>
 #include <cstddef>
+#include <vector>
+#include "state/fields.h"
+#include "wire/notices.h"
+#include "wire/requests.h"
+#include "worker/driver.h"
+#include "worker/notice_sender.h"
+#include "worker/vendor.h"
 
 namespace bulkhead::worker {
 

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "drivers/profile.h"
+#include "state/fields.h"
 #include "wire/requests.h"
 #include "worker/driver.h"
-#include "state/fields.h"
 #include "worker/notice_sender.h"
 #include "worker/vendor.h"
 
@@ -35,7 +35,8 @@ class RealContext {
   bool survives(cl_int error, cl_command_queue failed_queue = nullptr);
 
   // Keeps the driver's messages about our own experiments from the program.
-  void mute(bool muted) { muted_ = muted; }
+  // Returns what it was before.
+  bool mute(bool muted) { return muted_.exchange(muted); }
 
  private:
   cl_int probe();

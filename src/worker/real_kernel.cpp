@@ -1,18 +1,19 @@
 #include "worker/real_kernel.h"
 
 #include <fnmatch.h>
+#include <algorithm>
+#include <cstddef>
 #include <memory>
 #include <string>
 #include <utility>
 #include <vector>
-#include <cstddef>
-#include <algorithm>
 
 #include "execution/launch.h"
+#include "state/fields.h"
 #include "state/launch.h"
 #include "wire/notices.h"
+#include "worker/checked_program.h"
 #include "worker/driver.h"
-#include "state/fields.h"
 #include "worker/objects.h"
 #include "worker/real_program.h"
 
@@ -28,6 +29,12 @@ using Parameter = wire::KernelFacts::Parameter;
 RealKernel::RealKernel(std::shared_ptr<RealProgram> program, std::string name)
     : program_(std::move(program)), name_(std::move(name)) {
   renew();
+}
+
+void RealKernel::use_checks(std::shared_ptr<const CheckedProgram> checked) {
+  checks_ = std::move(checked);
+  if (checks_->program && checks_->analysis.kernel(name_) != nullptr)
+    checked_ = std::make_unique<RealKernel>(checks_->program, name_);
 }
 
 void RealKernel::renew() {

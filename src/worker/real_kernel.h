@@ -2,10 +2,10 @@
 
 #include <memory>
 #include <string>
-#include "wire/notices.h"
 #include <vector>
 #include "state/launch.h"
 #include "wire/fields.h"
+#include "wire/notices.h"
 #include "worker/real_program.h"
 
 namespace bulkhead::worker {
@@ -26,6 +26,14 @@ class RealKernel {
   // Starts again from a kernel with no arguments.
   void renew();
 
+  // Has its launches use that program's kernel of the same name, if it has one.
+  void use_checks(std::shared_ptr<const CheckedProgram> checked);
+  // Null if nobody has asked for checks.
+  const std::shared_ptr<const CheckedProgram>& checks() const { return checks_; }
+  // The kernel with checks. Null if there is none.
+  RealKernel* checked() const { return checked_.get(); }
+  const std::string& name() const { return name_; }
+
   wire::Answer info(cl_uint name) const { return program_->kernel_info(handle_.get(), name_, name); }
   wire::Answer argument_info(cl_uint index, cl_uint name) const {
     return program_->argument_info(handle_.get(), name_, index, name);
@@ -38,6 +46,8 @@ class RealKernel {
   std::string name_;
   Real<cl_kernel> handle_;
   std::vector<state::Argument> arguments_;  // As the driver has them now.
+  std::shared_ptr<const CheckedProgram> checks_;
+  std::unique_ptr<RealKernel> checked_;
 };
 
 }  // namespace bulkhead::worker

@@ -9,6 +9,7 @@
 namespace bulkhead::worker {
 
 class RealContext;
+struct CheckedProgram;
 
 Real<cl_program> from_source(const RealContext& context, const std::string& source);
 Real<cl_program> from_binaries(const RealContext& context, const std::vector<cl_device_id>& devices,
@@ -27,6 +28,11 @@ class RealProgram {
   state::Bytes save(const RealContext& context) const;
   // Has queries give these as its options, in place of those that it was really built with.
   void report_options(const RealContext& context, const std::string& options);
+  // Under --check=bounds, for a program that has a kernel to check. It is set before any other thread has the
+  // program.
+  const std::shared_ptr<const CheckedProgram>& checked() const { return checked_; }
+  void set_checked(std::shared_ptr<const CheckedProgram> checked) { checked_ = std::move(checked); }
+
   bool was_loaded() const { return was_loaded_; }
 
   cl_program handle() const { return handle_.get(); }
@@ -49,6 +55,7 @@ class RealProgram {
   Real<cl_program> handle_;
   std::map<std::string, wire::Answer> remembered_;
   bool was_loaded_ = false;
+  std::shared_ptr<const CheckedProgram> checked_;
 };
 
 }  // namespace bulkhead::worker

@@ -200,7 +200,7 @@ wire::Reply Session::handle(const wire::Reset& /*request*/) {
   SessionState& current = opened();
   current.tracker.flush();
   current.tracker.poll();
-  current.tracker.forget_failures();
+  current.tracker.reset();
   current.objects.release_all_but_regions();
   current.builder.release_all();
   return {};
@@ -283,6 +283,23 @@ wire::Reply Session::handle(const wire::CopyOnDevice& request) {
 wire::Reply Session::handle(const wire::DropCopy& /*request*/) {
   opened().objects.drop_copy();
   return {};
+}
+
+wire::Reply Session::handle(const wire::ExamineKernel& request) {
+  SessionState& current = opened();
+  checks::Analysis facts;
+  const checks::Analysis* analysis = &facts;
+  if (request.kernel == state::Id::kNone) {
+    facts = current.builder.facts_of(request.recipe);
+  } else {
+    RealKernel& kernel = current.objects.kernel(request.kernel);
+    if (!kernel.checks()) kernel.use_checks(current.builder.with_checks(request.recipe));
+    current.tracker.begin_checks(notices_);
+    analysis = &kernel.checks()->analysis;
+  }
+  const checks::Kernel found =
+      analysis->kernel(request.name) != nullptr ? *analysis->kernel(request.name) : checks::Kernel();
+  return {.value = wire::SourceFacts{found.parameters, found.private_bytes, analysis->error}};
 }
 
 }  // namespace bulkhead::worker

@@ -65,6 +65,7 @@ class Session {
   wire::Reply handle(const wire::ForgetFailure& request);
   wire::Reply handle(const wire::CopyOnDevice& request);
   wire::Reply handle(const wire::DropCopy& request);
+  wire::Reply handle(const wire::ExamineKernel& request);
 
   Vendor& vendor_;
   os::Mapping memory_;

@@ -4,29 +4,29 @@
 #include <cstddef>
 #include <iterator>
 #include <list>
-#include <optional>
-#include <memory>
 #include <map>
-#include <variant>
+#include <memory>
+#include <optional>
 #include <utility>
+#include <variant>
 
 #include "drivers/traits.h"
 #include "os/doorbell.h"
 #include "os/mutex.h"
-#include "wire/notices.h"
 #include "state/fields.h"
-#include "wire/requests.h"
-#include "wire/fields.h"
-#include "wire/operations.h"
 #include "state/launch.h"
+#include "wire/fields.h"
+#include "wire/notices.h"
+#include "wire/operations.h"
+#include "wire/requests.h"
 #include "worker/crash_note.h"
 #include "worker/driver.h"
 #include "worker/guard_queue.h"
-#include "worker/notice_sender.h"
-#include "worker/real_context.h"
-#include "worker/objects.h"
 #include "worker/guards.h"
 #include "worker/issue.h"
+#include "worker/notice_sender.h"
+#include "worker/objects.h"
+#include "worker/real_context.h"
 
 namespace bulkhead::worker {
 namespace {
@@ -52,7 +52,7 @@ struct Tracker::Watch {
   Real<cl_event> event;
   bool in_order = true;
   std::optional<os::Clock::time_point> profiled_since;
-  CheckDone check_done;
+  PendingChecks checks;
   std::atomic<bool> ended{false};
 };
 
@@ -107,6 +107,15 @@ Tracker::Tracker(RealContext& context, Objects& objects, NoticeSender& notices)
       calls_back_(context.profile().has(drivers::kCallsBackPromptly)),
       completions_(std::make_shared<CompletionOrder>(notices)),
       guards_(context.has_guard_zones() ? std::make_unique<Guards>(context, objects, notices) : nullptr) {}
+
+void Tracker::begin_checks(NoticeSender& notices) {
+  if (!guards_) guards_ = std::make_unique<Guards>(context_, objects_, notices);
+}
+
+void Tracker::reset() {
+  failures_.clear();
+  if (!context_.has_guard_zones()) guards_.reset();
+}
 
 Tracker::~Tracker() {
   completions_->close();
@@ -231,8 +240,8 @@ void Tracker::finish_if_short(state::Id queue) {
 
 void Tracker::watch(std::shared_ptr<Watch> entry) {
   completions_->expect(entry);
-  if (guards_) entry->check_done = guards_->check_done(entry->notice.queue);
-  if (calls_back_ && !entry->check_done) {
+  if (guards_) entry->checks = guards_->pending(entry->notice.queue);
+  if (calls_back_ && !entry->checks.exist()) {
     using CallbackData = std::pair<std::shared_ptr<CompletionOrder>, std::shared_ptr<Watch>>;
     const auto on_end = +[](cl_event event, cl_int status, void* data) {
       const std::unique_ptr<CallbackData> callback_data(static_cast<CallbackData*>(data));
@@ -267,7 +276,7 @@ bool Tracker::has_ended(Watch& entry) {
   if (entry.ended) return true;
   cl_event event = entry.event.get();
   const cl_int status = status_of(event);
-  if (status > CL_COMPLETE || (status == CL_COMPLETE && entry.check_done && !*entry.check_done)) return false;
+  if (status > CL_COMPLETE || (status == CL_COMPLETE && !entry.checks.are_done())) return false;
   if (status < CL_COMPLETE) {
     failures_[entry.notice.ticket] = status;
     context_.survives(status, objects_.queue(entry.notice.queue).handle.get());

@@ -13,9 +13,9 @@
 #include "worker/driver.h"
 #include "worker/guards.h"
 #include "worker/issue.h"
-#include "worker/real_context.h"
-#include "worker/objects.h"
 #include "worker/notice_sender.h"
+#include "worker/objects.h"
+#include "worker/real_context.h"
 #include "worker/short_waits.h"
 
 namespace bulkhead::worker {
@@ -43,7 +43,10 @@ class Tracker {
   bool poll();
 
   void forget_failure(wire::Ticket ticket) { failures_.erase(ticket); }
-  void forget_failures() { failures_.clear(); }
+  // For a context without guard zones, one of whose kernels has been given checks.
+  void begin_checks(NoticeSender& notices);
+  // Forgets that, and all failures.
+  void reset();
 
   bool is_idle() const { return unflushed_.empty() && watched_.empty(); }
   bool needs_polling() const {
@@ -77,7 +80,7 @@ class Tracker {
   Objects& objects_;
   const bool calls_back_;
   std::shared_ptr<CompletionOrder> completions_;
-  std::unique_ptr<Guards> guards_;  // Only with guard zones.
+  std::unique_ptr<Guards> guards_;  // Only with checks of either kind.
   std::map<state::Id, Batch> unflushed_;
   std::map<state::Id, std::map<wire::Ticket, std::shared_ptr<Watch>>> watched_;
   std::unordered_map<wire::Ticket, cl_int> failures_;

@@ -4,16 +4,16 @@
 
 #include <algorithm>
 #include <array>
-#include <vector>
 #include <cstddef>
+#include <vector>
 #include "drivers/profile.h"
 #include "drivers/traits.h"
-#include "wire/notices.h"
-#include "worker/driver.h"
 #include "os/mutex.h"
-#include "wire/requests.h"
 #include "state/fields.h"
 #include "wire/fields.h"
+#include "wire/notices.h"
+#include "wire/requests.h"
+#include "worker/driver.h"
 
 namespace bulkhead::worker {
 namespace {

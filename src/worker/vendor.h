@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 #include "os/mutex.h"
-#include "wire/fields.h"
 #include "state/fields.h"
+#include "wire/fields.h"
 #include "wire/notices.h"
 #include "wire/requests.h"
 #include "worker/driver.h"

@@ -9,4 +9,5 @@ bulkhead_test(diagnosis
   SOURCES capture_test.cpp explain_test.cpp omission_test.cpp replay_test.cpp verdict_test.cpp
   USES diagnosis_support bulkhead_diagnosis)
 bulkhead_test(check SOURCES check_allocations_test.cpp check_test.cpp)
+bulkhead_test(bounds SOURCES bounds_builds_test.cpp bounds_language_test.cpp bounds_reports_test.cpp)
 bulkhead_test(corpus UNSANITIZED SOURCES corpus_test.cpp USES diagnosis_support)

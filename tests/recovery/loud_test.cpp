@@ -71,12 +71,16 @@ TEST_F(NoRecovery, ForAContextWithSvm) {
   EXPECT_THAT(outcome.err, AnyOf(HasSubstr("SVM"), HasSubstr("shared virtual memory")));
 }
 
+constexpr const char* kWithDate = "\nconstant char built[] = __DATE__;";
+
 PROGRAM(includes_through_a_macro) {
   write_file("value.h", "#define VALUE 1\n");
   const Workload work;
-  const cl::Program program = cl::build(
-      work.context,
-      "#define NAME \"value.h\"\n#include NAME\nkernel void k(global uint* out) { *out = VALUE; }", "-I .");
+  const cl::Program program =
+      cl::build(work.context,
+                "#define NAME \"value.h\"\n#include NAME\nkernel void k(global uint* out) { *out = VALUE; }" +
+                    arguments.at(1),
+                "-I .");
   write_file("value.h", "#define VALUE 2\n");
   kill_workers();
   ASSERT_EQ(work.try_verify(), std::stoi(arguments.at(0)));
@@ -85,10 +89,14 @@ PROGRAM(includes_through_a_macro) {
 
 TEST_F(NoRecovery, ForABuildWithUnknownInputsWhoseBinaryIsCostlyAndTheCureWorks) {
   REQUIRE_POCL();
-  const Outcome outcome = run_protected(includes_through_a_macro({"-5"}));
+  const Outcome outcome = run_protected(includes_through_a_macro({"-5", kWithDate}));
   EXPECT_TRUE(succeeded(outcome));
   EXPECT_THAT(outcome.err, HasSubstr("--recover always"));
-  EXPECT_TRUE(succeeded(run_protected(includes_through_a_macro({"0"}), {"--recover", "always"})));
+  EXPECT_TRUE(succeeded(run_protected(includes_through_a_macro({"0", kWithDate}), {"--recover", "always"})));
+}
+
+TEST_F(NoRecovery, IsNotTheFateOfAnIncludeThroughAMacro) {
+  EXPECT_TRUE(succeeded(run_protected(includes_through_a_macro({"0", ""}))));
 }
 
 }  // namespace

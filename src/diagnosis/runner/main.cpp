@@ -22,9 +22,9 @@
 #include <fstream>
 #include <ios>
 #include <nlohmann/json.hpp>
-#include <string>
-#include <ostream>
 #include <optional>
+#include <ostream>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -104,7 +104,7 @@ void run_capsule(Events& events, std::size_t device_index, bool inspect) {
   // Memory comes before the program, so that Oclgrind numbers it from 1 in the capsule's order.
   capsule::LaunchState saved = capsule.launch ? capsule::to_state(*capsule.launch) : capsule::LaunchState();
   session.create_objects(saved.context);
-  events.add({{"step", "build"}});
+  events.add({{"step", "build"}, {"local_memory", session.local_memory()}});
   session.build(capsule.program);
   if (!capsule.launch) return;
 

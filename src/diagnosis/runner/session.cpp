@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <string>
 #include <cstddef>
-#include <vector>
 #include <cstdint>
 #include <stdexcept>
+#include <string>
 #include <variant>
+#include <vector>
 
 #include "capsule/capsule.h"
 #include "capsule/headers.h"
@@ -17,9 +17,9 @@
 #include "os/available_memory.h"
 #include "settings/settings.h"
 #include "state/context.h"
-#include "state/records.h"
 #include "state/fields.h"
 #include "state/launch.h"
+#include "state/records.h"
 
 namespace bulkhead::diagnosis::runner {
 namespace {
@@ -235,6 +235,12 @@ capsule::Range Session::typical_local_size(const capsule::Range& global) const {
     room /= size;
   }
   return local;
+}
+
+cl_ulong Session::local_memory() const {
+  cl_ulong bytes = 0;
+  clGetDeviceInfo(device_, CL_DEVICE_LOCAL_MEM_SIZE, sizeof bytes, &bytes, nullptr);
+  return bytes;
 }
 
 }  // namespace bulkhead::diagnosis::runner

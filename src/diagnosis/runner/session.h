@@ -2,8 +2,8 @@
 
 #include <CL/cl.h>
 
-#include <cstdint>
 #include <cstddef>
+#include <cstdint>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -13,8 +13,8 @@
 #include "capsule/capsule.h"
 #include "execution/launch.h"
 #include "state/context.h"
-#include "state/launch.h"
 #include "state/fields.h"
+#include "state/launch.h"
 
 namespace bulkhead::diagnosis::runner {
 
@@ -34,6 +34,9 @@ capsule::Device identify(cl_device_id device);
 class Session final : private execution::Handles {
  public:
   explicit Session(cl_device_id device);
+
+  // What the device has for a work-group, in bytes.
+  cl_ulong local_memory() const;
 
   // Throws std::runtime_error if the device cannot have that much memory.
   void require_room(std::uint64_t bytes) const;

@@ -1,9 +1,9 @@
 #include "model/base/byte_ranges.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <iterator>
 #include <vector>
-#include <cstddef>
 
 namespace bulkhead::model {
 

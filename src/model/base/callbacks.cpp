@@ -1,7 +1,7 @@
 #include "model/base/callbacks.h"
 
-#include <chrono>
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <cstdint>
 #include <deque>

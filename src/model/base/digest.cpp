@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <atomic>
 #include <cstddef>
-#include <string_view>
 #include <cstdint>
 #include <functional>
+#include <string_view>
 
 #include "model/base/byte_ranges.h"
 #include "os/thread_team.h"

@@ -3,15 +3,15 @@
 #include <pthread.h>
 #include <sched.h>
 
-#include <cstddef>
 #include <array>
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <memory>
 #include <new>
 #include <string>
-#include <functional>
 
 #include "os/mutex.h"
 #include "os/thread.h"

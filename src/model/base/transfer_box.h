@@ -1,7 +1,7 @@
 #pragma once
 
-#include "state/fields.h"
 #include <cstddef>
+#include "state/fields.h"
 #include "wire/operations.h"
 
 namespace bulkhead::model {

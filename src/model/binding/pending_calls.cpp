@@ -5,11 +5,11 @@
 #include <optional>
 #include <variant>
 #include <vector>
-#include "wire/notices.h"
-#include "wire/requests.h"
-#include "wire/fields.h"
 #include "model/binding/watchdog.h"
 #include "state/records.h"
+#include "wire/fields.h"
+#include "wire/notices.h"
+#include "wire/requests.h"
 
 namespace bulkhead::model {
 

@@ -8,10 +8,10 @@
 #include "model/binding/binding.h"
 #include "model/binding/event_loop.h"
 #include "model/binding/watchdog.h"
-#include "wire/notices.h"
-#include "wire/requests.h"
 #include "state/records.h"
 #include "wire/fields.h"
+#include "wire/notices.h"
+#include "wire/requests.h"
 
 namespace bulkhead::model {
 

@@ -1,11 +1,11 @@
 #include "model/binding/watchdog.h"
 
 #include <algorithm>
-#include <optional>
-#include <vector>
-#include <map>
-#include <utility>
 #include <iterator>
+#include <map>
+#include <optional>
+#include <utility>
+#include <vector>
 
 #include "os/doorbell.h"
 #include "settings/settings.h"

@@ -7,10 +7,10 @@
 #include "model/objects/object.h"
 #include "report/trace.h"
 #include "settings/settings.h"
-#include "supervisor/connection_source.h"
 #include "state/fields.h"
-#include "wire/notices.h"
 #include "supervisor/connection.h"
+#include "supervisor/connection_source.h"
+#include "wire/notices.h"
 #include "wire/requests.h"
 
 namespace bulkhead::model {

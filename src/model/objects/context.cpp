@@ -1,17 +1,17 @@
 #include "model/objects/context.h"
-#include <memory>
-#include <utility>
 #include <algorithm>
+#include <memory>
 #include <string>
+#include <utility>
 
 #include "model/base/callbacks.h"
-#include "model/objects/compartment.h"
-#include "state/fields.h"
-#include "model/objects/object.h"
-#include "model/objects/device.h"
 #include "model/base/handle.h"
-#include "model/objects/queue.h"
 #include "model/base/ref.h"
+#include "model/objects/compartment.h"
+#include "model/objects/device.h"
+#include "model/objects/object.h"
+#include "model/objects/queue.h"
+#include "state/fields.h"
 
 namespace bulkhead::model {
 

@@ -1,17 +1,17 @@
 #pragma once
 
-#include "model/base/handle.h"
 #include <functional>
-#include <string>
-#include <memory>
-#include <vector>
-#include "model/base/ref.h"
-#include <utility>
 #include <map>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+#include "model/base/handle.h"
+#include "model/base/ref.h"
 #include "model/objects/compartment.h"
-#include "model/objects/object.h"
 #include "model/objects/device.h"
 #include "model/objects/memory.h"
+#include "model/objects/object.h"
 #include "model/objects/queue.h"
 #include "model/objects/svm.h"
 #include "state/fields.h"

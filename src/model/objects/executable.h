@@ -2,16 +2,16 @@
 
 #include <cstdint>
 #include <map>
-#include <vector>
 #include <string>
+#include <vector>
 
 #include "model/base/ref.h"
 #include "model/objects/object.h"
+#include "state/launch.h"
 #include "state/recipe.h"
 #include "wire/fields.h"
-#include "wire/requests.h"
 #include "wire/notices.h"
-#include "state/launch.h"
+#include "wire/requests.h"
 
 namespace bulkhead::model {
 

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <cstring>
 #include <optional>
-#include <utility>
 #include <string>
+#include <utility>
 
 #include "drivers/profile.h"
 #include "drivers/traits.h"
@@ -14,16 +14,16 @@
 #include "model/base/ref.h"
 #include "model/objects/context.h"
 #include "model/objects/context_lock.h"
-#include "model/objects/program.h"
-#include "model/objects/executable.h"
-#include "model/objects/object.h"
-#include "model/objects/memory.h"
-#include "model/objects/queue.h"
 #include "model/objects/device.h"
+#include "model/objects/executable.h"
+#include "model/objects/memory.h"
+#include "model/objects/object.h"
+#include "model/objects/program.h"
+#include "model/objects/queue.h"
 #include "model/objects/sampler.h"
+#include "state/fields.h"
 #include "state/launch.h"
 #include "state/recipe.h"
-#include "state/fields.h"
 #include "wire/hash.h"
 #include "wire/notices.h"
 #include "wire/requests.h"

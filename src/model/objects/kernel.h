@@ -1,20 +1,20 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+#include <vector>
+#include "model/base/handle.h"
 #include "model/base/ref.h"
 #include "model/objects/executable.h"
-#include <vector>
-#include <cstdint>
-#include "model/base/handle.h"
-#include <cstddef>
-#include <utility>
 #include "model/objects/memory.h"
 #include "model/objects/object.h"
 #include "model/objects/program.h"
 #include "model/objects/queue.h"
-#include "state/launch.h"
 #include "state/fields.h"
-#include "wire/requests.h"
+#include "state/launch.h"
 #include "wire/notices.h"
+#include "wire/requests.h"
 
 namespace bulkhead::model {
 

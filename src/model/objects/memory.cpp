@@ -4,28 +4,28 @@
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
+#include <optional>
 #include <stdexcept>
+#include <string>
 #include <utility>
 #include <variant>
-#include <optional>
 #include <vector>
-#include <string>
 
 #include "drivers/traits.h"
-#include "model/objects/compartment.h"
+#include "model/base/byte_ranges.h"
 #include "model/base/ref.h"
 #include "model/base/transfer_box.h"
-#include "model/base/byte_ranges.h"
+#include "model/objects/compartment.h"
 #include "model/objects/context.h"
+#include "os/forked_view.h"
+#include "os/mapping.h"
+#include "state/fields.h"
+#include "state/records.h"
+#include "supervisor/connection.h"
 #include "supervisor/shared_memory.h"
 #include "supervisor/staging.h"
-#include "supervisor/connection.h"
-#include "os/mapping.h"
-#include "state/records.h"
 #include "wire/operations.h"
-#include "state/fields.h"
 #include "wire/requests.h"
-#include "os/forked_view.h"
 
 namespace bulkhead::model {
 namespace {

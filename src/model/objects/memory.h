@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <optional>
-#include <memory>
-#include <vector>
 #include <cstdint>
 #include <functional>
-#include <utility>
+#include <memory>
+#include <optional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "model/base/byte_ranges.h"
 #include "model/base/handle.h"
@@ -17,10 +17,10 @@
 #include "model/objects/object.h"
 #include "model/replay/step.h"
 #include "os/forked_view.h"
+#include "state/blob.h"
+#include "state/context.h"
 #include "state/fields.h"
 #include "state/records.h"
-#include "state/context.h"
-#include "state/blob.h"
 #include "supervisor/connection.h"
 #include "supervisor/staging.h"
 

@@ -7,9 +7,9 @@
 #include "model/objects/context.h"
 #include "report/host_stack.h"
 #include "settings/settings.h"
+#include "state/records.h"
 #include "supervisor/staging.h"
 #include "wire/notices.h"
-#include "state/records.h"
 #include "wire/requests.h"
 
 namespace bulkhead::model {

@@ -3,10 +3,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <list>
-#include <string>
 #include <memory>
-#include <utility>
 #include <optional>
+#include <string>
+#include <utility>
 
 #include "model/base/handle.h"
 #include "model/base/ref.h"

@@ -2,21 +2,21 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <vector>
-#include <utility>
 #include <memory>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "model/base/handle.h"
 #include "model/base/ref.h"
 #include "model/binding/pending_calls.h"
 #include "model/objects/compartment.h"
-#include "state/recipe.h"
-#include "state/fields.h"
-#include "model/objects/executable.h"
 #include "model/objects/device.h"
-#include "wire/requests.h"
+#include "model/objects/executable.h"
+#include "state/fields.h"
+#include "state/recipe.h"
 #include "wire/notices.h"
+#include "wire/requests.h"
 
 namespace bulkhead::model {
 namespace {

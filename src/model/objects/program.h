@@ -1,17 +1,17 @@
 #pragma once
 
-#include "model/base/handle.h"
-#include <utility>
-#include <vector>
-#include "model/base/ref.h"
 #include <cstddef>
-#include <string>
 #include <map>
 #include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+#include "model/base/handle.h"
+#include "model/base/ref.h"
 #include "model/objects/executable.h"
 #include "model/objects/object.h"
-#include "state/recipe.h"
 #include "state/fields.h"
+#include "state/recipe.h"
 
 namespace bulkhead::model {
 

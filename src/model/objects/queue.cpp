@@ -1,16 +1,16 @@
 #include "model/objects/queue.h"
-#include <utility>
-#include <string>
 #include <cstdint>
+#include <string>
+#include <utility>
 
-#include "model/objects/compartment.h"
 #include "model/base/ref.h"
+#include "model/objects/compartment.h"
 #include "model/objects/context.h"
 #include "model/objects/object.h"
+#include "report/trace.h"
 #include "state/records.h"
 #include "supervisor/connection.h"
 #include "wire/requests.h"
-#include "report/trace.h"
 
 namespace bulkhead::model {
 

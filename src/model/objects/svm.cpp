@@ -1,22 +1,22 @@
 #include "model/objects/svm.h"
-#include <cstddef>
 #include <algorithm>
-#include <cstdint>
-#include <utility>
-#include <optional>
-#include <memory>
 #include <array>
+#include <cstddef>
+#include <cstdint>
 #include <iterator>
+#include <memory>
+#include <optional>
+#include <utility>
 
 #include "model/base/handle.h"
 #include "model/objects/compartment.h"
+#include "model/objects/memory.h"
+#include "os/mapping.h"
+#include "state/fields.h"
+#include "supervisor/connection.h"
 #include "supervisor/staging.h"
 #include "wire/notices.h"
-#include "supervisor/connection.h"
-#include "state/fields.h"
 #include "wire/requests.h"
-#include "os/mapping.h"
-#include "model/objects/memory.h"
 
 namespace bulkhead::model {
 

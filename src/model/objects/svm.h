@@ -3,13 +3,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
-#include <vector>
 #include <memory>
+#include <vector>
 
 #include "model/objects/memory.h"
 #include "model/objects/object.h"
-#include "state/fields.h"
 #include "os/mapping.h"
+#include "state/fields.h"
 
 namespace bulkhead::model {
 

@@ -17,8 +17,8 @@
 #include "state/records.h"
 #include "supervisor/connection.h"
 #include "supervisor/staging.h"
-#include "wire/operations.h"
 #include "wire/fields.h"
+#include "wire/operations.h"
 
 namespace bulkhead::model {
 

@@ -9,8 +9,8 @@
 #include "model/base/transfer_box.h"
 #include "state/blob.h"
 #include "state/context.h"
-#include "state/records.h"
 #include "state/fields.h"
+#include "state/records.h"
 #include "wire/operations.h"
 
 namespace bulkhead::model {

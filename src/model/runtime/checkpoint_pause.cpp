@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <chrono>
-#include "os/doorbell.h"
 #include "model/runtime/recovery_policy.h"
+#include "os/doorbell.h"
 
 namespace bulkhead::model {
 namespace {

@@ -1,21 +1,21 @@
 #include "model/runtime/leaks.h"
 
 #include <algorithm>
+#include <atomic>
+#include <chrono>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <mutex>
-#include <chrono>
-#include <map>
 #include <new>
-#include <atomic>
 #include <set>
 #include <string>
 #include <thread>
-#include <vector>
 #include <utility>
+#include <vector>
 
-#include "model/objects/compartment.h"
 #include "model/base/handle.h"
+#include "model/objects/compartment.h"
 #include "model/objects/context.h"
 #include "model/objects/context_lock.h"
 #include "model/objects/object.h"

@@ -28,6 +28,8 @@ class RecoveryPolicy : public Recorder {
   // A launch that is still in flight wrote into a guard zone. Throws WorkerFailed.
   virtual void note_overflow(const wire::Overflowed& overflow) = 0;
 
+  // The same, for one whose checks have suppressed accesses.
+  virtual void note_bad_accesses(const wire::AccessesFailed& failed) = 0;
   // The driver has printed something, which the program's stdout may have had already.
   virtual void note_output(const wire::Printed& printed) = 0;
 

@@ -1,31 +1,31 @@
 #include "model/runtime/runtime.h"
 
-#include <optional>
+#include <algorithm>
+#include <chrono>
+#include <exception>
 #include <functional>
 #include <memory>
-#include <exception>
-#include <chrono>
-#include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "drivers/traits.h"
-#include "model/objects/compartment.h"
-#include "model/binding/event_loop.h"
 #include "model/base/ref.h"
+#include "model/binding/event_loop.h"
+#include "model/objects/compartment.h"
 #include "model/objects/context.h"
 #include "model/objects/context_lock.h"
 #include "model/objects/device.h"
-#include "report/report.h"
 #include "model/replay/step.h"
 #include "os/doorbell.h"
+#include "report/report.h"
 #include "settings/settings.h"
-#include "supervisor/connection.h"
 #include "state/fields.h"
+#include "supervisor/admission.h"
+#include "supervisor/connection.h"
 #include "supervisor/connection_source.h"
+#include "supervisor/fault.h"
 #include "wire/notices.h"
 #include "wire/requests.h"
-#include "supervisor/admission.h"
-#include "supervisor/fault.h"
 
 namespace bulkhead::model {
 
@@ -105,8 +105,10 @@ void Runtime::take_in(Connection& connection, Effort effort) try {
   connection.receive();
   for (const std::string& message : std::exchange(connection.driver_messages(), {}))
     context().notify(message);
-  // Reporting one overflow can bring in more, and each needs its launch to be still in flight.
-  while (!connection.overflows().empty()) {
+  // Reporting one finding can bring in more, and each needs its launch to be still in flight.
+  while (!connection.overflows().empty() || !connection.failed_accesses().empty()) {
+    for (const auto& failed : std::exchange(connection.failed_accesses(), {}))
+      policy_->note_bad_accesses(failed);
     for (const auto& overflow : std::exchange(connection.overflows(), {})) policy_->note_overflow(overflow);
   }
   scheduler_.dispatcher().take_in(connection);

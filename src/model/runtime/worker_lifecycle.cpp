@@ -1,18 +1,18 @@
 #include "model/runtime/worker_lifecycle.h"
 
-#include <string>
-#include <memory>
 #include <cstddef>
 #include <exception>
+#include <memory>
 #include <new>
+#include <string>
 #include <utility>
 
-#include "model/binding/binding.h"
 #include "model/base/handle.h"
+#include "model/binding/binding.h"
 #include "model/objects/context.h"
 #include "model/objects/executable.h"
-#include "model/objects/object.h"
 #include "model/objects/memory.h"
+#include "model/objects/object.h"
 #include "model/objects/snapshot.h"
 #include "model/replay/replayer.h"
 #include "model/replay/step.h"
@@ -20,14 +20,14 @@
 #include "model/runtime/live_contexts.h"
 #include "model/runtime/runtime.h"
 #include "os/invariant.h"
-#include "supervisor/connection.h"
-#include "supervisor/connection_source.h"
-#include "supervisor/fault.h"
-#include "supervisor/admission.h"
+#include "report/report.h"
 #include "report/trace.h"
 #include "state/context.h"
 #include "state/fields.h"
-#include "report/report.h"
+#include "supervisor/admission.h"
+#include "supervisor/connection.h"
+#include "supervisor/connection_source.h"
+#include "supervisor/fault.h"
 
 namespace bulkhead::model {
 

@@ -5,8 +5,8 @@
 
 #include "model/binding/binding.h"
 #include "report/report.h"
-#include "supervisor/connection.h"
 #include "supervisor/admission.h"
+#include "supervisor/connection.h"
 #include "supervisor/connection_source.h"
 
 namespace bulkhead::model {

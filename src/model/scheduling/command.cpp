@@ -1,16 +1,16 @@
 #include "model/scheduling/command.h"
-#include <utility>
-#include <optional>
-#include <variant>
 #include <new>
+#include <optional>
+#include <utility>
+#include <variant>
 
-#include "model/objects/kernel.h"
 #include "model/base/byte_ranges.h"
 #include "model/base/free_list.h"
+#include "model/objects/kernel.h"
 #include "model/replay/step.h"
 #include "model/scheduling/scheduler.h"
-#include "wire/operations.h"
 #include "state/launch.h"
+#include "wire/operations.h"
 
 namespace bulkhead::model {
 

@@ -1,17 +1,17 @@
 #pragma once
 
-#include <cstdint>
 #include <cstddef>
+#include <cstdint>
 #include <deque>
 #include <functional>
 #include <list>
 #include <map>
 #include <memory>
-#include <vector>
-#include <optional>
-#include "model/base/byte_ranges.h"
-#include <utility>
 #include <new>
+#include <optional>
+#include <utility>
+#include <vector>
+#include "model/base/byte_ranges.h"
 #include "model/base/free_list.h"
 #include "model/base/ref.h"
 #include "model/objects/executable.h"

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <iterator>
-#include "model/scheduling/command.h"
-#include "model/objects/queue.h"
-#include "state/fields.h"
 #include <list>
-#include "model/base/ref.h"
 #include <vector>
+#include "model/base/ref.h"
+#include "model/objects/queue.h"
+#include "model/scheduling/command.h"
 #include "model/scheduling/event.h"
+#include "state/fields.h"
 #include "wire/fields.h"
 
 namespace bulkhead::model {

@@ -7,8 +7,8 @@
 
 #include "model/objects/queue.h"
 #include "model/scheduling/command.h"
-#include "state/fields.h"
 #include "model/scheduling/event.h"
+#include "state/fields.h"
 #include "wire/fields.h"
 
 namespace bulkhead::model {

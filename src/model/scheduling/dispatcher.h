@@ -8,14 +8,14 @@
 #include "model/objects/compartment.h"
 #include "model/scheduling/command.h"
 #include "model/scheduling/command_graph.h"
-#include "model/scheduling/event.h"
 #include "model/scheduling/command_state.h"
+#include "model/scheduling/event.h"
 #include "model/scheduling/host_hazards.h"
 #include "model/scheduling/recorder.h"
 #include "model/scheduling/run_queue.h"
 #include "supervisor/connection.h"
-#include "wire/operations.h"
 #include "wire/notices.h"
+#include "wire/operations.h"
 
 namespace bulkhead::model {
 

@@ -1,6 +1,6 @@
 #include "model/scheduling/event.h"
-#include <memory>
 #include <exception>
+#include <memory>
 #include <utility>
 
 #include "model/base/callbacks.h"

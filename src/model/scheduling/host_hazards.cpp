@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <string_view>
 #include "model/scheduling/command.h"
 #include "model/scheduling/transfer.h"
-#include <string_view>
 
 namespace bulkhead::model {
 

@@ -2,25 +2,25 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <optional>
 #include <cstdint>
+#include <optional>
 #include <utility>
 #include <vector>
 
 #include "drivers/profile.h"
 #include "drivers/traits.h"
-#include "model/scheduling/command.h"
+#include "model/base/handle.h"
 #include "model/base/ref.h"
+#include "model/binding/event_loop.h"
 #include "model/objects/memory.h"
 #include "model/objects/queue.h"
-#include "model/base/handle.h"
-#include "wire/requests.h"
-#include "state/launch.h"
-#include "state/fields.h"
-#include "model/scheduling/transfer.h"
-#include "model/binding/event_loop.h"
-#include "supervisor/connection.h"
+#include "model/scheduling/command.h"
 #include "model/scheduling/event.h"
+#include "model/scheduling/transfer.h"
+#include "state/fields.h"
+#include "state/launch.h"
+#include "supervisor/connection.h"
+#include "wire/requests.h"
 
 namespace bulkhead::model {
 namespace {

@@ -6,15 +6,15 @@
 #include <vector>
 
 #include "model/base/free_list.h"
-#include "model/objects/compartment.h"
-#include "model/binding/event_loop.h"
 #include "model/base/ref.h"
-#include "model/scheduling/command.h"
+#include "model/binding/event_loop.h"
+#include "model/objects/compartment.h"
 #include "model/objects/queue.h"
+#include "model/scheduling/command.h"
 #include "model/scheduling/command_graph.h"
 #include "model/scheduling/dispatcher.h"
-#include "model/scheduling/recorder.h"
 #include "model/scheduling/event.h"
+#include "model/scheduling/recorder.h"
 
 namespace bulkhead::model {
 

@@ -2,30 +2,30 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstddef>
 #include <chrono>
-#include <ratio>
-#include <utility>
-#include <string_view>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <ratio>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "drivers/profile.h"
 #include "drivers/traits.h"
-#include "model/base/transfer_box.h"
-#include "model/objects/memory.h"
-#include "model/scheduling/recorder.h"
-#include "os/doorbell.h"
 #include "model/base/byte_ranges.h"
 #include "model/base/digest.h"
+#include "model/base/transfer_box.h"
+#include "model/objects/memory.h"
 #include "model/replay/step.h"
+#include "model/scheduling/recorder.h"
+#include "os/doorbell.h"
 #include "os/parallel_copy.h"
 #include "state/blob.h"
+#include "state/fields.h"
 #include "supervisor/connection.h"
 #include "supervisor/staging.h"
-#include "state/fields.h"
 #include "wire/hash.h"
 #include "wire/operations.h"
 

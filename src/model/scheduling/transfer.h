@@ -1,25 +1,25 @@
 #pragma once
 
-#include <cstdint>
 #include <cstddef>
-#include <utility>
-#include <string_view>
+#include <cstdint>
+#include <list>
 #include <memory>
 #include <optional>
-#include <list>
+#include <string_view>
+#include <utility>
 #include "drivers/profile.h"
-#include "model/base/transfer_box.h"
-#include "model/base/ref.h"
 #include "model/base/digest.h"
+#include "model/base/ref.h"
+#include "model/base/transfer_box.h"
 #include "model/objects/memory.h"
 #include "model/replay/step.h"
 #include "model/scheduling/recorder.h"
-#include "wire/operations.h"
-#include "supervisor/connection.h"
+#include "os/doorbell.h"
 #include "state/blob.h"
 #include "state/fields.h"
+#include "supervisor/connection.h"
 #include "supervisor/staging.h"
-#include "os/doorbell.h"
+#include "wire/operations.h"
 
 namespace bulkhead::model {
 

@@ -1,0 +1,47 @@
+#include "diagnosis/memory_needs.h"
+
+#include <fmt/format.h>
+
+#include <variant>
+
+#include "capsule/headers.h"
+#include "checks/front_end.h"
+#include "checks/hints.h"
+#include "diagnosis/files.h"
+#include "settings/settings.h"
+
+namespace bulkhead::diagnosis {
+
+MemoryNeeds memory_needs_of(const Tools& tools, const capsule::Capsule& capsule, std::uint64_t local_limit,
+                            Clock::time_point deadline) {
+  const capsule::Launch& launch = capsule.launch.value();
+  const ScratchFolder folder;
+  unpack_headers(capsule.program, folder.path());
+  checks::Job job{.can_ask = false, .wanted = checks::Wanted::kKernels};
+  for (const capsule::Unit& unit : capsule.program.units) {
+    if (unit.form == capsule::Form::kSource)
+      job.units.push_back(
+          {.source = unit.code, .options = capsule::options_with_headers(unit), .directory = folder.path()});
+  }
+  const checks::Analysis analysis =
+      checks::run_front_end(tools.runner.parent_path(), job, deadline - Clock::now());
+  const checks::Kernel kernel =
+      analysis.kernel(launch.kernel) != nullptr ? *analysis.kernel(launch.kernel) : checks::Kernel();
+  std::uint64_t local_bytes = kernel.local_bytes;
+  for (const capsule::Argument& argument : launch.arguments) {
+    if (const auto* local = std::get_if<capsule::LocalMemory>(&argument)) local_bytes += local->size;
+  }
+  MemoryNeeds needs{.doubt =
+                        checks::private_memory_hint(kernel.private_bytes, {launch.global, launch.local})};
+  if (kernel.private_bytes >= checks::kMostPrivateBytes) {
+    needs.excess =
+        fmt::format("each work-item has {} of private variables, which is more than a device has room for",
+                    settings::size_text(kernel.private_bytes));
+  } else if (local_limit != 0 && local_bytes > local_limit) {
+    needs.excess = fmt::format("a work-group needs {} of local memory, and the device has {}",
+                               settings::size_text(local_bytes), settings::size_text(local_limit));
+  }
+  return needs;
+}
+
+}  // namespace bulkhead::diagnosis

@@ -1,0 +1,29 @@
+#include "recovery/scratch_replay.h"
+
+#include <optional>
+#include <stdexcept>
+#include <string>
+
+#include "recovery/replay.h"
+
+namespace bulkhead::recovery {
+
+std::shared_ptr<supervisor::Connection> replay_beside(model::Runtime& runtime, const Journal& journal) {
+  if (const std::string obstacle = journal.obstacle(); !obstacle.empty()) {
+    throw std::runtime_error(journal.advice().empty() ? obstacle : obstacle + "; " + journal.advice());
+  }
+  std::shared_ptr<supervisor::Connection> connection = runtime.lifecycle().acquire(supervisor::Need::kReplay);
+  connection->redirect_output([](const wire::Printed& /*repeated*/) {});
+  Replay(journal.history(), *connection).approximately();
+  connection->clear_findings();
+  return connection;
+}
+
+void play_until(const model::Command& command, model::Runtime& runtime, model::Replayer& replayer) {
+  for (const model::Command* earlier : runtime.scheduler().graph().in_flight()) {
+    if (earlier == &command) return;
+    if (const std::optional<model::Step> step = earlier->as_step()) replayer.play(*step);
+  }
+}
+
+}  // namespace bulkhead::recovery
