@@ -38,9 +38,10 @@ enum class Wanted : std::uint8_t { kFiles, kKernels, kChecks };
 struct Job {
   std::vector<Unit> units;  // Several are linked.
   std::uint32_t address_bits = 64;
+  bool joins_after_barriers = false;  // For drivers::kMishandlesBranchesAfterBarriers.
   bool can_ask = true;  // If not, a macro that the job does not answer is taken to be undefined.
   Wanted wanted = Wanted::kChecks;
-  BULKHEAD_FIELDS(units, address_bits, can_ask, wanted)
+  BULKHEAD_FIELDS(units, address_bits, joins_after_barriers, can_ask, wanted)
 };
 
 // A place in the source that accesses memory.

@@ -26,6 +26,9 @@ constexpr Trait kPinsMappedHostPointers{
 constexpr Trait kCompilesEveryKernelForBinary{
     kPocl,
     "PoCL 3.1 compiles a kernel at its first launch, but all of them when asked for the binary's size"};
+constexpr Trait kMishandlesBranchesAfterBarriers{
+    kPocl,
+    "PoCL 3.1 miscompiles a conditional block with a barrier if several branches lead from it to the exit"};
 constexpr Trait kDefaultsToNewestLanguage{
     kPocl | kNvidia, "PoCL 3.1 and NVIDIA 580: __OPENCL_C_VERSION__ is 300 with no -cl-std"};
 constexpr Trait kAllowsUnlistedVariablesInOpenCl3{
@@ -34,6 +37,7 @@ constexpr Trait kRunsKernelsInsideEnqueue{kSingleThreadedPocl,
                                           "PoCL's basic device has no thread of its own"};
 constexpr Trait kTakesSmallWritesAtOnce{
     kNvidia, "NVIDIA 580: a non-blocking write of up to 64 KiB has read its source when the call returns"};
+
 constexpr Trait kMishandlesSubBuffers{kCpu, "PoCL 3.1's sub-buffers fail in images and rectangular copies"};
 constexpr Trait kGivesMemoryToFirstObjectUsed{kAccelerator,
                                               "NVIDIA 580: if a sub-buffer is used before its parent, "

@@ -112,7 +112,15 @@ void BodyWriter::collect(const clang::Stmt* statement, Edits& edits) {
     return edits.replace(scope_.unit.extent_of(statement->getSourceRange()), std::move(*replacement));
   const llvm::SaveAndRestore in_sizeof(
       is_evaluated_, is_evaluated_ && !llvm::isa<clang::UnaryExprOrTypeTraitExpr>(statement));
-  for (const clang::Stmt* child : statement->children()) collect(child, edits);
+  // A statement expression's block must keep its last statement.
+  const auto* value = llvm::dyn_cast<clang::StmtExpr>(statement);
+  for (const clang::Stmt* child : value != nullptr ? value->getSubStmt()->children() : statement->children())
+    collect(child, edits);
+  // The checks' branches meet at a statement that no compiler can remove.
+  if (const auto* block = llvm::dyn_cast<clang::CompoundStmt>(statement);
+      block != nullptr && scope_.tables.needs().joins_after_barriers &&
+      scope_.provenance.reaches_barrier(*block))
+    edits.insert(scope_.unit.offset_of(block->getRBracLoc()), "__asm__ volatile(\"\"); ");
 }
 
 void BodyWriter::collect_declarations(const clang::DeclStmt& declarations, Edits& edits) {

@@ -28,9 +28,11 @@ namespace {
 // Generated code nests deeply.
 constexpr std::optional<unsigned> kStackBytes = 512U << 20;
 
-void write_checks(const std::list<ParsedUnit>& units, const Survey& survey, checks::Analysis& analysis) {
+void write_checks(const checks::Job& job, const std::list<ParsedUnit>& units, const Survey& survey,
+                  checks::Analysis& analysis) {
   Tables tables(analysis);
   tables.needs().has_global_variables = survey.has_global_variables();
+  tables.needs().joins_after_barriers = job.joins_after_barriers;
   std::vector<std::string> sources;
   std::uint64_t hash = 0;
   for (const ParsedUnit& unit : units) {
@@ -65,7 +67,7 @@ void analyse(const checks::Job& job, checks::Analysis& analysis) {
   const Survey survey(units);
   analysis.has_variables = survey.has_changeable_variables();
   analysis.kernels = survey.kernels();
-  if (job.wanted == checks::Wanted::kChecks) write_checks(units, survey, analysis);
+  if (job.wanted == checks::Wanted::kChecks) write_checks(job, units, survey, analysis);
 }
 
 bool serve() {

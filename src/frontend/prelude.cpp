@@ -10,6 +10,9 @@ namespace {
 using checks::FaultLog;
 
 // A float's bits order magnitudes of any size in 31 bits, for an atomic that every device has.
+//
+// PoCL inlines every function that asks for a work-item's id, and may then put barriers in its loops. So
+// __bh_record, which has a loop, is told the ids.
 constexpr const char* kPrelude = R"(
 typedef struct {{
   __global uint* log;
@@ -23,7 +26,8 @@ typedef struct {{
   uint returned_object;
 }} __bh_context;
 
-__attribute__((noinline)) void __bh_note_{unit}(__global uint* log, uint launch, uint key, uint object, ulong offset, ulong past, ulong size, int is_misaligned) {{
+__attribute__((noinline)) void __bh_record_{unit}(__global uint* log, uint launch, uint key, uint object, ulong offset,
+    ulong past, ulong size, int is_misaligned, ulong x, ulong y, ulong z, ulong group_x, ulong group_y, ulong group_z) {{
   uint rank = (long)offset < 0 ? as_uint((float)(0 - offset)) : ~as_uint((float)past);
   uint reach = 64 - clz((long)offset < 0 ? 0 - offset : past);
   uint slot = key * 2654435761u >> 16;
@@ -44,17 +48,22 @@ __attribute__((noinline)) void __bh_note_{unit}(__global uint* log, uint launch,
       __global ulong* record = (__global ulong*)(log + {records_at}) + index * {record_words};
       *record++ = key, *record++ = rank, *record++ = reach, *record++ = launch;
       *record++ = object, *record++ = offset, *record++ = size, *record++ = is_misaligned;
-      *record++ = get_global_id(0), *record++ = get_global_id(1), *record++ = get_global_id(2);
-      *record++ = get_group_id(0), *record++ = get_group_id(1), *record++ = get_group_id(2);
+      *record++ = x, *record++ = y, *record++ = z, *record++ = group_x, *record++ = group_y, *record++ = group_z;
     }}
     return;
   }}
 }}
 
+__attribute__((noinline)) void __bh_note_{unit}(__global uint* log, uint launch, uint key, uint object, ulong offset,
+    ulong width, ulong size, int is_misaligned) {{
+  __bh_record_{unit}(log, launch, key, object, offset, offset + width > size ? offset + width - size : offset, size, is_misaligned,
+      get_global_id(0), get_global_id(1), get_global_id(2), get_group_id(0), get_group_id(1), get_group_id(2));
+}}
+
 #define __bh_likely(x) __builtin_expect(!!(x), 1)
 #define __bh_fits(offset, width, size) ((ulong)(offset) < ((size) > (width) - 1 ? (size) - ((width) - 1) : 0))
 #define __bh_bad(site, object, offset, width, size, is_misaligned) \
-  (__bh_note_{unit}(__bh->log, __bh->launch, {first_key}u + site, object, offset, (offset) + (width) > (size) ? (offset) + (width) - (size) : (offset), size, is_misaligned), 0)
+  (__bh_note_{unit}(__bh->log, __bh->launch, {first_key}u + site, object, offset, width, size, is_misaligned), 0)
 
 __attribute__((noinline)) int __bh_in_svm_{unit}(__global uint* log, ulong address, ulong width) {{
   for (__global ulong* range = (__global ulong*)(log + {svm_at}); range[1] != 0; range += 2) {{

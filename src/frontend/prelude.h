@@ -16,6 +16,7 @@ struct PreludeNeeds {
   bool tests_all_local = false;
   // Such a pointer may then lead into a program-scope variable, so in global memory only null is found.
   bool has_global_variables = false;
+  bool joins_after_barriers = false;
 };
 
 // Defines, for the unit with that number:

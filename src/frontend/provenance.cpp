@@ -49,6 +49,23 @@ bool Provenance::is_own(const clang::FunctionDecl* function) const {
          own_functions_.contains(function->getNameAsString());
 }
 
+bool Provenance::reaches_barrier(const clang::Stmt& code) const {
+  const auto [known, is_new] = bodies_with_barriers_.try_emplace(&code, false);
+  if (!is_new) return known->second;
+  bool reaches = false;
+  walk(&code, [&](const clang::Stmt& statement) {
+    const auto* call = llvm::dyn_cast<clang::CallExpr>(&statement);
+    if (call == nullptr || reaches) return;
+    if (!is_own(call->getDirectCallee())) {
+      reaches = callee_name(*call).ends_with("barrier");
+    } else {
+      const clang::Stmt* body = call->getDirectCallee()->getBody();
+      reaches = body == nullptr || reaches_barrier(*body);
+    }
+  });
+  return bodies_with_barriers_[&code] = reaches;
+}
+
 bool Provenance::is_tracked(const clang::VarDecl* variable) const {
   return variable != nullptr && variable->getType()->isPointerType() && is_private(*variable) &&
          !is_address_taken(variable);

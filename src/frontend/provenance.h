@@ -47,6 +47,8 @@ class Provenance {
 
   // Whether the program defines it, so that it takes hidden arguments.
   bool is_own(const clang::FunctionDecl* function) const;
+  // Whether it has a barrier, or calls a function that may.
+  bool reaches_barrier(const clang::Stmt& code) const;
   bool is_address_taken(const clang::VarDecl* variable) const { return address_taken_.contains(variable); }
   // A private pointer that only its own name can change. Hidden variables beside it hold its bounds.
   bool is_tracked(const clang::VarDecl* variable) const;
@@ -71,6 +73,7 @@ class Provenance {
   const std::set<std::string>& own_functions_;
 
   std::unordered_set<const clang::VarDecl*> address_taken_;
+  mutable std::unordered_map<const clang::Stmt*, bool> bodies_with_barriers_;
   std::vector<Flow> flows_;
   std::unordered_map<const clang::Decl*, Doubts> doubts_;
 };

@@ -11,6 +11,7 @@
 #include "cache/hash.h"
 #include "cache/store.h"
 #include "checks/front_end.h"
+#include "drivers/traits.h"
 #include "settings/settings.h"
 #include "wire/archives.h"
 #include "worker/binary_sources.h"
@@ -75,6 +76,7 @@ checks::Analysis SourceAnalyser::run(const std::vector<Compilation>& compilation
       return {.error = "its context has devices of different kinds"};
   }
   checks::Job job{.address_bits = wire::from_bytes<cl_uint>(info(context_.device(0), CL_DEVICE_ADDRESS_BITS)),
+                  .joins_after_barriers = context_.profile().has(drivers::kMishandlesBranchesAfterBarriers),
                   .wanted = wanted};
   for (const auto& [recipe, step] : compilations) {
     job.units.push_back(

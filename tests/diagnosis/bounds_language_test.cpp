@@ -103,6 +103,9 @@ const std::vector<std::string> kGoodBodies{
     "event_t e = async_work_group_copy(tile, in + 12, 4, 0); wait_group_events(1, &e); out[g] = tile[3 - l];",
     "tile[l] = g; barrier(CLK_LOCAL_MEM_FENCE); for (int i = 0; i < 4; ++i) { out[g] += tile[i]; "
     "barrier(CLK_LOCAL_MEM_FENCE); }",
+    "if (get_group_id(0) < one) { tile[l] = g; barrier(CLK_LOCAL_MEM_FENCE); if (l == 0) { out[g] = tile[1]; "
+    "if (in[1] > 0) { "
+    "out[1] = tile[2]; out[2] = 3; out[3] = 4; } else { out[1] = 0; out[3] = 0; out[2] = 0; } } }",
     "for (int i = -2; i <= 20; ++i) if (i >= 0 && i < 16) out[g] += in[i]; else continue;",
     "if (one) for (int i = 0; i < 16; i += 4) out[g] += vload4(0, in + i).w; else out[g] = 0;",
     "int i; _Pragma(\"unroll 2\") for (i = 0; i < 16; i++) { if (in[i] == 9) break; } out[g] = i;",
