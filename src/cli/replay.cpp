@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include <utility>
 #include "capsule/capsule.h"
 #include "capsule/omission.h"
 #include "cli/capsules.h"
@@ -43,10 +44,13 @@ int replay_capsule(const Arguments& arguments) {
   if (arguments.settings.build_timeout) limits.build = *arguments.settings.build_timeout;
   // Checks keep a fix from passing when it only turns a crash into a silent overrun.
   const bool is_checked = arguments.has("--source") || capsule.reason == capsule::Reason::kOverflow;
-  const diagnosis::Trial trial =
-      diagnosis::PreparedCapsule(tools, capsule)
-          .run_on_device({device, is_checked ? diagnosis::Checks::kBounds : diagnosis::Checks::kNone, true},
-                         limits);
+  const diagnosis::PreparedCapsule prepared(tools, capsule);
+  diagnosis::Trial trial = prepared.run_on_device(
+      {device, is_checked ? diagnosis::Checks::kGuardZones : diagnosis::Checks::kNone, true}, limits);
+  if (is_checked && trial.result == diagnosis::Result::kRan && capsule.launch) {
+    diagnosis::Trial checked = prepared.run_on_device({device, diagnosis::Checks::kBounds}, limits);
+    if (!checked.findings.empty()) trial = std::move(checked);
+  }
 
   const bool passed = trial.result == diagnosis::Result::kRan;
   std::string text = report::escaped(fmt::format("{} on {}: {}", passed ? "passed" : "failed",

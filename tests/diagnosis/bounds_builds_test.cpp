@@ -134,7 +134,7 @@ PROGRAM(asks_about_its_kernel) {
             << cl::set_argument(kernel, 4, 0)
             << cl::info<std::string>(clGetProgramInfo, program, CL_PROGRAM_KERNEL_NAMES)
             << cl::info<std::string>(clGetProgramInfo, program, CL_PROGRAM_SOURCE)
-            << cl::build_log(program, rig.device) << cl::launch(rig.queue, kernel, 1);
+            << count_of("__bh", cl::build_log(program, rig.device)) << cl::launch(rig.queue, kernel, 1);
 }
 
 TEST_F(BoundsBuilds, NoQueryShowsTheChecks) {

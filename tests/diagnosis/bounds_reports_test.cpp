@@ -43,7 +43,7 @@ TEST_F(BoundsReports, HaveThePlaceTheAccessAndAHintOnce) {
   for (const auto& [key, value] : expected) EXPECT_EQ(report[key], value) << key;
   EXPECT_THAT(report["source"], HasSubstr("*= by.x;"));
   EXPECT_THAT(report["hint"], HasSubstr("if (get_global_id(0) < n)"));
-  EXPECT_THAT(report["stack/0/function"], Not(IsEmpty()));
+  EXPECT_THAT(report["stack/0/function"] + report["stack/0/module"], Not(IsEmpty()));
   EXPECT_TRUE(exited_with(1, run(bulkhead_command({"replay", report["capsule"]}))));
 }
 

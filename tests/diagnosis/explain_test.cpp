@@ -30,12 +30,12 @@ TEST_F(Explain, ShowsTheLineInPlace) {
           HasSubstr("kernel-bug: in kernel 'fill', work-item 100 writes index 100 of 'out', which holds 100"),
           HasSubstr(">    2 |  out[get_global_id(0)] = n;"), HasSubstr("if (get_global_id(0) < n)"),
           Not(HasSubstr("\x1b"))));
-  EXPECT_THAT(outcome.err, HasSubstr("of 2m] checking bounds"));
+  EXPECT_THAT(outcome.err, HasSubstr("of 2m] checking every access"));
   EXPECT_THAT(reports(), IsEmpty());
   EXPECT_TRUE(std::filesystem::is_empty(path("tmp")));
 }
 
-TEST_F(Explain, NamesTheRealLineOfAHeaderInALinkedProgram) {
+TEST_F(Explain, FollowsALineDirectiveInAHeaderOfALinkedProgram) {
   write_file(path("lib/put.h"), "#line 500 \"other.c\"\nvoid put(global int* to) {\n  to[9] = 1;\n}\n");
   capsule::Capsule capsule = capsule_of("-", "start", "1/1 buffer:16");
   capsule.program =
@@ -46,9 +46,40 @@ TEST_F(Explain, NamesTheRealLineOfAHeaderInALinkedProgram) {
                       "");
   std::filesystem::remove_all(path("lib"));
   const Report verdict = explain(capsule);
-  EXPECT_EQ(verdict["file"], "include/put.h") << verdict;
-  EXPECT_EQ(verdict["line"], "3");
+  EXPECT_EQ(verdict["file"], "other.c") << verdict;
+  EXPECT_EQ(verdict["line"], "501");
   EXPECT_EQ(verdict["source"], "  to[9] = 1;");
+}
+
+TEST_F(Explain, FollowsALineDirectiveForARaceToo) {
+  const Report verdict =
+      explain(capsule_of("#line 70 \"made.py\"\nkernel void k(global int* out) {\n*out = get_global_id(0); }",
+                         "k", "8/4 buffer:4"));
+  EXPECT_EQ(verdict["defect"] + ' ' + verdict["file"] + ':' + verdict["line"], "race made.py:71") << verdict;
+}
+
+TEST_F(Explain, FindsABugInTheMiddleOfAHugeLaunchAndNamesTheGivenFile) {
+  write_file(path("mine.cl"),
+             "\nkernel void k(global int* out) { if (get_global_id(0) == 33554433) out[0] = out[1]; }");
+  const Path file = save(capsule_of("kernel void k(global int* out) {}", "k", "67108864/64 buffer:4"));
+  const Report verdict =
+      Report::parse(run(bulkhead_command({"explain", "--json", "--source", "mine.cl", file})).out);
+  EXPECT_EQ(verdict["file"] + ':' + verdict["line"] + ' ' + verdict["work_item/0"], "mine.cl:2 33554433")
+      << verdict;
+}
+
+TEST_F(Explain, BlamesNoDriverForAKernelThatExhaustsItsMemory) {
+  REQUIRE_POCL();
+  const Report on_stack =
+      explain(capsule_of("kernel void k(global int* o) { int big[8000000]; for (int i = 0; i < 8000000; i += "
+                         "1000) big[i] = i; o[1] = big[o[0] * 1000]; }",
+                         "k", "1/1 buffer:8"));
+  EXPECT_EQ(on_stack["verdict"], "kernel-bug") << on_stack;
+  EXPECT_THAT(on_stack["hint"], HasSubstr("30.5 MiB of private variables"));
+  const Report in_group =
+      explain(capsule_of("kernel void k(global int* o, local int* t) { t[o[0]] = 1; o[1] = t[0]; }", "k",
+                         "1/1 buffer:8 local:1000000000"));
+  EXPECT_THAT(in_group["summary"], HasSubstr("of local memory, and the device has")) << in_group;
 }
 
 TEST_F(Explain, FindsABugAtTheEndOfAHugeLaunchFromAnotherMachine) {

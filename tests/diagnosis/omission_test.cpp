@@ -111,9 +111,9 @@ TEST_F(Omitting, NothingIsReplayedIfNothingIsKept) {
         program, {"--recover", "always", "--journal-budget", "8GiB", "--trace", mebibytes + ".json"})));
     return count_of("\"replay\"", read_file(path(mebibytes + ".json")));
   };
-  EXPECT_EQ(replays_with("1100"), 0U);
+  EXPECT_EQ(replays_with("1100"), 1U) << "that one is to find the line";
   EXPECT_THAT(only_report()["advice"], HasSubstr("at most 1 GiB"));
-  EXPECT_EQ(replays_with("1"), 1U);
+  EXPECT_EQ(replays_with("1"), 2U);
 }
 
 TEST_F(Omitting, ALaunchWithNoMemoryIsWholeWithNoJournal) {

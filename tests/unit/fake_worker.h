@@ -62,6 +62,7 @@ class FakeWorkers final : public supervisor::ConnectionSource {
   bool dismiss_idle(const std::string& /*library*/) override { return false; }
 
   FakeWorker& latest() const { return *started_.back(); }
+  FakeWorker& at(std::size_t index) const { return *started_.at(index); }
   std::size_t count() const { return started_.size(); }
 
  private:

@@ -20,18 +20,18 @@ TEST_F(FaultHandlerUnit, AKillFromOutsideBlamesNobody) {
   EXPECT_EQ(last_report().kernel, "");
 }
 
-TEST_F(FaultHandlerUnit, TheOnlyLaunchInFlightIsBlamedWithoutAReplay) {
+TEST_F(FaultHandlerUnit, TheOnlyLaunchInFlightIsBlamedWithoutRunningItUnchecked) {
   launch("crash");
   EXPECT_EQ(finish(), CL_OUT_OF_RESOURCES);
   EXPECT_EQ(last_report().kernel, "crash");
-  EXPECT_EQ(workers.count(), 1);
+  EXPECT_THAT(workers.latest().launches(), IsEmpty());
 }
 
 TEST_F(FaultHandlerUnit, AReplayFindsTheGuiltyAmongSeveral) {
   launch_together({"increment", "crash", "double"});
   EXPECT_EQ(finish(), CL_OUT_OF_RESOURCES);
   EXPECT_EQ(last_report().kernel, "crash");
-  EXPECT_THAT(workers.latest().launches(), ElementsAre("increment", "crash"));
+  EXPECT_THAT(workers.at(1).launches(), ElementsAre("increment", "crash"));
 }
 
 TEST_F(FaultHandlerUnit, AFaultThatDoesNotRepeatNamesCandidates) {
