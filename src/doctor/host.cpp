@@ -153,10 +153,10 @@ void check_oclgrind(Findings& findings) {
     const fs::path program = fs::path(folder) / "oclgrind";
     if (access(program.c_str(), X_OK) != 0) continue;
     return findings.push_back(
-        {"oclgrind", Status::kOk, program, "lets `bulkhead explain` find a fault's source line"});
+        {"oclgrind", Status::kOk, program, "lets `bulkhead explain` find races and barriers"});
   }
   findings.push_back({"oclgrind", Status::kWarning, "Oclgrind",
-                      "is not in PATH, so `bulkhead explain` cannot find a fault's source line",
+                      "is not in PATH, so `bulkhead explain` cannot find races and barriers",
                       "install the oclgrind package, here or wherever capsules are to be explained"});
 }
 
