@@ -317,7 +317,7 @@ std::string BodyWriter::own_call(const clang::CallExpr& call) {
     if (const clang::QualType type = callee.getParamDecl(index)->getType(); type->isPointerType())
       hidden += ", " + scope_.hidden.of(call.getArg(index)).passed(type);
   }
-  const std::string invoked = fmt::format(
+  std::string invoked = fmt::format(
       "{}({}{})", is_kernel(callee) ? name_as_function(callee) : callee.getNameAsString(), arguments, hidden);
   if (!is_evaluated_ || !call.getType()->isPointerType()) return invoked;
   return fmt::format(

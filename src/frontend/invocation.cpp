@@ -31,7 +31,7 @@ Invocation::Invocation(const std::string& directory)
   all->pushOverlay(in_memory_);
   // A folder that has gone may still have saved files.
   if (!directory.empty() && all->setCurrentWorkingDirectory(directory))
-    in_memory_->setCurrentWorkingDirectory(directory);
+    static_cast<void>(in_memory_->setCurrentWorkingDirectory(directory));
   files_ = new clang::FileManager({}, all);
 }
 

@@ -172,7 +172,7 @@ void list_files(const clang::SourceManager& sources, Preprocessed& result) {
     llvm::SmallString<256> path(file->first.getName());
     sources.getFileManager().makeAbsolutePath(path);
     if (const auto text = file->second->getBufferDataIfLoaded(); text && !path.starts_with(kEmbeddedFolder))
-      result.files.push_back({std::filesystem::path(path.c_str()).lexically_normal(), text->str()});
+      result.files.push_back({std::filesystem::path(path.str().str()).lexically_normal(), text->str()});
   }
 }
 

@@ -118,8 +118,7 @@ void DeviceCopy::drain() {
       ++ring_.filled;
       ring_.for_client.ring();
     }
-  } catch (
-      const std::exception&) {  // NOLINT(bugprone-empty-catch): the client finds that chunks are missing.
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the client finds chunks missing.
   }
   api(queue_).clFinish(queue_);
   ring_.ended = 1;

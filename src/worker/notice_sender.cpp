@@ -36,7 +36,7 @@ void NoticeSender::deliver(const wire::Notice& notice) {
   writer_.put(notice);
   for (writer_.flush(); writer_.backlog() != 0;) {
     ring_urgently();
-    channel_.for_worker.sleep_unless([this]() REQUIRES(mutex_) { return writer_.flush(); },
+    channel_.for_worker.sleep_unless([this]() NO_THREAD_SAFETY_ANALYSIS { return writer_.flush(); },
                                      std::chrono::milliseconds(50));
   }
   channel_.for_client.ring();
