@@ -32,7 +32,7 @@ struct Unit {
   BULKHEAD_FIELDS(name, source, options, driver_options, directory, embedded_headers, saved_files, macros)
 };
 
-// How far to go. Each includes those before it.
+// How far to go.
 enum class Wanted : std::uint8_t { kFiles, kKernels, kChecks };
 
 struct Job {
@@ -83,7 +83,7 @@ struct Analysis {
   // For each unit, macros that it tests and the job does not answer. If there are any, nothing else is filled
   // in.
   std::vector<std::vector<std::string>> questions;
-  std::vector<state::Header> files;  // That it read, by absolute path.
+  std::vector<state::Header> files;  // That it read, by absolute path. Only for kFiles.
   bool has_all_files = false;
   bool names_a_file_in_full = false;  // An #include has an absolute path.
   std::string error;                  // Why the rest is missing.

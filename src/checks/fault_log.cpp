@@ -2,9 +2,14 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstddef>
+#include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <utility>
+#include "checks/analysis.h"
+#include "report/bad_access.h"
 
 namespace bulkhead::checks {
 

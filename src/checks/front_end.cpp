@@ -9,17 +9,24 @@
 
 #include <array>
 #include <cerrno>
+#include <chrono>
 #include <csignal>
 #include <cstdint>
+#include <cstdio>
+#include <filesystem>
 #include <stdexcept>
+#include <string>
 #include <thread>
 #include <vector>
 
+#include "checks/analysis.h"
 #include "os/argv.h"
 #include "os/doorbell.h"
 #include "os/fd.h"
 #include "os/read.h"
+#include "state/fields.h"
 #include "wire/archives.h"
+#include "wire/codec.h"
 
 namespace bulkhead::checks {
 namespace {

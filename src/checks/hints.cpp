@@ -6,13 +6,17 @@
 #include <algorithm>
 #include <charconv>
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <functional>
 #include <numeric>
 #include <optional>
+#include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
+#include "report/bad_access.h"
 #include "settings/settings.h"
 
 namespace bulkhead::checks {

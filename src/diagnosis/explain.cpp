@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -13,7 +14,9 @@
 #include "capsule/capsule.h"
 #include "capsule/omission.h"
 #include "diagnosis/adapt.h"
+#include "diagnosis/finding.h"
 #include "diagnosis/inspection.h"
+#include "diagnosis/memory_needs.h"
 #include "diagnosis/trial.h"
 #include "diagnosis/verdict.h"
 

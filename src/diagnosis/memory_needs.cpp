@@ -2,12 +2,16 @@
 
 #include <fmt/format.h>
 
+#include <cstdint>
 #include <variant>
 
+#include "capsule/capsule.h"
 #include "capsule/headers.h"
+#include "checks/analysis.h"
 #include "checks/front_end.h"
 #include "checks/hints.h"
 #include "diagnosis/files.h"
+#include "diagnosis/trial.h"
 #include "settings/settings.h"
 
 namespace bulkhead::diagnosis {

@@ -24,6 +24,7 @@
 #include "capsule/format.h"
 #include "diagnosis/child.h"
 #include "diagnosis/files.h"
+#include "diagnosis/finding.h"
 #include "diagnosis/text.h"
 #include "os/fd.h"
 #include "report/report.h"

@@ -3,6 +3,7 @@
 #include <clang/AST/ASTContext.h>
 #include <clang/AST/Expr.h>
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>

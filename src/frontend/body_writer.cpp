@@ -5,10 +5,22 @@
 #include <fmt/ranges.h>
 #include <llvm/Support/SaveAndRestore.h>
 
+#include <algorithm>
 #include <array>
+#include <cstddef>
 #include <map>
+#include <optional>
+#include <string>
+#include <utility>
 #include <vector>
 
+#include "frontend/access.h"
+#include "frontend/bounds.h"
+#include "frontend/conditions.h"
+#include "frontend/edits.h"
+#include "frontend/hoisting.h"
+#include "frontend/invocation.h"
+#include "frontend/parsed_unit.h"
 #include "frontend/syntax.h"
 
 namespace bulkhead::frontend {
@@ -237,9 +249,14 @@ std::optional<std::string> BodyWriter::checked_access(const clang::Expr& whole, 
   if (assignment != nullptr)
     value =
         evaluate(assignment->getRHS(), steps, assignment->isCompoundAssignmentOp() ? "" : type_of(lvalue));
-  EvaluatedAccess evaluated{
-      *access, lvalue,
-      access->pointer != nullptr ? evaluate(access->pointer, steps) : access->variable->getNameAsString()};
+  const bool indexes_change_nothing = std::ranges::none_of(
+      access->indexes, [this](const Access::Index& index) { return index.value->HasSideEffects(context_); });
+  const clang::VarDecl* named =
+      access->pointer != nullptr ? variable_named_by(access->pointer) : access->variable;
+  const bool is_plain =
+      access->pointer == nullptr || (indexes_change_nothing && scope_.provenance.is_tracked(named));
+  EvaluatedAccess evaluated{*access, lvalue,
+                            is_plain ? named->getNameAsString() : evaluate(access->pointer, steps)};
   for (const Access::Index& index : access->indexes)
     evaluated.indexes.push_back(index.constant ? fmt::format("({}l)", *index.constant)
                                                : evaluate(index.value, steps, "long"));

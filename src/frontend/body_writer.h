@@ -5,6 +5,8 @@
 #include <optional>
 #include <string>
 
+#include "frontend/access.h"
+#include "frontend/bounds.h"
 #include "frontend/conditions.h"
 #include "frontend/edits.h"
 #include "frontend/hoisting.h"

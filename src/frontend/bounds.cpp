@@ -1,7 +1,11 @@
 #include "frontend/bounds.h"
 
 #include <fmt/format.h>
+#include <cstdint>
+#include <string>
 
+#include "checks/analysis.h"
+#include "frontend/provenance.h"
 #include "frontend/syntax.h"
 
 namespace bulkhead::frontend {

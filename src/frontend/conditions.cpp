@@ -3,7 +3,12 @@
 #include <fmt/format.h>
 
 #include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <string>
 
+#include "checks/analysis.h"
+#include "frontend/provenance.h"
 #include "frontend/syntax.h"
 
 namespace bulkhead::frontend {

@@ -1,6 +1,9 @@
 #include "frontend/edits.h"
 
 #include <algorithm>
+#include <string>
+#include <utility>
+#include "frontend/parsed_unit.h"
 
 namespace bulkhead::frontend {
 

@@ -4,7 +4,16 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <unordered_set>
+#include <utility>
 
+#include "frontend/access.h"
+#include "frontend/bounds.h"
+#include "frontend/conditions.h"
+#include "frontend/provenance.h"
 #include "frontend/ranges.h"
 #include "frontend/syntax.h"
 

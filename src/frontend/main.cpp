@@ -36,8 +36,9 @@ void write_checks(const checks::Job& job, const std::list<ParsedUnit>& units, co
   std::vector<std::string> sources;
   std::uint64_t hash = 0;
   for (const ParsedUnit& unit : units) {
-    sources.push_back(write_with_checks(unit, Provenance(unit, survey.own_functions(), units.size() == 1),
-                                        survey.called_kernels(), tables));
+    sources.push_back(write_with_checks(
+        unit, Provenance(unit, survey.own_functions(), survey.used_functions(), units.size() == 1), survey,
+        tables));
     hash = wire::hash(sources.back(), hash);
   }
   // Programs share a FaultLog. The top bit stays clear, so that no key wraps around to zero.
@@ -55,7 +56,8 @@ void analyse(const checks::Job& job, checks::Analysis& analysis) {
   analysis.questions.clear();
   for (const Preprocessed& text : texts) {
     if (!text.error.empty()) throw Unsupported("Clang cannot preprocess it (" + text.error + ")");
-    analysis.files.insert(analysis.files.end(), text.files.begin(), text.files.end());
+    if (job.wanted == checks::Wanted::kFiles)
+      analysis.files.insert(analysis.files.end(), text.files.begin(), text.files.end());
   }
   analysis.has_all_files = std::ranges::none_of(texts, &Preprocessed::reads_the_clock);
   analysis.names_a_file_in_full = std::ranges::any_of(texts, &Preprocessed::names_a_file_in_full);

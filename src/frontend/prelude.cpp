@@ -1,6 +1,9 @@
 #include "frontend/prelude.h"
 
 #include <fmt/format.h>
+#include <cstddef>
+#include <cstdint>
+#include <string>
 
 #include "checks/fault_log.h"
 

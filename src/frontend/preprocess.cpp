@@ -9,12 +9,19 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <cstddef>
 #include <filesystem>
 #include <iterator>
 #include <map>
+#include <memory>
 #include <set>
+#include <string_view>
+#include <utility>
+#include <vector>
 
+#include "checks/analysis.h"
 #include "frontend/invocation.h"
+#include "state/recipe.h"
 
 namespace bulkhead::frontend {
 namespace {

@@ -1,9 +1,14 @@
 #include "frontend/provenance.h"
 
 #include <algorithm>
+#include <optional>
+#include <set>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "frontend/access.h"
+#include "frontend/parsed_unit.h"
 #include "frontend/syntax.h"
 
 namespace bulkhead::frontend {
@@ -21,12 +26,15 @@ bool Doubts::add(Doubts other) {
   return adds;
 }
 
-Provenance::Provenance(const ParsedUnit& unit, const std::set<std::string>& own_functions, bool is_only_unit)
+Provenance::Provenance(const ParsedUnit& unit, const std::set<std::string>& own_functions,
+                       const std::set<std::string>& used_functions, bool is_only_unit)
     : context_(unit.context()), own_functions_(own_functions) {
   std::vector<const clang::FunctionDecl*> functions;
   for (const clang::Decl* declaration : unit.declarations()) {
     const auto* function = llvm::dyn_cast<clang::FunctionDecl>(declaration);
-    if (function != nullptr && function->doesThisDeclarationHaveABody()) functions.push_back(function);
+    if (function != nullptr && function->doesThisDeclarationHaveABody() &&
+        used_functions.contains(function->getNameAsString()))
+      functions.push_back(function);
   }
   for (const clang::FunctionDecl* function : functions) {
     walk(function->getBody(), [&](const clang::Stmt& statement) { note_addresses(statement); });

@@ -42,8 +42,9 @@ struct Doubts {
 // too.
 class Provenance {
  public:
-  // `own_functions` are those that any unit of the program defines.
-  Provenance(const ParsedUnit& unit, const std::set<std::string>& own_functions, bool is_only_unit);
+  // `own_functions` are those that any unit of the program defines, and `used_functions` those that may run.
+  Provenance(const ParsedUnit& unit, const std::set<std::string>& own_functions,
+             const std::set<std::string>& used_functions, bool is_only_unit);
 
   // Whether the program defines it, so that it takes hidden arguments.
   bool is_own(const clang::FunctionDecl* function) const;

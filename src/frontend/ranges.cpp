@@ -6,8 +6,16 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
 
 #include "frontend/access.h"
+#include "frontend/parsed_unit.h"
+#include "frontend/provenance.h"
 #include "frontend/syntax.h"
 
 namespace bulkhead::frontend {

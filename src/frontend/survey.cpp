@@ -4,10 +4,18 @@
 #include <array>
 #include <bit>
 #include <iterator>
+#include <list>
 #include <ranges>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
 
+#include "checks/analysis.h"
 #include "frontend/access.h"
 #include "frontend/body_writer.h"
+#include "frontend/parsed_unit.h"
 #include "frontend/syntax.h"
 
 namespace bulkhead::frontend {
@@ -54,6 +62,21 @@ Survey::Survey(const std::list<ParsedUnit>& units) {
   for (const auto& body : bodies)
     walk(body.second->declaration->getBody(),
          [&](const clang::Stmt& statement) { note_statement(*body.first, statement, *body.second); });
+  for (const auto& [name, function] : functions_) {
+    if (is_kernel(*function.declaration)) used_functions_.merge(reached_from(name));
+  }
+}
+
+std::set<std::string> Survey::reached_from(const std::string& name) const {
+  std::set<std::string> reached{name};
+  for (std::vector<std::string> next{name}; !next.empty();) {
+    const auto [first, last] = functions_.equal_range(next.back());
+    next.pop_back();
+    for (const auto& [callee, each] : std::ranges::subrange(first, last))
+      std::ranges::copy_if(each.callees, std::back_inserter(next),
+                           [&](const std::string& other) { return reached.insert(other).second; });
+  }
+  return reached;
 }
 
 void Survey::note_variable(const clang::VarDecl& variable, Function* owner) {
@@ -104,16 +127,12 @@ std::vector<checks::Kernel> Survey::kernels() const {
                                    parameter->getType()->isPointerType(),
                                    parameter->getType()->isPointerType() &&
                                        memory_of(parameter->getType()->getPointeeType()) == "local"});
-    std::set<std::string> reached{name};
-    for (std::vector<std::string> next{name}; !next.empty();) {
-      const auto [first, last] = functions_.equal_range(next.back());
-      next.pop_back();
+    for (const std::string& used : reached_from(name)) {
+      const auto [first, last] = functions_.equal_range(used);
       for (const auto& [callee, each] : std::ranges::subrange(first, last)) {
         kernel.private_bytes += each.private_bytes;
         kernel.local_bytes += each.local_bytes;
         if (kernel.unchecked.empty()) kernel.unchecked = each.unchecked;
-        std::ranges::copy_if(each.callees, std::back_inserter(next),
-                             [&](const std::string& other) { return reached.insert(other).second; });
       }
     }
   }

@@ -18,6 +18,8 @@ class Survey {
   explicit Survey(const std::list<ParsedUnit>& units);
 
   const std::set<std::string>& own_functions() const { return own_functions_; }
+  // The kernels, and all that they may call.
+  const std::set<std::string>& used_functions() const { return used_functions_; }
   const std::set<std::string>& called_kernels() const { return called_kernels_; }
   // In global memory, and those of them that kernels may change.
   bool has_global_variables() const { return has_global_variables_; }
@@ -33,10 +35,12 @@ class Survey {
     std::string unchecked;
   };
 
+  std::set<std::string> reached_from(const std::string& name) const;
   void note_variable(const clang::VarDecl& variable, Function* owner);
   void note_statement(const ParsedUnit& unit, const clang::Stmt& statement, Function& function);
 
   std::set<std::string> own_functions_;
+  std::set<std::string> used_functions_;
   std::set<std::string> called_kernels_;
   std::multimap<std::string, Function> functions_;
   bool has_global_variables_ = false;

@@ -1,6 +1,10 @@
 #include "frontend/syntax.h"
 
 #include <clang/AST/Attr.h>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
 
 namespace bulkhead::frontend {
 

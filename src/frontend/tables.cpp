@@ -1,7 +1,11 @@
 #include "frontend/tables.h"
 
 #include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
 
+#include "checks/analysis.h"
 #include "frontend/syntax.h"
 
 namespace bulkhead::frontend {

@@ -5,10 +5,22 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstddef>
 #include <map>
+#include <set>
+#include <string>
+#include <utility>
 
 #include "frontend/body_writer.h"
+#include "frontend/bounds.h"
+#include "frontend/conditions.h"
+#include "frontend/edits.h"
+#include "frontend/invocation.h"
+#include "frontend/parsed_unit.h"
+#include "frontend/prelude.h"
+#include "frontend/provenance.h"
 #include "frontend/syntax.h"
+#include "frontend/tables.h"
 
 namespace bulkhead::frontend {
 namespace {
@@ -18,13 +30,19 @@ class UnitWriter {
   UnitWriter(const ParsedUnit& unit, const Provenance& provenance, Tables& tables)
       : unit_(unit), provenance_(provenance), tables_(tables) {}
 
-  std::string write(const std::set<std::string>& called_kernels) {
+  std::string write(const Survey& survey) {
     Edits edits;
     for (const clang::Decl* declaration : unit_.declarations()) {
       const auto* function = llvm::dyn_cast<clang::FunctionDecl>(declaration);
       if (!provenance_.is_own(function)) continue;
+      // Programs include whole libraries, whose checks would take minutes to compile.
+      if (!survey.used_functions().contains(function->getNameAsString())) {
+        if (function->doesThisDeclarationHaveABody())
+          edits.replace(unit_.extent_of(function->getBody()->getSourceRange()), ";");
+        continue;
+      }
       const unsigned begin = start_of(*function);
-      if (is_kernel(*function) && called_kernels.contains(function->getNameAsString()))
+      if (is_kernel(*function) && survey.called_kernels().contains(function->getNameAsString()))
         edits.insert(begin, as_function(*function));
       if (must_be_inlined(*function)) edits.insert(begin, "__attribute__((always_inline)) ");
       add_hidden_parameters(*function, is_kernel(*function), unit_, edits);
@@ -108,9 +126,9 @@ class UnitWriter {
 
 }  // namespace
 
-std::string write_with_checks(const ParsedUnit& unit, const Provenance& provenance,
-                              const std::set<std::string>& called_kernels, Tables& tables) {
-  return UnitWriter(unit, provenance, tables).write(called_kernels);
+std::string write_with_checks(const ParsedUnit& unit, const Provenance& provenance, const Survey& survey,
+                              Tables& tables) {
+  return UnitWriter(unit, provenance, tables).write(survey);
 }
 
 }  // namespace bulkhead::frontend

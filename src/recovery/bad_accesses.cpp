@@ -16,10 +16,23 @@
 #include <vector>
 
 #include "checks/hints.h"
+#include "model/objects/executable.h"
+#include "model/objects/memory.h"
+#include "model/replay/replayer.h"
+#include "model/scheduling/command.h"
 #include "os/mutex.h"
 #include "os/thread.h"
+#include "recovery/capture.h"
+#include "recovery/journal.h"
 #include "recovery/scratch_replay.h"
+#include "report/bad_access.h"
+#include "report/report.h"
 #include "report/trace.h"
+#include "state/fields.h"
+#include "state/launch.h"
+#include "supervisor/connection.h"
+#include "wire/notices.h"
+#include "wire/requests.h"
 
 namespace bulkhead::recovery {
 namespace {

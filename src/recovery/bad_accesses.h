@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/runtime/runtime.h"
+#include "model/scheduling/command.h"
 #include "recovery/capture.h"
 #include "recovery/journal.h"
 #include "report/report.h"

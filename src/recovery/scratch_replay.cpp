@@ -1,10 +1,18 @@
 #include "recovery/scratch_replay.h"
 
+#include <memory>
 #include <optional>
 #include <stdexcept>
 #include <string>
 
+#include "model/replay/replayer.h"
+#include "model/replay/step.h"
+#include "model/scheduling/command.h"
+#include "recovery/journal.h"
 #include "recovery/replay.h"
+#include "supervisor/admission.h"
+#include "supervisor/connection.h"
+#include "wire/notices.h"
 
 namespace bulkhead::recovery {
 

@@ -4,7 +4,9 @@
 
 #include "model/replay/replayer.h"
 #include "model/runtime/runtime.h"
+#include "model/scheduling/command.h"
 #include "recovery/journal.h"
+#include "supervisor/connection.h"
 
 namespace bulkhead::recovery {
 

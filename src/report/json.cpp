@@ -8,6 +8,7 @@
 #include <string>
 #include <utility>
 
+#include "report/bad_access.h"
 #include "report/frame.h"
 #include "report/report.h"
 

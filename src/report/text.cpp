@@ -6,9 +6,11 @@
 #include <cctype>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
+#include "report/bad_access.h"
 #include "report/frame.h"
 #include "report/report.h"
 #include "settings/settings.h"

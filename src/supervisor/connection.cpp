@@ -2,15 +2,36 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+#include <chrono>
 #include <csignal>
+#include <cstdint>
 #include <cstdio>
+#include <functional>
+#include <memory>
+#include <new>
+#include <optional>
+#include <utility>
+#include <variant>
 
+#include "os/doorbell.h"
+#include "os/fd.h"
+#include "os/hidden_child.h"
+#include "os/mutex.h"
 #include "os/socket.h"
 #include "os/thread.h"
 #include "report/report.h"
 #include "settings/settings.h"
+#include "supervisor/fault.h"
 #include "supervisor/output.h"
+#include "supervisor/staging.h"
+#include "supervisor/worker.h"
 #include "supervisor/worker_exit.h"
+#include "wire/channel.h"
+#include "wire/codec.h"
+#include "wire/fields.h"
+#include "wire/notices.h"
+#include "wire/requests.h"
 
 namespace bulkhead::supervisor {
 namespace {

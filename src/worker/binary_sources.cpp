@@ -1,15 +1,20 @@
 #include "worker/binary_sources.h"
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "cache/hash.h"
+#include "cache/key.h"
 #include "cache/store.h"
 #include "compiler/driver_variables.h"
 #include "settings/settings.h"
+#include "state/fields.h"
+#include "state/recipe.h"
 #include "wire/archives.h"
 #include "wire/channel.h"
+#include "wire/codec.h"
 
 namespace bulkhead::worker {
 namespace {

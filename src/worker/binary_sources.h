@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "state/fields.h"
 #include "state/recipe.h"
 
 namespace bulkhead::worker {

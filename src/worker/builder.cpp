@@ -1,12 +1,15 @@
 #include "worker/builder.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <exception>
 #include <memory>
 #include <optional>
+#include <stdexcept>
 #include <thread>
 #include <utility>
 
+#include "checks/analysis.h"
 #include "drivers/profile.h"
 #include "drivers/traits.h"
 #include "os/mutex.h"
@@ -20,6 +23,7 @@
 #include "worker/binary_sources.h"
 #include "worker/build_environment.h"
 #include "worker/build_inputs.h"
+#include "worker/checked_program.h"
 #include "worker/crash_note.h"
 #include "worker/driver.h"
 #include "worker/notice_sender.h"
@@ -27,6 +31,7 @@
 #include "worker/program_variables.h"
 #include "worker/real_context.h"
 #include "worker/real_program.h"
+#include "worker/source_analyser.h"
 
 namespace bulkhead::worker {
 namespace {

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <condition_variable>
+#include <cstddef>
 #include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "checks/analysis.h"
 #include "os/mutex.h"
 #include "state/fields.h"
 #include "state/recipe.h"

@@ -4,12 +4,20 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <memory>
 #include <stdexcept>
+#include <string>
 #include <utility>
 #include <vector>
 
+#include "checks/analysis.h"
 #include "compiler/options.h"
 #include "settings/settings.h"
+#include "state/fields.h"
+#include "state/recipe.h"
+#include "worker/program_maker.h"
+#include "worker/real_context.h"
+#include "worker/source_analyser.h"
 
 namespace bulkhead::worker {
 namespace {
@@ -58,7 +66,7 @@ std::shared_ptr<const CheckedProgram> build_with_checks(const state::Recipe& rec
   try {
     const std::vector<Compilation> compilations = compilations_of(recipe);
     analysis = analyser.analyse(compilations, SourceAnalyser::Wanted::kChecks);
-    analysis.files.clear();
+
     if (!analysis.error.empty()) return checked;
     const state::Recipe with_checks =
         checked_recipe(recipe, compilations, std::move(analysis.checked_sources));

@@ -1,9 +1,29 @@
 #include "worker/checked_queue.h"
 
 #include <algorithm>
+#include <cstddef>
+#include <cstdint>
 #include <map>
+#include <memory>
+#include <optional>
 #include <tuple>
 #include <utility>
+#include <vector>
+#include "checks/analysis.h"
+#include "checks/fault_log.h"
+#include "execution/launch.h"
+#include "report/bad_access.h"
+#include "state/fields.h"
+#include "state/launch.h"
+#include "wire/fields.h"
+#include "wire/notices.h"
+#include "worker/driver.h"
+#include "worker/guard_queue.h"
+#include "worker/issue.h"
+#include "worker/notice_sender.h"
+#include "worker/objects.h"
+#include "worker/real_context.h"
+#include "worker/real_kernel.h"
 
 namespace bulkhead::worker {
 namespace {

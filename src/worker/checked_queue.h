@@ -8,13 +8,18 @@
 #include <optional>
 #include <vector>
 
+#include "checks/analysis.h"
 #include "checks/fault_log.h"
+#include "state/launch.h"
+#include "wire/fields.h"
 #include "worker/checked_program.h"
+#include "worker/driver.h"
 #include "worker/guard_queue.h"
 #include "worker/issue.h"
 #include "worker/notice_sender.h"
 #include "worker/objects.h"
 #include "worker/pinned_blocks.h"
+#include "worker/real_context.h"
 
 namespace bulkhead::worker {
 

@@ -1,8 +1,19 @@
 #include "worker/guard_queue.h"
 
 #include <algorithm>
+#include <cstddef>
+#include <optional>
+#include <span>
 #include <utility>
+#include <vector>
 #include "drivers/traits.h"
+#include "state/fields.h"
+#include "wire/notices.h"
+#include "worker/driver.h"
+#include "worker/guard_kernel.h"
+#include "worker/guarded_buffer.h"
+#include "worker/notice_sender.h"
+#include "worker/real_context.h"
 
 namespace bulkhead::worker {
 namespace {

@@ -1,9 +1,20 @@
 #pragma once
 
+#include <cstddef>
 #include <deque>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
 
+#include "state/fields.h"
+#include "wire/notices.h"
+#include "worker/driver.h"
 #include "worker/guard_kernel.h"
+#include "worker/guarded_buffer.h"
+#include "worker/notice_sender.h"
 #include "worker/pinned_blocks.h"
+#include "worker/real_context.h"
 
 namespace bulkhead::worker {
 

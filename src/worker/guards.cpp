@@ -11,6 +11,7 @@
 #include "report/report.h"
 #include "state/fields.h"
 #include "state/launch.h"
+#include "wire/notices.h"
 #include "wire/operations.h"
 #include "wire/requests.h"
 #include "worker/driver.h"
@@ -20,6 +21,7 @@
 #include "worker/notice_sender.h"
 #include "worker/objects.h"
 #include "worker/real_context.h"
+#include "worker/real_kernel.h"
 
 namespace bulkhead::worker {
 namespace {

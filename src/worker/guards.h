@@ -16,6 +16,7 @@
 #include "worker/notice_sender.h"
 #include "worker/objects.h"
 #include "worker/real_context.h"
+#include "worker/real_kernel.h"
 
 namespace bulkhead::worker {
 

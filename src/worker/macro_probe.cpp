@@ -5,9 +5,14 @@
 #include <algorithm>
 #include <cstddef>
 #include <iterator>
+#include <optional>
+#include <string>
+#include <vector>
 
 #include "compiler/options.h"
 #include "execution/launch.h"
+#include "os/mutex.h"
+#include "state/recipe.h"
 #include "worker/build_environment.h"
 #include "worker/driver.h"
 #include "worker/real_program.h"

@@ -1,10 +1,13 @@
 #include "worker/objects.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <cstdlib>
 #include <memory>
 #include <stdexcept>
 #include <utility>
+#include <vector>
+#include "checks/fault_log.h"
 #include "drivers/traits.h"
 #include "execution/objects.h"
 #include "os/fd.h"
@@ -20,6 +23,7 @@
 #include "worker/driver.h"
 #include "worker/guarded_buffer.h"
 #include "worker/real_context.h"
+#include "worker/real_kernel.h"
 #include "worker/real_program.h"
 
 namespace bulkhead::worker {

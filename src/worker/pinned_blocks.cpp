@@ -1,6 +1,9 @@
 #include "worker/pinned_blocks.h"
+#include <cstddef>
+#include <utility>
 
 #include "drivers/traits.h"
+#include "worker/driver.h"
 
 namespace bulkhead::worker {
 

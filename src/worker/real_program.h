@@ -1,8 +1,16 @@
 #pragma once
 
+#include <cstddef>
 #include <map>
+#include <memory>
 #include <optional>
+#include <string>
+#include <utility>
+#include <vector>
 
+#include "state/fields.h"
+#include "state/recipe.h"
+#include "wire/fields.h"
 #include "wire/notices.h"
 #include "worker/driver.h"
 

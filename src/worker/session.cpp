@@ -3,14 +3,40 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <atomic>
+#include <csignal>
 #include <cstdlib>
+#include <exception>
+#include <memory>
+#include <optional>
 #include <thread>
+#include <utility>
+#include <variant>
 
+#include "checks/analysis.h"
 #include "drivers/traits.h"
+#include "os/doorbell.h"
+#include "os/fd.h"
+#include "os/mapping.h"
+#include "os/mutex.h"
 #include "os/socket.h"
 #include "os/thread.h"
+#include "state/fields.h"
+#include "state/launch.h"
+#include "state/records.h"
+#include "wire/channel.h"
+#include "wire/codec.h"
+#include "wire/fields.h"
+#include "wire/notices.h"
+#include "wire/requests.h"
+#include "worker/copy_locks.h"
+#include "worker/crash_note.h"
+#include "worker/driver.h"
+#include "worker/issue.h"
 #include "worker/output_relay.h"
 #include "worker/queries.h"
+#include "worker/real_context.h"
+#include "worker/vendor.h"
 
 namespace bulkhead::worker {
 namespace {

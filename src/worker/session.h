@@ -1,11 +1,26 @@
 #pragma once
 
+#include <atomic>
+#include <memory>
 #include <optional>
 
+#include "os/doorbell.h"
+#include "os/fd.h"
+#include "os/mapping.h"
 #include "os/mutex.h"
+#include "state/records.h"
+#include "wire/channel.h"
+#include "wire/fields.h"
+#include "wire/notices.h"
+#include "wire/requests.h"
+#include "wire/ring.h"
 #include "worker/builder.h"
 #include "worker/crash_note.h"
+#include "worker/notice_sender.h"
+#include "worker/objects.h"
+#include "worker/real_context.h"
 #include "worker/tracker.h"
+#include "worker/vendor.h"
 
 namespace bulkhead::worker {
 

@@ -6,14 +6,20 @@
 #include <chrono>
 #include <cstddef>
 #include <filesystem>
+#include <optional>
 #include <stdexcept>
+#include <vector>
 
 #include "cache/hash.h"
+#include "cache/key.h"
 #include "cache/store.h"
+#include "checks/analysis.h"
 #include "checks/front_end.h"
 #include "drivers/traits.h"
 #include "settings/settings.h"
+#include "state/recipe.h"
 #include "wire/archives.h"
+#include "wire/notices.h"
 #include "worker/binary_sources.h"
 #include "worker/build_environment.h"
 #include "worker/build_inputs.h"

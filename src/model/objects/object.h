@@ -11,6 +11,8 @@
 #include "model/base/handle.h"
 #include "model/base/ref.h"
 #include "report/host_stack.h"
+#include "state/fields.h"
+#include "state/records.h"
 #include "wire/notices.h"
 #include "wire/requests.h"
 

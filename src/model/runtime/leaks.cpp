@@ -22,6 +22,7 @@
 #include "os/thread.h"
 #include "report/frame.h"
 #include "report/host_stack.h"
+#include "report/report.h"
 #include "settings/settings.h"
 
 namespace bulkhead::model {

@@ -1,6 +1,10 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+#include <memory>
 #include "model/scheduling/recorder.h"
+#include "state/blob.h"
 #include "supervisor/fault.h"
 #include "wire/notices.h"
 

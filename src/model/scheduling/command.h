@@ -24,6 +24,10 @@
 #include "model/scheduling/event.h"
 #include "model/scheduling/transfer.h"
 #include "report/host_stack.h"
+#include "report/trace.h"
+#include "wire/fields.h"
+#include "wire/notices.h"
+#include "wire/operations.h"
 
 namespace bulkhead::model {
 
