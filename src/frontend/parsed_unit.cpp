@@ -13,8 +13,21 @@ namespace bulkhead::frontend {
 namespace {
 
 constexpr std::string_view kBaseHeader =
+#include <cctype>
 #include "opencl_c_base.inc"
     ;
+
+// Clang's neutral target refuses the registers of a vendor's assembly, as in "=l" (x). It only needs the
+// operands.
+std::string with_plain_constraints(std::string text) {
+  for (std::size_t end = 0; (end = text.find('"', end + 1)) != std::string::npos && end + 2 < text.size();) {
+    if (end < 2 || text[end + 2] != '(' || std::isalpha(text[end - 1]) == 0) continue;
+    const std::size_t start = text.find_last_not_of("=+&", end - 2);
+    if (start != std::string::npos && text[start] == '"' && std::isspace(text[end + 1]) != 0)
+      text[end - 1] = 'r';
+  }
+  return text;
+}
 
 using Language = std::vector<std::string>;
 
@@ -65,7 +78,7 @@ bool ParsedUnit::parse(const std::vector<std::string>& arguments, const std::str
   tree_.reset();
   invocation_ = std::make_unique<Invocation>(directory);
   invocation_->add_file("/bulkhead/prelude.h", prelude);
-  invocation_->add_file("/bulkhead/unit.cl", preprocessed_.text);
+  invocation_->add_file("/bulkhead/unit.cl", with_plain_constraints(preprocessed_.text));
   tree_ = clang::ASTUnit::LoadFromCompilerInvocation(invocation_->with(arguments),
                                                      std::make_shared<clang::PCHContainerOperations>(),
                                                      invocation_->diagnostics(), invocation_->files());

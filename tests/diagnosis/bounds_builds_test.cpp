@@ -48,6 +48,21 @@ TEST_F(BoundsBuilds, TheDriversOwnMacrosChooseTheCode) {
   EXPECT_THAT(outcome.err, IsEmpty());
 }
 
+TEST_F(BoundsBuilds, AssemblyPassesThrough) {
+  const std::string source = R"(
+ulong same(ulong value) {
+#ifdef __NV_CL_C_VERSION
+  asm("mov.b64 %0, %1;" : "=l"(value) : "l"(value));
+#elif defined(__x86_64__)
+  __asm__("" : "+a"(value));
+#endif
+  return value;
+}
+)" + kernel_with("k", "out[same(g + 9)] = 1;");
+  run_checked(builds_and_runs({source, "", "k"}));
+  EXPECT_THAT(report_kinds(), ElementsAre("bad-access"));
+}
+
 PROGRAM(compiles_and_links) {
   const BoundsRig rig;
   const cl::Program header = cl::make_program(rig.context, "int help(global int* p, int i);");
