@@ -103,7 +103,11 @@ wire::SourceFacts examine(supervisor::Connection& connection, const model::Kerne
 
 void run_with_checks(model::Runtime& runtime, const model::Command& guilty, const ReplaySource& replay,
                      std::optional<wire::SourceFacts>& source, report::Report& report) {
+  const bool was_shared = runtime.binding().connection()->worker().tenants().count() > 1;
   std::shared_ptr<supervisor::Connection> connection = replay();
+  // The launch may fault again, and other contexts must not pay for that.
+  if (was_shared || connection->worker().tenants().count() > 1)
+    return runtime.lifecycle().recycle(std::move(connection));
   model::Replayer replayer(*connection, kTimeForCheckedLaunch);
   play_until(guilty, runtime, replayer);
   replayer.wait();
