@@ -218,8 +218,8 @@ Preprocessed preprocess(const checks::Unit& unit) {
   instance.createPreprocessor(clang::TU_Complete);
   clang::SourceManager& sources = instance.getSourceManager();
   // Drivers take the source up to its first zero byte.
-  sources.setMainFileID(
-      sources.createFileID(llvm::MemoryBuffer::getMemBufferCopy(unit.source.c_str(), unit.name)));
+  sources.setMainFileID(sources.createFileID(
+      llvm::MemoryBuffer::getMemBufferCopy(unit.source.substr(0, unit.source.find('\0')), unit.name)));
 
   Preprocessed result;
   clang::Preprocessor& preprocessor = instance.getPreprocessor();

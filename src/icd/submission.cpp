@@ -91,7 +91,7 @@ void Submission::unmap(cl_command_type type, std::vector<Memory::Window>& window
   const auto found = std::find_if(windows.begin(), windows.end(),
                                   [&](const Memory::Window& window) { return window.host.first == address; });
   require(found != windows.end(), CL_INVALID_VALUE);
-  const Memory::Window window = *found;
+  const Memory::Window window = std::move(*found);
   windows.erase(found);
   try {
     submit(type, {window.box.reversed(), window.host, std::move(memory), Purpose::kUnmap, window.flags},

@@ -80,6 +80,7 @@ const std::vector<BadCase> kBadCases{
     {"out[g] = ((global int4*)(in + one))->x;", "misaligned"},
 };
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): long ones are wrapped.
 const std::vector<std::string> kGoodBodies{
     "out[g] = in[15 - g] + table[l] + none() + sizeof(get(in, 99)) + sizeof in[99];",
     "int i = g; out[i++] = 1; out[i + 7] = i;",
@@ -103,6 +104,7 @@ const std::vector<std::string> kGoodBodies{
     "event_t e = async_work_group_copy(tile, in + 12, 4, 0); wait_group_events(1, &e); out[g] = tile[3 - l];",
     "tile[l] = g; barrier(CLK_LOCAL_MEM_FENCE); for (int i = 0; i < 4; ++i) { out[g] += tile[i]; "
     "barrier(CLK_LOCAL_MEM_FENCE); }",
+
     "if (get_group_id(0) < one) { tile[l] = g; barrier(CLK_LOCAL_MEM_FENCE); if (l == 0) { out[g] = tile[1]; "
     "if (in[1] > 0) { "
     "out[1] = tile[2]; out[2] = 3; out[3] = 4; } else { out[1] = 0; out[3] = 0; out[2] = 0; } } }",
@@ -115,6 +117,8 @@ const std::vector<std::string> kGoodBodies{
     "global int *a = 0, *b = in; a = g < 4 ? b : (g < 6 ? out + 8 : 0); if (a) out[g] = a[l];",
     "callee(out, g); out[g + 8] = \"text\"[l] + (int)(FLT_MAX > 0) + CLK_LOCAL_MEM_FENCE;",
 };
+
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 std::string source_of(const std::vector<std::string>& bodies) {
   std::string source = kDeclarations;

@@ -66,7 +66,7 @@ std::vector<wire::Notice> sample_notices() {
       {CL_DEVICE_EXTENSIONS_WITH_VERSION, {CL_SUCCESS, wire::to_bytes(cl_name_version{1, "cl_khr_icd"})}}};
   return {wire::Completed{.profile = wire::Profile()},
           wire::Reply{.value = wire::Inventory{{{device, {device, device}, 1}}}},
-          wire::Reply{.value = wire::ProgramFacts{true, "why", {CL_SUCCESS}, "binary"}},
+          wire::Reply{.value = wire::ProgramFacts{true, "why", {CL_SUCCESS}, {.binary = "binary"}}},
           wire::Reply{.value = wire::KernelFacts{{wire::KernelFacts::Parameter::kMemory}}},
           wire::Hello(),
           wire::Printed(),
