@@ -100,7 +100,8 @@ struct MakeSvm {
   cl_svm_mem_flags flags = 0;
   std::size_t size = 0;
   cl_uint alignment = 0;
-  BULKHEAD_FIELDS(id, flags, size, alignment)
+  std::size_t usable_size = 0;  // What the program asked for, which may be less.
+  BULKHEAD_FIELDS(id, flags, size, alignment, usable_size)
 };
 
 // Asks the driver for a program's binary, whatever that costs. Replied to with ProgramFacts.

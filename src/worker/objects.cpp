@@ -200,7 +200,7 @@ void* Objects::make(const wire::MakeSvm& request) {
   void* block =
       required(context_.cl().clSVMAlloc)(context_.handle(), request.flags, request.size, request.alignment);
   if (block == nullptr) throw DriverError(CL_INVALID_VALUE);
-  svm_.add(request.id, {{block, SvmFree{context_.handle()}}, request.size});
+  svm_.add(request.id, {{block, SvmFree{context_.handle()}}, request.usable_size});
   return block;
 }
 

@@ -28,7 +28,7 @@ void* SvmHeap::allocate(cl_svm_mem_flags flags, std::size_t size, cl_uint alignm
     const std::size_t asked = attempt == 0 ? size : std::max(size, std::size_t{128} << (10 + attempt));
     Block block{supervisor::new_id(), size};
     const auto address = wire::from_bytes<std::uintptr_t>(supervisor::value_of<state::Bytes>(
-        compartment_.call(wire::MakeSvm{block.id, flags, asked, alignment})));
+        compartment_.call(wire::MakeSvm{block.id, flags, asked, alignment, size})));
     compartment_.binding().tie_to_worker("it uses shared virtual memory");
     if (reserve_in_client(address, block)) {
       blocks_.emplace(address, std::move(block));
