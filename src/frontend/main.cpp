@@ -2,7 +2,13 @@
 //
 // It is a program of its own because a worker's driver has another Clang loaded, and because Clang may crash.
 
+// clang-format off
+#include <string>
+#include <cstdint>
+#include <exception>
+#include <utility>  // The next one needs it.
 #include <llvm/Support/thread.h>
+// clang-format on
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -12,13 +18,18 @@
 #include <optional>
 
 #include <csignal>
+#include <vector>
 #include "checks/analysis.h"
+#include "frontend/invocation.h"
+#include "frontend/parsed_unit.h"
 #include "frontend/prelude.h"
 #include "frontend/preprocess.h"
 #include "frontend/survey.h"
+#include "frontend/tables.h"
 #include "frontend/unit_writer.h"
 #include "os/fd.h"
 #include "os/read.h"
+#include "state/fields.h"
 #include "wire/archives.h"
 #include "wire/hash.h"
 

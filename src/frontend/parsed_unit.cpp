@@ -5,9 +5,17 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstddef>
 #include <iterator>
+#include <memory>
 #include <optional>
+#include <string>
+#include <string_view>
 #include <utility>
+#include <vector>
+#include "checks/analysis.h"
+#include "frontend/invocation.h"
+#include "frontend/preprocess.h"
 
 namespace bulkhead::frontend {
 namespace {

@@ -19,6 +19,7 @@
 #include "frontend/parsed_unit.h"
 #include "frontend/prelude.h"
 #include "frontend/provenance.h"
+#include "frontend/survey.h"
 #include "frontend/syntax.h"
 #include "frontend/tables.h"
 
