@@ -3,9 +3,6 @@
 // It is a program of its own because a worker's driver has another Clang loaded, and because Clang may crash.
 
 // clang-format off
-#include <string>
-#include <cstdint>
-#include <exception>
 #include <utility>  // The next one needs it.
 #include <llvm/Support/thread.h>
 // clang-format on
@@ -13,12 +10,15 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
+#include <cstdint>
 #include <cstdio>
+#include <exception>
 #include <list>
 #include <optional>
-
-#include <csignal>
+#include <string>
 #include <vector>
+
 #include "checks/analysis.h"
 #include "frontend/invocation.h"
 #include "frontend/parsed_unit.h"
