@@ -29,7 +29,7 @@ class Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-enum class Reason : std::uint8_t { kFault, kTimeout, kOverflow };
+enum class Reason : std::uint8_t { kFault, kTimeout, kOverflow, kNoFault };
 
 struct Device {
   std::string platform;

@@ -88,7 +88,7 @@ class Field {
 
   template <typename Enum>
   Enum one_of(const layout::Names& names) const {
-    const auto* const found = std::ranges::find(names, text());
+    const auto found = std::ranges::find(names, text());
     expect(found != names.end());
     return static_cast<Enum>(found - names.begin());
   }

@@ -26,7 +26,7 @@ std::string to_hex(std::string_view bytes) {
 }
 
 std::string_view name_in(const layout::Names& names, auto value) {
-  return names.at(static_cast<std::size_t>(value));
+  return names[static_cast<std::size_t>(value)];
 }
 
 json encode(const BufferView& view) {
@@ -150,8 +150,7 @@ void write(const Capsule& capsule, int fd, const StreamedContents& streamed) {
   validate(capsule);
   std::vector<Member> members{{layout::kManifest, {}}};
   json manifest{{"format", layout::kFormatName},
-                {"version", omission_in(capsule, streamed.memories) ? layout::kVersionWithOmissions
-                                                                    : layout::kFirstVersion},
+                {"version", omission_in(capsule, streamed.memories) ? layout::kVersionWithOmissions : capsule.reason == Reason::kNoFault ? layout::kVersionWithoutFault : layout::kFirstVersion},
                 {"reason", name_in(layout::kReasons, capsule.reason)},
                 {"what", capsule.what},
                 {"device",

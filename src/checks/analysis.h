@@ -11,6 +11,7 @@
 #include "state/fields.h"
 #include "state/recipe.h"
 #include "wire/notices.h"
+#include "report/conflict.h"
 
 namespace bulkhead::checks {
 
@@ -35,26 +36,51 @@ struct Unit {
 // How far to go.
 enum class Wanted : std::uint8_t { kFiles, kKernels, kChecks };
 
+// What checked kernels look for beside bad accesses.
+struct Observed {
+  bool init = false;
+  bool race = false;
+  bool nan = false;
+  BULKHEAD_FIELDS(init, race, nan)
+
+  bool any() const { return init || race || nan; }
+};
+
 struct Job {
   std::vector<Unit> units;  // Several are linked.
   std::uint32_t address_bits = 64;
   bool joins_after_barriers = false;  // For drivers::kMishandlesBranchesAfterBarriers.
   bool can_ask = true;  // If not, a macro that the job does not answer is taken to be undefined.
   Wanted wanted = Wanted::kChecks;
-  BULKHEAD_FIELDS(units, address_bits, joins_after_barriers, can_ask, wanted)
+  Observed observed;
+  BULKHEAD_FIELDS(units, address_bits, joins_after_barriers, can_ask, wanted, observed)
 };
 
-// A place in the source that accesses memory.
+// A place in the source that has a check of one kind.
 struct Site {
-  std::string file;
-  std::uint64_t line = 0;
-  std::uint64_t column = 0;
-  std::string source;  // That line.
+  enum class Role : std::uint8_t {
+    kBounds,
+    kInit,
+    kNanStore,
+    kNanOrigin,
+    // The rest are for an AccessTrace.
+    kRead,
+    kWrite,
+    kBarrier,
+    kBranch,  // The condition of a statement that has a barrier in it.
+    kExit,    // The condition of a `return` that comes before a barrier.
+  };
+
+  report::Place place;
   bool is_write = false;
   std::string memory;
-  std::uint64_t width = 0;  // In bytes.
+  
   std::string int_index;    // Its index, if that is computed in 32 bits and may overflow them.
-  BULKHEAD_FIELDS(file, line, column, source, is_write, memory, width, int_index)
+  Role role = Role::kBounds;
+  std::uint64_t width = 0;  // In bytes.
+  bool is_atomic = false;
+  std::string operation;  // For kNanOrigin, with {} for each operand that is noted: "pow({}, {})".
+  BULKHEAD_FIELDS(place, is_write, memory, int_index, role, width, is_atomic, operation)
 };
 
 // What a pointer may point into: a kernel's argument, a variable, or an array in a structure.
@@ -69,14 +95,18 @@ struct Object {
 };
 
 // The checked form of a kernel takes these after its own arguments: the FaultLog and the launch's number, and
-// then for each pointer the bytes of its allocation that lie before it, and that allocation's size.
+// then for each pointer the bytes of its allocation that lie before it, and that allocation's size. Under
+// Observed::init each pointer then has its shadow and its offset there. Under Observed::race, an AccessTrace and
+// a mask of the pointers to leave out of it come last.
 struct Kernel {
   std::string name;
   std::vector<wire::Parameter> parameters;
   std::uint64_t private_bytes = 0;  // With the functions that it calls.
   std::uint64_t local_bytes = 0;    // Without its arguments.
   std::string unchecked;            // Something in it that takes a pointer and is not checked, if anything.
-  BULKHEAD_FIELDS(name, parameters, private_bytes, local_bytes, unchecked)
+  std::uint32_t first_object = 0;   // Its pointers that have names are the objects from this one on.
+  bool synchronises_sub_groups = false;  // Or has inline assembly, which may.
+  BULKHEAD_FIELDS(name, parameters, private_bytes, local_bytes, unchecked, first_object, synchronises_sub_groups)
 };
 
 struct Analysis {
@@ -93,8 +123,9 @@ struct Analysis {
   std::vector<Site> sites;
   std::vector<Object> objects;
   std::vector<Kernel> kernels;
+  Observed observed;
   BULKHEAD_FIELDS(questions, files, has_all_files, names_a_file_in_full, error, has_variables,
-                  checked_sources, first_key, sites, objects, kernels)
+                  checked_sources, first_key, sites, objects, kernels, observed)
 
   // Null if there is none.
   const Kernel* kernel(const std::string& name) const {

@@ -8,6 +8,8 @@
 #include <optional>
 #include <span>
 #include <utility>
+#include <fmt/format.h>
+#include <string>
 #include "checks/analysis.h"
 #include "report/bad_access.h"
 
@@ -24,6 +26,14 @@ const FaultLog::Record& highest(const FaultLog& log, std::size_t place, const Me
       best = &other;
   }
   return *best;
+}
+
+std::string origin_of(const FaultLog::Record& record, const Analysis& analysis) {
+  if (record.cause == 0 || record.cause > analysis.sites.size()) return "";
+  const Site& site = analysis.sites[record.cause - 1];
+  if (site.role != Site::Role::kNanOrigin) return "";
+  const auto shown = [&](std::size_t index) { return fmt::format("{:.4g}", record.operands.at(index)); };
+  return fmt::format("{} at {}:{}", fmt::format(fmt::runtime(site.operation), shown(0), shown(1)), site.place.file, site.place.line);
 }
 
 }  // namespace
@@ -49,19 +59,25 @@ std::optional<report::BadAccess> interpret(const FaultLog::Record& record, const
     return std::nullopt;
   const Site& site = analysis.sites[record.key - analysis.first_key];
   const Object& object = analysis.objects[record.object];
-  report::BadAccess access{.file = site.file,
-                           .line = site.line,
-                           .column = site.column,
-                           .source = site.source,
+  report::BadAccess access{.place = site.place,
                            .is_write = site.is_write,
                            .memory = object.memory.empty() ? site.memory : object.memory,
                            .object = object.name,
                            .int_index = site.int_index,
                            .work_item = {record.work_item.begin(), record.work_item.begin() + dimensions},
                            .work_group = {record.work_group.begin(), record.work_group.begin() + dimensions}};
+  if (site.role != Site::Role::kBounds) {
+    access.defect = site.role == Site::Role::kInit ? Defect::kUninitialized : Defect::kNan;
+    access.origin = origin_of(record, analysis);
+    if (record.object == Object::kUnknown) return access;
+    access.object_size = record.size;
+    access.element_size = object.element_size;
+    access.index = static_cast<std::int64_t>(record.offset / object.element_size);
+    return access;
+  }
   if (record.object == Object::kUnknown) {
     if (record.offset < kNearNull && site.memory != "local") access.defect = Defect::kNullPointer;
-    if (record.is_misaligned != 0) access.defect = Defect::kMisaligned;
+    if (record.cause != 0) access.defect = Defect::kMisaligned;
     return access;
   }
   if (record.size == 0) {
@@ -71,7 +87,7 @@ std::optional<report::BadAccess> interpret(const FaultLog::Record& record, const
   access.object_size = record.size;
   access.element_size = object.element_size;
   auto offset = static_cast<std::int64_t>(record.offset);
-  if (record.is_misaligned != 0) {
+  if (record.cause != 0) {
     access.defect = Defect::kMisaligned;
   } else if (offset >= 0) {
     // A wide access may begin inside and end outside: name the first element that is not there.

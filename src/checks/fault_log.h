@@ -14,6 +14,7 @@ struct FaultLog {
   static constexpr std::size_t kPlaces = 1024;
   static constexpr std::size_t kCandidates = 1024;
   static constexpr std::size_t kSvmAllocations = 1024;
+  static constexpr std::size_t kNanSlots = 1024;
 
   // An entry of a hash table of sites.
   struct Place {
@@ -31,7 +32,9 @@ struct FaultLog {
     std::uint64_t object;
     std::uint64_t offset;  // In the object. For an unknown one, the address.
     std::uint64_t size;
-    std::uint64_t is_misaligned;  // And otherwise good.
+    // For bounds, whether it is misaligned and otherwise good. For a NaN, one more than the site that made it.
+    std::uint64_t cause;
+    std::array<float, 2> operands;  // At that site.
     std::array<std::uint64_t, 3> work_item;
     std::array<std::uint64_t, 3> work_group;
   };
@@ -51,6 +54,8 @@ struct FaultLog {
   std::array<Record, kCandidates> candidates;
   // From the host, and ended by a size of zero. If there are too many, the first covers all addresses.
   alignas(sizeof(Range)) std::array<Range, kSvmAllocations + 1> svm;
+  // A launch that loads a NaN puts its number at that number's slot.
+  std::array<std::uint32_t, kNanSlots> loaded_nan;
 
   // Of the launch that first failed at a place that is in use, the access that lies nearest past its object's
   // end.

@@ -6,6 +6,9 @@
 #include <cstdio>
 #include <stdexcept>
 #include <string_view>
+#include <set>
+#include <optional>
+#include <string>
 
 #include "cli/command.h"
 #include "cli/environment.h"
@@ -17,6 +20,9 @@
 #include "settings/drivers.h"
 #include "settings/settings.h"
 #include "settings/table.h"
+#include "report/kind.h"
+#include "report/suppressions.h"
+#include "settings/values.h"
 
 namespace bulkhead::cli {
 namespace {
@@ -39,7 +45,19 @@ std::string_view rewind_input(off_t start) {
   return "";
 }
 
-int run_wrapped(const Arguments& arguments) {
+// Empty for all.
+std::set<report::Kind> failing_kinds(const settings::Settings& settings) {
+  std::set<report::Kind> kinds;
+  for (const std::string& word : settings.fail_on) {
+    if (settings::is_word(word, "all")) return {};
+    const std::optional<report::Kind> kind = report::kind_named(word);
+    if (!kind) throw settings::bad_value("--fail-on", word, std::invalid_argument("give all, or a list of " + report::kind_names()));
+    kinds.insert(*kind);
+  }
+  return kinds;
+}
+
+int run_wrapped(const Arguments& arguments, const std::set<report::Kind>& failing) {
   const settings::Settings& settings = arguments.settings;
   const off_t input_start = lseek(STDIN_FILENO, 0, SEEK_CUR);
   Wrapper wrapper(arguments.program);
@@ -47,7 +65,7 @@ int run_wrapped(const Arguments& arguments) {
   for (std::size_t restarts = 0;; ++restarts) {
     const bool last = restarts == settings.restart;
     const Outcome outcome = wrapper.run(last);
-    reported |= outcome.reported;
+    for (const report::Kind kind : outcome.reported) reported |= failing.empty() || failing.contains(kind);
     if (last || outcome.wait_status == 0 || !outcome.faulted || outcome.interrupted) {
       // A shell leaves a loop on Ctrl-C only if its child died of the signal, so --error-exitcode must not
       // hide that.
@@ -66,6 +84,10 @@ int run_program(const Arguments& arguments) {
     throw std::runtime_error("no program given; write `bulkhead run [FLAGS] -- PROGRAM ARGS...`");
   if (settings.slots != 0 && settings.devices == 0)
     throw std::runtime_error("--slots shares the devices that a job holds; add --devices");
+  if (!settings.capture.empty() && settings.no_capsules)
+    throw std::runtime_error("--capture saves a capsule, and --no-capsules forbids that; leave one out");
+  const std::set<report::Kind> failing = failing_kinds(settings);
+  report::Suppressions::load(settings.suppress);  // Only to refuse a bad file now.
   require_program(arguments.program.front());
   require_drivers(settings);
   redirect_loaders(settings);
@@ -84,7 +106,7 @@ int run_program(const Arguments& arguments) {
   if (settings.devices != 0) lease_devices(settings, arguments.program);
   if (!settings.error_exitcode && settings.restart == 0 && settings.devices == 0)
     exec_program(arguments.program);
-  return run_wrapped(arguments);
+  return run_wrapped(arguments, failing);
 }
 
 }  // namespace

@@ -47,11 +47,21 @@ void require_value(const Command& command, std::string_view flag, std::span<char
   }
 }
 
+bool is_value_of(std::string_view flag, std::string_view word) try {
+  const std::span<const settings::Setting> table = settings::table();
+  const auto setting = std::ranges::find(table, flag, &settings::Setting::flag);
+  if (setting == table.end()) return settings::try_parse_switch(word).has_value();
+  settings::Settings scratch;
+  setting->type.store(scratch, word);
+  return true;
+} catch (const std::invalid_argument&) {
+  return false;
+}
+
 // `--check true -- ./program` would run `true`, and succeed.
 void refuse_detached_switch_value(std::string_view flag, std::span<char*> rest) {
   const bool program_comes_later = std::ranges::find(rest, kEndOfFlags) != rest.end();
-  if (program_comes_later &&
-      (settings::try_parse_switch(rest.front()).has_value() || rest.front() == std::string_view("bounds"))) {
+  if (program_comes_later && is_value_of(flag, rest.front())) {
     throw std::runtime_error(
         fmt::format("{0} is a switch, so '{1}' would be the program; write {0}={1}, or put -- before it",
                     flag, rest.front()));

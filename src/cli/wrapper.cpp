@@ -18,6 +18,7 @@
 #include "cli/program.h"
 #include "os/fd.h"
 #include "report/report.h"
+#include "report/kind.h"
 
 namespace bulkhead::cli {
 namespace {
@@ -78,8 +79,8 @@ pid_t Wrapper::start(os::Fd& gate) {
 }
 
 void Wrapper::take_reports(Outcome& outcome) {
-  for (const report::Kind kind : listener_.take()) {
-    outcome.reported = true;
+  for (const auto [kind, is_suppressed] : listener_.take()) {
+    if (!is_suppressed) outcome.reported.insert(kind);
     outcome.faulted |= kind == report::Kind::kFault || kind == report::Kind::kTimeout;
   }
 }

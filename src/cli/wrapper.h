@@ -4,16 +4,18 @@
 
 #include <csignal>
 #include <span>
+#include <set>
 
 #include "os/fd.h"
 #include "report/listener.h"
+#include "report/kind.h"
 
 namespace bulkhead::cli {
 
 // How one run of the program went.
 struct Outcome {
   int wait_status = 0;
-  bool reported = false;     // It had a report of any kind.
+  std::set<report::Kind> reported;
   bool faulted = false;      // It had a fault or a time-out.
   bool interrupted = false;  // Someone asked it to end.
 };

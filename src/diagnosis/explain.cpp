@@ -10,6 +10,7 @@
 #include <string>
 #include <utility>
 #include <vector>
+#include <memory>
 
 #include "capsule/capsule.h"
 #include "capsule/omission.h"
@@ -19,6 +20,9 @@
 #include "diagnosis/memory_needs.h"
 #include "diagnosis/trial.h"
 #include "diagnosis/verdict.h"
+#include "diagnosis/outputs.h"
+#include "diagnosis/declaration.h"
+#include "diagnosis/text.h"
 
 namespace bulkhead::diagnosis {
 namespace {
@@ -58,7 +62,8 @@ class Investigation {
       const std::vector<std::string>& gaps = evidence().inspection.gaps;
       result_.not_checked.insert(result_.not_checked.end(), gaps.begin(), gaps.end());
     }
-    result_.judgement = judge(capsule_, evidence());
+    if (compares_outputs()) compare_with_oclgrind();
+result_.judgement = judge(capsule_, evidence());
     return std::move(result_);
   }
 
@@ -113,8 +118,9 @@ class Investigation {
       if (!trial.unchecked.empty())
         result_.not_checked.push_back(fmt::format("accesses on {}: {}", name, trial.unchecked));
     }
-    if (!evidence().inspection.finding)
-      evidence().memory = memory_needs_of(tools_, capsule_, local_limit, share_of_remaining(3));
+    if (evidence().inspection.finding) return;
+    kernel_ = declaration_of_kernel(tools_, capsule_, share_of_remaining(3));
+    evidence().memory = memory_needs_of(kernel_, capsule_.launch.value(), local_limit);
   }
 
   PreparedCapsule portable() const {
@@ -128,11 +134,11 @@ class Investigation {
     const PreparedCapsule prepared(tools_, capsule_);
     DeviceTrials& original = evidence().original.emplace(DeviceTrials{devices_[*original_]});
     // Guard zones move buffers, which can hide a fault.
-    const DeviceRun run{*original_,
-                        capsule_.reason == capsule::Reason::kOverflow ? Checks::kGuardZones : Checks::kNone};
+    const DeviceRun run{.device = *original_, .checks = capsule_.reason == capsule::Reason::kOverflow ? Checks::kGuardZones : Checks::kNone, .keeps_outputs = compares_outputs()};
     do {
       progress_(fmt::format("running it on {}, the original device", original.device.name));
       original.trials.push_back(prepared.run_on_device(run, limits(2)));
+      compare(original.trials.back(), original.device.name, original.trials.size() > 1);
     } while (is_worth_repeating(original.trials));
   }
 
@@ -152,8 +158,35 @@ class Investigation {
       if (!prepared) prepared = portable();
       progress_(fmt::format("running it on {}", devices_[index].name));
       evidence().others.push_back(
-          {devices_[index], {prepared->run_on_device({index, Checks::kGuardZones}, limits(4))}});
+          {devices_[index], {prepared->run_on_device({.device = index, .checks = Checks::kGuardZones, .keeps_outputs = compares_outputs()}, limits(4))}});
+ compare(evidence().others.back().trials.back(), devices_[index].name, false);
     }
+  }
+
+  bool compares_outputs() const {
+    return capsule_.launch && capsule_.reason == capsule::Reason::kNoFault && !capsule::omission_in(capsule_) && !result_.evidence.inspection.proves_a_bug();
+  }
+
+  // With the first run that left any. The others' are dropped, so that at most two take up room.
+  void compare(Trial& trial, const std::string& device, bool is_repeat) {
+    std::shared_ptr<const os::Fd> outputs = std::move(trial.outputs);
+    if (!outputs) return;
+    if (reference_) {
+      evidence().comparisons.push_back({reference_device_, device, is_repeat, compare_outputs(capsule_.launch.value(), kernel_, *reference_, *outputs)});
+    } else {
+      reference_ = std::move(outputs);
+      reference_device_ = device;
+    }
+  }
+
+  // A machine often has one device, and Oclgrind is then the second.
+  void compare_with_oclgrind() {
+    if (!reference_ || evidence().inspection.clean.empty() || std::ranges::count(evidence().comparisons, false, &Comparison::is_repeat) != 0) return;
+    progress_("running it on Oclgrind");
+    std::optional<Trial> trial = portable().run_on_oclgrind(oclgrind_flags(false, product(capsule_.launch.value().global)), {deadline_}, [](const std::string&) { return false; }, true);
+    if (!trial) return;
+    if (!trial->outputs) result_.not_checked.push_back("the outputs on Oclgrind: " + describe(*trial));
+    compare(*trial, "Oclgrind", false);
   }
 
   const Tools& tools_;
@@ -162,7 +195,10 @@ class Investigation {
   Clock::time_point deadline_;
   std::vector<capsule::Device> devices_;
   std::optional<std::size_t> original_;
-  Explanation result_;
+  checks::Kernel kernel_;
+ std::shared_ptr<const os::Fd> reference_;
+ std::string reference_device_;
+Explanation result_;
 };
 
 }  // namespace

@@ -50,16 +50,6 @@ std::optional<std::string> vendor_macro_in(const capsule::Program& program) {
   return std::nullopt;
 }
 
-std::vector<std::string> oclgrind_flags(bool first_and_last_only, std::uint64_t items) {
-  // The launch fitted its own device, so Oclgrind's limits must not refuse it.
-  std::vector<std::string> flags{"--global-mem-size", "2147483647", "--constant-mem-size", "2147483647",
-                                 "--local-mem-size",  "16777216",   "--max-wgsize",        "8192"};
-  if (first_and_last_only) flags.emplace_back("--quick");
-  if (first_and_last_only || items <= kMaxItemsForOneThread)
-    flags.insert(flags.end(), {"--num-threads", "1"});
-  return flags;
-}
-
 bool can_crash(const Finding& finding) { return finding.defect <= Defect::kUninitializedAddress; }
 
 // Whether Oclgrind can be stopped: the log has a defect that can crash, and later findings show that its
@@ -70,6 +60,16 @@ bool has_enough(const std::string& log) {
 }
 
 }  // namespace
+
+std::vector<std::string> oclgrind_flags(bool first_and_last_only, std::uint64_t items) {
+  // The launch fitted its own device, so Oclgrind's limits must not refuse it.
+  std::vector<std::string> flags{"--global-mem-size", "2147483647", "--constant-mem-size", "2147483647",
+                                 "--local-mem-size",  "16777216",   "--max-wgsize",        "8192"};
+  if (first_and_last_only) flags.emplace_back("--quick");
+  if (first_and_last_only || items <= kMaxItemsForOneThread)
+    flags.insert(flags.end(), {"--num-threads", "1"});
+  return flags;
+}
 
 Inspector::Inspector(const Tools& tools, const capsule::Capsule& capsule, Progress progress)
     : program_(capsule.program), progress_(std::move(progress)) {

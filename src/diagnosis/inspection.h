@@ -15,6 +15,9 @@ namespace bulkhead::diagnosis {
 // Called with a description of each step before it starts.
 using Progress = std::function<void(const std::string&)>;
 
+// For a launch of that many work-items.
+std::vector<std::string> oclgrind_flags(bool first_and_last_only, std::uint64_t items);
+
 // The results of checking a launch with Oclgrind.
 struct Inspection {
   std::optional<Finding> finding;  // The most serious one.

@@ -6,32 +6,18 @@
 #include <variant>
 
 #include "capsule/capsule.h"
-#include "capsule/headers.h"
+
 #include "checks/analysis.h"
-#include "checks/front_end.h"
+
 #include "checks/hints.h"
-#include "diagnosis/files.h"
-#include "diagnosis/trial.h"
+
+
 #include "settings/settings.h"
 
 namespace bulkhead::diagnosis {
 
-MemoryNeeds memory_needs_of(const Tools& tools, const capsule::Capsule& capsule, std::uint64_t local_limit,
-                            Clock::time_point deadline) {
-  const capsule::Launch& launch = capsule.launch.value();
-  const ScratchFolder folder;
-  unpack_headers(capsule.program, folder.path());
-  checks::Job job{.can_ask = false, .wanted = checks::Wanted::kKernels};
-  for (const capsule::Unit& unit : capsule.program.units) {
-    if (unit.form == capsule::Form::kSource)
-      job.units.push_back(
-          {.source = unit.code, .options = capsule::options_with_headers(unit), .directory = folder.path()});
-  }
-  const checks::Analysis analysis =
-      checks::run_front_end(tools.runner.parent_path(), job, deadline - Clock::now());
-  const checks::Kernel kernel =
-      analysis.kernel(launch.kernel) != nullptr ? *analysis.kernel(launch.kernel) : checks::Kernel();
-  std::uint64_t local_bytes = kernel.local_bytes;
+MemoryNeeds memory_needs_of(const checks::Kernel& kernel, const capsule::Launch& launch, std::uint64_t local_limit) {
+std::uint64_t local_bytes = kernel.local_bytes;
   for (const capsule::Argument& argument : launch.arguments) {
     if (const auto* local = std::get_if<capsule::LocalMemory>(&argument)) local_bytes += local->size;
   }

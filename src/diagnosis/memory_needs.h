@@ -4,7 +4,7 @@
 #include <string>
 
 #include "capsule/capsule.h"
-#include "diagnosis/trial.h"
+#include "checks/analysis.h"
 
 namespace bulkhead::diagnosis {
 
@@ -15,8 +15,7 @@ struct MemoryNeeds {
   std::string doubt;   // Advice, if it may.
 };
 
-// `capsule` has a launch. `local_limit` is the device's, or zero if that is not known.
-MemoryNeeds memory_needs_of(const Tools& tools, const capsule::Capsule& capsule, std::uint64_t local_limit,
-                            Clock::time_point deadline);
+// `local_limit` is the device's, or zero if that is not known.
+MemoryNeeds memory_needs_of(const checks::Kernel& kernel, const capsule::Launch& launch, std::uint64_t local_limit);
 
 }  // namespace bulkhead::diagnosis

@@ -22,6 +22,7 @@
 #include "diagnosis/trial.h"
 #include "diagnosis/verdict.h"
 #include "report/report.h"
+#include "diagnosis/outputs.h"
 
 namespace bulkhead::diagnosis {
 namespace {
@@ -115,6 +116,11 @@ std::vector<std::string> evidence_lines(const Evidence& evidence) {
   }
   for (const DeviceTrials& other : evidence.others)
     lines.push_back(label(other.device) + ": " + outcome_of(other));
+  for (const Comparison& comparison : evidence.comparisons) {
+    if (comparison.differences.empty()) lines.push_back(runs_compared(comparison) + ", the outputs are the same");
+    for (const Difference& difference : comparison.differences) lines.push_back(runs_compared(comparison) + ", " + describe(difference));
+  }
+  lines.erase(std::unique(lines.begin(), lines.end()), lines.end());
   return lines;
 }
 
@@ -161,6 +167,22 @@ void add_runs(OrderedJson& runs, const DeviceTrials& device, bool is_original) {
   }
 }
 
+OrderedJson differences_in(const std::vector<Comparison>& comparisons) {
+  const auto element = [](const Difference::Element& one) {
+    return OrderedJson{{"index", one.index}, {"reference_value", one.reference}, {"value", one.value}};
+  };
+  OrderedJson all = OrderedJson::array();
+  for (const Comparison& comparison : comparisons) {
+    for (const Difference& difference : comparison.differences) {
+      OrderedJson& out = all.emplace_back(OrderedJson{{"reference", comparison.reference}, {"device", comparison.device}, {"repeat", comparison.is_repeat},
+          {"argument_index", difference.argument}, {"argument", difference.name}, {"type", difference.type}, {"length", difference.length}, {"count", difference.count},
+          {"nan_count", difference.nan_count}, {"first", element(difference.first)}});
+      if (difference.furthest) out.update({{"ulps", difference.ulps}, {"furthest", element(*difference.furthest)}});
+    }
+  }
+  return all;
+}
+
 }  // namespace
 
 std::string to_text(const capsule::Capsule& capsule, const Explanation& explanation) {
@@ -202,7 +224,8 @@ std::string to_json(const capsule::Capsule& capsule, const Explanation& explanat
   out["runs"] = OrderedJson::array();
   if (evidence.original) add_runs(out["runs"], *evidence.original, true);
   for (const DeviceTrials& other : evidence.others) add_runs(out["runs"], other, false);
-  out["checked"] = evidence.inspection.clean;
+  if (!evidence.comparisons.empty()) out["differences"] = differences_in(evidence.comparisons);
+out["checked"] = evidence.inspection.clean;
   if (!evidence.checked_on.empty())
     out["checked"].push_back("bounds and alignment in all work-items, on " + evidence.checked_on);
   out["not_checked"] = explanation.not_checked;

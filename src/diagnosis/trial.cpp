@@ -19,6 +19,8 @@
 #include <thread>
 #include <utility>
 #include <vector>
+#include <memory>
+#include <fcntl.h>
 
 #include "capsule/capsule.h"
 #include "capsule/format.h"
@@ -38,6 +40,7 @@ constexpr const char* kEventsFile = "events";
 constexpr const char* kReportsFile = "reports";
 constexpr const char* kErrorsFile = "errors";
 constexpr const char* kLogFile = "log";
+constexpr const char* kOutputsFile = "outputs";
 
 // Settings that would change a trial, or tell an enclosing run of the faults that we cause.
 constexpr std::array kWithheldVariables{
@@ -46,7 +49,7 @@ constexpr std::array kWithheldVariables{
     "BULKHEAD_RESTART=",  "BULKHEAD_ERROR_EXITCODE=", "BULKHEAD_LEAKS=",
     "BULKHEAD_CHECK=",    "BULKHEAD_RECOVER=",        "BULKHEAD_NO_CAPSULES=",
     "BULKHEAD_NO_CACHE=", "BULKHEAD_TRACE=",          "BULKHEAD_CHECK_KERNELS=",
-    "OCLGRIND_"};
+    "BULKHEAD_FAIL_ON=", "BULKHEAD_SUPPRESS=", "BULKHEAD_CAPTURE=", "OCLGRIND_"};
 
 std::vector<std::string> trial_environment(std::vector<std::string> variables) {
   for (char** entry = environ; *entry != nullptr; ++entry) {
@@ -178,6 +181,8 @@ Trial to_trial(const Observation& seen, const Path& folder) {
   trial.local_memory = seen.events.value("local_memory", trial.local_memory);
   set_result(trial, seen, folder);
   read_checks(trial, folder);
+  if (os::Fd outputs(open((folder / kOutputsFile).c_str(), O_RDONLY | O_CLOEXEC)); outputs && trial.result == Result::kRan)
+    trial.outputs = std::make_shared<os::Fd>(std::move(outputs));
   return trial;
 }
 
@@ -266,12 +271,13 @@ Trial PreparedCapsule::run_on_device(const DeviceRun& run, const Limits& limits)
   const ScratchFolder folder;
   unpack_headers(program_, folder.path());
   Child::Plan plan = plan_under_bulkhead(tools_, folder.path(), {"run", std::to_string(run.device)}, run);
-  plan.input = file_.get();
+  if (run.keeps_outputs) plan.command.emplace_back(kOutputsFile);
+plan.input = file_.get();
   return to_trial(observe(std::move(plan), limits, [] { return false; }), folder.path());
 }
 
 std::optional<Trial> PreparedCapsule::run_on_oclgrind(const std::vector<std::string>& flags,
-                                                      const Limits& limits, const LogTest& enough) const {
+                                                      const Limits& limits, const LogTest& enough, bool keeps_outputs) const {
   const ScratchFolder folder;
   unpack_headers(program_, folder.path());
   Child::Plan plan{.command = {"oclgrind", "--log", kLogFile},
@@ -279,7 +285,8 @@ std::optional<Trial> PreparedCapsule::run_on_oclgrind(const std::vector<std::str
                    .folder = folder.path(),
                    .input = file_.get()};
   plan.command.insert(plan.command.end(), flags.begin(), flags.end());
-  plan.command.insert(plan.command.end(), {tools_.runner, kEventsFile, "inspect"});
+  plan.command.insert(plan.command.end(), {tools_.runner, kEventsFile, "inspect", "0"});
+  if (keeps_outputs) plan.command.emplace_back(kOutputsFile);
   const auto log = [&] { return read_start(folder.path() / kLogFile); };
   try {
     Trial trial = to_trial(observe(std::move(plan), limits, [&] { return enough(log()); }), folder.path());

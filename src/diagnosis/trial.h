@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+#include <memory>
 
 #include "capsule/capsule.h"
 #include "diagnosis/files.h"
@@ -41,6 +42,7 @@ struct Trial {
   std::string detail;        // The cause of a fault, an overflow or a refusal.
   std::string build_log;
   std::vector<std::uint64_t> checksums;
+  std::shared_ptr<const os::Fd> outputs;  // For compare_outputs(), if they were asked for and the launch ran.
 
   std::uint64_t local_memory = 0;  // That the device has for a work-group.
 
@@ -92,6 +94,7 @@ struct DeviceRun {
   Checks checks = Checks::kNone;
   bool keeps_stdout = false;
   std::vector<std::string> flags;  // For `bulkhead run`.
+  bool keeps_outputs = false;
 };
 
 // A capsule that is ready to be run any number of times.
@@ -104,7 +107,7 @@ class PreparedCapsule {
   // Stops early once `enough` accepts the log so far. Absent if Oclgrind is not installed.
   using LogTest = std::function<bool(const std::string&)>;
   std::optional<Trial> run_on_oclgrind(const std::vector<std::string>& flags, const Limits& limits,
-                                       const LogTest& enough) const;
+                                       const LogTest& enough, bool keeps_outputs = false) const;
 
  private:
   Tools tools_;

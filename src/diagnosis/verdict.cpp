@@ -12,6 +12,7 @@
 #include "capsule/omission.h"
 #include "diagnosis/text.h"
 #include "diagnosis/trial.h"
+#include "diagnosis/outputs.h"
 
 namespace bulkhead::diagnosis {
 namespace {
@@ -98,6 +99,16 @@ Judgement judge_unfinished(const capsule::Capsule& capsule, const DeviceTrials& 
   return {Verdict::kInconclusive, describe(stopped) + "; --time-budget gives it longer"};
 }
 
+Judgement judge_outputs(const std::vector<Comparison>& comparisons) {
+  const auto differing = std::ranges::find_if(comparisons, [](const Comparison& one) { return !one.differences.empty(); });
+  if (differing != comparisons.end()) {
+    return {Verdict::kOutputsDiffer, fmt::format("{}, {}", runs_compared(*differing), describe(differing->differences.front()))};
+  }
+  const auto others = std::ranges::count(comparisons, false, &Comparison::is_repeat);
+  if (others == 0) return {Verdict::kInconclusive, "it ran without a fault, and on no second device to compare its outputs with"};
+  return {Verdict::kOutputsAgree, fmt::format("it left the same values on {} devices", others + 1)};
+}
+
 Judgement judge_as_run(const capsule::Capsule& capsule, const Evidence& evidence) {
   const Inspection& inspection = evidence.inspection;
   if (inspection.finding && inspection.proves_a_bug())
@@ -105,7 +116,8 @@ Judgement judge_as_run(const capsule::Capsule& capsule, const Evidence& evidence
   if (const Trial* overflow = first_overflow(evidence); overflow && !inspection.clears_the_kernel()) {
     return {Verdict::kKernelBug, overflow->detail};
   }
-  if (!evidence.original)
+  if (!evidence.original && !evidence.comparisons.empty()) return judge_outputs(evidence.comparisons);
+if (!evidence.original)
     return {Verdict::kInconclusive, "no bug was found in the kernel, and the original device is not here"};
 
   const std::vector<Trial>& trials = evidence.original->trials;
@@ -125,14 +137,15 @@ Judgement judge_as_run(const capsule::Capsule& capsule, const Evidence& evidence
     return {Verdict::kTooSlow,
             fmt::format("{}, against a limit of {}", describe(slowest), rounded(*capsule.time_limit))};
   }
-  return {Verdict::kNotReproducible,
+  if (capsule.reason == capsule::Reason::kNoFault) return judge_outputs(evidence.comparisons);
+return {Verdict::kNotReproducible,
           fmt::format("it passed in {0} of {0} runs on the original device", trials.size())};
 }
 
 }  // namespace
 
 std::string_view name(Verdict verdict) {
-  constexpr std::array kNames{"kernel-bug", "driver-bug", "too-slow", "not-reproducible", "inconclusive"};
+  constexpr std::array kNames{"kernel-bug", "driver-bug", "too-slow", "not-reproducible", "inconclusive", "outputs-differ", "outputs-agree"};
   return kNames.at(static_cast<std::size_t>(verdict));
 }
 

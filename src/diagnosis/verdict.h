@@ -11,10 +11,11 @@
 #include "diagnosis/inspection.h"
 #include "diagnosis/memory_needs.h"
 #include "diagnosis/trial.h"
+#include "diagnosis/outputs.h"
 
 namespace bulkhead::diagnosis {
 
-enum class Verdict : std::uint8_t { kKernelBug, kDriverBug, kTooSlow, kNotReproducible, kInconclusive };
+enum class Verdict : std::uint8_t { kKernelBug, kDriverBug, kTooSlow, kNotReproducible, kInconclusive, kOutputsDiffer, kOutputsAgree };
 
 // The value of "verdict" in JSON.
 std::string_view name(Verdict verdict);
@@ -34,6 +35,7 @@ struct Evidence {
   std::vector<DeviceTrials> others;
   std::string checked_on;  // The device that ran the launch with bounds checks to its end, if one did.
   MemoryNeeds memory;
+  std::vector<Comparison> comparisons;  // Only for a launch that did not fault.
 };
 
 struct Judgement {

@@ -123,18 +123,10 @@ class AccessReader {
   bool is_bounded_member_ = false;
 };
 
-Access through(const clang::Expr* pointer, bool is_write, const clang::ASTContext& context) {
-  const clang::QualType type = pointer->getType()->getPointeeType();
-  return {.pointer = pointer,
-          .width = size_of(type, context),
-          .alignment = alignment_of(type, context),
-          .is_write = is_write};
-}
-
 // Such as vload4, vstore_half_rte and vloada_half3.
 Access vector_access(const clang::CallExpr& call, const std::string& name, const clang::ASTContext& context) {
   const unsigned last = call.getNumArgs() - 1;
-  Access access = through(call.getArg(last), name.starts_with("vstore"), context);
+  Access access = access_through(call.getArg(last), name.starts_with("vstore"), context);
   const std::size_t digits = name.find_first_of("0123456789");
   const std::uint64_t lanes = digits == std::string::npos ? 1 : std::stoul(name.substr(digits));
   const bool is_aligned = name.find("a_half") != std::string::npos;
@@ -164,9 +156,29 @@ std::optional<Access> take_apart(const clang::Expr* lvalue, const clang::ASTCont
   return AccessReader(context).read(lvalue);
 }
 
+Access access_through(const clang::Expr* pointer, bool is_write, const clang::ASTContext& context) {
+  const clang::QualType type = pointer->getType()->getPointeeType();
+  return {.pointer = pointer,
+          .width = size_of(type, context),
+          .alignment = alignment_of(type, context),
+          .is_write = is_write};
+}
+
+std::optional<Access> access_made_by(const clang::Stmt& statement, const clang::ASTContext& context) {
+  if (const auto* cast = llvm::dyn_cast<clang::ImplicitCastExpr>(&statement); cast != nullptr && cast->getCastKind() == clang::CK_LValueToRValue)
+    return take_apart(cast->getSubExpr(), context);
+  const clang::Expr* target = target_of(statement);
+  std::optional<Access> access = target != nullptr ? take_apart(target, context) : std::nullopt;
+  if (!access) return access;
+  access->is_write = true;
+  access->also_reads = llvm::isa<clang::CompoundAssignOperator, clang::UnaryOperator>(statement);
+  return access;
+}
+
 std::vector<Access> accesses_of_built_in(const clang::CallExpr& call, const clang::ASTContext& context) {
   constexpr std::array<std::string_view, 6> kWithOutput{"fract", "frexp",  "lgamma_r",
                                                         "modf",  "remquo", "sincos"};
+  constexpr std::array<std::string_view, 5> kOnlyStoring{"_store", "_init", "_clear", "_xchg", "atomic_exchange"};
   const std::string name = callee_name(call);
   const unsigned count = call.getNumArgs();
   const auto is_pointer = [&](unsigned index) {
@@ -178,8 +190,10 @@ std::vector<Access> accesses_of_built_in(const clang::CallExpr& call, const clan
   std::vector<Access> accesses;
   for (unsigned index = 0; index < count && (is_atomic || std::ranges::count(kWithOutput, name) != 0);
        ++index) {
-    if (is_pointer(index))
-      accesses.push_back(through(call.getArg(index), !name.starts_with("atomic_load"), context));
+    if (!is_pointer(index)) continue;
+    Access& access = accesses.emplace_back(access_through(call.getArg(index), !name.starts_with("atomic_load"), context));
+    access.is_atomic = is_atomic && index == 0;
+    access.also_reads = is_atomic && std::ranges::none_of(kOnlyStoring, [&](std::string_view part) { return name.find(part) != std::string::npos; });
   }
   return accesses;
 }

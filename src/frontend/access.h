@@ -40,11 +40,14 @@ struct Access {
   std::uint64_t width = 0;
   std::uint64_t alignment = 1;  // That `pointer` needs.
   bool is_write = false;
+  bool also_reads = false;  // It is a write that depends on what was there, such as +=.
+  bool is_atomic = false;
 
   // The type of what it starts from, which has the address space.
   clang::QualType root_type() const {
     return pointer != nullptr ? pointer->getType()->getPointeeType() : variable->getType();
   }
+  bool is_read() const { return !is_write || also_reads; }
   // Whether it is within a variable for certain.
   bool is_proved() const;
   // It as an lvalue, given the text of the pointer or variable and of each index.
@@ -53,6 +56,12 @@ struct Access {
 
 // Nothing for an lvalue that has no pointer or variable behind it, such as a literal.
 std::optional<Access> take_apart(const clang::Expr* lvalue, const clang::ASTContext& context);
+
+// The access that the statement itself makes, if it loads or changes an lvalue.
+std::optional<Access> access_made_by(const clang::Stmt& statement, const clang::ASTContext& context);
+
+// Of the one element that the pointer points to.
+Access access_through(const clang::Expr* pointer, bool is_write, const clang::ASTContext& context);
 
 // The accesses of a call of vload, vstore, an atomic, or a mathematical function that has an output. Their
 // pointers and indexes are among its arguments.

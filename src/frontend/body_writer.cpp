@@ -13,6 +13,7 @@
 #include <string>
 #include <utility>
 #include <vector>
+#include <functional>
 
 #include "frontend/access.h"
 #include "frontend/bounds.h"
@@ -22,6 +23,8 @@
 #include "frontend/invocation.h"
 #include "frontend/parsed_unit.h"
 #include "frontend/syntax.h"
+#include "frontend/observers.h"
+#include "checks/analysis.h"
 
 namespace bulkhead::frontend {
 namespace {
@@ -77,7 +80,7 @@ bool is_group_copy(const clang::CallExpr& call) {
          call.getArg(0)->getType()->isPointerType() && call.getArg(1)->getType()->isPointerType();
 }
 
-void add_hidden_parameters(const clang::FunctionDecl& function, bool as_kernel, const ParsedUnit& unit,
+void add_hidden_parameters(const clang::FunctionDecl& function, bool as_kernel, const ParsedUnit& unit, const checks::Observed& observed,
                            Edits& edits) {
   const clang::FunctionTypeLoc type = function.getFunctionTypeLoc();
   if (!type || function.isVariadic())
@@ -89,7 +92,9 @@ void add_hidden_parameters(const clang::FunctionDecl& function, bool as_kernel, 
     const Bounds bounds = HiddenVariables::of_parameter(index);
     hidden += as_kernel ? fmt::format(", ulong __bh_before{}, ulong {}", index, bounds.size)
                         : ", " + bounds.declared(parameter->getType(), ",");
+    if (as_kernel && observed.init) hidden += fmt::format(", __global uchar* __bh_shadow{0}, ulong __bh_shadow_at{0}", index);
   }
+  if (as_kernel && observed.race) hidden += ", __global uint4* __bh_trace, ulong __bh_untraced";
   const unsigned end = unit.offset_of(type.getRParenLoc());
   function.param_empty() ? edits.replace({unit.offset_of(type.getLParenLoc()) + 1, end}, hidden)
                          : edits.insert(end, ", " + hidden);
@@ -99,6 +104,12 @@ std::string BodyWriter::text(const clang::Stmt* statement) {
   Edits edits;
   collect(statement, edits);
   return std::move(edits).applied_to(scope_.unit, scope_.unit.extent_of(statement->getSourceRange()));
+}
+
+std::string BodyWriter::text_within(const clang::Stmt& statement) {
+  Edits edits;
+  for (const clang::Stmt* child : statement.children()) collect(child, edits);
+  return std::move(edits).applied_to(scope_.unit, scope_.unit.extent_of(statement.getSourceRange()));
 }
 
 std::string BodyWriter::type_of(const clang::Expr* expression) {
@@ -126,8 +137,10 @@ void BodyWriter::collect(const clang::Stmt* statement, Edits& edits) {
       is_evaluated_, is_evaluated_ && !llvm::isa<clang::UnaryExprOrTypeTraitExpr>(statement));
   // A statement expression's block must keep its last statement.
   const auto* value = llvm::dyn_cast<clang::StmtExpr>(statement);
-  for (const clang::Stmt* child : value != nullptr ? value->getSubStmt()->children() : statement->children())
-    collect(child, edits);
+  const clang::Stmt* const done = collect_barrier_condition(*statement, edits);
+  for (const clang::Stmt* child : value != nullptr ? value->getSubStmt()->children() : statement->children()) {
+    if (child != done) collect(child, edits);
+  }
   // The checks' branches meet at a statement that no compiler can remove.
   if (const auto* block = llvm::dyn_cast<clang::CompoundStmt>(statement);
       block != nullptr && scope_.tables.needs().joins_after_barriers &&
@@ -135,11 +148,22 @@ void BodyWriter::collect(const clang::Stmt* statement, Edits& edits) {
     edits.insert(scope_.unit.offset_of(block->getRBracLoc()), "__asm__ volatile(\"\"); ");
 }
 
+// Returns the condition, if it has dealt with one.
+const clang::Stmt* BodyWriter::collect_barrier_condition(const clang::Stmt& statement, Edits& edits) {
+  const std::optional<BarrierCondition> found =
+      scope_.tables.observed().race && is_evaluated_ ? barrier_condition(statement, kernel_body_, scope_) : std::nullopt;
+  if (!found) return nullptr;
+  const std::string name = new_name();
+  edits.replace(scope_.unit.extent_of(found->condition->getSourceRange()),
+                fmt::format("({{ int {0} = !!({1}); {2}{0}; }})", name, text(found->condition), trace_step(statement, found->role, name, scope_)));
+  return found->condition;
+}
+
 void BodyWriter::collect_declarations(const clang::DeclStmt& declarations, Edits& edits) {
   for (const clang::Decl* declaration : declarations.decls()) {
     if (const auto* function = llvm::dyn_cast<clang::FunctionDecl>(declaration);
         scope_.provenance.is_own(function))
-      add_hidden_parameters(*function, false, scope_.unit, edits);
+      add_hidden_parameters(*function, false, scope_.unit, {}, edits);
     const auto* variable = llvm::dyn_cast<clang::VarDecl>(declaration);
     if (variable == nullptr) continue;
     if (memory_of(variable->getType()) == "local" && is_evaluated_) {
@@ -167,6 +191,7 @@ bool BodyWriter::collect_loop(const clang::ForStmt& loop, Edits& edits) {
   if (!extent || !hoisted) return false;
   const auto copy = [&](int copies_left, AccessSet covered) {
     const llvm::SaveAndRestore fewer(copies_left_, copies_left);
+    const llvm::SaveAndRestore traced(is_traced_, is_traced_ && covered.empty());
     covered.insert(covered_.begin(), covered_.end());
     const llvm::SaveAndRestore more_covered(covered_, std::move(covered));
     Edits inside;
@@ -174,8 +199,8 @@ bool BodyWriter::collect_loop(const clang::ForStmt& loop, Edits& edits) {
     return std::move(inside).applied_to(scope_.unit, *extent);
   };
   edits.replace(*extent,
-                fmt::format("{{ {} if (__bh_likely({})) {{\n{}\n}} else {{\n{}\n}} }}", hoisted->declarations,
-                            hoisted->condition, copy(copies_left_ - 1, hoisted->covered), copy(0, {})));
+                fmt::format("{{ {} if (__bh_likely({}){}) {{\n{}\n}} else {{\n{}\n}} }}", hoisted->declarations,
+                            hoisted->condition, scope_.tables.observed().race && is_traced_ ? " && !__bh_traces" : "", copy(copies_left_ - 1, hoisted->covered), copy(0, {})));
   return true;
 }
 
@@ -192,6 +217,10 @@ std::optional<std::string> BodyWriter::rewritten(const clang::Stmt& statement) {
   const auto* call = llvm::dyn_cast<clang::CallExpr>(&statement);
   if (call != nullptr && scope_.provenance.is_own(call->getDirectCallee())) return own_call(*call);
   if (!is_evaluated_) return std::nullopt;
+  if (const auto* expression = llvm::dyn_cast<clang::Expr>(&statement); expression != nullptr && scope_.tables.observed().nan) {
+    if (std::optional<std::string> replacement = observed_value(*expression)) return replacement;
+  }
+  if (scope_.tables.observed().race && is_barrier(statement, scope_)) return traced_barrier(*call);
   if (call != nullptr) return is_group_copy(*call) ? checked_group_copy(*call) : checked_built_in(*call);
   if (const auto* cast = llvm::dyn_cast<clang::ImplicitCastExpr>(&statement);
       cast != nullptr && cast->getCastKind() == clang::CK_LValueToRValue)
@@ -237,18 +266,23 @@ std::optional<std::string> BodyWriter::rewritten(const clang::Stmt& statement) {
 }
 
 std::optional<std::string> BodyWriter::checked_access(const clang::Expr& whole, const clang::Expr* lvalue) {
-  std::optional<Access> access = take_apart(lvalue, context_);
-  if (!access || !needs_check(*access) || access->width == 0) return std::nullopt;
+  const std::optional<Access> access = access_made_by(whole, context_);
+  if (!access || access->width == 0) return std::nullopt;
+  const bool is_watched = is_observed(*access, *lvalue, whole.getType(), scope_);
+  if (!needs_check(*access) && !is_watched) return std::nullopt;
+  const bool is_copied = &whole == copied_;
   const auto* assignment = llvm::dyn_cast<clang::BinaryOperator>(&whole);
   const auto* step = llvm::dyn_cast<clang::UnaryOperator>(&whole);
-  access->is_write = assignment != nullptr || step != nullptr;
+  
 
   std::string steps;
   std::string value;
   // Clang evaluates the right side first, and programs come to rely on that.
-  if (assignment != nullptr)
-    value =
-        evaluate(assignment->getRHS(), steps, assignment->isCompoundAssignmentOp() ? "" : type_of(lvalue));
+  if (assignment != nullptr) {
+    const bool is_copy = !access->also_reads && memory_of(access->root_type()) != "private";
+    const llvm::SaveAndRestore<const clang::Expr*> copying(copied_, is_copy ? assignment->getRHS()->IgnoreParens() : nullptr);
+    value = evaluate(assignment->getRHS(), steps, access->also_reads ? "" : type_of(lvalue));
+  }
   const bool indexes_change_nothing = std::ranges::none_of(
       access->indexes, [this](const Access::Index& index) { return index.value->HasSideEffects(context_); });
   const clang::VarDecl* named =
@@ -260,24 +294,67 @@ std::optional<std::string> BodyWriter::checked_access(const clang::Expr& whole, 
   for (const Access::Index& index : access->indexes)
     evaluated.indexes.push_back(index.constant ? fmt::format("({}l)", *index.constant)
                                                : evaluate(index.value, steps, "long"));
-  const std::string condition = condition_for(evaluated, scope_);
+  const std::string condition = needs_check(*access) ? condition_for(evaluated, scope_) : "1";
+  const Observation observation{evaluated, is_traced_, is_copied};
+  const clang::QualType type = whole.getType();
   const std::string place = access->spelled(evaluated.root, evaluated.indexes);
 
-  if (assignment != nullptr && !assignment->isCompoundAssignmentOp())
-    return fmt::format("({{ {0}if ({1}) {2} = {3}; {3}; }})", steps, condition, place, value);
+  if (!access->is_read())
+    return fmt::format("({{ {0}if ({1}) {{ {2} = {3}; {4}}} {3}; }})", steps, condition, place, value, after_write(observation, value, type, scope_));
   std::string action = place;
   if (assignment != nullptr)
     action = fmt::format("({} {} {})", place, assignment->getOpcodeStr().str(), value);
   if (step != nullptr)
     action = fmt::format(fmt::runtime(step->isPrefix() ? "{1}{0}" : "{0}{1}"), place,
                          step->isIncrementOp() ? "++" : "--");
-  return fmt::format("({{ {}{} }})", steps, or_zero(new_name(), condition, action, place, whole.getType()));
+  if (is_watched) {
+    action = observed(before_read(observation, scope_) + (access->is_write ? after_read(observation, place, type, scope_) : ""), action, type,
+                      [&](const std::string& result) {
+                        return access->is_write ? after_write(observation, result, type, scope_) : after_read(observation, result, type, scope_);
+                      });
+  }
+  return fmt::format("({{ {}{} }})", steps, or_zero(new_name(), condition, action, place, type));
+}
+
+std::string BodyWriter::observed(const std::string& before, const std::string& action, clang::QualType type,
+                                 const std::function<std::string(const std::string&)>& after) {
+  if (type->isVoidType()) return fmt::format("({{ {}{}; {} (void)0; }})", before, action, after(""));
+  const std::string name = new_name();
+  return fmt::format("({{ {0}{1} {2} = {3}; {4}{2}; }})", before, value_type(action), name, action, after(name));
+}
+
+std::optional<std::string> BodyWriter::observed_value(const clang::Expr& expression) {
+  std::string steps;
+  if (is_source_of_nans(expression)) {
+    const std::string name = new_name();
+    return fmt::format("({{ {0} {1} = {2}; {3}{1}; }})", type_of(&expression), name, text_within(expression), note_if_nan(name, expression.getType(), scope_));
+  }
+  const std::optional<PartialOperation> operation = partial_operation(expression, scope_);
+  if (!operation) return std::nullopt;
+  std::vector<std::string> operands;
+  for (const clang::Expr* operand : operation->operands) {
+    // A literal takes the type that its place needs, and a variable would not.
+    const bool is_literal = llvm::isa<clang::FloatingLiteral, clang::IntegerLiteral>(operand->IgnoreParenImpCasts());
+    operands.push_back(is_literal ? '(' + text(operand) + ')' : evaluate(operand, steps));
+  }
+  return observed(steps, fmt::format(fmt::runtime('(' + operation->form + ')'), operands.front(), operands.back()), expression.getType(),
+                  [&](const std::string& result) { return note_origin(expression, *operation, operands, result, scope_); });
+}
+
+// Flags that are not constant count as both fences.
+std::string BodyWriter::traced_barrier(const clang::CallExpr& call) {
+  const std::string flags = std::to_string(constant_value(call.getArg(0), context_).value_or(-1));
+  return fmt::format("({{ {}{}; }})", trace_step(call, checks::Site::Role::kBarrier, flags, scope_), text_within(call));
 }
 
 std::optional<std::string> BodyWriter::checked_built_in(const clang::CallExpr& call) {
   std::vector<Access> accesses = accesses_of_built_in(call, context_);
-  std::erase_if(accesses, [this](const Access& access) { return !needs_check(access); });
+  const bool stores_first = callee_name(call).starts_with("vstore") && !accesses.empty();
+  const clang::QualType type = stores_first ? call.getArg(0)->getType() : call.getType();
+  std::erase_if(accesses, [&](const Access& access) { return !needs_check(access) && !is_observed(access, call, type, scope_); });
   if (accesses.empty()) return std::nullopt;
+  const bool is_copied = &call == copied_;
+  const llvm::SaveAndRestore<const clang::Expr*> copying(copied_, stores_first ? call.getArg(0)->IgnoreParens() : nullptr);
   std::string steps;
   std::vector<std::string> arguments;
   std::map<const clang::Expr*, std::string> names;
@@ -288,15 +365,26 @@ std::optional<std::string> BodyWriter::checked_built_in(const clang::CallExpr& c
                             is_constant ? '(' + text(argument) + ')' : evaluate(argument, steps));
   }
   std::vector<std::string> conditions;
+  std::vector<EvaluatedAccess> all;
+  std::string before;
   for (const Access& access : accesses) {
-    EvaluatedAccess evaluated{access, &call, names.at(access.pointer)};
+    EvaluatedAccess& evaluated = all.emplace_back(EvaluatedAccess{access, &call, names.at(access.pointer)});
     for (const Access::Index& index : access.indexes) evaluated.indexes.push_back(names.at(index.value));
-    conditions.push_back(condition_for(evaluated, scope_));
+    conditions.push_back(needs_check(access) ? condition_for(evaluated, scope_) : "1");
+    if (access.is_read()) before += before_read({evaluated, is_traced_, is_copied}, scope_);
   }
+  const auto after = [&](const std::string& result) {
+    std::string statements;
+    for (const EvaluatedAccess& evaluated : all) {
+      if (evaluated.access.is_read() || evaluated.access.is_atomic) statements += after_read({evaluated}, result, call.getType(), scope_);
+      if (evaluated.access.is_write) statements += after_write({evaluated, is_traced_}, stores_first ? arguments.front() : "", type, scope_);
+    }
+    return statements;
+  };
   const std::string action = fmt::format("{}({})", callee_name(call), fmt::join(arguments, ", "));
   return fmt::format(
       "({{ {}{} }})", steps,
-      or_zero(new_name(), fmt::format("{}", fmt::join(conditions, " && ")), action, action, call.getType()));
+      or_zero(new_name(), fmt::format("{}", fmt::join(conditions, " && ")), scope_.tables.observed().any() ? observed(before, action, call.getType(), after) : action, action, call.getType()));
 }
 
 // All work-items must still make the call, so a bad one copies no elements.
@@ -305,13 +393,12 @@ std::string BodyWriter::checked_group_copy(const clang::CallExpr& call) {
   const std::array pointers{evaluate(call.getArg(0), steps), evaluate(call.getArg(1), steps)};
   const std::string count = evaluate(call.getArg(2), steps, "size_t");
   const std::string stride = call.getNumArgs() == 5 ? evaluate(call.getArg(3), steps, "size_t") : "";
+  // What it brings in is not seen, so it may have a NaN.
+  if (scope_.tables.observed().nan && memory_of(call.getArg(0)->getType()->getPointeeType()) == "local") steps += "__bh_nan_loaded(); ";
   std::string condition = count + " != 0";
   for (unsigned side = 0; side < pointers.size(); ++side) {
     const clang::QualType element = call.getArg(side)->getType()->getPointeeType();
-    const Access access{.pointer = call.getArg(side),
-                        .width = size_of(element, context_),
-                        .alignment = alignment_of(element, context_),
-                        .is_write = side == 0};
+    const Access access = access_through(call.getArg(side), side == 0, context_);
     const std::string width =
         fmt::format("((((ulong){} - 1) * {} + 1) * {})", count,
                     stride.empty() || memory_of(element) == "local" ? "1" : stride, access.width);

@@ -4,12 +4,14 @@
 
 #include <optional>
 #include <string>
+#include <functional>
 
 #include "frontend/access.h"
 #include "frontend/bounds.h"
 #include "frontend/conditions.h"
 #include "frontend/edits.h"
 #include "frontend/hoisting.h"
+#include "checks/analysis.h"
 
 namespace bulkhead::frontend {
 
@@ -22,8 +24,9 @@ class BodyWriter {
  public:
   // `first_local` is the number that the function's first variable in local memory gets among the kernel's
   // objects.
-  BodyWriter(const FunctionScope& scope, unsigned first_local)
-      : scope_(scope), context_(scope.unit.context()), locals_(first_local) {}
+  // `kernel_body` is null unless the function is written as a kernel.
+  BodyWriter(const FunctionScope& scope, unsigned first_local, const clang::Stmt* kernel_body)
+      : scope_(scope), context_(scope.unit.context()), kernel_body_(kernel_body), locals_(first_local) {}
 
   std::string text(const clang::Stmt* statement);
   unsigned local_objects() const { return locals_; }
@@ -38,6 +41,14 @@ class BodyWriter {
   std::optional<std::string> checked_built_in(const clang::CallExpr& call);
   std::string checked_group_copy(const clang::CallExpr& call);
   std::string own_call(const clang::CallExpr& call);
+  std::optional<std::string> observed_value(const clang::Expr& expression);
+  std::string traced_barrier(const clang::CallExpr& call);
+  const clang::Stmt* collect_barrier_condition(const clang::Stmt& statement, Edits& edits);
+  // The text of its children, around which it is unchanged.
+  std::string text_within(const clang::Stmt& statement);
+  // `action` as an expression that runs `before`, and then `after` on a variable with its value.
+  std::string observed(const std::string& before, const std::string& action, clang::QualType type,
+                       const std::function<std::string(const std::string&)>& after);
   std::string with_bounds(const clang::Expr* pointer, const std::string& type, clang::QualType target_type,
                           const Bounds& target);
 
@@ -51,10 +62,13 @@ class BodyWriter {
 
   const FunctionScope& scope_;
   const clang::ASTContext& context_;
+  const clang::Stmt* kernel_body_;
   unsigned locals_;
   unsigned names_ = 0;
   bool is_evaluated_ = true;  // False within __typeof__ and sizeof.
   AccessSet covered_;
+  bool is_traced_ = true;
+  const clang::Expr* copied_ = nullptr;  // The value that is being stored in shared memory.
   int copies_left_ = 2;  // How many more of the enclosing loops may be written twice.
 };
 
@@ -63,7 +77,7 @@ inline std::string name_as_function(const clang::FunctionDecl& kernel) {
   return "__bh_called_" + kernel.getNameAsString();
 }
 // Adds the hidden parameters to one declaration of a function of the program's own.
-void add_hidden_parameters(const clang::FunctionDecl& function, bool as_kernel, const ParsedUnit& unit,
+void add_hidden_parameters(const clang::FunctionDecl& function, bool as_kernel, const ParsedUnit& unit, const checks::Observed& observed,
                            Edits& edits);
 // Whether it is async_work_group_copy or its strided form.
 bool is_group_copy(const clang::CallExpr& call);

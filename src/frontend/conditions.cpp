@@ -24,6 +24,26 @@ std::string scaled_sum(const EvaluatedAccess& evaluated, std::size_t first, std:
   return sum;
 }
 
+std::string own_offset(const EvaluatedAccess& evaluated) {
+  return fmt::format("{} + {}", scaled_sum(evaluated, 0, evaluated.access.indexes.size()), evaluated.access.fixed_offset);
+}
+
+// From the start of its bounds to its pointer.
+std::string distance_of(const EvaluatedAccess& evaluated, const Bounds& bounds) {
+  return fmt::format("(long)(({0}){1} - ({0})({2}))", byte_pointer_to(evaluated.access.root_type()), evaluated.root, bounds.start);
+}
+
+std::string index_in_32_bits(const Access& access, const clang::ASTContext& context) {
+  constexpr std::size_t kLongestShown = 80;
+  if (access.indexes.empty() || access.indexes.front().constant) return "";
+  const clang::Expr* index = access.indexes.front().value->IgnoreParenImpCasts();
+  if (size_of(index->getType(), context) != 4) return "";
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  index->printPretty(stream, nullptr, context.getPrintingPolicy());
+  return text.size() > kLongestShown ? text.substr(0, kLongestShown) + "..." : text;
+}
+
 class ConditionWriter {
  public:
   ConditionWriter(const EvaluatedAccess& evaluated, const FunctionScope& scope)
@@ -31,11 +51,9 @@ class ConditionWriter {
         access_(evaluated.access),
         scope_(scope),
         context_(scope.unit.context()),
-        bounds_(access_.pointer != nullptr ? scope.hidden.of(access_.pointer)
-                                           : scope.hidden.of_object(*access_.variable)),
+        bounds_(bounds_of(access_, scope)),
         width_(evaluated.width.empty() ? std::to_string(access_.width) : evaluated.width),
-        site_(scope.tables.site(access_.pointer != nullptr ? access_.pointer : evaluated.place,
-                                [this] { return describe_site(); })) {}
+        site_(site_of(evaluated, checks::Site::Role::kBounds, scope)) {}
 
   std::string write() const {
     std::string condition = access_.pointer != nullptr ? for_pointer() : for_variable();
@@ -49,27 +67,6 @@ class ConditionWriter {
   }
 
  private:
-  checks::Site describe_site() const {
-    checks::Site site =
-        scope_.unit.preprocessed().site_at(scope_.unit.offset_of(evaluated_.place->getBeginLoc()));
-    site.is_write = access_.is_write;
-    site.memory = memory_of(access_.root_type());
-    site.width = access_.width;
-    if (access_.indexes.empty()) return site;
-    const clang::Expr* index = access_.indexes.front().value->IgnoreParenImpCasts();
-    constexpr std::size_t kLongestShown = 80;
-    if (size_of(index->getType(), context_) == 4 && !access_.indexes.front().constant) {
-      llvm::raw_string_ostream text(site.int_index);
-      index->printPretty(text, nullptr, context_.getPrintingPolicy());
-      if (site.int_index.size() > kLongestShown)
-        site.int_index = site.int_index.substr(0, kLongestShown) + "...";
-    }
-    return site;
-  }
-
-  std::string own_offset() const {
-    return fmt::format("{} + {}", scaled_sum(evaluated_, 0, access_.indexes.size()), access_.fixed_offset);
-  }
   // One that `fits` can only be misaligned.
   std::string bad(const std::string& offset, const std::string& fits = "0") const {
     return fmt::format("__bh_bad({}, {}, {}, {}, {}, {})", site_, bounds_.object, offset, width_,
@@ -84,17 +81,15 @@ class ConditionWriter {
       if (access_.indexes[i].stride != 0)
         in_each += fmt::format(" && (ulong){} < {}", evaluated_.indexes[i], access_.indexes[i].length);
     }
-    const std::string offset = '(' + own_offset() + ')';
+    const std::string offset = offset_of(evaluated_, bounds_);
     return fmt::format("(__bh_likely({}) || __bh_fits({}, {}, {}) || {})", in_each, offset, width_,
                        bounds_.size, bad(offset));
   }
 
   std::string for_pointer() const {
     const Doubts doubts = scope_.provenance.doubts_about(access_.pointer);
-    const std::string bytes = byte_pointer_to(access_.root_type());
-    const std::string distance =
-        fmt::format("(long)(({0}){1} - ({0})({2}))", bytes, evaluated_.root, bounds_.start);
-    const std::string offset = fmt::format("((ulong){} + {})", distance, own_offset());
+    const std::string distance = distance_of(evaluated_, bounds_);
+    const std::string offset = offset_of(evaluated_, bounds_);
     std::string inside = fmt::format("__bh_fits({}, {}, {})", offset, width_, bounds_.size);
     // Counting in elements lets the compiler test a 32-bit index as it is.
     if (!doubts.may_be_misaligned && is_one_element()) {
@@ -126,7 +121,7 @@ class ConditionWriter {
     if (memory != "global" && memory != "local") return evaluated_.root + " != 0";
     (memory == "global" ? scope_.tables.needs().tests_all_global : scope_.tables.needs().tests_all_local) =
         true;
-    return fmt::format("__bh_in_{}((ulong)(size_t){} + {}, {})", memory, evaluated_.root, own_offset(),
+    return fmt::format("__bh_in_{}((ulong)(size_t){} + {}, {})", memory, evaluated_.root, own_offset(evaluated_),
                        width_);
   }
 
@@ -140,6 +135,28 @@ class ConditionWriter {
 };
 
 }  // namespace
+
+Bounds bounds_of(const Access& access, const FunctionScope& scope) {
+  return access.pointer != nullptr ? scope.hidden.of(access.pointer) : scope.hidden.of_object(*access.variable);
+}
+
+std::string offset_of(const EvaluatedAccess& evaluated, const Bounds& bounds) {
+  return evaluated.access.pointer != nullptr ? fmt::format("((ulong){} + {})", distance_of(evaluated, bounds), own_offset(evaluated))
+                                             : '(' + own_offset(evaluated) + ')';
+}
+
+std::size_t site_of(const EvaluatedAccess& evaluated, checks::Site::Role role, const FunctionScope& scope) {
+  using Role = checks::Site::Role;
+  const Access& access = evaluated.access;
+  return scope.tables.site(access.pointer != nullptr ? access.pointer : evaluated.place, role, [&] {
+    return checks::Site{.place = scope.unit.place_of(*evaluated.place),
+                        .is_write = access.is_write && role != Role::kInit,
+                        .memory = memory_of(access.root_type()),
+                        .int_index = role == Role::kBounds ? index_in_32_bits(access, scope.unit.context()) : "",
+                        .width = access.width,
+                        .is_atomic = access.is_atomic};
+  });
+}
 
 std::string condition_for(const EvaluatedAccess& evaluated, const FunctionScope& scope) {
   return ConditionWriter(evaluated, scope).write();

@@ -2,12 +2,14 @@
 
 #include <string>
 #include <vector>
+#include <cstddef>
 
 #include "frontend/access.h"
 #include "frontend/bounds.h"
 #include "frontend/parsed_unit.h"
 #include "frontend/provenance.h"
 #include "frontend/tables.h"
+#include "checks/analysis.h"
 
 namespace bulkhead::frontend {
 
@@ -27,6 +29,12 @@ struct EvaluatedAccess {
   std::vector<std::string> indexes;
   std::string width;  // Only where it is not the access's own, as for a copy of many elements.
 };
+
+Bounds bounds_of(const Access& access, const FunctionScope& scope);
+// Its offset in bytes from the start of those bounds, as OpenCL C.
+std::string offset_of(const EvaluatedAccess& evaluated, const Bounds& bounds);
+// The number of its site for that role.
+std::size_t site_of(const EvaluatedAccess& evaluated, checks::Site::Role role, const FunctionScope& scope);
 
 // OpenCL C that is true if the access is good, and otherwise notes it in the FaultLog.
 std::string condition_for(const EvaluatedAccess& evaluated, const FunctionScope& scope);

@@ -96,11 +96,7 @@ class Hoister {
       visit(loop->getBody());
       return ranges_.leave_body(*loop);
     }
-    const clang::Expr* lvalue = target_of(*statement);
-    if (const auto* cast = llvm::dyn_cast<clang::CastExpr>(statement);
-        cast != nullptr && cast->getCastKind() == clang::CK_LValueToRValue)
-      lvalue = cast->getSubExpr();
-    if (const std::optional<Access> access = lvalue != nullptr ? take_apart(lvalue, context_) : std::nullopt)
+    if (const std::optional<Access> access = access_made_by(*statement, context_))
       consider(*access);
     if (const auto* call = llvm::dyn_cast<clang::CallExpr>(statement);
         call != nullptr && !scope_.provenance.is_own(call->getDirectCallee())) {

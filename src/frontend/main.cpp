@@ -32,6 +32,8 @@
 #include "state/fields.h"
 #include "wire/archives.h"
 #include "wire/hash.h"
+#include "frontend/parameter_uses.h"
+#include "frontend/provenance.h"
 
 namespace bulkhead::frontend {
 namespace {
@@ -39,24 +41,23 @@ namespace {
 // Generated code nests deeply.
 constexpr std::optional<unsigned> kStackBytes = 512U << 20;
 
-void write_checks(const checks::Job& job, const std::list<ParsedUnit>& units, const Survey& survey,
+void write_checks(const checks::Job& job, const std::list<Provenance>& provenances, const Survey& survey,
                   checks::Analysis& analysis) {
+  analysis.observed = job.observed;
   Tables tables(analysis);
   tables.needs().has_global_variables = survey.has_global_variables();
   tables.needs().joins_after_barriers = job.joins_after_barriers;
   std::vector<std::string> sources;
   std::uint64_t hash = 0;
-  for (const ParsedUnit& unit : units) {
-    sources.push_back(write_with_checks(
-        unit, Provenance(unit, survey.own_functions(), survey.used_functions(), units.size() == 1), survey,
-        tables));
+  for (const Provenance& provenance : provenances) {
+    sources.push_back(write_with_checks(provenance.unit(), provenance, survey, tables));
     hash = wire::hash(sources.back(), hash);
   }
   // Programs share a FaultLog. The top bit stays clear, so that no key wraps around to zero.
   analysis.first_key = static_cast<std::uint32_t>(hash >> 33) + 1;
   for (const std::string& source : sources)
     analysis.checked_sources.push_back(
-        prelude(tables.needs(), analysis.first_key, analysis.checked_sources.size()) + source);
+        prelude(tables.needs(), analysis, analysis.checked_sources.size()) + source);
 }
 
 void analyse(const checks::Job& job, checks::Analysis& analysis) {
@@ -80,7 +81,10 @@ void analyse(const checks::Job& job, checks::Analysis& analysis) {
   const Survey survey(units);
   analysis.has_variables = survey.has_changeable_variables();
   analysis.kernels = survey.kernels();
-  if (job.wanted == checks::Wanted::kChecks) write_checks(job, units, survey, analysis);
+  std::list<Provenance> provenances;
+  for (const ParsedUnit& unit : units) provenances.emplace_back(unit, survey.own_functions(), survey.used_functions(), units.size() == 1);
+  find_parameter_uses(provenances, analysis.kernels);
+  if (job.wanted == checks::Wanted::kChecks) write_checks(job, provenances, survey, analysis);
 }
 
 bool serve() {

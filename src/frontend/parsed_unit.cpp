@@ -13,6 +13,7 @@
 #include <string_view>
 #include <utility>
 #include <vector>
+#include <cctype>
 #include "checks/analysis.h"
 #include "frontend/invocation.h"
 #include "frontend/preprocess.h"
@@ -21,7 +22,6 @@ namespace bulkhead::frontend {
 namespace {
 
 constexpr std::string_view kBaseHeader =
-#include <cctype>
 #include "opencl_c_base.inc"
     ;
 

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "checks/fault_log.h"
+#include "checks/analysis.h"
 
 namespace bulkhead::frontend {
 namespace {
@@ -27,10 +28,11 @@ typedef struct {{
   char* returned_other;
   ulong returned_size;
   uint returned_object;
+  {observers_fields}
 }} __bh_context;
 
 __attribute__((noinline)) void __bh_record_{unit}(__global uint* log, uint launch, uint key, uint object, ulong offset,
-    ulong past, ulong size, int is_misaligned, ulong x, ulong y, ulong z, ulong group_x, ulong group_y, ulong group_z) {{
+    ulong past, ulong size, uint cause, ulong operands, ulong x, ulong y, ulong z, ulong group_x, ulong group_y, ulong group_z) {{
   uint rank = (long)offset < 0 ? as_uint((float)(0 - offset)) : ~as_uint((float)past);
   uint reach = 64 - clz((long)offset < 0 ? 0 - offset : past);
   uint slot = key * 2654435761u >> 16;
@@ -50,7 +52,7 @@ __attribute__((noinline)) void __bh_record_{unit}(__global uint* log, uint launc
     if (index < {records}) {{
       __global ulong* record = (__global ulong*)(log + {records_at}) + index * {record_words};
       *record++ = key, *record++ = rank, *record++ = reach, *record++ = launch;
-      *record++ = object, *record++ = offset, *record++ = size, *record++ = is_misaligned;
+      *record++ = object, *record++ = offset, *record++ = size, *record++ = cause, *record++ = operands;
       *record++ = x, *record++ = y, *record++ = z, *record++ = group_x, *record++ = group_y, *record++ = group_z;
     }}
     return;
@@ -58,15 +60,16 @@ __attribute__((noinline)) void __bh_record_{unit}(__global uint* log, uint launc
 }}
 
 __attribute__((noinline)) void __bh_note_{unit}(__global uint* log, uint launch, uint key, uint object, ulong offset,
-    ulong width, ulong size, int is_misaligned) {{
-  __bh_record_{unit}(log, launch, key, object, offset, offset + width > size ? offset + width - size : offset, size, is_misaligned,
+    ulong width, ulong size, uint cause, ulong operands) {{
+  __bh_record_{unit}(log, launch, key, object, offset, offset + width > size ? offset + width - size : offset, size, cause, operands,
       get_global_id(0), get_global_id(1), get_global_id(2), get_group_id(0), get_group_id(1), get_group_id(2));
 }}
 
 #define __bh_likely(x) __builtin_expect(!!(x), 1)
 #define __bh_fits(offset, width, size) ((ulong)(offset) < ((size) > (width) - 1 ? (size) - ((width) - 1) : 0))
-#define __bh_bad(site, object, offset, width, size, is_misaligned) \
-  (__bh_note_{unit}(__bh->log, __bh->launch, {first_key}u + site, object, offset, width, size, is_misaligned), 0)
+#define __bh_note(site, object, offset, width, size, cause, operands) \
+  __bh_note_{unit}(__bh->log, __bh->launch, {first_key}u + site, object, offset, width, size, cause, operands)
+#define __bh_bad(site, object, offset, width, size, is_misaligned) (__bh_note(site, object, offset, width, size, is_misaligned, 0), 0)
 
 __attribute__((noinline)) int __bh_in_svm_{unit}(__global uint* log, ulong address, ulong width) {{
   for (__global ulong* range = (__global ulong*)(log + {svm_at}); range[1] != 0; range += 2) {{
@@ -89,14 +92,14 @@ std::string object_macros(const std::string& memory, unsigned count, bool is_use
 
 }  // namespace
 
-std::string prelude(const PreludeNeeds& needs, std::uint32_t first_key, std::size_t unit) {
+std::string prelude(const PreludeNeeds& needs, const checks::Analysis& analysis, std::size_t unit) {
   constexpr std::size_t kWord = sizeof(std::uint32_t);
   static_assert(offsetof(FaultLog, candidates) ==
                 offsetof(FaultLog, first_records) + sizeof(FaultLog::first_records));
   const unsigned globals = needs.tests_all_global ? needs.global_objects : 0;
   const unsigned locals = needs.tests_all_local ? needs.local_objects : 0;
   using fmt::arg;
-  return fmt::format(fmt::runtime(kPrelude), arg("unit", unit), arg("first_key", first_key),
+  return fmt::format(fmt::runtime(kPrelude), arg("unit", unit), arg("first_key", analysis.first_key), arg("observers_fields", observers_fields(needs, analysis.observed)),
                      arg("globals", globals), arg("locals", locals), arg("places", FaultLog::kPlaces),
                      arg("places_at", offsetof(FaultLog, places) / kWord),
                      arg("place_words", sizeof(FaultLog::Place) / kWord),
@@ -108,7 +111,7 @@ std::string prelude(const PreludeNeeds& needs, std::uint32_t first_key, std::siz
                        needs.has_global_variables
                            ? "(address) >= 4096"
                            : fmt::format("__bh_in_svm_{}(__bh->log, address, width)", unit)) +
-         object_macros("local", locals, needs.tests_all_local, "0");
+         object_macros("local", locals, needs.tests_all_local, "0") + observers_prelude(analysis, unit);
 }
 
 }  // namespace bulkhead::frontend

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
+
 #include <string>
+
+#include "checks/analysis.h"
 
 namespace bulkhead::frontend {
 
@@ -12,6 +14,7 @@ struct PreludeNeeds {
   // the most that any kernel has.
   unsigned global_objects = 0;
   unsigned local_objects = 0;
+  unsigned pointers = 0;  // Among a kernel's parameters.
   bool tests_all_global = false;
   bool tests_all_local = false;
   // Such a pointer may then lead into a program-scope variable, so in global memory only null is found.
@@ -26,6 +29,10 @@ struct PreludeNeeds {
 //   __bh_in_global(ADDRESS, WIDTH), __bh_in_local      tests an address against those
 //   __bh_fits(OFFSET, WIDTH, SIZE)
 //   __bh_bad(SITE, OBJECT, OFFSET, WIDTH, SIZE, FITS)  writes the FaultLog, and is false
-std::string prelude(const PreludeNeeds& needs, std::uint32_t first_key, std::size_t unit);
+std::string prelude(const PreludeNeeds& needs, const checks::Analysis& analysis, std::size_t unit);
+
+// The parts of that which observers.h needs: members of __bh_context, and definitions.
+std::string observers_fields(const PreludeNeeds& needs, const checks::Observed& observed);
+std::string observers_prelude(const checks::Analysis& analysis, std::size_t unit);
 
 }  // namespace bulkhead::frontend

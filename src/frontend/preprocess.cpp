@@ -185,7 +185,7 @@ void list_files(const clang::SourceManager& sources, Preprocessed& result) {
 
 }  // namespace
 
-checks::Site Preprocessed::site_at(unsigned offset) const {
+report::Place Preprocessed::place_at(unsigned offset) const {
   // Generated code can have lines of megabytes.
   constexpr std::size_t kLongestLine = 400;
   if (tokens.empty()) return {};
@@ -199,8 +199,8 @@ checks::Site Preprocessed::site_at(unsigned offset) const {
 }
 
 std::string Preprocessed::place_of(unsigned offset) const {
-  const checks::Site site = site_at(offset);
-  return fmt::format("{}:{}", site.file, site.line);
+  const report::Place place = place_at(offset);
+  return fmt::format("{}:{}", place.file, place.line);
 }
 
 Preprocessed preprocess(const checks::Unit& unit) {

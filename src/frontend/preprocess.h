@@ -23,7 +23,7 @@ struct Preprocessed {
   };
 
   // Where the user wrote what is at that offset of `text`.
-  checks::Site site_at(unsigned offset) const;
+  report::Place place_at(unsigned offset) const;
   // "kernel.cl:12".
   std::string place_of(unsigned offset) const;
 

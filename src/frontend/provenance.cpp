@@ -28,7 +28,7 @@ bool Doubts::add(Doubts other) {
 
 Provenance::Provenance(const ParsedUnit& unit, const std::set<std::string>& own_functions,
                        const std::set<std::string>& used_functions, bool is_only_unit)
-    : context_(unit.context()), own_functions_(own_functions) {
+    : unit_(unit), context_(unit.context()), own_functions_(own_functions) {
   std::vector<const clang::FunctionDecl*> functions;
   for (const clang::Decl* declaration : unit.declarations()) {
     const auto* function = llvm::dyn_cast<clang::FunctionDecl>(declaration);

@@ -46,6 +46,7 @@ class Provenance {
   Provenance(const ParsedUnit& unit, const std::set<std::string>& own_functions,
              const std::set<std::string>& used_functions, bool is_only_unit);
 
+  const ParsedUnit& unit() const { return unit_; }
   // Whether the program defines it, so that it takes hidden arguments.
   bool is_own(const clang::FunctionDecl* function) const;
   // Whether it has a barrier, or calls a function that may.
@@ -70,6 +71,7 @@ class Provenance {
   Origin origin_of_address(const clang::Expr* lvalue) const;
   Doubts doubts_in(const clang::Decl* holder) const;
 
+  const ParsedUnit& unit_;
   const clang::ASTContext& context_;
   const std::set<std::string>& own_functions_;
 

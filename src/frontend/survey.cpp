@@ -105,9 +105,11 @@ void Survey::note_statement(const ParsedUnit& unit, const clang::Stmt& statement
         return input->getType()->isPointerType();
       }))
     note_unchecked("inline assembly");
+  function.synchronises_sub_groups |= llvm::isa<clang::AsmStmt>(statement);
   const auto* call = llvm::dyn_cast<clang::CallExpr>(&statement);
   if (call == nullptr || call->getDirectCallee() == nullptr) return;
   const std::string name = callee_name(*call);
+  function.synchronises_sub_groups |= name == "sub_group_barrier" || name.starts_with("__builtin_amdgcn");
   if (own_functions_.contains(name)) {
     function.callees.insert(name);
     if (is_kernel(*call->getDirectCallee())) called_kernels_.insert(name);
@@ -132,6 +134,7 @@ std::vector<checks::Kernel> Survey::kernels() const {
       for (const auto& [callee, each] : std::ranges::subrange(first, last)) {
         kernel.private_bytes += each.private_bytes;
         kernel.local_bytes += each.local_bytes;
+        kernel.synchronises_sub_groups |= each.synchronises_sub_groups;
         if (kernel.unchecked.empty()) kernel.unchecked = each.unchecked;
       }
     }

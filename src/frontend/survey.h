@@ -33,6 +33,7 @@ class Survey {
     std::uint64_t private_bytes = 0;
     std::uint64_t local_bytes = 0;
     std::string unchecked;
+    bool synchronises_sub_groups = false;
   };
 
   std::set<std::string> reached_from(const std::string& name) const;

@@ -22,6 +22,8 @@
 #include "frontend/survey.h"
 #include "frontend/syntax.h"
 #include "frontend/tables.h"
+#include "frontend/observers.h"
+#include "checks/analysis.h"
 
 namespace bulkhead::frontend {
 namespace {
@@ -46,7 +48,7 @@ class UnitWriter {
       if (is_kernel(*function) && survey.called_kernels().contains(function->getNameAsString()))
         edits.insert(begin, as_function(*function));
       if (must_be_inlined(*function)) edits.insert(begin, "__attribute__((always_inline)) ");
-      add_hidden_parameters(*function, is_kernel(*function), unit_, edits);
+      add_hidden_parameters(*function, is_kernel(*function), unit_, tables_.observed(), edits);
       if (function->doesThisDeclarationHaveABody())
         edits.replace(unit_.extent_of(function->getBody()->getSourceRange()),
                       body(*function, is_kernel(*function)));
@@ -80,10 +82,29 @@ class UnitWriter {
   std::string as_function(const clang::FunctionDecl& kernel) {
     const clang::FunctionTypeLoc type = kernel.getFunctionTypeLoc();
     Edits edits;
-    add_hidden_parameters(kernel, false, unit_, edits);
+    add_hidden_parameters(kernel, false, unit_, {}, edits);
     const std::string head = "void " + name_as_function(kernel) +
                              std::move(edits).applied_to(unit_, unit_.extent_of(type.getParensRange()));
     return ' ' + head + (kernel.doesThisDeclarationHaveABody() ? body(kernel, false) : ";") + '\n';
+  }
+
+  std::string start_observers(const clang::FunctionDecl& kernel, const FunctionScope& scope) {
+    const checks::Observed& observed = tables_.observed();
+    const std::size_t first_object = tables_.begin_kernel(kernel.getNameAsString());
+    if (!observed.any()) return "";
+    std::string steps;
+    unsigned pointers = 0;
+    for (const clang::ParmVarDecl* parameter : kernel.parameters()) {
+      if (parameter->getName().empty()) continue;
+      steps += note_if_nan(parameter->getNameAsString(), parameter->getType(), scope);
+      if (!parameter->getType()->isPointerType()) continue;
+      if (observed.init)
+        steps += fmt::format("__bh->shadow[{0}] = __bh_shadow{1}, __bh->shadow_at[{0}] = __bh_shadow_at{1}; ", pointers, parameter->getFunctionScopeIndex());
+      ++pointers;
+    }
+    tables_.needs().pointers = std::max(tables_.needs().pointers, pointers);
+    return fmt::format("__bh->first_object = {}, __bh->objects = {}; {}{}", first_object, pointers, steps,
+                       observed.race ? "__bh_begin_trace(__bh_trace, __bh_untraced); " : "");
   }
 
   std::string body(const clang::FunctionDecl& function, bool as_kernel) {
@@ -91,6 +112,7 @@ class UnitWriter {
     const FunctionScope scope{unit_, provenance_, tables_, hidden};
     std::string entry =
         as_kernel ? "__bh_context __bh_own = {__bh_log, __bh_launch}; __bh_context* __bh = &__bh_own; " : "";
+    if (as_kernel) entry += start_observers(function, scope);
     std::map<std::string, unsigned> counts;
     for (const clang::ParmVarDecl* parameter : function.parameters()) {
       if (!parameter->getType()->isPointerType() || parameter->getName().empty()) continue;
@@ -109,7 +131,7 @@ class UnitWriter {
       if (provenance_.is_tracked(parameter))
         entry += hidden.of_tracked(*parameter).assigned(parameter->getType(), bounds) + ' ';
     }
-    BodyWriter writer(scope, counts["local"]);
+    BodyWriter writer(scope, counts["local"], as_kernel ? function.getBody() : nullptr);
     const std::string statements = writer.text(function.getBody());
     if (!as_kernel && writer.local_objects() != 0)
       throw Unsupported("'" + function.getNameAsString() +

@@ -16,6 +16,8 @@
 #include "report/report.h"
 #include "state/fields.h"
 #include "supervisor/fault.h"
+#include "icd/explanations.h"
+#include "settings/settings.h"
 
 namespace bulkhead::icd {
 namespace {
@@ -35,7 +37,7 @@ class MisuseCounts {
   std::map<std::string, int> counts_ GUARDED_BY(mutex_);
 };
 
-cl_int explain_failure(const std::string& call) {
+cl_int report_failure(const std::string& call) {
   try {
     throw;
   } catch (const model::Misuse& misuse) {
@@ -48,6 +50,7 @@ cl_int explain_failure(const std::string& call) {
     }
     return misuse.code();
   } catch (const Error& error) {
+    if (settings::current().check.any()) explain_error(call, error);
     return error.code();
   } catch (const supervisor::WorkerFailed& failed) {
     report::publish(
@@ -67,7 +70,7 @@ cl_int explain_failure(const std::string& call) {
 
 cl_int status_of_failure(const char* call) noexcept {
   try {
-    return explain_failure(call);
+    return report_failure(call);
   } catch (...) {
     return CL_OUT_OF_HOST_MEMORY;
   }

@@ -97,7 +97,7 @@ struct Entry<kName, kFunction, Result (*)(Parameters...)> {
       if (kStartsSomething && reserve_is_low.load(std::memory_order_relaxed) && heap_is_exhausted())
         throw std::bad_alloc();
       std::optional<report::CallerStack> caller;
-      if (needs_stack(all)) caller.emplace();
+      if (needs_stack(all)) caller.emplace(kName.text.data());
       if constexpr (std::is_pointer_v<Result>) {
         return make_object(all);
       } else if constexpr (kTakesAll) {
@@ -126,8 +126,8 @@ struct Entry<kName, kFunction, Result (*)(Parameters...)> {
 
   // Whether a report may have to say where this call was made.
   static bool needs_stack([[maybe_unused]] const All& all) {
-    if constexpr (kText == "clEnqueueNDRangeKernel" || kText == "clEnqueueTask") {
-      if (settings::current().check) return true;
+    if constexpr (kText.starts_with("clEnqueue") || kText.starts_with("clCreateBuffer") || kText.starts_with("clCreateImage")) {
+      if (settings::current().check.any()) return true;
     }
     if constexpr ((std::is_same_v<Parameters, cl_event*> || ...)) {
       return settings::current().leaks && std::get<cl_event*>(all) != nullptr;

@@ -16,6 +16,11 @@ namespace {
 
 using model::Event;
 
+// The program is about to learn that it has ended.
+void note_seen(Event& event) {
+  if (model::SyncCheck* check = model::runtime_of(event).sync_check()) check->note_seen(event.order_node());
+}
+
 void* create_user_event(cl_context handle) {
   const Locked<model::Context> context(handle);
   return model::scheduler_of(*context).new_user_event()->publish(Kind::kEvent);
@@ -26,7 +31,8 @@ void set_user_event(cl_event handle, cl_int status) {
     const Locked<Event> event(handle);
     require(event->type() == CL_COMMAND_USER, CL_INVALID_EVENT);
     require(status <= CL_COMPLETE, CL_INVALID_VALUE);
-    model::scheduler_of(*event).set_user_event(*event, status);
+    model::SyncCheck* const check = model::runtime_of(*event).sync_check();
+    check != nullptr ? check->set_user_event(*event, status) : model::scheduler_of(*event).set_user_event(*event, status);
   }
   model::let_callbacks_catch_up();
 }
@@ -38,6 +44,7 @@ void wait_for_events(cl_uint count, const cl_event* handles) {
     std::vector<Ref<Event>> events;
     for (cl_uint i = 0; i < count; ++i) events.emplace_back(&first.resolve<Event>(handles[i]));
     model::scheduler_of(*first).wait_for(events);
+    for (const Ref<Event>& event : events) note_seen(*event);
     model::copy_back_host_pointers(model::scheduler_of(*first));
   }
   model::let_callbacks_catch_up();
@@ -46,6 +53,7 @@ void wait_for_events(cl_uint count, const cl_event* handles) {
 cl_int latest_status(Event& event) {
   if (!event.is_finished()) model::runtime_of(event).loop().pump(model::Effort::kLight);
   const cl_int status = event.status();
+  if (event.is_finished()) note_seen(event);
   if (status == CL_COMPLETE) model::copy_back_host_pointers(model::scheduler_of(event));
   return status;
 }
@@ -88,7 +96,14 @@ void set_event_callback(cl_event handle, cl_int trigger, void(CL_CALLBACK* notif
     const Locked<Event> event(handle);
     require(notify != nullptr && trigger >= CL_COMPLETE && trigger <= CL_SUBMITTED, CL_INVALID_VALUE);
     is_due = event->status() <= trigger;
-    event->when(trigger, [=](cl_int status) { call_program(notify, handle, status, user_data); });
+    // The event lives until its callbacks have run.
+    event->when(trigger, [=, &subject = *event](cl_int status) {
+      if (status <= CL_COMPLETE && model::runtime_of(subject).sync_check() != nullptr) {
+        const model::ContextLock lock(model::runtime_of(subject).shared());
+        note_seen(subject);
+      }
+      call_program(notify, handle, status, user_data);
+    });
   }
   if (is_due) model::let_callbacks_catch_up();
 }

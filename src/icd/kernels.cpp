@@ -3,6 +3,8 @@
 #include "icd/submission.h"
 #include "report/host_stack.h"
 #include "settings/settings.h"
+#include "icd/explanations.h"
+#include "icd/launch_counts.h"
 
 namespace bulkhead::icd {
 namespace {
@@ -14,7 +16,8 @@ using Topic = wire::Query::Topic;
 void* create_kernel(cl_program handle, const char* name) {
   const Locked<Program> program(handle);
   require(name != nullptr, CL_INVALID_VALUE);
-  return model::make<Kernel>(*program, program->entry(name))->publish(Kind::kKernel);
+  Ref<model::KernelEntry> entry = explaining([&] { return program->entry(name); }, [&](cl_int status) { return cause_in_kernel_name(status, *program, name); });
+  return model::make<Kernel>(*program, std::move(entry))->publish(Kind::kKernel);
 }
 
 void create_all_kernels(cl_program handle, cl_uint room, cl_kernel* kernels, cl_uint* count) {
@@ -37,7 +40,8 @@ void create_all_kernels(cl_program handle, cl_uint room, cl_kernel* kernels, cl_
 void* clone_kernel(cl_kernel handle) { return Locked<Kernel>(handle)->clone()->publish(Kind::kKernel); }
 
 void set_argument(cl_kernel handle, cl_uint index, std::size_t size, const void* value) {
-  Locked<Kernel>(handle)->set_argument(index, size, value);
+  const Locked<Kernel> kernel(handle);
+  explaining([&] { kernel->set_argument(index, size, value); }, [&](cl_int status) { return cause_in_argument(status, *kernel, index, size); });
 }
 
 void require_svm(const Kernel& kernel) {
@@ -120,12 +124,18 @@ void sub_group_info(cl_kernel handle, cl_device_id device, cl_kernel_sub_group_i
   deliver(answer, size, value, size_ret);
 }
 
-void submit_launch(const Submission& call, cl_command_type type, cl_kernel handle, state::Launch&& ranges) {
-  model::CommandDesc desc =
-      model::CommandDesc::of(call.resolve<Kernel>(handle)->bind(std::move(ranges), call.queue()));
-  desc.type = type;
-  if (settings::current().check) desc.stack = report::CallerStack::current();
-  call.submit(std::move(desc));
+void submit_launch(const Submission& call, cl_command_type type, cl_kernel handle, const state::Launch& ranges) {
+  const Ref<Kernel> kernel = call.resolve<Kernel>(handle);
+  const auto submit = [&] {
+    model::CommandDesc desc = model::CommandDesc::of(kernel->bind(state::Launch(ranges), call.queue()));
+    desc.type = type;
+    if (settings::current().capture.empty()) return call.submit(std::move(desc));
+    CountedLaunch counted(kernel->entry().name());
+    desc.captured_as = counted.number_if_captured();
+    call.submit(std::move(desc));
+    counted.confirm();
+  };
+  explaining(submit, [&](cl_int status) { return cause_in_launch(status, *kernel, call.queue(), ranges); });
 }
 
 void launch_range(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, const std::size_t* offset,

@@ -3,6 +3,9 @@
 
 #include "icd/entry.h"
 #include "model/runtime/leaks.h"
+#include "icd/launch_counts.h"
+#include "model/runtime/live_contexts.h"
+#include "supervisor/pool.h"
 
 namespace bulkhead::icd {
 namespace {
@@ -93,6 +96,9 @@ const cl_icd_dispatch& dispatch_table() {
   const os::InLibrary ours;
   try {
     model::report_leaks_at_exit();
+    mention_missed_captures();
+    model::LiveContexts::instance().await_clean_up();
+    supervisor::Pool::instance().await_clean_up();
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a bad setting, which has been told.
   }
   report::flush_trace();

@@ -16,6 +16,8 @@
 #include "supervisor/worker.h"
 #include "supervisor/worker_process.h"
 #include "wire/notices.h"
+#include "icd/explanations.h"
+#include "settings/settings.h"
 
 namespace bulkhead::icd {
 namespace {
@@ -108,6 +110,7 @@ cl_int run_step(Program& program, state::BuildStep step, BuildNotify notify, voi
   const bool ran = status == CL_SUCCESS || status == CL_BUILD_PROGRAM_FAILURE ||
                    status == CL_COMPILE_PROGRAM_FAILURE ||
                    (status == CL_LINK_PROGRAM_FAILURE && program.has_result());
+  if (ran && status != CL_SUCCESS && settings::current().check.any()) explain_build(program);
   if (ran && program.handle() == nullptr) program.publish(Kind::kProgram);
   if (ran && notify != nullptr) {
     program.compartment().mutex().defer([=, handle = program.handle()] {

@@ -102,7 +102,8 @@ void flush(cl_command_queue handle) {
 void finish(cl_command_queue handle) {
   {
     const Locked<Queue> queue(handle);
-    model::scheduler_of(*queue).finish(*queue);
+    model::SyncCheck* const check = model::runtime_of(*queue).sync_check();
+    check != nullptr ? check->finish(*queue) : model::scheduler_of(*queue).finish(*queue);
     model::copy_back_host_pointers(model::scheduler_of(*queue));
   }
   model::let_callbacks_catch_up();

@@ -48,7 +48,13 @@ void Submission::submit(model::CommandDesc&& desc) const {
   }
   const bool blocking = desc.blocking;
   desc.observed = event_ != nullptr;
-  const Ref<model::Command> command = model::scheduler_of(*queue_).enqueue(*queue_, std::move(desc));
+  model::Runtime& runtime = model::runtime_of(*queue_);
+  model::SyncCheck* const check = runtime.sync_check();
+  if (check != nullptr) {
+    desc.call = report::CallerStack::current_call();
+    desc.stack = report::CallerStack::current();
+  }
+  const Ref<model::Command> command = check != nullptr ? check->enqueue(*queue_, std::move(desc)) : runtime.scheduler().enqueue(*queue_, std::move(desc));
   if (blocking) model::copy_back_host_pointers(model::scheduler_of(*queue_));
   if (event_ != nullptr) *event_ = reinterpret_cast<cl_event>(command->publish(Kind::kEvent));
 }

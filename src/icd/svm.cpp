@@ -38,7 +38,11 @@ void* svm_alloc(cl_context handle, cl_svm_mem_flags flags, std::size_t size, cl_
 }
 
 void svm_free(cl_context handle, void* address) {
-  if (address != nullptr) Locked<Context>(handle)->svm().free(address);
+  if (address == nullptr) return;
+  const Locked<Context> context(handle);
+  const state::Id block = context->svm().block_at(address);
+  context->svm().free(address);
+  if (model::SyncCheck* check = model::runtime_of(*context).sync_check()) check->forget(block);
 }
 
 void svm_free_later(cl_command_queue queue, cl_uint count, void** addresses,

@@ -1,16 +1,19 @@
 # Each folder uses only those before it.
 bulkhead_part(model
   SOURCES
-    base/byte_ranges.cpp base/callbacks.cpp base/digest.cpp base/handle.cpp base/transfer_box.cpp
+    base/callbacks.cpp base/digest.cpp base/handle.cpp base/transfer_box.cpp
     replay/replayer.cpp
     binding/context_mutex.cpp binding/event_loop.cpp binding/pending_calls.cpp binding/watchdog.cpp
     objects/compartment.cpp objects/context.cpp objects/device.cpp objects/executable.cpp
       objects/features.cpp objects/kernel.cpp objects/memory.cpp objects/object.cpp objects/program.cpp
       objects/queue.cpp objects/snapshot.cpp objects/svm.cpp
+    ordering/access_history.cpp ordering/footprint.cpp ordering/happens_before.cpp ordering/hazards.cpp
+      ordering/write_sources.cpp
     scheduling/command.cpp scheduling/command_graph.cpp scheduling/command_trace.cpp
       scheduling/completion.cpp scheduling/dispatcher.cpp scheduling/event.cpp scheduling/host_hazards.cpp
       scheduling/host_pointers.cpp scheduling/scheduler.cpp scheduling/transfer.cpp
-    runtime/checkpoint_pause.cpp runtime/leaks.cpp runtime/live_contexts.cpp runtime/runtime.cpp runtime/worker_lifecycle.cpp
+    runtime/checkpoint_pause.cpp runtime/command_footprint.cpp runtime/leaks.cpp runtime/live_contexts.cpp
+      runtime/runtime.cpp runtime/sync_check.cpp runtime/worker_lifecycle.cpp
   USES bulkhead_supervisor)
 
 # With one TLS descriptor in it, the library's thread-local data is set aside when it is loaded. Otherwise a thread's

@@ -52,8 +52,8 @@ constexpr std::chrono::minutes kCaptureTimeout{5};
 constexpr std::uint64_t kScratchWorkerBytes = std::uint64_t{256} << 20;
 constexpr std::chrono::seconds kTimeToFreeMemory{5};
 
-bool leaves_worker_alive(const report::Report& report) {
-  return report.kind == report::Kind::kOverflow || report.kind == report::Kind::kBadAccess;
+bool leaves_worker_alive(capsule::Reason reason) {
+  return reason == capsule::Reason::kOverflow || reason == capsule::Reason::kNoFault;
 }
 
 // The last step that applies to the device.
@@ -87,13 +87,12 @@ void add_compilations(const state::Recipe& recipe, state::DeviceIndex device,
 }
 
 capsule::Capsule capsule_for(const model::Runtime& runtime, const state::Recipe& recipe,
-                             state::DeviceIndex index, const report::Report& report) {
+                             state::DeviceIndex index, capsule::Reason reason, const report::Report& report) {
   const model::Device& device = *runtime.devices().at(index);
-  capsule::Capsule capsule{.what = report.what,
+  capsule::Capsule capsule{.reason = reason, .what = report.what,
                            .device = {wire::text_in(device.platform().answers, CL_PLATFORM_NAME),
                                       device.name(), wire::text_in(device.answers(), CL_DRIVER_VERSION)}};
-  if (leaves_worker_alive(report)) capsule.reason = capsule::Reason::kOverflow;
-  if (report.kind == report::Kind::kTimeout) capsule.reason = capsule::Reason::kTimeout;
+  
 
   std::optional<std::string> link_options;
   if (recipe.origin == Origin::kLink) link_options = recipe.steps.at(0).options;
@@ -145,14 +144,13 @@ void attach_capsule(report::Report& report, const std::function<capsule::Capsule
 // Saves a launch with as much of its contents as the limit, the disk and the memory allow.
 class LaunchCapture {
  public:
-  LaunchCapture(model::Runtime& runtime, const ReplaySource& replay, report::Report& report)
-      : runtime_(runtime), replay_(replay), report_(report) {}
+  LaunchCapture(model::Runtime& runtime, const ReplaySource& replay, capsule::Reason reason, report::Report& report) : runtime_(runtime), replay_(replay), reason_(reason), report_(report) {}
 
   // A capsule with all contents omitted.
   capsule::Capsule outline(const model::Command& guilty) {
     guilty_ = &guilty;
     const state::Recipe& recipe = guilty.desc().kernel->executable().recipe();
-    capsule::Capsule capsule = capsule_for(runtime_, recipe, guilty.queue().device(), report_);
+    capsule::Capsule capsule = capsule_for(runtime_, recipe, guilty.queue().device(), reason_, report_);
     note_time_limit(capsule, settings::current().timeout);
     objects_ = model::describe(runtime_);
     capsule::LaunchOutline outline = capsule::outline_of(
@@ -198,7 +196,7 @@ class LaunchCapture {
     const std::uint64_t needed = memory_for_replay() + (space.is_memory ? contents : 0);
     // A worker that faulted gives its memory back only as it ends.
     if (const auto worker = runtime_.binding().shared_connection();
-        worker && !leaves_worker_alive(report_) && needed > os::available_memory())
+        worker && !leaves_worker_alive(reason_) && needed > os::available_memory())
       worker->worker().exit()->await(kTimeToFreeMemory);
     if (const std::uint64_t available = os::available_memory(); needed > available) {
       throw std::runtime_error("saving them takes " + settings::size_text(needed) + " of memory, and " +
@@ -246,6 +244,7 @@ class LaunchCapture {
 
   model::Runtime& runtime_;
   const ReplaySource& replay_;
+  capsule::Reason reason_;
   report::Report& report_;
   const model::Command* guilty_ = nullptr;
   state::Context objects_;
@@ -254,6 +253,13 @@ class LaunchCapture {
 
 }  // namespace
 
+capsule::Reason reason_for(report::Kind kind) {
+  using enum report::Kind;
+  if (kind == kOverflow || kind == kBadAccess) return capsule::Reason::kOverflow;
+  if (kind == kRace || kind == kNan) return capsule::Reason::kNoFault;
+  return kind == kTimeout ? capsule::Reason::kTimeout : capsule::Reason::kFault;
+}
+
 void capture_build(const model::Runtime& runtime, const state::Recipe& recipe, report::Report& report) {
   attach_capsule(
       report,
@@ -261,18 +267,17 @@ void capture_build(const model::Runtime& runtime, const state::Recipe& recipe, r
         const std::vector<state::DeviceIndex>& devices =
             recipe.steps.empty() ? recipe.devices : recipe.steps.back().devices;
         capsule::Capsule capsule =
-            capsule_for(runtime, recipe, devices.empty() ? 0 : devices.front(), report);
+            capsule_for(runtime, recipe, devices.empty() ? 0 : devices.front(), reason_for(report.kind), report);
         note_time_limit(capsule, settings::current().build_timeout);
         return capsule;
       },
       [](const capsule::Store& store, const capsule::Capsule& capsule) { return store.save(capsule); });
 }
 
-void capture_launch(model::Runtime& runtime, const std::function<const model::Command&()>& find,
-                    const ReplaySource& replay, report::Report& report) {
-  LaunchCapture capture(runtime, replay, report);
+void capture_launch(model::Runtime& runtime, const model::Command& launch, const ReplaySource& replay, capsule::Reason reason, report::Report& report) {
+  LaunchCapture capture(runtime, replay, reason, report);
   attach_capsule(
-      report, [&] { return capture.outline(find()); }, std::bind_front(&LaunchCapture::save, &capture));
+      report, [&] { return capture.outline(launch); }, std::bind_front(&LaunchCapture::save, &capture));
 }
 
 }  // namespace bulkhead::recovery

@@ -17,7 +17,7 @@
 #include "model/runtime/runtime.h"
 #include "model/scheduling/command.h"
 #include "os/mutex.h"
-#include "recovery/bad_accesses.h"
+#include "recovery/fault_trace.h"
 #include "recovery/capture.h"
 #include "recovery/journal.h"
 #include "recovery/kernel_output.h"
@@ -188,8 +188,8 @@ bool FaultHandler::another_context_is_guilty() {
 
 void FaultHandler::capture(const model::Command& guilty) {
   capture_launch(
-      runtime_, [&]() -> const model::Command& { return guilty; },
-      [this] { return replay(Purpose::kInspect); }, report_);
+      runtime_, guilty,
+      [this] { return replay(Purpose::kInspect); }, reason_for(report_.kind), report_);
   if (!report_.advice.empty() && !journal_.advice().empty()) report_.advice += "; " + journal_.advice();
 }
 
@@ -239,7 +239,7 @@ std::shared_ptr<Connection> FaultHandler::replay(Purpose purpose) {
         divergence_ = again.faithfully(model::describe(runtime_), settings::current().on_divergence);
       }
       connection->driver_messages().clear();
-      connection->clear_findings();
+      connection->findings().clear();
       return connection;
     } catch (const WorkerFailed& failed) {
       count_retry(failed.fault());

@@ -7,9 +7,9 @@
 #include "model/runtime/recovery_policy.h"
 #include "model/runtime/runtime.h"
 #include "os/doorbell.h"
-#include "recovery/bad_accesses.h"
+
 #include "recovery/fault_handler.h"
-#include "recovery/overflow.h"
+#include "recovery/finding_reporter.h"
 #include "state/blob.h"
 #include "state/context.h"
 #include "supervisor/fault.h"
@@ -42,12 +42,7 @@ class JournallingPolicy : public model::RecoveryPolicy {
   void start_over(std::shared_ptr<const state::Context> context) override {
     journal_.start_over(std::move(context));
   }
-  void note_overflow(const wire::Overflowed& overflow) override {
-    report_overflow(runtime_, journal_, overflow);
-  }
-  void note_bad_accesses(const wire::AccessesFailed& failed) override {
-    report_bad_accesses(runtime_, journal_, failed);
-  }
+  void note_finding(const wire::Finding& finding) override { findings_.report(finding); }
   void note_output(const wire::Printed& printed) override { journal_.print(printed); }
   void recover(const supervisor::Fault& fault) override {
     journal_.leave_worker();
@@ -57,6 +52,7 @@ class JournallingPolicy : public model::RecoveryPolicy {
  private:
   model::Runtime& runtime_;
   Journal journal_;
+  FindingReporter findings_{runtime_, journal_};
   RetryLimit retries_;
 };
 

@@ -43,17 +43,9 @@
 namespace bulkhead::recovery {
 namespace {
 
-class ReportedOverflows {
- public:
-  bool is_new(const model::KernelEntry& kernel, const std::vector<cl_uint>& arguments) {
-    const os::MutexLock lock(mutex_);
-    return seen_.emplace(wire::hash(kernel.executable().recipe().text), kernel.name(), arguments).second;
-  }
-
- private:
-  os::Mutex mutex_;
-  std::set<std::tuple<std::uint64_t, std::string, std::vector<cl_uint>>> seen_ GUARDED_BY(mutex_);
-};
+bool is_new(const model::KernelEntry& kernel, const std::vector<cl_uint>& arguments) {
+  return report::is_first_time(fmt::format("overflow {} {} {}", wire::hash(kernel.executable().recipe().text), kernel.name(), fmt::join(arguments, " ")));
+}
 
 // Empty unless the driver knows them all.
 std::vector<std::string> ask_names(supervisor::Connection& connection, state::Id kernel,
@@ -122,49 +114,94 @@ report::Report describe_overflow(const wire::Overflowed& overflow, const std::st
           .bytes_after = overflow.bytes_after};
 }
 
-// One check may stand for several launches of a kernel. Run one at a time, each has a check of its own.
-const model::Command& first_to_overflow(model::Runtime& runtime, const Journal& journal,
-                                        const wire::Overflowed& overflow) {
-  const std::shared_ptr<supervisor::Connection> connection = replay_beside(runtime, journal);
-  model::Replayer replayer(
-      *connection, settings::current().timeout.value_or(2 * journal.age() + std::chrono::seconds(10)));
-  const auto is_the_same = [&](const wire::Overflowed& other) {
-    return other.kernel == overflow.kernel && other.arguments == overflow.arguments;
+// What the kernel's launches in flight do when they are run again, one at a time.
+struct Rerun {
+  struct Overrun {
+    const model::Command* launch = nullptr;
+    cl_uint argument = 0;
+    report::BadAccess access;
   };
+
+  const model::Command* first_to_overflow = nullptr;  // By guard zones, for a kernel that cannot be checked.
+  std::vector<Overrun> overruns;                      // By bounds checks.
+  bool clears_the_kernel = false;
+};
+
+Rerun rerun(model::Runtime& runtime, const Journal& journal, const model::KernelEntry& kernel, const wire::Overflowed& overflow) {
+  const std::shared_ptr<supervisor::Connection> connection = replay_beside(runtime, journal);
+  model::Replayer replayer(*connection, settings::current().timeout.value_or(2 * journal.age() + kTimeForCheckedLaunch));
+  const wire::SourceFacts source = examine(*connection, kernel, kernel.id());
+  const auto is_the_same = [&](const wire::Finding& finding) {
+    const auto* other = std::get_if<wire::Overflowed>(&finding);
+    return other != nullptr && other->kernel == overflow.kernel && other->arguments == overflow.arguments;
+  };
+  Rerun found{.clears_the_kernel = source.unchecked_because.empty() && source.has_only_checked_accesses};
   for (const model::Command* command : runtime.scheduler().graph().in_flight()) {
     if (const std::optional<model::Step> step = command->as_step()) replayer.play(*step);
     replayer.wait();
-    if (command->desc().kernel && std::ranges::any_of(connection->overflows(), is_the_same)) return *command;
+    if (command->desc().kernel.get() != &kernel) continue;
+    if (std::ranges::any_of(connection->findings(), is_the_same)) return {command};
+    for (const report::BadAccess& access : take_bad_accesses(*connection)) {
+      const auto parameter = std::ranges::find(source.parameters, access.object, &wire::Parameter::name);
+      found.clears_the_kernel = false;
+      if (!access.is_write || access.memory != "global" || parameter == source.parameters.end()) continue;
+      const auto index = static_cast<cl_uint>(parameter - source.parameters.begin());
+      if (std::ranges::count(overflow.arguments, index) != 0) return {.overruns = {{command, index, access}}};
+      found.overruns.push_back({command, index, access});
+    }
   }
-  throw std::runtime_error("the overflow did not repeat on replay");
+  return found;
+}
+
+// For a buffer whose own zones were jumped over, or have not been heard of yet.
+wire::Overflowed overflow_of(const Rerun::Overrun& overrun) {
+  const report::BadAccess& access = overrun.access;
+  const auto index = static_cast<std::uint64_t>(access.index);
+  return {.arguments = {overrun.argument},
+          .buffer_size = access.object_size,
+          .bytes_before = access.index < 0 ? (0 - index) * access.element_size : 0,
+          .bytes_after = access.index < 0 ? 0 : (index + 1) * access.element_size - access.object_size};
 }
 
 }  // namespace
 
-void report_overflow(model::Runtime& runtime, const Journal& journal, const wire::Overflowed& overflow) {
+std::optional<BlamedOverflow> blame_overflow(model::Runtime& runtime, const Journal& journal, const wire::Overflowed& overflow) {
   std::vector<model::Command*> launches = runtime.scheduler().graph().in_flight();
   std::erase_if(launches, [&](const model::Command* command) {
     return !command->desc().kernel || command->desc().kernel->id() != overflow.kernel;
   });
-  if (launches.empty()) return;  // It is from a replay.
+  if (launches.empty()) return std::nullopt;  // It is from a replay.
   const model::KernelEntry& kernel = *launches.front()->desc().kernel;
-  if (!os::per_process<ReportedOverflows>().is_new(kernel, overflow.arguments)) return;
+  if (!is_new(kernel, overflow.arguments)) return std::nullopt;
+  const bool is_first_overflow = report::is_first_time("overflow");
 
-  report::Report report = describe_overflow(
-      overflow, kernel.name(), argument_names(*runtime.binding().connection(), kernel, overflow.arguments));
-  // Only a capsule calls `find`, and its replay may fail. Launches from one place need neither.
+  BlamedOverflow blamed{describe_overflow(overflow, kernel.name(), argument_names(*runtime.binding().connection(), kernel, overflow.arguments))};
+  Rerun found;
+  std::string obstacle = "the overflow did not repeat on replay";
+  try {
+    found = rerun(runtime, journal, kernel, overflow);
+  } catch (const std::exception& error) {
+    obstacle = error.what();
+  }
+  blamed.launch = launches.size() == 1 ? launches.front() : found.first_to_overflow;
+  if (!found.overruns.empty()) {
+    const Rerun::Overrun& overrun = found.overruns.front();
+    if (std::ranges::count(overflow.arguments, overrun.argument) == 0) {
+      if (!is_new(kernel, {overrun.argument})) return std::nullopt;
+      blamed.report = describe_overflow(overflow_of(overrun), kernel.name(), {overrun.access.object});
+    }
+    blamed.report.bad_access = overrun.access;
+    blamed.launch = overrun.launch;
+  } else if (found.clears_the_kernel) {
+    if (!is_first_overflow) return std::nullopt;
+    blamed.report.hint = "Run again with bounds checks, this kernel is clean. An earlier one may have overrun another buffer; --check=bounds finds it.";
+  }
+
   const auto stack_of = [](const model::Command* launch) { return launch->desc().stack; };
-  if (std::ranges::adjacent_find(launches, std::not_equal_to(), stack_of) == launches.end())
-    report.stack = launches.front()->desc().stack.frames();
-  const auto find = [&]() -> const model::Command& {
-    const model::Command& guilty =
-        launches.size() == 1 ? *launches.front() : first_to_overflow(runtime, journal, overflow);
-    report.stack = guilty.desc().stack.frames();
-    return guilty;
-  };
-  capture_launch(
-      runtime, find, [&] { return replay_beside(runtime, journal); }, report);
-  runtime.report(std::move(report));
+  const bool are_from_one_place = std::ranges::adjacent_find(launches, std::not_equal_to(), stack_of) == launches.end();
+  if (blamed.launch != nullptr || are_from_one_place) blamed.report.stack = stack_of(blamed.launch != nullptr ? blamed.launch : launches.front()).frames();
+  if (blamed.launch == nullptr && !settings::current().no_capsules) blamed.report.advice = "no capsule was saved: " + obstacle;
+  return blamed;
 }
 
 }  // namespace bulkhead::recovery

@@ -12,7 +12,7 @@
 #include <utility>
 #include <variant>
 #include <vector>
-#include "model/base/byte_ranges.h"
+#include "state/byte_ranges.h"
 #include "model/replay/replayer.h"
 #include "model/replay/step.h"
 #include "os/doorbell.h"
@@ -123,7 +123,7 @@ void Replay::take_fingerprints(model::Replayer& replayer, std::size_t step, Resu
       if (image == nullptr) give_up(step, "");
       box = model::box_of(*image, true);
     }
-    const std::array whole{model::ByteRange{0, box.bytes()}};
+    const std::array whole{state::ByteRange{0, box.bytes()}};
     result.fingerprints.emplace(root, replayer.hash(box, whole));
   }
 }

@@ -23,7 +23,7 @@ std::shared_ptr<supervisor::Connection> replay_beside(model::Runtime& runtime, c
   std::shared_ptr<supervisor::Connection> connection = runtime.lifecycle().acquire(supervisor::Need::kReplay);
   connection->redirect_output([](const wire::Printed& /*repeated*/) {});
   Replay(journal.history(), *connection).approximately();
-  connection->clear_findings();
+  connection->findings().clear();
   return connection;
 }
 
@@ -32,6 +32,21 @@ void play_until(const model::Command& command, model::Runtime& runtime, model::R
     if (earlier == &command) return;
     if (const std::optional<model::Step> step = earlier->as_step()) replayer.play(*step);
   }
+}
+
+wire::SourceFacts examine(supervisor::Connection& connection, const model::KernelEntry& kernel, state::Id with_checks) {
+  constexpr std::chrono::seconds kTimeForCheckedBuild{30};
+  return supervisor::value_of<wire::SourceFacts>(connection.call(
+      wire::ExamineKernel{kernel.executable().recipe(), kernel.name(), with_checks}, kTimeForCheckedBuild));
+}
+
+std::vector<report::BadAccess> take_bad_accesses(supervisor::Connection& connection) {
+  std::vector<report::BadAccess> accesses;
+  for (const wire::Finding& finding : std::exchange(connection.findings(), {})) {
+    if (const auto* failed = std::get_if<wire::AccessesFailed>(&finding)) accesses.insert(accesses.end(), failed->accesses.begin(), failed->accesses.end());
+  }
+  std::erase_if(accesses, [](const report::BadAccess& access) { return report::kind_of(access) != report::Kind::kBadAccess; });
+  return accesses;
 }
 
 }  // namespace bulkhead::recovery

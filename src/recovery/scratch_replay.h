@@ -1,6 +1,8 @@
 #pragma once
 
 #include <memory>
+#include <chrono>
+#include <vector>
 
 #include "model/replay/replayer.h"
 #include "model/runtime/runtime.h"
@@ -16,5 +18,14 @@ std::shared_ptr<supervisor::Connection> replay_beside(model::Runtime& runtime, c
 
 // Plays the commands in flight that started before `command`.
 void play_until(const model::Command& command, model::Runtime& runtime, model::Replayer& replayer);
+
+// A read that gives zero may keep a loop from ending.
+inline constexpr std::chrono::seconds kTimeForCheckedLaunch{15};
+
+// Has the front end read the kernel's source. The worker's kernel `with_checks`, if any, is checked from now on.
+wire::SourceFacts examine(supervisor::Connection& connection, const model::KernelEntry& kernel, state::Id with_checks);
+
+// What bounds checks have found on that connection. Its other findings are dropped.
+std::vector<report::BadAccess> take_bad_accesses(supervisor::Connection& connection);
 
 }  // namespace bulkhead::recovery

@@ -4,7 +4,7 @@
 #include <utility>
 #include <variant>
 
-#include "model/base/byte_ranges.h"
+#include "state/byte_ranges.h"
 #include "model/replay/step.h"
 #include "state/context.h"
 #include "state/records.h"
@@ -24,7 +24,7 @@ std::size_t step_footprint(const model::Step& step) {
   const auto* recorded = std::get_if<model::RecordedTransfer>(&step);
   if (recorded == nullptr) return kInList;
   return kInList +
-         (recorded->digest ? (recorded->digest->ranges.capacity() + 2) * sizeof(model::ByteRange) : 0) +
+         (recorded->digest ? (recorded->digest->ranges.capacity() + 2) * sizeof(state::ByteRange) : 0) +
          (recorded->data ? kBytesPerBlob : 0);
 }
 

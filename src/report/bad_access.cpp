@@ -15,7 +15,12 @@
 namespace bulkhead::report {
 
 std::string_view name(BadAccess::Defect defect) {
-  return std::array{"out-of-bounds", "null-pointer", "misaligned"}.at(static_cast<std::size_t>(defect));
+  return std::array{"out-of-bounds", "null-pointer", "misaligned", "uninitialized", "nan"}.at(static_cast<std::size_t>(defect));
+}
+
+Kind kind_of(const BadAccess& access) {
+  if (access.defect == BadAccess::Defect::kUninitialized) return Kind::kUninitialized;
+  return access.defect == BadAccess::Defect::kNan ? Kind::kNan : Kind::kBadAccess;
 }
 
 std::string coordinates(const std::vector<std::uint64_t>& point) {
@@ -25,13 +30,20 @@ std::string coordinates(const std::vector<std::uint64_t>& point) {
 std::string describe(const BadAccess& access) {
   const std::string subject =
       fmt::format("work-item {} {}", coordinates(access.work_item), access.is_write ? "writes" : "reads");
+  const std::string element =
+      access.object.empty() ? access.memory + " memory" : fmt::format("index {} of '{}'", access.index, access.object);
+  if (access.defect == BadAccess::Defect::kUninitialized)
+    return fmt::format("{} {}, which was never written", subject, element);
+  if (access.defect == BadAccess::Defect::kNan)
+    return fmt::format("{} a NaN{} to {}, in a launch that had loaded none", subject,
+                       access.origin.empty() ? "" : ", from " + access.origin + ',', element);
   if (access.defect == BadAccess::Defect::kMisaligned)
     return subject + " through a pointer that is not aligned to its type";
   if (access.defect == BadAccess::Defect::kNullPointer)
     return subject + (access.object.empty() ? " through a null pointer"
                                             : " through '" + access.object + "', which is null");
   if (access.object.empty()) return subject + " outside all of the launch's " + access.memory + " memory";
-  return fmt::format("{} index {} of '{}', which holds {} of {}", subject, access.index, access.object,
+  return fmt::format("{} {}, which holds {} of {}", subject, element,
                      counted(access.length(), "element"), counted(access.element_size, "byte"));
 }
 

@@ -6,17 +6,17 @@
 #include <string_view>
 #include <vector>
 
+#include "report/conflict.h"
+#include "report/kind.h"
+
 namespace bulkhead::report {
 
-// An access that a checked kernel has suppressed.
+// An access that a checked kernel has noted.
 struct BadAccess {
-  enum class Defect : std::uint8_t { kOutOfBounds, kNullPointer, kMisaligned };
+  enum class Defect : std::uint8_t { kOutOfBounds, kNullPointer, kMisaligned, kUninitialized, kNan };
 
   Defect defect = Defect::kOutOfBounds;
-  std::string file;
-  std::uint64_t line = 0;
-  std::uint64_t column = 0;
-  std::string source;
+  Place place;
   bool is_write = false;
   std::string memory;
   std::string object;  // The argument's or array's name. If it is empty, so are the next three.
@@ -28,12 +28,14 @@ struct BadAccess {
   std::vector<std::uint64_t> work_group;
   std::uint64_t count = 0;  // At this place, by the time of the report.
 
+  std::string origin;       // Of a NaN, if it is known: "pow(-0.12, 0.4167) at kernel.cl:5".
+
   std::uint64_t length() const { return object_size / element_size; }
 
   template <typename Archive>
   void serialize(Archive& archive) {
-    archive(defect, file, line, column, source, is_write, memory, object, index, object_size, element_size,
-            int_index, work_item, work_group, count);
+    archive(defect, place, is_write, memory, object, index, object_size, element_size,
+            int_index, work_item, work_group, count, origin);
   }
 };
 
@@ -54,6 +56,7 @@ struct LaunchFacts {
 
 // The value of "defect" in JSON.
 std::string_view name(BadAccess::Defect defect);
+Kind kind_of(const BadAccess& access);
 // "7" for one dimension, "(7, 2)" for more.
 std::string coordinates(const std::vector<std::uint64_t>& point);
 // "work-item 62 reads index 1000 of 'in', which holds 1000 elements of 4 bytes".

@@ -75,12 +75,14 @@ Frames HostStack::frames() const {
   return all;
 }
 
-CallerStack::CallerStack() : stack_(HostStack::capture()), outer_(std::exchange(innermost_caller, this)) {}
+CallerStack::CallerStack(const char* call) : stack_(HostStack::capture()), call_(call), outer_(std::exchange(innermost_caller, this)) {}
 
 CallerStack::~CallerStack() { innermost_caller = outer_; }
 
 HostStack CallerStack::current() {
   return innermost_caller != nullptr ? innermost_caller->stack_ : HostStack();
 }
+
+const char* CallerStack::current_call() { return innermost_caller != nullptr ? innermost_caller->call_ : ""; }
 
 }  // namespace bulkhead::report

@@ -28,16 +28,19 @@ class HostStack {
 // Captures the stack as an entry point begins, for the code that runs later in that call under a lock.
 class CallerStack {
  public:
-  CallerStack();
+  explicit CallerStack(const char* call);
   CallerStack(const CallerStack&) = delete;
   CallerStack& operator=(const CallerStack&) = delete;
   ~CallerStack();
 
   // That of this thread's innermost CallerStack; empty if there is none.
   static HostStack current();
+  // The OpenCL function that it began; empty likewise.
+  static const char* current_call();
 
  private:
   HostStack stack_;
+  const char* call_;
   const CallerStack* outer_;  // A callback can call OpenCL again.
 };
 

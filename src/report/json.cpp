@@ -11,6 +11,8 @@
 #include "report/bad_access.h"
 #include "report/frame.h"
 #include "report/report.h"
+#include "report/conflict.h"
+#include "report/kind.h"
 
 namespace bulkhead::report {
 namespace {
@@ -24,13 +26,35 @@ void set_unless_empty(Json& object, const char* key, const std::string& value) {
   if (!value.empty()) object[key] = value;
 }
 
+void set_place(Json& object, const Place& place) {
+  if (place.line == 0) return;
+  object.update(
+      Json{{"file", place.file}, {"line", place.line}, {"column", place.column}, {"source", place.source}});
+}
+
+void set_side(Json& object, const Conflict::Side& side) {
+  set_unless_empty(object, "call", side.call);
+  set_unless_empty(object, "kernel", side.kernel);
+  set_unless_empty(object, "argument", side.argument);
+  set_unless_empty(object, "access", side.access);
+  set_place(object, side.place);
+  if (!side.work_item.empty()) object.update(Json{{"work_item", side.work_item}, {"work_group", side.work_group}});
+}
+
+void set_conflict(Json& object, const Conflict& conflict) {
+  object["defect"] = conflict.defect;
+  set_side(object, conflict.one);
+  set_unless_empty(object, "memory", conflict.memory);
+  if (conflict.index) object["index"] = *conflict.index;
+  if (conflict.other) set_side(object["other"], *conflict.other);
+  set_unless_empty(object, "sampled", conflict.sampled);
+}
+
 void set_bad_access(Json& object, const BadAccess& access) {
-  object.update(Json{{"defect", name(access.defect)},
-                     {"file", access.file},
-                     {"line", access.line},
-                     {"column", access.column},
-                     {"source", access.source},
-                     {"access", access.is_write ? "write" : "read"},
+  object["defect"] = name(access.defect);
+  set_place(object, access.place);
+  set_unless_empty(object, "origin", access.origin);
+  object.update(Json{{"access", access.is_write ? "write" : "read"},
                      {"memory", access.memory},
                      {"work_item", access.work_item},
                      {"work_group", access.work_group},
@@ -94,6 +118,8 @@ std::string to_json(const Report& report) {
               {"count", group.count},
               {"bytes", group.bytes},
               {"contexts_kept", group.contexts_kept}};
+    if (group.state != LeakGroup::State::kUnknown)
+      leak["state"] = group.state == LeakGroup::State::kHeld ? "held" : "lost";
     set_unless_empty(leak, "site", group.site);
     set_stack(leak, group.stack);
     object["leaks"].push_back(std::move(leak));
@@ -102,9 +128,15 @@ std::string to_json(const Report& report) {
   if (report.bytes_before != 0) object["bytes_before"] = report.bytes_before;
   if (report.bytes_after != 0) object["bytes_after"] = report.bytes_after;
   if (report.bad_access) set_bad_access(object, *report.bad_access);
+  if (report.conflict) set_conflict(object, *report.conflict);
   set_unless_empty(object, "hint", report.hint);
   if (report.launch) set_launch(object, *report.launch);
+  set_unless_empty(object, "site", site_of(report.stack));
   set_stack(object, report.stack);
+  if (!report.other_stack.empty()) {
+    object["other"]["site"] = site_of(report.other_stack);
+    set_stack(object["other"], report.other_stack);
+  }
   set_unless_empty(object, "capsule", report.capsule);
   set_unless_empty(object, "outcome", report.outcome);
   set_unless_empty(object, "advice", report.advice);

@@ -13,7 +13,7 @@
 #include <string_view>
 #include <vector>
 #include "os/fd.h"
-#include "report/report.h"
+#include "report/kind.h"
 
 namespace bulkhead::report {
 namespace {
@@ -45,24 +45,24 @@ Listener::Listener()
   if (bind(socket_.get(), name.get(), name.size()) != 0) os::throw_errno("cannot listen for reports");
 }
 
-std::vector<Kind> Listener::take() {
-  std::vector<Kind> kinds;
+std::vector<Heard> Listener::take() {
+  std::vector<Heard> all;
   std::array<char, 128> buffer{};
   for (ssize_t size = 0; (size = recv(socket_.get(), buffer.data(), buffer.size(), MSG_DONTWAIT)) >= 0;) {
     const std::string_view message(buffer.data(), size);
-    if (message.size() == address_.size() + 1 && message.starts_with(address_)) {
-      kinds.push_back(static_cast<Kind>(message.back()));
-    }
+    if (message.size() > address_.size() && message.starts_with(address_))
+      all.push_back({static_cast<Kind>(message[address_.size()]), message.size() > address_.size() + 1});
   }
-  return kinds;
+  return all;
 }
 
-void tell_listener(const std::string& address, Kind kind) {
+void tell_listener(const std::string& address, Heard heard) {
   const os::Fd sender(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
   const timeval timeout{.tv_sec = 1};  // A stopped listener must not stop the program.
   setsockopt(sender.get(), SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
   const SocketName name(address);
-  const std::string message = address + static_cast<char>(kind);
+  // Released listeners ignore a longer message.
+  const std::string message = address + static_cast<char>(heard.kind) + (heard.is_suppressed ? "-" : "");
   while (sendto(sender.get(), message.data(), message.size(), MSG_NOSIGNAL, name.get(), name.size()) < 0 &&
          errno == EINTR) {
   }

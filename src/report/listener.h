@@ -4,9 +4,15 @@
 #include <vector>
 
 #include "os/fd.h"
-#include "report/report.h"
+#include "report/kind.h"
 
 namespace bulkhead::report {
+
+// What a listener learns of a report.
+struct Heard {
+  Kind kind;
+  bool is_suppressed = false;  // A fault that is not shown still calls for --restart.
+};
 
 // Receives the kind of each report from every process that has its address in Settings::listeners. It uses an
 // abstract socket, which leaves no file behind, and which a process can still reach after changing its user
@@ -20,8 +26,8 @@ class Listener {
   const std::string& address() const { return address_; }
   // Readable when take() has something.
   int fd() const { return socket_.get(); }
-  // The kinds of the reports since the last call. Never blocks.
-  std::vector<Kind> take();
+  // The reports since the last call. Never blocks.
+  std::vector<Heard> take();
 
  private:
   std::string address_;
@@ -29,6 +35,6 @@ class Listener {
 };
 
 // Does nothing if the listener has gone.
-void tell_listener(const std::string& address, Kind kind);
+void tell_listener(const std::string& address, Heard heard);
 
 }  // namespace bulkhead::report

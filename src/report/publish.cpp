@@ -7,6 +7,8 @@
 #include <system_error>
 
 #include <set>
+#include <stdexcept>
+#include <tuple>
 #include "os/fd.h"
 #include "os/lock.h"
 #include "os/mutex.h"
@@ -15,6 +17,8 @@
 #include "report/report.h"
 #include "report/trace.h"
 #include "settings/settings.h"
+#include "report/suppressions.h"
+#include "report/kind.h"
 
 namespace bulkhead::report {
 namespace {
@@ -30,34 +34,73 @@ void append_line(const std::string& path, const std::string& line) {
   say("cannot append to " + path + " (" + reason + "), so that report is on stderr only");
 }
 
-}  // namespace
-
-void publish(const Report& report) {
-  trace_report(report);
-  try {
-    os::write_all(STDERR_FILENO, to_text(report));
-    const settings::Settings& settings = settings::current();
-    for (const std::string& address : settings.listeners) tell_listener(address, report.kind);
-    const std::string line = to_json(report) + "\n";
-    if (!settings.report.empty()) append_line(settings.report, line);
-    for (const std::string& path : settings.outer_reports) {
-      if (path != settings.report) append_line(path, line);
+// `bulkhead run` refuses a bad file. Without the wrapper, it silences nothing.
+const Suppressions& suppressions() {
+  static const Suppressions* const all = [] {
+    try {
+      return new Suppressions(Suppressions::load(settings::current().suppress));
+    } catch (const std::runtime_error& error) {
+      say(error.what());
+      return new Suppressions();
     }
-  } catch (const std::exception&) {
-    os::write_all(STDERR_FILENO, "bulkhead: a report could not be written in full\n");
+  }();
+  return *all;
+}
+
+void tell_listeners(const Report& report, bool is_silenced) {
+  std::set<Kind> kinds;
+  for (const LeakGroup& group : report.leaks) kinds.insert(group.kind());
+  if (kinds.empty()) kinds.insert(report.kind);
+  for (const std::string& address : settings::current().listeners) {
+    for (const Kind kind : kinds) tell_listener(address, {kind, is_silenced});
   }
 }
 
-void say(const std::string& line) { os::write_all(STDERR_FILENO, "bulkhead: " + escaped(line) + "\n"); }
+void write_everywhere(const Report& report) {
+  trace_report(report);
+  os::write_all(STDERR_FILENO, to_text(report));
+  tell_listeners(report, false);
+  const settings::Settings& settings = settings::current();
+  const std::string line = to_json(report) + "\n";
+  if (!settings.report.empty()) append_line(settings.report, line);
+  for (const std::string& path : settings.outer_reports) {
+    if (path != settings.report) append_line(path, line);
+  }
+}
 
-void say_once(const std::string& subject, const std::string& line) {
+}  // namespace
+
+bool is_suppressed(const Report& report) { return suppressions().cover(report); }
+
+void publish(const Report& report) try {
+  if (is_suppressed(report)) return tell_listeners(report, true);
+  if (report.leaks.empty()) return write_everywhere(report);
+  Report rest = report;
+  std::erase_if(rest.leaks, [](const LeakGroup& group) { return suppressions().cover(group); });
+  if (!rest.leaks.empty()) write_everywhere(rest);
+} catch (const std::exception&) {
+  os::write_all(STDERR_FILENO, "bulkhead: a report could not be written in full\n");
+}
+
+void say(const std::string& line, const std::string& details) { os::write_all(STDERR_FILENO, "bulkhead: " + escaped(line) + "\n" + details); }
+
+void say_once(const std::string& subject, const std::string& line, const std::string& details) {
+  if (is_first_time(subject)) say(line, details);
+}
+
+bool is_first_time(const std::string& subject) { return is_first_time(subject, {}); }
+
+bool is_first_time(const std::string& subject, const HostStack& stack, const HostStack& other) {
   struct Subjects {
     os::Mutex mutex;
-    std::set<std::string> said;
+    std::set<std::tuple<HostStack, HostStack, std::string>> by_stacks;
+    std::set<std::tuple<std::string, std::string, std::string>> by_sites;
   };
   auto& subjects = os::per_process<Subjects>();
   const os::MutexLock lock(subjects.mutex);
-  if (subjects.said.insert(subject).second) say(line);
+  // Many stacks lead to one site, and finding the site is slow.
+  return subjects.by_stacks.emplace(stack, other, subject).second &&
+         subjects.by_sites.emplace(site_of(stack.frames()), site_of(other.frames()), subject).second;
 }
 
 }  // namespace bulkhead::report

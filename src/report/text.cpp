@@ -14,6 +14,9 @@
 #include "report/frame.h"
 #include "report/report.h"
 #include "settings/settings.h"
+#include "settings/values.h"
+#include "report/conflict.h"
+#include "report/kind.h"
 
 namespace bulkhead::report {
 namespace {
@@ -46,20 +49,27 @@ bool is_terminal_control(char32_t value) {
 }
 
 std::string leak_line(const LeakGroup& group) {
-  std::string line = counted(group.count, group.type);
-  if (group.bytes != 0) line += fmt::format(" ({})", settings::size_text(group.bytes));
-  if (!group.site.empty()) line += " made at " + group.site;
   const bool one = group.count == 1;
-  if (group.contexts_kept == 0) return line + (one ? " was" : " were") + " not released";
-  return fmt::format("{} {} {} alive", line, one ? "keeps" : "keep",
-                     counted(group.contexts_kept, "released context"));
+  std::string line = describe(group);
+  line += group.contexts_kept == 0 ? fmt::format(" {} not released", one ? "was" : "were")
+                                   : fmt::format(" {} {} alive", one ? "keeps" : "keep",
+                                                 counted(group.contexts_kept, "released context"));
+  if (group.state == LeakGroup::State::kUnknown) return line;
+  return line + (group.state == LeakGroup::State::kHeld ? " (still held)" : " (lost)");
+}
+
+// Empty if it is not known.
+std::string place_line(const Place& place) {
+  if (place.line == 0) return "";
+  return fmt::format("{}:{}:{}: {}", place.file, place.line, place.column, settings::trimmed(place.source));
 }
 
 }  // namespace
 
-std::string_view name(Kind kind) {
-  constexpr std::array kNames{"fault", "timeout", "recovered", "leak", "overflow", "misuse", "bad-access"};
-  return kNames.at(static_cast<std::size_t>(kind));
+std::string describe(const LeakGroup& group) {
+  std::string text = counted(group.count, group.type);
+  if (group.bytes != 0) text += fmt::format(" ({})", settings::size_text(group.bytes));
+  return group.site.empty() ? text : text + " made at " + group.site;
 }
 
 std::string counted(std::uint64_t count, const std::string& noun) {
@@ -112,10 +122,13 @@ std::string to_text(const Report& report) {
   add("kernel: ", report.kernel);
   if (const std::optional<BadAccess>& access = report.bad_access) {
     add_if_new("cause: ", describe(*access));
-    add("at: ", fmt::format("{}:{}:{}: {}", access->file, access->line, access->column,
-                            access->source.substr(
-                                std::min(access->source.find_first_not_of(" \t"), access->source.size()))));
+    add("at: ", place_line(access->place));
     if (access->count > 1) add("count: ", std::to_string(access->count));
+  }
+  if (const std::optional<Conflict>& conflict = report.conflict) {
+    add("at: ", place_line(conflict->one.place));
+    if (conflict->other) add("other: ", place_line(conflict->other->place));
+    add("sampled: ", conflict->sampled);
   }
   add("hint: ", report.hint);
   if (report.launch) add("launch: ", describe(*report.launch));
@@ -125,6 +138,7 @@ std::string to_text(const Report& report) {
     text += stack_text(group.stack);
   }
   if (!report.stack.empty()) text += "  enqueued:\n" + stack_text(report.stack);
+  if (!report.other_stack.empty()) text += "  the other was enqueued:\n" + stack_text(report.other_stack);
   add("outcome: ", report.outcome);
   add("advice: ", report.advice);
   if (!report.capsule.empty()) add("next: bulkhead explain ", shell_quoted(report.capsule));

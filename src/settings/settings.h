@@ -15,6 +15,24 @@ enum class Recover : std::uint8_t { kAuto, kAlways, kOff };
 enum class OnDivergence : std::uint8_t { kLose, kAccept };
 enum class OnFault : std::uint8_t { kLose, kSkip, kRetry };
 
+// What --check asks for.
+struct Checks {
+  bool guard_zones = false;
+  bool bounds = false;  // The last three are written into kernels beside these, and so imply them.
+  bool sync = false;
+  bool init = false;
+  bool race = false;
+  bool nan = false;
+
+  bool any() const { return guard_zones || sync; }
+};
+
+// The Nth launch of a kernel in a process, counted from 1.
+struct NthLaunch {
+  std::string kernel;
+  std::size_t number = 1;
+};
+
 // The value of every setting. Names, defaults and help are in the table.
 struct Settings {
   std::vector<std::string> drivers;
@@ -24,6 +42,8 @@ struct Settings {
   std::string report;
   std::string trace;
   std::optional<int> error_exitcode;
+  std::vector<std::string> fail_on;  // Kinds of report; empty for all.
+  std::string suppress;
   bool copy_back = false;
 
   std::size_t devices = 0;  // Zero when the job takes no lease of its own.
@@ -46,9 +66,9 @@ struct Settings {
   std::optional<std::size_t> journal_budget;
   std::size_t restart = 0;
 
-  bool check = false;         // In either form,
-  bool check_bounds = false;  // and whether that is --check=bounds.
+  Checks check;
   std::vector<std::string> check_kernels;
+  std::vector<NthLaunch> capture;
   std::string capsule_dir;  // Empty for the XDG state folder.
   bool no_capsules = false;
 

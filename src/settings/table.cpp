@@ -47,14 +47,12 @@ constexpr Type list(std::string_view placeholder) {
           kSeparator};
 }
 
-// A switch that has a third position.
-constexpr Type check_mode() {
-  return {"", [](Settings& settings, std::string_view text) {
-            settings.check_bounds = is_word(text, "bounds");
-            const std::optional<bool> is_on = settings.check_bounds ? true : try_parse_switch(text);
-            if (!is_on) throw std::invalid_argument("give 1, 0 or bounds");
-            settings.check = *is_on;
-          }};
+// A list that is read as a whole.
+template <auto kMember, auto kParse>
+constexpr Type parsed_list(std::string_view placeholder) {
+  Type type = value<kMember, kParse>(placeholder);
+  type.separator = ',';
+  return type;
 }
 
 using S = Settings;
@@ -79,13 +77,18 @@ constexpr std::array kTable{
             "Write a timeline of calls, transfers, kernels, faults and recoveries, which Perfetto opens."},
     Setting{"Reports", "error-exitcode", count<&S::error_exitcode, 1, 255>("N"), "",
             "Exit with this status if the run had any report.", Scope::kWrapper},
+    Setting{"Reports", "fail-on", list<&S::fail_on, ','>("KINDS"), "",
+            "Count only reports of these kinds for --error-exitcode, which is then 1 unless it is given.",
+            Scope::kWrapper},
+    Setting{"Reports", "suppress", path<&S::suppress>("FILE"), "",
+            "Silence the reports that this file names by kind, kernel or call site."},
     Setting{"Reports", "leaks", toggle<&S::leaks>(), "",
             "At exit, report the objects that were never released, by the call stack that made them."},
 
     Setting{
         "Recovery", "recover", value<&S::recover, parse_recover>("auto|always|off"), "auto",
         "Journal contexts so that they survive their worker: when it is cheap, at any cost, or never. With "
-        "--on-fault skip or retry, the default is always."},
+        "--capture, or --on-fault skip or retry, the default is always."},
     Setting{"Recovery", "on-fault", value<&S::on_fault, parse_on_fault>("lose|skip|retry"), "lose",
             "After a launch faults: lose the context, go on without the launch, or accept a clean replay."},
     Setting{"Recovery", "on-divergence", value<&S::on_divergence, parse_on_divergence>("lose|accept"), "lose",
@@ -99,14 +102,14 @@ constexpr std::array kTable{
             "Rerun the program up to N times, each time that it fails after a fault or a time-out.",
             Scope::kWrapper},
 
-    Setting{"Diagnosis", "check", check_mode(), "",
-            "Put guard zones around buffers, and report a kernel that writes into one. With --check=bounds, "
-            "check every "
-            "access of every kernel, and report its line."},
+    Setting{"Diagnosis", "check", parsed_list<&S::check, parse_checks>(""), "",
+            "Put guard zones around buffers, and report a kernel that writes into one. --check=LIST finds "
+            "more: bounds (bad accesses), sync (missing waits), init (unwritten buffers), race, nan, or all."},
     Setting{"Diagnosis", "check-kernels", list<&S::check_kernels, ','>("PATTERN"), "",
-            "Check bounds only in kernels whose names match, with * and ? as in a shell. Without --check, it "
-            "implies "
-            "--check=bounds."},
+            "Write checks only into kernels whose names match, with * and ? as in a shell. Without --check, "
+            "it implies --check=bounds."},
+    Setting{"Diagnosis", "capture", parsed_list<&S::capture, parse_launches>("KERNEL[:N]"), "",
+            "Save a capsule of that kernel's Nth launch in each process, by default its first."},
     Setting{"Diagnosis", "capsule-dir", path<&S::capsule_dir>("FOLDER"), "",
             "Keep capsules here, in place of $XDG_STATE_HOME/bulkhead/capsules or "
             "~/.local/state/bulkhead/capsules."},
@@ -207,9 +210,10 @@ Settings from_environment() {
     if (!text.empty()) setting.store(settings, text, variable);
   }
   if (!settings.check_kernels.empty() && variable_value("BULKHEAD_CHECK").empty())
-    settings.check = settings.check_bounds = true;
-  // Skipping and retrying a launch need the journal at every moment.
-  if (settings.on_fault != OnFault::kLose && variable_value("BULKHEAD_RECOVER").empty())
+    settings.check = parse_checks("bounds");
+  if (!settings.fail_on.empty() && !settings.error_exitcode) settings.error_exitcode = 1;
+  // Skipping, retrying and capturing a launch need the journal at every moment.
+  if ((settings.on_fault != OnFault::kLose || !settings.capture.empty()) && variable_value("BULKHEAD_RECOVER").empty())
     settings.recover = Recover::kAlways;
   return settings;
 }

@@ -166,6 +166,34 @@ OnDivergence parse_on_divergence(std::string_view text) {
   throw std::invalid_argument("give lose or accept");
 }
 
+Checks parse_checks(std::string_view text) {
+  Checks checks;
+  for (const std::string& word : split(text, ',')) {
+    const std::optional<bool> is_on = try_parse_switch(word);
+    if (!is_on && !is_one_of(word, "bounds sync init race nan all"))
+      throw std::invalid_argument("give 1, 0, all, or a list of bounds, sync, init, race and nan");
+    checks.sync |= is_one_of(word, "sync all");
+    checks.init |= is_one_of(word, "init all");
+    checks.race |= is_one_of(word, "race all");
+    checks.nan |= is_one_of(word, "nan all");
+    checks.bounds |= !is_on && !is_word(word, "sync");
+    checks.guard_zones |= !is_word(word, "sync");
+    if (is_on == false) checks = {};
+  }
+  return checks;
+}
+
+std::vector<NthLaunch> parse_launches(std::string_view text) {
+  std::vector<NthLaunch> launches;
+  for (const std::string& item : split(text, ',')) {
+    const std::size_t colon = item.find(':');
+    NthLaunch& launch = launches.emplace_back(NthLaunch{std::string(trimmed(item.substr(0, colon)))});
+    if (launch.kernel.empty()) throw std::invalid_argument("give a kernel's name, as in blur or blur:3");
+    if (colon != std::string::npos) launch.number = parse_count(item.substr(colon + 1), 1, UINT32_MAX);
+  }
+  return launches;
+}
+
 std::runtime_error bad_value(std::string_view origin, std::string_view text,
                              const std::invalid_argument& cure) {
   return std::runtime_error(fmt::format("{} cannot be '{}'; {}", origin, text, cure.what()));

@@ -22,6 +22,8 @@ std::string parse_path(std::string_view text);
 Recover parse_recover(std::string_view text);
 OnFault parse_on_fault(std::string_view text);
 OnDivergence parse_on_divergence(std::string_view text);
+Checks parse_checks(std::string_view text);
+std::vector<NthLaunch> parse_launches(std::string_view text);
 
 // As parse_switch(), but returns nullopt where that throws.
 std::optional<bool> try_parse_switch(std::string_view text);

@@ -13,6 +13,7 @@
 #include <optional>
 #include <utility>
 #include <variant>
+#include <type_traits>
 
 #include "os/doorbell.h"
 #include "os/fd.h"
@@ -37,6 +38,16 @@ namespace bulkhead::supervisor {
 namespace {
 
 constexpr std::chrono::milliseconds kLongestSleep{250};
+constexpr std::chrono::seconds kTimeToCleanUp{1};
+
+void report_clean_up_crash(const Fault& fault) {
+  report::publish({.what = fault.describe() + " as it released the program's objects",
+                   .outcome = "the program was done with them, but results that it has read may be wrong",
+                   .advice = "a kernel may have written outside its buffers; --check=bounds finds the line",
+                   .signal = fault.signal_name()});
+}
+
+
 void say_unchecked(const wire::Unchecked& unchecked) {
   report::say_once(unchecked.because,
                    "kernel '" + unchecked.kernel + "' runs with guard zones and no bounds checks" +
@@ -127,6 +138,21 @@ void Connection::receive() {
     forward_output({worker_->take_last_output()});
     fail(fault_from_exit(*worker_, *ending, link_.crash_note(), greeted_));
   }
+  if (is_cleaning_up_ && take_reply(clean_up_ping_)) is_cleaning_up_ = false;
+  if (fault_ && std::exchange(is_cleaning_up_, false) && fault_->cause == cause::kCrashed) report_clean_up_crash(*fault_);
+}
+
+void Connection::ping_after_clean_up() {
+  if (is_cleaning_up_) clean_up_ping_ = ask(wire::Ping{});
+}
+
+void Connection::await_clean_up() {
+  const os::Clock::time_point deadline = os::Clock::now() + kTimeToCleanUp;
+  while (is_cleaning_up_ && !fault_ && os::Clock::now() < deadline) {
+    const transport::Link::Position before = link_.position();
+    receive();
+    if (is_cleaning_up_) link_.sleep_past(before, kLongestSleep);
+  }
 }
 
 void Connection::sort(wire::Notice& notice) {
@@ -139,16 +165,16 @@ void Connection::sort(wire::Notice& notice) {
     forward_output(*printed);
   } else if (auto* said = std::get_if<wire::DriverSaid>(&notice)) {
     driver_messages_.push_back(std::move(said->text));
-  } else if (auto* overflowed = std::get_if<wire::Overflowed>(&notice)) {
-    overflows_.push_back(std::move(*overflowed));
-  } else if (auto* failed = std::get_if<wire::AccessesFailed>(&notice)) {
-    failed_accesses_.push_back(std::move(*failed));
   } else if (auto* unchecked = std::get_if<wire::Unchecked>(&notice)) {
-    if (settings::current().check_bounds) say_unchecked(*unchecked);
+    if (settings::current().check.bounds) say_unchecked(*unchecked);
   } else if (auto* poisoned = std::get_if<wire::Poisoned>(&notice)) {
     fail({cause::kPoisoned, poisoned->code});
   } else if (std::holds_alternative<wire::Hello>(notice)) {
     greeted_ = true;
+  } else {
+    std::visit([this]<typename Notice>(Notice& each) {
+      if constexpr (std::is_constructible_v<wire::Finding, Notice>) findings_.emplace_back(std::move(each));
+    }, notice);
   }
 }
 

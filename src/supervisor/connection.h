@@ -66,13 +66,7 @@ class Connection {
   std::optional<wire::Reply> take_reply(wire::CallId call);
   std::deque<wire::Completed>& completions() { return completions_; }
   std::vector<std::string>& driver_messages() { return driver_messages_; }
-  std::vector<wire::Overflowed>& overflows() { return overflows_; }
-  std::vector<wire::AccessesFailed>& failed_accesses() { return failed_accesses_; }
-  // Drops those two, for work that has been reported already.
-  void clear_findings() {
-    overflows_.clear();
-    failed_accesses_.clear();
-  }
+  std::vector<wire::Finding>& findings() { return findings_; }
   // What the driver prints goes to this. With none, it goes to the program's stdout.
   void redirect_output(OutputSink sink) { output_sink_ = std::move(sink); }
   wire::Ticket new_ticket() { return wire::Ticket{++tickets_}; }
@@ -83,6 +77,14 @@ class Connection {
   wire::Reply call(const wire::Request& request) { return call(request, timeout_for_calls()); }
   // How long a call that runs no kernel and no compiler may take: for ever, without --timeout.
   static os::Timeout timeout_for_calls();
+
+  // The program has released the context, or is ending, so nobody else would tell of a crash. One that comes
+  // before the reply to a ping is reported: a kernel that has damaged the driver's heap crashes it in free().
+  void expect_clean_up() { is_cleaning_up_ = worker_->tenants().count() == 1; }
+  // Pings, if it is cleaning up. Call it after the last request that releases something.
+  void ping_after_clean_up();
+  // Waits for that ping's reply, for a second at most. Leaves a slow worker alone.
+  void await_clean_up();
 
   // For waiting, which any thread may do.
   transport::Link& link() { return link_; }
@@ -117,13 +119,14 @@ class Connection {
   std::weak_ptr<Listener> listener_ GUARDED_BY(listener_mutex_);
 
   bool greeted_ = false;
+  bool is_cleaning_up_ = false;
+  wire::CallId clean_up_ping_ = wire::CallId::kNone;
   std::optional<Fault> fault_;
   std::uint64_t tickets_ = 0;
   std::unordered_map<wire::CallId, wire::Reply> replies_;
   std::deque<wire::Completed> completions_;
   std::vector<std::string> driver_messages_;
-  std::vector<wire::Overflowed> overflows_;
-  std::vector<wire::AccessesFailed> failed_accesses_;
+  std::vector<wire::Finding> findings_;
   OutputSink output_sink_;
   SharedMemory memory_{*this};
 };

@@ -119,6 +119,7 @@ std::shared_ptr<Connection> Pool::admit(const WorkerKey& key, Need need) {
 std::optional<Pool::Idle> Pool::take_idle(const std::function<bool(const Idle&)>& fits) {
   const os::MutexLock lock(mutex_);
   idle_.remove_if([](const Idle& idle) {
+    if (!idle.connection->worker().is_usable()) idle.connection->receive();  // It may have a crash to report.
     return !idle.connection->worker().is_usable() || idle.connection->worker().is_wanted();
   });
   const auto found = std::find_if(idle_.begin(), idle_.end(), fits);
@@ -161,9 +162,10 @@ std::shared_ptr<Connection> Pool::acquire(const WorkerKey& key, Need need) {
 
 void Pool::recycle(std::shared_ptr<Connection> connection, const WorkerKey& key) {
   connection->post(wire::Reset{});
+  connection->ping_after_clean_up();
   connection->redirect_output({});
   connection->driver_messages().clear();
-  connection->clear_findings();
+  connection->findings().clear();
   keep({std::move(connection), key});
 }
 
@@ -188,6 +190,11 @@ bool Pool::dismiss_idle(const std::string& library) {
     if (worker.expired()) exit->await(kTimeToLeave);  // A sole worker may serve other contexts, and stay.
   }
   return !dismissed.empty();
+}
+
+void Pool::await_clean_up() {
+  const os::MutexLock lock(mutex_);
+  for (const Idle& idle : idle_) idle.connection->await_clean_up();
 }
 
 void Pool::drop_idle(const Worker& worker) {

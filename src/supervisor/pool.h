@@ -33,6 +33,9 @@ class Pool : public ConnectionSource, public Connection::Listener, public std::e
   // Sends a request that needs no context, under the probe's deadline. Throws WorkerFailed.
   wire::Reply ask_driver(const std::string& library, const wire::Request& request);
 
+  // At exit, so that a worker that crashes as it releases a context is reported.
+  void await_clean_up();
+
   // Lets go of the idle connections to that worker.
   void drop_idle(const Worker& worker);
 

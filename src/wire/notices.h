@@ -8,11 +8,14 @@
 #include <string>
 #include <variant>
 #include <vector>
+#include <algorithm>
+#include <cstddef>
 
 #include "report/bad_access.h"
 #include "state/fields.h"
 #include "state/recipe.h"
 #include "wire/fields.h"
+#include "report/conflict.h"
 
 // What the worker sends.
 namespace bulkhead::wire {
@@ -79,20 +82,45 @@ struct KernelFacts {
   BULKHEAD_FIELDS(parameters, requires_group_size)
 };
 
+// An offset in bytes that follows from get_global_id(0) and a kernel's integer arguments.
+struct LinearOffset {
+  std::int64_t constant = 0;
+  std::int64_t per_item = 0;
+  std::map<std::uint32_t, std::int64_t> per_argument;  // By index.
+  bool operator==(const LinearOffset&) const = default;
+  BULKHEAD_FIELDS(constant, per_item, per_argument)
+};
+
+// A place at which a kernel may read or write what one of its arguments leads to.
+struct MemoryUse {
+  report::Place place;
+  bool is_write = false;
+  bool is_atomic = false;
+  std::optional<LinearOffset> offset;  // Without one, it may be anywhere.
+  std::uint64_t width = 0;
+  BULKHEAD_FIELDS(place, is_write, is_atomic, offset, width)
+};
+
 // A kernel's parameter, as its source declares it.
 struct Parameter {
   std::string name;
   std::string type;  // With typedefs resolved: "uint", "float4*".
   bool is_pointer = false;
   bool is_local = false;  // A pointer to local memory.
-  BULKHEAD_FIELDS(name, type, is_pointer, is_local)
+  std::uint64_t element_size = 1;
+  std::vector<MemoryUse> uses;     // In the order of evaluation. Those that add nothing are left out.
+  bool has_unseen_writes = false;  // It may be written in a way that checks do not follow.
+  BULKHEAD_FIELDS(name, type, is_pointer, is_local, element_size, uses, has_unseen_writes)
+
+  bool may_be_written() const { return has_unseen_writes || std::ranges::any_of(uses, &MemoryUse::is_write); }
 };
 
 struct SourceFacts {
   std::vector<Parameter> parameters;  // Empty if the source is not known.
   std::uint64_t private_bytes = 0;
   std::string unchecked_because;
-  BULKHEAD_FIELDS(parameters, private_bytes, unchecked_because)
+  bool has_only_checked_accesses = false;
+  BULKHEAD_FIELDS(parameters, private_bytes, unchecked_because, has_only_checked_accesses)
 };
 
 struct Reply {
@@ -164,6 +192,31 @@ struct AccessesFailed {
   BULKHEAD_FIELDS(launch, parameters, accesses)
 };
 
+// Sampled work-groups of a launch have races or divergent barriers. Sent before its completion.
+struct RacesFound {
+  Ticket launch = Ticket::kNone;
+  std::vector<Parameter> parameters;
+  std::vector<report::Conflict> conflicts;
+  BULKHEAD_FIELDS(launch, parameters, conflicts)
+};
+
+// An Enqueue::host_read takes in bytes that nothing has written. Sent before its completion.
+struct UnwrittenRead {
+  Ticket read = Ticket::kNone;
+  std::size_t start = 0;  // Of the first such run, in the buffer that is read.
+  std::size_t size = 0;
+  BULKHEAD_FIELDS(read, start, size)
+};
+
+// The driver has accepted a launch that has Enqueue::is_announced. Sent before its completion.
+struct Accepted {
+  Ticket launch = Ticket::kNone;
+  BULKHEAD_FIELDS(launch)
+};
+
+// The notices that lead to reports or capsules.
+using Finding = std::variant<Overflowed, AccessesFailed, RacesFound, UnwrittenRead, Accepted>;
+
 // Under --check=bounds, a kernel runs with some or all of its accesses unchecked.
 struct Unchecked {
   std::string kernel;
@@ -173,6 +226,6 @@ struct Unchecked {
 };
 
 using Notice = std::variant<Completed, Reply, Hello, Printed, DriverSaid, Poisoned, Overflowed,
-                            AccessesFailed, Unchecked>;
+                            AccessesFailed, Unchecked, RacesFound, UnwrittenRead, Accepted>;
 
 }  // namespace bulkhead::wire

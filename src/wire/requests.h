@@ -66,6 +66,9 @@ struct OpenContext {
 // Releases all but the real context, the regions and the cached programs, for the channel's next user.
 struct Reset {};
 
+// Its reply shows that the worker has lived through all requests before it.
+struct Ping {};
+
 // Ends the channel.
 struct Close {};
 
@@ -156,6 +159,15 @@ struct Query {
   BULKHEAD_FIELDS(topic, object, name, device, number, input, arguments)
 };
 
+// Bytes of a buffer that the program is about to look at.
+struct HostRead {
+  Id buffer = Id::kNone;
+  std::size_t start = 0;
+  std::size_t size = 0;
+  
+  BULKHEAD_FIELDS(buffer, start, size)
+};
+
 // If a reply is asked for, it is the driver's status, and a refused operation runs as a marker.
 // If not, a refusal fails the command and those behind it.
 struct Enqueue {
@@ -166,7 +178,9 @@ struct Enqueue {
   bool observed = false;  // Its own completion matters, or it may appear in `waits`.
   bool profiled = false;
   Operation operation;
-  BULKHEAD_FIELDS(ticket, queue, after, waits, observed, profiled, operation)
+  std::optional<HostRead> host_read;  // Under --check=init, on the first submission of a read.
+  bool is_announced = false;          // For --capture.
+  BULKHEAD_FIELDS(ticket, queue, after, waits, observed, profiled, operation, host_read, is_announced)
 };
 
 // The only thread that uses the context has begun to wait for all of this queue.
@@ -217,7 +231,7 @@ using Request =
                  AttachRegion, state::QueueRecord, SetDefaultDeviceQueue, MakeBuffer, state::SubBufferRecord,
                  state::ImageRecord, state::PipeRecord, state::SamplerRecord, MakeSvm, state::ProgramRecord,
                  state::KernelRecord, TryArgument, TryOperation, Query, SaveProgram, Reconnect, ForgetFailure,
-                 CopyOnDevice, DropCopy, ExamineKernel>;
+                 CopyOnDevice, DropCopy, ExamineKernel, Ping>;
 
 // The request that makes the object.
 inline Request request_for(const state::Record& record) {

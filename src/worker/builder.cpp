@@ -101,7 +101,7 @@ void Builder::run(wire::CallId call, const state::Recipe& recipe, BuildInputs in
   try {
     const BuildInProgress in_progress(crash_, call);
     made = build(recipe, inputs);
-    if (settings::current().check_bounds && made.status == CL_SUCCESS && !recipe.steps.empty())
+    if (settings::current().check.bounds && made.status == CL_SUCCESS && !recipe.steps.empty())
       add_checks(recipe, made);
   } catch (const DriverError& error) {
     made.status = error.status();

@@ -9,6 +9,7 @@
 #include <tuple>
 #include <utility>
 #include <vector>
+#include <array>
 #include "checks/analysis.h"
 #include "checks/fault_log.h"
 #include "execution/launch.h"
@@ -24,6 +25,9 @@
 #include "worker/objects.h"
 #include "worker/real_context.h"
 #include "worker/real_kernel.h"
+#include "worker/race_sample.h"
+#include "worker/readbacks.h"
+#include "worker/shadow_steps.h"
 
 namespace bulkhead::worker {
 namespace {
@@ -71,8 +75,7 @@ void CheckedQueue::update_svm(std::vector<FaultLog::Range> allocations) {
   svm_ = std::move(allocations);
 }
 
-void CheckedQueue::add_bounds(const state::Argument& argument, Objects& objects,
-                              std::vector<cl_ulong>& hidden) const {
+std::array<cl_ulong, 2> CheckedQueue::bounds_of(const state::Argument& argument, Objects& objects) const {
   using Form = state::Argument::Form;
   std::size_t before = 0;
   std::size_t size = argument.form == Form::kNoValue ? argument.number : 0;
@@ -85,31 +88,44 @@ void CheckedQueue::add_bounds(const state::Argument& argument, Objects& objects,
     before = argument.number - (after - 1)->start;
     size = (after - 1)->size;
   }
-  hidden.insert(hidden.end(), {before, size});
+  return {before, size};
 }
 
-cl_int CheckedQueue::launch(wire::Ticket ticket, const state::Launch& launch, const Slot& slot,
-                            Objects& objects) {
-  const RealKernel& plain = objects.kernel(launch.kernel);
+std::optional<RaceSample> CheckedQueue::begin_sample(const state::Launch& launch, const Readbacks& readbacks, Objects& objects) try {
+  if (objects.kernel(launch.kernel).samples() == RaceSample::kLaunchesOfEachKernel || readbacks.pending() >= RaceSample::kMostInFlight)
+    return std::nullopt;
+  RaceSample sample(context_, queue_.get(), launch, objects);
+  order();
+  return sample;
+} catch (const DriverError&) {
+  return std::nullopt;  // A later launch is sampled in its place.
+}
+
+cl_int CheckedQueue::launch(wire::Ticket ticket, const state::Launch& launch, ShadowSteps& shadows, Readbacks& readbacks, Objects& objects) {
+  RealKernel& plain = objects.kernel(launch.kernel);
   const checks::Kernel& facts = *plain.checks()->analysis.kernel(plain.name());
+  const checks::Observed& observed = plain.checks()->analysis.observed;
   if (facts.parameters.size() != launch.arguments.size()) return CL_INVALID_KERNEL_ARGS;
   update_svm(objects.svm_allocations());
-  std::vector<cl_ulong> hidden;
+  std::vector<state::Bytes> hidden{wire::to_bytes(log_.get()), wire::to_bytes(static_cast<cl_uint>(ticket))};
   for (std::size_t index = 0; index < launch.arguments.size(); ++index) {
-    state::Argument argument = launch.arguments[index];
+    const wire::Parameter& parameter = facts.parameters[index];
+    if (!parameter.is_pointer) continue;
     // A null buffer may be given as no value.
-    if (argument.form == state::Argument::Form::kNoValue && !facts.parameters[index].is_local) argument = {};
-    if (facts.parameters[index].is_pointer) add_bounds(argument, objects, hidden);
+    const bool is_null = launch.arguments[index].form == state::Argument::Form::kNoValue && !parameter.is_local;
+    for (const cl_ulong value : bounds_of(is_null ? state::Argument() : launch.arguments[index], objects)) hidden.push_back(wire::to_bytes(value));
+    if (!observed.init) continue;
+    const ShadowSteps::Arguments shadow = shadows.before_checked_launch(launch.arguments[index], parameter);
+    hidden.insert(hidden.end(), {wire::to_bytes(shadow.bits), wire::to_bytes(shadow.offset)});
   }
+  std::optional<RaceSample> sample = observed.race ? begin_sample(launch, readbacks, objects) : std::nullopt;
+  if (observed.race)
+    hidden.insert(hidden.end(), {wire::to_bytes(sample ? sample->trace() : nullptr), wire::to_bytes(sample ? sample->untraced() : 0)});
   const auto attempt = [&] {
     cl_kernel kernel = plain.checked()->with(launch.arguments, objects);
     auto index = static_cast<cl_uint>(launch.arguments.size());
-    const auto number = static_cast<cl_uint>(ticket);
-    check(execution::set_handle(kernel, index++, log_.get()));
-    check(context_.cl().clSetKernelArg(kernel, index++, sizeof number, &number));
-    for (const cl_ulong value : hidden)
-      check(context_.cl().clSetKernelArg(kernel, index++, sizeof value, &value));
-    return execution::enqueue_launch(kernel, launch, slot);
+    for (const state::Bytes& value : hidden) check(context_.cl().clSetKernelArg(kernel, index++, value.size(), value.data()));
+    return execution::enqueue_launch(kernel, launch, shadows.slot());
   };
   cl_int status = attempt();
   if (status == CL_INVALID_KERNEL_ARGS) {
@@ -119,6 +135,14 @@ cl_int CheckedQueue::launch(wire::Ticket ticket, const state::Launch& launch, co
   if (status != CL_SUCCESS) return status;
   if (!open_) open_ = Round{};
   open_->launches.push_back({ticket, plain.checks(), &facts, launch.dimensions});
+  try {
+    if (sample) {
+      order();
+      std::move(*sample).judge(ticket, readbacks);
+      plain.count_sample();
+    }
+  } catch (const DriverError&) {  // NOLINT(bugprone-empty-catch): the launch runs, and a later one is sampled.
+  }
   return status;
 }
 
@@ -210,7 +234,7 @@ void CheckedQueue::report(const FaultLog& log, NoticeSender& notices) {
   }
   for (auto& [ticket, notice] : by_launch) {
     std::ranges::sort(notice.accesses, {}, [](const report::BadAccess& access) {
-      return std::tie(access.file, access.line, access.column);
+      return std::tie(access.place.file, access.place.line, access.place.column);
     });
     notices.send(std::move(notice));
   }

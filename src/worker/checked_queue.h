@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <vector>
+#include <array>
 
 #include "checks/analysis.h"
 #include "checks/fault_log.h"
@@ -20,6 +21,9 @@
 #include "worker/objects.h"
 #include "worker/pinned_blocks.h"
 #include "worker/real_context.h"
+#include "worker/race_sample.h"
+#include "worker/readbacks.h"
+#include "worker/shadow_steps.h"
 
 namespace bulkhead::worker {
 
@@ -32,7 +36,7 @@ class CheckedQueue {
   CheckedQueue(RealContext& context, cl_command_queue queue, bool in_order);
 
   // Launches the kernel's checked form, and returns the driver's status.
-  cl_int launch(wire::Ticket ticket, const state::Launch& launch, const Slot& slot, Objects& objects);
+  cl_int launch(wire::Ticket ticket, const state::Launch& launch, ShadowSteps& shadows, Readbacks& readbacks, Objects& objects);
 
   // As for GuardQueue.
   CheckDone check_done() const;
@@ -58,7 +62,8 @@ class CheckedQueue {
 
   void order();
   void update_svm(std::vector<checks::FaultLog::Range> allocations);
-  void add_bounds(const state::Argument& argument, Objects& objects, std::vector<cl_ulong>& hidden) const;
+  std::array<cl_ulong, 2> bounds_of(const state::Argument& argument, Objects& objects) const;
+  std::optional<RaceSample> begin_sample(const state::Launch& launch, const Readbacks& readbacks, Objects& objects);
   void start_reading(Round& round, std::size_t bytes, PinnedBlocks& blocks);
   void report(const checks::FaultLog& log, NoticeSender& notices);
   const Launched* find(std::uint64_t number) const;

@@ -24,6 +24,13 @@ constexpr std::size_t kSlotsPerRound = 1024;
 constexpr std::size_t kMostSuspects = 64;
 constexpr std::size_t kBlocksPerPin = 16;
 
+// An overrun that goes through its own zone enters the next buffer's zone from the far end.
+bool is_neighbour(const wire::Overflowed& buffer, const std::vector<wire::Overflowed>& all) {
+  return buffer.bytes_before == wire::kGuardZoneBytes && std::ranges::any_of(all, [&](const wire::Overflowed& other) {
+    return other.kernel == buffer.kernel && other.bytes_after == wire::kGuardZoneBytes && other.bytes_before == 0;
+  });
+}
+
 }  // namespace
 
 GuardQueue::GuardQueue(RealContext& context, GuardKernel& kernel, cl_command_queue queue, bool in_order)
@@ -119,13 +126,16 @@ void GuardQueue::collect(NoticeSender& notices) {
     const cl_int status = status_of(round.read.get());
     if (status > CL_COMPLETE) return;
     // A failed read follows a failed launch, which the tracker looks into.
+    std::vector<wire::Overflowed> found;
     for (std::size_t slot = 0; status == CL_COMPLETE && slot < round.slots.size(); ++slot) {
       const GuardDamage damage = round.results[slot];
       if (damage.before == 0 && damage.after == 0) continue;
-      wire::Overflowed& notice = round.slots[slot];
+      wire::Overflowed& notice = found.emplace_back(round.slots[slot]);
       notice.bytes_before = damage.before;
       notice.bytes_after = damage.after;
-      notices.send(notice);
+    }
+    for (const wire::Overflowed& notice : found) {
+      if (!is_neighbour(notice, found)) notices.send(notice);
     }
     pinned_.give_back(round.results);
     *round.done = true;

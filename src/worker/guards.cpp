@@ -22,6 +22,9 @@
 #include "worker/objects.h"
 #include "worker/real_context.h"
 #include "worker/real_kernel.h"
+#include "worker/readbacks.h"
+#include "worker/shadow_steps.h"
+#include "checks/analysis.h"
 
 namespace bulkhead::worker {
 namespace {
@@ -53,7 +56,8 @@ std::vector<GuardedUse> Guards::uses_of(const state::Launch& launch) {
   return uses;
 }
 
-cl_int Guards::issue_launch(const wire::Enqueue& request, const state::Launch& launch, const Slot& slot) try {
+cl_int Guards::issue_launch(const wire::Enqueue& request, const state::Launch& launch, ShadowSteps& shadows) try {
+  const Slot& slot = shadows.slot();
   const std::vector<GuardedUse> uses = uses_of(launch);
   const RealKernel& kernel = objects_.kernel(launch.kernel);
   const bool is_fully_checked =
@@ -62,7 +66,7 @@ cl_int Guards::issue_launch(const wire::Enqueue& request, const state::Launch& l
     for (const GuardedUse& use : uses)
       use.buffer->make_resident(slot.queue, objects_.queue(request.queue).in_order);
   }
-  if (uses.empty() || is_fully_checked) return issue_kernel(request, launch, slot);
+  if (uses.empty() || is_fully_checked) return issue_kernel(request, launch, shadows);
 
   RealQueue& queue = objects_.queue(request.queue);
   if (!queue.guard_queue)
@@ -74,7 +78,7 @@ cl_int Guards::issue_launch(const wire::Enqueue& request, const state::Launch& l
     if (previous && previous != checks) checks->follow(*previous);
   }
   checks->prepare(launch.kernel, uses);
-  check(issue_kernel(request, launch, slot));
+  check(issue_kernel(request, launch, shadows));
   checks->record(launch.kernel, uses);
   if (std::ranges::find(active_, checks) == active_.end()) active_.push_back(checks);
   return CL_SUCCESS;
@@ -82,40 +86,52 @@ cl_int Guards::issue_launch(const wire::Enqueue& request, const state::Launch& l
   return error.status();
 }
 
-cl_int Guards::issue_checked(const wire::Enqueue& request, const state::Launch& launch,
-                             const Slot& slot) try {
+cl_int Guards::issue_checked(const wire::Enqueue& request, const state::Launch& launch, ShadowSteps& shadows) try {
   RealQueue& queue = objects_.queue(request.queue);
   if (!queue.checked_queue)
-    queue.checked_queue = std::make_shared<CheckedQueue>(context_, slot.queue, queue.in_order);
+    queue.checked_queue = std::make_shared<CheckedQueue>(context_, queue.handle.get(), queue.in_order);
   if (std::ranges::find(active_checked_, queue.checked_queue) == active_checked_.end())
     active_checked_.push_back(queue.checked_queue);
-  return queue.checked_queue->launch(request.ticket, launch, slot, objects_);
+  return queue.checked_queue->launch(request.ticket, launch, shadows, readbacks_of(request.queue), objects_);
 } catch (const DriverError& error) {
   return error.status();
 }
 
-cl_int Guards::issue_kernel(const wire::Enqueue& request, const state::Launch& launch, const Slot& slot) {
+cl_int Guards::issue_kernel(const wire::Enqueue& request, const state::Launch& launch, ShadowSteps& shadows) {
   const RealKernel& kernel = objects_.kernel(launch.kernel);
   if (kernel.checked() == nullptr) {
     if (kernel.checks()) note_unchecked(kernel, false, kernel.checks()->analysis.error);
-    return worker::issue(request.operation, slot, objects_);
+    return issue_unchecked(request, launch, shadows);
   }
   const checks::Analysis& analysis = kernel.checks()->analysis;
   if (const std::string& rest = analysis.kernel(kernel.name())->unchecked; !rest.empty())
     note_unchecked(kernel, true, rest);
   // The first build has variables of its own, so it cannot stand in.
-  if (analysis.has_variables) return issue_checked(request, launch, slot);
+  if (analysis.has_variables) return issue_checked(request, launch, shadows);
   const bool was_muted = context_.mute(true);
-  const cl_int checked = issue_checked(request, launch, slot);
+  const cl_int checked = issue_checked(request, launch, shadows);
   context_.mute(was_muted);
   if (checked == CL_SUCCESS) return checked;
   // Checks take registers, which can make a work-group too large. If the launch is wrong in itself, this says
   // how.
-  const cl_int plain = worker::issue(request.operation, slot, objects_);
+  const cl_int plain = issue_unchecked(request, launch, shadows);
   if (plain == CL_SUCCESS)
     note_unchecked(kernel, false,
                    "the driver refused a launch with checks (" + report::status_name(checked) + ')');
   return plain;
+}
+
+cl_int Guards::issue_unchecked(const wire::Enqueue& request, const state::Launch& launch, ShadowSteps& shadows) {
+  const cl_int status = worker::issue(request.operation, shadows.slot(), objects_);
+  if (status == CL_SUCCESS) shadows.after_unchecked_launch(launch, objects_.kernel(launch.kernel).facts());
+  return status;
+}
+
+Readbacks& Guards::readbacks_of(state::Id queue) {
+  RealQueue& real = objects_.queue(queue);
+  if (!real.readbacks) real.readbacks = std::make_shared<Readbacks>(context_, real.handle.get());
+  if (std::ranges::find(active_readbacks_, real.readbacks) == active_readbacks_.end()) active_readbacks_.push_back(real.readbacks);
+  return *real.readbacks;
 }
 
 void Guards::note_unchecked(const RealKernel& kernel, bool is_partly_checked, const std::string& because) {
@@ -138,7 +154,10 @@ wire::Operation Guards::without_views(wire::Migrate migrate) {
   return migrate;
 }
 
-cl_int Guards::issue_other(const wire::Enqueue& request, const Slot& slot) try {
+cl_int Guards::issue_other(const wire::Enqueue& request, ShadowSteps& shadows) try {
+  if (request.host_read) shadows.before_host_read(request.ticket, *request.host_read, readbacks_of(request.queue));
+  shadows.before_transfer(request.operation);
+  const Slot& slot = shadows.slot();
   if (!context_.profile().has(drivers::kGivesMemoryToFirstObjectUsed))
     return worker::issue(request.operation, slot, objects_);
   for (const state::Id object : objects_moved_by(request.operation)) {
@@ -155,7 +174,8 @@ cl_int Guards::issue_other(const wire::Enqueue& request, const Slot& slot) try {
 cl_int Guards::issue(const wire::Enqueue& request, const Slot& slot) {
   const auto* launch = std::get_if<state::Launch>(&request.operation);
   const auto attempt = [&] {
-    return launch ? issue_launch(request, *launch, slot) : issue_other(request, slot);
+    ShadowSteps shadows(context_, objects_, slot);
+    return launch ? issue_launch(request, *launch, shadows) : issue_other(request, shadows);
   };
   cl_int status = attempt();
   if (objects_.make_room(status)) status = attempt();
@@ -169,7 +189,7 @@ cl_int Guards::issue(const wire::Enqueue& request, const Slot& slot) {
 PendingChecks Guards::pending(state::Id queue) {
   const RealQueue& real = objects_.queue(queue);
   return {real.guard_queue ? real.guard_queue->check_done() : nullptr,
-          real.checked_queue ? real.checked_queue->check_done() : nullptr};
+          real.checked_queue ? real.checked_queue->check_done() : nullptr, real.readbacks ? real.readbacks->check_done() : nullptr};
 }
 
 template <typename Queue>
@@ -194,6 +214,10 @@ void Guards::advance() {
   };
   advance_all(active_);
   advance_all(active_checked_);
+  std::erase_if(active_readbacks_, [this](const std::shared_ptr<Readbacks>& readbacks) {
+    readbacks->collect(notices_);
+    return readbacks->pending() == 0;
+  });
 }
 
 }  // namespace bulkhead::worker

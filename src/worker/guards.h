@@ -17,6 +17,8 @@
 #include "worker/objects.h"
 #include "worker/real_context.h"
 #include "worker/real_kernel.h"
+#include "worker/readbacks.h"
+#include "worker/shadow_steps.h"
 
 namespace bulkhead::worker {
 
@@ -24,9 +26,10 @@ namespace bulkhead::worker {
 struct PendingChecks {
   CheckDone zones;
   CheckDone bounds;
+  CheckDone readbacks;
 
-  bool exist() const { return zones || bounds; }
-  bool are_done() const { return (!zones || *zones) && (!bounds || *bounds); }
+  bool exist() const { return zones || bounds || readbacks; }
+  bool are_done() const { return (!zones || *zones) && (!bounds || *bounds) && (!readbacks || *readbacks); }
 };
 
 // --check for one context. It launches a kernel's checked form if there is one, and otherwise has the guard
@@ -44,16 +47,18 @@ class Guards {
 
   // Never blocks. Closes a queue's round only once the one before has ended, so that a busy device gets few.
   void advance();
-  bool is_busy() const { return !active_.empty() || !active_checked_.empty(); }
+  bool is_busy() const { return !active_.empty() || !active_checked_.empty() || !active_readbacks_.empty(); }
 
  private:
   std::vector<GuardedUse> uses_of(const state::Launch& launch);
-  cl_int issue_launch(const wire::Enqueue& request, const state::Launch& launch, const Slot& slot);
+  cl_int issue_launch(const wire::Enqueue& request, const state::Launch& launch, ShadowSteps& shadows);
   GuardedBuffer* allocation_behind(state::Id object);
   wire::Operation without_views(wire::Migrate migrate);
-  cl_int issue_other(const wire::Enqueue& request, const Slot& slot);
-  cl_int issue_kernel(const wire::Enqueue& request, const state::Launch& launch, const Slot& slot);
-  cl_int issue_checked(const wire::Enqueue& request, const state::Launch& launch, const Slot& slot);
+  cl_int issue_other(const wire::Enqueue& request, ShadowSteps& shadows);
+  cl_int issue_kernel(const wire::Enqueue& request, const state::Launch& launch, ShadowSteps& shadows);
+  cl_int issue_checked(const wire::Enqueue& request, const state::Launch& launch, ShadowSteps& shadows);
+  cl_int issue_unchecked(const wire::Enqueue& request, const state::Launch& launch, ShadowSteps& shadows);
+  Readbacks& readbacks_of(state::Id queue);
   void note_unchecked(const RealKernel& kernel, bool is_partly_checked, const std::string& because);
   template <typename Queue>
   void close_round(Queue& checks);
@@ -64,6 +69,7 @@ class Guards {
   GuardKernel kernel_;
   std::vector<std::shared_ptr<GuardQueue>> active_;  // Those with launches that are not yet cleared.
   std::vector<std::shared_ptr<CheckedQueue>> active_checked_;
+  std::vector<std::shared_ptr<Readbacks>> active_readbacks_;
   std::set<std::string> unchecked_because_;
   bool has_lapsed_ = false;
 };

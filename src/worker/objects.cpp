@@ -25,6 +25,9 @@
 #include "worker/real_context.h"
 #include "worker/real_kernel.h"
 #include "worker/real_program.h"
+#include "report/report.h"
+#include "settings/settings.h"
+#include "worker/shadow.h"
 
 namespace bulkhead::worker {
 namespace {
@@ -155,7 +158,14 @@ bool Objects::try_to_make_guarded(const wire::MakeBuffer& request) try {
 }
 
 void Objects::make(const wire::MakeBuffer& request) {
-  if (context_.has_guard_zones() && GuardedBuffer::suits(request) && try_to_make_guarded(request)) return;
+  if (!context_.has_guard_zones() || !GuardedBuffer::suits(request) || !try_to_make_guarded(request)) make_unguarded(request);
+  RealMemory& made = memories_.at(request.id);
+  made.root = request.id;
+  const bool is_svm = request.storage && request.storage->object == state::Id::kNone;
+  if (settings::current().check.init && !is_svm) made.shadow = std::make_shared<Shadow>(Shadow{request.size});
+}
+
+void Objects::make_unguarded(const wire::MakeBuffer& request) {
   RealMemory buffer;
   if (request.storage) buffer.storage = address(*request.storage);
   if (request.storage && request.storage->object != state::Id::kNone) {
@@ -176,7 +186,7 @@ void Objects::make(const state::SubBufferRecord& request) {
                         : execution::create_sub_buffer(parent.handle.get(), request);
   memories_.add(request.id,
                 {std::move(handle), parent.storage != nullptr ? parent.storage + request.origin : nullptr,
-                 parent.guarded, true});
+                 parent.guarded, true, parent.root, request.origin, parent.shadow});
 }
 
 void Objects::make(const state::ImageRecord& request) {
@@ -184,6 +194,7 @@ void Objects::make(const state::ImageRecord& request) {
   const std::shared_ptr<GuardedBuffer> guarded = parent != nullptr ? parent->guarded : nullptr;
   auto handle =
       execution::create_image(context_.handle(), request, parent != nullptr ? parent->handle.get() : nullptr);
+  if (parent != nullptr && parent->shadow) parent->shadow->give_up();  // Writes to images are not followed.
   memories_.add(request.id, {std::move(handle), nullptr, guarded, true});
 }
 
@@ -236,7 +247,18 @@ void Objects::make(const wire::CopyOnDevice& request) {
 bool Objects::make_room(cl_int error) {
   if (!may_mean_broken_context(error)) return false;
   const bool had_copy = std::exchange(copy_, nullptr) != nullptr;
-  return spares_.clear() || had_copy;
+  return spares_.clear() || had_copy || drop_shadows();
+}
+
+bool Objects::drop_shadows() {
+  bool any = false;
+  memories_.for_each([&](const RealMemory& memory) {
+    if (!memory.shadow || !memory.shadow->bits) return;
+    memory.shadow->give_up();
+    any = true;
+  });
+  if (any) report::say_once("shadow", "--check=init misses some buffers: the device has no room for their shadows");
+  return any;
 }
 
 bool Objects::release_memory(state::Id id) {

@@ -23,6 +23,7 @@
 #include "worker/real_kernel.h"
 #include "worker/real_program.h"
 #include "worker/spare_buffers.h"
+#include "worker/shadow.h"
 
 namespace bulkhead::worker {
 
@@ -53,12 +54,14 @@ class Table {
 };
 
 class CheckedQueue;
+class Readbacks;
 
 struct RealQueue {
   Real<cl_command_queue> handle;
   bool in_order = true;
   std::shared_ptr<GuardQueue> guard_queue;
   std::shared_ptr<CheckedQueue> checked_queue;
+  std::shared_ptr<Readbacks> readbacks;
 };
 
 struct RealMemory {
@@ -66,6 +69,9 @@ struct RealMemory {
   char* storage = nullptr;  // Where it lives, if that is in a shared region.
   std::shared_ptr<GuardedBuffer> guarded;
   bool is_part = false;
+  state::Id root = state::Id::kNone;  // The buffer that it is, or is a sub-buffer of,
+  std::size_t offset = 0;             // and where it starts there.
+  std::shared_ptr<Shadow> shadow;
 };
 
 // The session's memory objects, samplers, queues and kernels. Used by the session's thread only.
@@ -139,6 +145,8 @@ class Objects final : public execution::Handles {
   bool can_afford_pin(std::size_t size);
   Real<cl_mem> buffer_in(const std::shared_ptr<char>& memory, cl_mem_flags flags, std::size_t size);
   bool try_to_make_guarded(const wire::MakeBuffer& request);
+  void make_unguarded(const wire::MakeBuffer& request);
+  bool drop_shadows();
   bool release_memory(state::Id id);
 
   RealContext& context_;

@@ -16,6 +16,7 @@
 #include "worker/driver.h"
 #include "worker/objects.h"
 #include "worker/real_program.h"
+#include "checks/analysis.h"
 
 namespace bulkhead::worker {
 namespace {
@@ -35,6 +36,11 @@ void RealKernel::use_checks(std::shared_ptr<const CheckedProgram> checked) {
   checks_ = std::move(checked);
   if (checks_->program && checks_->analysis.kernel(name_) != nullptr)
     checked_ = std::make_unique<RealKernel>(checks_->program, name_);
+}
+
+const checks::Kernel* RealKernel::facts() const {
+  const std::shared_ptr<const CheckedProgram>& checked = checks_ ? checks_ : program_->checked();
+  return checked ? checked->analysis.kernel(name_) : nullptr;
 }
 
 void RealKernel::renew() {

@@ -7,6 +7,7 @@
 #include "wire/fields.h"
 #include "wire/notices.h"
 #include "worker/real_program.h"
+#include "checks/analysis.h"
 
 namespace bulkhead::worker {
 
@@ -30,9 +31,14 @@ class RealKernel {
   void use_checks(std::shared_ptr<const CheckedProgram> checked);
   // Null if nobody has asked for checks.
   const std::shared_ptr<const CheckedProgram>& checks() const { return checks_; }
+  // What its source says, if its program has been built with checks. Otherwise null.
+  const checks::Kernel* facts() const;
   // The kernel with checks. Null if there is none.
   RealKernel* checked() const { return checked_.get(); }
   const std::string& name() const { return name_; }
+  // Under --check=race.
+  unsigned samples() const { return samples_; }
+  void count_sample() { ++samples_; }
 
   wire::Answer info(cl_uint name) const { return program_->kernel_info(handle_.get(), name_, name); }
   wire::Answer argument_info(cl_uint index, cl_uint name) const {
@@ -48,6 +54,7 @@ class RealKernel {
   std::vector<state::Argument> arguments_;  // As the driver has them now.
   std::shared_ptr<const CheckedProgram> checks_;
   std::unique_ptr<RealKernel> checked_;
+  unsigned samples_ = 0;
 };
 
 }  // namespace bulkhead::worker

@@ -313,19 +313,18 @@ wire::Reply Session::handle(const wire::DropCopy& /*request*/) {
 
 wire::Reply Session::handle(const wire::ExamineKernel& request) {
   SessionState& current = opened();
-  checks::Analysis facts;
-  const checks::Analysis* analysis = &facts;
+  const checks::Analysis* analysis = &current.examined.second;
   if (request.kernel == state::Id::kNone) {
-    facts = current.builder.facts_of(request.recipe);
+    if (current.examined.first != request.recipe.id) current.examined = {request.recipe.id, current.builder.facts_of(request.recipe)};
   } else {
     RealKernel& kernel = current.objects.kernel(request.kernel);
     if (!kernel.checks()) kernel.use_checks(current.builder.with_checks(request.recipe));
-    current.tracker.begin_checks(notices_);
+    current.tracker.begin_checks();
     analysis = &kernel.checks()->analysis;
   }
   const checks::Kernel found =
       analysis->kernel(request.name) != nullptr ? *analysis->kernel(request.name) : checks::Kernel();
-  return {.value = wire::SourceFacts{found.parameters, found.private_bytes, analysis->error}};
+  return {.value = wire::SourceFacts{found.parameters, found.private_bytes, analysis->error, found.unchecked.empty()}};
 }
 
 }  // namespace bulkhead::worker

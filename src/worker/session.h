@@ -3,6 +3,7 @@
 #include <atomic>
 #include <memory>
 #include <optional>
+#include <utility>
 
 #include "os/doorbell.h"
 #include "os/fd.h"
@@ -21,6 +22,8 @@
 #include "worker/real_context.h"
 #include "worker/tracker.h"
 #include "worker/vendor.h"
+#include "checks/analysis.h"
+#include "state/fields.h"
 
 namespace bulkhead::worker {
 
@@ -50,6 +53,7 @@ class Session {
     Builder builder;
     Objects objects;
     Tracker tracker;
+    std::pair<state::Id, checks::Analysis> examined;  // A program's kernels tend to be asked about in a row.
   };
 
   void serve(wire::CallId call, wire::Request& request);
@@ -81,6 +85,7 @@ class Session {
   wire::Reply handle(const wire::CopyOnDevice& request);
   wire::Reply handle(const wire::DropCopy& request);
   wire::Reply handle(const wire::ExamineKernel& request);
+  static wire::Reply handle(const wire::Ping& /*request*/) { return {}; }
 
   Vendor& vendor_;
   os::Mapping memory_;

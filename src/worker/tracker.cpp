@@ -104,12 +104,13 @@ class Tracker::CompletionOrder {
 Tracker::Tracker(RealContext& context, Objects& objects, NoticeSender& notices)
     : context_(context),
       objects_(objects),
+      notices_(notices),
       calls_back_(context.profile().has(drivers::kCallsBackPromptly)),
       completions_(std::make_shared<CompletionOrder>(notices)),
       guards_(context.has_guard_zones() ? std::make_unique<Guards>(context, objects, notices) : nullptr) {}
 
-void Tracker::begin_checks(NoticeSender& notices) {
-  if (!guards_) guards_ = std::make_unique<Guards>(context_, objects_, notices);
+void Tracker::begin_checks() {
+  if (!guards_) guards_ = std::make_unique<Guards>(context_, objects_, notices_);
 }
 
 void Tracker::reset() {
@@ -168,6 +169,7 @@ cl_int Tracker::enqueue(const wire::Enqueue& request, bool validates) {
       return status;
     }
   }
+  if (request.is_announced && status == CL_SUCCESS) notices_.send(wire::Accepted{request.ticket});
   Batch& batch = unflushed_[request.queue];
   batch = {request.ticket, Real<cl_event>(event), false, batch.work};
   batch.work.add(request.operation.index());

@@ -44,7 +44,7 @@ class Tracker {
 
   void forget_failure(wire::Ticket ticket) { failures_.erase(ticket); }
   // For a context without guard zones, one of whose kernels has been given checks.
-  void begin_checks(NoticeSender& notices);
+  void begin_checks();
   // Forgets that, and all failures.
   void reset();
 
@@ -78,6 +78,7 @@ class Tracker {
 
   RealContext& context_;
   Objects& objects_;
+  NoticeSender& notices_;
   const bool calls_back_;
   std::shared_ptr<CompletionOrder> completions_;
   std::unique_ptr<Guards> guards_;  // Only with checks of either kind.

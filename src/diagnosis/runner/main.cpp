@@ -2,10 +2,10 @@
 //
 //   bulkhead-runner EVENTS devices
 //   bulkhead-runner EVENTS loader
-//   bulkhead-runner EVENTS run DEVICE_INDEX
-//   bulkhead-runner EVENTS inspect          (on Oclgrind)
+//   bulkhead-runner EVENTS run DEVICE_INDEX [OUTPUTS]
+//   bulkhead-runner EVENTS inspect 0 [OUTPUTS]          (on Oclgrind)
 //
-// It appends a JSON object to the file EVENTS before each step, so that its parent knows how far it got.
+// It appends a JSON object to the file EVENTS before each step, so that its parent knows how far it got. The file OUTPUTS gets what the launch left in memory.
 
 #include <dlfcn.h>
 #include <link.h>
@@ -93,7 +93,7 @@ void hold_zeros(capsule::Launch& launch) {
   }
 }
 
-void run_capsule(Events& events, std::size_t device_index, bool inspect) {
+void run_capsule(Events& events, std::size_t device_index, bool inspect, const std::string& outputs) {
   capsule::Capsule capsule = capsule::read(STDIN_FILENO);
   Session session(all_devices().at(device_index));
   // Nothing but the manifest vouches for the sizes of omitted contents.
@@ -129,6 +129,9 @@ void run_capsule(Events& events, std::size_t device_index, bool inspect) {
   const std::chrono::nanoseconds took = std::chrono::steady_clock::now() - start;
   events.add({{"nanoseconds", took.count()}});
   if (!inspect) events.add({{"checksums", session.checksums(saved.context)}});
+  if (outputs.empty()) return;
+  std::ofstream file(outputs, std::ios::binary);
+  session.write_outputs(saved.context, file);
 }
 
 void serve(const std::vector<std::string>& arguments) {
@@ -138,10 +141,9 @@ void serve(const std::vector<std::string>& arguments) {
       list_devices(events);
     } else if (arguments.at(1) == "loader") {
       describe_loader(events);
-    } else if (arguments.at(1) == "inspect") {
-      run_capsule(events, 0, true);
+    
     } else {
-      run_capsule(events, std::stoul(arguments.at(2)), false);
+      run_capsule(events, std::stoul(arguments.at(2)), arguments.at(1) == "inspect", arguments.size() > 3 ? arguments[3] : "");
     }
     events.add({{"done", true}});
   } catch (const CallFailed& failure) {

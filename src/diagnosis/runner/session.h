@@ -10,6 +10,9 @@
 #include <vector>
 
 #include <map>
+#include <functional>
+#include <ostream>
+#include <string_view>
 #include "capsule/capsule.h"
 #include "execution/launch.h"
 #include "state/context.h"
@@ -50,6 +53,9 @@ class Session final : private execution::Handles {
   // One for each buffer.
   std::vector<std::uint64_t> checksums(const state::Context& objects) const;
 
+  // The contents of each buffer, and then those of each image that has its own.
+  void write_outputs(const state::Context& objects, std::ostream& file) const;
+
   // Empty if the driver does not say.
   std::string parameter(cl_uint index, cl_kernel_arg_info what) const;
 
@@ -62,7 +68,8 @@ class Session final : private execution::Handles {
   cl_command_queue device_queue(state::Id /*id*/) override {
     throw std::logic_error("a capsule has no queue");
   }
-  void zero_buffer(cl_mem buffer, std::size_t size) const;
+  void read_in_parts(const state::BufferRecord& buffer, const std::function<void(std::string_view)>& take) const;
+void zero_buffer(cl_mem buffer, std::size_t size) const;
   void zero_image(cl_mem image, const state::Size3& region) const;
   cl_program create_unit(const capsule::Unit& unit) const;
   void check_build(cl_int status, const char* call, cl_program program) const;

@@ -7,7 +7,7 @@
 #include <functional>
 #include <string_view>
 
-#include "model/base/byte_ranges.h"
+#include "state/byte_ranges.h"
 #include "os/thread_team.h"
 #include "wire/hash.h"
 
@@ -37,8 +37,8 @@ void RangeHash::add(std::string_view bytes) {
 void RangeHash::add_blocks(std::string_view bytes) {
   std::atomic<std::uint64_t> sum{0};
   const auto hash_share = [&](std::size_t start, std::size_t size) {
-    const ByteRange share{position_ + start, size};
-    for (auto range = std::ranges::upper_bound(ranges_, share.start, {}, &ByteRange::end);
+    const state::ByteRange share{position_ + start, size};
+    for (auto range = std::ranges::upper_bound(ranges_, share.start, {}, &state::ByteRange::end);
          range != ranges_.end() && range->start < share.end(); ++range) {
       const std::size_t end = std::min(range->end(), share.end());
       for (std::size_t at = std::max(range->start, share.start), piece = 0; at < end; at += piece) {

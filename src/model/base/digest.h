@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/base/byte_ranges.h"
+#include "state/byte_ranges.h"
 
 namespace bulkhead::model {
 
@@ -16,7 +16,7 @@ struct Digest {
   enum class Access : std::uint8_t { kRead, kMapForReading, kMapForWriting };
 
   // Of the packed bytes. The others were never written, and are free to differ.
-  std::vector<ByteRange> ranges;
+  std::vector<state::ByteRange> ranges;
   std::uint64_t hash = 0;
   Access access = Access::kRead;
 };
@@ -26,7 +26,7 @@ struct Digest {
 class RangeHash {
  public:
   // `ranges` are in order, and must outlive it.
-  explicit RangeHash(std::span<const ByteRange> ranges) : ranges_(ranges) {}
+  explicit RangeHash(std::span<const state::ByteRange> ranges) : ranges_(ranges) {}
 
   void add(std::string_view bytes);
   // Once the last range has come.
@@ -36,7 +36,7 @@ class RangeHash {
   // `bytes` starts a block, and ends one or the last range.
   void add_blocks(std::string_view bytes);
 
-  std::span<const ByteRange> ranges_;
+  std::span<const state::ByteRange> ranges_;
   std::size_t position_ = 0;  // Where the next block starts.
   std::string unfinished_;    // What has come of that block.
   std::uint64_t value_ = 0;

@@ -34,6 +34,7 @@ class Context : public Object {
   // For transfers that the program did not enqueue.
   Queue& own_queue();
   SvmHeap& svm() { return svm_; }
+  const SvmHeap& svm() const { return svm_; }
   // Released objects that --copy-back keeps alive until their last command has been copied back.
   std::vector<Ref<Memory>>& awaiting_copy_back() { return awaiting_copy_back_; }
   // Called in reverse order when the context has gone.

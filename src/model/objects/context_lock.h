@@ -1,6 +1,8 @@
 #pragma once
 
 #include "model/objects/compartment.h"
+#include <chrono>
+#include <thread>
 
 namespace bulkhead::model {
 
@@ -27,6 +29,19 @@ class ContextLock {
  private:
   std::shared_ptr<Compartment> compartment_;
 };
+
+// For use at exit, when the lock's holder may be a thread that will never run again. False if it gave up.
+template <typename Use>
+bool with_lock_if_soon(const std::shared_ptr<Compartment>& compartment, std::chrono::milliseconds patience, const Use& use) {
+  for (constexpr std::chrono::milliseconds kPause{1}; patience.count() > 0; patience -= kPause) {
+    if (const ContextLock lock(compartment, std::try_to_lock); lock) {
+      use();
+      return true;
+    }
+    std::this_thread::sleep_for(kPause);
+  }
+  return false;
+}
 
 // Another of the call's handles. Throws as Handle::require() does, and CL_INVALID_CONTEXT for another
 // context's.

@@ -164,8 +164,14 @@ void Kernel::set_svm_argument(cl_uint index, const void* address) {
          {nullptr, wire::Fingerprint().add(Form::kSvm).value()});
 }
 
+std::optional<cl_uint> Kernel::first_unset_argument() const {
+  const auto unset = std::ranges::find(arguments_, Form::kUnset, &state::Argument::form);
+  if (unset == arguments_.end()) return std::nullopt;
+  return unset - arguments_.begin();
+}
+
 Object& Kernel::bound_object(cl_uint index) const {
-  const Handle& handle = *bound_[index].handle;
+  const Handle& handle = *bound_[index].handle.get();
   auto* object = handle.is_owned_by(&compartment()) ? static_cast<Object*>(handle.object()) : nullptr;
   if (object != nullptr && object->id() == arguments_[index].object) return *object;
   const Kind kind = arguments_[index].form == Form::kMemory ? Kind::kMemory : Kind::kSampler;
@@ -184,7 +190,7 @@ BoundLaunch Kernel::bind(state::Launch&& launch, const Queue& queue) const {
   for (cl_uint index = 0; index < arguments_.size(); ++index) {
     if (arguments_[index].form == Form::kUnset) throw Error(CL_INVALID_KERNEL_ARGS);
     shape.add(bound_[index].shape);
-    if (bound_[index].handle == nullptr) continue;
+    if (bound_[index].handle.get() == nullptr) continue;
     Object& object = bound_object(index);
     if (arguments_[index].form != Form::kMemory) {
       bound.others.emplace_back(&object);

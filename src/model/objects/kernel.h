@@ -15,6 +15,7 @@
 #include "state/launch.h"
 #include "wire/notices.h"
 #include "wire/requests.h"
+#include "os/pointer_scan.h"
 
 namespace bulkhead::model {
 
@@ -44,6 +45,8 @@ class Kernel : public Object {
   void set_svm_argument(cl_uint index, const void* address);
   void set_svm_pointers(std::vector<std::uint64_t> addresses) { svm_pointers_ = std::move(addresses); }
 
+  std::optional<cl_uint> first_unset_argument() const;
+
   // Completes `launch`, which has the ranges, with the arguments as they are now.
   BoundLaunch bind(state::Launch&& launch, const Queue& queue) const;
   // `query.object` is filled in, and the arguments too if the answer may depend on them.
@@ -52,7 +55,7 @@ class Kernel : public Object {
  private:
   // As in the driver, an argument does not keep its object alive.
   struct BoundArgument {
-    Handle* handle = nullptr;
+    os::HiddenPointer<Handle> handle;
     std::uint64_t shape = 0;
   };
 

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "drivers/traits.h"
-#include "model/base/byte_ranges.h"
+#include "state/byte_ranges.h"
 #include "model/base/ref.h"
 #include "model/base/transfer_box.h"
 #include "model/objects/compartment.h"
@@ -195,24 +195,24 @@ void Memory::show_to_forked_children(Window& window) const {
                                                         window.host.span(window.box));
 }
 
-ByteRange Memory::range_in_root() const {
-  return what_.image ? ByteRange{0, std::max<std::size_t>(root().size(), 1)}
-                     : ByteRange{what_.offset, size()};
+state::ByteRange Memory::range_in_root() const {
+  return what_.image ? state::ByteRange{0, std::max<std::size_t>(root().size(), 1)}
+                     : state::ByteRange{what_.offset, size()};
 }
 
-void Memory::note_written(std::optional<ByteRange> part) {
+void Memory::note_written(std::optional<state::ByteRange> part) {
   Memory& owner = root();
-  owner.written_.add(part ? ByteRange{what_.offset + part->start, part->size} : range_in_root());
+  owner.written_.add(part ? state::ByteRange{what_.offset + part->start, part->size} : range_in_root());
   ++owner.version_;
   owner.saved_.reset();
 }
 
-std::vector<ByteRange> Memory::written_parts_of(const TransferBox& box) const {
+std::vector<state::ByteRange> Memory::written_parts_of(const TransferBox& box) const {
   if (!root().has_own_contents()) return {};
   if (!box.is_linear()) return {{0, box.bytes()}};
   const std::size_t first = what_.offset + box.device.origin[0];
-  std::vector<ByteRange> parts = root().written_.within({first, box.bytes()});
-  for (ByteRange& part : parts) part.start -= first;
+  std::vector<state::ByteRange> parts = root().written_.within({first, box.bytes()});
+  for (state::ByteRange& part : parts) part.start -= first;
   return parts;
 }
 

@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "model/base/byte_ranges.h"
+#include "state/byte_ranges.h"
 #include "model/base/handle.h"
 #include "model/base/ref.h"
 #include "model/base/transfer_box.h"
@@ -102,13 +102,13 @@ class Memory : public Resource {
   void note_allocated() { root().awaits_allocation_ = false; }
 
   // Where it lies in its root. All of the root for an image that is made from another object.
-  ByteRange range_in_root() const;
+  state::ByteRange range_in_root() const;
   // A command has written that part of it, or any part.
-  void note_written(std::optional<ByteRange> part = std::nullopt);
+  void note_written(std::optional<state::ByteRange> part = std::nullopt);
   // False for one that is part of another, or was never written.
   bool has_own_contents() const { return !written_.empty(); }
   // Those of the packed bytes that something has written.
-  std::vector<ByteRange> written_parts_of(const TransferBox& box) const;
+  std::vector<state::ByteRange> written_parts_of(const TransferBox& box) const;
   // Rises with every command that writes it. Only a root's counts.
   std::uint64_t version() const { return version_; }
   // The last copy of its contents, if that is still right and still exists.
@@ -139,7 +139,7 @@ class Memory : public Resource {
   char* view_ = nullptr;
   std::vector<Window> windows_;
   bool awaits_allocation_ = false;
-  ByteRanges written_;
+  state::ByteRanges written_;
   std::uint64_t version_ = 0;
   std::uint64_t version_on_host_ = 0;
   std::weak_ptr<const state::Blob> saved_;

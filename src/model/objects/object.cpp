@@ -20,16 +20,16 @@ Object::Object(Compartment& compartment, Role role)
       id_(supervisor::new_id()) {}
 
 Object::~Object() {
-  if (handle_ != nullptr) handle_->close();
+  if (handle() != nullptr) handle()->close();
 }
 
 Context& Object::context() const { return compartment_.context(); }
 
 Handle* Object::publish(Kind kind) {
-  if (settings::current().leaks) made_at_ = report::CallerStack::current();
+  if (settings::current().leaks || kind == Kind::kMemory) made_at_ = report::CallerStack::current();
   handle_ = Handle::open(kind, this, compartment_.shared_from_this());
   retain();
-  return handle_;
+  return handle();
 }
 
 void Object::retain() {
@@ -37,7 +37,7 @@ void Object::retain() {
 }
 
 void Object::release() {
-  const Kind kind = handle_->kind();
+  const Kind kind = handle()->kind();
   if (retained_ == 0) {
     throw Misuse(invalid_code(kind),
                  std::string("the ") + name_of(kind) + " was released more often than retained");

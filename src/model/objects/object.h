@@ -15,6 +15,7 @@
 #include "state/records.h"
 #include "wire/notices.h"
 #include "wire/requests.h"
+#include "os/pointer_scan.h"
 
 namespace bulkhead::model {
 
@@ -31,7 +32,7 @@ class Object {  // NOLINT(cppcoreguidelines-virtual-class-destructor): only drop
   Compartment& compartment() const { return compartment_; }
   Context& context() const;
   state::Id id() const { return id_; }
-  Handle* handle() const { return handle_; }
+  Handle* handle() const { return handle_.get(); }
 
   // Gives it a handle, retained once, for the program.
   Handle* publish(Kind kind);
@@ -40,7 +41,7 @@ class Object {  // NOLINT(cppcoreguidelines-virtual-class-destructor): only drop
   cl_uint retained() const { return retained_; }
 
   // For leak reports.
-  virtual std::string type_name() const { return name_of(handle_->kind()); }
+  virtual std::string type_name() const { return name_of(handle()->kind()); }
   virtual std::size_t bytes() const { return 0; }
   const report::HostStack& made_at() const { return made_at_; }
 
@@ -61,7 +62,7 @@ class Object {  // NOLINT(cppcoreguidelines-virtual-class-destructor): only drop
   Compartment& compartment_;
   Ref<Object> context_;
   state::Id id_;
-  Handle* handle_ = nullptr;
+  os::HiddenPointer<Handle> handle_;  // So that only the program can be found to hold it.
   report::HostStack made_at_;
   std::size_t holders_ = 0;
   cl_uint retained_ = 0;

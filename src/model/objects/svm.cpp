@@ -82,6 +82,10 @@ void SvmHeap::free_all() {
   for (const state::Id id : unusable_) release(id);
 }
 
+state::Id SvmHeap::block_at(const void* address) const {
+  return holds(address) ? std::prev(blocks_.upper_bound(reinterpret_cast<std::uintptr_t>(address)))->second.id : state::Id::kNone;
+}
+
 std::size_t SvmHeap::room_after(const void* address) const {
   const auto at = reinterpret_cast<std::uintptr_t>(address);
   const auto after = blocks_.upper_bound(at);

@@ -31,6 +31,8 @@ class SvmHeap {
   }
   // The bytes from `address` to the end of its block; zero if it is in none.
   std::size_t room_after(const void* address) const;
+  // The block that holds `address`, if any.
+  state::Id block_at(const void* address) const;
   std::vector<Memory::Window>& windows() { return windows_; }
 
  private:

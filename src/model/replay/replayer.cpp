@@ -12,7 +12,7 @@
 #include <string_view>
 #include <utility>
 #include <variant>
-#include "model/base/byte_ranges.h"
+#include "state/byte_ranges.h"
 #include "model/base/digest.h"
 #include "model/base/transfer_box.h"
 #include "model/replay/step.h"
@@ -165,7 +165,7 @@ void Replayer::read(const TransferBox& box, const std::function<void(std::string
   }
 }
 
-std::uint64_t Replayer::hash(const TransferBox& box, std::span<const ByteRange> ranges, state::Id queue) {
+std::uint64_t Replayer::hash(const TransferBox& box, std::span<const state::ByteRange> ranges, state::Id queue) {
   RangeHash sum(ranges);
   read(
       box, [&](std::string_view bytes) { sum.add(bytes); }, queue);

@@ -7,7 +7,7 @@
 #include <span>
 #include <stdexcept>
 #include <string_view>
-#include "model/base/byte_ranges.h"
+#include "state/byte_ranges.h"
 #include "model/base/handle.h"
 #include "model/base/transfer_box.h"
 #include "model/replay/step.h"
@@ -50,7 +50,7 @@ class Replayer {
             state::Id queue = state::Id::kNone);
 
   // What those ranges of the packed bytes now hash to.
-  std::uint64_t hash(const TransferBox& box, std::span<const ByteRange> ranges,
+  std::uint64_t hash(const TransferBox& box, std::span<const state::ByteRange> ranges,
                      state::Id queue = state::Id::kNone);
 
  private:

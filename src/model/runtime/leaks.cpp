@@ -10,7 +10,7 @@
 #include <new>
 #include <set>
 #include <string>
-#include <thread>
+
 #include <utility>
 #include <vector>
 
@@ -24,72 +24,86 @@
 #include "report/host_stack.h"
 #include "report/report.h"
 #include "settings/settings.h"
+#include "os/pointer_scan.h"
 
 namespace bulkhead::model {
 namespace {
 
-struct Tally {
-  std::uint64_t count = 0;
+using State = report::LeakGroup::State;
+
+constexpr std::chrono::milliseconds kTimeForLock{100};
+constexpr std::chrono::seconds kTimeForScan{10};
+
+struct Unreleased {
+  os::HiddenPointer<Handle> handle;
+  std::string type;
+  report::HostStack made_at;
   std::uint64_t bytes = 0;
-  std::set<const Compartment*> released_contexts;
+  const Compartment* released_context = nullptr;
+  State state = State::kUnknown;
 };
 
-class LeakCounter {
- public:
-  LeakCounter() {
-    Handle::for_each([this](Handle& handle) { count(handle); });
-  }
-
-  std::vector<report::LeakGroup> groups() const {
-    std::vector<report::LeakGroup> all;
-    for (const auto& [key, tally] : tallies_) {
-      const auto& [type, stack] = key;
-      all.push_back(
-          {type, report::site_of(stack), tally.count, tally.bytes, tally.released_contexts.size(), stack});
-    }
-    std::stable_sort(all.begin(), all.end(), [](const auto& one, const auto& other) {
-      return std::tie(one.contexts_kept, one.bytes, one.count) >
-             std::tie(other.contexts_kept, other.bytes, other.count);
-    });
-    return all;
-  }
-
- private:
-  // A lock is waited for only briefly: at exit, its holder may be a thread that will never run again.
-  void count(Handle& handle) {
-    constexpr int kMostTries = 100;
+std::vector<Unreleased> find_unreleased() {
+  std::vector<Unreleased> all;
+  std::set<const Compartment*> out_of_reach;
+  Handle::for_each([&](Handle& handle) {
     if (handle.kind() < Kind::kContext) return;
     const auto compartment = std::static_pointer_cast<Compartment>(handle.owner());
-    if (!compartment || out_of_reach_.contains(compartment.get())) return;
-    for (int tries = 0; tries < kMostTries; ++tries) {
-      if (const ContextLock lock(compartment, std::try_to_lock); lock) {
-        if (handle.is_owned_by(compartment.get())) count(*static_cast<const Object*>(handle.object()));
-        return;
-      }
-      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    const auto note = [&] {
+      const auto* object = handle.is_owned_by(compartment.get()) ? static_cast<const Object*>(handle.object()) : nullptr;
+      if (object == nullptr || object->retained() == 0) return;
+      all.push_back({&handle, object->type_name(), object->made_at(), object->bytes(), object->context().retained() == 0 ? compartment.get() : nullptr});
+    };
+    if (compartment && !out_of_reach.contains(compartment.get()) && !with_lock_if_soon(compartment, kTimeForLock, note)) out_of_reach.insert(compartment.get());
+  });
+  return all;
+}
+
+// An object is held if its handle is anywhere in the program's memory, as leak checkers judge pointers.
+void tell_lost_from_held(std::vector<Unreleased>& all) {
+  if (all.empty()) return;
+  std::ranges::sort(all, {}, &Unreleased::handle);
+  const bool is_complete = os::scan_for_pointers(kTimeForScan, [&](std::span<const std::uintptr_t> words) {
+    for (const std::uintptr_t word : words) {
+      const os::HiddenPointer<Handle> pointer(reinterpret_cast<Handle*>(word));
+      if (pointer < all.front().handle || pointer > all.back().handle) continue;
+      if (const auto found = std::ranges::lower_bound(all, pointer, {}, &Unreleased::handle); found->handle == pointer) found->state = State::kHeld;
     }
-    out_of_reach_.insert(compartment.get());
+  });
+  for (Unreleased& object : all) {
+    if (is_complete && object.state != State::kHeld) object.state = State::kLost;
   }
+}
 
-  void count(const Object& object) {
-    if (object.retained() == 0) return;
-    const auto [stack, is_new] = frames_.try_emplace(object.made_at());
+std::vector<report::LeakGroup> grouped(const std::vector<Unreleased>& objects) {
+  struct Tally {
+    std::uint64_t count = 0;
+    std::uint64_t bytes = 0;
+    std::set<const Compartment*> released_contexts;
+  };
+  std::map<report::HostStack, report::Frames> frames;
+  std::map<std::tuple<std::string, report::Frames, State>, Tally> tallies;
+  for (const Unreleased& object : objects) {
+    const auto [stack, is_new] = frames.try_emplace(object.made_at);
     if (is_new) stack->second = stack->first.frames();
-    Tally& tally = tallies_[{object.type_name(), stack->second}];
+    Tally& tally = tallies[{object.type, stack->second, object.state}];
     ++tally.count;
-    tally.bytes += object.bytes();
-    if (object.context().retained() == 0) tally.released_contexts.insert(&object.compartment());
+    tally.bytes += object.bytes;
+    if (object.released_context != nullptr) tally.released_contexts.insert(object.released_context);
   }
+  std::vector<report::LeakGroup> groups;
+  for (const auto& [key, tally] : tallies) {
+    const auto& [type, stack, state] = key;
+    groups.push_back({type, report::site_of(stack), tally.count, tally.bytes, tally.released_contexts.size(), stack, state});
+  }
+  std::ranges::stable_sort(groups, std::greater(), [](const report::LeakGroup& group) { return std::tie(group.contexts_kept, group.bytes, group.count); });
+  return groups;
+}
 
-  std::map<report::HostStack, report::Frames> frames_;
-  std::map<std::pair<std::string, report::Frames>, Tally> tallies_;
-  std::set<const Compartment*> out_of_reach_;
-};
-
-void publish_leaks(const char* what, const char* advice) try {
-  report::Report leaks{
-      .kind = report::Kind::kLeak, .what = what, .advice = advice, .leaks = LeakCounter().groups()};
-  if (!leaks.leaks.empty()) report::publish(leaks);
+void publish_leaks(const char* what, const char* advice, bool is_at_exit) try {
+  std::vector<Unreleased> objects = find_unreleased();
+  if (is_at_exit) tell_lost_from_held(objects);
+  if (!objects.empty()) report::publish({.kind = report::Kind::kLeak, .what = what, .advice = advice, .leaks = grouped(objects)});
 } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): with no memory there is no report.
 }
 
@@ -99,14 +113,16 @@ struct LeakWarning {
 
 }  // namespace
 
+std::vector<report::LeakGroup> live_objects() { return grouped(find_unreleased()); }
+
 void report_leaks_once() {
   if (settings::current().leaks || os::per_process<LeakWarning>().given.exchange(true)) return;
   publish_leaks("objects that the program has not released are using up the device",
-                "run with --leaks to see where they were made");
+                "run with --leaks to see where they were made", false);
 }
 
 void report_leaks_at_exit() {
-  if (settings::current().leaks) publish_leaks("the program ended without releasing these objects", "");
+  if (settings::current().leaks) publish_leaks("the program ended without releasing these objects", "", true);
 }
 
 }  // namespace bulkhead::model

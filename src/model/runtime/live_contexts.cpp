@@ -19,6 +19,8 @@ constexpr std::chrono::seconds kRecently{2};
 // A context that has just got its turn must get to use it.
 constexpr std::chrono::milliseconds kIdleBeforeParking{100};
 
+constexpr std::chrono::seconds kTimeToReportAtExit{1};
+
 bool share_a_device(const Runtime& one, const Runtime& other) {
   return std::any_of(one.devices().begin(), one.devices().end(), [&](const auto& mine) {
     return std::any_of(other.devices().begin(), other.devices().end(),
@@ -93,16 +95,33 @@ LiveContexts::Parked LiveContexts::park_one_beside(const Runtime& requester) {
   return Parked::kNone;
 }
 
-std::string LiveContexts::park_idle_contexts(const supervisor::Worker& worker) {
-  std::vector<std::shared_ptr<Runtime>> all;
-  {
-    const os::MutexLock lock(mutex_);
-    for (const auto& [address, weak] : live_) {
-      if (std::shared_ptr<Runtime> runtime = weak.lock()) all.push_back(std::move(runtime));
-    }
+std::vector<std::shared_ptr<Runtime>> LiveContexts::all() {
+  std::vector<std::shared_ptr<Runtime>> runtimes;
+  const os::MutexLock lock(mutex_);
+  for (const auto& [address, weak] : live_) {
+    if (std::shared_ptr<Runtime> runtime = weak.lock()) runtimes.push_back(std::move(runtime));
   }
+  return runtimes;
+}
+
+void LiveContexts::await_clean_up() {
+  for (const std::shared_ptr<Runtime>& runtime : all()) {
+    // The lock's holder may be recovering from such a crash, or may never run again.
+    with_lock_if_soon(runtime, kTimeToReportAtExit, [&] {
+      supervisor::Connection* const live = runtime->binding().connection();
+      if (live == nullptr || runtime->has_unfinished_commands() || !runtime->calls().empty()) return;
+      live->expect_clean_up();
+      live->ping_after_clean_up();
+      live->await_clean_up();
+      
+      runtime->mutex().hand_over_deferred();
+    });
+  }
+}
+
+std::string LiveContexts::park_idle_contexts(const supervisor::Worker& worker) {
   std::vector<std::shared_ptr<Runtime>> idle;
-  for (const auto& runtime : all) {
+  for (const auto& runtime : all()) {
     const ContextLock lock(runtime, std::try_to_lock);
     if (!lock || runtime->binding().connection() == nullptr ||
         &runtime->binding().connection()->worker() != &worker)

@@ -27,7 +27,11 @@ class LiveContexts {
   // be.
   std::string park_idle_contexts(const supervisor::Worker& worker);
 
+ // At exit, so that a worker that crashes on the program's last releases is reported.
+  void await_clean_up();
+
  private:
+  std::vector<std::shared_ptr<Runtime>> all();
   std::vector<std::shared_ptr<Runtime>> neighbours_of(const Runtime& runtime);
 
   os::Mutex mutex_;

@@ -29,11 +29,8 @@ class RecoveryPolicy : public Recorder {
   virtual std::shared_ptr<state::Blob> blob_for_parking(std::size_t bytes) = 0;
   // A compiler is about to run, and may crash.
   virtual void expect_build() = 0;
-  // A launch that is still in flight wrote into a guard zone. Throws WorkerFailed.
-  virtual void note_overflow(const wire::Overflowed& overflow) = 0;
-
-  // The same, for one whose checks have suppressed accesses.
-  virtual void note_bad_accesses(const wire::AccessesFailed& failed) = 0;
+  // The worker's checks have found something in a command that is still in flight. Throws WorkerFailed.
+  virtual void note_finding(const wire::Finding& finding) = 0;
   // The driver has printed something, which the program's stdout may have had already.
   virtual void note_output(const wire::Printed& printed) = 0;
 

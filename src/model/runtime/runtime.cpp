@@ -35,7 +35,7 @@ Runtime::Runtime(Devices devices, state::Properties driver_properties, superviso
                  const PolicyMaker& make_policy)
     : Compartment(std::move(devices), std::move(driver_properties)),
       policy_(make_policy(*this)),
-      lifecycle_(*this, source) {}
+      lifecycle_(*this, source), sync_check_(settings::current().check.any() ? std::make_unique<SyncCheck>(*this) : nullptr) {}
 
 void Runtime::report(report::Report report) {
   for (const auto& device : devices()) report.device += (report.device.empty() ? "" : ", ") + device->name();
@@ -74,6 +74,7 @@ void Runtime::prepare_for_build() {
 
 void Runtime::on_removed(state::Id id) {
   scheduler_.dispatcher().graph().forget(id);
+  if (sync_check_) sync_check_->forget(id);
   policy_->record(Released{id});
 }
 
@@ -106,10 +107,8 @@ void Runtime::take_in(Connection& connection, Effort effort) try {
   for (const std::string& message : std::exchange(connection.driver_messages(), {}))
     context().notify(message);
   // Reporting one finding can bring in more, and each needs its launch to be still in flight.
-  while (!connection.overflows().empty() || !connection.failed_accesses().empty()) {
-    for (const auto& failed : std::exchange(connection.failed_accesses(), {}))
-      policy_->note_bad_accesses(failed);
-    for (const auto& overflow : std::exchange(connection.overflows(), {})) policy_->note_overflow(overflow);
+  while (!connection.findings().empty()) {
+    for (const wire::Finding& finding : std::exchange(connection.findings(), {})) policy_->note_finding(finding);
   }
   scheduler_.dispatcher().take_in(connection);
   if (!connection.fault()) scheduler_.dispatcher().advance(effort);

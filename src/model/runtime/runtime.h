@@ -22,6 +22,7 @@
 #include "supervisor/connection_source.h"
 #include "wire/notices.h"
 #include "wire/requests.h"
+#include "model/runtime/sync_check.h"
 
 namespace bulkhead::model {
 
@@ -42,6 +43,7 @@ class Runtime final : public Compartment,
   Scheduler& scheduler() { return scheduler_; }
   RecoveryPolicy& policy() { return *policy_; }
   WorkerLifecycle& lifecycle() { return lifecycle_; }
+  SyncCheck* sync_check() { return sync_check_.get(); }  // Null without --check.
 
   // Publishes a report, and keeps it for the program to fetch.
   void report(report::Report report);
@@ -85,6 +87,7 @@ class Runtime final : public Compartment,
   std::unique_ptr<RecoveryPolicy> policy_;
   Scheduler scheduler_{*this, loop_, *policy_};
   WorkerLifecycle lifecycle_;
+  std::unique_ptr<SyncCheck> sync_check_;
   Watchdog watchdog_;
   CheckpointPause pause_;
   supervisor::Connection::Wakeup wakeup_;  // What the service thread was last told.

@@ -76,6 +76,7 @@ void WorkerLifecycle::open() try {
 }
 
 void WorkerLifecycle::close() {
+  if (Connection* live = binding_.connection()) live->expect_clean_up();
   runtime_.policy().start_over(nullptr);
   move_to(Binding::Closed{});
 }

@@ -4,13 +4,14 @@
 #include <utility>
 #include <variant>
 
-#include "model/base/byte_ranges.h"
+#include "state/byte_ranges.h"
 #include "model/base/free_list.h"
 #include "model/objects/kernel.h"
 #include "model/replay/step.h"
 #include "model/scheduling/scheduler.h"
 #include "state/launch.h"
 #include "wire/operations.h"
+#include "settings/settings.h"
 
 namespace bulkhead::model {
 
@@ -23,16 +24,26 @@ CommandDesc CommandDesc::of(BoundLaunch&& launch) {
           .shape = launch.shape};
 }
 
-std::optional<ByteRange> CommandDesc::written_range() const {
+std::optional<state::ByteRange> CommandDesc::written_range() const {
   if (transfer && transfer->box().is_linear())
-    return ByteRange{transfer->box().device.origin[0], transfer->bytes()};
+    return state::ByteRange{transfer->box().device.origin[0], transfer->bytes()};
   if (const auto* fill = std::get_if<wire::Fill>(&operation);
       fill != nullptr && type == CL_COMMAND_FILL_BUFFER)
-    return ByteRange{fill->to.origin[0], fill->extent[0]};
+    return state::ByteRange{fill->to.origin[0], fill->extent[0]};
   if (const auto* copy = std::get_if<wire::Copy>(&operation);
       copy != nullptr && type == CL_COMMAND_COPY_BUFFER)
-    return ByteRange{copy->to.origin[0], copy->extent[0]};
+    return state::ByteRange{copy->to.origin[0], copy->extent[0]};
   return std::nullopt;
+}
+
+std::optional<wire::HostRead> CommandDesc::host_read() const {
+  if (!transfer || !transfer->to_host() || reads.empty() || *call == '\0' || !settings::current().check.init) return std::nullopt;
+  const Memory& memory = *reads.front();
+  // Programs map to write, and map pinned memory to use it as their own, whatever flags they give.
+  const bool may_be_for_writing = type == CL_COMMAND_MAP_BUFFER && (transfer->description().map_flags != CL_MAP_READ || (memory.client_flags() & CL_MEM_ALLOC_HOST_PTR) != 0);
+  if (memory.description().image || may_be_for_writing) return std::nullopt;
+  const state::ByteRange row = wire::range_of(transfer->box().device, transfer->box().extent).row(0);
+  return wire::HostRead{memory.id(), row.start, row.size};
 }
 
 // Whoever drops the last reference holds the compartment's lock, and so keeps it alive.

@@ -11,7 +11,7 @@
 #include <optional>
 #include <utility>
 #include <vector>
-#include "model/base/byte_ranges.h"
+#include "state/byte_ranges.h"
 #include "model/base/free_list.h"
 #include "model/base/ref.h"
 #include "model/objects/executable.h"
@@ -28,6 +28,7 @@
 #include "wire/fields.h"
 #include "wire/notices.h"
 #include "wire/operations.h"
+#include "wire/requests.h"
 
 namespace bulkhead::model {
 
@@ -41,7 +42,10 @@ struct CommandDesc {
   std::vector<Ref<Object>> others;  // All else that must live until it ends.
   Ref<KernelEntry> kernel;
   std::vector<Ref<Event>> waits;
-  report::HostStack stack;  // Of a launch, under --check.
+  // Under --check, the program's call that made it.
+  const char* call = "";
+  report::HostStack stack;
+  std::size_t captured_as = 0;  // For --capture: which of its kernel's launches it is.
 
   // A hash of all that its validity depends on. The driver validates the first command of each shape while
   // the caller waits, and later ones are sent without waiting. Empty if it is valid for certain.
@@ -54,7 +58,10 @@ struct CommandDesc {
   static CommandDesc of(BoundLaunch&& launch);
 
   // The bytes that it writes, if those are one run of one buffer.
-  std::optional<ByteRange> written_range() const;
+  std::optional<state::ByteRange> written_range() const;
+
+  // Under --check=init, the bytes of a buffer that it shows to the program.
+  std::optional<wire::HostRead> host_read() const;
 
   template <typename Visitor>
   void for_each_memory(const Visitor& visit) const {

@@ -184,6 +184,9 @@ void Dispatcher::submit(Command& command, supervisor::Connection& connection, wi
   message.profiled = (command.desc_.observed && queue.has(CL_QUEUE_PROFILING_ENABLE)) || report::is_tracing();
   message.observed = command.desc_.observed || command.desc_.transfer || observes_all_ || message.profiled;
 
+  if (is_first && command.transfer() != nullptr) message.host_read = command.desc_.host_read();
+  message.is_announced = command.desc_.captured_as != 0;
+
   command.siblings_.in_flight.push_back({message.ticket, &command});
   ++attempt.submissions_out;
   attempt.last_ticket = message.ticket;

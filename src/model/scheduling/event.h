@@ -3,9 +3,11 @@
 #include <functional>
 #include <utility>
 #include <vector>
+#include <memory>
 
 #include "model/base/handle.h"
 #include "model/objects/object.h"
+#include "model/ordering/happens_before.h"
 
 namespace bulkhead::model {
 
@@ -31,6 +33,9 @@ class Event : public Object {
   bool is_finished() const { return status_ <= CL_COMPLETE; }
   Command* as_command();
 
+  // Its place in the order that OpenCL guarantees. Null without --check.
+  std::shared_ptr<HappensBefore::Node>& order_node() { return order_node_; }
+
   // Calls back, on the callback thread, once the status has reached `trigger`.
   void when(cl_int trigger, Callback callback);
 
@@ -44,6 +49,7 @@ class Event : public Object {
   Scheduler& scheduler_;
   cl_command_type type_;
   cl_int status_;
+  std::shared_ptr<HappensBefore::Node> order_node_;
   std::vector<std::pair<cl_int, Callback>> callbacks_;
   std::vector<Command*> waiters_;  // Those that have it in their wait list.
 };

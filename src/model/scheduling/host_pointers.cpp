@@ -20,16 +20,16 @@ bool has_unfinished_writer(const Scheduler& scheduler, const Memory& root) {
 }
 
 // The bytes that the program may be changing, through maps of the object or of its parts.
-ByteRanges mapped_for_writing(const Memory& root) {
-  ByteRanges mapped;
+state::ByteRanges mapped_for_writing(const Memory& root) {
+  state::ByteRanges mapped;
   for (Resource* resource : root.compartment().resources()) {
     auto* const memory = dynamic_cast<Memory*>(resource);
     if (memory == nullptr || &memory->root() != &root) continue;
     for (const Memory::Window& window : memory->windows()) {
       if (window.flags == CL_MAP_READ) continue;
-      const ByteRange all = memory->range_in_root();
+      const state::ByteRange all = memory->range_in_root();
       mapped.add(window.box.is_linear()
-                     ? ByteRange{all.start + window.box.device.origin[0], window.box.bytes()}
+                     ? state::ByteRange{all.start + window.box.device.origin[0], window.box.bytes()}
                      : all);
     }
   }
@@ -49,13 +49,13 @@ void copy_back(Scheduler& scheduler, Memory& root) {
   // A command that ends during the copy raises the version again, and so is copied back next time.
   const std::uint64_t version = root.version();
   const Memory::Description& what = root.description();
-  const ByteRanges mapped = mapped_for_writing(root);
+  const state::ByteRanges mapped = mapped_for_writing(root);
   if (what.image) {
     if (!mapped.empty()) return;
     read_back(scheduler, root, root.whole(true),
               {what.host_pointer, what.image->row_pitch, what.image->slice_pitch});
   } else {
-    for (const ByteRange& part : mapped.gaps_within({0, root.size()})) {
+    for (const state::ByteRange& part : mapped.gaps_within({0, root.size()})) {
       const TransferBox box = TransferBox::of_buffer(true, root.id(), part.start, part.size);
       read_back(scheduler, root, box, HostRows::packed(what.host_pointer + part.start, box));
     }

@@ -14,7 +14,7 @@
 
 #include "drivers/profile.h"
 #include "drivers/traits.h"
-#include "model/base/byte_ranges.h"
+#include "state/byte_ranges.h"
 #include "model/base/digest.h"
 #include "model/base/transfer_box.h"
 #include "model/objects/memory.h"
@@ -28,6 +28,7 @@
 #include "supervisor/staging.h"
 #include "wire/hash.h"
 #include "wire/operations.h"
+#include "settings/settings.h"
 
 namespace bulkhead::model {
 namespace {
@@ -90,6 +91,8 @@ bool Transfer::must_take_source_at_once(const drivers::Profile& profile, bool wa
   if (to_host() || !moves_bytes() || !what_.memory) return false;
   // A CPU driver reads nothing at an unmap, so programs free the memory straight afterwards.
   if (what_.purpose == Purpose::kUnmap) return uses_host_pointer_of(what_.memory->root());
+  // The program may be about to free the source, which must end in a report and not in a crash here.
+  if (settings::current().check.sync) return !waits_for_user_event;
   return profile.has(drivers::kTakesSmallWritesAtOnce) && bytes() <= kSmallWriteBytes &&
          !waits_for_user_event;
 }
@@ -256,7 +259,7 @@ void Transfer::copied() {
 
 void Transfer::record_read(Recorder& recorder) {
   const TransferBox& box = what_.box;
-  std::vector<ByteRange> ranges = what_.memory->written_parts_of(box);
+  std::vector<state::ByteRange> ranges = what_.memory->written_parts_of(box);
   if (ranges.empty() || !recorder.admits(bytes())) return;
   const bool is_timed = bytes() >= kSmallestTimedBytes;
   const os::Clock::time_point start = is_timed ? os::Clock::now() : os::Clock::time_point();

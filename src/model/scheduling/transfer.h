@@ -48,6 +48,7 @@ class Transfer {
 
   explicit Transfer(Description description) : what_(std::move(description)) {}
 
+  const Description& description() const { return what_; }
   bool to_host() const { return what_.box.to_host; }
   std::size_t bytes() const { return what_.box.bytes(); }
   const TransferBox& box() const { return what_.box; }

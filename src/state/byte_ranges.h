@@ -4,7 +4,7 @@
 #include <map>
 #include <vector>
 
-namespace bulkhead::model {
+namespace bulkhead::state {
 
 struct ByteRange {
   std::size_t start = 0;
@@ -30,4 +30,4 @@ class ByteRanges {
   std::map<std::size_t, std::size_t> ends_;  // By start.
 };
 
-}  // namespace bulkhead::model
+}  // namespace bulkhead::state

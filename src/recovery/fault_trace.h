@@ -3,14 +3,11 @@
 #include "model/runtime/runtime.h"
 #include "model/scheduling/command.h"
 #include "recovery/capture.h"
-#include "recovery/journal.h"
+
 #include "report/report.h"
-#include "wire/notices.h"
+
 
 namespace bulkhead::recovery {
-
-// Reports what the checks of a launch in flight have found, once for each place in this process.
-void report_bad_accesses(model::Runtime& runtime, const Journal& journal, const wire::AccessesFailed& failed);
 
 // Adds to the report of a launch that has faulted or timed out: its ranges and arguments, and for a fault,
 // the bad access that shows when it is run again with checks. That takes a bounded time. It never throws.

@@ -1,11 +1,11 @@
-#include "model/base/byte_ranges.h"
+#include "state/byte_ranges.h"
 
 #include <algorithm>
 #include <cstddef>
 #include <iterator>
 #include <vector>
 
-namespace bulkhead::model {
+namespace bulkhead::state {
 
 void ByteRanges::add(ByteRange range) {
   if (range.size == 0) return;
@@ -45,4 +45,4 @@ std::vector<ByteRange> ByteRanges::gaps_within(ByteRange range) const {
   return gaps;
 }
 
-}  // namespace bulkhead::model
+}  // namespace bulkhead::state

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace bulkhead::report {
+
+// Listeners of other versions get these numbers, so new ones go last.
+enum class Kind : std::uint8_t {
+  kFault,
+  kTimeout,
+  kRecovered,
+  kLeak,
+  kOverflow,
+  kMisuse,
+  kBadAccess,
+  kHazard,
+  kUninitialized,
+  kRace,
+  kNan,
+  kHeld,  // No report has it. For --fail-on and --suppress, it is a leak that the program still points to.
+};
+
+// The value of "kind" in JSON.
+std::string_view name(Kind kind);
+
+// The kind that a user means by that word.
+std::optional<Kind> kind_named(std::string_view word);
+// "fault, timeout, ...", for an error message.
+std::string kind_names();
+
+}  // namespace bulkhead::report
