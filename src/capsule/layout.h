@@ -3,9 +3,9 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
-#include <span>
 
 // The names that the writer and the reader share.
 namespace bulkhead::capsule::layout {

@@ -150,7 +150,9 @@ void write(const Capsule& capsule, int fd, const StreamedContents& streamed) {
   validate(capsule);
   std::vector<Member> members{{layout::kManifest, {}}};
   json manifest{{"format", layout::kFormatName},
-                {"version", omission_in(capsule, streamed.memories) ? layout::kVersionWithOmissions : capsule.reason == Reason::kNoFault ? layout::kVersionWithoutFault : layout::kFirstVersion},
+                {"version", omission_in(capsule, streamed.memories) ? layout::kVersionWithOmissions
+                            : capsule.reason == Reason::kNoFault    ? layout::kVersionWithoutFault
+                                                                    : layout::kFirstVersion},
                 {"reason", name_in(layout::kReasons, capsule.reason)},
                 {"what", capsule.what},
                 {"device",

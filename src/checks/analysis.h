@@ -8,10 +8,10 @@
 #include <vector>
 
 #include <cstddef>
+#include "report/conflict.h"
 #include "state/fields.h"
 #include "state/recipe.h"
 #include "wire/notices.h"
-#include "report/conflict.h"
 
 namespace bulkhead::checks {
 
@@ -74,8 +74,8 @@ struct Site {
   report::Place place;
   bool is_write = false;
   std::string memory;
-  
-  std::string int_index;    // Its index, if that is computed in 32 bits and may overflow them.
+
+  std::string int_index;  // Its index, if that is computed in 32 bits and may overflow them.
   Role role = Role::kBounds;
   std::uint64_t width = 0;  // In bytes.
   bool is_atomic = false;
@@ -96,8 +96,8 @@ struct Object {
 
 // The checked form of a kernel takes these after its own arguments: the FaultLog and the launch's number, and
 // then for each pointer the bytes of its allocation that lie before it, and that allocation's size. Under
-// Observed::init each pointer then has its shadow and its offset there. Under Observed::race, an AccessTrace and
-// a mask of the pointers to leave out of it come last.
+// Observed::init each pointer then has its shadow and its offset there. Under Observed::race, an AccessTrace
+// and a mask of the pointers to leave out of it come last.
 struct Kernel {
   std::string name;
   std::vector<wire::Parameter> parameters;
@@ -106,7 +106,8 @@ struct Kernel {
   std::string unchecked;            // Something in it that takes a pointer and is not checked, if anything.
   std::uint32_t first_object = 0;   // Its pointers that have names are the objects from this one on.
   bool synchronises_sub_groups = false;  // Or has inline assembly, which may.
-  BULKHEAD_FIELDS(name, parameters, private_bytes, local_bytes, unchecked, first_object, synchronises_sub_groups)
+  BULKHEAD_FIELDS(name, parameters, private_bytes, local_bytes, unchecked, first_object,
+                  synchronises_sub_groups)
 };
 
 struct Analysis {

@@ -1,5 +1,6 @@
 #include "checks/fault_log.h"
 
+#include <fmt/format.h>
 #include <algorithm>
 #include <bit>
 #include <cstddef>
@@ -7,9 +8,8 @@
 #include <functional>
 #include <optional>
 #include <span>
-#include <utility>
-#include <fmt/format.h>
 #include <string>
+#include <utility>
 #include "checks/analysis.h"
 #include "report/bad_access.h"
 
@@ -33,7 +33,8 @@ std::string origin_of(const FaultLog::Record& record, const Analysis& analysis) 
   const Site& site = analysis.sites[record.cause - 1];
   if (site.role != Site::Role::kNanOrigin) return "";
   const auto shown = [&](std::size_t index) { return fmt::format("{:.4g}", record.operands.at(index)); };
-  return fmt::format("{} at {}:{}", fmt::format(fmt::runtime(site.operation), shown(0), shown(1)), site.place.file, site.place.line);
+  return fmt::format("{} at {}:{}", fmt::format(fmt::runtime(site.operation), shown(0), shown(1)),
+                     site.place.file, site.place.line);
 }
 
 }  // namespace

@@ -32,7 +32,8 @@ struct FaultLog {
     std::uint64_t object;
     std::uint64_t offset;  // In the object. For an unknown one, the address.
     std::uint64_t size;
-    // For bounds, whether it is misaligned and otherwise good. For a NaN, one more than the site that made it.
+    // For bounds, whether it is misaligned and otherwise good. For a NaN, one more than the site that made
+    // it.
     std::uint64_t cause;
     std::array<float, 2> operands;  // At that site.
     std::array<std::uint64_t, 3> work_item;

@@ -41,7 +41,7 @@ struct TracedAccess {
   std::array<std::uint64_t, 3> space{};
   std::uint64_t address = 0;
   WorkItem item;
-  std::uint32_t epoch = 0;  // How many barriers have ordered this memory.
+  std::uint32_t epoch = 0;     // How many barriers have ordered this memory.
   std::uint32_t barriers = 0;  // And how many there were in all.
   AccessTrace::Record record{};
   bool follows_atomic = false;  // In its work-item.
@@ -60,7 +60,8 @@ struct Path {
 
 class RaceFinder {
  public:
-  RaceFinder(const AccessTrace& trace, const TracedLaunch& launch) : trace_(trace), launch_(launch), analysis_(*launch.analysis) {}
+  RaceFinder(const AccessTrace& trace, const TracedLaunch& launch)
+      : trace_(trace), launch_(launch), analysis_(*launch.analysis) {}
 
   std::vector<report::Conflict> run() {
     for (std::uint32_t group = 0; group < AccessTrace::kGroups; ++group) read_group(group);
@@ -87,7 +88,8 @@ class RaceFinder {
       paths.push_back(read_item({index, item}, slice.subspan(1, std::min(tried, room - 1)), tried >= room));
       if (tried >= room) most_records_ = room - 1;
     }
-    for (std::uint32_t item = 1; item < items; ++item) compare_paths(paths.front(), paths[item], {index, item});
+    for (std::uint32_t item = 1; item < items; ++item)
+      compare_paths(paths.front(), paths[item], {index, item});
   }
 
   Path read_item(WorkItem item, std::span<const AccessTrace::Record> records, bool is_cut_short) {
@@ -106,9 +108,14 @@ class RaceFinder {
       if (site.role == Role::kBarrier || site.role == Role::kBranch) path.steps.push_back(record);
       if (site.role == Role::kBarrier) {
         ++barriers[0];
-        for (const std::uint32_t fence : {kLocalFence, kGlobalFence}) barriers.at(fence) += (record.object & fence) / fence;
+        for (const std::uint32_t fence : {kLocalFence, kGlobalFence})
+          barriers.at(fence) += (record.object & fence) / fence;
       } else if (site.role == Role::kRead || site.role == Role::kWrite) {
-        add_access({.item = item, .barriers = barriers[0], .record = record, .follows_atomic = last_atomic.has_value()}, barriers);
+        add_access({.item = item,
+                    .barriers = barriers[0],
+                    .record = record,
+                    .follows_atomic = last_atomic.has_value()},
+                   barriers);
         if (site.is_atomic) last_atomic = accesses_.size();
       }
     }
@@ -120,7 +127,8 @@ class RaceFinder {
   }
 
   std::string memory_of(const AccessTrace::Record& record) const {
-    return record.object == Object::kUnknown ? site_of(record).memory : analysis_.objects[record.object].memory;
+    return record.object == Object::kUnknown ? site_of(record).memory
+                                             : analysis_.objects[record.object].memory;
   }
 
   void add_access(TracedAccess access, const std::array<std::uint32_t, 3>& barriers) {
@@ -133,14 +141,16 @@ class RaceFinder {
       access.space = {access.item.group + 1, object, access.epoch};
     } else if (memory == "global") {
       const std::uint32_t slot = object - launch_.kernel->first_object;
-      const TracedLaunch::Pointer pointer = slot < launch_.pointers.size() ? launch_.pointers[slot] : TracedLaunch::Pointer();
+      const TracedLaunch::Pointer pointer =
+          slot < launch_.pointers.size() ? launch_.pointers[slot] : TracedLaunch::Pointer();
       access.epoch = barriers[kGlobalFence];
       access.space = {0, pointer.allocation == 0 ? object : 0, pointer.allocation};
       access.address += pointer.offset;
     } else {
       return;
     }
-    if (site_of(access.record).is_atomic) atomics_.emplace(access.space[0], access.space[1], access.address, access.item);
+    if (site_of(access.record).is_atomic)
+      atomics_.emplace(access.space[0], access.space[1], access.address, access.item);
     widest_ = std::max(widest_, site_of(access.record).width);
     accesses_.push_back(access);
   }
@@ -153,7 +163,9 @@ class RaceFinder {
     const bool first_ends = in_first == first.steps.end();
     const bool path_ends = in_path == path.steps.end();
     if ((first_ends && first.is_cut_short) || (path_ends && path.is_cut_short)) return;
-    const auto is_barrier = [this](const AccessTrace::Record& step) { return site_of(step).role == Role::kBarrier; };
+    const auto is_barrier = [this](const AccessTrace::Record& step) {
+      return site_of(step).role == Role::kBarrier;
+    };
     // The one whose condition holds, or else the one that goes on, is taken to be the one that waits.
     const bool first_waits = !first_ends && (path_ends || is_barrier(*in_first) || in_first->object != 0);
     const auto end = first_waits ? first.steps.end() : path.steps.end();
@@ -163,7 +175,8 @@ class RaceFinder {
     if (barrier == end && !first_ends && !path_ends) barrier = step;
     if (barrier == end || !barriers_seen_.insert(barrier->site).second) return;
     const WorkItem leader{item.group, 0};
-    report::Conflict conflict{"barrier-divergence", side_of(first_waits ? leader : item), side_of(first_waits ? item : leader)};
+    report::Conflict conflict{"barrier-divergence", side_of(first_waits ? leader : item),
+                              side_of(first_waits ? item : leader)};
     conflict.one.place = site_of(*barrier).place;
     conflicts_.push_back(std::move(conflict));
   }
@@ -177,7 +190,9 @@ class RaceFinder {
       if (site_of(write.record).role != Role::kWrite) continue;
       const std::uint64_t lowest = write.address - std::min(write.address, widest_ - 1);
       for (auto other = std::ranges::lower_bound(accesses_, std::tie(write.space, lowest), {}, start_of);
-           other != accesses_.end() && other->space == write.space && other->address < write.address + site_of(write.record).width; ++other) {
+           other != accesses_.end() && other->space == write.space &&
+           other->address < write.address + site_of(write.record).width;
+           ++other) {
         if (++comparisons > kMostComparisons || conflicts_.size() == kMostConflicts) return;
         if (races(write, *other)) add_race(write, *other);
       }
@@ -188,14 +203,16 @@ class RaceFinder {
     const Site& first = site_of(write.record);
     const Site& second = site_of(other.record);
     const bool in_one_group = write.item.group == other.item.group;
-    if (write.item == other.item || other.address + second.width <= write.address || (first.is_atomic && second.is_atomic) ||
-        (in_one_group && write.epoch != other.epoch))
+    if (write.item == other.item || other.address + second.width <= write.address ||
+        (first.is_atomic && second.is_atomic) || (in_one_group && write.epoch != other.epoch))
       return false;
     if (write.value() != 0 && write.value() == other.value() && write.address == other.address) return false;
-    if (in_one_group && launch_.kernel->synchronises_sub_groups && write.item.index / kLargestSubGroup == other.item.index / kLargestSubGroup)
+    if (in_one_group && launch_.kernel->synchronises_sub_groups &&
+        write.item.index / kLargestSubGroup == other.item.index / kLargestSubGroup)
       return false;
     // The first read of a compare-and-swap loop.
-    if (first.is_atomic && second.role == Role::kRead && atomics_.contains({other.space[0], other.space[1], other.address, other.item}))
+    if (first.is_atomic && second.role == Role::kRead &&
+        atomics_.contains({other.space[0], other.space[1], other.address, other.item}))
       return false;
     return !may_hand_over(write, other) && !may_hand_over(other, write);
   }
@@ -203,17 +220,23 @@ class RaceFinder {
   // Locks and counters order accesses. Between groups, one work-item takes them for all.
   bool may_hand_over(const TracedAccess& from, const TracedAccess& to) const {
     if (from.item.group == to.item.group) return from.precedes_atomic && to.follows_atomic;
-    return group_has_atomics_.at(from.item.group) && (to.follows_atomic || (to.barriers != 0 && group_has_atomics_.at(to.item.group)));
+    return group_has_atomics_.at(from.item.group) &&
+           (to.follows_atomic || (to.barriers != 0 && group_has_atomics_.at(to.item.group)));
   }
 
   void add_race(const TracedAccess& write, const TracedAccess& other) {
     const auto line_of = [this](const TracedAccess& access) { return site_of(access.record).place.line; };
-    if (!lines_seen_.emplace(std::min(line_of(write), line_of(other)), std::max(line_of(write), line_of(other)), write.record.object).second) return;
+    if (!lines_seen_
+             .emplace(std::min(line_of(write), line_of(other)), std::max(line_of(write), line_of(other)),
+                      write.record.object)
+             .second)
+      return;
     const bool is_read = site_of(other.record).role == Role::kRead;
     const TracedAccess& one = is_read ? other : write;
     report::Conflict conflict{"race", side_of(one), side_of(is_read ? write : other), memory_of(one.record)};
     if (one.record.object != Object::kUnknown)
-      conflict.index = static_cast<std::int64_t>(one.offset() / analysis_.objects[one.record.object].element_size);
+      conflict.index =
+          static_cast<std::int64_t>(one.offset() / analysis_.objects[one.record.object].element_size);
     conflict.lacks_fence = write.item.group == other.item.group && write.barriers != other.barriers;
     conflicts_.push_back(std::move(conflict));
   }
@@ -224,7 +247,8 @@ class RaceFinder {
     for (std::size_t axis = 0; axis < launch_.dimensions; ++axis) {
       side.work_group.push_back(group.id.at(axis));
       // The last group may be smaller than the first.
-      side.work_item.push_back(launch_.global_offset.at(axis) + std::uint64_t{group.id.at(axis)} * trace_.groups[0].size.at(axis) +
+      side.work_item.push_back(launch_.global_offset.at(axis) +
+                               std::uint64_t{group.id.at(axis)} * trace_.groups[0].size.at(axis) +
                                item.index % group.size.at(axis));
       item.index /= group.size.at(axis);
     }
@@ -242,8 +266,11 @@ class RaceFinder {
   std::string sampled() const {
     const std::array<std::uint32_t, 4>& count = trace_.groups[0].count;
     const std::uint64_t all = std::uint64_t{count[0]} * count[1] * count[2];
-    return (groups_ == all ? "all of " + report::counted(all, "work-group") : fmt::format("the first, second and last of {} work-groups", all)) +
-           (most_records_ != 0 ? fmt::format(", up to each work-item's first {} accesses and barriers", most_records_) : "");
+    return (groups_ == all ? "all of " + report::counted(all, "work-group")
+                           : fmt::format("the first, second and last of {} work-groups", all)) +
+           (most_records_ != 0
+                ? fmt::format(", up to each work-item's first {} accesses and barriers", most_records_)
+                : "");
   }
 
   const AccessTrace& trace_;

@@ -11,15 +11,15 @@
 
 namespace bulkhead::checks {
 
-// The buffer in which the first, second and last work-groups of a launch list what each of their work-items does
-// to memory that others share. A group that does not run has a `size` of zero.
+// The buffer in which the first, second and last work-groups of a launch list what each of their work-items
+// does to memory that others share. A group that does not run has a `size` of zero.
 struct AccessTrace {
   static constexpr std::size_t kGroups = 3;
   static constexpr std::size_t kRecordsPerGroup = std::size_t{1} << 17;
   static constexpr unsigned kOffsetBits = 40;
 
-  // Each work-item has an equal slice of its group's records. The first of a slice has, as `site`, how many it
-  // has tried to add.
+  // Each work-item has an equal slice of its group's records. The first of a slice has, as `site`, how many
+  // it has tried to add.
   struct Record {
     std::uint32_t site;
     std::uint32_t object;  // For a barrier, its flags; for a condition, its value.
@@ -51,8 +51,8 @@ struct TracedLaunch {
   state::Size3 global_offset{};
 };
 
-// One conflict for each pair of places that race, and for each barrier that only some work-items reach. A kernel may
-// have overwritten the trace, so nothing in it is trusted.
+// One conflict for each pair of places that race, and for each barrier that only some work-items reach. A
+// kernel may have overwritten the trace, so nothing in it is trusted.
 std::vector<report::Conflict> find_races(const AccessTrace& trace, const TracedLaunch& launch);
 
 }  // namespace bulkhead::checks

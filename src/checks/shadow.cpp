@@ -11,7 +11,8 @@
 
 namespace bulkhead::checks::shadow {
 
-std::optional<state::ByteRange> first_gap(std::span<const std::uint8_t> part, state::ByteRange bytes, std::size_t element_size) {
+std::optional<state::ByteRange> first_gap(std::span<const std::uint8_t> part, state::ByteRange bytes,
+                                          std::size_t element_size) {
   const std::size_t base = bytes.start / kWord;
   // The first byte from `at` on that is unwritten, or that is not.
   const auto next = [&](std::size_t at, bool is_unwritten) {
@@ -19,7 +20,8 @@ std::optional<state::ByteRange> first_gap(std::span<const std::uint8_t> part, st
       if (at % kWord == 0) {
         const auto rest = part.subspan(at / kWord - base);
         const std::uint8_t skipped = is_unwritten ? 0 : kUnwritten;
-        at += kWord * (std::ranges::find_if(rest, [=](std::uint8_t word) { return word != skipped; }) - rest.begin());
+        at += kWord *
+              (std::ranges::find_if(rest, [=](std::uint8_t word) { return word != skipped; }) - rest.begin());
         if (at >= bytes.end()) break;
       }
       if (((part[at / kWord - base] >> at % kWord & 1) != 0) == is_unwritten) return at;

@@ -4,11 +4,11 @@
 #include <unistd.h>
 #include <cstddef>
 #include <cstdio>
-#include <stdexcept>
-#include <string_view>
-#include <set>
 #include <optional>
+#include <set>
+#include <stdexcept>
 #include <string>
+#include <string_view>
 
 #include "cli/command.h"
 #include "cli/environment.h"
@@ -16,12 +16,12 @@
 #include "cli/program.h"
 #include "cli/wrapper.h"
 #include "lease/folder.h"
+#include "report/kind.h"
 #include "report/report.h"
+#include "report/suppressions.h"
 #include "settings/drivers.h"
 #include "settings/settings.h"
 #include "settings/table.h"
-#include "report/kind.h"
-#include "report/suppressions.h"
 #include "settings/values.h"
 
 namespace bulkhead::cli {
@@ -51,7 +51,9 @@ std::set<report::Kind> failing_kinds(const settings::Settings& settings) {
   for (const std::string& word : settings.fail_on) {
     if (settings::is_word(word, "all")) return {};
     const std::optional<report::Kind> kind = report::kind_named(word);
-    if (!kind) throw settings::bad_value("--fail-on", word, std::invalid_argument("give all, or a list of " + report::kind_names()));
+    if (!kind)
+      throw settings::bad_value("--fail-on", word,
+                                std::invalid_argument("give all, or a list of " + report::kind_names()));
     kinds.insert(*kind);
   }
   return kinds;

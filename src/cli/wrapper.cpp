@@ -17,8 +17,8 @@
 #include "cli/group_signal_detector.h"
 #include "cli/program.h"
 #include "os/fd.h"
-#include "report/report.h"
 #include "report/kind.h"
+#include "report/report.h"
 
 namespace bulkhead::cli {
 namespace {

@@ -3,12 +3,12 @@
 #include <sys/types.h>
 
 #include <csignal>
-#include <span>
 #include <set>
+#include <span>
 
 #include "os/fd.h"
-#include "report/listener.h"
 #include "report/kind.h"
+#include "report/listener.h"
 
 namespace bulkhead::cli {
 

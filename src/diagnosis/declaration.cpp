@@ -9,7 +9,8 @@
 
 namespace bulkhead::diagnosis {
 
-checks::Kernel declaration_of_kernel(const Tools& tools, const capsule::Capsule& capsule, Clock::time_point deadline) {
+checks::Kernel declaration_of_kernel(const Tools& tools, const capsule::Capsule& capsule,
+                                     Clock::time_point deadline) {
   const ScratchFolder folder;
   unpack_headers(capsule.program, folder.path());
   checks::Job job{.can_ask = false, .wanted = checks::Wanted::kKernels};

@@ -5,24 +5,24 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <stdexcept>
 #include <string>
 #include <utility>
 #include <vector>
-#include <memory>
 
 #include "capsule/capsule.h"
 #include "capsule/omission.h"
 #include "diagnosis/adapt.h"
+#include "diagnosis/declaration.h"
 #include "diagnosis/finding.h"
 #include "diagnosis/inspection.h"
 #include "diagnosis/memory_needs.h"
+#include "diagnosis/outputs.h"
+#include "diagnosis/text.h"
 #include "diagnosis/trial.h"
 #include "diagnosis/verdict.h"
-#include "diagnosis/outputs.h"
-#include "diagnosis/declaration.h"
-#include "diagnosis/text.h"
 
 namespace bulkhead::diagnosis {
 namespace {
@@ -63,7 +63,7 @@ class Investigation {
       result_.not_checked.insert(result_.not_checked.end(), gaps.begin(), gaps.end());
     }
     if (compares_outputs()) compare_with_oclgrind();
-result_.judgement = judge(capsule_, evidence());
+    result_.judgement = judge(capsule_, evidence());
     return std::move(result_);
   }
 
@@ -134,7 +134,10 @@ result_.judgement = judge(capsule_, evidence());
     const PreparedCapsule prepared(tools_, capsule_);
     DeviceTrials& original = evidence().original.emplace(DeviceTrials{devices_[*original_]});
     // Guard zones move buffers, which can hide a fault.
-    const DeviceRun run{.device = *original_, .checks = capsule_.reason == capsule::Reason::kOverflow ? Checks::kGuardZones : Checks::kNone, .keeps_outputs = compares_outputs()};
+    const DeviceRun run{
+        .device = *original_,
+        .checks = capsule_.reason == capsule::Reason::kOverflow ? Checks::kGuardZones : Checks::kNone,
+        .keeps_outputs = compares_outputs()};
     do {
       progress_(fmt::format("running it on {}, the original device", original.device.name));
       original.trials.push_back(prepared.run_on_device(run, limits(2)));
@@ -158,13 +161,17 @@ result_.judgement = judge(capsule_, evidence());
       if (!prepared) prepared = portable();
       progress_(fmt::format("running it on {}", devices_[index].name));
       evidence().others.push_back(
-          {devices_[index], {prepared->run_on_device({.device = index, .checks = Checks::kGuardZones, .keeps_outputs = compares_outputs()}, limits(4))}});
- compare(evidence().others.back().trials.back(), devices_[index].name, false);
+          {devices_[index],
+           {prepared->run_on_device(
+               {.device = index, .checks = Checks::kGuardZones, .keeps_outputs = compares_outputs()},
+               limits(4))}});
+      compare(evidence().others.back().trials.back(), devices_[index].name, false);
     }
   }
 
   bool compares_outputs() const {
-    return capsule_.launch && capsule_.reason == capsule::Reason::kNoFault && !capsule::omission_in(capsule_) && !result_.evidence.inspection.proves_a_bug();
+    return capsule_.launch && capsule_.reason == capsule::Reason::kNoFault &&
+           !capsule::omission_in(capsule_) && !result_.evidence.inspection.proves_a_bug();
   }
 
   // With the first run that left any. The others' are dropped, so that at most two take up room.
@@ -172,7 +179,9 @@ result_.judgement = judge(capsule_, evidence());
     std::shared_ptr<const os::Fd> outputs = std::move(trial.outputs);
     if (!outputs) return;
     if (reference_) {
-      evidence().comparisons.push_back({reference_device_, device, is_repeat, compare_outputs(capsule_.launch.value(), kernel_, *reference_, *outputs)});
+      evidence().comparisons.push_back(
+          {reference_device_, device, is_repeat,
+           compare_outputs(capsule_.launch.value(), kernel_, *reference_, *outputs)});
     } else {
       reference_ = std::move(outputs);
       reference_device_ = device;
@@ -181,9 +190,13 @@ result_.judgement = judge(capsule_, evidence());
 
   // A machine often has one device, and Oclgrind is then the second.
   void compare_with_oclgrind() {
-    if (!reference_ || evidence().inspection.clean.empty() || std::ranges::count(evidence().comparisons, false, &Comparison::is_repeat) != 0) return;
+    if (!reference_ || evidence().inspection.clean.empty() ||
+        std::ranges::count(evidence().comparisons, false, &Comparison::is_repeat) != 0)
+      return;
     progress_("running it on Oclgrind");
-    std::optional<Trial> trial = portable().run_on_oclgrind(oclgrind_flags(false, product(capsule_.launch.value().global)), {deadline_}, [](const std::string&) { return false; }, true);
+    std::optional<Trial> trial = portable().run_on_oclgrind(
+        oclgrind_flags(false, product(capsule_.launch.value().global)), {deadline_},
+        [](const std::string&) { return false; }, true);
     if (!trial) return;
     if (!trial->outputs) result_.not_checked.push_back("the outputs on Oclgrind: " + describe(*trial));
     compare(*trial, "Oclgrind", false);
@@ -196,9 +209,9 @@ result_.judgement = judge(capsule_, evidence());
   std::vector<capsule::Device> devices_;
   std::optional<std::size_t> original_;
   checks::Kernel kernel_;
- std::shared_ptr<const os::Fd> reference_;
- std::string reference_device_;
-Explanation result_;
+  std::shared_ptr<const os::Fd> reference_;
+  std::string reference_device_;
+  Explanation result_;
 };
 
 }  // namespace

@@ -11,13 +11,13 @@
 
 #include "checks/hints.h"
 
-
 #include "settings/settings.h"
 
 namespace bulkhead::diagnosis {
 
-MemoryNeeds memory_needs_of(const checks::Kernel& kernel, const capsule::Launch& launch, std::uint64_t local_limit) {
-std::uint64_t local_bytes = kernel.local_bytes;
+MemoryNeeds memory_needs_of(const checks::Kernel& kernel, const capsule::Launch& launch,
+                            std::uint64_t local_limit) {
+  std::uint64_t local_bytes = kernel.local_bytes;
   for (const capsule::Argument& argument : launch.arguments) {
     if (const auto* local = std::get_if<capsule::LocalMemory>(&argument)) local_bytes += local->size;
   }

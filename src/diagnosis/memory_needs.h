@@ -16,6 +16,7 @@ struct MemoryNeeds {
 };
 
 // `local_limit` is the device's, or zero if that is not known.
-MemoryNeeds memory_needs_of(const checks::Kernel& kernel, const capsule::Launch& launch, std::uint64_t local_limit);
+MemoryNeeds memory_needs_of(const checks::Kernel& kernel, const capsule::Launch& launch,
+                            std::uint64_t local_limit);
 
 }  // namespace bulkhead::diagnosis

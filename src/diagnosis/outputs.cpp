@@ -47,28 +47,49 @@ struct Scalar {
     if (name == "double") return fmt::to_string(std::bit_cast<double>(bits));
     if (name == "float") return fmt::to_string(std::bit_cast<float>(static_cast<std::uint32_t>(bits)));
     if (name == "half") return fmt::to_string(cl_half_to_float(static_cast<cl_half>(bits)));
-    return is_signed ? fmt::to_string(static_cast<std::int64_t>((bits ^ sign_bit()) - sign_bit())) : fmt::to_string(bits);
+    return is_signed ? fmt::to_string(static_cast<std::int64_t>((bits ^ sign_bit()) - sign_bit()))
+                     : fmt::to_string(bits);
   }
 };
 
-constexpr std::array<Scalar, 12> kScalars{{{"byte"}, {"char", 1, true}, {"uchar"}, {"short", 2, true}, {"ushort", 2}, {"int", 4, true}, {"uint", 4}, {"long", 8, true}, {"ulong", 8},
-    {"half", 2, true, 0x7c00}, {"float", 4, true, 0x7f800000}, {"double", 8, true, 0x7ff0000000000000}}};
+constexpr std::array<Scalar, 12> kScalars{{{"byte"},
+                                           {"char", 1, true},
+                                           {"uchar"},
+                                           {"short", 2, true},
+                                           {"ushort", 2},
+                                           {"int", 4, true},
+                                           {"uint", 4},
+                                           {"long", 8, true},
+                                           {"ulong", 8},
+                                           {"half", 2, true, 0x7c00},
+                                           {"float", 4, true, 0x7f800000},
+                                           {"double", 8, true, 0x7ff0000000000000}}};
 
 // For a parameter's type, such as "float4*".
 const Scalar& scalar_in(std::string_view type) {
-  const auto* found = std::ranges::find(kScalars, type.substr(0, type.find_last_not_of("0123456789* ") + 1), &Scalar::name);
+  const auto* found =
+      std::ranges::find(kScalars, type.substr(0, type.find_last_not_of("0123456789* ") + 1), &Scalar::name);
   return found != kScalars.end() ? *found : kScalars.front();
 }
 
 const Scalar& scalar_in(const capsule::Image& image) {
   switch (image.channel_type) {
-    case CL_FLOAT: return scalar_in("float");
-    case CL_HALF_FLOAT: return scalar_in("half");
-    case CL_SIGNED_INT32: return scalar_in("int");
-    case CL_UNSIGNED_INT32: return scalar_in("uint");
-    case CL_SIGNED_INT16: case CL_SNORM_INT16: return scalar_in("short");
-    case CL_UNSIGNED_INT16: case CL_UNORM_INT16: return scalar_in("ushort");
-    default: return scalar_in("byte");
+    case CL_FLOAT:
+      return scalar_in("float");
+    case CL_HALF_FLOAT:
+      return scalar_in("half");
+    case CL_SIGNED_INT32:
+      return scalar_in("int");
+    case CL_UNSIGNED_INT32:
+      return scalar_in("uint");
+    case CL_SIGNED_INT16:
+    case CL_SNORM_INT16:
+      return scalar_in("short");
+    case CL_UNSIGNED_INT16:
+    case CL_UNORM_INT16:
+      return scalar_in("ushort");
+    default:
+      return scalar_in("byte");
   }
 }
 
@@ -79,25 +100,32 @@ struct Output {
   const Scalar* scalar = nullptr;
 };
 
-std::optional<Output> output_of(const capsule::Launch& launch, const capsule::Argument& argument, std::string_view type) {
+std::optional<Output> output_of(const capsule::Launch& launch, const capsule::Argument& argument,
+                                std::string_view type) {
   const auto size_of_first = [](const auto& memories, std::size_t count) {
     std::uint64_t bytes = 0;
     for (std::size_t index = 0; index < count; ++index) bytes += capsule::size_of(memories[index]);
     return bytes;
   };
   const auto of_view = [&](const capsule::BufferView& view, const Scalar& scalar) {
-    return Output{size_of_first(launch.buffers, view.buffer) + (view.part ? view.part->offset : 0), capsule::size_of(view, launch), &scalar};
+    return Output{size_of_first(launch.buffers, view.buffer) + (view.part ? view.part->offset : 0),
+                  capsule::size_of(view, launch), &scalar};
   };
   if (const auto* view = std::get_if<capsule::BufferView>(&argument)) return of_view(*view, scalar_in(type));
   const auto* view = std::get_if<capsule::ImageView>(&argument);
   if (view == nullptr) return std::nullopt;
   const capsule::Image& image = launch.images[view->image];
   if (image.store) return of_view(*image.store, scalar_in(image));
-  return Output{size_of_first(launch.buffers, launch.buffers.size()) + size_of_first(launch.images, view->image), capsule::size_of(image), &scalar_in(image)};
+  return Output{
+      size_of_first(launch.buffers, launch.buffers.size()) + size_of_first(launch.images, view->image),
+      capsule::size_of(image), &scalar_in(image)};
 }
 
-void add_unequal(Difference& difference, const Scalar& scalar, std::uint64_t index, std::uint64_t reference, std::uint64_t value) {
-  const auto element = [&] { return Difference::Element{index, scalar.text_of(reference), scalar.text_of(value)}; };
+void add_unequal(Difference& difference, const Scalar& scalar, std::uint64_t index, std::uint64_t reference,
+                 std::uint64_t value) {
+  const auto element = [&] {
+    return Difference::Element{index, scalar.text_of(reference), scalar.text_of(value)};
+  };
   if (scalar.infinity != 0) {
     const int nans = static_cast<int>(scalar.is_nan(reference)) + static_cast<int>(scalar.is_nan(value));
     const std::uint64_t ulps = scalar.ulps_between(reference, value);
@@ -113,7 +141,8 @@ void add_unequal(Difference& difference, const Scalar& scalar, std::uint64_t ind
 
 std::string read_output(const os::Fd& file, std::uint64_t start, std::size_t size) {
   std::string bytes(size, '\0');
-  if (std::cmp_not_equal(pread(file.get(), bytes.data(), size, static_cast<off_t>(start)), size)) throw std::runtime_error("a run's outputs are cut short");
+  if (std::cmp_not_equal(pread(file.get(), bytes.data(), size, static_cast<off_t>(start)), size))
+    throw std::runtime_error("a run's outputs are cut short");
   return bytes;
 }
 
@@ -123,7 +152,8 @@ Difference compare(const Output& output, const os::Fd& reference, const os::Fd& 
   Difference difference{.type = std::string(scalar.name), .length = output.size / scalar.size};
   for (std::uint64_t start = 0; start < output.size; start += kPartBytes) {
     const std::size_t size = std::min(kPartBytes, output.size - start);
-    const std::array parts{read_output(reference, output.start + start, size), read_output(other, output.start + start, size)};
+    const std::array parts{read_output(reference, output.start + start, size),
+                           read_output(other, output.start + start, size)};
     if (parts[0] == parts[1]) continue;
     for (std::size_t at = 0; at + scalar.size <= size; at += scalar.size) {
       std::array<std::uint64_t, 2> bits{};
@@ -136,12 +166,14 @@ Difference compare(const Output& output, const os::Fd& reference, const os::Fd& 
 
 }  // namespace
 
-std::vector<Difference> compare_outputs(const capsule::Launch& launch, const checks::Kernel& kernel, const os::Fd& reference, const os::Fd& other) {
+std::vector<Difference> compare_outputs(const capsule::Launch& launch, const checks::Kernel& kernel,
+                                        const os::Fd& reference, const os::Fd& other) {
   std::vector<Difference> differences;
   std::set<std::pair<std::uint64_t, std::uint64_t>> compared;
   const bool has_source = kernel.parameters.size() == launch.arguments.size();
   for (std::size_t index = 0; index < launch.arguments.size(); ++index) {
-    const std::optional<Output> output = output_of(launch, launch.arguments[index], has_source ? kernel.parameters[index].type : "");
+    const std::optional<Output> output =
+        output_of(launch, launch.arguments[index], has_source ? kernel.parameters[index].type : "");
     if (!output || !compared.emplace(output->start, output->size).second) continue;
     Difference difference = compare(*output, reference, other);
     difference.argument = index;
@@ -152,18 +184,23 @@ std::vector<Difference> compare_outputs(const capsule::Launch& launch, const che
 }
 
 std::string runs_compared(const Comparison& comparison) {
-  return comparison.is_repeat ? "between two runs on " + comparison.device : fmt::format("between {} and {}", comparison.reference, comparison.device);
+  return comparison.is_repeat ? "between two runs on " + comparison.device
+                              : fmt::format("between {} and {}", comparison.reference, comparison.device);
 }
 
 std::string describe(const Difference& difference) {
   const auto values = [](const Difference::Element& element) {
     return fmt::format("at index {}, {} against {}", element.index, element.reference, element.value);
   };
-  std::string text = fmt::format("argument {}{} differs in {} of {} {}s", difference.argument, difference.name.empty() ? "" : ", '" + difference.name + "',",
+  std::string text = fmt::format("argument {}{} differs in {} of {} {}s", difference.argument,
+                                 difference.name.empty() ? "" : ", '" + difference.name + "',",
                                  difference.count, difference.length, difference.type);
-  if (difference.furthest) text += fmt::format(", by up to {} ULP{} ({})", difference.ulps, difference.ulps == 1 ? "" : "s", values(*difference.furthest));
+  if (difference.furthest)
+    text += fmt::format(", by up to {} ULP{} ({})", difference.ulps, difference.ulps == 1 ? "" : "s",
+                        values(*difference.furthest));
   if (difference.nan_count != 0) text += fmt::format(", with {} NaN in one run only", difference.nan_count);
-  if (!difference.furthest || difference.furthest->index != difference.first.index) text += ", first " + values(difference.first);
+  if (!difference.furthest || difference.furthest->index != difference.first.index)
+    text += ", first " + values(difference.first);
   return text;
 }
 

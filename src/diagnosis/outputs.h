@@ -25,10 +25,11 @@ struct Difference {
   std::string name;  // Empty without the source.
   std::string type;  // "float" for float4 too, and "byte" for a structure or an unknown type.
   std::uint64_t length = 0;
-  std::uint64_t count = 0;     // Of the scalars that differ.
+  std::uint64_t count = 0;      // Of the scalars that differ.
   std::uint64_t nan_count = 0;  // Of those, the ones that are NaN in one run only.
   Element first;
-  // For floating point, the two numbers that are furthest apart. A ULP is the step from one number to the next.
+  // For floating point, the two numbers that are furthest apart. A ULP is the step from one number to the
+  // next.
   std::optional<Element> furthest;
   std::uint64_t ulps = 0;
 };
@@ -40,9 +41,10 @@ struct Comparison {
   std::vector<Difference> differences;
 };
 
-// Each file has the contents of the launch's buffers, and then those of its images. All NaNs count as equal, and so do
-// both zeros.
-std::vector<Difference> compare_outputs(const capsule::Launch& launch, const checks::Kernel& kernel, const os::Fd& reference, const os::Fd& other);
+// Each file has the contents of the launch's buffers, and then those of its images. All NaNs count as equal,
+// and so do both zeros.
+std::vector<Difference> compare_outputs(const capsule::Launch& launch, const checks::Kernel& kernel,
+                                        const os::Fd& reference, const os::Fd& other);
 
 // "argument 1, 'out', differs in 3 of 64 floats, by up to 2 ULPs: at index 7, 0.1 against 0.100000016".
 std::string describe(const Difference& difference);

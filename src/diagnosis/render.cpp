@@ -18,11 +18,11 @@
 #include "diagnosis/finding.h"
 #include "diagnosis/inspection.h"
 #include "diagnosis/interpret.h"
+#include "diagnosis/outputs.h"
 #include "diagnosis/text.h"
 #include "diagnosis/trial.h"
 #include "diagnosis/verdict.h"
 #include "report/report.h"
-#include "diagnosis/outputs.h"
 
 namespace bulkhead::diagnosis {
 namespace {
@@ -117,8 +117,10 @@ std::vector<std::string> evidence_lines(const Evidence& evidence) {
   for (const DeviceTrials& other : evidence.others)
     lines.push_back(label(other.device) + ": " + outcome_of(other));
   for (const Comparison& comparison : evidence.comparisons) {
-    if (comparison.differences.empty()) lines.push_back(runs_compared(comparison) + ", the outputs are the same");
-    for (const Difference& difference : comparison.differences) lines.push_back(runs_compared(comparison) + ", " + describe(difference));
+    if (comparison.differences.empty())
+      lines.push_back(runs_compared(comparison) + ", the outputs are the same");
+    for (const Difference& difference : comparison.differences)
+      lines.push_back(runs_compared(comparison) + ", " + describe(difference));
   }
   lines.erase(std::unique(lines.begin(), lines.end()), lines.end());
   return lines;
@@ -174,10 +176,18 @@ OrderedJson differences_in(const std::vector<Comparison>& comparisons) {
   OrderedJson all = OrderedJson::array();
   for (const Comparison& comparison : comparisons) {
     for (const Difference& difference : comparison.differences) {
-      OrderedJson& out = all.emplace_back(OrderedJson{{"reference", comparison.reference}, {"device", comparison.device}, {"repeat", comparison.is_repeat},
-          {"argument_index", difference.argument}, {"argument", difference.name}, {"type", difference.type}, {"length", difference.length}, {"count", difference.count},
-          {"nan_count", difference.nan_count}, {"first", element(difference.first)}});
-      if (difference.furthest) out.update({{"ulps", difference.ulps}, {"furthest", element(*difference.furthest)}});
+      OrderedJson& out = all.emplace_back(OrderedJson{{"reference", comparison.reference},
+                                                      {"device", comparison.device},
+                                                      {"repeat", comparison.is_repeat},
+                                                      {"argument_index", difference.argument},
+                                                      {"argument", difference.name},
+                                                      {"type", difference.type},
+                                                      {"length", difference.length},
+                                                      {"count", difference.count},
+                                                      {"nan_count", difference.nan_count},
+                                                      {"first", element(difference.first)}});
+      if (difference.furthest)
+        out.update({{"ulps", difference.ulps}, {"furthest", element(*difference.furthest)}});
     }
   }
   return all;
@@ -225,7 +235,7 @@ std::string to_json(const capsule::Capsule& capsule, const Explanation& explanat
   if (evidence.original) add_runs(out["runs"], *evidence.original, true);
   for (const DeviceTrials& other : evidence.others) add_runs(out["runs"], other, false);
   if (!evidence.comparisons.empty()) out["differences"] = differences_in(evidence.comparisons);
-out["checked"] = evidence.inspection.clean;
+  out["checked"] = evidence.inspection.clean;
   if (!evidence.checked_on.empty())
     out["checked"].push_back("bounds and alignment in all work-items, on " + evidence.checked_on);
   out["not_checked"] = explanation.not_checked;

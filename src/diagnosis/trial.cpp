@@ -5,11 +5,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <fcntl.h>
 #include <algorithm>
 #include <array>
 #include <chrono>
 #include <cstring>
 #include <functional>
+#include <memory>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <stdexcept>
@@ -19,8 +21,6 @@
 #include <thread>
 #include <utility>
 #include <vector>
-#include <memory>
-#include <fcntl.h>
 
 #include "capsule/capsule.h"
 #include "capsule/format.h"
@@ -49,7 +49,8 @@ constexpr std::array kWithheldVariables{
     "BULKHEAD_RESTART=",  "BULKHEAD_ERROR_EXITCODE=", "BULKHEAD_LEAKS=",
     "BULKHEAD_CHECK=",    "BULKHEAD_RECOVER=",        "BULKHEAD_NO_CAPSULES=",
     "BULKHEAD_NO_CACHE=", "BULKHEAD_TRACE=",          "BULKHEAD_CHECK_KERNELS=",
-    "BULKHEAD_FAIL_ON=", "BULKHEAD_SUPPRESS=", "BULKHEAD_CAPTURE=", "OCLGRIND_"};
+    "BULKHEAD_FAIL_ON=",  "BULKHEAD_SUPPRESS=",       "BULKHEAD_CAPTURE=",
+    "OCLGRIND_"};
 
 std::vector<std::string> trial_environment(std::vector<std::string> variables) {
   for (char** entry = environ; *entry != nullptr; ++entry) {
@@ -181,7 +182,8 @@ Trial to_trial(const Observation& seen, const Path& folder) {
   trial.local_memory = seen.events.value("local_memory", trial.local_memory);
   set_result(trial, seen, folder);
   read_checks(trial, folder);
-  if (os::Fd outputs(open((folder / kOutputsFile).c_str(), O_RDONLY | O_CLOEXEC)); outputs && trial.result == Result::kRan)
+  if (os::Fd outputs(open((folder / kOutputsFile).c_str(), O_RDONLY | O_CLOEXEC));
+      outputs && trial.result == Result::kRan)
     trial.outputs = std::make_shared<os::Fd>(std::move(outputs));
   return trial;
 }
@@ -272,12 +274,13 @@ Trial PreparedCapsule::run_on_device(const DeviceRun& run, const Limits& limits)
   unpack_headers(program_, folder.path());
   Child::Plan plan = plan_under_bulkhead(tools_, folder.path(), {"run", std::to_string(run.device)}, run);
   if (run.keeps_outputs) plan.command.emplace_back(kOutputsFile);
-plan.input = file_.get();
+  plan.input = file_.get();
   return to_trial(observe(std::move(plan), limits, [] { return false; }), folder.path());
 }
 
 std::optional<Trial> PreparedCapsule::run_on_oclgrind(const std::vector<std::string>& flags,
-                                                      const Limits& limits, const LogTest& enough, bool keeps_outputs) const {
+                                                      const Limits& limits, const LogTest& enough,
+                                                      bool keeps_outputs) const {
   const ScratchFolder folder;
   unpack_headers(program_, folder.path());
   Child::Plan plan{.command = {"oclgrind", "--log", kLogFile},

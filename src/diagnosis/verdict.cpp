@@ -10,9 +10,9 @@
 
 #include "capsule/capsule.h"
 #include "capsule/omission.h"
+#include "diagnosis/outputs.h"
 #include "diagnosis/text.h"
 #include "diagnosis/trial.h"
-#include "diagnosis/outputs.h"
 
 namespace bulkhead::diagnosis {
 namespace {
@@ -100,12 +100,16 @@ Judgement judge_unfinished(const capsule::Capsule& capsule, const DeviceTrials& 
 }
 
 Judgement judge_outputs(const std::vector<Comparison>& comparisons) {
-  const auto differing = std::ranges::find_if(comparisons, [](const Comparison& one) { return !one.differences.empty(); });
+  const auto differing =
+      std::ranges::find_if(comparisons, [](const Comparison& one) { return !one.differences.empty(); });
   if (differing != comparisons.end()) {
-    return {Verdict::kOutputsDiffer, fmt::format("{}, {}", runs_compared(*differing), describe(differing->differences.front()))};
+    return {Verdict::kOutputsDiffer,
+            fmt::format("{}, {}", runs_compared(*differing), describe(differing->differences.front()))};
   }
   const auto others = std::ranges::count(comparisons, false, &Comparison::is_repeat);
-  if (others == 0) return {Verdict::kInconclusive, "it ran without a fault, and on no second device to compare its outputs with"};
+  if (others == 0)
+    return {Verdict::kInconclusive,
+            "it ran without a fault, and on no second device to compare its outputs with"};
   return {Verdict::kOutputsAgree, fmt::format("it left the same values on {} devices", others + 1)};
 }
 
@@ -117,7 +121,7 @@ Judgement judge_as_run(const capsule::Capsule& capsule, const Evidence& evidence
     return {Verdict::kKernelBug, overflow->detail};
   }
   if (!evidence.original && !evidence.comparisons.empty()) return judge_outputs(evidence.comparisons);
-if (!evidence.original)
+  if (!evidence.original)
     return {Verdict::kInconclusive, "no bug was found in the kernel, and the original device is not here"};
 
   const std::vector<Trial>& trials = evidence.original->trials;
@@ -138,14 +142,15 @@ if (!evidence.original)
             fmt::format("{}, against a limit of {}", describe(slowest), rounded(*capsule.time_limit))};
   }
   if (capsule.reason == capsule::Reason::kNoFault) return judge_outputs(evidence.comparisons);
-return {Verdict::kNotReproducible,
+  return {Verdict::kNotReproducible,
           fmt::format("it passed in {0} of {0} runs on the original device", trials.size())};
 }
 
 }  // namespace
 
 std::string_view name(Verdict verdict) {
-  constexpr std::array kNames{"kernel-bug", "driver-bug", "too-slow", "not-reproducible", "inconclusive", "outputs-differ", "outputs-agree"};
+  constexpr std::array kNames{"kernel-bug",   "driver-bug",     "too-slow",     "not-reproducible",
+                              "inconclusive", "outputs-differ", "outputs-agree"};
   return kNames.at(static_cast<std::size_t>(verdict));
 }
 

@@ -10,12 +10,20 @@
 #include "capsule/capsule.h"
 #include "diagnosis/inspection.h"
 #include "diagnosis/memory_needs.h"
-#include "diagnosis/trial.h"
 #include "diagnosis/outputs.h"
+#include "diagnosis/trial.h"
 
 namespace bulkhead::diagnosis {
 
-enum class Verdict : std::uint8_t { kKernelBug, kDriverBug, kTooSlow, kNotReproducible, kInconclusive, kOutputsDiffer, kOutputsAgree };
+enum class Verdict : std::uint8_t {
+  kKernelBug,
+  kDriverBug,
+  kTooSlow,
+  kNotReproducible,
+  kInconclusive,
+  kOutputsDiffer,
+  kOutputsAgree
+};
 
 // The value of "verdict" in JSON.
 std::string_view name(Verdict verdict);

@@ -165,7 +165,8 @@ Access access_through(const clang::Expr* pointer, bool is_write, const clang::AS
 }
 
 std::optional<Access> access_made_by(const clang::Stmt& statement, const clang::ASTContext& context) {
-  if (const auto* cast = llvm::dyn_cast<clang::ImplicitCastExpr>(&statement); cast != nullptr && cast->getCastKind() == clang::CK_LValueToRValue)
+  if (const auto* cast = llvm::dyn_cast<clang::ImplicitCastExpr>(&statement);
+      cast != nullptr && cast->getCastKind() == clang::CK_LValueToRValue)
     return take_apart(cast->getSubExpr(), context);
   const clang::Expr* target = target_of(statement);
   std::optional<Access> access = target != nullptr ? take_apart(target, context) : std::nullopt;
@@ -178,7 +179,8 @@ std::optional<Access> access_made_by(const clang::Stmt& statement, const clang::
 std::vector<Access> accesses_of_built_in(const clang::CallExpr& call, const clang::ASTContext& context) {
   constexpr std::array<std::string_view, 6> kWithOutput{"fract", "frexp",  "lgamma_r",
                                                         "modf",  "remquo", "sincos"};
-  constexpr std::array<std::string_view, 5> kOnlyStoring{"_store", "_init", "_clear", "_xchg", "atomic_exchange"};
+  constexpr std::array<std::string_view, 5> kOnlyStoring{"_store", "_init", "_clear", "_xchg",
+                                                         "atomic_exchange"};
   const std::string name = callee_name(call);
   const unsigned count = call.getNumArgs();
   const auto is_pointer = [&](unsigned index) {
@@ -191,9 +193,12 @@ std::vector<Access> accesses_of_built_in(const clang::CallExpr& call, const clan
   for (unsigned index = 0; index < count && (is_atomic || std::ranges::count(kWithOutput, name) != 0);
        ++index) {
     if (!is_pointer(index)) continue;
-    Access& access = accesses.emplace_back(access_through(call.getArg(index), !name.starts_with("atomic_load"), context));
+    Access& access =
+        accesses.emplace_back(access_through(call.getArg(index), !name.starts_with("atomic_load"), context));
     access.is_atomic = is_atomic && index == 0;
-    access.also_reads = is_atomic && std::ranges::none_of(kOnlyStoring, [&](std::string_view part) { return name.find(part) != std::string::npos; });
+    access.also_reads = is_atomic && std::ranges::none_of(kOnlyStoring, [&](std::string_view part) {
+                          return name.find(part) != std::string::npos;
+                        });
   }
   return accesses;
 }

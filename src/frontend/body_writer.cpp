@@ -8,23 +8,23 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
-#include <functional>
 
+#include "checks/analysis.h"
 #include "frontend/access.h"
 #include "frontend/bounds.h"
 #include "frontend/conditions.h"
 #include "frontend/edits.h"
 #include "frontend/hoisting.h"
 #include "frontend/invocation.h"
+#include "frontend/observers.h"
 #include "frontend/parsed_unit.h"
 #include "frontend/syntax.h"
-#include "frontend/observers.h"
-#include "checks/analysis.h"
 
 namespace bulkhead::frontend {
 namespace {
@@ -80,8 +80,8 @@ bool is_group_copy(const clang::CallExpr& call) {
          call.getArg(0)->getType()->isPointerType() && call.getArg(1)->getType()->isPointerType();
 }
 
-void add_hidden_parameters(const clang::FunctionDecl& function, bool as_kernel, const ParsedUnit& unit, const checks::Observed& observed,
-                           Edits& edits) {
+void add_hidden_parameters(const clang::FunctionDecl& function, bool as_kernel, const ParsedUnit& unit,
+                           const checks::Observed& observed, Edits& edits) {
   const clang::FunctionTypeLoc type = function.getFunctionTypeLoc();
   if (!type || function.isVariadic())
     throw Unsupported("the declaration of '" + function.getNameAsString() + "' cannot be rewritten");
@@ -92,7 +92,8 @@ void add_hidden_parameters(const clang::FunctionDecl& function, bool as_kernel, 
     const Bounds bounds = HiddenVariables::of_parameter(index);
     hidden += as_kernel ? fmt::format(", ulong __bh_before{}, ulong {}", index, bounds.size)
                         : ", " + bounds.declared(parameter->getType(), ",");
-    if (as_kernel && observed.init) hidden += fmt::format(", __global uchar* __bh_shadow{0}, ulong __bh_shadow_at{0}", index);
+    if (as_kernel && observed.init)
+      hidden += fmt::format(", __global uchar* __bh_shadow{0}, ulong __bh_shadow_at{0}", index);
   }
   if (as_kernel && observed.race) hidden += ", __global uint4* __bh_trace, ulong __bh_untraced";
   const unsigned end = unit.offset_of(type.getRParenLoc());
@@ -138,7 +139,8 @@ void BodyWriter::collect(const clang::Stmt* statement, Edits& edits) {
   // A statement expression's block must keep its last statement.
   const auto* value = llvm::dyn_cast<clang::StmtExpr>(statement);
   const clang::Stmt* const done = collect_barrier_condition(*statement, edits);
-  for (const clang::Stmt* child : value != nullptr ? value->getSubStmt()->children() : statement->children()) {
+  for (const clang::Stmt* child :
+       value != nullptr ? value->getSubStmt()->children() : statement->children()) {
     if (child != done) collect(child, edits);
   }
   // The checks' branches meet at a statement that no compiler can remove.
@@ -150,12 +152,14 @@ void BodyWriter::collect(const clang::Stmt* statement, Edits& edits) {
 
 // Returns the condition, if it has dealt with one.
 const clang::Stmt* BodyWriter::collect_barrier_condition(const clang::Stmt& statement, Edits& edits) {
-  const std::optional<BarrierCondition> found =
-      scope_.tables.observed().race && is_evaluated_ ? barrier_condition(statement, kernel_body_, scope_) : std::nullopt;
+  const std::optional<BarrierCondition> found = scope_.tables.observed().race && is_evaluated_
+                                                    ? barrier_condition(statement, kernel_body_, scope_)
+                                                    : std::nullopt;
   if (!found) return nullptr;
   const std::string name = new_name();
   edits.replace(scope_.unit.extent_of(found->condition->getSourceRange()),
-                fmt::format("({{ int {0} = !!({1}); {2}{0}; }})", name, text(found->condition), trace_step(statement, found->role, name, scope_)));
+                fmt::format("({{ int {0} = !!({1}); {2}{0}; }})", name, text(found->condition),
+                            trace_step(statement, found->role, name, scope_)));
   return found->condition;
 }
 
@@ -198,9 +202,10 @@ bool BodyWriter::collect_loop(const clang::ForStmt& loop, Edits& edits) {
     for (const clang::Stmt* child : loop.children()) collect(child, inside);
     return std::move(inside).applied_to(scope_.unit, *extent);
   };
-  edits.replace(*extent,
-                fmt::format("{{ {} if (__bh_likely({}){}) {{\n{}\n}} else {{\n{}\n}} }}", hoisted->declarations,
-                            hoisted->condition, scope_.tables.observed().race && is_traced_ ? " && !__bh_traces" : "", copy(copies_left_ - 1, hoisted->covered), copy(0, {})));
+  edits.replace(*extent, fmt::format("{{ {} if (__bh_likely({}){}) {{\n{}\n}} else {{\n{}\n}} }}",
+                                     hoisted->declarations, hoisted->condition,
+                                     scope_.tables.observed().race && is_traced_ ? " && !__bh_traces" : "",
+                                     copy(copies_left_ - 1, hoisted->covered), copy(0, {})));
   return true;
 }
 
@@ -217,7 +222,8 @@ std::optional<std::string> BodyWriter::rewritten(const clang::Stmt& statement) {
   const auto* call = llvm::dyn_cast<clang::CallExpr>(&statement);
   if (call != nullptr && scope_.provenance.is_own(call->getDirectCallee())) return own_call(*call);
   if (!is_evaluated_) return std::nullopt;
-  if (const auto* expression = llvm::dyn_cast<clang::Expr>(&statement); expression != nullptr && scope_.tables.observed().nan) {
+  if (const auto* expression = llvm::dyn_cast<clang::Expr>(&statement);
+      expression != nullptr && scope_.tables.observed().nan) {
     if (std::optional<std::string> replacement = observed_value(*expression)) return replacement;
   }
   if (scope_.tables.observed().race && is_barrier(statement, scope_)) return traced_barrier(*call);
@@ -273,14 +279,14 @@ std::optional<std::string> BodyWriter::checked_access(const clang::Expr& whole, 
   const bool is_copied = &whole == copied_;
   const auto* assignment = llvm::dyn_cast<clang::BinaryOperator>(&whole);
   const auto* step = llvm::dyn_cast<clang::UnaryOperator>(&whole);
-  
 
   std::string steps;
   std::string value;
   // Clang evaluates the right side first, and programs come to rely on that.
   if (assignment != nullptr) {
     const bool is_copy = !access->also_reads && memory_of(access->root_type()) != "private";
-    const llvm::SaveAndRestore<const clang::Expr*> copying(copied_, is_copy ? assignment->getRHS()->IgnoreParens() : nullptr);
+    const llvm::SaveAndRestore<const clang::Expr*> copying(
+        copied_, is_copy ? assignment->getRHS()->IgnoreParens() : nullptr);
     value = evaluate(assignment->getRHS(), steps, access->also_reads ? "" : type_of(lvalue));
   }
   const bool indexes_change_nothing = std::ranges::none_of(
@@ -300,7 +306,8 @@ std::optional<std::string> BodyWriter::checked_access(const clang::Expr& whole, 
   const std::string place = access->spelled(evaluated.root, evaluated.indexes);
 
   if (!access->is_read())
-    return fmt::format("({{ {0}if ({1}) {{ {2} = {3}; {4}}} {3}; }})", steps, condition, place, value, after_write(observation, value, type, scope_));
+    return fmt::format("({{ {0}if ({1}) {{ {2} = {3}; {4}}} {3}; }})", steps, condition, place, value,
+                       after_write(observation, value, type, scope_));
   std::string action = place;
   if (assignment != nullptr)
     action = fmt::format("({} {} {})", place, assignment->getOpcodeStr().str(), value);
@@ -308,9 +315,11 @@ std::optional<std::string> BodyWriter::checked_access(const clang::Expr& whole, 
     action = fmt::format(fmt::runtime(step->isPrefix() ? "{1}{0}" : "{0}{1}"), place,
                          step->isIncrementOp() ? "++" : "--");
   if (is_watched) {
-    action = observed(before_read(observation, scope_) + (access->is_write ? after_read(observation, place, type, scope_) : ""), action, type,
-                      [&](const std::string& result) {
-                        return access->is_write ? after_write(observation, result, type, scope_) : after_read(observation, result, type, scope_);
+    action = observed(before_read(observation, scope_) +
+                          (access->is_write ? after_read(observation, place, type, scope_) : ""),
+                      action, type, [&](const std::string& result) {
+                        return access->is_write ? after_write(observation, result, type, scope_)
+                                                : after_read(observation, result, type, scope_);
                       });
   }
   return fmt::format("({{ {}{} }})", steps, or_zero(new_name(), condition, action, place, type));
@@ -320,41 +329,51 @@ std::string BodyWriter::observed(const std::string& before, const std::string& a
                                  const std::function<std::string(const std::string&)>& after) {
   if (type->isVoidType()) return fmt::format("({{ {}{}; {} (void)0; }})", before, action, after(""));
   const std::string name = new_name();
-  return fmt::format("({{ {0}{1} {2} = {3}; {4}{2}; }})", before, value_type(action), name, action, after(name));
+  return fmt::format("({{ {0}{1} {2} = {3}; {4}{2}; }})", before, value_type(action), name, action,
+                     after(name));
 }
 
 std::optional<std::string> BodyWriter::observed_value(const clang::Expr& expression) {
   std::string steps;
   if (is_source_of_nans(expression)) {
     const std::string name = new_name();
-    return fmt::format("({{ {0} {1} = {2}; {3}{1}; }})", type_of(&expression), name, text_within(expression), note_if_nan(name, expression.getType(), scope_));
+    return fmt::format("({{ {0} {1} = {2}; {3}{1}; }})", type_of(&expression), name, text_within(expression),
+                       note_if_nan(name, expression.getType(), scope_));
   }
   const std::optional<PartialOperation> operation = partial_operation(expression, scope_);
   if (!operation) return std::nullopt;
   std::vector<std::string> operands;
   for (const clang::Expr* operand : operation->operands) {
     // A literal takes the type that its place needs, and a variable would not.
-    const bool is_literal = llvm::isa<clang::FloatingLiteral, clang::IntegerLiteral>(operand->IgnoreParenImpCasts());
+    const bool is_literal =
+        llvm::isa<clang::FloatingLiteral, clang::IntegerLiteral>(operand->IgnoreParenImpCasts());
     operands.push_back(is_literal ? '(' + text(operand) + ')' : evaluate(operand, steps));
   }
-  return observed(steps, fmt::format(fmt::runtime('(' + operation->form + ')'), operands.front(), operands.back()), expression.getType(),
-                  [&](const std::string& result) { return note_origin(expression, *operation, operands, result, scope_); });
+  return observed(steps,
+                  fmt::format(fmt::runtime('(' + operation->form + ')'), operands.front(), operands.back()),
+                  expression.getType(), [&](const std::string& result) {
+                    return note_origin(expression, *operation, operands, result, scope_);
+                  });
 }
 
 // Flags that are not constant count as both fences.
 std::string BodyWriter::traced_barrier(const clang::CallExpr& call) {
   const std::string flags = std::to_string(constant_value(call.getArg(0), context_).value_or(-1));
-  return fmt::format("({{ {}{}; }})", trace_step(call, checks::Site::Role::kBarrier, flags, scope_), text_within(call));
+  return fmt::format("({{ {}{}; }})", trace_step(call, checks::Site::Role::kBarrier, flags, scope_),
+                     text_within(call));
 }
 
 std::optional<std::string> BodyWriter::checked_built_in(const clang::CallExpr& call) {
   std::vector<Access> accesses = accesses_of_built_in(call, context_);
   const bool stores_first = callee_name(call).starts_with("vstore") && !accesses.empty();
   const clang::QualType type = stores_first ? call.getArg(0)->getType() : call.getType();
-  std::erase_if(accesses, [&](const Access& access) { return !needs_check(access) && !is_observed(access, call, type, scope_); });
+  std::erase_if(accesses, [&](const Access& access) {
+    return !needs_check(access) && !is_observed(access, call, type, scope_);
+  });
   if (accesses.empty()) return std::nullopt;
   const bool is_copied = &call == copied_;
-  const llvm::SaveAndRestore<const clang::Expr*> copying(copied_, stores_first ? call.getArg(0)->IgnoreParens() : nullptr);
+  const llvm::SaveAndRestore<const clang::Expr*> copying(
+      copied_, stores_first ? call.getArg(0)->IgnoreParens() : nullptr);
   std::string steps;
   std::vector<std::string> arguments;
   std::map<const clang::Expr*, std::string> names;
@@ -376,15 +395,20 @@ std::optional<std::string> BodyWriter::checked_built_in(const clang::CallExpr& c
   const auto after = [&](const std::string& result) {
     std::string statements;
     for (const EvaluatedAccess& evaluated : all) {
-      if (evaluated.access.is_read() || evaluated.access.is_atomic) statements += after_read({evaluated}, result, call.getType(), scope_);
-      if (evaluated.access.is_write) statements += after_write({evaluated, is_traced_}, stores_first ? arguments.front() : "", type, scope_);
+      if (evaluated.access.is_read() || evaluated.access.is_atomic)
+        statements += after_read({evaluated}, result, call.getType(), scope_);
+      if (evaluated.access.is_write)
+        statements +=
+            after_write({evaluated, is_traced_}, stores_first ? arguments.front() : "", type, scope_);
     }
     return statements;
   };
   const std::string action = fmt::format("{}({})", callee_name(call), fmt::join(arguments, ", "));
   return fmt::format(
       "({{ {}{} }})", steps,
-      or_zero(new_name(), fmt::format("{}", fmt::join(conditions, " && ")), scope_.tables.observed().any() ? observed(before, action, call.getType(), after) : action, action, call.getType()));
+      or_zero(new_name(), fmt::format("{}", fmt::join(conditions, " && ")),
+              scope_.tables.observed().any() ? observed(before, action, call.getType(), after) : action,
+              action, call.getType()));
 }
 
 // All work-items must still make the call, so a bad one copies no elements.
@@ -394,7 +418,8 @@ std::string BodyWriter::checked_group_copy(const clang::CallExpr& call) {
   const std::string count = evaluate(call.getArg(2), steps, "size_t");
   const std::string stride = call.getNumArgs() == 5 ? evaluate(call.getArg(3), steps, "size_t") : "";
   // What it brings in is not seen, so it may have a NaN.
-  if (scope_.tables.observed().nan && memory_of(call.getArg(0)->getType()->getPointeeType()) == "local") steps += "__bh_nan_loaded(); ";
+  if (scope_.tables.observed().nan && memory_of(call.getArg(0)->getType()->getPointeeType()) == "local")
+    steps += "__bh_nan_loaded(); ";
   std::string condition = count + " != 0";
   for (unsigned side = 0; side < pointers.size(); ++side) {
     const clang::QualType element = call.getArg(side)->getType()->getPointeeType();

@@ -2,16 +2,16 @@
 
 #include <clang/AST/Expr.h>
 
+#include <functional>
 #include <optional>
 #include <string>
-#include <functional>
 
+#include "checks/analysis.h"
 #include "frontend/access.h"
 #include "frontend/bounds.h"
 #include "frontend/conditions.h"
 #include "frontend/edits.h"
 #include "frontend/hoisting.h"
-#include "checks/analysis.h"
 
 namespace bulkhead::frontend {
 
@@ -69,7 +69,7 @@ class BodyWriter {
   AccessSet covered_;
   bool is_traced_ = true;
   const clang::Expr* copied_ = nullptr;  // The value that is being stored in shared memory.
-  int copies_left_ = 2;  // How many more of the enclosing loops may be written twice.
+  int copies_left_ = 2;                  // How many more of the enclosing loops may be written twice.
 };
 
 // The name that a kernel has as a function, which other functions call.
@@ -77,8 +77,8 @@ inline std::string name_as_function(const clang::FunctionDecl& kernel) {
   return "__bh_called_" + kernel.getNameAsString();
 }
 // Adds the hidden parameters to one declaration of a function of the program's own.
-void add_hidden_parameters(const clang::FunctionDecl& function, bool as_kernel, const ParsedUnit& unit, const checks::Observed& observed,
-                           Edits& edits);
+void add_hidden_parameters(const clang::FunctionDecl& function, bool as_kernel, const ParsedUnit& unit,
+                           const checks::Observed& observed, Edits& edits);
 // Whether it is async_work_group_copy or its strided form.
 bool is_group_copy(const clang::CallExpr& call);
 

@@ -25,12 +25,14 @@ std::string scaled_sum(const EvaluatedAccess& evaluated, std::size_t first, std:
 }
 
 std::string own_offset(const EvaluatedAccess& evaluated) {
-  return fmt::format("{} + {}", scaled_sum(evaluated, 0, evaluated.access.indexes.size()), evaluated.access.fixed_offset);
+  return fmt::format("{} + {}", scaled_sum(evaluated, 0, evaluated.access.indexes.size()),
+                     evaluated.access.fixed_offset);
 }
 
 // From the start of its bounds to its pointer.
 std::string distance_of(const EvaluatedAccess& evaluated, const Bounds& bounds) {
-  return fmt::format("(long)(({0}){1} - ({0})({2}))", byte_pointer_to(evaluated.access.root_type()), evaluated.root, bounds.start);
+  return fmt::format("(long)(({0}){1} - ({0})({2}))", byte_pointer_to(evaluated.access.root_type()),
+                     evaluated.root, bounds.start);
 }
 
 std::string index_in_32_bits(const Access& access, const clang::ASTContext& context) {
@@ -121,8 +123,8 @@ class ConditionWriter {
     if (memory != "global" && memory != "local") return evaluated_.root + " != 0";
     (memory == "global" ? scope_.tables.needs().tests_all_global : scope_.tables.needs().tests_all_local) =
         true;
-    return fmt::format("__bh_in_{}((ulong)(size_t){} + {}, {})", memory, evaluated_.root, own_offset(evaluated_),
-                       width_);
+    return fmt::format("__bh_in_{}((ulong)(size_t){} + {}, {})", memory, evaluated_.root,
+                       own_offset(evaluated_), width_);
   }
 
   const EvaluatedAccess& evaluated_;
@@ -137,24 +139,27 @@ class ConditionWriter {
 }  // namespace
 
 Bounds bounds_of(const Access& access, const FunctionScope& scope) {
-  return access.pointer != nullptr ? scope.hidden.of(access.pointer) : scope.hidden.of_object(*access.variable);
+  return access.pointer != nullptr ? scope.hidden.of(access.pointer)
+                                   : scope.hidden.of_object(*access.variable);
 }
 
 std::string offset_of(const EvaluatedAccess& evaluated, const Bounds& bounds) {
-  return evaluated.access.pointer != nullptr ? fmt::format("((ulong){} + {})", distance_of(evaluated, bounds), own_offset(evaluated))
-                                             : '(' + own_offset(evaluated) + ')';
+  return evaluated.access.pointer != nullptr
+             ? fmt::format("((ulong){} + {})", distance_of(evaluated, bounds), own_offset(evaluated))
+             : '(' + own_offset(evaluated) + ')';
 }
 
 std::size_t site_of(const EvaluatedAccess& evaluated, checks::Site::Role role, const FunctionScope& scope) {
   using Role = checks::Site::Role;
   const Access& access = evaluated.access;
   return scope.tables.site(access.pointer != nullptr ? access.pointer : evaluated.place, role, [&] {
-    return checks::Site{.place = scope.unit.place_of(*evaluated.place),
-                        .is_write = access.is_write && role != Role::kInit,
-                        .memory = memory_of(access.root_type()),
-                        .int_index = role == Role::kBounds ? index_in_32_bits(access, scope.unit.context()) : "",
-                        .width = access.width,
-                        .is_atomic = access.is_atomic};
+    return checks::Site{
+        .place = scope.unit.place_of(*evaluated.place),
+        .is_write = access.is_write && role != Role::kInit,
+        .memory = memory_of(access.root_type()),
+        .int_index = role == Role::kBounds ? index_in_32_bits(access, scope.unit.context()) : "",
+        .width = access.width,
+        .is_atomic = access.is_atomic};
   });
 }
 

@@ -1,15 +1,15 @@
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <vector>
-#include <cstddef>
 
+#include "checks/analysis.h"
 #include "frontend/access.h"
 #include "frontend/bounds.h"
 #include "frontend/parsed_unit.h"
 #include "frontend/provenance.h"
 #include "frontend/tables.h"
-#include "checks/analysis.h"
 
 namespace bulkhead::frontend {
 

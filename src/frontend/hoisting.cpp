@@ -96,8 +96,7 @@ class Hoister {
       visit(loop->getBody());
       return ranges_.leave_body(*loop);
     }
-    if (const std::optional<Access> access = access_made_by(*statement, context_))
-      consider(*access);
+    if (const std::optional<Access> access = access_made_by(*statement, context_)) consider(*access);
     if (const auto* call = llvm::dyn_cast<clang::CallExpr>(statement);
         call != nullptr && !scope_.provenance.is_own(call->getDirectCallee())) {
       for (const Access& access : accesses_of_built_in(*call, context_)) consider(access);

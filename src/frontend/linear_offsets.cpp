@@ -32,11 +32,13 @@ Linear plus(Linear sum, const Linear& term, std::int64_t factor) {
 
 LinearOffsets::LinearOffsets(const clang::FunctionDecl& function, const Provenance& provenance)
     : context_(function.getASTContext()), provenance_(provenance) {
-  walk(function.getBody(), [this](const clang::Stmt& statement) { changed_.insert(variable_named_by(target_of(statement))); });
+  walk(function.getBody(),
+       [this](const clang::Stmt& statement) { changed_.insert(variable_named_by(target_of(statement))); });
 }
 
 Linear LinearOffsets::of(const Access& access) const {
-  Linear offset = plus(of(access.pointer, 0), wire::LinearOffset{1}, static_cast<std::int64_t>(access.fixed_offset));
+  Linear offset =
+      plus(of(access.pointer, 0), wire::LinearOffset{1}, static_cast<std::int64_t>(access.fixed_offset));
   for (const Access::Index& index : access.indexes) {
     if (index.stride != 0) offset = plus(offset, of(index.value, 0), static_cast<std::int64_t>(index.stride));
   }
@@ -48,18 +50,24 @@ Linear LinearOffsets::of(const clang::Expr* expression, int depth) const {
   expression = expression->IgnoreParens();
   const bool is_pointer = expression->getType()->isPointerType();
   if (!is_pointer && !expression->getType()->isIntegerType()) return std::nullopt;
-  if (const std::optional<std::int64_t> constant = constant_value(expression, context_)) return wire::LinearOffset{*constant};
+  if (const std::optional<std::int64_t> constant = constant_value(expression, context_))
+    return wire::LinearOffset{*constant};
   if (const auto* cast = llvm::dyn_cast<clang::CastExpr>(expression)) {
-    const bool keeps_value = cast->getSubExpr()->getType()->isPointerType() == is_pointer && size_of(cast->getType(), context_) >= 4;
+    const bool keeps_value = cast->getSubExpr()->getType()->isPointerType() == is_pointer &&
+                             size_of(cast->getType(), context_) >= 4;
     return keeps_value ? of(cast->getSubExpr(), depth) : std::nullopt;
   }
-  if (const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(expression)) return of_binary(*binary, depth + 1);
+  if (const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(expression))
+    return of_binary(*binary, depth + 1);
   if (const auto* call = llvm::dyn_cast<clang::CallExpr>(expression)) {
-    const bool is_id = callee_name(*call) == "get_global_id" && call->getNumArgs() == 1 && constant_value(call->getArg(0), context_) == 0;
+    const bool is_id = callee_name(*call) == "get_global_id" && call->getNumArgs() == 1 &&
+                       constant_value(call->getArg(0), context_) == 0;
     return is_id ? Linear({.per_item = 1}) : std::nullopt;
   }
   const clang::VarDecl* variable = variable_named_by(expression);
-  if (variable == nullptr || !is_private(*variable) || changed_.contains(variable) || provenance_.is_address_taken(variable)) return std::nullopt;
+  if (variable == nullptr || !is_private(*variable) || changed_.contains(variable) ||
+      provenance_.is_address_taken(variable))
+    return std::nullopt;
   const auto* parameter = llvm::dyn_cast<clang::ParmVarDecl>(variable);
   if (parameter == nullptr) return of(variable->getInit(), depth + 1);
   wire::LinearOffset offset;
@@ -71,11 +79,13 @@ Linear LinearOffsets::of_binary(const clang::BinaryOperator& binary, int depth) 
   const clang::Expr* left = binary.getLHS();
   const clang::Expr* right = binary.getRHS();
   if (binary.isAdditiveOp() && !right->getType()->isPointerType()) {
-    const auto step = static_cast<std::int64_t>(left->getType()->isPointerType() ? size_of(left->getType()->getPointeeType(), context_) : 1);
+    const auto step = static_cast<std::int64_t>(
+        left->getType()->isPointerType() ? size_of(left->getType()->getPointeeType(), context_) : 1);
     return plus(of(left, depth), of(right, depth), binary.getOpcode() == clang::BO_Add ? step : -step);
   }
   if (binary.getOpcode() != clang::BO_Mul) return std::nullopt;
-  if (const std::optional<std::int64_t> factor = constant_value(left, context_)) return plus(wire::LinearOffset(), of(right, depth), *factor);
+  if (const std::optional<std::int64_t> factor = constant_value(left, context_))
+    return plus(wire::LinearOffset(), of(right, depth), *factor);
   const std::optional<std::int64_t> factor = constant_value(right, context_);
   return factor ? plus(wire::LinearOffset(), of(left, depth), *factor) : std::nullopt;
 }

@@ -21,9 +21,11 @@
 
 #include "checks/analysis.h"
 #include "frontend/invocation.h"
+#include "frontend/parameter_uses.h"
 #include "frontend/parsed_unit.h"
 #include "frontend/prelude.h"
 #include "frontend/preprocess.h"
+#include "frontend/provenance.h"
 #include "frontend/survey.h"
 #include "frontend/tables.h"
 #include "frontend/unit_writer.h"
@@ -32,8 +34,6 @@
 #include "state/fields.h"
 #include "wire/archives.h"
 #include "wire/hash.h"
-#include "frontend/parameter_uses.h"
-#include "frontend/provenance.h"
 
 namespace bulkhead::frontend {
 namespace {
@@ -56,8 +56,8 @@ void write_checks(const checks::Job& job, const std::list<Provenance>& provenanc
   // Programs share a FaultLog. The top bit stays clear, so that no key wraps around to zero.
   analysis.first_key = static_cast<std::uint32_t>(hash >> 33) + 1;
   for (const std::string& source : sources)
-    analysis.checked_sources.push_back(
-        prelude(tables.needs(), analysis, analysis.checked_sources.size()) + source);
+    analysis.checked_sources.push_back(prelude(tables.needs(), analysis, analysis.checked_sources.size()) +
+                                       source);
 }
 
 void analyse(const checks::Job& job, checks::Analysis& analysis) {
@@ -82,7 +82,8 @@ void analyse(const checks::Job& job, checks::Analysis& analysis) {
   analysis.has_variables = survey.has_changeable_variables();
   analysis.kernels = survey.kernels();
   std::list<Provenance> provenances;
-  for (const ParsedUnit& unit : units) provenances.emplace_back(unit, survey.own_functions(), survey.used_functions(), units.size() == 1);
+  for (const ParsedUnit& unit : units)
+    provenances.emplace_back(unit, survey.own_functions(), survey.used_functions(), units.size() == 1);
   find_parameter_uses(provenances, analysis.kernels);
   if (job.wanted == checks::Wanted::kChecks) write_checks(job, provenances, survey, analysis);
 }

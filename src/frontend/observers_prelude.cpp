@@ -105,7 +105,8 @@ __attribute__((noinline)) ulong __bh_hash_{unit}(const uchar* bytes, uint size) 
 
 std::string observers_fields(const PreludeNeeds& needs, const checks::Observed& observed) {
   std::string fields = observed.any() ? "uint first_object, objects;" : "";
-  if (observed.init) fields += fmt::format(" __global uchar* shadow[{0}]; ulong shadow_at[{0}];", needs.pointers + 1);
+  if (observed.init)
+    fields += fmt::format(" __global uchar* shadow[{0}]; ulong shadow_at[{0}];", needs.pointers + 1);
   if (observed.nan) fields += " uint has_nan, nan_origin; ulong nan_operands;";
   if (observed.race) fields += " __global uint4* trace;";
   return fields;
@@ -121,12 +122,15 @@ std::string observers_prelude(const checks::Analysis& analysis, std::size_t unit
   for (std::size_t object = 0; object < analysis.objects.size(); ++object) {
     if (analysis.objects[object].memory == "local") local_tests += fmt::format(" || (object) == {}", object);
   }
-  return fmt::format(fmt::runtime(std::string(kForAll) + (observed.init ? kForInit : "") + (observed.nan ? kForNan : "") + (observed.race ? kForRace : "")),
-                     arg("unit", unit), arg("local_tests", local_tests), arg("unknown", checks::Object::kUnknown),
-                     arg("unwritten", checks::shadow::kUnwritten), arg("padded", checks::shadow::kMayHavePadding),
-                     arg("nan_at", offsetof(FaultLog, loaded_nan) / sizeof(std::uint32_t)), arg("nan_slots", FaultLog::kNanSlots),
-                     arg("group_records", sizeof(AccessTrace::Group) / sizeof(AccessTrace::Record)),
-                     arg("records", AccessTrace::kRecordsPerGroup), arg("offset_bits", AccessTrace::kOffsetBits));
+  return fmt::format(
+      fmt::runtime(std::string(kForAll) + (observed.init ? kForInit : "") + (observed.nan ? kForNan : "") +
+                   (observed.race ? kForRace : "")),
+      arg("unit", unit), arg("local_tests", local_tests), arg("unknown", checks::Object::kUnknown),
+      arg("unwritten", checks::shadow::kUnwritten), arg("padded", checks::shadow::kMayHavePadding),
+      arg("nan_at", offsetof(FaultLog, loaded_nan) / sizeof(std::uint32_t)),
+      arg("nan_slots", FaultLog::kNanSlots),
+      arg("group_records", sizeof(AccessTrace::Group) / sizeof(AccessTrace::Record)),
+      arg("records", AccessTrace::kRecordsPerGroup), arg("offset_bits", AccessTrace::kOffsetBits));
 }
 
 }  // namespace bulkhead::frontend

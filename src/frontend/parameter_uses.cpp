@@ -17,8 +17,8 @@
 #include "frontend/linear_offsets.h"
 #include "frontend/provenance.h"
 #include "frontend/syntax.h"
-#include "wire/notices.h"
 #include "report/conflict.h"
+#include "wire/notices.h"
 
 namespace bulkhead::frontend {
 namespace {
@@ -55,7 +55,8 @@ class Summaries {
     for (const Provenance& provenance : provenances) {
       for (const clang::Decl* declaration : provenance.unit().declarations()) {
         const auto* function = llvm::dyn_cast<clang::FunctionDecl>(declaration);
-        if (function != nullptr && function->doesThisDeclarationHaveABody()) by_name_[function->getNameAsString()] = {function, &provenance};
+        if (function != nullptr && function->doesThisDeclarationHaveABody())
+          by_name_[function->getNameAsString()] = {function, &provenance};
       }
     }
   }
@@ -71,13 +72,18 @@ class Summaries {
 class FunctionReader {
  public:
   FunctionReader(const Summaries::Definition& definition, Summaries& summaries)
-      : function_(*definition.function), provenance_(*definition.provenance), context_(function_.getASTContext()), summaries_(summaries),
+      : function_(*definition.function),
+        provenance_(*definition.provenance),
+        context_(function_.getASTContext()),
+        summaries_(summaries),
         offsets_(function_, provenance_) {}
 
   Summary read() {
-    for (const clang::ParmVarDecl* parameter : function_.parameters()) held_[parameter] = {parameter->getFunctionScopeIndex()};
+    for (const clang::ParmVarDecl* parameter : function_.parameters())
+      held_[parameter] = {parameter->getFunctionScopeIndex()};
     for (bool changed = true; std::exchange(changed, false);)
-      walk(function_.getBody(), [&](const clang::Stmt& statement) { changed |= follow_assignments(statement); });
+      walk(function_.getBody(),
+           [&](const clang::Stmt& statement) { changed |= follow_assignments(statement); });
     visit(function_.getBody());
     return std::move(summary_);
   }
@@ -92,12 +98,14 @@ class FunctionReader {
       held.merge(added);
       return held.size() != before;
     };
-    if (const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(&statement); binary != nullptr && binary->getOpcode() == clang::BO_Assign)
+    if (const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(&statement);
+        binary != nullptr && binary->getOpcode() == clang::BO_Assign)
       return assign(variable_named_by(binary->getLHS()), binary->getRHS());
     bool changed = false;
     if (const auto* declarations = llvm::dyn_cast<clang::DeclStmt>(&statement)) {
       for (const clang::Decl* declaration : declarations->decls()) {
-        if (const auto* variable = llvm::dyn_cast<clang::VarDecl>(declaration)) changed |= assign(variable, variable->getInit());
+        if (const auto* variable = llvm::dyn_cast<clang::VarDecl>(declaration))
+          changed |= assign(variable, variable->getInit());
       }
     }
     return changed;
@@ -105,13 +113,15 @@ class FunctionReader {
 
   const Summary& summary_of(const clang::CallExpr& call) {
     const clang::FunctionDecl* here = call.getDirectCallee()->getDefinition();
-    return summaries_.of(here != nullptr ? Summaries::Definition{here, &provenance_} : summaries_.named(callee_name(call)));
+    return summaries_.of(here != nullptr ? Summaries::Definition{here, &provenance_}
+                                         : summaries_.named(callee_name(call)));
   }
 
   // For some of a callee's sources.
   Sources passed(const clang::CallExpr& call, const Sources& in_callee) {
     Sources sources;
-    for (const unsigned index : in_callee) sources.merge(index < call.getNumArgs() ? sources_of(call.getArg(index)) : Sources{kUnknownSource});
+    for (const unsigned index : in_callee)
+      sources.merge(index < call.getNumArgs() ? sources_of(call.getArg(index)) : Sources{kUnknownSource});
     return sources;
   }
 
@@ -119,7 +129,8 @@ class FunctionReader {
     const Origin origin = provenance_.origin_of(pointer);
     if (origin.kind == Origin::Kind::kUnknown) return {kUnknownSource};
     if (origin.kind == Origin::Kind::kVariable) return held_[origin.variable];
-    if (const auto* call = llvm::dyn_cast_or_null<clang::CallExpr>(origin.result)) return passed(*call, summary_of(*call).returned);
+    if (const auto* call = llvm::dyn_cast_or_null<clang::CallExpr>(origin.result))
+      return passed(*call, summary_of(*call).returned);
     Sources sources;
     if (const auto* choice = llvm::dyn_cast_or_null<clang::ConditionalOperator>(origin.result)) {
       sources = sources_of(choice->getTrueExpr());
@@ -131,20 +142,23 @@ class FunctionReader {
   void note(const Access& access, const clang::Stmt& place, bool is_one_access = true) {
     const std::string memory = memory_of(access.root_type());
     if (access.pointer == nullptr || memory == "private" || memory == "local") return;
-    wire::MemoryUse use{provenance_.unit().place_of(place), false, access.is_atomic, is_one_access ? offsets_.of(access) : std::nullopt, access.width};
+    wire::MemoryUse use{provenance_.unit().place_of(place), false, access.is_atomic,
+                        is_one_access ? offsets_.of(access) : std::nullopt, access.width};
     for (const unsigned source : sources_of(access.pointer)) {
       use.is_write = false;
       if (access.is_read()) add_use(summary_.uses[source], use);
       use.is_write = true;
       if (access.is_write) add_use(summary_.uses[source], use);
-      if (access.is_write && (source == kUnknownSource || !is_one_access)) summary_.written_unseen.insert(source);
+      if (access.is_write && (source == kUnknownSource || !is_one_access))
+        summary_.written_unseen.insert(source);
     }
   }
 
   void note_call(const clang::CallExpr& call) {
     if (!provenance_.is_own(call.getDirectCallee())) {
       for (const Access& access : accesses_of_built_in(call, context_)) note(access, call);
-      for (unsigned side = 0; side < 2 && is_group_copy(call); ++side) note(access_through(call.getArg(side), side == 0, context_), call, false);
+      for (unsigned side = 0; side < 2 && is_group_copy(call); ++side)
+        note(access_through(call.getArg(side), side == 0, context_), call, false);
       return;
     }
     const Summary& callee = summary_of(call);
@@ -165,7 +179,8 @@ class FunctionReader {
     for (const clang::Stmt* child : statement->children()) visit(child);
     if (const std::optional<Access> access = access_made_by(*statement, context_)) note(*access, *statement);
     if (const auto* call = llvm::dyn_cast<clang::CallExpr>(statement)) note_call(*call);
-    if (const auto* returned = llvm::dyn_cast<clang::ReturnStmt>(statement); returned != nullptr && function_.getReturnType()->isPointerType())
+    if (const auto* returned = llvm::dyn_cast<clang::ReturnStmt>(statement);
+        returned != nullptr && function_.getReturnType()->isPointerType())
       summary_.returned.merge(sources_of(returned->getRetValue()));
   }
 
@@ -187,7 +202,8 @@ const Summary& Summaries::of(const Definition& definition) {
 
 std::vector<wire::MemoryUse> uses_of_image(const clang::ParmVarDecl& image, const Provenance& provenance) {
   const std::string type = image.getType().getCanonicalType().getAsString();
-  const report::Place place = provenance.unit().preprocessed().place_at(provenance.unit().offset_of(image.getLocation()));
+  const report::Place place =
+      provenance.unit().preprocessed().place_at(provenance.unit().offset_of(image.getLocation()));
   std::vector<wire::MemoryUse> uses;
   if (type.find("write_only") == std::string::npos) uses.push_back({place, false});
   if (type.find("read_only") == std::string::npos) uses.push_back({place, true});
@@ -205,7 +221,8 @@ void find_parameter_uses(const std::list<Provenance>& provenances, std::vector<c
     for (const clang::ParmVarDecl* declared : definition.function->parameters()) {
       const unsigned index = declared->getFunctionScopeIndex();
       wire::Parameter& parameter = kernel.parameters.at(index);
-      if (declared->getType()->isImageType()) parameter.uses = uses_of_image(*declared, *definition.provenance);
+      if (declared->getType()->isImageType())
+        parameter.uses = uses_of_image(*declared, *definition.provenance);
       if (!parameter.is_pointer) continue;
       parameter.element_size = size_of(declared->getType()->getPointeeType(), declared->getASTContext());
       parameter.uses = std::move(summary.uses[index]);

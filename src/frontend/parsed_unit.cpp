@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cstddef>
 #include <iterator>
 #include <memory>
@@ -13,7 +14,6 @@
 #include <string_view>
 #include <utility>
 #include <vector>
-#include <cctype>
 #include "checks/analysis.h"
 #include "frontend/invocation.h"
 #include "frontend/preprocess.h"

@@ -35,7 +35,9 @@ class ParsedUnit {
   // Throws Unsupported for a range that is only a part of one of the built-in macros.
   Extent extent_of(clang::SourceRange range) const;
   unsigned offset_of(clang::SourceLocation location) const;
-  report::Place place_of(const clang::Stmt& code) const { return preprocessed_.place_at(offset_of(code.getBeginLoc())); }
+  report::Place place_of(const clang::Stmt& code) const {
+    return preprocessed_.place_at(offset_of(code.getBeginLoc()));
+  }
   std::string_view text_of(Extent extent) const {
     return std::string_view(preprocessed_.text).substr(extent.begin, extent.end - extent.begin);
   }

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <string>
 
-#include "checks/fault_log.h"
 #include "checks/analysis.h"
+#include "checks/fault_log.h"
 
 namespace bulkhead::frontend {
 namespace {
@@ -99,7 +99,8 @@ std::string prelude(const PreludeNeeds& needs, const checks::Analysis& analysis,
   const unsigned globals = needs.tests_all_global ? needs.global_objects : 0;
   const unsigned locals = needs.tests_all_local ? needs.local_objects : 0;
   using fmt::arg;
-  return fmt::format(fmt::runtime(kPrelude), arg("unit", unit), arg("first_key", analysis.first_key), arg("observers_fields", observers_fields(needs, analysis.observed)),
+  return fmt::format(fmt::runtime(kPrelude), arg("unit", unit), arg("first_key", analysis.first_key),
+                     arg("observers_fields", observers_fields(needs, analysis.observed)),
                      arg("globals", globals), arg("locals", locals), arg("places", FaultLog::kPlaces),
                      arg("places_at", offsetof(FaultLog, places) / kWord),
                      arg("place_words", sizeof(FaultLog::Place) / kWord),

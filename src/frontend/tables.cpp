@@ -15,14 +15,16 @@ Tables::Tables(checks::Analysis& analysis) : analysis_(analysis) {
   analysis.objects.resize(checks::Object::kNull + 1);
 }
 
-std::size_t Tables::site(const clang::Stmt* owner, checks::Site::Role role, const std::function<checks::Site()>& make) {
+std::size_t Tables::site(const clang::Stmt* owner, checks::Site::Role role,
+                         const std::function<checks::Site()>& make) {
   const auto [entry, is_new] = sites_.try_emplace({owner, role}, analysis_.sites.size());
   if (is_new) analysis_.sites.emplace_back(make()).role = role;
   return entry->second;
 }
 
 std::size_t Tables::begin_kernel(const std::string& name) {
-  return std::ranges::find(analysis_.kernels, name, &checks::Kernel::name)->first_object = analysis_.objects.size();
+  return std::ranges::find(analysis_.kernels, name, &checks::Kernel::name)->first_object =
+             analysis_.objects.size();
 }
 
 std::size_t Tables::object(const clang::ValueDecl& declaration, bool is_pointee) {

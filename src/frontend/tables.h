@@ -5,8 +5,8 @@
 #include <cstddef>
 #include <functional>
 #include <map>
-#include <utility>
 #include <string>
+#include <utility>
 
 #include "checks/analysis.h"
 #include "frontend/prelude.h"
@@ -19,7 +19,8 @@ class Tables {
   explicit Tables(checks::Analysis& analysis);
 
   // Code that is written twice has the same `owner`, and so the same number.
-  std::size_t site(const clang::Stmt* owner, checks::Site::Role role, const std::function<checks::Site()>& make);
+  std::size_t site(const clang::Stmt* owner, checks::Site::Role role,
+                   const std::function<checks::Site()>& make);
   // For a kernel's pointer, a variable or a structure's array.
   std::size_t object(const clang::ValueDecl& declaration, bool is_pointee = false);
 

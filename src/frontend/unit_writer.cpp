@@ -11,19 +11,19 @@
 #include <string>
 #include <utility>
 
+#include "checks/analysis.h"
 #include "frontend/body_writer.h"
 #include "frontend/bounds.h"
 #include "frontend/conditions.h"
 #include "frontend/edits.h"
 #include "frontend/invocation.h"
+#include "frontend/observers.h"
 #include "frontend/parsed_unit.h"
 #include "frontend/prelude.h"
 #include "frontend/provenance.h"
 #include "frontend/survey.h"
 #include "frontend/syntax.h"
 #include "frontend/tables.h"
-#include "frontend/observers.h"
-#include "checks/analysis.h"
 
 namespace bulkhead::frontend {
 namespace {
@@ -99,7 +99,8 @@ class UnitWriter {
       steps += note_if_nan(parameter->getNameAsString(), parameter->getType(), scope);
       if (!parameter->getType()->isPointerType()) continue;
       if (observed.init)
-        steps += fmt::format("__bh->shadow[{0}] = __bh_shadow{1}, __bh->shadow_at[{0}] = __bh_shadow_at{1}; ", pointers, parameter->getFunctionScopeIndex());
+        steps += fmt::format("__bh->shadow[{0}] = __bh_shadow{1}, __bh->shadow_at[{0}] = __bh_shadow_at{1}; ",
+                             pointers, parameter->getFunctionScopeIndex());
       ++pointers;
     }
     tables_.needs().pointers = std::max(tables_.needs().pointers, pointers);

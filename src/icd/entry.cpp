@@ -8,16 +8,16 @@
 #include <optional>
 #include <string>
 
+#include "icd/explanations.h"
 #include "model/base/handle.h"
 #include "model/binding/pending_calls.h"
 #include "model/objects/device.h"
 #include "os/mutex.h"
 #include "os/thread.h"
 #include "report/report.h"
+#include "settings/settings.h"
 #include "state/fields.h"
 #include "supervisor/fault.h"
-#include "icd/explanations.h"
-#include "settings/settings.h"
 
 namespace bulkhead::icd {
 namespace {

@@ -126,7 +126,8 @@ struct Entry<kName, kFunction, Result (*)(Parameters...)> {
 
   // Whether a report may have to say where this call was made.
   static bool needs_stack([[maybe_unused]] const All& all) {
-    if constexpr (kText.starts_with("clEnqueue") || kText.starts_with("clCreateBuffer") || kText.starts_with("clCreateImage")) {
+    if constexpr (kText.starts_with("clEnqueue") || kText.starts_with("clCreateBuffer") ||
+                  kText.starts_with("clCreateImage")) {
       if (settings::current().check.any()) return true;
     }
     if constexpr ((std::is_same_v<Parameters, cl_event*> || ...)) {

@@ -32,7 +32,8 @@ void set_user_event(cl_event handle, cl_int status) {
     require(event->type() == CL_COMMAND_USER, CL_INVALID_EVENT);
     require(status <= CL_COMPLETE, CL_INVALID_VALUE);
     model::SyncCheck* const check = model::runtime_of(*event).sync_check();
-    check != nullptr ? check->set_user_event(*event, status) : model::scheduler_of(*event).set_user_event(*event, status);
+    check != nullptr ? check->set_user_event(*event, status)
+                     : model::scheduler_of(*event).set_user_event(*event, status);
   }
   model::let_callbacks_catch_up();
 }

@@ -14,8 +14,6 @@
 // for limits by failing. The functions that find a cause need the context's lock.
 namespace bulkhead::icd {
 
-
-
 // Gives what `attempt` returns. Under --check, an ordinary error gets the words of `find_cause`.
 template <typename Attempt, typename FindCause>
 auto explaining(const Attempt& attempt, const FindCause& find_cause) try {
@@ -32,7 +30,8 @@ auto explaining(const Attempt& attempt, const FindCause& find_cause) try {
   throw Error(error.code(), cause);
 }
 
-std::string cause_in_launch(cl_int status, const model::Kernel& kernel, const model::Queue& queue, const state::Launch& ranges);
+std::string cause_in_launch(cl_int status, const model::Kernel& kernel, const model::Queue& queue,
+                            const state::Launch& ranges);
 std::string cause_in_argument(cl_int status, const model::Kernel& kernel, cl_uint index, std::size_t size);
 std::string cause_in_kernel_name(cl_int status, model::Program& program, const std::string& name);
 

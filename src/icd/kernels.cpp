@@ -1,10 +1,10 @@
 #include <sstream>
 
+#include "icd/explanations.h"
+#include "icd/launch_counts.h"
 #include "icd/submission.h"
 #include "report/host_stack.h"
 #include "settings/settings.h"
-#include "icd/explanations.h"
-#include "icd/launch_counts.h"
 
 namespace bulkhead::icd {
 namespace {
@@ -16,7 +16,9 @@ using Topic = wire::Query::Topic;
 void* create_kernel(cl_program handle, const char* name) {
   const Locked<Program> program(handle);
   require(name != nullptr, CL_INVALID_VALUE);
-  Ref<model::KernelEntry> entry = explaining([&] { return program->entry(name); }, [&](cl_int status) { return cause_in_kernel_name(status, *program, name); });
+  Ref<model::KernelEntry> entry =
+      explaining([&] { return program->entry(name); },
+                 [&](cl_int status) { return cause_in_kernel_name(status, *program, name); });
   return model::make<Kernel>(*program, std::move(entry))->publish(Kind::kKernel);
 }
 
@@ -41,7 +43,8 @@ void* clone_kernel(cl_kernel handle) { return Locked<Kernel>(handle)->clone()->p
 
 void set_argument(cl_kernel handle, cl_uint index, std::size_t size, const void* value) {
   const Locked<Kernel> kernel(handle);
-  explaining([&] { kernel->set_argument(index, size, value); }, [&](cl_int status) { return cause_in_argument(status, *kernel, index, size); });
+  explaining([&] { kernel->set_argument(index, size, value); },
+             [&](cl_int status) { return cause_in_argument(status, *kernel, index, size); });
 }
 
 void require_svm(const Kernel& kernel) {
@@ -124,7 +127,8 @@ void sub_group_info(cl_kernel handle, cl_device_id device, cl_kernel_sub_group_i
   deliver(answer, size, value, size_ret);
 }
 
-void submit_launch(const Submission& call, cl_command_type type, cl_kernel handle, const state::Launch& ranges) {
+void submit_launch(const Submission& call, cl_command_type type, cl_kernel handle,
+                   const state::Launch& ranges) {
   const Ref<Kernel> kernel = call.resolve<Kernel>(handle);
   const auto submit = [&] {
     model::CommandDesc desc = model::CommandDesc::of(kernel->bind(state::Launch(ranges), call.queue()));

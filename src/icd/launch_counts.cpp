@@ -37,7 +37,9 @@ CountedLaunch::~CountedLaunch() {
 }
 
 std::size_t CountedLaunch::number_if_captured() const {
-  const auto is_this = [this](const settings::NthLaunch& wanted) { return wanted.kernel == kernel_ && wanted.number == number_; };
+  const auto is_this = [this](const settings::NthLaunch& wanted) {
+    return wanted.kernel == kernel_ && wanted.number == number_;
+  };
   return std::ranges::any_of(settings::current().capture, is_this) ? number_ : 0;
 }
 
@@ -48,9 +50,11 @@ void mention_missed_captures() {
   for (const auto& [kernel, number] : settings::current().capture) {
     const auto launched = counts.by_kernel.find(kernel);
     if (launched == counts.by_kernel.end()) {
-      report::say(fmt::format("--capture saved nothing of '{}': this process launched only {}", kernel, fmt::join(counts.by_kernel | std::views::keys, ", ")));
+      report::say(fmt::format("--capture saved nothing of '{}': this process launched only {}", kernel,
+                              fmt::join(counts.by_kernel | std::views::keys, ", ")));
     } else if (launched->second < number) {
-      report::say(fmt::format("--capture saved no launch {} of '{}': this process launched it {}", number, kernel, report::counted(launched->second, "time")));
+      report::say(fmt::format("--capture saved no launch {} of '{}': this process launched it {}", number,
+                              kernel, report::counted(launched->second, "time")));
     }
   }
 }

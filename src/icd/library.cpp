@@ -2,8 +2,8 @@
 #include <bulkhead.h>
 
 #include "icd/entry.h"
-#include "model/runtime/leaks.h"
 #include "icd/launch_counts.h"
+#include "model/runtime/leaks.h"
 #include "model/runtime/live_contexts.h"
 #include "supervisor/pool.h"
 

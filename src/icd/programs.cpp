@@ -6,18 +6,18 @@
 #include <vector>
 
 #include "icd/entry.h"
+#include "icd/explanations.h"
 #include "model/base/ref.h"
 #include "model/objects/context.h"
 #include "model/objects/device.h"
 #include "model/objects/program.h"
 #include "os/environment.h"
+#include "settings/settings.h"
 #include "state/fields.h"
 #include "state/recipe.h"
 #include "supervisor/worker.h"
 #include "supervisor/worker_process.h"
 #include "wire/notices.h"
-#include "icd/explanations.h"
-#include "settings/settings.h"
 
 namespace bulkhead::icd {
 namespace {

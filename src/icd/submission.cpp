@@ -54,7 +54,9 @@ void Submission::submit(model::CommandDesc&& desc) const {
     desc.call = report::CallerStack::current_call();
     desc.stack = report::CallerStack::current();
   }
-  const Ref<model::Command> command = check != nullptr ? check->enqueue(*queue_, std::move(desc)) : runtime.scheduler().enqueue(*queue_, std::move(desc));
+  const Ref<model::Command> command = check != nullptr
+                                          ? check->enqueue(*queue_, std::move(desc))
+                                          : runtime.scheduler().enqueue(*queue_, std::move(desc));
   if (blocking) model::copy_back_host_pointers(model::scheduler_of(*queue_));
   if (event_ != nullptr) *event_ = reinterpret_cast<cl_event>(command->publish(Kind::kEvent));
 }

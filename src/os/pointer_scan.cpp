@@ -35,7 +35,8 @@ std::vector<AddressRange> mappings_to_scan() {
     char dash = 0;
     std::string mode;
     std::istringstream(line) >> std::hex >> range.start >> dash >> range.end >> mode;
-    if (mode.starts_with("rw") && mode.ends_with('p') && range.end - range.start <= kLargestScannedMapping && (stack < range.start || stack >= range.end))
+    if (mode.starts_with("rw") && mode.ends_with('p') && range.end - range.start <= kLargestScannedMapping &&
+        (stack < range.start || stack >= range.end))
       ranges.push_back(range);
   }
   return ranges;
@@ -43,7 +44,8 @@ std::vector<AddressRange> mappings_to_scan() {
 
 }  // namespace
 
-bool scan_for_pointers(std::chrono::milliseconds time_limit, const std::function<void(std::span<const std::uintptr_t>)>& visit) {
+bool scan_for_pointers(std::chrono::milliseconds time_limit,
+                       const std::function<void(std::span<const std::uintptr_t>)>& visit) {
   const auto deadline = std::chrono::steady_clock::now() + time_limit;
   const std::size_t part = kPagesPerRead * page_size();
   std::vector<std::uintptr_t> words(part / sizeof(std::uintptr_t));
@@ -53,7 +55,9 @@ bool scan_for_pointers(std::chrono::milliseconds time_limit, const std::function
       if (std::chrono::steady_clock::now() > deadline) return false;
       const iovec from{reinterpret_cast<void*>(at), std::min(part, range.end - at)};
       std::vector<unsigned char> resident(kPagesPerRead);
-      if (mincore(from.iov_base, from.iov_len, resident.data()) == 0 && std::ranges::count(resident, 0) == kPagesPerRead) continue;
+      if (mincore(from.iov_base, from.iov_len, resident.data()) == 0 &&
+          std::ranges::count(resident, 0) == kPagesPerRead)
+        continue;
       const iovec to{words.data(), from.iov_len};
       const ssize_t bytes = process_vm_readv(getpid(), &to, 1, &from, 1, 0);
       if (bytes > 0) visit(std::span(words).first(bytes / sizeof(std::uintptr_t)));

@@ -11,7 +11,8 @@ namespace bulkhead::os {
 template <typename T>
 class HiddenPointer {
  public:
-  HiddenPointer(T* pointer = nullptr) : inverted_(~reinterpret_cast<std::uintptr_t>(pointer)) {}  // NOLINT(google-explicit-constructor)
+  HiddenPointer(T* pointer = nullptr)
+      : inverted_(~reinterpret_cast<std::uintptr_t>(pointer)) {}  // NOLINT(google-explicit-constructor)
 
   T* get() const { return reinterpret_cast<T*>(~inverted_); }
   auto operator<=>(const HiddenPointer&) const = default;  // NOLINT(modernize-use-nullptr)
@@ -21,7 +22,9 @@ class HiddenPointer {
 };
 
 // Shows `visit` the words of this process's private, writable and resident memory, less
-// the calling thread's stack. Other threads may go on running. False if it could not look at all of that in time.
-bool scan_for_pointers(std::chrono::milliseconds time_limit, const std::function<void(std::span<const std::uintptr_t>)>& visit);
+// the calling thread's stack. Other threads may go on running. False if it could not look at all of that in
+// time.
+bool scan_for_pointers(std::chrono::milliseconds time_limit,
+                       const std::function<void(std::span<const std::uintptr_t>)>& visit);
 
 }  // namespace bulkhead::os

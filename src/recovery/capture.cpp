@@ -89,10 +89,10 @@ void add_compilations(const state::Recipe& recipe, state::DeviceIndex device,
 capsule::Capsule capsule_for(const model::Runtime& runtime, const state::Recipe& recipe,
                              state::DeviceIndex index, capsule::Reason reason, const report::Report& report) {
   const model::Device& device = *runtime.devices().at(index);
-  capsule::Capsule capsule{.reason = reason, .what = report.what,
+  capsule::Capsule capsule{.reason = reason,
+                           .what = report.what,
                            .device = {wire::text_in(device.platform().answers, CL_PLATFORM_NAME),
                                       device.name(), wire::text_in(device.answers(), CL_DRIVER_VERSION)}};
-  
 
   std::optional<std::string> link_options;
   if (recipe.origin == Origin::kLink) link_options = recipe.steps.at(0).options;
@@ -144,7 +144,9 @@ void attach_capsule(report::Report& report, const std::function<capsule::Capsule
 // Saves a launch with as much of its contents as the limit, the disk and the memory allow.
 class LaunchCapture {
  public:
-  LaunchCapture(model::Runtime& runtime, const ReplaySource& replay, capsule::Reason reason, report::Report& report) : runtime_(runtime), replay_(replay), reason_(reason), report_(report) {}
+  LaunchCapture(model::Runtime& runtime, const ReplaySource& replay, capsule::Reason reason,
+                report::Report& report)
+      : runtime_(runtime), replay_(replay), reason_(reason), report_(report) {}
 
   // A capsule with all contents omitted.
   capsule::Capsule outline(const model::Command& guilty) {
@@ -266,15 +268,16 @@ void capture_build(const model::Runtime& runtime, const state::Recipe& recipe, r
       [&] {
         const std::vector<state::DeviceIndex>& devices =
             recipe.steps.empty() ? recipe.devices : recipe.steps.back().devices;
-        capsule::Capsule capsule =
-            capsule_for(runtime, recipe, devices.empty() ? 0 : devices.front(), reason_for(report.kind), report);
+        capsule::Capsule capsule = capsule_for(runtime, recipe, devices.empty() ? 0 : devices.front(),
+                                               reason_for(report.kind), report);
         note_time_limit(capsule, settings::current().build_timeout);
         return capsule;
       },
       [](const capsule::Store& store, const capsule::Capsule& capsule) { return store.save(capsule); });
 }
 
-void capture_launch(model::Runtime& runtime, const model::Command& launch, const ReplaySource& replay, capsule::Reason reason, report::Report& report) {
+void capture_launch(model::Runtime& runtime, const model::Command& launch, const ReplaySource& replay,
+                    capsule::Reason reason, report::Report& report) {
   LaunchCapture capture(runtime, replay, reason, report);
   attach_capsule(
       report, [&] { return capture.outline(launch); }, std::bind_front(&LaunchCapture::save, &capture));

@@ -25,6 +25,7 @@ void capture_build(const model::Runtime& runtime, const state::Recipe& recipe, r
 
 // The launch is in flight. The state before it is made again on a scratch worker.
 // Contents that are too large, or cannot be made again, are left out, and the advice says so.
-void capture_launch(model::Runtime& runtime, const model::Command& launch, const ReplaySource& replay, capsule::Reason reason, report::Report& report);
+void capture_launch(model::Runtime& runtime, const model::Command& launch, const ReplaySource& replay,
+                    capsule::Reason reason, report::Report& report);
 
 }  // namespace bulkhead::recovery

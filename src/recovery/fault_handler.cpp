@@ -17,8 +17,8 @@
 #include "model/runtime/runtime.h"
 #include "model/scheduling/command.h"
 #include "os/mutex.h"
-#include "recovery/fault_trace.h"
 #include "recovery/capture.h"
+#include "recovery/fault_trace.h"
 #include "recovery/journal.h"
 #include "recovery/kernel_output.h"
 #include "recovery/replay.h"
@@ -188,8 +188,7 @@ bool FaultHandler::another_context_is_guilty() {
 
 void FaultHandler::capture(const model::Command& guilty) {
   capture_launch(
-      runtime_, guilty,
-      [this] { return replay(Purpose::kInspect); }, reason_for(report_.kind), report_);
+      runtime_, guilty, [this] { return replay(Purpose::kInspect); }, reason_for(report_.kind), report_);
   if (!report_.advice.empty() && !journal_.advice().empty()) report_.advice += "; " + journal_.advice();
 }
 

@@ -24,6 +24,7 @@
 #include "os/thread.h"
 #include "recovery/capture.h"
 #include "recovery/journal.h"
+#include "recovery/launch_facts.h"
 #include "recovery/scratch_replay.h"
 #include "report/bad_access.h"
 #include "report/report.h"
@@ -33,7 +34,6 @@
 #include "supervisor/connection.h"
 #include "wire/notices.h"
 #include "wire/requests.h"
-#include "recovery/launch_facts.h"
 
 namespace bulkhead::recovery {
 namespace {
@@ -62,7 +62,8 @@ void run_with_checks(model::Runtime& runtime, const model::Command& guilty, cons
   if (source->unchecked_because.empty()) replayer.play(guilty.as_step().value());
   replayer.finish();
   for (const report::BadAccess& access : take_bad_accesses(*connection)) {
-    if (!report.bad_access || distance_of(access) > distance_of(*report.bad_access)) report.bad_access = access;
+    if (!report.bad_access || distance_of(access) > distance_of(*report.bad_access))
+      report.bad_access = access;
   }
   runtime.lifecycle().recycle(std::move(connection));
 }

@@ -6,7 +6,6 @@
 
 #include "report/report.h"
 
-
 namespace bulkhead::recovery {
 
 // Adds to the report of a launch that has faulted or timed out: its ranges and arguments, and for a fault,

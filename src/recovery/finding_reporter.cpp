@@ -37,11 +37,13 @@ std::string describe_race(const report::Conflict& conflict) {
   if (conflict.defect != "race")
     return fmt::format("work-item {} reaches a barrier that work-item {}, in the same group, does not",
                        report::coordinates(one.work_item), report::coordinates(other.work_item));
-  const std::string element = conflict.index ? fmt::format("index {} of '{}' in ", *conflict.index, one.argument) : "";
-  return fmt::format("work-item {} {}s {}{} memory (line {}), and work-item {} writes it (line {}){}",
-                     report::coordinates(one.work_item), one.access, element, conflict.memory, one.place.line,
-                     report::coordinates(other.work_item), other.place.line,
-                     one.work_group == other.work_group ? ", with no barrier between" : " from another work-group");
+  const std::string element =
+      conflict.index ? fmt::format("index {} of '{}' in ", *conflict.index, one.argument) : "";
+  return fmt::format(
+      "work-item {} {}s {}{} memory (line {}), and work-item {} writes it (line {}){}",
+      report::coordinates(one.work_item), one.access, element, conflict.memory, one.place.line,
+      report::coordinates(other.work_item), other.place.line,
+      one.work_group == other.work_group ? ", with no barrier between" : " from another work-group");
 }
 
 }  // namespace
@@ -58,7 +60,9 @@ const model::Command* FindingReporter::launch_with(wire::Ticket ticket) const {
 void FindingReporter::attach_capsule(const model::Command& launch, report::Report& report) {
   if (report::is_suppressed(report)) return;
   if (std::exchange(captured_, launch.id()) != launch.id()) {
-    capture_launch(runtime_, launch, [this] { return replay_beside(runtime_, journal_); }, reason_for(report.kind), report);
+    capture_launch(
+        runtime_, launch, [this] { return replay_beside(runtime_, journal_); }, reason_for(report.kind),
+        report);
     capsule_ = report.capsule;
   }
   report.capsule = capsule_;
@@ -76,10 +80,16 @@ void FindingReporter::handle(const wire::AccessesFailed& failed) {
   if (launch == nullptr) return;
   for (const report::BadAccess& access : without_later_nans(failed.accesses)) {
     const report::Kind kind = report::kind_of(access);
-    if (!report::is_first_time(fmt::format("{} {} {}", report::name(kind), access.is_write, key_of(access.place)))) continue;
-    report::Report report{.kind = kind, .what = report::describe(access), .outcome = kOnlyOnce,
-                          .kernel = launch->desc().kernel->name(), .stack = launch->desc().stack.frames(),
-                          .bad_access = access, .launch = describe_launch(*launch, failed.parameters)};
+    if (!report::is_first_time(
+            fmt::format("{} {} {}", report::name(kind), access.is_write, key_of(access.place))))
+      continue;
+    report::Report report{.kind = kind,
+                          .what = report::describe(access),
+                          .outcome = kOnlyOnce,
+                          .kernel = launch->desc().kernel->name(),
+                          .stack = launch->desc().stack.frames(),
+                          .bad_access = access,
+                          .launch = describe_launch(*launch, failed.parameters)};
     if (kind == report::Kind::kBadAccess) {
       report.outcome.insert(0, access.is_write ? "the write was dropped, and " : "the read gave zero, and ");
       report.hint = checks::hint_for(access, *report.launch);
@@ -97,12 +107,17 @@ void FindingReporter::handle(const wire::RacesFound& races) {
     const std::string one = key_of(conflict.one.place);
     const std::string other = conflict.other ? key_of(conflict.other->place) : "";
     if (!report::is_first_time(conflict.defect + std::min(one, other) + std::max(one, other))) continue;
-    report::Report report{.kind = report::Kind::kRace, .what = describe_race(conflict), .outcome = kOnlyOnce,
-                          .kernel = launch->desc().kernel->name(), .stack = launch->desc().stack.frames(),
-                          .launch = describe_launch(*launch, races.parameters), .conflict = conflict};
+    report::Report report{.kind = report::Kind::kRace,
+                          .what = describe_race(conflict),
+                          .outcome = kOnlyOnce,
+                          .kernel = launch->desc().kernel->name(),
+                          .stack = launch->desc().stack.frames(),
+                          .launch = describe_launch(*launch, races.parameters),
+                          .conflict = conflict};
     if (conflict.lacks_fence)
-      report.hint = fmt::format("A barrier lies between them, but without CLK_{}_MEM_FENCE it does not order this memory.",
-                                conflict.memory == "local" ? "LOCAL" : "GLOBAL");
+      report.hint = fmt::format(
+          "A barrier lies between them, but without CLK_{}_MEM_FENCE it does not order this memory.",
+          conflict.memory == "local" ? "LOCAL" : "GLOBAL");
     attach_capsule(*launch, report);
     runtime_.report(std::move(report));
   }
@@ -113,26 +128,33 @@ void FindingReporter::handle(const wire::UnwrittenRead& unwritten) {
   if (read == nullptr || read->desc().reads.empty()) return;
   const model::CommandDesc& desc = read->desc();
   if (!report::is_first_time("unwritten", desc.stack)) return;
-  runtime_.report({.kind = report::Kind::kUninitialized,
-                   .what = fmt::format("{} reads {} that nothing has written, from offset {} of a buffer of {}", desc.call,
-                                       report::counted(unwritten.size, "byte"), unwritten.start,
-                                       report::counted(desc.reads.front()->size(), "byte")),
-                   .outcome = kOnlyOnce, .call = desc.call, .stack = desc.stack.frames()});
+  runtime_.report(
+      {.kind = report::Kind::kUninitialized,
+       .what = fmt::format("{} reads {} that nothing has written, from offset {} of a buffer of {}",
+                           desc.call, report::counted(unwritten.size, "byte"), unwritten.start,
+                           report::counted(desc.reads.front()->size(), "byte")),
+       .outcome = kOnlyOnce,
+       .call = desc.call,
+       .stack = desc.stack.frames()});
 }
 
 void FindingReporter::handle(const wire::Accepted& accepted) {
   const model::Command* launch = launch_with(accepted.launch);
   if (launch == nullptr) return;
-  report::Report saved{.what = fmt::format("launch {} of kernel '{}'", launch->desc().captured_as, launch->desc().kernel->name())};
+  report::Report saved{.what = fmt::format("launch {} of kernel '{}'", launch->desc().captured_as,
+                                           launch->desc().kernel->name())};
   // After a recovery, the next worker announces it again.
   if (!report::is_first_time(saved.what)) return;
-  capture_launch(runtime_, *launch, [this] { return replay_beside(runtime_, journal_); }, capsule::Reason::kNoFault, saved);
+  capture_launch(
+      runtime_, *launch, [this] { return replay_beside(runtime_, journal_); }, capsule::Reason::kNoFault,
+      saved);
   if (saved.capsule.empty())
-    return report::say(saved.what + ": " + (saved.advice.empty() ? "--no-capsules forbids its capsule" : saved.advice));
+    return report::say(saved.what + ": " +
+                       (saved.advice.empty() ? "--no-capsules forbids its capsule" : saved.advice));
   captured_ = launch->id();
   capsule_ = saved.capsule;
-  report::say( "saved " + saved.what + (saved.advice.empty() ? "" : "; " + saved.advice),
-                   "  next: bulkhead explain " + report::escaped(report::shell_quoted(saved.capsule)) + '\n');
+  report::say("saved " + saved.what + (saved.advice.empty() ? "" : "; " + saved.advice),
+              "  next: bulkhead explain " + report::escaped(report::shell_quoted(saved.capsule)) + '\n');
 }
 
 }  // namespace bulkhead::recovery

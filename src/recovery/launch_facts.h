@@ -9,6 +9,7 @@
 namespace bulkhead::recovery {
 
 // A launch's ranges and arguments, for a report. `parameters` is empty if the source is not known.
-report::LaunchFacts describe_launch(const model::Command& command, const std::vector<wire::Parameter>& parameters);
+report::LaunchFacts describe_launch(const model::Command& command,
+                                    const std::vector<wire::Parameter>& parameters);
 
 }  // namespace bulkhead::recovery

@@ -44,7 +44,8 @@ namespace bulkhead::recovery {
 namespace {
 
 bool is_new(const model::KernelEntry& kernel, const std::vector<cl_uint>& arguments) {
-  return report::is_first_time(fmt::format("overflow {} {} {}", wire::hash(kernel.executable().recipe().text), kernel.name(), fmt::join(arguments, " ")));
+  return report::is_first_time(fmt::format("overflow {} {} {}", wire::hash(kernel.executable().recipe().text),
+                                           kernel.name(), fmt::join(arguments, " ")));
 }
 
 // Empty unless the driver knows them all.
@@ -127,9 +128,11 @@ struct Rerun {
   bool clears_the_kernel = false;
 };
 
-Rerun rerun(model::Runtime& runtime, const Journal& journal, const model::KernelEntry& kernel, const wire::Overflowed& overflow) {
+Rerun rerun(model::Runtime& runtime, const Journal& journal, const model::KernelEntry& kernel,
+            const wire::Overflowed& overflow) {
   const std::shared_ptr<supervisor::Connection> connection = replay_beside(runtime, journal);
-  model::Replayer replayer(*connection, settings::current().timeout.value_or(2 * journal.age() + kTimeForCheckedLaunch));
+  model::Replayer replayer(*connection,
+                           settings::current().timeout.value_or(2 * journal.age() + kTimeForCheckedLaunch));
   const wire::SourceFacts source = examine(*connection, kernel, kernel.id());
   const auto is_the_same = [&](const wire::Finding& finding) {
     const auto* other = std::get_if<wire::Overflowed>(&finding);
@@ -165,7 +168,8 @@ wire::Overflowed overflow_of(const Rerun::Overrun& overrun) {
 
 }  // namespace
 
-std::optional<BlamedOverflow> blame_overflow(model::Runtime& runtime, const Journal& journal, const wire::Overflowed& overflow) {
+std::optional<BlamedOverflow> blame_overflow(model::Runtime& runtime, const Journal& journal,
+                                             const wire::Overflowed& overflow) {
   std::vector<model::Command*> launches = runtime.scheduler().graph().in_flight();
   std::erase_if(launches, [&](const model::Command* command) {
     return !command->desc().kernel || command->desc().kernel->id() != overflow.kernel;
@@ -175,7 +179,8 @@ std::optional<BlamedOverflow> blame_overflow(model::Runtime& runtime, const Jour
   if (!is_new(kernel, overflow.arguments)) return std::nullopt;
   const bool is_first_overflow = report::is_first_time("overflow");
 
-  BlamedOverflow blamed{describe_overflow(overflow, kernel.name(), argument_names(*runtime.binding().connection(), kernel, overflow.arguments))};
+  BlamedOverflow blamed{describe_overflow(
+      overflow, kernel.name(), argument_names(*runtime.binding().connection(), kernel, overflow.arguments))};
   Rerun found;
   std::string obstacle = "the overflow did not repeat on replay";
   try {
@@ -194,13 +199,18 @@ std::optional<BlamedOverflow> blame_overflow(model::Runtime& runtime, const Jour
     blamed.launch = overrun.launch;
   } else if (found.clears_the_kernel) {
     if (!is_first_overflow) return std::nullopt;
-    blamed.report.hint = "Run again with bounds checks, this kernel is clean. An earlier one may have overrun another buffer; --check=bounds finds it.";
+    blamed.report.hint =
+        "Run again with bounds checks, this kernel is clean. An earlier one may have overrun another buffer; "
+        "--check=bounds finds it.";
   }
 
   const auto stack_of = [](const model::Command* launch) { return launch->desc().stack; };
-  const bool are_from_one_place = std::ranges::adjacent_find(launches, std::not_equal_to(), stack_of) == launches.end();
-  if (blamed.launch != nullptr || are_from_one_place) blamed.report.stack = stack_of(blamed.launch != nullptr ? blamed.launch : launches.front()).frames();
-  if (blamed.launch == nullptr && !settings::current().no_capsules) blamed.report.advice = "no capsule was saved: " + obstacle;
+  const bool are_from_one_place =
+      std::ranges::adjacent_find(launches, std::not_equal_to(), stack_of) == launches.end();
+  if (blamed.launch != nullptr || are_from_one_place)
+    blamed.report.stack = stack_of(blamed.launch != nullptr ? blamed.launch : launches.front()).frames();
+  if (blamed.launch == nullptr && !settings::current().no_capsules)
+    blamed.report.advice = "no capsule was saved: " + obstacle;
   return blamed;
 }
 

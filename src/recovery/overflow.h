@@ -17,6 +17,7 @@ struct BlamedOverflow {
 
 // Finds the launch and the argument behind a damaged guard zone, which may be a neighbour's. Gives nothing if
 // this process has reported that kernel and argument. Throws WorkerFailed.
-std::optional<BlamedOverflow> blame_overflow(model::Runtime& runtime, const Journal& journal, const wire::Overflowed& overflow);
+std::optional<BlamedOverflow> blame_overflow(model::Runtime& runtime, const Journal& journal,
+                                             const wire::Overflowed& overflow);
 
 }  // namespace bulkhead::recovery

@@ -12,12 +12,12 @@
 #include <utility>
 #include <variant>
 #include <vector>
-#include "state/byte_ranges.h"
 #include "model/replay/replayer.h"
 #include "model/replay/step.h"
 #include "os/doorbell.h"
 #include "recovery/history.h"
 #include "settings/settings.h"
+#include "state/byte_ranges.h"
 #include "state/context.h"
 #include "state/fields.h"
 #include "state/records.h"

@@ -34,7 +34,8 @@ void play_until(const model::Command& command, model::Runtime& runtime, model::R
   }
 }
 
-wire::SourceFacts examine(supervisor::Connection& connection, const model::KernelEntry& kernel, state::Id with_checks) {
+wire::SourceFacts examine(supervisor::Connection& connection, const model::KernelEntry& kernel,
+                          state::Id with_checks) {
   constexpr std::chrono::seconds kTimeForCheckedBuild{30};
   return supervisor::value_of<wire::SourceFacts>(connection.call(
       wire::ExamineKernel{kernel.executable().recipe(), kernel.name(), with_checks}, kTimeForCheckedBuild));
@@ -43,9 +44,12 @@ wire::SourceFacts examine(supervisor::Connection& connection, const model::Kerne
 std::vector<report::BadAccess> take_bad_accesses(supervisor::Connection& connection) {
   std::vector<report::BadAccess> accesses;
   for (const wire::Finding& finding : std::exchange(connection.findings(), {})) {
-    if (const auto* failed = std::get_if<wire::AccessesFailed>(&finding)) accesses.insert(accesses.end(), failed->accesses.begin(), failed->accesses.end());
+    if (const auto* failed = std::get_if<wire::AccessesFailed>(&finding))
+      accesses.insert(accesses.end(), failed->accesses.begin(), failed->accesses.end());
   }
-  std::erase_if(accesses, [](const report::BadAccess& access) { return report::kind_of(access) != report::Kind::kBadAccess; });
+  std::erase_if(accesses, [](const report::BadAccess& access) {
+    return report::kind_of(access) != report::Kind::kBadAccess;
+  });
   return accesses;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <memory>
 #include <chrono>
+#include <memory>
 #include <vector>
 
 #include "model/replay/replayer.h"
@@ -22,8 +22,10 @@ void play_until(const model::Command& command, model::Runtime& runtime, model::R
 // A read that gives zero may keep a loop from ending.
 inline constexpr std::chrono::seconds kTimeForCheckedLaunch{15};
 
-// Has the front end read the kernel's source. The worker's kernel `with_checks`, if any, is checked from now on.
-wire::SourceFacts examine(supervisor::Connection& connection, const model::KernelEntry& kernel, state::Id with_checks);
+// Has the front end read the kernel's source. The worker's kernel `with_checks`, if any, is checked from now
+// on.
+wire::SourceFacts examine(supervisor::Connection& connection, const model::KernelEntry& kernel,
+                          state::Id with_checks);
 
 // What bounds checks have found on that connection. Its other findings are dropped.
 std::vector<report::BadAccess> take_bad_accesses(supervisor::Connection& connection);

@@ -4,8 +4,8 @@
 #include <utility>
 #include <variant>
 
-#include "state/byte_ranges.h"
 #include "model/replay/step.h"
+#include "state/byte_ranges.h"
 #include "state/context.h"
 #include "state/records.h"
 #include "wire/footprint.h"

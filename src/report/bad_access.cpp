@@ -15,7 +15,8 @@
 namespace bulkhead::report {
 
 std::string_view name(BadAccess::Defect defect) {
-  return std::array{"out-of-bounds", "null-pointer", "misaligned", "uninitialized", "nan"}.at(static_cast<std::size_t>(defect));
+  return std::array{"out-of-bounds", "null-pointer", "misaligned", "uninitialized", "nan"}.at(
+      static_cast<std::size_t>(defect));
 }
 
 Kind kind_of(const BadAccess& access) {
@@ -30,8 +31,9 @@ std::string coordinates(const std::vector<std::uint64_t>& point) {
 std::string describe(const BadAccess& access) {
   const std::string subject =
       fmt::format("work-item {} {}", coordinates(access.work_item), access.is_write ? "writes" : "reads");
-  const std::string element =
-      access.object.empty() ? access.memory + " memory" : fmt::format("index {} of '{}'", access.index, access.object);
+  const std::string element = access.object.empty()
+                                  ? access.memory + " memory"
+                                  : fmt::format("index {} of '{}'", access.index, access.object);
   if (access.defect == BadAccess::Defect::kUninitialized)
     return fmt::format("{} {}, which was never written", subject, element);
   if (access.defect == BadAccess::Defect::kNan)
@@ -43,8 +45,8 @@ std::string describe(const BadAccess& access) {
     return subject + (access.object.empty() ? " through a null pointer"
                                             : " through '" + access.object + "', which is null");
   if (access.object.empty()) return subject + " outside all of the launch's " + access.memory + " memory";
-  return fmt::format("{} {}, which holds {} of {}", subject, element,
-                     counted(access.length(), "element"), counted(access.element_size, "byte"));
+  return fmt::format("{} {}, which holds {} of {}", subject, element, counted(access.length(), "element"),
+                     counted(access.element_size, "byte"));
 }
 
 std::string describe(const LaunchFacts& launch) {

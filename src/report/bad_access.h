@@ -28,14 +28,14 @@ struct BadAccess {
   std::vector<std::uint64_t> work_group;
   std::uint64_t count = 0;  // At this place, by the time of the report.
 
-  std::string origin;       // Of a NaN, if it is known: "pow(-0.12, 0.4167) at kernel.cl:5".
+  std::string origin;  // Of a NaN, if it is known: "pow(-0.12, 0.4167) at kernel.cl:5".
 
   std::uint64_t length() const { return object_size / element_size; }
 
   template <typename Archive>
   void serialize(Archive& archive) {
-    archive(defect, place, is_write, memory, object, index, object_size, element_size,
-            int_index, work_item, work_group, count, origin);
+    archive(defect, place, is_write, memory, object, index, object_size, element_size, int_index, work_item,
+            work_group, count, origin);
   }
 };
 

@@ -42,7 +42,7 @@ struct Conflict {
   std::optional<Side> other;
   std::string memory;
   std::optional<std::int64_t> index;
-  std::string sampled;  // What was looked at, in words.
+  std::string sampled;       // What was looked at, in words.
   bool lacks_fence = false;  // A barrier lies between the two, but its flags leave out that memory.
 
   template <typename Archive>

@@ -75,7 +75,8 @@ Frames HostStack::frames() const {
   return all;
 }
 
-CallerStack::CallerStack(const char* call) : stack_(HostStack::capture()), call_(call), outer_(std::exchange(innermost_caller, this)) {}
+CallerStack::CallerStack(const char* call)
+    : stack_(HostStack::capture()), call_(call), outer_(std::exchange(innermost_caller, this)) {}
 
 CallerStack::~CallerStack() { innermost_caller = outer_; }
 

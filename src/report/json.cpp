@@ -9,10 +9,10 @@
 #include <utility>
 
 #include "report/bad_access.h"
-#include "report/frame.h"
-#include "report/report.h"
 #include "report/conflict.h"
+#include "report/frame.h"
 #include "report/kind.h"
+#include "report/report.h"
 
 namespace bulkhead::report {
 namespace {
@@ -38,7 +38,8 @@ void set_side(Json& object, const Conflict::Side& side) {
   set_unless_empty(object, "argument", side.argument);
   set_unless_empty(object, "access", side.access);
   set_place(object, side.place);
-  if (!side.work_item.empty()) object.update(Json{{"work_item", side.work_item}, {"work_group", side.work_group}});
+  if (!side.work_item.empty())
+    object.update(Json{{"work_item", side.work_item}, {"work_group", side.work_group}});
 }
 
 void set_conflict(Json& object, const Conflict& conflict) {

@@ -13,12 +13,12 @@
 #include "os/lock.h"
 #include "os/mutex.h"
 #include "os/thread.h"
+#include "report/kind.h"
 #include "report/listener.h"
 #include "report/report.h"
+#include "report/suppressions.h"
 #include "report/trace.h"
 #include "settings/settings.h"
-#include "report/suppressions.h"
-#include "report/kind.h"
 
 namespace bulkhead::report {
 namespace {
@@ -82,7 +82,9 @@ void publish(const Report& report) try {
   os::write_all(STDERR_FILENO, "bulkhead: a report could not be written in full\n");
 }
 
-void say(const std::string& line, const std::string& details) { os::write_all(STDERR_FILENO, "bulkhead: " + escaped(line) + "\n" + details); }
+void say(const std::string& line, const std::string& details) {
+  os::write_all(STDERR_FILENO, "bulkhead: " + escaped(line) + "\n" + details);
+}
 
 void say_once(const std::string& subject, const std::string& line, const std::string& details) {
   if (is_first_time(subject)) say(line, details);

@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "report/bad_access.h"
-#include "report/frame.h"
 #include "report/conflict.h"
-#include "report/kind.h"
+#include "report/frame.h"
 #include "report/host_stack.h"
+#include "report/kind.h"
 
 namespace bulkhead::report {
 
@@ -79,12 +79,14 @@ std::string timestamp(std::chrono::system_clock::time_point time);
 // One line of JSON, without the newline.
 std::string to_json(const Report& report);
 
-// Writes the report to stderr and to every file that collects reports, unless --suppress names it. Never throws.
+// Writes the report to stderr and to every file that collects reports, unless --suppress names it. Never
+// throws.
 void publish(const Report& report);
 // For sparing the work of a capsule that nobody would hear of.
 bool is_suppressed(const Report& report);
 
-// Writes "bulkhead: LINE" to stderr, escaped: for what is worth saying but is no report. `details` are further lines, which must be escaped already.
+// Writes "bulkhead: LINE" to stderr, escaped: for what is worth saying but is no report. `details` are
+// further lines, which must be escaped already.
 void say(const std::string& line, const std::string& details = {});
 // The same, unless this process has already said something about that `subject`.
 void say_once(const std::string& subject, const std::string& line, const std::string& details = {});

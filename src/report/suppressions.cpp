@@ -6,15 +6,15 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <sstream>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <system_error>
 #include <utility>
 #include <vector>
-#include <filesystem>
-#include <system_error>
 
 #include "os/read.h"
 #include "report/conflict.h"
@@ -29,7 +29,8 @@ namespace {
 using Words = std::vector<std::string>;
 
 bool is_key(std::string_view word) {
-  return settings::is_word(word, "kind") || settings::is_word(word, "kernel") || settings::is_word(word, "site");
+  return settings::is_word(word, "kind") || settings::is_word(word, "kernel") ||
+         settings::is_word(word, "site");
 }
 
 // A colon parts words only after a key or a kind, since a site has one too.
@@ -42,8 +43,9 @@ Words words_in(std::string_view line) {
       quote = quote == '\0' ? letter : '\0';
     } else if (quote == '\0' && letter == '#' && word.empty()) {
       break;
-    } else if (quote == '\0' && (std::string_view(" \t\r,;=").find(letter) != std::string_view::npos ||
-                                 (letter == ':' && (word.empty() || word == "*" || is_key(word) || kind_named(word))))) {
+    } else if (quote == '\0' &&
+               (std::string_view(" \t\r,;=").find(letter) != std::string_view::npos ||
+                (letter == ':' && (word.empty() || word == "*" || is_key(word) || kind_named(word))))) {
       words.emplace_back();
     } else {
       word += letter;
@@ -56,7 +58,8 @@ Words words_in(std::string_view line) {
 
 // A file is known by its path and by each tail of that, with and without the line.
 void add_place(Words& sites, std::string_view file, std::uint64_t line) {
-  for (std::size_t slash = 0; !file.empty() && slash != std::string_view::npos; file.remove_prefix(slash + 1)) {
+  for (std::size_t slash = 0; !file.empty() && slash != std::string_view::npos;
+       file.remove_prefix(slash + 1)) {
     sites.insert(sites.end(), {std::string(file), fmt::format("{}:{}", file, line)});
     slash = file.find('/');
   }
@@ -65,8 +68,8 @@ void add_place(Words& sites, std::string_view file, std::uint64_t line) {
 void add_frames(Words& sites, const Frames& frames) {
   for (const Frame& frame : frames) {
     add_place(sites, frame.file, frame.line);
-    sites.insert(sites.end(), {frame.function, frame.function.substr(0, frame.function.find('(')), frame.module,
-                               fmt::format("{}+{:#x}", frame.module, frame.offset)});
+    sites.insert(sites.end(), {frame.function, frame.function.substr(0, frame.function.find('(')),
+                               frame.module, fmt::format("{}+{:#x}", frame.module, frame.offset)});
   }
 }
 
@@ -109,10 +112,12 @@ Suppressions Suppressions::load(const std::string& path) {
   Suppressions all;
   if (path.empty()) return all;
   // Each process of a job reads it anew, which a pipe does not allow.
-  if (std::error_code absent; std::filesystem::is_directory(path, absent) || std::filesystem::is_fifo(path, absent))
+  if (std::error_code absent;
+      std::filesystem::is_directory(path, absent) || std::filesystem::is_fifo(path, absent))
     throw std::runtime_error(path + " is a folder or a pipe; name a file");
   std::string text = os::read_file_or_throw(path);
-  if (text.find('\0') != std::string::npos) throw std::runtime_error(path + " is not UTF-8 text; save it as that");
+  if (text.find('\0') != std::string::npos)
+    throw std::runtime_error(path + " is not UTF-8 text; save it as that");
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
   if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
   std::istringstream lines(text);
@@ -128,7 +133,9 @@ Suppressions Suppressions::load(const std::string& path) {
 }
 
 bool Suppressions::cover(Kind kind, const Words& kernels, const Words& sites) const {
-  const auto is_meant = [kind](Kind named) { return named == kind || (named == Kind::kLeak && kind == Kind::kHeld); };
+  const auto is_meant = [kind](Kind named) {
+    return named == kind || (named == Kind::kLeak && kind == Kind::kHeld);
+  };
   return std::ranges::any_of(rules_, [&](const Rule& rule) {
     return (rule.kinds.empty() || std::ranges::any_of(rule.kinds, is_meant)) &&
            (rule.kernels.empty() || any_matches(rule.kernels, kernels)) &&
@@ -145,7 +152,8 @@ bool Suppressions::cover(const Report& report) const {
   add_frames(sites, report.other_stack);
   if (report.bad_access) add_place(sites, report.bad_access->place.file, report.bad_access->place.line);
   if (report.conflict) {
-    for (const Conflict::Side& side : {report.conflict->one, report.conflict->other.value_or(Conflict::Side())}) {
+    for (const Conflict::Side& side :
+         {report.conflict->one, report.conflict->other.value_or(Conflict::Side())}) {
       kernels.push_back(side.kernel);
       add_place(sites, side.place.file, side.place.line);
     }

@@ -10,7 +10,7 @@
 
 namespace bulkhead::report {
 
-// The rules of a --suppress file, one to a line. docs/checks.md has their form.
+// The rules of a --suppress file, one to a line. docs/ci.md has their form.
 class Suppressions {
  public:
   // Empty for an empty path. Throws std::runtime_error that names the file, the line and the cure.

@@ -11,12 +11,12 @@
 #include <string_view>
 
 #include "report/bad_access.h"
+#include "report/conflict.h"
 #include "report/frame.h"
+#include "report/kind.h"
 #include "report/report.h"
 #include "settings/settings.h"
 #include "settings/values.h"
-#include "report/conflict.h"
-#include "report/kind.h"
 
 namespace bulkhead::report {
 namespace {

@@ -102,9 +102,10 @@ constexpr std::array kTable{
             "Rerun the program up to N times, each time that it fails after a fault or a time-out.",
             Scope::kWrapper},
 
-    Setting{"Diagnosis", "check", parsed_list<&S::check, parse_checks>(""), "",
-            "Put guard zones around buffers, and report a kernel that writes into one. --check=LIST finds "
-            "more: bounds (bad accesses), sync (missing waits), init (unwritten buffers), race, nan, or all."},
+    Setting{
+        "Diagnosis", "check", parsed_list<&S::check, parse_checks>(""), "",
+        "Put guard zones around buffers, and report a kernel that writes into one. --check=LIST finds "
+        "more: bounds (bad accesses), sync (missing waits), init (unwritten buffers), race, nan, or all."},
     Setting{"Diagnosis", "check-kernels", list<&S::check_kernels, ','>("PATTERN"), "",
             "Write checks only into kernels whose names match, with * and ? as in a shell. Without --check, "
             "it implies --check=bounds."},
@@ -213,7 +214,8 @@ Settings from_environment() {
     settings.check = parse_checks("bounds");
   if (!settings.fail_on.empty() && !settings.error_exitcode) settings.error_exitcode = 1;
   // Skipping, retrying and capturing a launch need the journal at every moment.
-  if ((settings.on_fault != OnFault::kLose || !settings.capture.empty()) && variable_value("BULKHEAD_RECOVER").empty())
+  if ((settings.on_fault != OnFault::kLose || !settings.capture.empty()) &&
+      variable_value("BULKHEAD_RECOVER").empty())
     settings.recover = Recover::kAlways;
   return settings;
 }

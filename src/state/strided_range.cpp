@@ -14,7 +14,8 @@ bool StridedRange::overlaps(const StridedRange& other) const {
   const auto all = std::views::iota(std::size_t{0}, other.rows());
   for (std::size_t index = 0; index < rows(); ++index) {
     const ByteRange mine = row(index);
-    const auto next = std::ranges::partition_point(all, [&](std::size_t each) { return other.row(each).end() <= mine.start; });
+    const auto next = std::ranges::partition_point(
+        all, [&](std::size_t each) { return other.row(each).end() <= mine.start; });
     if (next != all.end() && other.row(*next).start < mine.end()) return true;
   }
   return false;

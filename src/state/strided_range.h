@@ -14,7 +14,9 @@ struct StridedRange {
   std::size_t row_pitch = 0;
   std::size_t slice_pitch = 0;
 
-  static StridedRange of(ByteRange range) { return {range.start, {range.size, 1, 1}, range.size, range.size}; }
+  static StridedRange of(ByteRange range) {
+    return {range.start, {range.size, 1, 1}, range.size, range.size};
+  }
 
   std::size_t rows() const { return extent[1] * extent[2]; }
   ByteRange row(std::size_t index) const {

@@ -11,9 +11,9 @@
 #include <memory>
 #include <new>
 #include <optional>
+#include <type_traits>
 #include <utility>
 #include <variant>
-#include <type_traits>
 
 #include "os/doorbell.h"
 #include "os/fd.h"
@@ -46,7 +46,6 @@ void report_clean_up_crash(const Fault& fault) {
                    .advice = "a kernel may have written outside its buffers; --check=bounds finds the line",
                    .signal = fault.signal_name()});
 }
-
 
 void say_unchecked(const wire::Unchecked& unchecked) {
   report::say_once(unchecked.because,
@@ -139,7 +138,8 @@ void Connection::receive() {
     fail(fault_from_exit(*worker_, *ending, link_.crash_note(), greeted_));
   }
   if (is_cleaning_up_ && take_reply(clean_up_ping_)) is_cleaning_up_ = false;
-  if (fault_ && std::exchange(is_cleaning_up_, false) && fault_->cause == cause::kCrashed) report_clean_up_crash(*fault_);
+  if (fault_ && std::exchange(is_cleaning_up_, false) && fault_->cause == cause::kCrashed)
+    report_clean_up_crash(*fault_);
 }
 
 void Connection::ping_after_clean_up() {
@@ -172,9 +172,12 @@ void Connection::sort(wire::Notice& notice) {
   } else if (std::holds_alternative<wire::Hello>(notice)) {
     greeted_ = true;
   } else {
-    std::visit([this]<typename Notice>(Notice& each) {
-      if constexpr (std::is_constructible_v<wire::Finding, Notice>) findings_.emplace_back(std::move(each));
-    }, notice);
+    std::visit(
+        [this]<typename Notice>(Notice& each) {
+          if constexpr (std::is_constructible_v<wire::Finding, Notice>)
+            findings_.emplace_back(std::move(each));
+        },
+        notice);
   }
 }
 

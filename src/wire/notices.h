@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <map>
@@ -8,14 +10,12 @@
 #include <string>
 #include <variant>
 #include <vector>
-#include <algorithm>
-#include <cstddef>
 
 #include "report/bad_access.h"
+#include "report/conflict.h"
 #include "state/fields.h"
 #include "state/recipe.h"
 #include "wire/fields.h"
-#include "report/conflict.h"
 
 // What the worker sends.
 namespace bulkhead::wire {

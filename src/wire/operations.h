@@ -8,8 +8,8 @@
 
 #include "state/fields.h"
 #include "state/launch.h"
-#include "wire/fields.h"
 #include "state/strided_range.h"
+#include "wire/fields.h"
 
 // What a queue can be asked to do. An operation holds all that it needs, kernel arguments included, so it
 // means the same whenever and wherever it is sent.
@@ -28,7 +28,8 @@ struct Place {
 inline state::StridedRange range_of(const Place& place, const Size3& extent) {
   const std::size_t row_pitch = place.row_pitch != 0 ? place.row_pitch : extent[0];
   const std::size_t slice_pitch = place.slice_pitch != 0 ? place.slice_pitch : row_pitch * extent[1];
-  return {place.origin[0] + place.origin[1] * row_pitch + place.origin[2] * slice_pitch, extent, row_pitch, slice_pitch};
+  return {place.origin[0] + place.origin[1] * row_pitch + place.origin[2] * slice_pitch, extent, row_pitch,
+          slice_pitch};
 }
 
 // Any read, write or copy. The host's end is a shared region, where rows are packed.

@@ -164,7 +164,7 @@ struct HostRead {
   Id buffer = Id::kNone;
   std::size_t start = 0;
   std::size_t size = 0;
-  
+
   BULKHEAD_FIELDS(buffer, start, size)
 };
 

@@ -1,6 +1,7 @@
 #include "worker/checked_queue.h"
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -9,7 +10,6 @@
 #include <tuple>
 #include <utility>
 #include <vector>
-#include <array>
 #include "checks/analysis.h"
 #include "checks/fault_log.h"
 #include "execution/launch.h"
@@ -23,10 +23,10 @@
 #include "worker/issue.h"
 #include "worker/notice_sender.h"
 #include "worker/objects.h"
-#include "worker/real_context.h"
-#include "worker/real_kernel.h"
 #include "worker/race_sample.h"
 #include "worker/readbacks.h"
+#include "worker/real_context.h"
+#include "worker/real_kernel.h"
 #include "worker/shadow_steps.h"
 
 namespace bulkhead::worker {
@@ -91,8 +91,10 @@ std::array<cl_ulong, 2> CheckedQueue::bounds_of(const state::Argument& argument,
   return {before, size};
 }
 
-std::optional<RaceSample> CheckedQueue::begin_sample(const state::Launch& launch, const Readbacks& readbacks, Objects& objects) try {
-  if (objects.kernel(launch.kernel).samples() == RaceSample::kLaunchesOfEachKernel || readbacks.pending() >= RaceSample::kMostInFlight)
+std::optional<RaceSample> CheckedQueue::begin_sample(const state::Launch& launch, const Readbacks& readbacks,
+                                                     Objects& objects) try {
+  if (objects.kernel(launch.kernel).samples() == RaceSample::kLaunchesOfEachKernel ||
+      readbacks.pending() >= RaceSample::kMostInFlight)
     return std::nullopt;
   RaceSample sample(context_, queue_.get(), launch, objects);
   order();
@@ -101,7 +103,8 @@ std::optional<RaceSample> CheckedQueue::begin_sample(const state::Launch& launch
   return std::nullopt;  // A later launch is sampled in its place.
 }
 
-cl_int CheckedQueue::launch(wire::Ticket ticket, const state::Launch& launch, ShadowSteps& shadows, Readbacks& readbacks, Objects& objects) {
+cl_int CheckedQueue::launch(wire::Ticket ticket, const state::Launch& launch, ShadowSteps& shadows,
+                            Readbacks& readbacks, Objects& objects) {
   RealKernel& plain = objects.kernel(launch.kernel);
   const checks::Kernel& facts = *plain.checks()->analysis.kernel(plain.name());
   const checks::Observed& observed = plain.checks()->analysis.observed;
@@ -112,19 +115,23 @@ cl_int CheckedQueue::launch(wire::Ticket ticket, const state::Launch& launch, Sh
     const wire::Parameter& parameter = facts.parameters[index];
     if (!parameter.is_pointer) continue;
     // A null buffer may be given as no value.
-    const bool is_null = launch.arguments[index].form == state::Argument::Form::kNoValue && !parameter.is_local;
-    for (const cl_ulong value : bounds_of(is_null ? state::Argument() : launch.arguments[index], objects)) hidden.push_back(wire::to_bytes(value));
+    const bool is_null =
+        launch.arguments[index].form == state::Argument::Form::kNoValue && !parameter.is_local;
+    for (const cl_ulong value : bounds_of(is_null ? state::Argument() : launch.arguments[index], objects))
+      hidden.push_back(wire::to_bytes(value));
     if (!observed.init) continue;
     const ShadowSteps::Arguments shadow = shadows.before_checked_launch(launch.arguments[index], parameter);
     hidden.insert(hidden.end(), {wire::to_bytes(shadow.bits), wire::to_bytes(shadow.offset)});
   }
   std::optional<RaceSample> sample = observed.race ? begin_sample(launch, readbacks, objects) : std::nullopt;
   if (observed.race)
-    hidden.insert(hidden.end(), {wire::to_bytes(sample ? sample->trace() : nullptr), wire::to_bytes(sample ? sample->untraced() : 0)});
+    hidden.insert(hidden.end(), {wire::to_bytes(sample ? sample->trace() : nullptr),
+                                 wire::to_bytes(sample ? sample->untraced() : 0)});
   const auto attempt = [&] {
     cl_kernel kernel = plain.checked()->with(launch.arguments, objects);
     auto index = static_cast<cl_uint>(launch.arguments.size());
-    for (const state::Bytes& value : hidden) check(context_.cl().clSetKernelArg(kernel, index++, value.size(), value.data()));
+    for (const state::Bytes& value : hidden)
+      check(context_.cl().clSetKernelArg(kernel, index++, value.size(), value.data()));
     return execution::enqueue_launch(kernel, launch, shadows.slot());
   };
   cl_int status = attempt();
@@ -141,7 +148,8 @@ cl_int CheckedQueue::launch(wire::Ticket ticket, const state::Launch& launch, Sh
       std::move(*sample).judge(ticket, readbacks);
       plain.count_sample();
     }
-  } catch (const DriverError&) {  // NOLINT(bugprone-empty-catch): the launch runs, and a later one is sampled.
+  } catch (
+      const DriverError&) {  // NOLINT(bugprone-empty-catch): the launch runs, and a later one is sampled.
   }
   return status;
 }

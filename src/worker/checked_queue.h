@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <bitset>
 #include <cstddef>
 #include <cstdint>
@@ -7,7 +8,6 @@
 #include <memory>
 #include <optional>
 #include <vector>
-#include <array>
 
 #include "checks/analysis.h"
 #include "checks/fault_log.h"
@@ -20,9 +20,9 @@
 #include "worker/notice_sender.h"
 #include "worker/objects.h"
 #include "worker/pinned_blocks.h"
-#include "worker/real_context.h"
 #include "worker/race_sample.h"
 #include "worker/readbacks.h"
+#include "worker/real_context.h"
 #include "worker/shadow_steps.h"
 
 namespace bulkhead::worker {
@@ -36,7 +36,8 @@ class CheckedQueue {
   CheckedQueue(RealContext& context, cl_command_queue queue, bool in_order);
 
   // Launches the kernel's checked form, and returns the driver's status.
-  cl_int launch(wire::Ticket ticket, const state::Launch& launch, ShadowSteps& shadows, Readbacks& readbacks, Objects& objects);
+  cl_int launch(wire::Ticket ticket, const state::Launch& launch, ShadowSteps& shadows, Readbacks& readbacks,
+                Objects& objects);
 
   // As for GuardQueue.
   CheckDone check_done() const;
@@ -63,7 +64,8 @@ class CheckedQueue {
   void order();
   void update_svm(std::vector<checks::FaultLog::Range> allocations);
   std::array<cl_ulong, 2> bounds_of(const state::Argument& argument, Objects& objects) const;
-  std::optional<RaceSample> begin_sample(const state::Launch& launch, const Readbacks& readbacks, Objects& objects);
+  std::optional<RaceSample> begin_sample(const state::Launch& launch, const Readbacks& readbacks,
+                                         Objects& objects);
   void start_reading(Round& round, std::size_t bytes, PinnedBlocks& blocks);
   void report(const checks::FaultLog& log, NoticeSender& notices);
   const Launched* find(std::uint64_t number) const;

@@ -26,9 +26,11 @@ constexpr std::size_t kBlocksPerPin = 16;
 
 // An overrun that goes through its own zone enters the next buffer's zone from the far end.
 bool is_neighbour(const wire::Overflowed& buffer, const std::vector<wire::Overflowed>& all) {
-  return buffer.bytes_before == wire::kGuardZoneBytes && std::ranges::any_of(all, [&](const wire::Overflowed& other) {
-    return other.kernel == buffer.kernel && other.bytes_after == wire::kGuardZoneBytes && other.bytes_before == 0;
-  });
+  return buffer.bytes_before == wire::kGuardZoneBytes &&
+         std::ranges::any_of(all, [&](const wire::Overflowed& other) {
+           return other.kernel == buffer.kernel && other.bytes_after == wire::kGuardZoneBytes &&
+                  other.bytes_before == 0;
+         });
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <utility>
 #include <variant>
 #include <vector>
+#include "checks/analysis.h"
 #include "drivers/profile.h"
 #include "drivers/traits.h"
 #include "report/report.h"
@@ -20,11 +21,10 @@
 #include "worker/issue.h"
 #include "worker/notice_sender.h"
 #include "worker/objects.h"
+#include "worker/readbacks.h"
 #include "worker/real_context.h"
 #include "worker/real_kernel.h"
-#include "worker/readbacks.h"
 #include "worker/shadow_steps.h"
-#include "checks/analysis.h"
 
 namespace bulkhead::worker {
 namespace {
@@ -56,7 +56,8 @@ std::vector<GuardedUse> Guards::uses_of(const state::Launch& launch) {
   return uses;
 }
 
-cl_int Guards::issue_launch(const wire::Enqueue& request, const state::Launch& launch, ShadowSteps& shadows) try {
+cl_int Guards::issue_launch(const wire::Enqueue& request, const state::Launch& launch,
+                            ShadowSteps& shadows) try {
   const Slot& slot = shadows.slot();
   const std::vector<GuardedUse> uses = uses_of(launch);
   const RealKernel& kernel = objects_.kernel(launch.kernel);
@@ -86,7 +87,8 @@ cl_int Guards::issue_launch(const wire::Enqueue& request, const state::Launch& l
   return error.status();
 }
 
-cl_int Guards::issue_checked(const wire::Enqueue& request, const state::Launch& launch, ShadowSteps& shadows) try {
+cl_int Guards::issue_checked(const wire::Enqueue& request, const state::Launch& launch,
+                             ShadowSteps& shadows) try {
   RealQueue& queue = objects_.queue(request.queue);
   if (!queue.checked_queue)
     queue.checked_queue = std::make_shared<CheckedQueue>(context_, queue.handle.get(), queue.in_order);
@@ -121,7 +123,8 @@ cl_int Guards::issue_kernel(const wire::Enqueue& request, const state::Launch& l
   return plain;
 }
 
-cl_int Guards::issue_unchecked(const wire::Enqueue& request, const state::Launch& launch, ShadowSteps& shadows) {
+cl_int Guards::issue_unchecked(const wire::Enqueue& request, const state::Launch& launch,
+                               ShadowSteps& shadows) {
   const cl_int status = worker::issue(request.operation, shadows.slot(), objects_);
   if (status == CL_SUCCESS) shadows.after_unchecked_launch(launch, objects_.kernel(launch.kernel).facts());
   return status;
@@ -130,7 +133,8 @@ cl_int Guards::issue_unchecked(const wire::Enqueue& request, const state::Launch
 Readbacks& Guards::readbacks_of(state::Id queue) {
   RealQueue& real = objects_.queue(queue);
   if (!real.readbacks) real.readbacks = std::make_shared<Readbacks>(context_, real.handle.get());
-  if (std::ranges::find(active_readbacks_, real.readbacks) == active_readbacks_.end()) active_readbacks_.push_back(real.readbacks);
+  if (std::ranges::find(active_readbacks_, real.readbacks) == active_readbacks_.end())
+    active_readbacks_.push_back(real.readbacks);
   return *real.readbacks;
 }
 
@@ -155,7 +159,8 @@ wire::Operation Guards::without_views(wire::Migrate migrate) {
 }
 
 cl_int Guards::issue_other(const wire::Enqueue& request, ShadowSteps& shadows) try {
-  if (request.host_read) shadows.before_host_read(request.ticket, *request.host_read, readbacks_of(request.queue));
+  if (request.host_read)
+    shadows.before_host_read(request.ticket, *request.host_read, readbacks_of(request.queue));
   shadows.before_transfer(request.operation);
   const Slot& slot = shadows.slot();
   if (!context_.profile().has(drivers::kGivesMemoryToFirstObjectUsed))
@@ -189,7 +194,8 @@ cl_int Guards::issue(const wire::Enqueue& request, const Slot& slot) {
 PendingChecks Guards::pending(state::Id queue) {
   const RealQueue& real = objects_.queue(queue);
   return {real.guard_queue ? real.guard_queue->check_done() : nullptr,
-          real.checked_queue ? real.checked_queue->check_done() : nullptr, real.readbacks ? real.readbacks->check_done() : nullptr};
+          real.checked_queue ? real.checked_queue->check_done() : nullptr,
+          real.readbacks ? real.readbacks->check_done() : nullptr};
 }
 
 template <typename Queue>

@@ -15,9 +15,9 @@
 #include "worker/issue.h"
 #include "worker/notice_sender.h"
 #include "worker/objects.h"
+#include "worker/readbacks.h"
 #include "worker/real_context.h"
 #include "worker/real_kernel.h"
-#include "worker/readbacks.h"
 #include "worker/shadow_steps.h"
 
 namespace bulkhead::worker {

@@ -12,6 +12,8 @@
 #include "execution/objects.h"
 #include "os/fd.h"
 #include "os/mapping.h"
+#include "report/report.h"
+#include "settings/settings.h"
 #include "state/fields.h"
 #include "state/records.h"
 #include "wire/fields.h"
@@ -25,8 +27,6 @@
 #include "worker/real_context.h"
 #include "worker/real_kernel.h"
 #include "worker/real_program.h"
-#include "report/report.h"
-#include "settings/settings.h"
 #include "worker/shadow.h"
 
 namespace bulkhead::worker {
@@ -158,7 +158,8 @@ bool Objects::try_to_make_guarded(const wire::MakeBuffer& request) try {
 }
 
 void Objects::make(const wire::MakeBuffer& request) {
-  if (!context_.has_guard_zones() || !GuardedBuffer::suits(request) || !try_to_make_guarded(request)) make_unguarded(request);
+  if (!context_.has_guard_zones() || !GuardedBuffer::suits(request) || !try_to_make_guarded(request))
+    make_unguarded(request);
   RealMemory& made = memories_.at(request.id);
   made.root = request.id;
   const bool is_svm = request.storage && request.storage->object == state::Id::kNone;
@@ -257,7 +258,8 @@ bool Objects::drop_shadows() {
     memory.shadow->give_up();
     any = true;
   });
-  if (any) report::say_once("shadow", "--check=init misses some buffers: the device has no room for their shadows");
+  if (any)
+    report::say_once("shadow", "--check=init misses some buffers: the device has no room for their shadows");
   return any;
 }
 

@@ -22,8 +22,8 @@
 #include "worker/real_context.h"
 #include "worker/real_kernel.h"
 #include "worker/real_program.h"
-#include "worker/spare_buffers.h"
 #include "worker/shadow.h"
+#include "worker/spare_buffers.h"
 
 namespace bulkhead::worker {
 

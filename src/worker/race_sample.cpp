@@ -20,11 +20,16 @@
 
 namespace bulkhead::worker {
 
-RaceSample::RaceSample(RealContext& context, cl_command_queue queue, const state::Launch& launch, Objects& objects)
+RaceSample::RaceSample(RealContext& context, cl_command_queue queue, const state::Launch& launch,
+                       Objects& objects)
     : program_(objects.kernel(launch.kernel).checks()),
-      launch_{&program_->analysis, program_->analysis.kernel(objects.kernel(launch.kernel).name()), {},
-              std::min(launch.dimensions, 3U), launch.offset.value_or(state::Size3())},
-      trace_(create(context.cl().clCreateBuffer, context.handle(), CL_MEM_READ_WRITE, sizeof(checks::AccessTrace), nullptr)) {
+      launch_{&program_->analysis,
+              program_->analysis.kernel(objects.kernel(launch.kernel).name()),
+              {},
+              std::min(launch.dimensions, 3U),
+              launch.offset.value_or(state::Size3())},
+      trace_(create(context.cl().clCreateBuffer, context.handle(), CL_MEM_READ_WRITE,
+                    sizeof(checks::AccessTrace), nullptr)) {
   std::set<std::uint64_t> written{0};
   for (std::size_t index = 0; index < launch.arguments.size(); ++index) {
     const wire::Parameter& parameter = launch_.kernel->parameters.at(index);
@@ -39,16 +44,21 @@ RaceSample::RaceSample(RealContext& context, cl_command_queue queue, const state
   // Each work-item clears its own slice.
   constexpr cl_uint4 kZero{};
   for (std::size_t group = 0; group < checks::AccessTrace::kGroups; ++group)
-    check(context.cl().clEnqueueFillBuffer(queue, trace_.get(), &kZero, sizeof kZero, group * sizeof(checks::AccessTrace::Group), sizeof kZero, 0, nullptr, nullptr));
+    check(context.cl().clEnqueueFillBuffer(queue, trace_.get(), &kZero, sizeof kZero,
+                                           group * sizeof(checks::AccessTrace::Group), sizeof kZero, 0,
+                                           nullptr, nullptr));
 }
 
 void RaceSample::judge(wire::Ticket ticket, Readbacks& readbacks) && {
-  readbacks.start(trace_.get(), {0, sizeof(checks::AccessTrace)}, {},
-                  [ticket, program = std::move(program_), launch = std::move(launch_)](std::span<const std::uint8_t> bytes, NoticeSender& notices) {
-                    wire::RacesFound found{ticket, launch.kernel->parameters,
-                                           checks::find_races(*reinterpret_cast<const checks::AccessTrace*>(bytes.data()), launch)};
-                    if (!found.conflicts.empty()) notices.send(std::move(found));
-                  });
+  readbacks.start(
+      trace_.get(), {0, sizeof(checks::AccessTrace)}, {},
+      [ticket, program = std::move(program_), launch = std::move(launch_)](
+          std::span<const std::uint8_t> bytes, NoticeSender& notices) {
+        wire::RacesFound found{
+            ticket, launch.kernel->parameters,
+            checks::find_races(*reinterpret_cast<const checks::AccessTrace*>(bytes.data()), launch)};
+        if (!found.conflicts.empty()) notices.send(std::move(found));
+      });
 }
 
 }  // namespace bulkhead::worker

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <memory>
 #include <cstddef>
+#include <memory>
 
 #include "checks/analysis.h"
 #include "checks/races.h"

@@ -24,7 +24,8 @@ class Readbacks {
   Readbacks(RealContext& context, cl_command_queue queue);
 
   // Returns the event of the copy, after which `source` may change. Throws the driver's refusal.
-  Real<cl_event> start(cl_mem source, state::ByteRange range, const std::vector<cl_event>& waits, Judge judge);
+  Real<cl_event> start(cl_mem source, state::ByteRange range, const std::vector<cl_event>& waits,
+                       Judge judge);
 
   // As for GuardQueue.
   CheckDone check_done() const { return pending_.empty() ? nullptr : pending_.back().done; }

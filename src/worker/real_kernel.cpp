@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "checks/analysis.h"
 #include "execution/launch.h"
 #include "state/fields.h"
 #include "state/launch.h"
@@ -16,7 +17,6 @@
 #include "worker/driver.h"
 #include "worker/objects.h"
 #include "worker/real_program.h"
-#include "checks/analysis.h"
 
 namespace bulkhead::worker {
 namespace {

@@ -3,11 +3,11 @@
 #include <memory>
 #include <string>
 #include <vector>
+#include "checks/analysis.h"
 #include "state/launch.h"
 #include "wire/fields.h"
 #include "wire/notices.h"
 #include "worker/real_program.h"
-#include "checks/analysis.h"
 
 namespace bulkhead::worker {
 

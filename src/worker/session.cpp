@@ -315,7 +315,8 @@ wire::Reply Session::handle(const wire::ExamineKernel& request) {
   SessionState& current = opened();
   const checks::Analysis* analysis = &current.examined.second;
   if (request.kernel == state::Id::kNone) {
-    if (current.examined.first != request.recipe.id) current.examined = {request.recipe.id, current.builder.facts_of(request.recipe)};
+    if (current.examined.first != request.recipe.id)
+      current.examined = {request.recipe.id, current.builder.facts_of(request.recipe)};
   } else {
     RealKernel& kernel = current.objects.kernel(request.kernel);
     if (!kernel.checks()) kernel.use_checks(current.builder.with_checks(request.recipe));
@@ -324,7 +325,8 @@ wire::Reply Session::handle(const wire::ExamineKernel& request) {
   }
   const checks::Kernel found =
       analysis->kernel(request.name) != nullptr ? *analysis->kernel(request.name) : checks::Kernel();
-  return {.value = wire::SourceFacts{found.parameters, found.private_bytes, analysis->error, found.unchecked.empty()}};
+  return {.value = wire::SourceFacts{found.parameters, found.private_bytes, analysis->error,
+                                     found.unchecked.empty()}};
 }
 
 }  // namespace bulkhead::worker

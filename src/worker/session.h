@@ -5,10 +5,12 @@
 #include <optional>
 #include <utility>
 
+#include "checks/analysis.h"
 #include "os/doorbell.h"
 #include "os/fd.h"
 #include "os/mapping.h"
 #include "os/mutex.h"
+#include "state/fields.h"
 #include "state/records.h"
 #include "wire/channel.h"
 #include "wire/fields.h"
@@ -22,8 +24,6 @@
 #include "worker/real_context.h"
 #include "worker/tracker.h"
 #include "worker/vendor.h"
-#include "checks/analysis.h"
-#include "state/fields.h"
 
 namespace bulkhead::worker {
 

@@ -33,14 +33,17 @@ constexpr std::size_t kMostRowsMarked = 256;
 
 void give_up_on(Shadow& shadow, cl_int status) {
   shadow.give_up();
-  report::say_once("shadow", "--check=init misses some buffers: the driver refused their shadow with " + report::status_name(status));
+  report::say_once("shadow", "--check=init misses some buffers: the driver refused their shadow with " +
+                                 report::status_name(status));
 }
 
 }  // namespace
 
 RealMemory* ShadowSteps::incomplete(state::Id object) {
   RealMemory* const memory = objects_.find_memory(object);
-  return memory != nullptr && memory->shadow && !memory->shadow->is_written({0, memory->shadow->size}) ? memory : nullptr;
+  return memory != nullptr && memory->shadow && !memory->shadow->is_written({0, memory->shadow->size})
+             ? memory
+             : nullptr;
 }
 
 void ShadowSteps::wait_for(Real<cl_event> event) {
@@ -55,7 +58,8 @@ void ShadowSteps::make_bits(Shadow& shadow) {
   shadow.bits = create(cl.clCreateBuffer, context_.handle(), CL_MEM_READ_WRITE, size, nullptr);
   const auto fill = [&](std::uint8_t value, state::ByteRange part) {
     cl_event filled = nullptr;
-    check(cl.clEnqueueFillBuffer(context_.service_queue(), shadow.bits.get(), &value, 1, part.start, part.size, 0, nullptr, &filled));
+    check(cl.clEnqueueFillBuffer(context_.service_queue(), shadow.bits.get(), &value, 1, part.start,
+                                 part.size, 0, nullptr, &filled));
     shadow.ready.reset(filled);
   };
   fill(checks::shadow::kUnwritten, {0, size});
@@ -84,8 +88,9 @@ void ShadowSteps::mark(Shadow& shadow, state::ByteRange range) {
   if (!shadow.bits || !prepare(shadow)) return;
   constexpr std::uint8_t kWritten = 0;
   cl_event filled = nullptr;
-  const cl_int status = context_.cl().clEnqueueFillBuffer(slot_.queue, shadow.bits.get(), &kWritten, 1, covering(range).start, covering(range).size,
-                                                          static_cast<cl_uint>(waits_.size()), data_or_null(waits_), &filled);
+  const cl_int status = context_.cl().clEnqueueFillBuffer(
+      slot_.queue, shadow.bits.get(), &kWritten, 1, covering(range).start, covering(range).size,
+      static_cast<cl_uint>(waits_.size()), data_or_null(waits_), &filled);
   status == CL_SUCCESS ? wait_for(Real<cl_event>(filled)) : give_up_on(shadow, status);
 }
 
@@ -94,7 +99,8 @@ void ShadowSteps::mark(state::Id object, const wire::Place& place, const state::
   if (memory == nullptr) return;
   state::StridedRange range = wire::range_of(place, extent);
   range.start += memory->offset;
-  if (!range.has_gaps() || range.rows() > kMostRowsMarked || memory->shadow->bits) return mark(*memory->shadow, range.span());
+  if (!range.has_gaps() || range.rows() > kMostRowsMarked || memory->shadow->bits)
+    return mark(*memory->shadow, range.span());
   for (std::size_t row = 0; row < range.rows(); ++row) mark(*memory->shadow, range.row(row));
 }
 
@@ -105,13 +111,16 @@ void ShadowSteps::copy(const wire::Copy& copy) {
   if (from == nullptr || to == nullptr) return mark(copy.to.object, copy.to, copy.extent);
   const state::ByteRange source{from->offset + copy.from.origin[0], copy.extent[0]};
   const state::ByteRange target{to->offset + copy.to.origin[0], copy.extent[0]};
-  if (from->shadow->is_written(source) || (source.start | target.start | source.size) % kWord != 0 || !prepare(*from->shadow) || !prepare(*to->shadow))
+  if (from->shadow->is_written(source) || (source.start | target.start | source.size) % kWord != 0 ||
+      !prepare(*from->shadow) || !prepare(*to->shadow))
     return mark(*to->shadow, target);
   to->shadow->may_have_padding |= from->shadow->may_have_padding;
   to->shadow->element_size = from->shadow->element_size;
   cl_event copied = nullptr;
-  const cl_int status = context_.cl().clEnqueueCopyBuffer(slot_.queue, from->shadow->bits.get(), to->shadow->bits.get(), source.start / kWord, target.start / kWord,
-                                                          source.size / kWord, static_cast<cl_uint>(waits_.size()), data_or_null(waits_), &copied);
+  const cl_int status =
+      context_.cl().clEnqueueCopyBuffer(slot_.queue, from->shadow->bits.get(), to->shadow->bits.get(),
+                                        source.start / kWord, target.start / kWord, source.size / kWord,
+                                        static_cast<cl_uint>(waits_.size()), data_or_null(waits_), &copied);
   status == CL_SUCCESS ? wait_for(Real<cl_event>(copied)) : give_up_on(*to->shadow, status);
 }
 
@@ -123,7 +132,8 @@ void ShadowSteps::before_transfer(const wire::Operation& operation) {
   if (moved == nullptr) return;
   if (moved->type == CL_COMMAND_COPY_BUFFER) return copy(*moved);
   if (moved->type != CL_COMMAND_COPY_IMAGE_TO_BUFFER) return mark(moved->to.object, moved->to, moved->extent);
-  const auto pixel = wire::from_bytes<std::size_t>(ask(context_.cl().clGetImageInfo, objects_.memory(moved->from.object), CL_IMAGE_ELEMENT_SIZE).value);
+  const auto pixel = wire::from_bytes<std::size_t>(
+      ask(context_.cl().clGetImageInfo, objects_.memory(moved->from.object), CL_IMAGE_ELEMENT_SIZE).value);
   mark(moved->to.object, moved->to, {pixel * moved->extent[0] * moved->extent[1] * moved->extent[2], 1, 1});
 }
 
@@ -133,8 +143,10 @@ void ShadowSteps::before_host_read(wire::Ticket ticket, const wire::HostRead& re
   Shadow& shadow = *memory->shadow;
   const state::ByteRange range{memory->offset + read.start, read.size};
   if (shadow.is_written(range) || !prepare(shadow)) return;
-  const auto judge = [=, offset = memory->offset, element = shadow.element_size](std::span<const std::uint8_t> part, NoticeSender& notices) {
-    if (const auto gap = checks::shadow::first_gap(part, range, element)) notices.send(wire::UnwrittenRead{ticket, gap->start - offset, gap->size});
+  const auto judge = [=, offset = memory->offset, element = shadow.element_size](
+                         std::span<const std::uint8_t> part, NoticeSender& notices) {
+    if (const auto gap = checks::shadow::first_gap(part, range, element))
+      notices.send(wire::UnwrittenRead{ticket, gap->start - offset, gap->size});
   };
   try {
     wait_for(readbacks.start(shadow.bits.get(), covering(range), waits_, judge));
@@ -146,13 +158,15 @@ void ShadowSteps::before_host_read(wire::Ticket ticket, const wire::HostRead& re
   if (shadow.is_written({0, shadow.size})) shadow.bits.reset();
 }
 
-ShadowSteps::Arguments ShadowSteps::before_checked_launch(const state::Argument& argument, const wire::Parameter& parameter) {
+ShadowSteps::Arguments ShadowSteps::before_checked_launch(const state::Argument& argument,
+                                                          const wire::Parameter& parameter) {
   const RealMemory* const memory = incomplete(argument.object);
   if (memory == nullptr) return {};
   Shadow& shadow = *memory->shadow;
   if (parameter.has_unseen_writes) shadow.give_up();
   if (parameter.has_unseen_writes || parameter.uses.empty() || !prepare(shadow)) return {};
-  const Arguments arguments{shadow.bits.get(), memory->offset | (shadow.may_have_padding ? checks::shadow::kMayHavePadding : 0)};
+  const Arguments arguments{shadow.bits.get(),
+                            memory->offset | (shadow.may_have_padding ? checks::shadow::kMayHavePadding : 0)};
   // A later argument may give up on the same buffer.
   check(context_.cl().clRetainMemObject(arguments.bits));
   in_use_.emplace_back(arguments.bits);
@@ -166,7 +180,8 @@ ShadowSteps::Arguments ShadowSteps::before_checked_launch(const state::Argument&
 void ShadowSteps::after_unchecked_launch(const state::Launch& launch, const checks::Kernel* facts) {
   for (std::size_t index = 0; index < launch.arguments.size(); ++index) {
     const RealMemory* const memory = incomplete(launch.arguments[index].object);
-    if (memory != nullptr && (facts == nullptr || index >= facts->parameters.size() || facts->parameters[index].may_be_written()))
+    if (memory != nullptr &&
+        (facts == nullptr || index >= facts->parameters.size() || facts->parameters[index].may_be_written()))
       memory->shadow->give_up();
   }
 }

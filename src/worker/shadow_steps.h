@@ -19,8 +19,8 @@
 
 namespace bulkhead::worker {
 
-// What must happen to shadows before one command runs. Where the driver refuses that, the buffer counts as written
-// and the command is not affected.
+// What must happen to shadows before one command runs. Where the driver refuses that, the buffer counts as
+// written and the command is not affected.
 class ShadowSteps {
  public:
   // What a checked kernel gets for a pointer.

@@ -36,7 +36,8 @@ std::filesystem::path own_folder() { return std::filesystem::read_symlink("/proc
 
 checks::Observed observed_for(checks::Wanted wanted) {
   const settings::Checks& check = settings::current().check;
-  return wanted == checks::Wanted::kChecks ? checks::Observed{check.init, check.race, check.nan} : checks::Observed();
+  return wanted == checks::Wanted::kChecks ? checks::Observed{check.init, check.race, check.nan}
+                                           : checks::Observed();
 }
 
 void add_compilations(const state::Recipe& recipe, std::vector<Compilation>& all) {
@@ -74,7 +75,8 @@ std::optional<cache::Key> SourceAnalyser::key_for(const std::vector<Compilation>
   BuildInputs inputs(recipe, identity_);
   if (!inputs.key || (!recipe.record.headers.empty() && recipe.record.headers != inputs.headers))
     return std::nullopt;
-  cache::mix(*inputs.key, checks::front_end_identity(own_folder()) + static_cast<char>(wanted) + wire::to_bytes(observed_for(wanted)));
+  cache::mix(*inputs.key, checks::front_end_identity(own_folder()) + static_cast<char>(wanted) +
+                              wire::to_bytes(observed_for(wanted)));
   return inputs.key;
 }
 
@@ -88,7 +90,8 @@ checks::Analysis SourceAnalyser::run(const std::vector<Compilation>& compilation
   }
   checks::Job job{.address_bits = wire::from_bytes<cl_uint>(info(context_.device(0), CL_DEVICE_ADDRESS_BITS)),
                   .joins_after_barriers = context_.profile().has(drivers::kMishandlesBranchesAfterBarriers),
-                  .wanted = wanted, .observed = observed_for(wanted)};
+                  .wanted = wanted,
+                  .observed = observed_for(wanted)};
   for (const auto& [recipe, step] : compilations) {
     job.units.push_back(
         {compilations.size() == 1 ? "kernel.cl" : fmt::format("kernel-{}.cl", job.units.size() + 1),

@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "state/byte_ranges.h"
 #include "model/base/digest.h"
+#include "state/byte_ranges.h"
 
 namespace bulkhead::test {
 namespace {
@@ -14,7 +14,8 @@ TEST(ByteRanges, MergeWhereTheyTouch) {
   state::ByteRanges ranges;
   for (const state::ByteRange range : {state::ByteRange{10, 5}, {30, 10}, {15, 5}, {50, 0}, {28, 4}, {60, 2}})
     ranges.add(range);
-  EXPECT_THAT(ranges.within({0, 100}), ElementsAre(state::ByteRange{10, 10}, state::ByteRange{28, 12}, state::ByteRange{60, 2}));
+  EXPECT_THAT(ranges.within({0, 100}),
+              ElementsAre(state::ByteRange{10, 10}, state::ByteRange{28, 12}, state::ByteRange{60, 2}));
   EXPECT_THAT(ranges.within({12, 18}), ElementsAre(state::ByteRange{12, 8}, state::ByteRange{28, 2}));
   EXPECT_THAT(ranges.gaps_within({12, 38}), ElementsAre(state::ByteRange{20, 8}, state::ByteRange{40, 10}));
   ranges.add({0, 61});

@@ -5,7 +5,8 @@
 //   bulkhead-runner EVENTS run DEVICE_INDEX [OUTPUTS]
 //   bulkhead-runner EVENTS inspect 0 [OUTPUTS]          (on Oclgrind)
 //
-// It appends a JSON object to the file EVENTS before each step, so that its parent knows how far it got. The file OUTPUTS gets what the launch left in memory.
+// It appends a JSON object to the file EVENTS before each step, so that its parent knows how far it got. The
+// file OUTPUTS gets what the launch left in memory.
 
 #include <dlfcn.h>
 #include <link.h>
@@ -141,9 +142,10 @@ void serve(const std::vector<std::string>& arguments) {
       list_devices(events);
     } else if (arguments.at(1) == "loader") {
       describe_loader(events);
-    
+
     } else {
-      run_capsule(events, std::stoul(arguments.at(2)), arguments.at(1) == "inspect", arguments.size() > 3 ? arguments[3] : "");
+      run_capsule(events, std::stoul(arguments.at(2)), arguments.at(1) == "inspect",
+                  arguments.size() > 3 ? arguments[3] : "");
     }
     events.add({{"done", true}});
   } catch (const CallFailed& failure) {

@@ -197,12 +197,15 @@ void Session::launch(const state::Launch& launch) {
   check(clWaitForEvents(1, &done), "clWaitForEvents");
 }
 
-void Session::read_in_parts(const state::BufferRecord& buffer, const std::function<void(std::string_view)>& take) const {
+void Session::read_in_parts(const state::BufferRecord& buffer,
+                            const std::function<void(std::string_view)>& take) const {
   constexpr std::size_t kPartBytes = std::size_t{8} << 20;
   std::string part;
   for (std::size_t start = 0; start < buffer.size; start += part.size()) {
     part.resize(std::min(kPartBytes, buffer.size - start));
-    check(clEnqueueReadBuffer(queue_, memories_.at(buffer.id), CL_TRUE, start, part.size(), part.data(), 0, nullptr, nullptr), "clEnqueueReadBuffer");
+    check(clEnqueueReadBuffer(queue_, memories_.at(buffer.id), CL_TRUE, start, part.size(), part.data(), 0,
+                              nullptr, nullptr),
+          "clEnqueueReadBuffer");
     take(part);
   }
 }
@@ -220,15 +223,19 @@ std::vector<std::uint64_t> Session::checksums(const state::Context& objects) con
 
 void Session::write_outputs(const state::Context& objects, std::ostream& file) const {
   for (const state::Object& object : objects.objects) {
-    if (const auto* buffer = std::get_if<state::BufferRecord>(object.record.get())) read_in_parts(*buffer, [&](std::string_view part) { file << part; });
+    if (const auto* buffer = std::get_if<state::BufferRecord>(object.record.get()))
+      read_in_parts(*buffer, [&](std::string_view part) { file << part; });
     const auto* image = std::get_if<state::ImageRecord>(object.record.get());
     if (image == nullptr || image->parent != state::Id::kNone) continue;
     const state::Size3 origin{};
     std::string pixels(object.contents->size(), '\0');
-    check(clEnqueueReadImage(queue_, memories_.at(image->id), CL_TRUE, origin.data(), object.shape.extent.data(), 0, 0, pixels.data(), 0, nullptr, nullptr), "clEnqueueReadImage");
+    check(clEnqueueReadImage(queue_, memories_.at(image->id), CL_TRUE, origin.data(),
+                             object.shape.extent.data(), 0, 0, pixels.data(), 0, nullptr, nullptr),
+          "clEnqueueReadImage");
     file << pixels;
   }
-  if (!file.flush()) throw std::runtime_error("there is no room for its outputs; set TMPDIR to a larger folder");
+  if (!file.flush())
+    throw std::runtime_error("there is no room for its outputs; set TMPDIR to a larger folder");
 }
 
 std::string Session::parameter(cl_uint index, cl_kernel_arg_info what) const {

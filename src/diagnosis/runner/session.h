@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include <map>
 #include <functional>
+#include <map>
 #include <ostream>
 #include <string_view>
 #include "capsule/capsule.h"
@@ -68,8 +68,9 @@ class Session final : private execution::Handles {
   cl_command_queue device_queue(state::Id /*id*/) override {
     throw std::logic_error("a capsule has no queue");
   }
-  void read_in_parts(const state::BufferRecord& buffer, const std::function<void(std::string_view)>& take) const;
-void zero_buffer(cl_mem buffer, std::size_t size) const;
+  void read_in_parts(const state::BufferRecord& buffer,
+                     const std::function<void(std::string_view)>& take) const;
+  void zero_buffer(cl_mem buffer, std::size_t size) const;
   void zero_image(cl_mem image, const state::Size3& region) const;
   cl_program create_unit(const capsule::Unit& unit) const;
   void check_build(cl_int status, const char* call, cl_program program) const;

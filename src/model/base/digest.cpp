@@ -7,8 +7,8 @@
 #include <functional>
 #include <string_view>
 
-#include "state/byte_ranges.h"
 #include "os/thread_team.h"
+#include "state/byte_ranges.h"
 #include "wire/hash.h"
 
 namespace bulkhead::model {

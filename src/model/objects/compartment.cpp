@@ -17,8 +17,9 @@ namespace bulkhead::model {
 namespace {
 
 supervisor::WorkerKey worker_key_for(const Devices& devices, state::Properties properties) {
-  supervisor::WorkerKey key{devices.front()->platform().library,
-                            {{}, std::move(properties), settings::current().check.guard_zones, report::is_tracing()}};
+  supervisor::WorkerKey key{
+      devices.front()->platform().library,
+      {{}, std::move(properties), settings::current().check.guard_zones, report::is_tracing()}};
   for (const auto& device : devices) key.context.devices.push_back(device->path());
   return key;
 }

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "model/objects/compartment.h"
 #include <chrono>
 #include <thread>
+#include "model/objects/compartment.h"
 
 namespace bulkhead::model {
 
@@ -32,7 +32,8 @@ class ContextLock {
 
 // For use at exit, when the lock's holder may be a thread that will never run again. False if it gave up.
 template <typename Use>
-bool with_lock_if_soon(const std::shared_ptr<Compartment>& compartment, std::chrono::milliseconds patience, const Use& use) {
+bool with_lock_if_soon(const std::shared_ptr<Compartment>& compartment, std::chrono::milliseconds patience,
+                       const Use& use) {
   for (constexpr std::chrono::milliseconds kPause{1}; patience.count() > 0; patience -= kPause) {
     if (const ContextLock lock(compartment, std::try_to_lock); lock) {
       use();

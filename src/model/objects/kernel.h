@@ -11,11 +11,11 @@
 #include "model/objects/object.h"
 #include "model/objects/program.h"
 #include "model/objects/queue.h"
+#include "os/pointer_scan.h"
 #include "state/fields.h"
 #include "state/launch.h"
 #include "wire/notices.h"
 #include "wire/requests.h"
-#include "os/pointer_scan.h"
 
 namespace bulkhead::model {
 

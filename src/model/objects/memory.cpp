@@ -12,13 +12,13 @@
 #include <vector>
 
 #include "drivers/traits.h"
-#include "state/byte_ranges.h"
 #include "model/base/ref.h"
 #include "model/base/transfer_box.h"
 #include "model/objects/compartment.h"
 #include "model/objects/context.h"
 #include "os/forked_view.h"
 #include "os/mapping.h"
+#include "state/byte_ranges.h"
 #include "state/fields.h"
 #include "state/records.h"
 #include "supervisor/connection.h"

@@ -10,7 +10,6 @@
 #include <utility>
 #include <vector>
 
-#include "state/byte_ranges.h"
 #include "model/base/handle.h"
 #include "model/base/ref.h"
 #include "model/base/transfer_box.h"
@@ -18,6 +17,7 @@
 #include "model/replay/step.h"
 #include "os/forked_view.h"
 #include "state/blob.h"
+#include "state/byte_ranges.h"
 #include "state/context.h"
 #include "state/fields.h"
 #include "state/records.h"

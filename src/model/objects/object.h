@@ -10,12 +10,12 @@
 
 #include "model/base/handle.h"
 #include "model/base/ref.h"
+#include "os/pointer_scan.h"
 #include "report/host_stack.h"
 #include "state/fields.h"
 #include "state/records.h"
 #include "wire/notices.h"
 #include "wire/requests.h"
-#include "os/pointer_scan.h"
 
 namespace bulkhead::model {
 

@@ -83,7 +83,8 @@ void SvmHeap::free_all() {
 }
 
 state::Id SvmHeap::block_at(const void* address) const {
-  return holds(address) ? std::prev(blocks_.upper_bound(reinterpret_cast<std::uintptr_t>(address)))->second.id : state::Id::kNone;
+  return holds(address) ? std::prev(blocks_.upper_bound(reinterpret_cast<std::uintptr_t>(address)))->second.id
+                        : state::Id::kNone;
 }
 
 std::size_t SvmHeap::room_after(const void* address) const {

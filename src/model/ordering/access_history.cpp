@@ -9,13 +9,17 @@ namespace {
 constexpr std::size_t kMostAccessesPerSpace = 64;
 
 bool may_conflict(const Touch& one, const Touch& other) {
-  const auto may_write = [](const Touch& touch) { return touch.access().is_write || touch.access().argument; };
-  return one.command != other.command && (may_write(one) || may_write(other)) && one.access().range.overlaps(other.access().range);
+  const auto may_write = [](const Touch& touch) {
+    return touch.access().is_write || touch.access().argument;
+  };
+  return one.command != other.command && (may_write(one) || may_write(other)) &&
+         one.access().range.overlaps(other.access().range);
 }
 
 }  // namespace
 
-void AccessHistory::add(const std::shared_ptr<const Footprint>& command, const VectorClock& clock, ChainPosition position, const VectorClock& host, std::vector<Suspect>& suspects) {
+void AccessHistory::add(const std::shared_ptr<const Footprint>& command, const VectorClock& clock,
+                        ChainPosition position, const VectorClock& host, std::vector<Suspect>& suspects) {
   if (command->is_void) return;
   for (Touch touch{command}; touch.index < command->accesses.size(); ++touch.index) {
     Space& space = spaces_[touch.access().space];
@@ -24,7 +28,8 @@ void AccessHistory::add(const std::shared_ptr<const Footprint>& command, const V
     if (command->mapping == Footprint::Mapping::kUnmap && !touch.access().is_write) continue;
     std::erase_if(space.entries, [&](const Entry& entry) { return host.covers(entry.position); });
     for (const Entry& entry : space.entries) {
-      if (!clock.covers(entry.position) && may_conflict(touch, entry.touch)) suspects.push_back({touch, entry.touch});
+      if (!clock.covers(entry.position) && may_conflict(touch, entry.touch))
+        suspects.push_back({touch, entry.touch});
     }
     remember(space, {touch, position});
   }
@@ -50,7 +55,9 @@ void AccessHistory::follow_maps(Space& space, const Touch& touch, std::vector<Su
 // A loop's earlier rounds go first, so that they do not push out the one write before the loop.
 void AccessHistory::remember(Space& space, Entry entry) {
   if (space.entries.size() == kMostAccessesPerSpace) {
-    const auto repeated = std::ranges::find(space.entries, entry.touch.command->stack, [](const Entry& each) -> const report::HostStack& { return each.touch.command->stack; });
+    const auto repeated = std::ranges::find(
+        space.entries, entry.touch.command->stack,
+        [](const Entry& each) -> const report::HostStack& { return each.touch.command->stack; });
     space.entries.erase(repeated != space.entries.end() ? repeated : space.entries.begin());
   }
   space.entries.push_back(std::move(entry));

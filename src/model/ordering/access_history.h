@@ -12,7 +12,8 @@
 
 namespace bulkhead::model {
 
-// For each space, the accesses that a later command might not be ordered after, and the parts that are mapped.
+// For each space, the accesses that a later command might not be ordered after, and the parts that are
+// mapped.
 class AccessHistory {
  public:
   // Two accesses that overlap, and that nothing keeps apart. One of them may write.
@@ -23,7 +24,8 @@ class AccessHistory {
   };
 
   // What `host` covers is forgotten, since every later command comes after it.
-  void add(const std::shared_ptr<const Footprint>& command, const VectorClock& clock, ChainPosition position, const VectorClock& host, std::vector<Suspect>& suspects);
+  void add(const std::shared_ptr<const Footprint>& command, const VectorClock& clock, ChainPosition position,
+           const VectorClock& host, std::vector<Suspect>& suspects);
   bool has_accesses(state::Id space) const { return spaces_.contains(space); }
   void forget(state::Id space) { spaces_.erase(space); }
 

@@ -18,10 +18,13 @@ void VectorClock::add(ChainPosition position) {
 
 void VectorClock::join(const VectorClock& other) {
   counts_.resize(std::max(counts_.size(), other.counts_.size()));
-  for (std::size_t chain = 0; chain < other.counts_.size(); ++chain) counts_[chain] = std::max(counts_[chain], other.counts_[chain]);
+  for (std::size_t chain = 0; chain < other.counts_.size(); ++chain)
+    counts_[chain] = std::max(counts_[chain], other.counts_[chain]);
 }
 
-std::shared_ptr<HappensBefore::Node> HappensBefore::add_command(state::Id queue, bool is_in_order, Role role, Nodes waits, std::shared_ptr<const Footprint> footprint) {
+std::shared_ptr<HappensBefore::Node> HappensBefore::add_command(state::Id queue, bool is_in_order, Role role,
+                                                                Nodes waits,
+                                                                std::shared_ptr<const Footprint> footprint) {
   Queue& siblings = queues_[queue];
   waits.push_back(role != Role::kWork && waits.empty() ? siblings.end : siblings.barrier);
   std::shared_ptr<Node> node = add(waits, std::move(footprint));
@@ -35,7 +38,8 @@ std::shared_ptr<HappensBefore::Node> HappensBefore::end_of(state::Id queue) cons
   return found != queues_.end() ? found->second.end : nullptr;
 }
 
-std::shared_ptr<HappensBefore::Node> HappensBefore::add(const Nodes& waits, std::shared_ptr<const Footprint> footprint) {
+std::shared_ptr<HappensBefore::Node> HappensBefore::add(const Nodes& waits,
+                                                        std::shared_ptr<const Footprint> footprint) {
   auto node = std::make_shared<Node>();
   node->footprint_ = std::move(footprint);
   for (const std::shared_ptr<Node>& before : waits) {

@@ -24,7 +24,9 @@ struct ChainPosition {
 // For each chain, how many of its commands are known to have ended.
 class VectorClock {
  public:
-  bool covers(ChainPosition position) const { return position.chain < counts_.size() && counts_[position.chain] >= position.number; }
+  bool covers(ChainPosition position) const {
+    return position.chain < counts_.size() && counts_[position.chain] >= position.number;
+  }
   void add(ChainPosition position);
   void join(const VectorClock& other);
 
@@ -32,8 +34,8 @@ class VectorClock {
   std::vector<std::uint64_t> counts_;
 };
 
-// The order that OpenCL guarantees among one context's commands, from queues, events and the host's waits. How
-// long anything takes plays no part.
+// The order that OpenCL guarantees among one context's commands, from queues, events and the host's waits.
+// How long anything takes plays no part.
 class HappensBefore {
  public:
   // A command or a user event. What it comes after is known only once the user events before it are set,
@@ -41,14 +43,14 @@ class HappensBefore {
   class Node {
    public:
     // Of a placed command that touches memory.
- ChainPosition position() const { return position_; }
+    ChainPosition position() const { return position_; }
     bool is_placed() const { return is_placed_; }
 
    private:
     friend class HappensBefore;
 
     VectorClock clock_;
- ChainPosition position_;
+    ChainPosition position_;
     bool is_placed_ = false;
     bool is_aborted_ = false;
     std::size_t unplaced_waits_ = 0;
@@ -59,11 +61,13 @@ class HappensBefore {
 
   enum class Role : std::uint8_t { kWork, kMarker, kBarrier };
   // Gets each command that touches memory, as it is placed.
-  using Observer = std::function<void(const std::shared_ptr<const Footprint>&, const VectorClock&, ChainPosition)>;
+  using Observer =
+      std::function<void(const std::shared_ptr<const Footprint>&, const VectorClock&, ChainPosition)>;
 
   explicit HappensBefore(Observer observer) : observer_(std::move(observer)) {}
 
-  std::shared_ptr<Node> add_command(state::Id queue, bool is_in_order, Role role, Nodes waits, std::shared_ptr<const Footprint> footprint);
+  std::shared_ptr<Node> add_command(state::Id queue, bool is_in_order, Role role, Nodes waits,
+                                    std::shared_ptr<const Footprint> footprint);
   // Stands for all that the queue has been given so far. Null if that is nothing.
   std::shared_ptr<Node> end_of(state::Id queue) const;
   void forget_queue(state::Id queue) { queues_.erase(queue); }

@@ -12,7 +12,9 @@
 namespace bulkhead::model {
 
 // Nothing if the kernels' parameters, where their sources are known, clear the two commands.
-std::optional<report::Report> new_hazard(const AccessHistory::Suspect& suspect, const std::vector<wire::Parameter>& later, const std::vector<wire::Parameter>& earlier);
+std::optional<report::Report> new_hazard(const AccessHistory::Suspect& suspect,
+                                         const std::vector<wire::Parameter>& later,
+                                         const std::vector<wire::Parameter>& earlier);
 
 std::optional<report::Report> new_hazard(const WriteSources::Violation& violation);
 

@@ -40,12 +40,15 @@ std::optional<std::uint64_t> hash_of_source(const state::StridedRange& range, bo
 
 }  // namespace
 
-void WriteSources::watch(std::shared_ptr<const Footprint> write, ChainPosition position, const state::StridedRange& source) {
+void WriteSources::watch(std::shared_ptr<const Footprint> write, ChainPosition position,
+                         const state::StridedRange& source) {
   if (sources_.size() == kMostWatchedSources) return;
   const std::size_t bytes = source.rows() * source.extent[0];
-  const bool is_sampled = source.rows() > kMostRowsInFull || (bytes > kPieceBytes && bytes_hashed_ + bytes > kBytesHashedInFull);
+  const bool is_sampled =
+      source.rows() > kMostRowsInFull || (bytes > kPieceBytes && bytes_hashed_ + bytes > kBytesHashedInFull);
   if (!is_sampled) bytes_hashed_ += bytes;
-  if (const std::optional<std::uint64_t> hash = hash_of_source(source, is_sampled)) sources_.push_back({std::move(write), position, source, is_sampled, *hash});
+  if (const std::optional<std::uint64_t> hash = hash_of_source(source, is_sampled))
+    sources_.push_back({std::move(write), position, source, is_sampled, *hash});
 }
 
 template <typename Predicate>

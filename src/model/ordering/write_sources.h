@@ -21,7 +21,8 @@ class WriteSources {
     bool is_unmapped = false;  // Otherwise it has changed.
   };
 
-  void watch(std::shared_ptr<const Footprint> write, ChainPosition position, const state::StridedRange& source);
+  void watch(std::shared_ptr<const Footprint> write, ChainPosition position,
+             const state::StridedRange& source);
   // These two end the watch: of the writes that the host has seen end,
   std::vector<Violation> verify_seen(const VectorClock& host);
   // and of the sources that a command may now change or take away.

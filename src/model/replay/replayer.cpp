@@ -12,13 +12,13 @@
 #include <string_view>
 #include <utility>
 #include <variant>
-#include "state/byte_ranges.h"
 #include "model/base/digest.h"
 #include "model/base/transfer_box.h"
 #include "model/replay/step.h"
 #include "os/parallel_copy.h"
 #include "os/thread_team.h"
 #include "settings/settings.h"
+#include "state/byte_ranges.h"
 #include "state/context.h"
 #include "state/fields.h"
 #include "state/records.h"
@@ -165,7 +165,8 @@ void Replayer::read(const TransferBox& box, const std::function<void(std::string
   }
 }
 
-std::uint64_t Replayer::hash(const TransferBox& box, std::span<const state::ByteRange> ranges, state::Id queue) {
+std::uint64_t Replayer::hash(const TransferBox& box, std::span<const state::ByteRange> ranges,
+                             state::Id queue) {
   RangeHash sum(ranges);
   read(
       box, [&](std::string_view bytes) { sum.add(bytes); }, queue);

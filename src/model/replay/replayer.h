@@ -7,11 +7,11 @@
 #include <span>
 #include <stdexcept>
 #include <string_view>
-#include "state/byte_ranges.h"
 #include "model/base/handle.h"
 #include "model/base/transfer_box.h"
 #include "model/replay/step.h"
 #include "os/doorbell.h"
+#include "state/byte_ranges.h"
 #include "state/context.h"
 #include "state/fields.h"
 #include "state/records.h"

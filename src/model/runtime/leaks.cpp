@@ -19,12 +19,12 @@
 #include "model/objects/context.h"
 #include "model/objects/context_lock.h"
 #include "model/objects/object.h"
+#include "os/pointer_scan.h"
 #include "os/thread.h"
 #include "report/frame.h"
 #include "report/host_stack.h"
 #include "report/report.h"
 #include "settings/settings.h"
-#include "os/pointer_scan.h"
 
 namespace bulkhead::model {
 namespace {
@@ -50,11 +50,15 @@ std::vector<Unreleased> find_unreleased() {
     if (handle.kind() < Kind::kContext) return;
     const auto compartment = std::static_pointer_cast<Compartment>(handle.owner());
     const auto note = [&] {
-      const auto* object = handle.is_owned_by(compartment.get()) ? static_cast<const Object*>(handle.object()) : nullptr;
+      const auto* object =
+          handle.is_owned_by(compartment.get()) ? static_cast<const Object*>(handle.object()) : nullptr;
       if (object == nullptr || object->retained() == 0) return;
-      all.push_back({&handle, object->type_name(), object->made_at(), object->bytes(), object->context().retained() == 0 ? compartment.get() : nullptr});
+      all.push_back({&handle, object->type_name(), object->made_at(), object->bytes(),
+                     object->context().retained() == 0 ? compartment.get() : nullptr});
     };
-    if (compartment && !out_of_reach.contains(compartment.get()) && !with_lock_if_soon(compartment, kTimeForLock, note)) out_of_reach.insert(compartment.get());
+    if (compartment && !out_of_reach.contains(compartment.get()) &&
+        !with_lock_if_soon(compartment, kTimeForLock, note))
+      out_of_reach.insert(compartment.get());
   });
   return all;
 }
@@ -67,7 +71,9 @@ void tell_lost_from_held(std::vector<Unreleased>& all) {
     for (const std::uintptr_t word : words) {
       const os::HiddenPointer<Handle> pointer(reinterpret_cast<Handle*>(word));
       if (pointer < all.front().handle || pointer > all.back().handle) continue;
-      if (const auto found = std::ranges::lower_bound(all, pointer, {}, &Unreleased::handle); found->handle == pointer) found->state = State::kHeld;
+      if (const auto found = std::ranges::lower_bound(all, pointer, {}, &Unreleased::handle);
+          found->handle == pointer)
+        found->state = State::kHeld;
     }
   });
   for (Unreleased& object : all) {
@@ -94,16 +100,20 @@ std::vector<report::LeakGroup> grouped(const std::vector<Unreleased>& objects) {
   std::vector<report::LeakGroup> groups;
   for (const auto& [key, tally] : tallies) {
     const auto& [type, stack, state] = key;
-    groups.push_back({type, report::site_of(stack), tally.count, tally.bytes, tally.released_contexts.size(), stack, state});
+    groups.push_back({type, report::site_of(stack), tally.count, tally.bytes, tally.released_contexts.size(),
+                      stack, state});
   }
-  std::ranges::stable_sort(groups, std::greater(), [](const report::LeakGroup& group) { return std::tie(group.contexts_kept, group.bytes, group.count); });
+  std::ranges::stable_sort(groups, std::greater(), [](const report::LeakGroup& group) {
+    return std::tie(group.contexts_kept, group.bytes, group.count);
+  });
   return groups;
 }
 
 void publish_leaks(const char* what, const char* advice, bool is_at_exit) try {
   std::vector<Unreleased> objects = find_unreleased();
   if (is_at_exit) tell_lost_from_held(objects);
-  if (!objects.empty()) report::publish({.kind = report::Kind::kLeak, .what = what, .advice = advice, .leaks = grouped(objects)});
+  if (!objects.empty())
+    report::publish({.kind = report::Kind::kLeak, .what = what, .advice = advice, .leaks = grouped(objects)});
 } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): with no memory there is no report.
 }
 

@@ -113,7 +113,7 @@ void LiveContexts::await_clean_up() {
       live->expect_clean_up();
       live->ping_after_clean_up();
       live->await_clean_up();
-      
+
       runtime->mutex().hand_over_deferred();
     });
   }

@@ -27,7 +27,7 @@ class LiveContexts {
   // be.
   std::string park_idle_contexts(const supervisor::Worker& worker);
 
- // At exit, so that a worker that crashes on the program's last releases is reported.
+  // At exit, so that a worker that crashes on the program's last releases is reported.
   void await_clean_up();
 
  private:

@@ -35,7 +35,8 @@ Runtime::Runtime(Devices devices, state::Properties driver_properties, superviso
                  const PolicyMaker& make_policy)
     : Compartment(std::move(devices), std::move(driver_properties)),
       policy_(make_policy(*this)),
-      lifecycle_(*this, source), sync_check_(settings::current().check.any() ? std::make_unique<SyncCheck>(*this) : nullptr) {}
+      lifecycle_(*this, source),
+      sync_check_(settings::current().check.any() ? std::make_unique<SyncCheck>(*this) : nullptr) {}
 
 void Runtime::report(report::Report report) {
   for (const auto& device : devices()) report.device += (report.device.empty() ? "" : ", ") + device->name();
@@ -108,7 +109,8 @@ void Runtime::take_in(Connection& connection, Effort effort) try {
     context().notify(message);
   // Reporting one finding can bring in more, and each needs its launch to be still in flight.
   while (!connection.findings().empty()) {
-    for (const wire::Finding& finding : std::exchange(connection.findings(), {})) policy_->note_finding(finding);
+    for (const wire::Finding& finding : std::exchange(connection.findings(), {}))
+      policy_->note_finding(finding);
   }
   scheduler_.dispatcher().take_in(connection);
   if (!connection.fault()) scheduler_.dispatcher().advance(effort);

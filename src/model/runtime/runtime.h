@@ -13,6 +13,7 @@
 #include "model/replay/step.h"
 #include "model/runtime/checkpoint_pause.h"
 #include "model/runtime/recovery_policy.h"
+#include "model/runtime/sync_check.h"
 #include "model/runtime/worker_lifecycle.h"
 #include "model/scheduling/scheduler.h"
 #include "os/doorbell.h"
@@ -22,7 +23,6 @@
 #include "supervisor/connection_source.h"
 #include "wire/notices.h"
 #include "wire/requests.h"
-#include "model/runtime/sync_check.h"
 
 namespace bulkhead::model {
 

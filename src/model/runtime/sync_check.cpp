@@ -23,14 +23,17 @@ HappensBefore::Role role_of(cl_command_type type) {
 }
 
 const std::shared_ptr<HappensBefore::Node>& node_of(Event& event) {
-  if (!event.order_node() && event.type() == CL_COMMAND_USER) event.order_node() = HappensBefore::new_user_event();
+  if (!event.order_node() && event.type() == CL_COMMAND_USER)
+    event.order_node() = HappensBefore::new_user_event();
   return event.order_node();
 }
 
 }  // namespace
 
 SyncCheck::SyncCheck(Runtime& runtime)
-    : runtime_(runtime), order_([this](const std::shared_ptr<const Footprint>& command, const VectorClock& clock, ChainPosition position) {
+    : runtime_(runtime),
+      order_([this](const std::shared_ptr<const Footprint>& command, const VectorClock& clock,
+                    ChainPosition position) {
         history_.add(command, clock, position, order_.host(), suspects_);
       }) {}
 
@@ -40,7 +43,8 @@ Ref<Command> SyncCheck::enqueue(Queue& queue, CommandDesc&& desc) {
   const std::vector<cl_uint> unwritten = unwritten_arguments(*footprint, desc);
   HappensBefore::Nodes waits;
   for (const Ref<Event>& event : desc.waits) waits.push_back(node_of(*event));
-  const auto node = order_.add_command(queue.id(), queue.is_in_order(), role_of(desc.type), std::move(waits), footprint->accesses.empty() ? nullptr : footprint);
+  const auto node = order_.add_command(queue.id(), queue.is_in_order(), role_of(desc.type), std::move(waits),
+                                       footprint->accesses.empty() ? nullptr : footprint);
   if (desc.transfer && settings::current().check.sync) follow_host_memory(footprint, desc, node);
   const bool is_blocking = desc.blocking;
   Ref<Command> command;
@@ -58,15 +62,21 @@ Ref<Command> SyncCheck::enqueue(Queue& queue, CommandDesc&& desc) {
 }
 
 // A source may rightly change through another command, or while a user event holds its write back.
-void SyncCheck::follow_host_memory(const std::shared_ptr<const Footprint>& footprint, const CommandDesc& desc, const std::shared_ptr<HappensBefore::Node>& node) {
+void SyncCheck::follow_host_memory(const std::shared_ptr<const Footprint>& footprint, const CommandDesc& desc,
+                                   const std::shared_ptr<HappensBefore::Node>& node) {
   const state::StridedRange rows = host_rows_of(*desc.transfer);
-  std::erase_if(destinations_, [this](const Destination& each) { return each.command->is_placed() && order_.host().covers(each.command->position()); });
+  std::erase_if(destinations_, [this](const Destination& each) {
+    return each.command->is_placed() && order_.host().covers(each.command->position());
+  });
   if (desc.transfer->to_host() || footprint->mapping == Footprint::Mapping::kUnmap) {
     publish(sources_.verify_overlapping(rows));
     if (!desc.transfer->to_host()) return;
     destinations_.push_back({rows, node});
-    if (destinations_.size() > kMostDestinations) destinations_ = {{state::StridedRange::of({0, SIZE_MAX}), node}};
-  } else if (!desc.blocking && node->is_placed() && std::ranges::none_of(destinations_, [&](const Destination& each) { return each.range.overlaps(rows); })) {
+    if (destinations_.size() > kMostDestinations)
+      destinations_ = {{state::StridedRange::of({0, SIZE_MAX}), node}};
+  } else if (!desc.blocking && node->is_placed() &&
+             std::ranges::none_of(destinations_,
+                                  [&](const Destination& each) { return each.range.overlaps(rows); })) {
     sources_.watch(footprint, node->position(), rows);
   }
 }
@@ -107,11 +117,14 @@ std::shared_ptr<const std::vector<wire::Parameter>> SyncCheck::parameters_of(con
   if (const auto known = parameters_.find(kernel.id); known != parameters_.end()) return known->second;
   wire::SourceFacts facts;
   try {
-    facts = supervisor::value_of<wire::SourceFacts>(runtime_.call(wire::ExamineKernel{std::get<state::ProgramRecord>(*command.launch->program).recipe, kernel.name}));
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the context is lost, as the program's next call will show.
+    facts = supervisor::value_of<wire::SourceFacts>(runtime_.call(
+        wire::ExamineKernel{std::get<state::ProgramRecord>(*command.launch->program).recipe, kernel.name}));
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the context is lost, as the program's next call
+                            // will show.
   }
   if (!facts.unchecked_because.empty()) facts.parameters.clear();
-  return parameters_[kernel.id] = std::make_shared<const std::vector<wire::Parameter>>(std::move(facts.parameters));
+  return parameters_[kernel.id] =
+             std::make_shared<const std::vector<wire::Parameter>>(std::move(facts.parameters));
 }
 
 void SyncCheck::judge_suspects() {
@@ -137,15 +150,19 @@ void SyncCheck::publish(const std::vector<WriteSources::Violation>& violations) 
   }
 }
 
-std::vector<cl_uint> SyncCheck::unwritten_arguments(const Footprint& footprint, const CommandDesc& desc) const {
+std::vector<cl_uint> SyncCheck::unwritten_arguments(const Footprint& footprint,
+                                                    const CommandDesc& desc) const {
   std::vector<cl_uint> arguments;
   const settings::Checks& check = settings::current().check;
   if (!check.guard_zones || check.init) return arguments;
   for (const Footprint::Access& access : footprint.accesses) {
     const auto is_unwritten = [&](const Ref<Memory>& memory) {
-      return memory->root().id() == access.space && memory->type() == CL_MEM_OBJECT_BUFFER && !memory->root().has_own_contents();
+      return memory->root().id() == access.space && memory->type() == CL_MEM_OBJECT_BUFFER &&
+             !memory->root().has_own_contents();
     };
-    if (access.argument && !history_.has_accesses(access.space) && std::ranges::any_of(desc.writes, is_unwritten)) arguments.push_back(*access.argument);
+    if (access.argument && !history_.has_accesses(access.space) &&
+        std::ranges::any_of(desc.writes, is_unwritten))
+      arguments.push_back(*access.argument);
   }
   return arguments;
 }
@@ -155,9 +172,14 @@ void SyncCheck::mention_unwritten(const Footprint& launch, const std::vector<cl_
   const auto parameters = parameters_of(launch);
   const std::string& kernel = std::get<state::KernelRecord>(*launch.launch->kernel).name;
   for (const cl_uint index : arguments) {
-    if (index >= parameters->size() || parameters->at(index).uses.empty() || parameters->at(index).uses.front().is_write) continue;
+    if (index >= parameters->size() || parameters->at(index).uses.empty() ||
+        parameters->at(index).uses.front().is_write)
+      continue;
     if (report::is_suppressed({.kind = report::Kind::kUninitialized, .kernel = kernel})) return;
-    const std::string line = fmt::format("kernel '{}' may read '{}' before anything has written it; --check fills new buffers with zeros, and --check=init reports such reads", kernel, parameters->at(index).name);
+    const std::string line = fmt::format(
+        "kernel '{}' may read '{}' before anything has written it; --check fills new buffers with zeros, and "
+        "--check=init reports such reads",
+        kernel, parameters->at(index).name);
     report::say_once(line, line);
   }
 }

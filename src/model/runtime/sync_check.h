@@ -42,7 +42,8 @@ class SyncCheck {
     std::shared_ptr<HappensBefore::Node> command;
   };
 
-  void follow_host_memory(const std::shared_ptr<const Footprint>& footprint, const CommandDesc& desc, const std::shared_ptr<HappensBefore::Node>& node);
+  void follow_host_memory(const std::shared_ptr<const Footprint>& footprint, const CommandDesc& desc,
+                          const std::shared_ptr<HappensBefore::Node>& node);
   std::vector<cl_uint> unwritten_arguments(const Footprint& footprint, const CommandDesc& desc) const;
   void mention_unwritten(const Footprint& launch, const std::vector<cl_uint>& arguments);
   // It may let go of the lock while the front end runs. Empty if the source is not known.

@@ -4,14 +4,14 @@
 #include <utility>
 #include <variant>
 
-#include "state/byte_ranges.h"
 #include "model/base/free_list.h"
 #include "model/objects/kernel.h"
 #include "model/replay/step.h"
 #include "model/scheduling/scheduler.h"
+#include "settings/settings.h"
+#include "state/byte_ranges.h"
 #include "state/launch.h"
 #include "wire/operations.h"
-#include "settings/settings.h"
 
 namespace bulkhead::model {
 
@@ -37,10 +37,13 @@ std::optional<state::ByteRange> CommandDesc::written_range() const {
 }
 
 std::optional<wire::HostRead> CommandDesc::host_read() const {
-  if (!transfer || !transfer->to_host() || reads.empty() || *call == '\0' || !settings::current().check.init) return std::nullopt;
+  if (!transfer || !transfer->to_host() || reads.empty() || *call == '\0' || !settings::current().check.init)
+    return std::nullopt;
   const Memory& memory = *reads.front();
   // Programs map to write, and map pinned memory to use it as their own, whatever flags they give.
-  const bool may_be_for_writing = type == CL_COMMAND_MAP_BUFFER && (transfer->description().map_flags != CL_MAP_READ || (memory.client_flags() & CL_MEM_ALLOC_HOST_PTR) != 0);
+  const bool may_be_for_writing =
+      type == CL_COMMAND_MAP_BUFFER && (transfer->description().map_flags != CL_MAP_READ ||
+                                        (memory.client_flags() & CL_MEM_ALLOC_HOST_PTR) != 0);
   if (memory.description().image || may_be_for_writing) return std::nullopt;
   const state::ByteRange row = wire::range_of(transfer->box().device, transfer->box().extent).row(0);
   return wire::HostRead{memory.id(), row.start, row.size};

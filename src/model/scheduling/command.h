@@ -11,7 +11,6 @@
 #include <optional>
 #include <utility>
 #include <vector>
-#include "state/byte_ranges.h"
 #include "model/base/free_list.h"
 #include "model/base/ref.h"
 #include "model/objects/executable.h"
@@ -25,6 +24,7 @@
 #include "model/scheduling/transfer.h"
 #include "report/host_stack.h"
 #include "report/trace.h"
+#include "state/byte_ranges.h"
 #include "wire/fields.h"
 #include "wire/notices.h"
 #include "wire/operations.h"

@@ -142,7 +142,8 @@ void Scheduler::start_without_waiting(Command& command, bool takes_source) {
   }
   if (takes_source) take_source(command);
   const Transfer* transfer = command.transfer();
-  if (!command.is_sent() || (transfer != nullptr && transfer->is_heavy()) || command.desc().on_complete || command.desc().captured_as != 0)
+  if (!command.is_sent() || (transfer != nullptr && transfer->is_heavy()) || command.desc().on_complete ||
+      command.desc().captured_as != 0)
     dispatcher_.finish_in_background(command);
   // A full ring slows the program down to the worker's pace.
   loop_.wait_until([this] {

@@ -14,7 +14,6 @@
 
 #include "drivers/profile.h"
 #include "drivers/traits.h"
-#include "state/byte_ranges.h"
 #include "model/base/digest.h"
 #include "model/base/transfer_box.h"
 #include "model/objects/memory.h"
@@ -22,13 +21,14 @@
 #include "model/scheduling/recorder.h"
 #include "os/doorbell.h"
 #include "os/parallel_copy.h"
+#include "settings/settings.h"
 #include "state/blob.h"
+#include "state/byte_ranges.h"
 #include "state/fields.h"
 #include "supervisor/connection.h"
 #include "supervisor/staging.h"
 #include "wire/hash.h"
 #include "wire/operations.h"
-#include "settings/settings.h"
 
 namespace bulkhead::model {
 namespace {
