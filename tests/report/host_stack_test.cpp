@@ -46,8 +46,8 @@ TEST(HostStack, EqualOnesShareARecord) {
 
 TEST(HostStack, TheCallersOutlastsANestedCall) {
   EXPECT_EQ(CallerStack::current(), HostStack());
-  const CallerStack outer;
-  { const CallerStack nested; }
+  const CallerStack outer("clFinish");
+  { const CallerStack nested("clFinish"); }
   EXPECT_NE(CallerStack::current(), HostStack());
 }
 

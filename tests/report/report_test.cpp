@@ -53,9 +53,9 @@ TEST(ReportListener, HearsOnlyThoseWhoKnowItsWholeAddress) {
   report::Listener listener;
   std::string guessed = listener.address();
   guessed.back() = '?';
-  report::tell_listener(guessed, Kind::kFault);
-  report::tell_listener(listener.address(), Kind::kLeak);
-  EXPECT_THAT(listener.take(), ElementsAre(Kind::kLeak));
+  report::tell_listener(guessed, {Kind::kFault});
+  report::tell_listener(listener.address(), {Kind::kLeak, true});
+  EXPECT_THAT(listener.take(), ElementsAre(::testing::FieldsAre(Kind::kLeak, true)));
 }
 
 PROGRAM(publish_long_reports) {
