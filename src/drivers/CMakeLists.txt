@@ -1,1 +1,1 @@
-bulkhead_part(drivers SOURCES profile.cpp)
+bulkhead_part(drivers SOURCES failures.cpp profile.cpp)

@@ -22,6 +22,12 @@ constexpr Classes kAccelerator = 1U << 1;  // At least one is not.
 constexpr Classes kPocl = 1U << 2;
 constexpr Classes kSingleThreadedPocl = 1U << 3;
 constexpr Classes kNvidia = 1U << 4;
+constexpr Classes kRocm = 1U << 5;
+constexpr Classes kIntelGpu = 1U << 6;
+constexpr Classes kIntelCpu = 1U << 7;
+constexpr Classes kRusticl = 1U << 8;
+constexpr Classes kOclgrind = 1U << 9;
+constexpr Classes kUnknownDriver = 1U << 10;  // None of those above.
 constexpr Classes kEveryDriver = kCpu | kAccelerator;
 
 // A capability or a quirk.

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <array>
+#include <string_view>
+
 #include "drivers/profile.h"
 
 // Every known difference between drivers: its name, the drivers that have it, and the evidence.
@@ -21,7 +24,23 @@ constexpr Trait kPinsMappedHostPointers{
     kAccelerator,
     "NVIDIA 580 uses DMA for the memory of a CL_MEM_USE_HOST_PTR buffer once it has been mapped"};
 
+constexpr Trait kShowsFaultsToPolling{
+    kNvidia | kPocl | kOclgrind,
+    "NVIDIA 580 fails the event and PoCL 3.1 crashes. On Intel's GPUs the event stays CL_SUBMITTED until a "
+    "wait (compute-runtime, opencl/source/event/event.cpp)"};
+constexpr Trait kShowsFaultsInFinish{kNvidia | kPocl | kRocm | kIntelGpu,
+                                     "NVIDIA 580 returns -36. Mesa 23 drops the status of the event that it "
+                                     "waits for (rusticl/core/queue.rs)"};
+
 // Quirks of some drivers.
+
+constexpr Trait kAbortsOnKernelFault{
+    kRocm, "ROCr prints the address and calls abort() (ROCR-Runtime, core/runtime/runtime.cpp)"};
+constexpr Trait kReadsSettingsFiles{
+    kIntelGpu,
+    "igdrcl.config and neo.config, or any variable under NEOReadDebugKeys, can change a build "
+    "(compute-runtime, shared/source/utilities/debug_settings_reader.cpp)"};
+constexpr Trait kHasUnknownBuildInputs{kUnknownDriver, "Nobody has read what this driver's builds depend on"};
 
 constexpr Trait kCompilesEveryKernelForBinary{
     kPocl,
@@ -30,9 +49,11 @@ constexpr Trait kMishandlesBranchesAfterBarriers{
     kPocl,
     "PoCL 3.1 miscompiles a conditional block with a barrier if several branches lead from it to the exit"};
 constexpr Trait kDefaultsToNewestLanguage{
-    kPocl | kNvidia, "PoCL 3.1 and NVIDIA 580: __OPENCL_C_VERSION__ is 300 with no -cl-std"};
+    kPocl | kNvidia | kUnknownDriver,
+    "PoCL 3.1 and NVIDIA 580: __OPENCL_C_VERSION__ is 300 with no -cl-std. An unknown driver may do so too"};
 constexpr Trait kAllowsUnlistedVariablesInOpenCl3{
-    kNvidia, "NVIDIA 580 builds program-scope variables as OpenCL C 3.0, and gives their size as 0"};
+    kNvidia | kUnknownDriver,
+    "NVIDIA 580 builds program-scope variables as OpenCL C 3.0, and gives their size as 0"};
 constexpr Trait kRunsKernelsInsideEnqueue{kSingleThreadedPocl,
                                           "PoCL's basic device has no thread of its own"};
 constexpr Trait kTakesSmallWritesAtOnce{
@@ -43,6 +64,18 @@ constexpr Trait kGivesMemoryToFirstObjectUsed{kAccelerator,
                                               "NVIDIA 580: if a sub-buffer is used before its parent, "
                                               "releasing it copies all of the parent to the host, "
                                               "at 1 ms for each MiB"};
+
+// A part of a driver's compiler that it loads only when it needs it, and that is upgraded apart from it.
+struct CompilerLibrary {
+  Trait trait;
+  std::string_view name;  // The start of its file's name.
+};
+
+constexpr std::array kCompilerLibraries{
+    CompilerLibrary{{kRocm, "ROCm/clr, rocclr/device/comgrctx.cpp"}, "libamd_comgr.so"},
+    CompilerLibrary{{kIntelGpu, "compute-runtime, shared/source/dll/linux/options_linux.inl"}, "libigc.so"},
+    CompilerLibrary{{kIntelGpu, "The same"}, "libigdfcl.so"},
+};
 
 // Quirks that cost nothing to avoid, and are so avoided on every driver.
 

@@ -78,7 +78,7 @@ FaultHandler::FaultHandler(model::Runtime& runtime, Journal& journal, RetryLimit
   report_.kind = fault_.cause.kind;
   report_.what = fault_.describe();
   report_.signal = fault_.signal_name();
-  if (fault_.cause == cause::kPoisoned) report_.code = fault_.code;
+  if (fault_.cause.has_status) report_.code = fault_.code;
 }
 
 void FaultHandler::run() {
@@ -165,7 +165,7 @@ void FaultHandler::blame(const model::Command& guilty) {
   report_.kernel = guilty.desc().kernel->name();
   report_.stack = guilty.desc().stack.frames();
   report_.candidates.clear();
-  if (fault_.cause == cause::kPoisoned)
+  if (fault_.cause.has_status)
     report_.what += "; " + std::to_string(fault_.code) + " here follows a kernel fault";
   capture(guilty);
   trace_fault(

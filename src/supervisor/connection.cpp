@@ -47,6 +47,11 @@ void report_clean_up_crash(const Fault& fault) {
                    .signal = fault.signal_name()});
 }
 
+Cause cause_of(wire::Poisoned::Symptom symptom) {
+  using enum wire::Poisoned::Symptom;
+  return symptom == kHangs ? cause::kHung : symptom == kQueueFails ? cause::kQueueBroken : cause::kPoisoned;
+}
+
 void say_unchecked(const wire::Unchecked& unchecked) {
   report::say_once(unchecked.because,
                    "kernel '" + unchecked.kernel + "' runs with guard zones and no bounds checks" +
@@ -168,7 +173,8 @@ void Connection::sort(wire::Notice& notice) {
   } else if (auto* unchecked = std::get_if<wire::Unchecked>(&notice)) {
     if (settings::current().check.bounds) say_unchecked(*unchecked);
   } else if (auto* poisoned = std::get_if<wire::Poisoned>(&notice)) {
-    fail({cause::kPoisoned, poisoned->code});
+    fail(
+        {.cause = cause_of(poisoned->symptom), .code = poisoned->code, .explanation = poisoned->explanation});
   } else if (std::holds_alternative<wire::Hello>(notice)) {
     greeted_ = true;
   } else {

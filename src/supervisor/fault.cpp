@@ -23,7 +23,8 @@ std::string Fault::describe() const {
                      fmt::arg("status", std::to_string(code) + (name.empty() ? "" : " (" + name + ")")),
                      fmt::arg("process", in_build ? "the compiler" : "the driver's process"),
                      fmt::arg("component", in_build ? "the compiler" : "the driver"),
-                     fmt::arg("where", in_driver_call ? " inside an OpenCL call" : ""));
+                     fmt::arg("where", in_driver_call ? " inside an OpenCL call" : "")) +
+         (explanation.empty() ? "" : " (" + explanation + ")");
 }
 
 }  // namespace bulkhead::supervisor

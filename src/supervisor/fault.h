@@ -24,6 +24,7 @@ struct Cause {
   std::string_view text;
   report::Kind kind = report::Kind::kFault;
   Suspects suspects = Suspects::kThisContext;
+  bool has_status = false;  // Fault::code is what the driver returned.
 
   bool operator==(const Cause&) const = default;
 };
@@ -37,8 +38,12 @@ constexpr report::Kind kLate = report::Kind::kTimeout;
 constexpr Cause kCrashed{"{process} crashed with {signal}{where}"};
 constexpr Cause kKilled{"the driver's process was killed from outside by {signal}", kFault, kOutsiders};
 constexpr Cause kExited{"{component} ended its process with exit status {code}"};
-constexpr Cause kPoisoned{"the driver returned {status} and its context no longer works", kFault,
-                          kAnyContext};
+constexpr Cause kPoisoned{"the driver returned {status} and its context no longer works", kFault, kAnyContext,
+                          true};
+constexpr Cause kQueueBroken{"the driver returned {status} and that queue no longer works", kFault,
+                             kAnyContext, true};
+constexpr Cause kHung{"the device stopped, and the driver returned {status} to a wait", kFault, kAnyContext,
+                      true};
 constexpr Cause kCorrupt{"memory in the driver's process was overwritten: {detail}", kFault, kAnyContext};
 constexpr Cause kTimeout{"a command ran longer than {detail}", kLate, kAnyContext};
 constexpr Cause kBuildTimeout{"a build ran longer than {detail}", kLate};
@@ -59,6 +64,8 @@ struct Fault {
   wire::CallId build = wire::CallId::kNone;    // The build that is to blame.
   wire::Ticket overdue = wire::Ticket::kNone;  // For kTimeout, unless another command may have starved it.
   bool in_driver_call = false;                 // The thread that crashed was in a call that runs no kernel.
+
+  std::string explanation;  // What it means on this driver, if that is known.
 
   bool is_external() const { return cause.suspects == Cause::Suspects::kOutsiders; }
   // What happened, as one clause.

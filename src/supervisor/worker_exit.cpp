@@ -1,5 +1,6 @@
 #include "supervisor/worker_exit.h"
 
+#include <algorithm>
 #include <csignal>
 #include <system_error>
 
@@ -13,13 +14,24 @@ bool is_raised_by_a_fault(int signal) {
          signal == SIGTRAP || signal == SIGSYS;
 }
 
+// The driver's habit is no explanation for an abort on a thread that was building, or in a call.
+std::string abort_explanation_in(const wire::CrashNote& note) {
+  if (note.explains_abort != wire::CrashNote::kYes || note.in_driver_call == wire::CrashNote::kYes ||
+      note.in_build != wire::CallId::kNone)
+    return {};
+  return {note.abort_explanation.begin(), std::ranges::find(note.abort_explanation, '\0')};
+}
+
 }  // namespace
 
 Fault fault_from_exit(const Worker& worker, const os::Ending& ending, const wire::CrashNote& note,
                       bool greeted) {
   if (const std::optional<Fault> others = worker.killed_for()) {
     if (others->cause.suspects == Cause::Suspects::kAnyContext)
-      return {others->cause, others->code, others->detail};
+      return {.cause = others->cause,
+              .code = others->code,
+              .detail = others->detail,
+              .explanation = others->explanation};
     return {cause::kNeighbour, 0, others->describe()};
   }
   if (ending.start_error != 0) {
@@ -47,7 +59,8 @@ Fault fault_from_exit(const Worker& worker, const os::Ending& ending, const wire
   return {.cause = ending.signal == 0 ? cause::kExited : cause::kCrashed,
           .code = ending.signal == 0 ? ending.exit_status : ending.signal,
           .build = note.in_build,
-          .in_driver_call = note.in_driver_call == wire::CrashNote::kYes};
+          .in_driver_call = note.in_driver_call == wire::CrashNote::kYes,
+          .explanation = ending.signal == SIGABRT ? abort_explanation_in(note) : ""};
 }
 
 }  // namespace bulkhead::supervisor

@@ -31,6 +31,9 @@ struct CrashNote {
   std::atomic<std::uint32_t> in_driver_call{0};    // The crashing thread was in a call that runs no kernel.
   std::atomic<std::uint32_t> in_foreign_build{0};  // It was building for another session.
   std::atomic<CallId> in_build{CallId::kNone};     // The build that the crashing thread was running.
+  // What an abort means on this driver. It counts only while `explains_abort` is kYes.
+  std::atomic<std::uint32_t> explains_abort{0};
+  std::array<char, 256> abort_explanation{};
 };
 
 // The shared memory between a client and one session of a worker. All zeros is its initial state.

@@ -166,8 +166,15 @@ struct DriverSaid {
 
 // The real context no longer works. The worker says nothing more.
 struct Poisoned {
+  enum class Symptom : std::uint8_t {
+    kContextFails,
+    kQueueFails,  // Other queues still work.
+    kHangs,       // A command stayed unfinished, but a wait for it failed.
+  };
   cl_int code = CL_SUCCESS;
-  BULKHEAD_FIELDS(code)
+  Symptom symptom = Symptom::kContextFails;
+  std::string explanation;  // What that means on this driver, if it is known.
+  BULKHEAD_FIELDS(code, symptom, explanation)
 };
 
 // On each side of a buffer, under OpenContext::guard_zones.

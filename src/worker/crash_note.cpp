@@ -6,8 +6,12 @@
 #include <atomic>
 #include <csignal>
 #include <cstdint>
+#include <cstdio>
 #include <cstdlib>
+#include <string>
 #include <utility>
+#include "drivers/failures.h"
+#include "os/fd.h"
 #include "wire/channel.h"
 #include "wire/fields.h"
 
@@ -41,7 +45,35 @@ void on_fatal_signal(int signal, siginfo_t* info, void* /*context*/) {
   static_cast<void>(raise(signal));
 }
 
+void set_abort_explanation(const std::string& text) {
+  for (const auto& slot : crash_notes) {
+    wire::CrashNote* note = slot;
+    if (note == nullptr) continue;
+    auto& room = note->abort_explanation;
+    room.at(text.copy(room.data(), room.size() - 1)) = '\0';
+    note->explains_abort = wire::CrashNote::kYes;
+  }
+}
+
+ssize_t write_to_stderr(void* /*cookie*/, const char* text, std::size_t size) {
+  if (const std::string explanation = drivers::explain_abort({text, size}); !explanation.empty())
+    set_abort_explanation(explanation);
+  return os::write_all(STDERR_FILENO, {text, size}) ? static_cast<ssize_t>(size) : 0;
+}
+
 }  // namespace
+
+void explain_aborts() {
+  [[maybe_unused]] static const bool reads_stderr = [] {
+    FILE* stream = fopencookie(nullptr, "w", {.write = write_to_stderr});
+    if (stream == nullptr) return false;
+    static_cast<void>(std::setvbuf(stream, nullptr, _IONBF, 0));
+    stream->_fileno = STDERR_FILENO;  // For fileno().
+    stderr = stream;
+    return true;
+  }();
+  set_abort_explanation(drivers::explain_abort());
+}
 
 void install_crash_handlers() {
   struct sigaction action {};

@@ -11,6 +11,10 @@ namespace bulkhead::worker {
 
 void install_crash_handlers();
 
+// For a driver that aborts when a kernel faults. From now on the notes say what that means, with the address
+// that the driver writes to stderr. All that it writes still goes there.
+void explain_aborts();
+
 // While it lives, a crash is noted in `note`.
 class CrashNoteScope {
  public:

@@ -1,6 +1,7 @@
 #include "worker/real_context.h"
 #include <cstddef>
 #include <vector>
+#include "drivers/failures.h"
 #include "state/fields.h"
 #include "wire/notices.h"
 #include "wire/requests.h"
@@ -59,8 +60,23 @@ cl_int RealContext::probe() {
 bool RealContext::survives(cl_int error, cl_command_queue failed_queue) {
   if (probe() == CL_SUCCESS) return true;
   const cl_int usual = failed_queue != nullptr ? cl().clFinish(failed_queue) : CL_SUCCESS;
-  notices_.send(wire::Poisoned{usual != CL_SUCCESS ? usual : error});
+  report_broken(usual != CL_SUCCESS ? usual : error, wire::Poisoned::Symptom::kContextFails);
   return false;
+}
+
+void RealContext::examine_failed_command(cl_int error, cl_command_queue queue) {
+  if (!survives(error, queue)) return;
+  // Drained first, since any driver may fail a command that it got while the failed one was pending.
+  cl().clFinish(queue);
+  cl_event marker = nullptr;
+  const bool accepted = cl().clEnqueueMarkerWithWaitList(queue, 0, nullptr, &marker) == CL_SUCCESS;
+  const Real<cl_event> owned(accepted ? marker : nullptr);
+  if (!accepted || cl().clWaitForEvents(1, &marker) != CL_SUCCESS || status_of(marker) < CL_COMPLETE)
+    report_broken(error, wire::Poisoned::Symptom::kQueueFails);
+}
+
+void RealContext::report_broken(cl_int error, wire::Poisoned::Symptom symptom) {
+  notices_.send(wire::Poisoned{error, symptom, drivers::explain_errors(profile_)});
 }
 
 bool may_mean_broken_context(cl_int status) {

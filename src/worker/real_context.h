@@ -5,6 +5,7 @@
 
 #include "drivers/profile.h"
 #include "state/fields.h"
+#include "wire/notices.h"
 #include "wire/requests.h"
 #include "worker/driver.h"
 #include "worker/notice_sender.h"
@@ -33,6 +34,11 @@ class RealContext {
   // Looks into an error that a broken context would give. If the context is broken, tells the client and
   // returns false. `failed_queue` is a queue that may know the driver's usual code for the cause.
   bool survives(cl_int error, cl_command_queue failed_queue = nullptr);
+
+  // The same, for a command that failed as it ran. Its queue is looked into as well, which waits for it.
+  void examine_failed_command(cl_int error, cl_command_queue queue);
+  // Tells the client that the context is of no more use.
+  void report_broken(cl_int error, wire::Poisoned::Symptom symptom);
 
   // Keeps the driver's messages about our own experiments from the program.
   // Returns what it was before.

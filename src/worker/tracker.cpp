@@ -19,6 +19,7 @@
 #include "wire/notices.h"
 #include "wire/operations.h"
 #include "wire/requests.h"
+#include "worker/blocking_wait.h"
 #include "worker/crash_note.h"
 #include "worker/driver.h"
 #include "worker/guard_queue.h"
@@ -53,6 +54,8 @@ struct Tracker::Watch {
   bool in_order = true;
   std::optional<os::Clock::time_point> profiled_since;
   PendingChecks checks;
+  std::optional<os::Clock::time_point> first_polled;
+  BlockingWait wait;
   std::atomic<bool> ended{false};
 };
 
@@ -224,13 +227,15 @@ void Tracker::finish_in_driver(state::Id queue, wire::Ticket last) {
   const cl_int status = api(real).clFinish(real);
   if (status != CL_SUCCESS) {
     failures_[last] = status;
-    context_.survives(status);
+    context_.examine_failed_command(status, real);
   }
   completions_->end(*entry, status, std::nullopt);
 }
 
 void Tracker::finish_if_short(state::Id queue) {
-  if (guards_ || !watched_.empty() || unflushed_.size() != 1) return;
+  if (guards_ || !watched_.empty() || unflushed_.size() != 1 ||
+      !context_.profile().has(drivers::kShowsFaultsInFinish))
+    return;
   const auto& [busy_queue, batch] = *unflushed_.begin();
   if (busy_queue != queue || batch.unwatched == wire::Ticket::kNone ||
       !short_waits_.begin(batch.work.value()))
@@ -274,14 +279,26 @@ void Tracker::flush() {
   unflushed_.clear();
 }
 
+// Returns the error of a wait that has failed, and otherwise the status that was polled.
+cl_int Tracker::look_for_hang(Watch& entry, cl_int polled) {
+  if (context_.profile().has(drivers::kShowsFaultsToPolling)) return polled;
+  const os::Clock::time_point now = os::Clock::now();
+  if (!entry.first_polled) entry.first_polled = now;
+  if (now - *entry.first_polled >= BlockingWait::kAfter) entry.wait.start(entry.event.get());
+  return entry.wait.error() != CL_SUCCESS ? entry.wait.error() : polled;
+}
+
 bool Tracker::has_ended(Watch& entry) {
   if (entry.ended) return true;
   cl_event event = entry.event.get();
-  const cl_int status = status_of(event);
+  cl_int status = status_of(event);
+  if (status > CL_COMPLETE) status = look_for_hang(entry, status);
   if (status > CL_COMPLETE || (status == CL_COMPLETE && !entry.checks.are_done())) return false;
   if (status < CL_COMPLETE) {
     failures_[entry.notice.ticket] = status;
-    context_.survives(status, objects_.queue(entry.notice.queue).handle.get());
+    if (entry.wait.error() != CL_SUCCESS)
+      context_.report_broken(entry.wait.error(), wire::Poisoned::Symptom::kHangs);
+    context_.examine_failed_command(status, objects_.queue(entry.notice.queue).handle.get());
   }
   completions_->end(entry, status, entry.profile_from(event));
   return true;

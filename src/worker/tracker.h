@@ -74,6 +74,7 @@ class Tracker {
   void finish_in_driver(state::Id queue, wire::Ticket last);
   void fail(const wire::Enqueue& request, cl_int status);
   void watch(std::shared_ptr<Watch> entry);
+  cl_int look_for_hang(Watch& entry, cl_int polled);
   bool has_ended(Watch& entry);
 
   RealContext& context_;
