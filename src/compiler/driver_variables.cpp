@@ -14,17 +14,25 @@ namespace bulkhead::compiler {
 namespace {
 
 bool holds_build_options(std::string_view name) {
-  constexpr std::array<std::string_view, 7> kNames{
-      "POCL_EXTRA_BUILD_FLAGS", "AMD_OCL_BUILD_OPTIONS",      "AMD_OCL_BUILD_OPTIONS_APPEND",
-      "OCLGRIND_BUILD_OPTIONS", "CLOVER_EXTRA_BUILD_OPTIONS", "CLOVER_EXTRA_COMPILE_OPTIONS",
-      "IGC_ExtraOCLOptions"};
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"POCL_EXTRA_BUILD_FLAGS", "AMD_OCL_BUILD_OPTIONS", "AMD_OCL_BUILD_OPTIONS_APPEND",
+       "OCLGRIND_BUILD_OPTIONS", "CLOVER_EXTRA_BUILD_OPTIONS", "CLOVER_EXTRA_COMPILE_OPTIONS",
+       "IGC_ExtraOCLOptions", "InjectApiBuildOptions", "InjectInternalBuildOptions"});
   return std::ranges::find(kNames, name) != kNames.end();
 }
 
 bool may_change_builds(std::string_view name) {
-  constexpr std::array<std::string_view, 12> kPrefixes{
-      "POCL_",      "AMD_OCL_", "OCLGRIND_", "CLOVER_", "RUSTICL_",    "CLVK_",
-      "CL_CONFIG_", "IGC_",     "NEO",       "TI_OCL_", "CUDA_FORCE_", "OverrideDefaultFP64"};
+  constexpr auto kPrefixes =
+      std::to_array<std::string_view>({"POCL_", "OCLGRIND_", "CLVK_", "TI_OCL_", "CUDA_FORCE_",
+                                       // ROCm.
+                                       "AMD_OCL_", "AMD_COMGR_", "GPU_ENABLE_", "GPU_MAX_WORKGROUP_SIZE",
+                                       "HSA_XNACK", "HSA_OVERRIDE_", "DEVICE_LIB_PATH",
+                                       // Intel.
+                                       "CL_CONFIG_", "IGC_", "NEO", "OverrideDefaultFP64",
+                                       "InjectApiBuildOptions", "InjectInternalBuildOptions",
+                                       // Mesa.
+                                       "CLOVER_", "RUSTICL_", "CLC_DEBUG", "NIR_", "LP_", "GALLIVM_",
+                                       "AMD_DEBUG", "ACO_DEBUG", "INTEL_DEBUG"});
   // Cache settings are left out: a driver's cache folder often differs between jobs that build the same code.
   return name.find("CACHE") == std::string_view::npos &&
          std::ranges::any_of(kPrefixes, [&](std::string_view prefix) { return name.starts_with(prefix); });

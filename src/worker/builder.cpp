@@ -54,13 +54,13 @@ Builder::Builder(const RealContext& context, NoticeSender& notices, wire::CrashN
     : context_(context),
       notices_(notices),
       crash_(crash),
-      identity_{wire::kProtocol},
+      identity_{wire::kProtocol, context.compiler_identity().value_or("")},
       cache_(context),
       maker_(context, [this](state::Id id) { return find(id); }),
       analyser_(context, identity_) {
   for (cl_device_id device : context.devices()) {
-    for (const cl_device_info name :
-         {CL_DEVICE_NAME, CL_DEVICE_VENDOR, CL_DEVICE_VERSION, CL_DRIVER_VERSION}) {
+    for (const cl_device_info name : {CL_DEVICE_NAME, CL_DEVICE_VENDOR, CL_DEVICE_VERSION, CL_DRIVER_VERSION,
+                                      CL_DEVICE_EXTENSIONS, CL_DEVICE_IP_VERSION_INTEL}) {
       identity_.push_back(ask(api(device).clGetDeviceInfo, device, name).value);
     }
   }

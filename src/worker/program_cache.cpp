@@ -49,6 +49,7 @@ void ProgramCache::keep(const cache::Key& key, MadeProgram made) {
 }
 
 std::shared_ptr<RealProgram> ProgramCache::load(const cache::Key& key, const state::BuildStep& step) const {
+  if (!context_.compiler_identity()) return nullptr;
   const std::optional<cache::Entry> entry = store_.load(key);
   if (!entry) return nullptr;
   std::shared_ptr<RealProgram> program = RealProgram::load(entry->binary, context_, step);
@@ -61,7 +62,7 @@ void ProgramCache::write(const cache::Key& key, const state::Bytes& saved) const
 }
 
 void ProgramCache::store(const cache::Key& key, const std::shared_ptr<RealProgram>& program) {
-  if (store_.folder().empty()) return;
+  if (store_.folder().empty() || !context_.compiler_identity()) return;
   if (!context_.profile().has(drivers::kCompilesEveryKernelForBinary))
     return write(key, program->save(context_));
 

@@ -25,6 +25,7 @@ RealContext::RealContext(Vendor& vendor, const wire::OpenContext& request, Notic
 
     profile_.add({platform_name, info(CL_DEVICE_NAME), type});
   }
+  compiler_identity_ = vendor.compiler_identity(profile_);
   std::vector<cl_context_properties> properties{CL_CONTEXT_PLATFORM,
                                                 reinterpret_cast<cl_context_properties>(platform)};
   properties.insert(properties.end(), request.properties.begin(), request.properties.end());

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <atomic>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "drivers/profile.h"
@@ -25,6 +27,7 @@ class RealContext {
   std::vector<cl_device_id> devices(const std::vector<state::DeviceIndex>& indexes) const;
 
   const drivers::Profile& profile() const { return profile_; }
+  const std::optional<std::string>& compiler_identity() const { return compiler_identity_; }
   bool has_guard_zones() const { return has_guard_zones_; }
   bool profiles_all_queues() const { return profiles_all_queues_; }
 
@@ -51,6 +54,7 @@ class RealContext {
   std::vector<cl_device_id> devices_;
 
   drivers::Profile profile_;
+  std::optional<std::string> compiler_identity_;
   bool has_guard_zones_;
   bool profiles_all_queues_;
   std::atomic<bool> muted_{false};

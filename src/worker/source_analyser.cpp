@@ -70,7 +70,7 @@ std::vector<Compilation> compilations_of(const state::Recipe& recipe) {
 
 std::optional<cache::Key> SourceAnalyser::key_for(const std::vector<Compilation>& compilations,
                                                   Wanted wanted) const {
-  if (compilations.size() != 1) return std::nullopt;
+  if (compilations.size() != 1 || !context_.compiler_identity()) return std::nullopt;
   const state::Recipe& recipe = compilations.front().recipe;
   BuildInputs inputs(recipe, identity_);
   if (!inputs.key || (!recipe.record.headers.empty() && recipe.record.headers != inputs.headers))

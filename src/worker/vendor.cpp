@@ -1,6 +1,7 @@
 #include "worker/vendor.h"
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -9,11 +10,13 @@
 #include "drivers/profile.h"
 #include "drivers/traits.h"
 #include "os/mutex.h"
+#include "settings/values.h"
 #include "state/fields.h"
 #include "wire/fields.h"
 #include "wire/notices.h"
 #include "wire/requests.h"
 #include "worker/driver.h"
+#include "worker/driver_files.h"
 
 namespace bulkhead::worker {
 namespace {
@@ -75,6 +78,12 @@ wire::Platform describe(cl_platform_id platform) {
   return description;
 }
 
+// The driver reads them as it loads, from the working directory.
+bool has_intel_debug_settings() {
+  return access("igdrcl.config", F_OK) == 0 || access("neo.config", F_OK) == 0 ||
+         !settings::variable_value("NEOReadDebugKeys").empty();
+}
+
 template <typename T>
 T element(const std::vector<T>& list, std::size_t index) {
   if (index >= list.size())
@@ -87,6 +96,8 @@ T element(const std::vector<T>& list, std::size_t index) {
 void Vendor::load() {
   const os::MutexLock lock(mutex_);
   if (loaded_) return;
+  const std::set<std::string> loaded_before = loaded_libraries();
+  has_debug_settings_ = has_intel_debug_settings();
   void* library = dlopen(library_.c_str(), RTLD_LAZY | RTLD_LOCAL);
   if (library == nullptr) throw DriverError(CL_INVALID_PLATFORM, dlerror());  // NOLINT(concurrency-mt-unsafe)
   const auto find = reinterpret_cast<void* (*)(const char*)>(dlsym(library, "clGetExtensionFunctionAddress"));
@@ -101,7 +112,25 @@ void Vendor::load() {
   }
   static_assert(drivers::is_assumed_everywhere(drivers::kSetsDevicesUpWithoutLock));
   for (cl_platform_id each : platforms_) every_device_of(each);
+  handle_ = library;
+  std::ranges::set_difference(loaded_libraries(), loaded_before,
+                              std::inserter(own_libraries_, own_libraries_.end()));
   loaded_ = true;
+}
+
+std::optional<std::string> Vendor::compiler_identity(const drivers::Profile& profile) {
+  load();
+  if (profile.has(drivers::kHasUnknownBuildInputs) ||
+      (profile.has(drivers::kReadsSettingsFiles) && has_debug_settings_))
+    return std::nullopt;
+  std::set<std::string> files = own_libraries_;
+  for (const auto& [trait, name] : drivers::kCompilerLibraries) {
+    if (!profile.has(trait)) continue;
+    std::set<std::string> candidates = libraries_named(name, handle_);
+    if (candidates.empty()) return std::nullopt;
+    files.merge(candidates);
+  }
+  return fingerprint_of(files);
 }
 
 wire::Inventory Vendor::discover() {

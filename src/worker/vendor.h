@@ -1,8 +1,11 @@
 #pragma once
 
+#include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
+#include "drivers/profile.h"
 #include "os/mutex.h"
 #include "state/fields.h"
 #include "wire/fields.h"
@@ -24,6 +27,10 @@ class Vendor {
   cl_platform_id platform(const wire::DevicePath& path);
   cl_device_id device(const wire::DevicePath& path);
 
+  // Stands for the driver's files and its compiler's. Nothing if a build may depend on more than can be
+  // known.
+  std::optional<std::string> compiler_identity(const drivers::Profile& profile);
+
  private:
   struct Partitioned {
     cl_device_id parent;
@@ -37,6 +44,9 @@ class Vendor {
   std::string library_;
   os::Mutex mutex_;
   bool loaded_ GUARDED_BY(mutex_) = false;
+  void* handle_ = nullptr;
+  std::set<std::string> own_libraries_;  // Those that loading it brought in.
+  bool has_debug_settings_ = false;
   std::vector<cl_platform_id> platforms_;
   std::vector<Partitioned> partitioned_ GUARDED_BY(mutex_);
 };

@@ -1,0 +1,77 @@
+#include "worker/driver_files.h"
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+#include <link.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <climits>
+#include <cstddef>
+#include <filesystem>
+#include <set>
+#include <span>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <vector>
+
+#include "os/read.h"
+#include "settings/values.h"
+
+namespace bulkhead::worker {
+namespace {
+
+// Its own folder, its run path, LD_LIBRARY_PATH and the system's folders.
+std::set<std::string> folders_searched_by(void* driver) {
+  std::array<char, PATH_MAX> origin{};
+  dlinfo(driver, RTLD_DI_ORIGIN, origin.data());
+  std::set<std::string> folders{origin.data()};
+  Dl_serinfo sizes{};
+  if (dlinfo(driver, RTLD_DI_SERINFOSIZE, &sizes) != 0) return folders;
+  std::vector<Dl_serinfo> room(sizes.dls_size / sizeof sizes + 1, sizes);
+  if (dlinfo(driver, RTLD_DI_SERINFO, room.data()) != 0) return folders;
+  for (const Dl_serpath& folder : std::span(&room.front().dls_serpath[0], sizes.dls_cnt))
+    folders.emplace(folder.dls_name);
+  return folders;
+}
+
+}  // namespace
+
+std::set<std::string> loaded_libraries() {
+  std::set<std::string> paths;
+  dl_iterate_phdr(
+      [](dl_phdr_info* library, std::size_t /*size*/, void* found) {
+        static_cast<std::set<std::string>*>(found)->emplace(library->dlpi_name);
+        return 0;
+      },
+      &paths);
+  return paths;
+}
+
+std::set<std::string> libraries_named(std::string_view name, void* driver) {
+  std::set<std::string> paths;
+  const auto consider = [&](const std::filesystem::path& path) {
+    if (path.has_parent_path() && path.filename().native().starts_with(name)) paths.insert(path);
+  };
+  for (const std::string& folder : folders_searched_by(driver)) {
+    std::error_code error;
+    for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
+         entry.increment(error))
+      consider(entry->path());
+  }
+  // The dynamic linker's cache holds each path as a C string.
+  for (const std::string& text : settings::split(os::read_file("/etc/ld.so.cache"), '\0')) consider(text);
+  return paths;
+}
+
+std::string fingerprint_of(const std::set<std::string>& paths) {
+  std::set<std::string> files;
+  for (const std::filesystem::path path : paths) {
+    if (struct stat file{}; stat(path.c_str(), &file) == 0)
+      files.insert(fmt::format("{} {} {}", path.filename().native(), file.st_size, file.st_mtime));
+  }
+  return fmt::format("{}", fmt::join(files, "\n"));
+}
+
+}  // namespace bulkhead::worker
