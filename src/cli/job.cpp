@@ -88,6 +88,11 @@ lease::Lease wait_for(const lease::Folder& folder, lease::Request request) {
   }
 }
 
+// Leaves a descriptor open without close-on-exec, so that the program and its children hold the lease too.
+void pass_to_program(lease::Lease& held) {
+  if (fcntl(held.fd.get(), F_DUPFD, kLowestLeaseDescriptor) < 0) fcntl(held.fd.release(), F_SETFD, 0);
+}
+
 }  // namespace
 
 void lease_devices(const settings::Settings& settings, std::span<char*> program) {
@@ -107,28 +112,42 @@ void lease_devices(const settings::Settings& settings, std::span<char*> program)
   std::ranges::transform(devices, std::back_inserter(request.candidates), resource_of);
   if (settings.wait)
     request.wait = std::max(*settings.wait - (Clock::now() - start), settings::Duration::zero());
-  if (std::ranges::any_of(devices, supervisor::is_in_exclusive_mode)) {
-    request.capacity = 1;
+  const bool any_in_exclusive_mode = std::ranges::any_of(devices, supervisor::is_in_exclusive_mode);
+  if (any_in_exclusive_mode) request.capacity = 1;
+  const auto needs_former_id = [&](const Device& device) { return !outer && !device.former_id.empty(); };
+  const auto former_claim = [&](const Device& device) {
+    lease::Request claim = lease::former_claim(device, request.purpose, request.capacity);
+    claim.command = request.command;
+    claim.wait = request.wait;
+    return claim;
+  };
+
+  if (any_in_exclusive_mode || std::ranges::any_of(devices, needs_former_id)) {
     request.outsiders = [&] {
-      const supervisor::GpuUsers users;
+      const auto users = any_in_exclusive_mode ? std::make_optional<supervisor::GpuUsers>() : std::nullopt;
       lease::Outsiders outsiders;
       for (const Device& device : devices) {
-        if (const auto user = users.user_of(device)) outsiders[resource_of(device)] = *user;
+        std::optional<std::string> user = users ? users->user_of(device) : std::nullopt;
+        if (!user && needs_former_id(device) && lease::obstacle(folder, former_claim(device)))
+          user = "a job of an older Bulkhead";
+        if (user) outsiders[resource_of(device)] = *user;
       }
       return outsiders;
     };
   }
   lease::Lease held = wait_for(folder, request);
 
-  // Leaves a descriptor open without close-on-exec, so that the program and its children hold the lease too.
-  if (fcntl(held.fd.get(), F_DUPFD, kLowestLeaseDescriptor) < 0) fcntl(held.fd.release(), F_SETFD, 0);
+  pass_to_program(held);
   lease::Job job = outer.value_or(lease::Job{request.owner, request.capacity});
   job.scope = request.owner;
   set_setting("job", job.text());
   set_setting("job-devices", "");
   for (const Device& device : devices) {
-    if (std::ranges::count(held.resources, resource_of(device)) != 0)
-      add_to_setting("job-devices", device.id);
+    if (std::ranges::count(held.resources, resource_of(device)) == 0) continue;
+    add_to_setting("job-devices", device.id);
+    if (!needs_former_id(device)) continue;
+    lease::Lease former = wait_for(folder, former_claim(device));
+    pass_to_program(former);
   }
 }
 

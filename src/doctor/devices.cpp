@@ -61,6 +61,13 @@ std::optional<std::string> why_unavailable(const Node& node, const lease::Device
 }  // namespace
 
 void check_device(const Node& node, const DriverDevice& subject, Findings& findings) {
+  if (subject.device.type != "cpu" && !subject.device.has_stable_id()) {
+    findings.push_back(
+        {"identity", Status::kWarning, fmt::format("{} ({})", subject.device.name, subject.device.id),
+         "has no UUID or full PCI address, so jobs that are shown different devices of this model may "
+         "take them for the same one",
+         "let jobs read /sys; or show every job all devices, and let --devices choose"});
+  }
   Finding& finding = findings.emplace_back(
       Finding{"device", Status::kProblem, fmt::format("{} ({})", subject.device.name, subject.device.id)});
   if (const std::optional<std::string> reason = why_unavailable(node, subject.device)) {

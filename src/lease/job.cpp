@@ -38,7 +38,8 @@ Resource Job::share_of(const Device& device) const {
 
 bool is_visible(const Device& device, const settings::Settings& settings) {
   return is_selected(device, settings.select) &&
-         (settings.job.empty() || std::ranges::count(settings.job_devices, device.id) != 0);
+         (settings.job.empty() || std::ranges::count(settings.job_devices, device.id) != 0 ||
+          std::ranges::count(settings.job_devices, device.former_id) != 0);
 }
 
 }  // namespace bulkhead::lease

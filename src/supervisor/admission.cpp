@@ -135,6 +135,10 @@ std::vector<LeaseGrant> leases_to_share(const std::string& library, DevicePaths 
   for (const auto& [id, device] : roots_of(library, devices)) {
     const OwnerToken token = HeldLeases::instance().owner_token_for(device.resource());
     add_grant(grants, request_to_share(device, token), device.name, timeout_of(need), token);
+    // A job holds the former id for all of its programs.
+    if (!device.former_id.empty() && settings::current().job.empty())
+      add_grant(grants, lease::former_claim(device, lease::Purpose::kContext, lease::kUnlimited), device.name,
+                timeout_of(need));
   }
   return grants;
 }

@@ -6,6 +6,8 @@
 #include <map>
 #include <tuple>
 
+#include "supervisor/amd_gpus.h"
+
 namespace bulkhead::supervisor {
 namespace {
 
@@ -22,6 +24,37 @@ std::string type_name(cl_device_type type) {
   return (type & CL_DEVICE_TYPE_ACCELERATOR) != 0 ? "accelerator" : "custom";
 }
 
+std::string pci_text(const cl_device_pci_bus_info_khr& pci) {
+  return fmt::format("{:04x}:{:02x}:{:02x}.{:x}", pci.pci_domain, pci.pci_bus, pci.pci_device,
+                     pci.pci_function);
+}
+
+// Gives a PCI address to those that have only AMD's topology. `devices` are the platform's.
+void locate_amd_gpus(const wire::Platform& platform, std::span<lease::Device> devices) {
+  constexpr cl_device_info kTopology = 0x4037;  // CL_DEVICE_TOPOLOGY_AMD.
+  constexpr cl_uint kOnPcie = 1;
+  struct Topology {
+    cl_uint type;
+    std::array<std::uint8_t, 17> unused;
+    std::uint8_t bus, device, function;
+  };
+  std::vector<PciLocation> locations;
+  std::vector<lease::Device*> gpus;
+  for (std::size_t index = 0; index < devices.size(); ++index) {
+    const auto at = wire::value_in<Topology>(platform.devices[index], kTopology);
+    if (at.type != kOnPcie || devices[index].has_stable_id()) continue;
+    locations.push_back(PciLocation{at.bus} << 8U | PciLocation{at.device} << 3U | at.function);
+    gpus.push_back(&devices[index]);
+  }
+  if (gpus.empty()) return;
+  const std::vector<std::optional<std::uint32_t>> domains = pci_domains_of(locations);
+  for (std::size_t index = 0; index < gpus.size(); ++index) {
+    const PciLocation at = locations[index];
+    if (const std::optional<std::uint32_t> domain = domains[index])
+      gpus[index]->pci = pci_text({*domain, at >> 8U, (at >> 3U) & 31U, at & 7U});
+  }
+}
+
 lease::Device identify(const wire::Platform& platform, const wire::Answers& answers) {
   using Uuid = std::array<std::uint8_t, CL_UUID_SIZE_KHR>;
   lease::Device device{.name = wire::text_in(answers, CL_DEVICE_NAME),
@@ -30,8 +63,7 @@ lease::Device identify(const wire::Platform& platform, const wire::Answers& answ
                        .uuid = lease::uuid_text(wire::value_in<Uuid>(answers, CL_DEVICE_UUID_KHR))};
   if (!wire::bytes_in(answers, CL_DEVICE_PCI_BUS_INFO_KHR).empty()) {
     const auto pci = wire::value_in<cl_device_pci_bus_info_khr>(answers, CL_DEVICE_PCI_BUS_INFO_KHR);
-    device.pci = fmt::format("{:04x}:{:02x}:{:02x}.{:x}", pci.pci_domain, pci.pci_bus, pci.pci_device,
-                             pci.pci_function);
+    device.pci = pci_text(pci);
   }
   return device;
 }
@@ -43,7 +75,18 @@ std::vector<lease::Device> identities_of(const wire::Inventory& inventory) {
   for (const wire::Platform& platform : inventory.platforms) {
     for (const wire::Answers& answers : platform.devices) devices.push_back(identify(platform, answers));
   }
+  // Release f611ca6 stopped here, and its jobs lease these ids.
   lease::assign_ids(devices);
+  const std::vector<lease::Device> formerly = devices;
+  std::size_t first = 0;
+  for (const wire::Platform& platform : inventory.platforms) {
+    locate_amd_gpus(platform, std::span(devices).subspan(first, platform.devices.size()));
+    first += platform.devices.size();
+  }
+  lease::assign_ids(devices);
+  for (std::size_t index = 0; index < devices.size(); ++index) {
+    if (devices[index].pci != formerly[index].pci) devices[index].former_id = formerly[index].id;
+  }
   return devices;
 }
 
