@@ -52,8 +52,14 @@ std::string findings_text(const doctor::Findings& findings) {
 }
 
 int examine(const Arguments& arguments) {
+  using enum doctor::SelfTests;
+  if (arguments.has("--gpu-fault") && !arguments.has("--self-test"))
+    throw Failure(kExitBadInput, "--gpu-fault is part of the self-test; add --self-test");
   const doctor::Findings findings =
-      doctor::examine_node(arguments.settings, diagnosis_tools(), private_folder() / "libbulkhead.so");
+      doctor::examine_node(arguments.settings, diagnosis_tools(), private_folder() / "libbulkhead.so",
+                           arguments.has("--gpu-fault")   ? kWithGpuFault
+                           : arguments.has("--self-test") ? kWithoutGpuFault
+                                                          : kNone);
   if (arguments.has("--json")) {
     print_json(findings_json(findings));
   } else {
@@ -68,7 +74,12 @@ Command doctor_command() {
   return {
       .name = "doctor",
       .summary = "Check this node, and say how to cure each finding. Changes nothing; exits 1 for a problem.",
-      .options = {{"--json", "", "Print JSON."}},
+      .options =
+          {{"--json", "", "Print JSON."},
+           {"--self-test", "",
+            "Also try containment and recovery on each device, by killing its own workers."},
+           {"--gpu-fault", "",
+            "Let the self-test cause a real fault on a GPU, which may reset it under other programs."}},
       .settings = {"driver", "probe-timeout", "select", "driver-lock", "lease-dir", "cache-dir",
                    "capsule-dir"},
       .run = examine};

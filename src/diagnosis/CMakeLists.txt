@@ -11,7 +11,7 @@ bulkhead_part(diagnosis
   USES bulkhead_capsule bulkhead_checks bulkhead_report)
 target_include_directories(bulkhead_diagnosis PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
-add_executable(bulkhead-runner runner/main.cpp runner/session.cpp)
+add_executable(bulkhead-runner runner/main.cpp runner/self_test.cpp runner/session.cpp)
 target_link_libraries(bulkhead-runner PRIVATE bulkhead_capsule bulkhead_execution OpenCL::OpenCL)
 set_target_properties(bulkhead-runner PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${BULKHEAD_PRIVATE_DIRECTORY})
 bulkhead_self_contained(bulkhead-runner)

@@ -114,6 +114,13 @@ std::string last_error_line(const Path& folder) {
   return std::string(line);
 }
 
+std::string failed_call_in(const Observation& seen) {
+  const int status = seen.events.at("status");
+  const std::string name = report::status_name(status);
+  return fmt::format("{} gave {}", seen.events.at("call").get<std::string>(),
+                     name.empty() ? std::to_string(status) : name);
+}
+
 void set_result(Trial& trial, const Observation& seen, const Path& folder) {
   for (const json& report : json_lines(folder / kReportsFile)) {
     const std::string kind = report.value("kind", "");
@@ -126,11 +133,10 @@ void set_result(Trial& trial, const Observation& seen, const Path& folder) {
     trial.result = Result::kRan;
   } else if (seen.events.contains("call")) {
     const std::string call = seen.events.at("call");
-    const int status = seen.events.at("status");
+
     trial.result =
         seen.step == Step::kLaunch && call != "clEnqueueNDRangeKernel" ? Result::kFaulted : Result::kRefused;
-    const std::string name = report::status_name(status);
-    trial.detail = fmt::format("{} gave {}", call, name.empty() ? std::to_string(status) : name);
+    trial.detail = failed_call_in(seen);
   } else if (!seen.wait_status) {
     trial.result = Result::kStopped;
   } else if (WIFSIGNALED(*seen.wait_status)) {
@@ -262,6 +268,29 @@ std::vector<capsule::Device> list_devices(const Tools& tools, Clock::time_point 
 Loader examine_loader(const Tools& tools, Clock::time_point deadline) {
   const json loader = ask_runner(tools, "loader", {.flags = {"--driver", "/dev/null"}}, deadline);
   return {loader.at(0), loader.at(1), loader.at(2)};
+}
+
+SelfTest run_self_test(const Tools& tools, const std::string& name, const std::vector<std::string>& flags,
+                       Clock::time_point deadline) {
+  const ScratchFolder folder;
+  const os::Fd nothing = memory_file();
+  Child::Plan plan = plan_under_bulkhead(tools, folder.path(), {"self-test", name}, {.flags = flags});
+  plan.input = nothing.get();
+  const Observation seen = observe(std::move(plan), {deadline}, [] { return false; });
+  SelfTest test;
+  if (seen.events.contains("wrong")) {
+    test.failure = seen.events.at("wrong");
+  } else if (seen.events.contains("call")) {
+    test.failure = failed_call_in(seen);
+  } else {
+    test.failure = seen.wait_status ? last_error_line(folder.path()) : "it did not end in time";
+  }
+  if (const std::vector<json> reports = json_lines(folder.path() / kReportsFile); !reports.empty()) {
+    test.kind = reports.front().value("kind", "");
+    test.what = reports.front().value("what", "");
+    test.line = reports.front().value("line", 0UL);
+  }
+  return test;
 }
 
 PreparedCapsule::PreparedCapsule(Tools tools, const capsule::Capsule& capsule)

@@ -97,6 +97,18 @@ struct DeviceRun {
   bool keeps_outputs = false;
 };
 
+// One of the runner's self-tests, on the first device that `flags` leave.
+struct SelfTest {
+  std::string failure;  // Empty if the program ran as it should.
+  // Of Bulkhead's first report, if there was one.
+  std::string kind;
+  std::string what;
+  std::size_t line = 0;
+};
+
+SelfTest run_self_test(const Tools& tools, const std::string& name, const std::vector<std::string>& flags,
+                       Clock::time_point deadline);
+
 // A capsule that is ready to be run any number of times.
 class PreparedCapsule {
  public:

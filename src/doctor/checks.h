@@ -47,6 +47,9 @@ struct Node {
 struct DriverDevice {
   std::string library;
   lease::Device device;
+  std::string driver_version;
+
+  std::string label() const { return device.name + " (" + device.id + ')'; }
 };
 
 void check_gpus(const supervisor::GpuSurvey& gpus, Findings& findings);
@@ -57,6 +60,9 @@ bool check_loader(const Node& node, Findings& findings);
 // Returns the devices of the drivers that work, whether or not an .icd file names them.
 std::vector<DriverDevice> check_drivers(const Node& node, const Registry& registry, Findings& findings);
 
-void check_device(const Node& node, const DriverDevice& subject, Findings& findings);
+// Returns whether it ran a kernel with the right results.
+bool check_device(const Node& node, const DriverDevice& subject, Findings& findings);
+
+void run_self_tests(const Node& node, const DriverDevice& subject, SelfTests which, Findings& findings);
 
 }  // namespace bulkhead::doctor

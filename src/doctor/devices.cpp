@@ -60,21 +60,20 @@ std::optional<std::string> why_unavailable(const Node& node, const lease::Device
 
 }  // namespace
 
-void check_device(const Node& node, const DriverDevice& subject, Findings& findings) {
+bool check_device(const Node& node, const DriverDevice& subject, Findings& findings) {
   if (subject.device.type != "cpu" && !subject.device.has_stable_id()) {
     findings.push_back(
-        {"identity", Status::kWarning, fmt::format("{} ({})", subject.device.name, subject.device.id),
+        {"identity", Status::kWarning, subject.label(),
          "has no UUID or full PCI address, so jobs that are shown different devices of this model may "
          "take them for the same one",
          "let jobs read /sys; or show every job all devices, and let --devices choose"});
   }
-  Finding& finding = findings.emplace_back(
-      Finding{"device", Status::kProblem, fmt::format("{} ({})", subject.device.name, subject.device.id)});
+  Finding& finding = findings.emplace_back(Finding{"device", Status::kProblem, subject.label()});
   if (const std::optional<std::string> reason = why_unavailable(node, subject.device)) {
     finding.status = Status::kWarning;
     finding.what = "was not tested: it is " + *reason;
     finding.cure = "ask again when it is free; `bulkhead devices` shows when";
-    return;
+    return false;
   }
   const diagnosis::Trial trial =
       diagnosis::PreparedCapsule(node.tools, test_capsule())
@@ -93,6 +92,7 @@ void check_device(const Node& node, const DriverDevice& subject, Findings& findi
     finding.status = Status::kOk;
     finding.what = "built a test kernel, and ran it with the right results";
   }
+  return finding.status == Status::kOk;
 }
 
 }  // namespace bulkhead::doctor

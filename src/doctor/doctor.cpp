@@ -32,7 +32,7 @@ void confine_to(const fs::path& scratch, const fs::path& library) {
 }  // namespace
 
 Findings examine_node(const settings::Settings& settings, const diagnosis::Tools& tools,
-                      const fs::path& library) {
+                      const fs::path& library, SelfTests self_tests) {
   Findings of_host;
   Node node{settings, tools, check_lease_folder(settings, of_host)};
   check_driver_locks(settings, of_host);
@@ -49,7 +49,8 @@ Findings examine_node(const settings::Settings& settings, const diagnosis::Tools
     node.gpus = supervisor::survey_gpus(supervisor::GpuScope::kAll);
     const bool loader_works = check_loader(node, findings);
     for (const DriverDevice& device : check_drivers(node, registry, findings)) {
-      if (loader_works) check_device(node, device, findings);
+      if (loader_works && check_device(node, device, findings) && self_tests != SelfTests::kNone)
+        run_self_tests(node, device, self_tests, findings);
     }
     check_gpus(node.gpus, findings);
   } catch (const std::runtime_error& error) {

@@ -24,10 +24,13 @@ struct Finding {
 
 using Findings = std::vector<Finding>;
 
+// Self-tests kill a worker on each device, and have a kernel fault on each CPU.
+enum class SelfTests : std::uint8_t { kNone, kWithoutGpuFault, kWithGpuFault };
+
 // Runs all checks, writing only to a temporary folder, which it removes. It changes this process's
 // environment to keep drivers in that folder, so call it before any other use of the supervisor. `library` is
 // libbulkhead.so.
 Findings examine_node(const settings::Settings& settings, const diagnosis::Tools& tools,
-                      const std::filesystem::path& library);
+                      const std::filesystem::path& library, SelfTests self_tests);
 
 }  // namespace bulkhead::doctor

@@ -168,8 +168,14 @@ std::vector<DriverDevice> check_drivers(const Node& node, const Registry& regist
         index < registered ? judge_registered(library, probes[index], registry)
                            : judge_unregistered(unregistered[index - registered], probes[index], registry);
     if (finding) findings.push_back(*finding);
-    for (const lease::Device& device : supervisor::identities_of(probes[index].inventory)) {
-      if (lease::is_selected(device, node.settings.select)) devices.push_back({library, device});
+    const std::vector<lease::Device> identities = supervisor::identities_of(probes[index].inventory);
+    auto device = identities.begin();
+    for (const wire::Platform& platform : probes[index].inventory.platforms) {
+      for (const wire::Answers& answers : platform.devices) {
+        if (lease::is_selected(*device, node.settings.select))
+          devices.push_back({library, *device, wire::text_in(answers, CL_DRIVER_VERSION)});
+        ++device;
+      }
     }
   }
   if (devices.empty() && !skipped_any) {

@@ -2,6 +2,7 @@
 //
 //   bulkhead-runner EVENTS devices
 //   bulkhead-runner EVENTS loader
+//   bulkhead-runner EVENTS self-test NAME
 //   bulkhead-runner EVENTS run DEVICE_INDEX [OUTPUTS]
 //   bulkhead-runner EVENTS inspect 0 [OUTPUTS]          (on Oclgrind)
 //
@@ -33,6 +34,8 @@
 #include "capsule/format.h"
 #include "capsule/omission.h"
 #include "capsule/state.h"
+#include "diagnosis/runner/calls.h"
+#include "diagnosis/runner/self_test.h"
 #include "diagnosis/runner/session.h"
 
 namespace bulkhead::diagnosis::runner {
@@ -142,7 +145,8 @@ void serve(const std::vector<std::string>& arguments) {
       list_devices(events);
     } else if (arguments.at(1) == "loader") {
       describe_loader(events);
-
+    } else if (arguments.at(1) == "self-test") {
+      events.add({{"wrong", run_self_test(arguments.at(2), all_devices().at(0))}});
     } else {
       run_capsule(events, std::stoul(arguments.at(2)), arguments.at(1) == "inspect",
                   arguments.size() > 3 ? arguments[3] : "");

@@ -24,18 +24,6 @@
 namespace bulkhead::diagnosis::runner {
 namespace {
 
-void check(cl_int status, const char* call) {
-  if (status != CL_SUCCESS) throw CallFailed(call, status);
-}
-
-// Calls a function whose last parameter is errcode_ret.
-auto create(const char* call, auto function, auto... arguments) {
-  cl_int status = CL_SUCCESS;
-  auto* const made = function(arguments..., &status);
-  check(status, call);
-  return made;
-}
-
 std::string query_text(auto function, auto... arguments) {
   std::size_t size = 0;
   if (function(arguments..., 0, nullptr, &size) != CL_SUCCESS) return {};

@@ -14,20 +14,13 @@
 #include <ostream>
 #include <string_view>
 #include "capsule/capsule.h"
+#include "diagnosis/runner/calls.h"
 #include "execution/launch.h"
 #include "state/context.h"
 #include "state/fields.h"
 #include "state/launch.h"
 
 namespace bulkhead::diagnosis::runner {
-
-// Its text is the name of the OpenCL function.
-struct CallFailed : std::runtime_error {
-  CallFailed(const char* call, cl_int code, std::string build_log = {})
-      : std::runtime_error(call), status(code), log(std::move(build_log)) {}
-  cl_int status;
-  std::string log;
-};
 
 std::vector<cl_device_id> all_devices();
 capsule::Device identify(cl_device_id device);
