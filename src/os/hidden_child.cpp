@@ -1,5 +1,6 @@
 #include "os/hidden_child.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/prctl.h>
@@ -24,6 +25,7 @@
 #include <vector>
 
 #include "os/argv.h"
+#include "os/mapping.h"
 #include "os/mutex.h"
 #include "os/read.h"
 #include "os/thread.h"
@@ -128,6 +130,25 @@ BULKHEAD_BARE int run_monitor(void* shared) {
   return 0;
 }
 
+// The monitor shares the Plan even where it cannot share the rest.
+struct SharedPlan {
+  SharedPlan() : memory(Mapping::anonymous_shared(sizeof(Plan))), plan(*new (memory.data()) Plan) {}
+  Mapping memory;
+  Plan& plan;
+};
+
+// Valgrind ends the program for a clone that it does not know, and qemu-user refuses it. There the monitor is
+// an ordinary forked child, which the program can notice.
+int start_monitor(Plan& plan) {
+  static const bool is_under_valgrind = dlsym(RTLD_DEFAULT, "_vgnU_freeres") != nullptr;
+  char* const stack = plan.monitor_stack + kCloneStackBytes;
+  if (!is_under_valgrind) {
+    const int monitor = raw_clone(run_monitor, stack, CLONE_VM, &plan);
+    if (monitor >= 0 || errno != EINVAL) return monitor;
+  }
+  return raw_clone(run_monitor, stack, SIGCHLD, &plan);
+}
+
 // An exec ends the watchers, and leaves their monitors as children that wait() cannot reap.
 class InheritedMonitors {
  public:
@@ -161,7 +182,7 @@ class HiddenChild::Watcher {
     plan_.kept_open = command.kept_open.get();
     plan_.grace = {command.grace.count(), 0};
     plan_.parent = getpid();
-    const int monitor = raw_clone(run_monitor, plan_.monitor_stack + kCloneStackBytes, CLONE_VM, &plan_);
+    const int monitor = start_monitor(plan_);
     if (monitor < 0) return {.start_error = errno};
     command.output.reset();
     command.socket.reset();
@@ -197,7 +218,8 @@ class HiddenChild::Watcher {
     if (monitor_ != 0 && request_ != 0) ::kill(monitor_, request_);
   }
 
-  Plan plan_;
+  SharedPlan shared_;
+  Plan& plan_ = shared_.plan;
   Mutex mutex_;
   int monitor_ GUARDED_BY(mutex_) = 0;
   int request_ GUARDED_BY(mutex_) = 0;

@@ -62,6 +62,12 @@ Mapping Mapping::anonymous(std::size_t size) {
   return {data, size};
 }
 
+Mapping Mapping::anonymous_shared(std::size_t size) {
+  void* data = mmap(nullptr, size, kReadWrite, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (data == MAP_FAILED) throw_errno("reserving memory");
+  return {data, size};
+}
+
 std::optional<Mapping> Mapping::anonymous_at(void* address, std::size_t size) {
   // Without MAP_FIXED the address is a hint, which the kernel takes only if the range is free.
   void* data = mmap(address, size, kReadWrite, kAnonymous, -1, 0);
@@ -83,6 +89,12 @@ void Mapping::replace_with(const Fd& file, std::size_t offset, std::size_t size)
       MAP_FAILED)
     throw_errno("mapping a file");
   madvise(data_ + offset, size, MADV_DONTFORK);
+}
+
+void overlay(void* address, std::size_t size, const Fd& file) {
+  const int flags = MAP_FIXED | (file ? MAP_SHARED : kAnonymous);
+  if (mmap(address, size, kReadWrite, flags, file.get(), 0) == MAP_FAILED)
+    throw_errno("mapping shared memory");
 }
 
 void reserve(const Fd& file, std::size_t size) {

@@ -10,6 +10,10 @@
 namespace bulkhead::os {
 
 std::size_t page_size();
+// `size` bytes, rounded up.
+inline std::size_t whole_pages(std::size_t size) {
+  return (size + page_size() - 1) / page_size() * page_size();
+}
 
 // An owned range of address space. The factories throw std::system_error.
 class Mapping {
@@ -26,8 +30,12 @@ class Mapping {
   static Mapping shared_between(std::size_t margin, const Fd& file, std::size_t size);
   // Zeroed memory that costs nothing until it is touched.
   static Mapping anonymous(std::size_t size);
+
   // The same at a given page-aligned address; nothing if part of that range is in use.
   static std::optional<Mapping> anonymous_at(void* address, std::size_t size);
+
+  // Zeroed memory that a forked child shares.
+  static Mapping anonymous_shared(std::size_t size);
 
   // For large data that neither a forked child nor a core dump needs: anonymous, in huge pages where
   // possible.
@@ -47,6 +55,9 @@ class Mapping {
   std::size_t size_ = 0;
   unsigned generation_ = fork_generation();  // In a forked child, the range may be in use for something else.
 };
+
+// Has whole pages that the caller owns show the start of a file, or with none, private zeros again.
+void overlay(void* address, std::size_t size, const Fd& file);
 
 // Gives a file `size` bytes of real space.
 void reserve(const Fd& file, std::size_t size);

@@ -1,9 +1,11 @@
 // Finds drivers by the rules of the ICD loaders: ocl-icd's, Khronos' and the CUDA toolkit's.
 #include "settings/drivers.h"
 
+#include <dlfcn.h>
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <filesystem>
 #include <fstream>
@@ -14,6 +16,7 @@
 #include <system_error>
 #include <vector>
 
+#include "os/read.h"
 #include "settings/settings.h"
 #include "settings/values.h"
 
@@ -22,6 +25,17 @@ namespace {
 
 namespace fs = std::filesystem;
 using Libraries = std::vector<std::string>;
+
+std::atomic<const void*> loader_code{nullptr};
+
+// ocl-icd does, so far. Each loader holds the names of the variables that it reads.
+bool loader_ignores_filenames() {
+  Dl_info loader{};
+  if (loader_code == nullptr || dladdr(loader_code, &loader) == 0) return false;
+  const std::string image = os::read_file(loader.dli_fname);
+  return image.find("OCL_ICD_PLATFORM_SORT") != std::string::npos &&
+         image.find("OCL_ICD_FILENAMES") == std::string::npos;
+}
 
 bool is_bulkhead(const std::string& library) {
   return fs::path(library).filename().string().starts_with("libbulkhead.so");
@@ -91,6 +105,11 @@ std::string library_in_chosen(const std::string& name) {
 
 }  // namespace
 
+void note_loader(const void* code) {
+  const void* none = nullptr;
+  loader_code.compare_exchange_strong(none, code);
+}
+
 bool is_icd_file(const std::string& name) { return is_word(fs::path(name).extension().string(), ".icd"); }
 
 std::string default_vendors_folder() {
@@ -130,6 +149,8 @@ std::vector<std::string> real_drivers(const Settings& settings) {
   if (named.empty()) {
     named = split(variable_value("OCL_ICD_FILENAMES"), ':');
     if (named.empty()) named = settings.saved_icd_filenames;
+    // A job's devices may have been chosen from those drivers, and it sees no others.
+    if (!named.empty() && settings.job.empty() && loader_ignores_filenames()) named.clear();
     std::ranges::move(vendor_libraries(real_icd_vendors(settings)), std::back_inserter(named));
   }
   Libraries drivers;

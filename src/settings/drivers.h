@@ -12,6 +12,10 @@ struct IcdFile {
   std::string library;  // Empty if it names none, or cannot be read.
 };
 
+// `code` is an address in the loader that has loaded the library. From then on, real_drivers() follows its
+// rules.
+void note_loader(const void* code);
+
 // Whether a value of --driver names an .icd file, and not a library.
 bool is_icd_file(const std::string& name);
 
