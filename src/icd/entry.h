@@ -3,10 +3,12 @@
 #include <CL/cl_icd.h>
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <tuple>
 #include <type_traits>
 
+#include "drivers/dispatch.h"
 #include "icd/reserve.h"
 #include "model/base/handle.h"
 #include "model/base/ref.h"
@@ -175,6 +177,11 @@ void add_samplers(cl_icd_dispatch& table);
 void add_programs(cl_icd_dispatch& table);
 void add_kernels(cl_icd_dispatch& table);
 void add_events(cl_icd_dispatch& table);
+drivers::SuggestLocalSize suggestion_entry();
+
+// The functions of cl_intel_unified_shared_memory, by name.
+using ExtensionFunctions = std::map<std::string_view, void*>;
+void add_usm(ExtensionFunctions& functions);
 
 // Runs one of the program's own callbacks.
 template <typename Callback, typename... Arguments>

@@ -68,11 +68,19 @@ void set_exec_info(cl_kernel handle, cl_kernel_exec_info name, std::size_t size,
     require(value != nullptr && size == sizeof(cl_bool), CL_INVALID_VALUE);
     return require(*static_cast<const cl_bool*>(value) == CL_FALSE, CL_INVALID_OPERATION);
   }
-  require(
-      name == CL_KERNEL_EXEC_INFO_SVM_PTRS && size % sizeof(void*) == 0 && (value != nullptr || size == 0),
-      CL_INVALID_VALUE);
+  if (name >= CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL &&
+      name <= CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL) {
+    require(value != nullptr && size == sizeof(cl_bool), CL_INVALID_VALUE);
+    if (*static_cast<const cl_bool*>(value) != CL_FALSE) kernel->allow_indirect_access();
+    return;
+  }
+  const bool is_usm = name == CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL;
+  require((is_usm || name == CL_KERNEL_EXEC_INFO_SVM_PTRS) && size % sizeof(void*) == 0 &&
+              (value != nullptr || size == 0),
+          CL_INVALID_VALUE);
   const auto* addresses = static_cast<const std::uint64_t*>(value);
   const std::span pointers(addresses, size / sizeof(void*));
+  if (is_usm) return kernel->set_usm_pointers({pointers.begin(), pointers.end()});
   kernel->set_svm_pointers({pointers.begin(), pointers.end()});
 }
 
@@ -166,7 +174,33 @@ void launch_task(cl_command_queue queue, cl_kernel kernel, cl_uint wait_count, c
                 {.global = state::Size3{1, 1, 1}, .local = state::Size3{1, 1, 1}});
 }
 
+void suggest_group_size(cl_command_queue handle, cl_kernel kernel_handle, cl_uint dimensions,
+                        const std::size_t* offset, const std::size_t* global, std::size_t* local) {
+  const Submission call(handle, 0, nullptr, nullptr);
+  const Ref<Kernel> kernel = call.resolve<Kernel>(kernel_handle);
+  wire::SuggestionRanges ranges;
+  require(dimensions >= 1 && dimensions <= ranges.global.size(), CL_INVALID_WORK_DIMENSION);
+  require(global != nullptr, CL_INVALID_GLOBAL_WORK_SIZE);
+  require(local != nullptr, CL_INVALID_VALUE);
+  if (offset != nullptr) std::copy_n(offset, dimensions, ranges.offset.begin());
+  std::copy_n(global, dimensions, ranges.global.begin());
+  const model::BoundLaunch bound = kernel->bind({}, call.queue());  // It keeps the arguments alive.
+  const auto suggested = wire::from_bytes<state::Size3>(supervisor::value_of<Bytes>(
+      kernel->compartment().call(wire::Query{.topic = Topic::kSuggestedGroupSize,
+                                             .object = bound.launch.kernel,
+                                             .name = dimensions,
+                                             .device = call.queue().device(),
+                                             .number = static_cast<std::uint64_t>(call.queue().id()),
+                                             .input = to_bytes(ranges),
+                                             .arguments = bound.launch.arguments})));
+  std::copy_n(suggested.begin(), dimensions, local);
+}
+
 }  // namespace
+
+drivers::SuggestLocalSize suggestion_entry() {
+  return &Entry<"clGetKernelSuggestedLocalWorkSize", suggest_group_size, drivers::SuggestLocalSize>::call;
+}
 
 void add_kernels(cl_icd_dispatch& table) {
   BULKHEAD_ENTRY(table, clCreateKernel, create_kernel);

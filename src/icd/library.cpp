@@ -5,6 +5,7 @@
 #include "icd/launch_counts.h"
 #include "model/runtime/leaks.h"
 #include "model/runtime/live_contexts.h"
+#include "settings/drivers.h"
 #include "supervisor/pool.h"
 
 namespace bulkhead::icd {
@@ -49,46 +50,100 @@ Bytes last_report(cl_context handle, cl_uint format) {
   return (format == CL_REPORT_JSON_BULKHEAD ? report::to_json(*last) : report::to_text(*last)) + '\0';
 }
 
+ExtensionFunctions all_extension_functions() {
+  const cl_icd_dispatch& table = dispatch_table();
+  return {{"clIcdGetPlatformIDsKHR", reinterpret_cast<void*>(table.clGetPlatformIDs)},
+          {"clGetPlatformInfo", reinterpret_cast<void*>(table.clGetPlatformInfo)},
+          {"clCreateProgramWithILKHR", reinterpret_cast<void*>(table.clCreateProgramWithIL)},
+          {"clCreateCommandQueueWithPropertiesKHR",
+           reinterpret_cast<void*>(table.clCreateCommandQueueWithProperties)},
+          {"clGetKernelSubGroupInfoKHR", reinterpret_cast<void*>(table.clGetKernelSubGroupInfoKHR)},
+          {"clGetLastReportBULKHEAD",
+           reinterpret_cast<void*>(
+               &Entry<"clGetLastReportBULKHEAD", last_report, clGetLastReportBULKHEAD_fn>::call)}};
+}
+
 void* extension_function(const char* name) {
   if (name == nullptr) return nullptr;
-  const cl_icd_dispatch& table = dispatch_table();
-  const std::initializer_list<std::pair<std::string_view, void*>> functions{
-      {"clIcdGetPlatformIDsKHR", reinterpret_cast<void*>(table.clGetPlatformIDs)},
-      {"clGetPlatformInfo", reinterpret_cast<void*>(table.clGetPlatformInfo)},
-      {"clCreateProgramWithILKHR", reinterpret_cast<void*>(table.clCreateProgramWithIL)},
-      {"clCreateCommandQueueWithPropertiesKHR",
-       reinterpret_cast<void*>(table.clCreateCommandQueueWithProperties)},
-      {"clGetKernelSubGroupInfoKHR", reinterpret_cast<void*>(table.clGetKernelSubGroupInfoKHR)},
-      {"clGetLastReportBULKHEAD",
-       reinterpret_cast<void*>(
-           &Entry<"clGetLastReportBULKHEAD", last_report, clGetLastReportBULKHEAD_fn>::call)}};
-  for (const auto& [known, function] : functions) {
-    if (known == name) return function;
+  const ExtensionFunctions functions = all_extension_functions();
+  const auto found = functions.find(name);
+  return found != functions.end() ? found->second : nullptr;
+}
+
+// Programs take a function that is not null for proof of its extension, so these need a device that has it.
+ExtensionFunctions functions_of_devices(const model::Platform& platform) {
+  const auto has = [&](std::string_view extension) {
+    return std::ranges::any_of(platform.devices, [&](const auto& device) {
+      return wire::text_in(device->answers(), CL_DEVICE_EXTENSIONS).find(extension) != std::string::npos;
+    });
+  };
+  ExtensionFunctions functions;
+  if (has("cl_khr_suggested_local_work_size"))
+    functions["clGetKernelSuggestedLocalWorkSizeKHR"] = reinterpret_cast<void*>(suggestion_entry());
+  if (has("cl_intel_unified_shared_memory")) add_usm(functions);
+  return functions;
+}
+
+// A program that wants one function of an extension looks up all of them, so this is said once for a vendor.
+void say_if_removed(const model::Platform& platform, const std::string& function) {
+  const std::string vendor = function.substr(function.find_last_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ") + 1);
+  if (function.starts_with("clIcd") || !report::is_first_time("look-up of " + function) ||
+      !platform.driver_has(function))
+    return;
+  report::say_once("functions of " + vendor,
+                   "the program looked up " + function +
+                       " and got null: the driver has it, but Bulkhead removes "
+                       "its extension. If the program fails without it, run it directly");
+}
+
+void* extension_function_for(cl_platform_id handle, const char* name) {
+  const model::Platform& platform = model::Platform::from(handle);
+  if (void* function = extension_function(name); function != nullptr || name == nullptr) return function;
+  void* const function = functions_of_devices(platform)[name];
+  if (function == nullptr) say_if_removed(platform, name);
+  return function;
+}
+
+// With no platform, a loader asks the driver whose suffix the name has. It also asks for its own functions,
+// as it loads us.
+void* extension_function_anywhere(const char* name) {
+  if (void* function = extension_function(name); function != nullptr || name == nullptr) return function;
+  if (std::string_view(name).starts_with("clIcd")) return nullptr;
+  for (const auto& platform : model::Platform::all()) {
+    if (void* function = extension_function_for(reinterpret_cast<cl_platform_id>(platform->handle), name))
+      return function;
   }
   return nullptr;
 }
 
-void* extension_function_for(cl_platform_id platform, const char* name) {
-  model::Platform::from(platform);
-  return extension_function(name);
-}
+cl_int unknown_entry() { return CL_INVALID_OPERATION; }
+
+// Loaders call through the slots of newer versions of OpenCL unchecked, so the table has spare ones.
+union DispatchTable {
+  std::array<void*, drivers::kSuggestLocalSizeSlot + 32> slots{};
+  cl_icd_dispatch known;
+};
 
 const cl_icd_dispatch& dispatch_table() {
-  static cl_icd_dispatch table;
+  static DispatchTable whole;
   [[maybe_unused]] static const bool filled = [] {
     const os::InLibrary ours;
+    std::fill(whole.slots.begin() + drivers::kSuggestLocalSizeSlot, whole.slots.end(),
+              reinterpret_cast<void*>(&unknown_entry));
+    whole.slots.at(drivers::kSuggestLocalSizeSlot) = reinterpret_cast<void*>(suggestion_entry());
+    cl_icd_dispatch& table = whole.known;
     for (const auto add :
          {add_platforms, add_contexts, add_queues, add_memory_objects, add_buffer_commands, add_images,
           add_image_commands, add_svm, add_samplers, add_programs, add_kernels, add_events, add_refusals}) {
       add(table);
     }
-    BULKHEAD_ENTRY(table, clGetExtensionFunctionAddress, extension_function);
+    BULKHEAD_ENTRY(table, clGetExtensionFunctionAddress, extension_function_anywhere);
     BULKHEAD_ENTRY(table, clGetExtensionFunctionAddressForPlatform, extension_function_for);
     model::Handle::set_dispatch(&table);
     report::start_tracing();
     return true;
   }();
-  return table;
+  return whole.known;
 }
 
 // The dynamic linker runs this after the program's exit handlers and static destructors.
@@ -121,6 +176,7 @@ cl_int clGetPlatformInfo(cl_platform_id platform, cl_platform_info param_name, s
 }
 
 void* clGetExtensionFunctionAddress(const char* func_name) {
+  bulkhead::settings::note_loader(__builtin_return_address(0));
   return bulkhead::icd::dispatch_table().clGetExtensionFunctionAddress(func_name);
 }
 }

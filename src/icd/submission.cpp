@@ -24,6 +24,24 @@ namespace bulkhead::icd {
 using model::Memory;
 using Purpose = model::Transfer::Description::Purpose;
 
+namespace {
+
+// The program's pointer is to memory that kernels use, so the driver must do the copy, in the queue's order.
+wire::Copy copy_with_usm(const model::Transfer::Description& transfer, const model::SvmHeap& heap) {
+  const auto& [first, row_pitch, slice_pitch] = transfer.host;
+  const model::TransferBox& box = transfer.box;
+  require(transfer.host.span(box) <= heap.room_after(first), CL_INVALID_VALUE);
+  wire::Place host{state::Id::kNone, {reinterpret_cast<std::size_t>(first)}};
+  if (!transfer.host.is_packed(box)) {
+    host.row_pitch = row_pitch;
+    if (box.extent[2] > 1) host.slice_pitch = slice_pitch;
+    if (transfer.memory->type() == CL_MEM_OBJECT_IMAGE1D_ARRAY) host.slice_pitch = row_pitch;
+  }
+  return box.copy_of(box.part_at(0, box.bytes()), host);
+}
+
+}  // namespace
+
 Ref<Memory> Submission::buffer(cl_mem handle) const {
   Ref<Memory> memory = resolve<Memory>(handle);
   require(memory->type() == CL_MEM_OBJECT_BUFFER, CL_INVALID_MEM_OBJECT);
@@ -81,6 +99,10 @@ void Submission::submit(cl_command_type type, model::Transfer::Description trans
   const bool writes =
       !transfer.box.to_host && (transfer.purpose == Purpose::kCopy || transfer.map_flags != CL_MAP_READ);
   if (memory != nullptr) (writes ? desc.writes : desc.reads).push_back(transfer.memory);
+  if (transfer.purpose == Purpose::kCopy && context().svm().is_usm(transfer.host.first)) {
+    desc.operation = copy_with_usm(transfer, context().svm());
+    return submit_validated(std::move(desc));
+  }
   desc.transfer = std::make_unique<model::Transfer>(std::move(transfer));
   submit(std::move(desc));
 }

@@ -1,4 +1,5 @@
-#include "model/objects/svm.h"
+#include "icd/svm.h"
+
 #include <algorithm>
 #include <bit>
 #include <cstdint>
@@ -11,6 +12,7 @@
 #include "model/base/callbacks.h"
 #include "model/base/transfer_box.h"
 #include "model/objects/context.h"
+#include "model/objects/svm.h"
 #include "model/scheduling/command.h"
 #include "state/fields.h"
 #include "wire/notices.h"
@@ -38,11 +40,7 @@ void* svm_alloc(cl_context handle, cl_svm_mem_flags flags, std::size_t size, cl_
 }
 
 void svm_free(cl_context handle, void* address) {
-  if (address == nullptr) return;
-  const Locked<Context> context(handle);
-  const state::Id block = context->svm().block_at(address);
-  context->svm().free(address);
-  if (model::SyncCheck* check = model::runtime_of(*context).sync_check()) check->forget(block);
+  if (address != nullptr) free_block(*Locked<Context>(handle), address);
 }
 
 void svm_free_later(cl_command_queue queue, cl_uint count, void** addresses,
@@ -66,51 +64,13 @@ void svm_free_later(cl_command_queue queue, cl_uint count, void** addresses,
 
 void svm_copy(cl_command_queue queue, cl_bool blocking, void* to, const void* from, std::size_t size,
               cl_uint wait_count, const cl_event* waits, cl_event* event) {
-  const Submission call(queue, wait_count, waits, event);
-  const model::SvmHeap& heap = heap_of(call);
-  require(to != nullptr && from != nullptr, CL_INVALID_VALUE);
-  const wire::Place source = svm_place(from);
-  const wire::Place target = svm_place(to);
-  require(std::max(source.origin[0], target.origin[0]) - std::min(source.origin[0], target.origin[0]) >= size,
-          CL_MEM_COPY_OVERLAP);
-  const bool from_svm = heap.holds(from);
-  const bool to_svm = heap.holds(to);
-  require((!from_svm || size <= heap.room_after(from)) && (!to_svm || size <= heap.room_after(to)),
-          CL_INVALID_VALUE);
-  if (from_svm != to_svm) {
-    const TransferBox box = TransferBox::of_svm(from_svm, from_svm ? from : to, size);
-    return call.submit(box.type, {box, HostRows::packed(from_svm ? to : const_cast<void*>(from), box)},
-                       blocking);
-  }
-  model::CommandDesc desc{.type = CL_COMMAND_SVM_MEMCPY, .blocking = blocking != CL_FALSE};
-  if (from_svm) {
-    desc.operation = wire::Copy{CL_COMMAND_SVM_MEMCPY, source, target, {size, 1, 1}};
-    return call.submit_validated(std::move(desc));
-  }
-  desc.on_complete = [=] { std::memcpy(to, from, size); };
-  call.submit(std::move(desc));
+  copy_by_pointers({queue, wait_count, waits, event}, CL_COMMAND_SVM_MEMCPY, blocking, to, from, size);
 }
 
 void svm_fill(cl_command_queue queue, void* address, const void* pattern, std::size_t pattern_size,
               std::size_t size, cl_uint wait_count, const cl_event* waits, cl_event* event) {
-  constexpr std::size_t kLargestSvmPattern = 128;
-  const Submission call(queue, wait_count, waits, event);
-  const model::SvmHeap& heap = heap_of(call);
-  require(address != nullptr && pattern != nullptr && std::has_single_bit(pattern_size) &&
-              pattern_size <= kLargestSvmPattern && size % pattern_size == 0,
-          CL_INVALID_VALUE);
-  const Bytes bytes(static_cast<const char*>(pattern), pattern_size);
-  if (!heap.holds(address)) {
-    const auto fill_host = [=] {
-      for (std::size_t at = 0; at < size; at += bytes.size())
-        bytes.copy(static_cast<char*>(address) + at, bytes.size());
-    };
-    return call.submit({.type = CL_COMMAND_SVM_MEMFILL, .on_complete = fill_host});
-  }
-  require(size <= heap.room_after(address), CL_INVALID_VALUE);
-  call.submit_validated(
-      {.type = CL_COMMAND_SVM_MEMFILL,
-       .operation = wire::Fill{CL_COMMAND_SVM_MEMFILL, svm_place(address), {size, 1, 1}, bytes}});
+  fill_by_pointer({queue, wait_count, waits, event}, CL_COMMAND_SVM_MEMFILL, address, pattern, pattern_size,
+                  size);
 }
 
 void svm_map(cl_command_queue queue, cl_bool blocking, cl_map_flags flags, void* address, std::size_t size,
@@ -144,6 +104,58 @@ void svm_migrate(cl_command_queue queue, cl_uint count, const void** addresses, 
 }
 
 }  // namespace
+
+void free_block(Context& context, void* address) {
+  const state::Id block = context.svm().block_at(address);
+  context.svm().free(address);
+  if (model::SyncCheck* check = model::runtime_of(context).sync_check()) check->forget(block);
+}
+
+void copy_by_pointers(const Submission& call, cl_command_type type, cl_bool blocking, void* to,
+                      const void* from, std::size_t size) {
+  const model::SvmHeap& heap = heap_of(call);
+  require(to != nullptr && from != nullptr, CL_INVALID_VALUE);
+  const wire::Place source = svm_place(from);
+  const wire::Place target = svm_place(to);
+  require(std::max(source.origin[0], target.origin[0]) - std::min(source.origin[0], target.origin[0]) >= size,
+          CL_MEM_COPY_OVERLAP);
+  const bool from_svm = heap.holds(from);
+  const bool to_svm = heap.holds(to);
+  require((!from_svm || size <= heap.room_after(from)) && (!to_svm || size <= heap.room_after(to)),
+          CL_INVALID_VALUE);
+  if (from_svm != to_svm) {
+    const TransferBox box = TransferBox::of_svm(from_svm, from_svm ? from : to, size);
+    return call.submit(type, {box, HostRows::packed(from_svm ? to : const_cast<void*>(from), box)}, blocking);
+  }
+  model::CommandDesc desc{.type = type, .blocking = blocking != CL_FALSE};
+  if (from_svm) {
+    desc.operation = wire::Copy{CL_COMMAND_SVM_MEMCPY, source, target, {size, 1, 1}};
+    return call.submit_validated(std::move(desc));
+  }
+  desc.on_complete = [=] { std::memcpy(to, from, size); };
+  call.submit(std::move(desc));
+}
+
+void fill_by_pointer(const Submission& call, cl_command_type type, void* address, const void* pattern,
+                     std::size_t pattern_size, std::size_t size) {
+  constexpr std::size_t kLargestSvmPattern = 128;
+  const model::SvmHeap& heap = heap_of(call);
+  require(address != nullptr && pattern != nullptr && std::has_single_bit(pattern_size) &&
+              pattern_size <= kLargestSvmPattern && size % pattern_size == 0,
+          CL_INVALID_VALUE);
+  const Bytes bytes(static_cast<const char*>(pattern), pattern_size);
+  if (!heap.holds(address)) {
+    const auto fill_host = [=] {
+      for (std::size_t at = 0; at < size; at += bytes.size())
+        bytes.copy(static_cast<char*>(address) + at, bytes.size());
+    };
+    return call.submit({.type = type, .on_complete = fill_host});
+  }
+  require(size <= heap.room_after(address), CL_INVALID_VALUE);
+  call.submit_validated(
+      {.type = type,
+       .operation = wire::Fill{CL_COMMAND_SVM_MEMFILL, svm_place(address), {size, 1, 1}, bytes}});
+}
 
 void add_svm(cl_icd_dispatch& table) {
   BULKHEAD_ENTRY(table, clSVMAlloc, svm_alloc);

@@ -5,7 +5,7 @@ bulkhead_part(model
     replay/replayer.cpp
     binding/context_mutex.cpp binding/event_loop.cpp binding/pending_calls.cpp binding/watchdog.cpp
     objects/compartment.cpp objects/context.cpp objects/device.cpp objects/executable.cpp
-      objects/features.cpp objects/kernel.cpp objects/memory.cpp objects/object.cpp objects/program.cpp
+      objects/extensions.cpp objects/features.cpp objects/kernel.cpp objects/memory.cpp objects/object.cpp objects/program.cpp
       objects/queue.cpp objects/snapshot.cpp objects/svm.cpp
     ordering/access_history.cpp ordering/footprint.cpp ordering/happens_before.cpp ordering/hazards.cpp
       ordering/write_sources.cpp

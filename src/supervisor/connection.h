@@ -98,7 +98,7 @@ class Connection {
   Tenants::Tenant& tenant() const { return *tenant_; }
 
   SharedMemory& memory() { return memory_; }
-  // Sends a file ahead of the AttachRegion that maps it. Throws WorkerFailed or Error.
+  // Sends a file ahead of the request that maps it. Throws WorkerFailed or Error.
   void pass_descriptor(const os::Fd& file);
 
  private:

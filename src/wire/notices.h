@@ -52,6 +52,10 @@ T value_in(const Answers& answers, cl_uint name) {
   return from_bytes<T>(bytes_in(answers, name));
 }
 
+// CL_DEVICE_SPIRV_EXTENDED_INSTRUCTION_SETS and CL_DEVICE_SPIRV_EXTENSIONS. A driver answers with pointers to
+// strings. Their Answer has the strings themselves, each with its final zero.
+constexpr bool is_list_of_strings(cl_uint name) { return name == 0x12B9 || name == 0x12BA; }
+
 struct Platform {
   Answers info;
   std::vector<Answers> devices;

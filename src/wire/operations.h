@@ -32,7 +32,8 @@ inline state::StridedRange range_of(const Place& place, const Size3& extent) {
           slice_pitch};
 }
 
-// Any read, write or copy. The host's end is a shared region, where rows are packed.
+// Any read, write or copy. The host's end is a shared region, where rows are packed, or unified shared
+// memory.
 struct Copy {
   cl_command_type type = 0;
   Place from;

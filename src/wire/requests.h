@@ -46,11 +46,12 @@ struct PartitionDevice {
 
 // A question that needs no context.
 struct AskDevice {
-  enum class Topic : std::uint8_t { kPlatform, kDevice, kHostTimer, kDeviceAndHostTimer };
+  enum class Topic : std::uint8_t { kPlatform, kDevice, kHostTimer, kDeviceAndHostTimer, kFunction };
   Topic topic = Topic::kDevice;
   DevicePath device;
   cl_uint name = 0;
-  BULKHEAD_FIELDS(topic, device, name)
+  std::string function;  // For kFunction, which succeeds if the platform has it.
+  BULKHEAD_FIELDS(topic, device, name, function)
 };
 
 // Gives the channel its one real context.
@@ -104,7 +105,9 @@ struct MakeSvm {
   std::size_t size = 0;
   cl_uint alignment = 0;
   std::size_t usable_size = 0;  // What the program asked for, which may be less.
-  BULKHEAD_FIELDS(id, flags, size, alignment, usable_size)
+  // Its pages are to show the shared memory whose descriptor waits on the channel's socket.
+  bool is_shared = false;
+  BULKHEAD_FIELDS(id, flags, size, alignment, usable_size, is_shared)
 };
 
 // Asks the driver for a program's binary, whatever that costs. Replied to with ProgramFacts.
@@ -147,7 +150,8 @@ struct Query {
     kKernel,
     kArgument,
     kWorkGroup,
-    kSubGroup
+    kSubGroup,
+    kSuggestedGroupSize  // `number` is the queue, `name` the dimensions and `input` a SuggestionRanges.
   };
   Topic topic = Topic::kProgram;
   Id object = Id::kNone;
@@ -157,6 +161,11 @@ struct Query {
   Bytes input;
   std::vector<state::Argument> arguments;  // For answers that depend on them.
   BULKHEAD_FIELDS(topic, object, name, device, number, input, arguments)
+};
+
+struct SuggestionRanges {
+  Size3 offset{};
+  Size3 global{};
 };
 
 // Bytes of a buffer that the program is about to look at.

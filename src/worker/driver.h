@@ -17,6 +17,11 @@ using execution::Real;
 using execution::required;
 using execution::status_of;
 
+// Null if the driver has none.
+inline void* extension_function(cl_platform_id platform, const char* name) {
+  return required(api(platform).clGetExtensionFunctionAddressForPlatform)(platform, name);
+}
+
 // Calls one of the clGet*Info functions for the whole of its answer.
 template <typename Function, typename... Arguments>
 wire::Answer ask(Function function, Arguments... arguments) {

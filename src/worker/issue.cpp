@@ -51,20 +51,21 @@ class Issuer {
                        *extent);
       case CL_COMMAND_READ_BUFFER_RECT:
         return enqueue(cl_.clEnqueueReadBufferRect, memory(from), CL_FALSE, from.origin.data(),
-                       kNoOrigin.data(), extent, from.row_pitch, from.slice_pitch, 0, 0, address(to));
+                       kNoOrigin.data(), extent, from.row_pitch, from.slice_pitch, to.row_pitch,
+                       to.slice_pitch, address(to));
       case CL_COMMAND_WRITE_BUFFER_RECT:
         return enqueue(cl_.clEnqueueWriteBufferRect, memory(to), CL_FALSE, to.origin.data(), kNoOrigin.data(),
-                       extent, to.row_pitch, to.slice_pitch, 0, 0, address(from));
+                       extent, to.row_pitch, to.slice_pitch, from.row_pitch, from.slice_pitch, address(from));
       case CL_COMMAND_COPY_BUFFER_RECT:
         return enqueue(cl_.clEnqueueCopyBufferRect, memory(from), memory(to), from.origin.data(),
                        to.origin.data(), extent, from.row_pitch, from.slice_pitch, to.row_pitch,
                        to.slice_pitch);
       case CL_COMMAND_READ_IMAGE:
-        return enqueue(cl_.clEnqueueReadImage, memory(from), CL_FALSE, from.origin.data(), extent, 0, 0,
-                       address(to));
+        return enqueue(cl_.clEnqueueReadImage, memory(from), CL_FALSE, from.origin.data(), extent,
+                       to.row_pitch, to.slice_pitch, address(to));
       case CL_COMMAND_WRITE_IMAGE:
-        return enqueue(cl_.clEnqueueWriteImage, memory(to), CL_FALSE, to.origin.data(), extent, 0, 0,
-                       address(from));
+        return enqueue(cl_.clEnqueueWriteImage, memory(to), CL_FALSE, to.origin.data(), extent,
+                       from.row_pitch, from.slice_pitch, address(from));
       case CL_COMMAND_COPY_IMAGE:
         return enqueue(cl_.clEnqueueCopyImage, memory(from), memory(to), from.origin.data(), to.origin.data(),
                        extent);

@@ -208,18 +208,14 @@ void Objects::make(const state::SamplerRecord& request) {
   samplers_.add(request.id, execution::create_sampler(context_.handle(), request));
 }
 
-void* Objects::make(const wire::MakeSvm& request) {
-  void* block =
-      required(context_.cl().clSVMAlloc)(context_.handle(), request.flags, request.size, request.alignment);
-  if (block == nullptr) throw DriverError(CL_INVALID_VALUE);
-  svm_.add(request.id, {{block, SvmFree{context_.handle()}}, request.usable_size});
-  return block;
+void* Objects::make(const wire::MakeSvm& request, const os::Fd& shared_file) {
+  return svm_.add(request.id, SvmBlock(context_.handle(), request, shared_file)).start();
 }
 
 std::vector<checks::FaultLog::Range> Objects::svm_allocations() const {
   std::vector<checks::FaultLog::Range> all;
   svm_.for_each([&](const SvmBlock& block) {
-    all.push_back({reinterpret_cast<std::uintptr_t>(block.start.get()), block.size});
+    all.push_back({reinterpret_cast<std::uintptr_t>(block.start()), block.size()});
   });
   std::ranges::sort(all, {}, &checks::FaultLog::Range::start);
   return all;

@@ -24,6 +24,7 @@
 #include "worker/real_program.h"
 #include "worker/shadow.h"
 #include "worker/spare_buffers.h"
+#include "worker/svm_block.h"
 
 namespace bulkhead::worker {
 
@@ -86,7 +87,7 @@ class Objects final : public execution::Handles {
   void make(const state::ImageRecord& request);
   void make(const state::PipeRecord& request);
   void make(const state::SamplerRecord& request);
-  void* make(const wire::MakeSvm& request);
+  void* make(const wire::MakeSvm& request, const os::Fd& shared_file);
   wire::KernelFacts make(const state::KernelRecord& request, std::shared_ptr<RealProgram> program);
 
   void make(const wire::CopyOnDevice& request);
@@ -132,16 +133,6 @@ class Objects final : public execution::Handles {
 
     std::shared_ptr<char> memory(std::size_t lead = 0) const { return {mapping, data - lead}; }
   };
-  struct SvmFree {
-    cl_context context;
-    void operator()(void* address) const { api(context).clSVMFree(context, address); }
-  };
-
-  struct SvmBlock {
-    std::unique_ptr<void, SvmFree> start;
-    std::size_t size = 0;
-  };
-
   bool can_afford_pin(std::size_t size);
   Real<cl_mem> buffer_in(const std::shared_ptr<char>& memory, cl_mem_flags flags, std::size_t size);
   bool try_to_make_guarded(const wire::MakeBuffer& request);

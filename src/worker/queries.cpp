@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <vector>
+#include "drivers/dispatch.h"
 #include "drivers/profile.h"
 #include "drivers/traits.h"
 #include "state/fields.h"
@@ -57,6 +58,26 @@ wire::Answer sub_group_info(const wire::Query& query, cl_kernel kernel, cl_devic
   return {CL_SUCCESS, value};
 }
 
+drivers::SuggestLocalSize suggestion_function_for(cl_device_id device) {
+  const cl_icd_dispatch& cl = api(device);
+  auto* const platform =
+      wire::from_bytes<cl_platform_id>(ask(cl.clGetDeviceInfo, device, CL_DEVICE_PLATFORM).value);
+  // An older driver's table ends before that slot.
+  const bool is_core = ask(cl.clGetPlatformInfo, platform, CL_PLATFORM_VERSION).value >= "OpenCL 3.1";
+  void* const function = is_core ? reinterpret_cast<void* const*>(&cl)[drivers::kSuggestLocalSizeSlot]
+                                 : extension_function(platform, "clGetKernelSuggestedLocalWorkSizeKHR");
+  return required(reinterpret_cast<drivers::SuggestLocalSize>(function));
+}
+
+wire::Answer suggested_group_size(const wire::Query& query, cl_command_queue queue, cl_kernel kernel,
+                                  cl_device_id device) {
+  const auto ranges = wire::from_bytes<wire::SuggestionRanges>(query.input);
+  state::Size3 local{};
+  check(suggestion_function_for(device)(queue, kernel, query.name, ranges.offset.data(), ranges.global.data(),
+                                        local.data()));
+  return {CL_SUCCESS, wire::to_bytes(local)};
+}
+
 }  // namespace
 
 wire::Answer answer(const wire::Query& query, const RealContext& context, Objects& objects,
@@ -88,6 +109,9 @@ wire::Answer answer(const wire::Query& query, const RealContext& context, Object
       return ask(cl.clGetKernelWorkGroupInfo, kernel(), device, query.name);
     case Topic::kSubGroup:
       return sub_group_info(query, kernel(), device);
+    case Topic::kSuggestedGroupSize:
+      return suggested_group_size(query, objects.queue(state::Id{query.number}).handle.get(), kernel(),
+                                  device);
   }
   return {CL_INVALID_VALUE};
 }

@@ -238,11 +238,15 @@ wire::Reply Session::handle(const wire::Close& /*request*/) {
   return {};
 }
 
-wire::Reply Session::handle(const wire::AttachRegion& request) {
-  const std::optional<os::FdMessage> message = os::receive_fds(region_socket_);
+os::Fd Session::receive_file() {
+  std::optional<os::FdMessage> message = os::receive_fds(region_socket_);
   if (!message || message->descriptors.empty())
     throw DriverError(CL_OUT_OF_HOST_MEMORY, "out of descriptors");
-  opened().objects.attach(request, message->descriptors.front());
+  return std::move(message->descriptors.front());
+}
+
+wire::Reply Session::handle(const wire::AttachRegion& request) {
+  opened().objects.attach(request, receive_file());
   return {};
 }
 
@@ -254,7 +258,8 @@ wire::Reply Session::handle(const wire::SetDefaultDeviceQueue& request) {
 }
 
 wire::Reply Session::handle(const wire::MakeSvm& request) {
-  return {.value = wire::to_bytes(opened().objects.make(request))};
+  return {.value =
+              wire::to_bytes(opened().objects.make(request, request.is_shared ? receive_file() : os::Fd()))};
 }
 
 wire::Reply Session::handle(const state::ProgramRecord& request) {

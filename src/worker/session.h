@@ -59,6 +59,7 @@ class Session {
   void serve(wire::CallId call, wire::Request& request);
   void wait_for_work();
   SessionState& opened();
+  os::Fd receive_file();
 
   template <typename Make>
   wire::Reply handle(const Make& request);

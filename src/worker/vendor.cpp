@@ -30,16 +30,27 @@ struct NameRange {
 constexpr std::array kPlatformNames{NameRange{0x0900, 0x0908}, NameRange{0x0920, 0x0920}};
 constexpr std::array kDeviceNames{
     NameRange{0x1000, 0x107F},  // Core, and Khronos' UUID and integer dot product queries.
+    NameRange{0x12B9, 0x12BB},  // SPIR-V.
     NameRange{0x4000, 0x400F},  // NVIDIA's attributes.
-    NameRange{0x4030, 0x404F},  // AMD's attributes.
-    NameRange{0x410F, 0x410F},  // cl_khr_pci_bus_info.
+    NameRange{0x4030, 0x4038},  // AMD's attributes, but for its free memory, which changes.
+    NameRange{0x403A, 0x404F}, NameRange{0x410F, 0x410F},  // cl_khr_pci_bus_info.
+    NameRange{0x4190, 0x4194},                             // Unified shared memory.
 };
+
+state::Bytes strings_behind(const state::Bytes& pointers) {
+  state::Bytes strings;
+  for (std::size_t at = 0; at + sizeof(char*) <= pointers.size(); at += sizeof(char*))
+    strings.append(wire::from_bytes<const char*>(pointers.substr(at, sizeof(char*)))).push_back('\0');
+  return strings;
+}
 
 wire::Answers describe(cl_device_id device) {
   wire::Answers answers;
   for (const NameRange& range : kDeviceNames) {
     for (cl_uint name = range.first; name <= range.last; ++name) {
-      answers[name] = ask(api(device).clGetDeviceInfo, device, name);
+      wire::Answer& answer = answers[name] = ask(api(device).clGetDeviceInfo, device, name);
+      if (answer.status == CL_SUCCESS && wire::is_list_of_strings(name))
+        answer.value = strings_behind(answer.value);
     }
   }
   return answers;
@@ -180,6 +191,10 @@ wire::Answer Vendor::answer(const wire::AskDevice& question) {
     cl_platform_id subject = platform(question.device);
     return ask(api(subject).clGetPlatformInfo, subject, question.name);
   }
+  if (question.topic == Topic::kFunction)
+    return {extension_function(platform(question.device), question.function.c_str()) != nullptr
+                ? CL_SUCCESS
+                : CL_INVALID_VALUE};
   cl_device_id subject = device(question.device);
   if (question.topic == Topic::kDevice) return ask(api(subject).clGetDeviceInfo, subject, question.name);
   cl_ulong host_time = 0;

@@ -28,9 +28,7 @@ supervisor::WorkerKey worker_key_for(const Devices& devices, state::Properties p
 
 Compartment::Compartment(Devices devices, state::Properties driver_properties)
     : devices_(std::move(devices)), key_(worker_key_for(devices_, std::move(driver_properties))) {
-  for (const auto& device : devices_)
-    profile_.add(
-        {wire::text_in(device->platform().answers, CL_PLATFORM_NAME), device->name(), device->type()});
+  for (const auto& device : devices_) profile_.add(device->identity());
 }
 
 void Compartment::set_context(Context* context) {

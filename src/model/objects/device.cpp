@@ -1,5 +1,8 @@
 #include "model/objects/device.h"
 
+#include <cstring>
+
+#include "model/objects/extensions.h"
 #include "model/objects/features.h"
 #include "report/report.h"
 #include "supervisor/discovery.h"
@@ -62,9 +65,15 @@ const Platform& Platform::from(const void* handle) {
 }
 
 state::Bytes Platform::info(cl_uint name) const {
-  if (const auto known = answers.find(name); known != answers.end()) return value_of(known->second);
   if (belongs_to_hidden_feature(name)) throw Error(CL_INVALID_VALUE);
+  if (const auto known = answers.find(name); known != answers.end()) return value_of(known->second);
   return ask_driver<state::Bytes>(*this, wire::AskDevice{wire::AskDevice::Topic::kPlatform, {index}, name});
+}
+
+bool Platform::driver_has(const std::string& function) const {
+  const wire::AskDevice question{
+      .topic = wire::AskDevice::Topic::kFunction, .device = {index}, .function = function};
+  return supervisor::Pool::instance().ask_driver(library, question).status == CL_SUCCESS;
 }
 
 Devices Platform::devices_of_type(cl_device_type type) const {
@@ -86,7 +95,13 @@ Devices Platform::devices_of_type(cl_device_type type) const {
 Device::Device(const Platform& platform, wire::DevicePath path, wire::Answers answers,
                std::shared_ptr<Device> parent)
     : platform_(platform), path_(std::move(path)), answers_(std::move(answers)), parent_(std::move(parent)) {
-  hide_device_features(answers_);
+  drivers::Profile profile;
+  profile.add(identity());
+  hide_device_features(answers_, profile);
+}
+
+drivers::Identity Device::identity() const {
+  return {wire::text_in(platform_.answers, CL_PLATFORM_NAME), name(), type()};
 }
 
 std::shared_ptr<Device> Device::create(const Platform& platform, wire::DevicePath path, wire::Answers answers,
@@ -115,11 +130,10 @@ std::shared_ptr<Device> Device::from(const void* handle) {
 }
 
 state::Bytes Device::info(cl_uint name) const {
+  if (belongs_to_hidden_feature(name)) throw Error(CL_INVALID_VALUE);
   const auto known = answers_.find(name);
-  if (known == answers_.end()) {
-    if (belongs_to_hidden_feature(name)) throw Error(CL_INVALID_VALUE);
-    return ask(wire::AskDevice::Topic::kDevice, name);
-  }
+  if (known == answers_.end()) return ask(wire::AskDevice::Topic::kDevice, name);
+  if (wire::is_list_of_strings(name)) return pointers_to_strings(name);
   state::Bytes value = value_of(known->second);
   switch (name) {
     case CL_DEVICE_PLATFORM:
@@ -136,6 +150,16 @@ state::Bytes Device::info(cl_uint name) const {
     default:
       return value;
   }
+}
+
+// They point into the answer that discovery got, which lives as long as the device.
+state::Bytes Device::pointers_to_strings(cl_uint name) const {
+  const wire::Answer& answer = answers_.at(name);
+  if (answer.status != CL_SUCCESS) throw Error(answer.status);
+  state::Bytes pointers;
+  for (std::size_t at = 0; at < answer.value.size(); at += std::strlen(&answer.value[at]) + 1)
+    pointers += wire::to_bytes(&answer.value[at]);
+  return pointers;
 }
 
 state::Bytes Device::ask(wire::AskDevice::Topic topic, cl_uint name) const {

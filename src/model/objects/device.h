@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "drivers/profile.h"
 #include "model/base/handle.h"
 #include "os/mutex.h"
 #include "wire/notices.h"
@@ -27,6 +28,8 @@ struct Platform {
 
   state::Bytes info(cl_uint name) const;
   std::vector<std::shared_ptr<Device>> devices_of_type(cl_device_type type) const;
+  // Whether the driver itself has that extension function.
+  bool driver_has(const std::string& function) const;
 };
 
 class Device : public std::enable_shared_from_this<Device> {
@@ -47,6 +50,8 @@ class Device : public std::enable_shared_from_this<Device> {
   std::string name() const { return wire::text_in(answers_, CL_DEVICE_NAME); }
   cl_device_type type() const { return wire::value_in<cl_device_type>(answers_, CL_DEVICE_TYPE); }
 
+  drivers::Identity identity() const;
+
   state::Bytes info(cl_uint name) const;
   // Asks the driver now.
   state::Bytes ask(wire::AskDevice::Topic topic, cl_uint name = 0) const;
@@ -59,6 +64,7 @@ class Device : public std::enable_shared_from_this<Device> {
  private:
   Device(const Platform& platform, wire::DevicePath path, wire::Answers answers,
          std::shared_ptr<Device> parent);
+  state::Bytes pointers_to_strings(cl_uint name) const;
 
   const Platform& platform_;
   wire::DevicePath path_;

@@ -104,6 +104,8 @@ Ref<Kernel> Kernel::clone() const {
   copy->arguments_ = arguments_;
   copy->bound_ = bound_;
   copy->svm_pointers_ = svm_pointers_;
+  copy->usm_pointers_ = usm_pointers_;
+  copy->has_indirect_access_ = has_indirect_access_;
   return copy;
 }
 
@@ -160,6 +162,11 @@ void Kernel::set_svm_argument(cl_uint index, const void* address) {
   if (address != nullptr && !context().svm().holds(address)) {
     throw Misuse(CL_INVALID_ARG_VALUE, "the pointer is not in a live SVM allocation of this context");
   }
+  set_usm_argument(index, address);
+}
+
+void Kernel::set_usm_argument(cl_uint index, const void* address) {
+  parameter(index);
   accept(index, {Form::kSvm, {}, reinterpret_cast<std::uint64_t>(address)},
          {nullptr, wire::Fingerprint().add(Form::kSvm).value()});
 }
@@ -206,6 +213,13 @@ BoundLaunch Kernel::bind(state::Launch&& launch, const Queue& queue) const {
   launch.kernel = entry_->id();
   launch.arguments = arguments_;
   launch.svm_pointers = svm_pointers_;
+  // A CPU's kernels reach all memory without being told of it.
+  if ((has_indirect_access_ || !usm_pointers_.empty()) &&
+      !compartment().profile().has(drivers::kUsesHostMemory)) {
+    const std::vector<std::uint64_t> usm =
+        has_indirect_access_ ? context().svm().usm_addresses() : usm_pointers_;
+    launch.svm_pointers.insert(launch.svm_pointers.end(), usm.begin(), usm.end());
+  }
   bound.launch = std::move(launch);
   bound.shape = shape.value();
   return bound;

@@ -43,7 +43,13 @@ class Kernel : public Object {
   // These throw the driver's error, or Misuse.
   void set_argument(cl_uint index, std::size_t size, const void* value);
   void set_svm_argument(cl_uint index, const void* address);
+  // Any address is valid, since a kernel may only compare it.
+  void set_usm_argument(cl_uint index, const void* address);
   void set_svm_pointers(std::vector<std::uint64_t> addresses) { svm_pointers_ = std::move(addresses); }
+
+  void set_usm_pointers(std::vector<std::uint64_t> addresses) { usm_pointers_ = std::move(addresses); }
+  // From now on its launches may follow pointers into any unified shared memory.
+  void allow_indirect_access() { has_indirect_access_ = true; }
 
   std::optional<cl_uint> first_unset_argument() const;
 
@@ -68,6 +74,8 @@ class Kernel : public Object {
   std::vector<state::Argument> arguments_;
   std::vector<BoundArgument> bound_;
   std::vector<std::uint64_t> svm_pointers_;
+  std::vector<std::uint64_t> usm_pointers_;
+  bool has_indirect_access_ = false;
 };
 
 }  // namespace bulkhead::model

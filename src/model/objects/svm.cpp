@@ -21,22 +21,55 @@
 namespace bulkhead::model {
 
 void* SvmHeap::allocate(cl_svm_mem_flags flags, std::size_t size, cl_uint alignment) {
-  constexpr int kMostAttempts = 12;
   if ((flags & (CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_SVM_ATOMICS)) != 0) throw Error(CL_INVALID_VALUE);
+  return allocate(flags, size, alignment, Usm());
+}
+
+void* SvmHeap::allocate(const Usm& usm) { return allocate(CL_MEM_READ_WRITE, usm.size, 0, usm); }
+
+void* SvmHeap::allocate(cl_svm_mem_flags flags, std::size_t size, cl_uint alignment, const Usm& usm) {
+  constexpr int kMostAttempts = 12;
+  const bool is_shared = usm.type == CL_MEM_TYPE_HOST_INTEL || usm.type == CL_MEM_TYPE_SHARED_INTEL;
+  const os::Fd file = is_shared ? os::create_shared_memory("bulkhead-usm", os::whole_pages(size)) : os::Fd();
   for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
     // If an address is taken here, a larger request moves the driver on to another part of its space.
     const std::size_t asked = attempt == 0 ? size : std::max(size, std::size_t{128} << (10 + attempt));
-    Block block{supervisor::new_id(), size};
-    const auto address = wire::from_bytes<std::uintptr_t>(supervisor::value_of<state::Bytes>(
-        compartment_.call(wire::MakeSvm{block.id, flags, asked, alignment, size})));
+    Block block{.id = supervisor::new_id(), .size = size, .usm = usm};
+    const std::uintptr_t address = make_in_worker({block.id, flags, asked, alignment, size, is_shared}, file);
     compartment_.binding().tie_to_worker("it uses shared virtual memory");
-    if (reserve_in_client(address, block)) {
+    if (is_shared ? share_in_client(address, block, file) : reserve_in_client(address, block)) {
       blocks_.emplace(address, std::move(block));
       return reinterpret_cast<void*>(address);
     }
     unusable_.push_back(block.id);
   }
   throw Error(CL_OUT_OF_HOST_MEMORY);
+}
+
+std::uintptr_t SvmHeap::make_in_worker(const wire::MakeSvm& request, const os::Fd& shared_file) {
+  if (!request.is_shared)
+    return wire::from_bytes<std::uintptr_t>(supervisor::value_of<state::Bytes>(compartment_.call(request)));
+  // With the lock held throughout, so that no other descriptor comes between this one and its request.
+  supervisor::Connection& connection = compartment_.connection();
+  try {
+    connection.pass_descriptor(shared_file);
+    return wire::from_bytes<std::uintptr_t>(supervisor::value_of<state::Bytes>(connection.call(request)));
+  } catch (const supervisor::WorkerFailed&) {
+    compartment_.call(
+        wire::Ping{});  // It returns once the context has been recovered, and throws if it is lost.
+    return make_in_worker(request, shared_file);
+  }
+}
+
+bool SvmHeap::share_in_client(std::uintptr_t address, Block& block, const os::Fd& file) {
+  std::optional<os::Mapping> pages =
+      os::Mapping::anonymous_at(reinterpret_cast<void*>(address), os::whole_pages(block.size));
+  if (!pages) return false;
+  os::overlay(pages->data(), pages->size(), file);
+  for (const auto kind : {os::ForkedView::Kind::kReadOnly, os::ForkedView::Kind::kCopy})
+    block.forked_views.emplace_back(kind, pages->data(), pages->size());
+  block.client_pages.push_back(std::make_shared<os::Mapping>(std::move(*pages)));
+  return true;
 }
 
 bool SvmHeap::reserve_in_client(std::uintptr_t address, Block& block) {
@@ -85,6 +118,22 @@ void SvmHeap::free_all() {
 state::Id SvmHeap::block_at(const void* address) const {
   return holds(address) ? std::prev(blocks_.upper_bound(reinterpret_cast<std::uintptr_t>(address)))->second.id
                         : state::Id::kNone;
+}
+
+SvmHeap::Usm SvmHeap::usm_at(const void* address) const {
+  if (!holds(address)) return {};
+  const auto& [start, block] = *std::prev(blocks_.upper_bound(reinterpret_cast<std::uintptr_t>(address)));
+  Usm usm = block.usm;
+  if (usm.size != 0) usm.start = reinterpret_cast<void*>(start);
+  return usm;
+}
+
+std::vector<std::uint64_t> SvmHeap::usm_addresses() const {
+  std::vector<std::uint64_t> addresses;
+  for (const auto& [start, block] : blocks_) {
+    if (block.usm.type != CL_MEM_TYPE_UNKNOWN_INTEL) addresses.push_back(start);
+  }
+  return addresses;
 }
 
 std::size_t SvmHeap::room_after(const void* address) const {

@@ -2,25 +2,44 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <list>
 #include <map>
 #include <memory>
 #include <vector>
 
 #include "model/objects/memory.h"
 #include "model/objects/object.h"
+#include "os/fd.h"
+#include "os/forked_view.h"
 #include "os/mapping.h"
 #include "state/fields.h"
+#include "wire/requests.h"
 
 namespace bulkhead::model {
 
 // A context's coarse-grained shared virtual memory. Pointers stored in it must mean the same to the program
 // and to kernels, so each block has a shadow here at the address that the driver chose in the worker. Map and
 // unmap copy between the two.
+//
+// Intel's unified shared memory (USM) is made of such blocks, so it needs only core calls of a driver. A
+// device allocation is one that is never mapped. In a host or shared one, both processes' pages show one file
+// in memory.
 class SvmHeap {
  public:
   explicit SvmHeap(Compartment& compartment) : compartment_(compartment) {}
 
+  // What clGetMemAllocInfoINTEL says of a block. SVM itself has the type "unknown".
+  struct Usm {
+    cl_uint type = CL_MEM_TYPE_UNKNOWN_INTEL;
+    Handle* device = nullptr;
+    cl_bitfield flags = 0;
+    void* start = nullptr;
+    std::size_t size = 0;
+  };
+
   void* allocate(cl_svm_mem_flags flags, std::size_t size, cl_uint alignment);
+  // It is aligned for the largest type.
+  void* allocate(const Usm& usm);
   // Throws Misuse unless `address` came from allocate().
   void free(void* address);
   void free_all();
@@ -33,6 +52,10 @@ class SvmHeap {
   std::size_t room_after(const void* address) const;
   // The block that holds `address`, if any.
   state::Id block_at(const void* address) const;
+  Usm usm_at(const void* address) const;
+  bool is_usm(const void* address) const { return usm_at(address).type != CL_MEM_TYPE_UNKNOWN_INTEL; }
+  // The start of every USM block.
+  std::vector<std::uint64_t> usm_addresses() const;
   std::vector<Memory::Window>& windows() { return windows_; }
 
  private:
@@ -40,9 +63,14 @@ class SvmHeap {
     state::Id id;
     std::size_t size;
     std::vector<std::shared_ptr<os::Mapping>> client_pages;  // Small blocks share pages.
+    Usm usm;
+    std::list<os::ForkedView> forked_views;
   };
 
+  void* allocate(cl_svm_mem_flags flags, std::size_t size, cl_uint alignment, const Usm& usm);
+  std::uintptr_t make_in_worker(const wire::MakeSvm& request, const os::Fd& shared_file);
   bool reserve_in_client(std::uintptr_t address, Block& block);
+  static bool share_in_client(std::uintptr_t address, Block& block, const os::Fd& file);
   void release(state::Id id);
 
   Compartment& compartment_;

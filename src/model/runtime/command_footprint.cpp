@@ -68,7 +68,8 @@ void add_copy(const Context& context, const wire::Copy& copy, const Memory* from
               Footprint& footprint) {
   // A buffer holds an image's pixels packed.
   const auto extent_in = [&](const Memory* memory, const Memory* other) {
-    if (other == nullptr || memory->description().image || !other->description().image) return copy.extent;
+    if (memory == nullptr || other == nullptr || memory->description().image || !other->description().image)
+      return copy.extent;
     return state::Size3{copy.extent[0] * copy.extent[1] * copy.extent[2] * other->shape().element, 1, 1};
   };
   footprint.accesses = {access_to_box(context, from, copy.from, extent_in(from, to), false),

@@ -1,0 +1,29 @@
+#include "worker/svm_block.h"
+
+#include <cstddef>
+#include <memory>
+
+#include "os/fd.h"
+#include "os/mapping.h"
+#include "wire/requests.h"
+#include "worker/driver.h"
+
+namespace bulkhead::worker {
+
+SvmBlock::SvmBlock(cl_context context, const wire::MakeSvm& request, const os::Fd& shared_file)
+    : allocation_(nullptr, {context}), shared_pages_(nullptr, {0}), size_(request.usable_size) {
+  // Shared pages must lie wholly inside the allocation, clear of the heap's own records.
+  const std::size_t page = os::page_size();
+  std::size_t room = request.is_shared ? os::whole_pages(request.size) + page : request.size;
+  allocation_.reset(required(api(context).clSVMAlloc)(context, request.flags, room, request.alignment));
+  if (!allocation_) throw DriverError(CL_INVALID_VALUE);
+  start_ = allocation_.get();
+  if (!request.is_shared) return;
+  const std::size_t bytes = os::whole_pages(size_);
+  os::overlay(std::align(page, bytes, start_, room), bytes, shared_file);
+  shared_pages_ = {start_, Unshare{bytes}};
+}
+
+void SvmBlock::Unshare::operator()(void* address) const { os::overlay(address, size, os::Fd()); }
+
+}  // namespace bulkhead::worker
