@@ -21,6 +21,24 @@ void add_kernel_failure(cl_icd_dispatch& table);
 void add_sticky_errors(cl_icd_dispatch& table);
 void add_limits(cl_icd_dispatch& table);
 void add_gpu_identity(cl_icd_dispatch& table);
+void add_pose(cl_icd_dispatch& table);
+void add_fault_habit(cl_icd_dispatch& table);
+
+// What POSE names.
+enum class Pose : std::uint8_t { kNone, kRocm, kIntel, kRusticl, kUnknown };
+Pose pose();
+// Before PoCL is loaded.
+void prepare_pose();
+
+template <typename Value>
+std::string bytes_of(const Value& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+// The last step of a query.
+cl_int give(const std::string& answer, size_t size, void* value, size_t* size_ret);
+// The device's position on its platform.
+int ordinal_of(cl_device_id device);
 
 // Fails as FAIL says, if FAIL_AT names this moment. Returns the code for the call to give, or CL_SUCCESS.
 cl_int maybe_fail_at(std::string_view function);

@@ -72,6 +72,8 @@ void hook(cl_icd_dispatch& table) {
   add_sticky_errors(misbehaving_table);
   add_limits(misbehaving_table);
   add_gpu_identity(misbehaving_table);
+  add_pose(misbehaving_table);
+  add_fault_habit(misbehaving_table);
 #define FUNCTION(name) \
   if (table.name)      \
     table.name = [](auto... arguments) { return intercept(#name, misbehaving_table.name, arguments...); };
@@ -82,6 +84,7 @@ void hook(cl_icd_dispatch& table) {
 [[gnu::constructor]] void load_pocl() {
   on_entry("load");
   wait_to_be_the_only_process();
+  prepare_pose();
   void* const library = dlopen("libpocl.so.2", RTLD_NOW);
   if (library == nullptr) {
     std::fprintf(stderr, "test driver: %s\n", dlerror());

@@ -14,11 +14,6 @@ cl_device_type swap_cpu_and_gpu(cl_device_type type) {
   return (type & kBoth) == 0 || (type & kBoth) == kBoth ? type : type ^ kBoth;
 }
 
-template <typename Value>
-std::string bytes_of(const Value& value) {
-  return {reinterpret_cast<const char*>(&value), sizeof value};
-}
-
 std::string real_answer(cl_device_id device, cl_device_info name) {
   size_t size = 0;
   pocl().clGetDeviceInfo(device, name, 0, nullptr, &size);
@@ -28,13 +23,9 @@ std::string real_answer(cl_device_id device, cl_device_info name) {
 }
 
 std::string uuid_of(cl_device_id device) {
-  std::array<cl_device_id, 64> all{};
-  cl_platform_id platform = nullptr;
-  pocl().clGetDeviceInfo(device, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, nullptr);
-  pocl().clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, all.size(), all.data(), nullptr);
   std::string uuid(CL_UUID_SIZE_KHR, '\0');
   std::iota(uuid.begin(), uuid.end(), 0);
-  uuid.back() = static_cast<char>(std::find(all.begin(), all.end(), device) - all.begin());
+  uuid.back() = static_cast<char>(ordinal_of(device));
   return uuid;
 }
 
@@ -63,17 +54,30 @@ std::optional<std::string> gpu_answer(cl_device_id device, cl_device_info name) 
 
 cl_int get_device_info(cl_device_id device, cl_device_info name, size_t size, void* value, size_t* size_ret) {
   const std::optional<std::string> answer = gpu_answer(device, name);
-  if (!answer) return pocl().clGetDeviceInfo(device, name, size, value, size_ret);
-  if (value != nullptr && size < answer->size()) return CL_INVALID_VALUE;
-  if (value != nullptr) answer->copy(static_cast<char*>(value), size);
-  if (size_ret != nullptr) *size_ret = answer->size();
-  return CL_SUCCESS;
+  return answer ? give(*answer, size, value, size_ret)
+                : pocl().clGetDeviceInfo(device, name, size, value, size_ret);
 }
 
 }  // namespace
 
+cl_int give(const std::string& answer, size_t size, void* value, size_t* size_ret) {
+  if (value != nullptr && size < answer.size()) return CL_INVALID_VALUE;
+  if (value != nullptr) answer.copy(static_cast<char*>(value), size);
+  if (size_ret != nullptr) *size_ret = answer.size();
+  return CL_SUCCESS;
+}
+
+int ordinal_of(cl_device_id device) {
+  std::array<cl_device_id, 64> all{};
+  cl_platform_id platform = nullptr;
+  pocl().clGetDeviceInfo(device, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, nullptr);
+  pocl().clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, all.size(), all.data(), nullptr);
+  return static_cast<int>(std::find(all.begin(), all.end(), device) - all.begin());
+}
+
 void add_gpu_identity(cl_icd_dispatch& table) {
-  if (setting("GPU").empty()) return;
+  const bool is_gpu = pose() == Pose::kNone ? !setting("GPU").empty() : setting("CPU").empty();
+  if (!is_gpu) return;
   static const auto create_from_type = table.clCreateContextFromType;
   table.clGetDeviceInfo = get_device_info;
   table.clGetDeviceIDs = [](auto platform, auto type, auto... rest) {

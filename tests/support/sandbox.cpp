@@ -27,9 +27,14 @@ std::string variable_or(const char* name, const std::string& otherwise) {
   return value != nullptr && *value != '\0' ? value : otherwise;
 }
 
-std::string real_driver() { return variable_or("TEST_OPENCL_DRIVER", "libpocl.so.2"); }
+std::string pose() { return variable_or("TEST_DRIVER_POSE", ""); }
 
-bool on_pocl() { return real_driver().find("libpocl") != std::string::npos; }
+std::string real_driver() {
+  if (!pose().empty()) return built("tests/libtest-driver.so");
+  return variable_or("TEST_OPENCL_DRIVER", "libpocl.so.2");
+}
+
+bool on_pocl() { return !pose().empty() || real_driver().find("libpocl") != std::string::npos; }
 
 Report Report::parse(const std::string& json) {
   Report report;

@@ -12,8 +12,12 @@ namespace bulkhead::test {
 // For the TEST_* variables, which choose a driver or make a test longer.
 std::string variable_or(const char* name, const std::string& otherwise);
 
-// The driver that tests run on: PoCL, unless TEST_OPENCL_DRIVER names another library.
+// The driver that tests run on: PoCL, unless TEST_OPENCL_DRIVER names another library, or TEST_DRIVER_POSE
+// has the test driver pose as one.
 std::string real_driver();
+// Empty if there is none.
+std::string pose();
+// A pose has PoCL behind it.
 bool on_pocl();
 
 // One line of a report file. Keys are JSON pointers without the first slash: "kind", "leaks/0/count".
