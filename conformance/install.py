@@ -3,17 +3,22 @@
 import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
 
+# Mesa shows its CPU device only when asked to.
+ENABLE_LLVMPIPE = {"RUSTICL_ENABLE": "llvmpipe", "LP_CL": "1"}
+
+
 @dataclass(frozen=True)
 class Installer:
     cache: Path
 
-    DRIVERS: ClassVar = ("pocl", "oclgrind", "conda-pocl", "intel")
+    DRIVERS: ClassVar = ("pocl", "oclgrind", "conda-pocl", "intel", "mesa")
 
     def conda(self, package: str) -> Path:
         prefix = self.cache / "conda" / package
@@ -26,6 +31,17 @@ class Installer:
             subprocess.run(
                 ["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", package], check=True
             )
+        return prefix
+
+    def debian(self, package: str) -> Path:
+        """Unpacked and not installed, since a driver's package would register it for every program."""
+        prefix = self.cache / "debian" / package
+        if not prefix.exists():
+            announce(package, "Debian")
+            with tempfile.TemporaryDirectory() as folder:
+                subprocess.run(["apt-get", "-qq", "download", package], cwd=folder, check=True)
+                prefix.parent.mkdir(parents=True, exist_ok=True)
+                subprocess.run(["dpkg", "--extract", *Path(folder).glob("*.deb"), prefix], check=True)
         return prefix
 
     def maven(self, pom: Path) -> Path:
@@ -57,6 +73,8 @@ class Installer:
             return Path("/etc/OpenCL/vendors/pocl.icd").read_text().strip()
         if name == "oclgrind":
             return "/usr/lib/oclgrind/liboclgrind-rt-icd.so"
+        if name == "mesa":
+            return str(next(self.debian("mesa-opencl-icd").glob("usr/lib/*/libRusticlOpenCL.so.1")))
         package, icd = {"conda-pocl": ("pocl", "pocl*.icd"), "intel": ("intel-opencl-rt", "intel*.icd")}[name]
         return next((self.conda(package) / "etc/OpenCL/vendors").glob(icd)).read_text().strip()
 
@@ -69,7 +87,7 @@ class Installer:
         ]
         preload = " ".join(str(runtime) for runtime in runtimes if runtime.exists())
         vendors = self.vendors_folder(name, [library])
-        return {"OCL_ICD_VENDORS": vendors, "OCL_ICD_FILENAMES": "", "LD_PRELOAD": preload}
+        return {"OCL_ICD_VENDORS": vendors, "OCL_ICD_FILENAMES": "", "LD_PRELOAD": preload, **ENABLE_LLVMPIPE}
 
     def cuda_loader(self) -> Path:
         return next(self.conda("cuda-opencl").glob("targets/*/lib/libOpenCL.so.1"))

@@ -11,7 +11,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from .case import WHOLE_CASE, Case, Outcomes, Reader
-from .install import Installer
+from .install import ENABLE_LLVMPIPE, Installer
 
 HERE = Path(__file__).parent
 
@@ -178,7 +178,7 @@ def vendors(site: Site) -> Iterator[Case]:
                 f"vendors/{loader}/{driver}",
                 [site.python, str(HERE / "every_device.py")],
                 read_devices,
-                environment={"OCL_ICD_VENDORS": together, "LD_PRELOAD": preload},
+                environment={"OCL_ICD_VENDORS": together, "LD_PRELOAD": preload, **ENABLE_LLVMPIPE},
                 direct_environment={**alone, "LD_PRELOAD": f"{preload} {alone['LD_PRELOAD']}"},
             )
 

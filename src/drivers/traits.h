@@ -71,7 +71,7 @@ struct CompilerLibrary {
   std::string_view name;  // The start of its file's name.
 };
 
-constexpr std::array kCompilerLibraries{
+inline constexpr std::array kCompilerLibraries{
     CompilerLibrary{{kRocm, "ROCm/clr, rocclr/device/comgrctx.cpp"}, "libamd_comgr.so"},
     CompilerLibrary{{kIntelGpu, "compute-runtime, shared/source/dll/linux/options_linux.inl"}, "libigc.so"},
     CompilerLibrary{{kIntelGpu, "The same"}, "libigdfcl.so"},

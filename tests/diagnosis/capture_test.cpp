@@ -118,7 +118,7 @@ TEST_F(Capture, AnOverflowHasTheInputsOfItsOwnLaunch) {
       report_of(scatter_in_round_forty({"520"}), {"--check", "--capsule-dir", "my capsules"});
   ASSERT_THAT(report["capsule"], ::testing::StartsWith(path("my capsules/"))) << report;
   EXPECT_THAT(last_run_.err, HasSubstr("bulkhead explain '" + report["capsule"] + "'"));
-  EXPECT_EQ(report["argument"], "data, part");
+  EXPECT_EQ(report["argument"], "part");  // Not "data", which is the same memory.
   EXPECT_EQ(first_int(capsule::load(report["capsule"])), 40);
   const Outcome replayed = run(bulkhead_command({"replay", report["capsule"]}));
   EXPECT_TRUE(exited_with(1, replayed));

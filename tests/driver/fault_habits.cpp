@@ -14,6 +14,7 @@
 #include <mutex>
 #include <set>
 #include <span>
+#include <utility>
 
 #include "driver.h"
 
@@ -168,6 +169,15 @@ void add_fault_habit(cl_icd_dispatch& table) {
   table.clGetEventInfo = event_info_by_habit;
   table.clWaitForEvents = wait_by_habit;
   table.clFinish = finish_by_habit;
+  // Other queues go on working, though the kernel may have kept all of PoCL's threads for ever.
+  table.clEnqueueWriteBuffer = [](auto queue, auto buffer, auto blocks, auto... rest) {
+    return kernel_crashed && blocks ? CL_SUCCESS
+                                    : before_habit.clEnqueueWriteBuffer(queue, buffer, blocks, rest...);
+  };
+  table.clEnqueueReadBuffer = [](auto queue, auto buffer, auto blocks, auto... rest) {
+    return kernel_crashed && blocks ? CL_SUCCESS
+                                    : before_habit.clEnqueueReadBuffer(queue, buffer, blocks, rest...);
+  };
 }
 
 }  // namespace test_driver

@@ -150,8 +150,6 @@ Pose pose() {
 }
 
 void prepare_pose() {
-  // A faulting kernel keeps its thread for ever, and other queues must still have one.
-  if (pose() == Pose::kIntel || pose() == Pose::kRusticl) setenv("POCL_MAX_PTHREAD_COUNT", "4", 0);
   if (pose() != Pose::kRocm || setting("BUSES").empty()) return;
   std::string devices;
   for (size_t left = visible_buses().size(); left > 0; --left) devices += "pthread ";

@@ -36,7 +36,7 @@ constexpr std::array kPlainExtensions{
     "cl_amd_c11_atomics", "cl_amd_device_attribute_query", "cl_amd_fp64", "cl_amd_media_ops*", "cl_amd_popcnt",
     "cl_amd_printf", "cl_amd_vec3",
 
-    "cl_arm_core_id", "cl_arm_integer_dot_product_*", "cl_arm_job_slot_selection",
+    "cl_arm_*core_id", "cl_arm_integer_dot_product_*", "cl_arm_job_slot_selection",
     "cl_arm_non_uniform_work_group_size", "cl_arm_thread_limit_hint",
 
     "cl_intel_*subgroup*", "cl_intel_bfloat16_conversions", "cl_intel_command_queue_families",

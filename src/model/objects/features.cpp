@@ -1,5 +1,7 @@
 #include "model/objects/features.h"
 
+#include <CL/cl_ext.h>
+
 #include <cstddef>
 #include <sstream>
 #include <string>

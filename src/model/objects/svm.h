@@ -1,5 +1,7 @@
 #pragma once
 
+#include <CL/cl_ext.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <list>
