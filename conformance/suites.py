@@ -191,6 +191,15 @@ def read_application(status: int, output: str) -> Outcomes:
     return {name: f"pass {value}" for name, value in lines}
 
 
+def sycl(site: Site) -> Iterator[Case]:
+    """On Intel's CPU runtime, from the same wheels as SYCL's own."""
+    python = site.install.pip(HERE / "sycl/requirements.txt", site.python)
+    vendors = site.install.vendors_folder("sycl", [str(python.parent.parent / "lib/libintelocl.so")])
+    command = [str(python), str(HERE / "sycl/usm.py")]
+    yield Case("sycl/usm", command, read_application, environment={"OCL_ICD_VENDORS": vendors})
+    yield Case("sycl/usm-with-fault", [*command, "fault"], read_application, False, {"OCL_ICD_VENDORS": vendors}, None)
+
+
 def seconds_in(log: Path) -> float:
     return float(re.findall(r"^seconds (\S+)$", log.read_text(errors="replace"), re.M)[-1])
 
@@ -225,6 +234,6 @@ def applications(site: Site) -> Iterator[Case]:
 
 SUITES: dict[str, Callable[[Site], Iterator[Case]]] = {
     suite.__name__: suite
-    for suite in (clinfo, piglit, pyopencl, clblast, ffmpeg, jogamp, hashcat, clpeak, vendors, applications)
+    for suite in (clinfo, piglit, pyopencl, clblast, ffmpeg, jogamp, hashcat, clpeak, vendors, sycl, applications)
 }
 QUICK_SUITES = ("clinfo", "piglit", "pyopencl", "clblast", "ffmpeg", "jogamp")

@@ -18,9 +18,10 @@ set(CMAKE_CXX_FLAGS_RELEASE "")
 #   USES         further libraries
 #   SERIAL       runs its tests one at a time, and not beside those of another such suite: for Maven
 #   THREADED     a GoogleTest filter for the tests that also run under ThreadSanitizer
+#   POSED        one for those that also run under each pose of the test driver; `./dev drivers` runs them all so
 #   UNSANITIZED  keeps it out of sanitizer builds: for Java, Python and long tests
 function(bulkhead_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 test "SERIAL;UNSANITIZED" "THREADED" "SOURCES;USES")
+  cmake_parse_arguments(PARSE_ARGV 1 test "SERIAL;UNSANITIZED" "THREADED;POSED" "SOURCES;USES")
   set(filter "*")
   if(BULKHEAD_SANITIZE STREQUAL "thread")
     set(filter "${test_THREADED}")
@@ -39,6 +40,12 @@ function(bulkhead_test name)
   gtest_discover_tests(${name}_test
     TEST_FILTER "${filter}" DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
     PROPERTIES ${properties})
+  if(test_POSED AND NOT BULKHEAD_SANITIZE)
+    foreach(pose rocm intel rusticl)
+      add_test(NAME Posed.${name}.${pose} COMMAND ${name}_test --gtest_filter=${test_POSED})
+      set_tests_properties(Posed.${name}.${pose} PROPERTIES LABELS posed TIMEOUT 600 ENVIRONMENT TEST_DRIVER_POSE=${pose})
+    endforeach()
+  endif()
 endfunction()
 
 add_subdirectory(support)

@@ -94,6 +94,7 @@ TEST_F(Discovery, ProbesRunInParallelAndEndWithTheProgram) {
 }
 
 TEST_F(Discovery, TheDriverFlagReplacesTheLoadersList) {
+  REQUIRE_NO_POSE();
   const Outcome outcome = run_protected(lists_devices(), {"--driver", driver_copy("libgpu.so", "GPU=1\n")});
   EXPECT_THAT(outcome.out, HasSubstr("Test GPU"));
   EXPECT_EQ(count_of("\n", outcome.out), 1U) << outcome;

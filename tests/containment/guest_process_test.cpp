@@ -134,6 +134,7 @@ PROGRAM(ignores_sigchld) {
 }
 
 TEST_F(GuestProcess, WithSigchldIgnoredWeStillLearnHowAWorkerEnded) {
+  REQUIRE_NO_POSE();
   REQUIRE_POCL();
   EXPECT_TRUE(succeeded(run_protected(ignores_sigchld({path()}))));
   ASSERT_THAT(reports(), SizeIs(1));

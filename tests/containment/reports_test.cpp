@@ -26,7 +26,7 @@ TEST_F(Reports, OneFaultGivesOneReportWithTheDeviceTheCauseAndTheKernel) {
   ASSERT_THAT(report_kinds(), ElementsAre("fault"));
   EXPECT_EQ(reports()[0]["device"], device);
   EXPECT_EQ(reports()[0]["kernel"], "wild_write");
-  if (!on_pocl()) return;
+  if (!on_pocl() || !pose().empty()) return;
   EXPECT_THAT(outcome.err, HasSubstr("SIGSEGV"));
   EXPECT_EQ(reports()[0]["signal"], "SIGSEGV");
 }

@@ -86,7 +86,6 @@ bool is_in_a_kernel() {
 
 void on_crash(int signal, siginfo_t* info, void* context) {
   if (info->si_code <= 0 || !is_in_a_kernel()) {
-    sigaction(signal, &earlier_action, nullptr);
     if ((earlier_action.sa_flags & SA_SIGINFO) != 0) earlier_action.sa_sigaction(signal, info, context);
     static_cast<void>(std::signal(signal, SIG_DFL));
     static_cast<void>(raise(signal));
@@ -104,14 +103,10 @@ void on_crash(int signal, siginfo_t* info, void* context) {
 
 // At each launch, since LLVM puts its own handler in as it compiles.
 void catch_crashes() {
-  static std::mutex mutex;
-  const std::lock_guard lock(mutex);
   struct sigaction ours {};
   ours.sa_sigaction = on_crash;
   ours.sa_flags = SA_SIGINFO | SA_ONSTACK;
-  struct sigaction found {};
-  sigaction(SIGSEGV, &ours, &found);
-  if (found.sa_sigaction != on_crash) earlier_action = found;
+  sigaction(SIGSEGV, &ours, nullptr);
 }
 
 cl_int launch_and_follow(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, const size_t* offset,
@@ -163,6 +158,7 @@ cl_int finish_by_habit(cl_command_queue queue) {
 void add_fault_habit(cl_icd_dispatch& table) {
   if (pose() == Pose::kNone || pose() == Pose::kUnknown) return;
   is_in_a_kernel();  // Loads the unwinder, which a signal handler could not.
+  sigaction(SIGSEGV, nullptr, &earlier_action);
   before_habit = table;
   table.clEnqueueNDRangeKernel = launch_and_follow;
   if (pose() == Pose::kRocm) return;

@@ -31,7 +31,7 @@ std::vector<int> numbers_in(const std::string& list) {
 // The PCI buses of the GPUs that ROCm would show.
 std::vector<int> visible_buses() {
   const std::string buses = setting("BUSES");
-  std::vector<int> all = numbers_in(buses.empty() ? "3" : buses);
+  std::vector<int> all = numbers_in(buses.empty() ? "3,4,5,6" : buses);
   const char* const chosen = std::getenv("ROCR_VISIBLE_DEVICES");
   if (chosen == nullptr) return all;
   std::vector<int> visible;

@@ -145,6 +145,7 @@ PROGRAM(uses_one_kernel_of_three) {
 }
 
 TEST_F(ProgramCache, AColdRunCompilesOnlyTheKernelsThatItLaunches) {
+  REQUIRE_NO_POSE();
   REQUIRE_POCL();
   environment()["POCL_CACHE_DIR"] = path("pocl");
   Process program = start(under_bulkhead(uses_one_kernel_of_three()));

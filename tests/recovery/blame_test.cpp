@@ -127,6 +127,7 @@ TEST_F(Blame, ACrashInsideAnEnqueueIsTheDrivers) {
 PROGRAM(crashes_a_kernel) { EXPECT_EQ(Workload().crash(), CL_OUT_OF_RESOURCES); }
 
 TEST_F(Blame, UnlessTheDriverRunsKernelsThere) {
+  REQUIRE_NO_POSE();
   environment()["POCL_DEVICES"] = "basic";
   EXPECT_TRUE(succeeded(run_protected(crashes_a_kernel(), {"--recover", "off"})));
   ASSERT_THAT(report_kinds(), ElementsAre("fault"));

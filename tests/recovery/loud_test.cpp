@@ -88,6 +88,7 @@ PROGRAM(includes_through_a_macro) {
 }
 
 TEST_F(NoRecovery, ForABuildWithUnknownInputsWhoseBinaryIsCostlyAndTheCureWorks) {
+  REQUIRE_NO_POSE();
   REQUIRE_POCL();
   const Outcome outcome = run_protected(includes_through_a_macro({"-5", kWithDate}));
   EXPECT_TRUE(succeeded(outcome));

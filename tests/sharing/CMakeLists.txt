@@ -5,6 +5,7 @@ set_target_properties(stand_in_nvml PROPERTIES
 
 bulkhead_test(sharing
   SOURCES contexts_test.cpp exclusive_mode_test.cpp jobs_test.cpp shared_node.cpp turns_test.cpp
+  POSED "Jobs.EachSees*:SharedContexts.AHeldDevice*"
   THREADED "SharedContexts.AnIdle*:Turns.Programs*")
 add_dependencies(sharing_test stand_in_nvml)
 

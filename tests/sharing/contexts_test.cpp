@@ -27,7 +27,7 @@ TEST_F(SharedContexts, WaitIfAsked) {
   Process holder = job({"--devices", "1"});
   holder.await("sees 0.");
   Process patient = job({"--wait", "10m"}, healthy());
-  patient.await("waiting for Test GPU");
+  patient.await(pose().empty() ? "waiting for Test GPU" : "waiting for ");
   EXPECT_TRUE(succeeded(holder.wait()));
   EXPECT_TRUE(succeeded(patient.wait()));
 }

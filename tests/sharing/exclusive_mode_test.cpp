@@ -11,6 +11,11 @@ class ExclusiveMode : public SharedNode {
     set_first_gpu("3");
   }
 
+  void SetUp() override {
+    SharedNode::SetUp();
+    REQUIRE_NO_POSE();  // The mode is NVIDIA's.
+  }
+
   void set_first_gpu(const std::string& mode_and_user) {
     std::filesystem::rename(write_file(path("draft"), mode_and_user), path("nvml"));
   }

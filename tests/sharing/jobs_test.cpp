@@ -23,7 +23,7 @@ TEST_F(Jobs, EachSeesOnlyItsOwnDeviceAndTheThirdWaitsForOne) {
   EXPECT_THAT(third.err(), AllOf(HasSubstr(pid_text(first)), HasSubstr(pid_text(second))));
 
   const Report table = devices();
-  EXPECT_EQ(table["devices/1/id"], kSecondGpu);
+  EXPECT_EQ(table["devices/1/id"], id_of_gpu(1));
   EXPECT_EQ(table["devices/1/state"], "exclusive");
   EXPECT_EQ(table["devices/1/holders/0/pid"], std::to_string(second.pid()));
   EXPECT_EQ(table["devices/1/holders/1/pid"], "") << "a job's workers are not listed beside it";
@@ -58,7 +58,7 @@ TEST_F(Jobs, ShareSlotsLeastLoadedFirst) {
   Process third = job(flags);
   third.await("sees 0.");
   EXPECT_EQ(devices()["devices/0/state"], "shared");
-  EXPECT_TRUE(exited_with(75, job(joined(flags, {"--select", kFirstGpu})).wait()));
+  EXPECT_TRUE(exited_with(75, job(joined(flags, {"--select", id_of_gpu(0)})).wait()));
 }
 
 const Program creates_at_once("creates_at_once", [](const Command& /*arguments*/) {
@@ -86,13 +86,14 @@ TEST_F(Jobs, LeaveOneSlotToAProgramWhoseThreadsAllAskAtOnce) {
 
 TEST_F(Jobs, SelectNarrowsAloneOrWithALease) {
   EXPECT_EQ(job({}).wait().out, "sees 01.\n");
-  EXPECT_EQ(job({"--select", kSecondGpu}).wait().out, "sees 1.\n");
-  EXPECT_EQ(job({"--select", kSecondGpu, "--devices", "1"}).wait().out, "sees 1.\n");
+  EXPECT_EQ(job({"--select", id_of_gpu(1)}).wait().out, "sees 1.\n");
+  EXPECT_EQ(job({"--select", id_of_gpu(1), "--devices", "1"}).wait().out, "sees 1.\n");
   EXPECT_THAT(job({"--select", "accelerator"}).wait().err,
               HasSubstr("no device matches --select accelerator"));
 }
 
 TEST_F(Jobs, GetNoCpuBesideAGpuUnlessTheySelectIt) {
+  REQUIRE_NO_POSE();
   use_one_device();
   use_drivers({real_driver(), built("tests/libtest-driver.so")});
   EXPECT_EQ(job(kOneDevice).wait().out, "sees 0.\n");
@@ -134,7 +135,7 @@ TEST_F(Jobs, InsideAJobDivideItsDevices) {
   outer.await("sees 0.");
   outer.await("sees 1.");
   EXPECT_TRUE(succeeded(outer.wait()));
-  EXPECT_EQ(job({"--devices", "1", "--select", kSecondGpu}, inner).wait().out, "sees 1.\n");
+  EXPECT_EQ(job({"--devices", "1", "--select", id_of_gpu(1)}, inner).wait().out, "sees 1.\n");
 }
 
 TEST_F(Jobs, AWorkerThatOutlivesItsJobKeepsTheDeviceAndShowsAsStuck) {

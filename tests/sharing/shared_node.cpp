@@ -9,6 +9,8 @@
 namespace bulkhead::test {
 namespace {
 
+constexpr int kFirstBus = 3;
+
 std::string obey(const std::string& line, std::list<Workload>& contexts) {
   cl_device_id device = cl::first_device();
   if (line == "available")
@@ -30,6 +32,8 @@ std::string obey(const std::string& line, std::list<Workload>& contexts) {
 }  // namespace
 
 std::string ordinal_of(cl_device_id device) {
+  if (pose() == "rocm")
+    return std::to_string(cl::info<std::array<char, 24>>(clGetDeviceInfo, device, 0x4037)[21] - kFirstBus);
   using Uuid = std::array<unsigned char, CL_UUID_SIZE_KHR>;
   return std::to_string(cl::info<Uuid>(clGetDeviceInfo, device, CL_DEVICE_UUID_KHR).back());
 }
@@ -52,7 +56,18 @@ const Program obeys("obeys", [](const Command& /*arguments*/) {
   }
 });
 
-SharedNode::SharedNode() { use_test_driver({{"TEST_DRIVER_GPU", "1"}, {"POCL_DEVICES", "pthread pthread"}}); }
+SharedNode::SharedNode() {
+  use_test_driver({{"TEST_DRIVER_GPU", "1"}, {"POCL_DEVICES", "pthread pthread"}});
+  if (pose() != "rocm") return;
+  environment()["BULKHEAD_TEST_ROOT"] = path("root");
+  for (const int ordinal : {0, 1})
+    write_file(path("root/sys/bus/pci/devices") / id_of_gpu(ordinal).substr(4) / "vendor", "0x1002");
+}
+
+std::string SharedNode::id_of_gpu(int ordinal) {
+  return pose() == "rocm" ? "pci-0000:0" + std::to_string(kFirstBus + ordinal) + ":00.0"
+                          : "00010203-0405-0607-0809-0a0b0c0d0e0" + std::to_string(ordinal);
+}
 
 std::string SharedNode::ask(const Process& process, const std::string& line) {
   const std::string before = process.out();

@@ -6,7 +6,7 @@
 
 namespace bulkhead::test {
 
-// The last digit of a test GPU's UUID.
+// The last digit of a test GPU's UUID. Under ROCm's pose, its place on the PCI bus.
 std::string ordinal_of(cl_device_id device);
 
 // Prints "sees " and the ordinals of its devices, uses the first, and waits as healthy_until_told does.
@@ -20,8 +20,7 @@ extern const Program obeys;
 // A node with two test GPUs.
 class SharedNode : public BlackBox {
  protected:
-  static constexpr const char* kFirstGpu = "00010203-0405-0607-0809-0a0b0c0d0e00";
-  static constexpr const char* kSecondGpu = "00010203-0405-0607-0809-0a0b0c0d0e01";
+  static std::string id_of_gpu(int ordinal);
 
   SharedNode();
   void SetUp() override { REQUIRE_POCL(); }

@@ -55,7 +55,7 @@ TEST_F(Turns, AWaiterLearnsWhyTheHolderStaysAndOutlastsItsProbeDeadline) {
               AllOf(HasSubstr("waiting for a turn on libtest-driver"), HasSubstr(pid_text(holder))));
 
   const Report table = devices();
-  EXPECT_EQ(table["devices/0/id"], kFirstGpu) << "from the last inventory";
+  EXPECT_EQ(table["devices/0/id"], id_of_gpu(0)) << "from the last inventory";
   EXPECT_EQ(table["devices/0/state"], "exclusive");
   EXPECT_EQ(table["devices/0/queue/0/pid"], std::to_string(waiter.pid()));
 

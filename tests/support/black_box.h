@@ -15,6 +15,10 @@
 #define REQUIRE_POCL() \
   if (!::bulkhead::test::on_pocl()) GTEST_SKIP() << "runs on PoCL only"
 
+// For tests of habits that a pose replaces.
+#define REQUIRE_NO_POSE() \
+  if (!::bulkhead::test::pose().empty()) GTEST_SKIP() << "runs without a pose only"
+
 namespace bulkhead::test {
 
 using ::testing::AllOf;

@@ -39,11 +39,11 @@ constexpr std::array kPlainExtensions{
     "cl_arm_*core_id", "cl_arm_integer_dot_product_*", "cl_arm_job_slot_selection",
     "cl_arm_non_uniform_work_group_size", "cl_arm_thread_limit_hint",
 
-    "cl_intel_*subgroup*", "cl_intel_bfloat16_conversions", "cl_intel_command_queue_families",
+    "cl_intel_*subgroup*", "cl_intel_bfloat16*", "cl_intel_command_queue_families",
     "cl_intel_create_mem_object_properties", "cl_intel_device_attribute_query", "cl_intel_device_partition_by_names",
     "cl_intel_device_side_avc_motion_estimation", "cl_intel_devicelib_assert", "cl_intel_dot_accumulate",
-    "cl_intel_driver_diagnostics", "cl_intel_global_float_atomics", "cl_intel_media_block_io", "cl_intel_spirv_*",
-    "cl_intel_split_work_group_barrier", "cl_intel_vec_len_hint",
+    "cl_intel_driver_diagnostics", "cl_intel_global_float_atomics", "cl_intel_media_block_io", "cl_intel_sigmoid",
+    "cl_intel_spirv_*", "cl_intel_split_work_group_barrier", "cl_intel_vec_len_hint",
 
     "cl_img_scheduling_controls",
 
