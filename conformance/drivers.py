@@ -14,6 +14,20 @@ POSES = ("rocm", "intel-gpu", "rusticl")
 REAL = ("intel", "conda-pocl", "mesa")
 
 
+# Tests that need what a real driver lacks, and would fail on it directly.
+NEEDS_A_GPU = "Checkpoints.(AreDrained|InTheBackground|ThatAKillCuts)"
+LEFT_OUT = {
+    "intel": [NEEDS_A_GPU],
+    "mesa": [
+        NEEDS_A_GPU,
+        "Deadlines.(AnEndlessKernel|TheLimitHolds)|GuiltyLaunch.SkipUndoes",  # llvmpipe ends every loop.
+        "Divergence[.]",  # Its kernels cannot read a clock.
+        "Recovery.EveryKindOfObject",  # It has no out-of-order queues,
+        "JournalMemory.ATiedContext|NoRecovery.ForAContextWithSvm",  # and no SVM.
+    ],
+}
+
+
 def passes(title: str, command: list[str], environment: Mapping[str, str]) -> bool:
     print(f"== {title}", flush=True)
     return subprocess.run(command, env={**os.environ, **environment}, check=False).returncode == 0
@@ -22,6 +36,7 @@ def passes(title: str, command: list[str], environment: Mapping[str, str]) -> bo
 def tests_pass(name: str, tree: Path, labels: str, environment: Mapping[str, str]) -> bool:
     jobs = str(len(os.sched_getaffinity(0)) + 1)
     command = ["ctest", "--test-dir", str(tree), "--parallel", jobs, "--output-on-failure", "-L", labels]
+    command += ["-E", "|".join(LEFT_OUT[name])] if name in LEFT_OUT else []
     return passes(f"{name}: tests", command, environment)
 
 

@@ -152,7 +152,10 @@ PROGRAM(nearly_fills_its_limit) {
   munmap(memory, bytes);
   // With the memory back, so is the protection.
   const std::size_t before = slices_named("checkpoint");
-  ASSERT_TRUE(eventually([&] { return slices_named("checkpoint") > before; }));
+  ASSERT_TRUE(eventually([&] {
+    state.advance();  // Or there may be nothing to save.
+    return slices_named("checkpoint") > before;
+  }));
   kill_workers();
   state.expect_intact();
 }
