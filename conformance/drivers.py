@@ -52,7 +52,9 @@ def driver_passes(name: str, tree: Path, install: Installer) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev drivers", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(POSES + REAL)} (default: all)")
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help=f"of {', '.join(POSES + REAL)} (default: all)"
+    )
     add_site_options(parser)
     options = parser.parse_args()
     for name in set(options.names) - set(POSES + REAL):

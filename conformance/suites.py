@@ -197,7 +197,14 @@ def sycl(site: Site) -> Iterator[Case]:
     vendors = site.install.vendors_folder("sycl", [str(python.parent.parent / "lib/libintelocl.so")])
     command = [str(python), str(HERE / "sycl/usm.py")]
     yield Case("sycl/usm", command, read_application, environment={"OCL_ICD_VENDORS": vendors})
-    yield Case("sycl/usm-with-fault", [*command, "fault"], read_application, False, {"OCL_ICD_VENDORS": vendors}, None)
+    yield Case(
+        "sycl/usm-with-fault",
+        [*command, "fault"],
+        read_application,
+        False,
+        {"OCL_ICD_VENDORS": vendors},
+        None,
+    )
 
 
 def seconds_in(log: Path) -> float:
@@ -234,6 +241,18 @@ def applications(site: Site) -> Iterator[Case]:
 
 SUITES: dict[str, Callable[[Site], Iterator[Case]]] = {
     suite.__name__: suite
-    for suite in (clinfo, piglit, pyopencl, clblast, ffmpeg, jogamp, hashcat, clpeak, vendors, sycl, applications)
+    for suite in (
+        clinfo,
+        piglit,
+        pyopencl,
+        clblast,
+        ffmpeg,
+        jogamp,
+        hashcat,
+        clpeak,
+        vendors,
+        sycl,
+        applications,
+    )
 }
 QUICK_SUITES = ("clinfo", "piglit", "pyopencl", "clblast", "ffmpeg", "jogamp")

@@ -18,7 +18,9 @@ kernel void write_far(global uint* v, ulong distance) { v[distance] = 1; }
 
 def new_queue() -> dpctl.SyclQueue:
     device = dpctl.SyclDevice("opencl:cpu")
-    return dpctl.SyclQueue(dpctl.SyclContext([device]), device)  # Without a list, it is SYCL's one default context.
+    return dpctl.SyclQueue(
+        dpctl.SyclContext([device]), device
+    )  # Without a list, it is SYCL's one default context.
 
 
 def launch(queue: dpctl.SyclQueue, name: str, memory: object, number: int, items: int) -> None:

@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include "cli/command.h"
+#include "settings/settings.h"
 #include "settings/table.h"
 #include "settings/values.h"
 

@@ -23,6 +23,7 @@
 #include "diagnosis/text.h"
 #include "diagnosis/trial.h"
 #include "diagnosis/verdict.h"
+#include "os/fd.h"
 
 namespace bulkhead::diagnosis {
 namespace {

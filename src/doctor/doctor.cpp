@@ -1,10 +1,15 @@
 #include "doctor/doctor.h"
 
 #include <cstdlib>
+#include <filesystem>
+#include <stdexcept>
 
 #include "diagnosis/files.h"
+#include "diagnosis/trial.h"
 #include "doctor/checks.h"
+#include "settings/settings.h"
 #include "settings/table.h"
+#include "supervisor/gpu_modes.h"
 #include "supervisor/worker.h"
 #include "supervisor/worker_process.h"
 

@@ -1,16 +1,27 @@
 // Checks the ICD loader, the registered drivers, and installed drivers that no .icd file names.
 
+#include "settings/drivers.h"
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
 
+#include "diagnosis/trial.h"
 #include "doctor/checks.h"
+#include "doctor/doctor.h"
+#include "lease/device.h"
 #include "lease/lease.h"
 #include "report/report.h"
+#include "settings/settings.h"
 #include "supervisor/catalog.h"
 #include "supervisor/discovery.h"
 #include "supervisor/pool.h"
+#include "wire/notices.h"
 
 namespace bulkhead::doctor {
 namespace {

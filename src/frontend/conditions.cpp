@@ -8,6 +8,7 @@
 #include <string>
 
 #include "checks/analysis.h"
+#include "frontend/bounds.h"
 #include "frontend/provenance.h"
 #include "frontend/syntax.h"
 

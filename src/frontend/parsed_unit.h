@@ -12,6 +12,7 @@
 #include "checks/analysis.h"
 #include "frontend/invocation.h"
 #include "frontend/preprocess.h"
+#include "report/conflict.h"
 
 namespace bulkhead::frontend {
 

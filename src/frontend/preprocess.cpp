@@ -21,6 +21,7 @@
 
 #include "checks/analysis.h"
 #include "frontend/invocation.h"
+#include "report/conflict.h"
 #include "state/recipe.h"
 
 namespace bulkhead::frontend {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "checks/analysis.h"
+#include "report/conflict.h"
 #include "state/recipe.h"
 
 namespace bulkhead::frontend {

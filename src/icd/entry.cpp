@@ -14,6 +14,7 @@
 #include "model/objects/device.h"
 #include "os/mutex.h"
 #include "os/thread.h"
+#include "report/kind.h"
 #include "report/report.h"
 #include "settings/settings.h"
 #include "state/fields.h"

@@ -4,13 +4,17 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <ostream>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
 #include "capsule/capsule.h"
 #include "capsule/headers.h"
+#include "diagnosis/runner/calls.h"
 #include "execution/driver.h"
 #include "execution/launch.h"
 #include "execution/objects.h"

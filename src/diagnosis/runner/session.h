@@ -19,6 +19,7 @@
 #include "state/context.h"
 #include "state/fields.h"
 #include "state/launch.h"
+#include "state/records.h"
 
 namespace bulkhead::diagnosis::runner {
 
