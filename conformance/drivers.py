@@ -1,4 +1,4 @@
-"""Runs the tests that concern a driver under each pose, and those and the quick suites on other real drivers."""
+"""Runs the tests that concern a driver under each pose, and on other real drivers with the quick suites."""
 
 import argparse
 import os

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-
 # Mesa shows its CPU device only when asked to.
 ENABLE_LLVMPIPE = {"RUSTICL_ENABLE": "llvmpipe", "LP_CL": "1"}
 

@@ -1,4 +1,4 @@
-"""A SYCL program, through dpctl, on each kind of unified shared memory. With "fault", a kernel crashes first."""
+"""Uses each kind of unified shared memory through dpctl. With "fault", a kernel crashes first."""
 
 import ctypes
 import hashlib

@@ -11,8 +11,8 @@ namespace bulkhead::os {
 template <typename T>
 class HiddenPointer {
  public:
-  HiddenPointer(T* pointer = nullptr)
-      : inverted_(~reinterpret_cast<std::uintptr_t>(pointer)) {}  // NOLINT(google-explicit-constructor)
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  HiddenPointer(T* pointer = nullptr) : inverted_(~reinterpret_cast<std::uintptr_t>(pointer)) {}
 
   T* get() const { return reinterpret_cast<T*>(~inverted_); }
   auto operator<=>(const HiddenPointer&) const = default;  // NOLINT(modernize-use-nullptr)

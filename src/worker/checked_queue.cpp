@@ -148,8 +148,7 @@ cl_int CheckedQueue::launch(wire::Ticket ticket, const state::Launch& launch, Sh
       std::move(*sample).judge(ticket, readbacks);
       plain.count_sample();
     }
-  } catch (
-      const DriverError&) {  // NOLINT(bugprone-empty-catch): the launch runs, and a later one is sampled.
+  } catch (const DriverError&) {  // NOLINT(bugprone-empty-catch): a later launch is sampled.
   }
   return status;
 }

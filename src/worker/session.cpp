@@ -170,7 +170,7 @@ void Session::serve(wire::CallId call, wire::Request& request) {
   call_ = call;
   wire::Reply reply;
   try {
-    reply = std::visit([this](const auto& body) { return handle(body); }, request);
+    reply = std::visit([this](const auto& body) { return this->handle(body); }, request);
   } catch (const DriverError& error) {
     if (state_ && may_mean_broken_context(error.status())) state_->context.survives(error.status());
     reply = {.status = error.status(), .value = error.what()};

@@ -43,20 +43,18 @@ PROGRAM(fills_the_device) {
   const KernelRig rig(kTotal);
   std::vector<cl::Memory> buffers(4);
   cl_int status = CL_SUCCESS;
-  for (cl::Memory& buffer : buffers) {
-    buffer = cl::make_buffer(rig.context, 1 << 20);
-    status = cl::write(rig.queue, buffer, {1});
-  }
+  for (cl::Memory& buffer : buffers)
+    buffer = cl::Memory(clCreateBuffer(rig.context, 0, 1 << 20, nullptr, &status));
   EXPECT_EQ(status, CL_MEM_OBJECT_ALLOCATION_FAILURE);
 }
 
 TEST_F(ExplainedErrors, NoMemoryListsWhatIsLive) {
   REQUIRE_POCL();
-  use_test_driver({{"TEST_DRIVER_MAX_MEMORY", "4000000"}});
+  use_test_driver({{"TEST_DRIVER_GPU", "1"}, {"TEST_DRIVER_MAX_MEMORY", "4000000"}});
   const Outcome outcome = run_protected(fills_the_device(), {"--check=sync"});
   EXPECT_TRUE(succeeded(outcome));
   EXPECT_THAT(outcome.err, AllOf(HasSubstr("CL_MEM_OBJECT_ALLOCATION_FAILURE (-4)"),
-                                 HasSubstr("live: 4 buffers (4 MiB) made at ")));
+                                 HasSubstr("live: 3 buffers (3 MiB) made at ")));
 }
 
 }  // namespace

@@ -5,7 +5,11 @@
 namespace bulkhead::test {
 namespace {
 
-using CapturedLaunch = ChecksFixture;
+class CapturedLaunch : public ChecksFixture {
+ protected:
+  // Oclgrind preloads its library into the runner.
+  CapturedLaunch() { environment()["ASAN_OPTIONS"] += ":verify_asan_link_order=0"; }
+};
 
 // Only PoCL defines that macro.
 constexpr const char* kVaries = R"(kernel void varies(global float4* out, global int* same, int round) {

@@ -89,7 +89,9 @@ PROGRAM(loop_with_temporaries) {
     std::vector<char> bytes(size);
     cl::check(clEnqueueReadBuffer(rig.queue, temporary, CL_TRUE, 0, size, bytes.data(), 0, nullptr, nullptr),
               "reading");
-    EXPECT_LT(std::ranges::count(bytes, 'x'), 100) << "round " << round << " sees an earlier buffer's bytes";
+    // A fresh allocation has whatever the driver's heap held, which may have any one letter often.
+    EXPECT_TRUE(std::ranges::search_n(bytes, 100, 'x').empty())
+        << "round " << round << " sees an earlier buffer's bytes";
     std::ranges::fill(bytes, 'x');
     cl::check(clEnqueueWriteBuffer(rig.queue, temporary, CL_TRUE, 0, size, bytes.data(), 0, nullptr, nullptr),
               "writing");

@@ -35,7 +35,7 @@ void use_as_the_client_does(wire::Notice& notice) {
   supervisor::identities_of(*inventory);
   for (wire::Platform& platform : inventory->platforms) {
     model::hide_platform_features(platform.info);
-    for (wire::Answers& device : platform.devices) model::hide_device_features(device);
+    for (wire::Answers& device : platform.devices) model::hide_device_features(device, {});
   }
 }
 
