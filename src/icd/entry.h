@@ -3,10 +3,16 @@
 #include <CL/cl_icd.h>
 
 #include <algorithm>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
 #include <map>
 #include <optional>
+#include <string_view>
 #include <tuple>
 #include <type_traits>
+#include <utility>
+#include <vector>
 
 #include "drivers/dispatch.h"
 #include "icd/reserve.h"
@@ -20,6 +26,8 @@
 #include "report/host_stack.h"
 #include "report/trace.h"
 #include "settings/settings.h"
+#include "state/fields.h"
+#include "supervisor/fault.h"
 
 // Turns a function that throws into an OpenCL entry point that does not.
 //

@@ -7,6 +7,8 @@
 #include "model/base/callbacks.h"
 #include "model/binding/event_loop.h"
 #include "model/objects/context.h"
+#include "model/objects/context_lock.h"
+#include "model/runtime/sync_check.h"
 #include "model/scheduling/event.h"
 #include "model/scheduling/host_pointers.h"
 #include "wire/notices.h"

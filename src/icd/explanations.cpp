@@ -4,11 +4,27 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cstddef>
+#include <functional>
+#include <optional>
 #include <sstream>
+#include <string>
 #include <vector>
 
+#include "icd/entry.h"
+#include "model/objects/kernel.h"
+#include "model/objects/program.h"
+#include "model/objects/queue.h"
 #include "model/runtime/leaks.h"
+#include "report/frame.h"
+#include "report/host_stack.h"
+#include "report/report.h"
+#include "state/fields.h"
+#include "state/launch.h"
+#include "supervisor/connection.h"
 #include "wire/hash.h"
+#include "wire/notices.h"
+#include "wire/requests.h"
 
 namespace bulkhead::icd {
 namespace {

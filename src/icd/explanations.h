@@ -5,9 +5,11 @@
 #include <utility>
 
 #include "icd/entry.h"
+#include "model/base/handle.h"
 #include "model/objects/kernel.h"
 #include "model/objects/program.h"
 #include "model/objects/queue.h"
+#include "settings/settings.h"
 #include "state/launch.h"
 
 // Under --check, an ordinary error is explained once, on stderr. That is no report, since many programs probe

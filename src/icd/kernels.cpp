@@ -1,10 +1,31 @@
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
 #include <sstream>
+#include <string>
+#include <utility>
+#include <vector>
 
+#include "drivers/dispatch.h"
+#include "icd/entry.h"
 #include "icd/explanations.h"
 #include "icd/launch_counts.h"
 #include "icd/submission.h"
+#include "model/base/ref.h"
+#include "model/objects/device.h"
+#include "model/objects/executable.h"
+#include "model/objects/kernel.h"
+#include "model/objects/program.h"
+#include "model/scheduling/command.h"
 #include "report/host_stack.h"
 #include "settings/settings.h"
+#include "state/fields.h"
+#include "state/launch.h"
+#include "supervisor/connection.h"
+#include "wire/notices.h"
+#include "wire/requests.h"
 
 namespace bulkhead::icd {
 namespace {

@@ -4,8 +4,10 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cstddef>
 #include <map>
 #include <ranges>
+#include <string>
 #include <utility>
 
 #include "os/mutex.h"

@@ -6,6 +6,7 @@
 #include "model/base/callbacks.h"
 #include "model/objects/context.h"
 #include "model/objects/queue.h"
+#include "model/runtime/sync_check.h"
 #include "model/scheduling/host_pointers.h"
 #include "state/fields.h"
 #include "state/records.h"

@@ -8,15 +8,20 @@
 
 #include "icd/entry.h"
 #include "model/base/handle.h"
+#include "model/base/transfer_box.h"
 #include "model/objects/memory.h"
+#include "model/objects/svm.h"
+#include "model/runtime/sync_check.h"
 #include "model/scheduling/command.h"
 #include "model/scheduling/event.h"
 #include "model/scheduling/host_pointers.h"
 #include "model/scheduling/transfer.h"
+#include "report/host_stack.h"
 #include "settings/settings.h"
 #include "state/fields.h"
 #include "wire/codec.h"
 #include "wire/hash.h"
+#include "wire/operations.h"
 #include "wire/requests.h"
 
 namespace bulkhead::icd {

@@ -13,6 +13,7 @@
 #include "model/base/transfer_box.h"
 #include "model/objects/context.h"
 #include "model/objects/svm.h"
+#include "model/runtime/sync_check.h"
 #include "model/scheduling/command.h"
 #include "state/fields.h"
 #include "wire/notices.h"

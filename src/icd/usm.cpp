@@ -3,21 +3,26 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 #include <variant>
 #include <vector>
 
+#include "drivers/traits.h"
 #include "icd/entry.h"
 #include "icd/submission.h"
 #include "icd/svm.h"
 #include "model/objects/context.h"
 #include "model/objects/device.h"
 #include "model/objects/kernel.h"
+#include "model/objects/queue.h"
 #include "model/objects/svm.h"
 #include "model/runtime/runtime.h"
 #include "model/scheduling/command.h"
 #include "model/scheduling/scheduler.h"
+#include "os/mapping.h"
 #include "state/fields.h"
 #include "wire/notices.h"
+#include "wire/operations.h"
 
 #define BULKHEAD_USM_ENTRY(functions, name, function) \
   ((functions)[#name] = reinterpret_cast<void*>(&Entry<#name, function, decltype(&::name)>::call))

@@ -5,7 +5,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
 #include <fstream>
+#include <functional>
+#include <ios>
+#include <span>
 #include <sstream>
 #include <string>
 #include <utility>

@@ -30,6 +30,7 @@
 #include "model/scheduling/command.h"
 #include "os/available_memory.h"
 #include "recovery/scratch_replay.h"
+#include "report/kind.h"
 #include "report/report.h"
 #include "settings/settings.h"
 #include "state/context.h"

@@ -6,6 +6,7 @@
 #include "capsule/capsule.h"
 #include "model/runtime/runtime.h"
 #include "model/scheduling/command.h"
+#include "report/kind.h"
 #include "report/report.h"
 #include "state/recipe.h"
 #include "supervisor/connection.h"

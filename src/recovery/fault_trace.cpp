@@ -27,6 +27,7 @@
 #include "recovery/launch_facts.h"
 #include "recovery/scratch_replay.h"
 #include "report/bad_access.h"
+#include "report/kind.h"
 #include "report/report.h"
 #include "report/trace.h"
 #include "state/fields.h"

@@ -3,14 +3,25 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <optional>
+#include <string>
 #include <utility>
 #include <variant>
+#include <vector>
 
+#include "capsule/capsule.h"
 #include "checks/hints.h"
+#include "model/scheduling/command.h"
 #include "recovery/capture.h"
 #include "recovery/launch_facts.h"
 #include "recovery/overflow.h"
 #include "recovery/scratch_replay.h"
+#include "report/bad_access.h"
+#include "report/conflict.h"
+#include "report/kind.h"
+#include "report/report.h"
+#include "wire/fields.h"
+#include "wire/notices.h"
 
 namespace bulkhead::recovery {
 namespace {

@@ -7,6 +7,7 @@
 #include "recovery/journal.h"
 #include "report/report.h"
 #include "state/fields.h"
+#include "wire/fields.h"
 #include "wire/notices.h"
 
 namespace bulkhead::recovery {

@@ -3,8 +3,18 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
 
 #include "checks/hints.h"
+#include "model/objects/memory.h"
+#include "model/scheduling/command.h"
+#include "report/bad_access.h"
+#include "state/fields.h"
+#include "state/launch.h"
+#include "wire/notices.h"
 
 namespace bulkhead::recovery {
 namespace {

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -28,6 +29,8 @@
 #include "recovery/capture.h"
 #include "recovery/journal.h"
 #include "recovery/scratch_replay.h"
+#include "report/bad_access.h"
+#include "report/kind.h"
 #include "report/report.h"
 #include "settings/settings.h"
 #include "state/fields.h"

@@ -1,18 +1,27 @@
 #include "recovery/scratch_replay.h"
 
+#include <chrono>
 #include <memory>
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <utility>
+#include <variant>
+#include <vector>
 
+#include "model/objects/executable.h"
 #include "model/replay/replayer.h"
 #include "model/replay/step.h"
 #include "model/scheduling/command.h"
 #include "recovery/journal.h"
 #include "recovery/replay.h"
+#include "report/bad_access.h"
+#include "report/kind.h"
+#include "state/fields.h"
 #include "supervisor/admission.h"
 #include "supervisor/connection.h"
 #include "wire/notices.h"
+#include "wire/requests.h"
 
 namespace bulkhead::recovery {
 

@@ -4,11 +4,15 @@
 #include <memory>
 #include <vector>
 
+#include "model/objects/executable.h"
 #include "model/replay/replayer.h"
 #include "model/runtime/runtime.h"
 #include "model/scheduling/command.h"
 #include "recovery/journal.h"
+#include "report/bad_access.h"
+#include "state/fields.h"
 #include "supervisor/connection.h"
+#include "wire/notices.h"
 
 namespace bulkhead::recovery {
 

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "report/kind.h"
 #include "report/report.h"
 
 namespace bulkhead::report {

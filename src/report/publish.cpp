@@ -13,6 +13,7 @@
 #include "os/lock.h"
 #include "os/mutex.h"
 #include "os/thread.h"
+#include "report/frame.h"
 #include "report/kind.h"
 #include "report/listener.h"
 #include "report/report.h"

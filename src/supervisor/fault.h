@@ -5,6 +5,7 @@
 #include <string>
 
 #include <string_view>
+#include "report/kind.h"
 #include "report/report.h"
 #include "wire/fields.h"
 

@@ -2,9 +2,16 @@
 
 #include <algorithm>
 #include <csignal>
+#include <optional>
+#include <string>
 #include <system_error>
 
+#include "os/hidden_child.h"
+#include "supervisor/fault.h"
+#include "supervisor/worker.h"
 #include "supervisor/worker_process.h"
+#include "wire/channel.h"
+#include "wire/fields.h"
 
 namespace bulkhead::supervisor {
 namespace {

@@ -13,6 +13,7 @@
 #include "state/fields.h"
 #include "state/launch.h"
 #include "state/strided_range.h"
+#include "wire/fields.h"
 #include "wire/notices.h"
 #include "wire/operations.h"
 #include "wire/requests.h"

@@ -7,6 +7,7 @@
 #include "state/byte_ranges.h"
 #include "state/fields.h"
 #include "state/launch.h"
+#include "wire/fields.h"
 #include "wire/notices.h"
 #include "wire/operations.h"
 #include "wire/requests.h"

@@ -1,8 +1,14 @@
 #pragma once
 
 #include <chrono>
+#include <memory>
+#include <mutex>
+#include <string>
 #include <thread>
+#include <utility>
+#include "model/base/handle.h"
 #include "model/objects/compartment.h"
+#include "model/objects/object.h"
 
 namespace bulkhead::model {
 

@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include "drivers/profile.h"
 #include "drivers/traits.h"
 #include "model/objects/extensions.h"
 #include "state/fields.h"

@@ -9,6 +9,7 @@
 #include <memory>
 #include <vector>
 
+#include "model/base/handle.h"
 #include "model/objects/memory.h"
 #include "model/objects/object.h"
 #include "os/fd.h"

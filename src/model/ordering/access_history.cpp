@@ -1,7 +1,13 @@
 #include "model/ordering/access_history.h"
 
 #include <algorithm>
+#include <cstddef>
+#include <memory>
 #include <utility>
+#include <vector>
+#include "model/ordering/footprint.h"
+#include "model/ordering/happens_before.h"
+#include "report/host_stack.h"
 
 namespace bulkhead::model {
 namespace {

@@ -1,7 +1,15 @@
 #include "model/ordering/footprint.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <cstring>
+#include <optional>
+#include <vector>
+#include "state/byte_ranges.h"
+#include "state/fields.h"
+#include "state/launch.h"
+#include "state/strided_range.h"
+#include "wire/notices.h"
 
 namespace bulkhead::model {
 namespace {

@@ -1,7 +1,12 @@
 #include "model/ordering/happens_before.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <deque>
+#include <list>
+#include <memory>
+#include <utility>
+#include "state/fields.h"
 
 namespace bulkhead::model {
 namespace {

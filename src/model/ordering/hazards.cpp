@@ -2,9 +2,18 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <optional>
 #include <string>
+#include <vector>
 
+#include "model/ordering/access_history.h"
 #include "model/ordering/footprint.h"
+#include "model/ordering/write_sources.h"
+#include "report/conflict.h"
+#include "report/kind.h"
+#include "report/report.h"
+#include "wire/notices.h"
 
 namespace bulkhead::model {
 namespace {

@@ -1,13 +1,21 @@
 #include "model/ordering/write_sources.h"
 
+#include <sched.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
+#include "model/ordering/footprint.h"
+#include "model/ordering/happens_before.h"
+#include "state/strided_range.h"
 #include "wire/hash.h"
 
 namespace bulkhead::model {

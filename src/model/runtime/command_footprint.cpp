@@ -1,9 +1,21 @@
 #include "model/runtime/command_footprint.h"
 
 #include <algorithm>
+#include <cstddef>
+#include <optional>
 #include <variant>
 
+#include "model/base/ref.h"
 #include "model/objects/context.h"
+#include "model/objects/memory.h"
+#include "model/objects/queue.h"
+#include "model/ordering/footprint.h"
+#include "model/scheduling/command.h"
+#include "model/scheduling/transfer.h"
+#include "state/fields.h"
+#include "state/launch.h"
+#include "state/strided_range.h"
+#include "wire/operations.h"
 
 namespace bulkhead::model {
 namespace {

@@ -4,13 +4,16 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <new>
 #include <set>
+#include <span>
 #include <string>
 
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -23,6 +26,7 @@
 #include "os/thread.h"
 #include "report/frame.h"
 #include "report/host_stack.h"
+#include "report/kind.h"
 #include "report/report.h"
 #include "settings/settings.h"
 

@@ -1,11 +1,24 @@
 #include "model/runtime/live_contexts.h"
 
 #include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "model/objects/context.h"
 #include "model/objects/context_lock.h"
+#include "os/doorbell.h"
+#include "os/mutex.h"
 #include "os/thread.h"
 #include "settings/settings.h"
+#include "supervisor/connection.h"
+#include "supervisor/held_leases.h"
+#include "supervisor/worker.h"
 
 namespace bulkhead::model {
 namespace {

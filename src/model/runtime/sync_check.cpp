@@ -3,12 +3,33 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
 #include <utility>
+#include <vector>
 
+#include "model/base/handle.h"
+#include "model/base/ref.h"
+#include "model/objects/memory.h"
+#include "model/objects/queue.h"
+#include "model/ordering/footprint.h"
+#include "model/ordering/happens_before.h"
 #include "model/ordering/hazards.h"
 #include "model/runtime/command_footprint.h"
 #include "model/runtime/runtime.h"
+#include "model/scheduling/command.h"
+#include "model/scheduling/event.h"
+#include "report/kind.h"
+#include "report/report.h"
 #include "settings/settings.h"
+#include "state/fields.h"
+#include "state/records.h"
+#include "state/strided_range.h"
+#include "supervisor/connection.h"
+#include "wire/notices.h"
+#include "wire/requests.h"
 
 namespace bulkhead::model {
 namespace {

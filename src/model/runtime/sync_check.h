@@ -15,6 +15,7 @@
 #include "model/scheduling/event.h"
 #include "report/report.h"
 #include "state/fields.h"
+#include "state/strided_range.h"
 #include "wire/notices.h"
 
 namespace bulkhead::model {

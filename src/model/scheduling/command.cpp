@@ -6,12 +6,14 @@
 
 #include "model/base/free_list.h"
 #include "model/objects/kernel.h"
+#include "model/objects/memory.h"
 #include "model/replay/step.h"
 #include "model/scheduling/scheduler.h"
 #include "settings/settings.h"
 #include "state/byte_ranges.h"
 #include "state/launch.h"
 #include "wire/operations.h"
+#include "wire/requests.h"
 
 namespace bulkhead::model {
 

@@ -1,10 +1,21 @@
 #include "model/scheduling/host_pointers.h"
 
 #include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <utility>
+#include <vector>
 
+#include "model/base/ref.h"
+#include "model/base/transfer_box.h"
 #include "model/objects/context.h"
+#include "model/objects/memory.h"
+#include "model/objects/object.h"
 #include "model/scheduling/command.h"
+#include "model/scheduling/scheduler.h"
+#include "model/scheduling/transfer.h"
 #include "settings/settings.h"
+#include "state/byte_ranges.h"
 
 namespace bulkhead::model {
 namespace {
