@@ -22,6 +22,7 @@ struct Device {
   std::string pci;   // "0000:3b:00.0"; empty if unknown.
 
   std::string former_id;  // What older releases call it, if that differs. See former_claim().
+  std::string model;  // Equal for devices of one driver that a program cannot tell apart by their results.
 
   // Otherwise its id depends on which of the identical devices a process can see.
   bool has_stable_id() const { return !uuid.empty() || !pci.empty(); }

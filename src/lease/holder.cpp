@@ -49,6 +49,15 @@ bool has_ended(int pid) {
   return (kill(pid, 0) != 0 && errno == ESRCH) || status_field(pid, "State").starts_with('Z');
 }
 
+bool is_known_to_have_ended(const Record& record) {
+  return record.pid > 0 && record.pid_namespace == own_pid_namespace() && has_ended(record.pid);
+}
+
+std::string command_of(int pid) {
+  return fmt::format(
+      "{}", fmt::join(settings::split(os::read_file(fmt::format("/proc/{}/cmdline", pid)), '\0'), " "));
+}
+
 void set_process_identity(Record& record) {
   record.pid = getpid();
   record.uid = getuid();

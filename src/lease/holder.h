@@ -19,6 +19,10 @@ void set_process_identity(Record& record);
 // What follows "NAME:" in /proc/PID/status; empty if there is no such process.
 std::string status_field(int pid, const std::string& name);
 bool has_ended(int pid);
+// Whether the record's process has. That cannot be known from another pid namespace.
+bool is_known_to_have_ended(const Record& record);
+// As `ps` shows it.
+std::string command_of(int pid);
 
 // The user's name in /etc/passwd, or else the number. Avoids getpwuid(), which would load NSS modules into
 // the program.

@@ -1,10 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "lease/device.h"
+#include "lease/folder.h"
 #include "lease/record.h"
 #include "settings/settings.h"
 
@@ -20,10 +23,19 @@ struct Job {
   // The job that this process runs in. Throws if the variable is damaged.
   static std::optional<Job> enclosing(const settings::Settings& settings);
   std::string text() const;
+  bool is_nested() const { return scope != owner; }
 
   // The resource that stands for `device` among the jobs nested in this one.
   Resource share_of(const Device& device) const;
 };
+
+// The record of the job that has this owner. Nothing if it is on another node.
+std::optional<Record> record_of_job(const Folder& folder, std::uint64_t owner);
+
+// Returns once neither the job nor the outermost one is suspended, with what the job holds. That may differ
+// from what it began with. Nothing for a nested job, which never moves, or for one on another node.
+std::optional<std::vector<Resource>> await_job(const Folder& folder, const Job& job,
+                                               const std::function<void()>& check_cancelled);
 
 // Whether a program with these settings sees the device: --select admits it, and its job holds it.
 bool is_visible(const Device& device, const settings::Settings& settings);

@@ -43,7 +43,8 @@ Record claim_for(const Request& request) {
   Record claim{.owner = request.owner,
                .capacity = request.capacity,
                .count = static_cast<std::uint32_t>(request.count),
-               .purpose = request.purpose};
+               .purpose = request.purpose,
+               .preemptible_job = request.preemptible_job};
   claim.set_resources(request.candidates);
   return claim;
 }
@@ -95,13 +96,26 @@ class Waiter {
     if (!request.command.empty()) claim_.command.assign(request.command);
   }
 
+  // Another description of the table keeps that slot live.
+  void queue_in(std::size_t slot) {
+    slot_ = slot;
+    claim_.is_suspended = 1;
+    {
+      const Table::Lock lock(table_);
+      table_.assign_ticket(lock, claim_);
+      write_claim(lock);
+    }
+    futex().wake_all();
+  }
+
   Lease run() && {
     while (!try_to_take()) {
       if (!slot_ || out_of_time()) throw Busy(obstacle_text(decision_.blockers, outsiders_));
+      if (request_.check_cancelled) request_.check_cancelled();
       report_progress();
       sleep();
     }
-    return {std::move(table_).release(), claim_.ticket, decision_.resources};
+    return {std::move(table_).release(), claim_.ticket, decision_.resources, *slot_};
   }
 
  private:
@@ -132,7 +146,10 @@ class Waiter {
     claim_.since = unix_milliseconds();
     claim_.heartbeat = monotonic_milliseconds();
     claim_.holding = decision_.granted ? 1 : 0;
-    if (decision_.granted) claim_.set_resources(decision_.resources);
+    if (decision_.granted) {
+      claim_.set_resources(decision_.resources);
+      claim_.is_suspended = 0;
+    }
     if (slot_) {
       table_.write(lock, *slot_, claim_);
     } else {
@@ -239,6 +256,37 @@ std::uint64_t new_owner() {
 }
 
 Lease acquire(const Folder& folder, const Request& request) { return Waiter(folder, request).run(); }
+
+void vacate(const Folder& folder, Lease& lease) {
+  const Table table(folder);
+  {
+    const Table::Lock lock(table);
+    for (auto& [slot, record] : table.entries()) {
+      if (slot != lease.slot) continue;
+      record.is_suspended = 1;
+      record.holding = 0;
+      record.heartbeat = 0;  // As a waiter that is stopped, it blocks nobody.
+      record.resource_count = 0;
+      table.write(lock, slot, record);
+    }
+    table.count_change(lock);
+  }
+  lease.resources.clear();
+  ChangeFutex(folder).wake_all();
+}
+
+// The table is locked through a description of its own. The lease's would keep that lock if this process
+// died.
+void reacquire(const Folder& folder, const Request& request, Lease& lease) try {
+  Waiter waiter(folder, request);
+  waiter.queue_in(lease.slot);
+  Lease granted = std::move(waiter).run();
+  lease.ticket = granted.ticket;
+  lease.resources = std::move(granted.resources);
+} catch (...) {
+  vacate(folder, lease);
+  throw;
+}
 
 std::optional<std::string> obstacle(const Folder& folder, const Request& request) {
   const Outsiders outsiders = request.outsiders ? request.outsiders() : Outsiders();

@@ -71,6 +71,38 @@ Decision decide(const Record& claim, std::span<const Entry> others, std::span<co
   return decision;
 }
 
+std::set<std::uint64_t> jobs_to_preempt(std::span<const Entry> entries, std::int64_t now) {
+  std::vector<std::uint64_t> oldest_first;
+  std::set<std::uint64_t> declining;
+  for (const auto& [slot, record] : entries) {
+    if (record.preemptible_job == 0 || record.holding == 0) continue;
+    if (record.declines_until > now) declining.insert(record.preemptible_job);
+    if (std::ranges::count(oldest_first, record.preemptible_job) == 0)
+      oldest_first.push_back(record.preemptible_job);
+  }
+  std::erase_if(oldest_first, [&](std::uint64_t job) { return declining.contains(job); });
+
+  for (const Entry& entry : entries) {
+    const Record& waiter = entry.record;
+    if (!is_running_waiter(waiter, now) || waiter.purpose != Purpose::kJob || waiter.preemptible_job != 0)
+      continue;
+    std::set<std::uint64_t> leaving(oldest_first.begin(), oldest_first.end());
+    const auto would_be_granted = [&] {
+      std::vector<Entry> staying(entries.begin(), entries.end());
+      std::erase_if(staying,
+                    [&](const Entry& other) { return leaving.contains(other.record.preemptible_job); });
+      return decide(waiter, staying, {}, now).granted;
+    };
+    if (leaving.empty() || !would_be_granted()) continue;
+    for (const std::uint64_t job : oldest_first) {
+      leaving.erase(job);
+      if (!would_be_granted()) leaving.insert(job);
+    }
+    if (!leaving.empty()) return leaving;
+  }
+  return {};
+}
+
 bool is_wanted(const Record& holder, std::span<const Entry> entries, std::int64_t now) {
   // A worker's exit frees nothing while the worker's own job still holds the device.
   const auto held_by_own_job = [&](Resource resource) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -23,6 +24,10 @@ struct Decision {
 // resources that processes without a lease have taken.
 Decision decide(const Record& claim, std::span<const Entry> others, std::span<const Resource> unusable,
                 std::int64_t now);
+
+// The fewest preemptible jobs that must step aside for the first ordinary job that this would let in. Those
+// that have run longest are spared first.
+std::set<std::uint64_t> jobs_to_preempt(std::span<const Entry> entries, std::int64_t now);
 
 // Whether some waiter would come closer to its lease if `holder` were gone.
 bool is_wanted(const Record& holder, std::span<const Entry> entries, std::int64_t now);

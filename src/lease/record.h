@@ -56,7 +56,11 @@ struct Record {
   std::int32_t pid = 0;
   Purpose purpose = Purpose::kJob;
   std::uint8_t holding = 0;
-  std::array<std::uint8_t, 194> reserved{};
+  std::uint8_t is_suspended = 0;  // From the start of a job's suspension until it has its devices again.
+  std::uint8_t padding = 0;
+  std::uint64_t preemptible_job = 0;  // The same in all records of one such job, and 0 in others.
+  std::int64_t declines_until = 0;    // Until this monotonic time, that job is not asked to step aside.
+  std::array<std::uint8_t, 176> reserved{};
   Answer answer;
   FixedText<512> command;
   std::array<Resource, kMostResources> resource_list{};  // Those held, or those to choose from.

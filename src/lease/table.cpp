@@ -132,6 +132,15 @@ std::vector<Entry> Table::entries() const {
   return entries;
 }
 
+void Table::assign_ticket(const Lock& /*lock*/, Record& record) const {
+  // The rank is part of the ticket, so that releases which know nothing of preemption keep the same order.
+  constexpr std::uint64_t kBehindOrdinaryJobs = std::uint64_t{1} << 62U;
+  TableHeader header = header_of(fd());
+  header.format = kTableFormat;
+  record.ticket = ++header.last_ticket + (record.preemptible_job != 0 ? kBehindOrdinaryJobs : 0);
+  write_at(fd(), 0, header);
+}
+
 std::size_t Table::insert(const Lock& lock, Record& record) const {
   std::size_t slot = 0;
   while (slot < kMostSlots && is_live(slot)) ++slot;
@@ -139,10 +148,7 @@ std::size_t Table::insert(const Lock& lock, Record& record) const {
     throw std::runtime_error(fmt::format(
         "{} has its limit of {} leases and waiters; start fewer jobs at once", path_, kMostSlots));
   }
-  TableHeader header = header_of(fd());
-  header.format = kTableFormat;
-  record.ticket = ++header.last_ticket;
-  write_at(fd(), 0, header);
+  assign_ticket(lock, record);
   write(lock, slot, record);
   if (!lock_byte(fd(), offset_of(slot))) os::throw_errno("cannot lock a lease");
   // Drops the unused slots at the end, so that readers need not scan them after a long queue has drained.

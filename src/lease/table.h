@@ -47,6 +47,8 @@ class Table {
   std::uint32_t changes() const;
   bool removed() const;
 
+  // Puts the record at the end of the queue. A preemptible job's stays behind all ordinary ones.
+  void assign_ticket(const Lock& lock, Record& record) const;
   // Gives the record its ticket and a slot, and makes it live for as long as this description is open.
   std::size_t insert(const Lock& lock, Record& record) const;
   void write(const Lock& lock, std::size_t slot, const Record& record) const;

@@ -33,6 +33,8 @@ struct NthLaunch {
   std::size_t number = 1;
 };
 
+constexpr std::uint64_t kLargestPreemptibleJob = 0xffffffff;
+
 // The value of every setting. Names, defaults and help are in the table.
 struct Settings {
   std::vector<std::string> drivers;
@@ -44,6 +46,7 @@ struct Settings {
   std::optional<int> error_exitcode;
   std::vector<std::string> fail_on;  // Kinds of report; empty for all.
   std::string suppress;
+  bool summary = false;
   bool copy_back = false;
 
   std::size_t devices = 0;  // Zero when the job takes no lease of its own.
@@ -53,6 +56,8 @@ struct Settings {
   bool turns = false;
   std::vector<std::string> driver_locks;
   std::string lease_dir;
+  bool preemptible = false;
+  bool suspend_on_stop = false;
 
   std::size_t max_live_contexts = 0;
   bool leaks = false;
@@ -65,6 +70,7 @@ struct Settings {
   OnDivergence on_divergence = OnDivergence::kLose;
   std::optional<std::size_t> journal_budget;
   std::size_t restart = 0;
+  bool failover = false;
 
   Checks check;
   std::vector<std::string> check_kernels;
@@ -80,6 +86,8 @@ struct Settings {
   std::vector<std::string> listeners;
   std::string job;
   std::vector<std::string> job_devices;
+  std::uint64_t preemptible_job = 0;
+  std::vector<std::string> summary_listeners;
 };
 
 // This process's settings, read once from its BULKHEAD_* variables. Never destroyed.

@@ -75,6 +75,10 @@ constexpr std::array kTable{
             "Append each report to this file as JSON Lines."},
     Setting{"Reports", "trace", path<&S::trace>("FILE"), "",
             "Write a timeline of calls, transfers, kernels, faults and recoveries, which Perfetto opens."},
+    Setting{"Reports", "summary", toggle<&S::summary>(), "",
+            "At the end, print each kernel's time, the bytes moved, the share of the run that was protected "
+            "and the reports.",
+            Scope::kWrapper},
     Setting{"Reports", "error-exitcode", count<&S::error_exitcode, 1, 255>("N"), "",
             "Exit with this status if the run had any report.", Scope::kWrapper},
     Setting{"Reports", "fail-on", list<&S::fail_on, ','>("KINDS"), "",
@@ -98,6 +102,8 @@ constexpr std::array kTable{
             "The most memory that a context's journal and checkpoints may take; the rest goes to disk. "
             "Without it, they "
             "take a share of what the job has to spare."},
+    Setting{"Recovery", "failover", toggle<&S::failover>(), "",
+            "When a device has vanished or keeps failing, recover on another of the same model."},
     Setting{"Recovery", "restart", count<&S::restart, 0, 1000000>("N"), "",
             "Rerun the program up to N times, each time that it fails after a fault or a time-out.",
             Scope::kWrapper},
@@ -128,6 +134,14 @@ constexpr std::array kTable{
     Setting{"Sharing devices", "select", list<&S::select, ','>("WHICH"), "",
             "Use only devices of this type (cpu, gpu, accelerator, custom), with this id, or with this text "
             "in their name."},
+    Setting{
+        "Sharing devices", "preemptible", toggle<&S::preemptible>(), "",
+        "Suspend the job while an ordinary job with --devices needs its device, and resume it afterwards.",
+        Scope::kWrapper},
+    Setting{"Sharing devices", "suspend-on-stop", toggle<&S::suspend_on_stop>(), "",
+            "Free the job's devices when Ctrl-Z or a scheduler stops it, and take them back when it is "
+            "continued.",
+            Scope::kWrapper},
     Setting{"Sharing devices", "turns", toggle<&S::turns>(), "",
             "Take turns with other programs on drivers that admit one process at a time."},
     Setting{"Sharing devices", "driver-lock", list<&S::driver_locks, ':'>("FILE"), "/var/lock/opencl",
@@ -156,8 +170,12 @@ constexpr std::array kTable{
             "The enclosing runs that count reports, for --error-exitcode and --restart.", Scope::kInternal},
     Setting{"", "job", value<&S::job, parse_path>("IDENTITY"), "",
             "Whose lease an enclosing --devices holds.", Scope::kInternal},
-    Setting{"", "job-devices", list<&S::job_devices, ','>("ID"), "", "The ids of the devices that it holds.",
-            Scope::kInternal},
+    Setting{"", "job-devices", list<&S::job_devices, ','>("ID"), "",
+            "The ids of the devices that it began with.", Scope::kInternal},
+    Setting{"", "preemptible-job", count<&S::preemptible_job, 1, kLargestPreemptibleJob>("N"), "",
+            "Marks the leases of an enclosing --preemptible.", Scope::kInternal},
+    Setting{"", "summary-listeners", list<&S::summary_listeners, ','>("ADDRESS"), "",
+            "The enclosing runs that print a summary.", Scope::kInternal},
 };
 
 // Only `bulkhead run` acts on these variables. Ignoring one could let a job run without the device lease that

@@ -1,0 +1,84 @@
+#include "lease/failed_devices.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstddef>
+#include <filesystem>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "lease/device.h"
+#include "lease/folder.h"
+#include "os/fd.h"
+#include "os/read.h"
+
+namespace bulkhead::lease {
+namespace {
+
+constexpr std::string_view kMarkPrefix = "failed-";
+constexpr std::size_t kLargestMark = 8192;
+
+std::string mark_name(const Device& device) {
+  return fmt::format("{}{:016x}", kMarkPrefix, device.resource());
+}
+
+// A mark is a file of these, each ended by a zero byte.
+std::array<std::string*, 8> fields_of(FailedDevice& failed) {
+  Device& device = failed.device;
+  return {&device.id,   &device.name, &device.type,   &device.platform,
+          &device.uuid, &device.pci,  &failed.driver, &failed.because};
+}
+
+std::optional<FailedDevice> read_mark(const Folder& folder, const std::string& name) try {
+  std::string text = os::read_to_end(folder.open(name).get(), kLargestMark).value_or("");
+  FailedDevice failed;
+  for (std::string* field : fields_of(failed)) {
+    const std::size_t end = text.find('\0');
+    if (end == std::string::npos) return std::nullopt;
+    *field = text.substr(0, end);
+    text.erase(0, end + 1);
+  }
+  return failed;
+} catch (const std::runtime_error&) {
+  return std::nullopt;  // It is no plain file, and so no mark of ours.
+}
+
+}  // namespace
+
+void mark_failed(const Folder& folder, const FailedDevice& failed) {
+  FailedDevice copy = failed;
+  std::string text;
+  for (const std::string* field : fields_of(copy)) text.append(*field).push_back('\0');
+  os::write_all(folder.open_or_create(mark_name(failed.device)).get(), text);
+}
+
+// The file stays, since a user cannot remove another's from a sticky folder.
+void unmark_failed(const Folder& folder, const Device& device) {
+  if (failure_of(folder, device)) std::ignore = ftruncate(folder.open(mark_name(device)).get(), 0);
+}
+
+std::optional<std::string> failure_of(const Folder& folder, const Device& device) {
+  const std::optional<FailedDevice> failed = read_mark(folder, mark_name(device));
+  return failed ? std::optional(failed->because) : std::nullopt;
+}
+
+std::vector<FailedDevice> failed_devices(const Folder& folder) {
+  std::vector<FailedDevice> all;
+  std::error_code unreadable;
+  for (const auto& entry : std::filesystem::directory_iterator(folder.path(), unreadable)) {
+    const std::string name = entry.path().filename();
+    if (!name.starts_with(kMarkPrefix)) continue;
+    if (std::optional<FailedDevice> failed = read_mark(folder, name)) all.push_back(std::move(*failed));
+  }
+  return all;
+}
+
+}  // namespace bulkhead::lease
