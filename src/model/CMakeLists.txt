@@ -2,7 +2,7 @@
 bulkhead_part(model
   SOURCES
     base/callbacks.cpp base/digest.cpp base/handle.cpp base/transfer_box.cpp
-    replay/replayer.cpp
+    replay/device_probe.cpp replay/replayer.cpp
     binding/context_mutex.cpp binding/event_loop.cpp binding/pending_calls.cpp binding/watchdog.cpp
     objects/compartment.cpp objects/context.cpp objects/device.cpp objects/executable.cpp
       objects/extensions.cpp objects/features.cpp objects/kernel.cpp objects/memory.cpp objects/object.cpp objects/program.cpp
@@ -12,7 +12,7 @@ bulkhead_part(model
     scheduling/command.cpp scheduling/command_graph.cpp scheduling/command_trace.cpp
       scheduling/completion.cpp scheduling/dispatcher.cpp scheduling/event.cpp scheduling/host_hazards.cpp
       scheduling/host_pointers.cpp scheduling/scheduler.cpp scheduling/transfer.cpp
-    runtime/checkpoint_pause.cpp runtime/command_footprint.cpp runtime/leaks.cpp runtime/live_contexts.cpp
+    runtime/checkpoint_pause.cpp runtime/command_footprint.cpp runtime/failover.cpp runtime/leaks.cpp runtime/live_contexts.cpp
       runtime/runtime.cpp runtime/sync_check.cpp runtime/worker_lifecycle.cpp
   USES bulkhead_supervisor)
 

@@ -106,7 +106,7 @@ void Checkpointer::put_off_device_copies() {
 
 std::shared_ptr<const state::Context> Checkpointer::take_in_place() try {
   // The journal cannot be given back while this holds the context's lock.
-  const auto stop_if_critical = [] {
+  const auto stop_if_critical = [](std::size_t /*bytes*/) {
     if (BlobMemory::instance().is_critical()) throw std::bad_alloc();
   };
   return std::make_shared<const state::Context>(model::snapshot(

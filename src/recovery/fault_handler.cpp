@@ -14,6 +14,7 @@
 #include "model/objects/snapshot.h"
 #include "model/replay/replayer.h"
 #include "model/replay/step.h"
+#include "model/runtime/failover.h"
 #include "model/runtime/runtime.h"
 #include "model/scheduling/command.h"
 #include "os/mutex.h"
@@ -22,6 +23,7 @@
 #include "recovery/journal.h"
 #include "recovery/kernel_output.h"
 #include "recovery/replay.h"
+#include "report/kind.h"
 #include "report/report.h"
 #include "report/trace.h"
 #include "settings/settings.h"
@@ -52,8 +54,17 @@ constexpr std::chrono::seconds kSlackForReplay{10};
 }  // namespace
 
 bool RetryLimit::allow(const supervisor::Fault& fault, std::uint64_t progress) {
-  if (std::exchange(progress_, progress) != progress) kills_ = others_ = 0;
+  if (std::exchange(progress_, progress) != progress) {
+    kills_ = others_ = 0;
+    has_moved_ = false;
+  }
   return fault.is_external() ? ++kills_ <= kMostKillsInARow : ++others_ <= kMostCrashesInARow;
+}
+
+bool RetryLimit::allow_move() {
+  if (std::exchange(has_moved_, true)) return false;
+  kills_ = others_ = 0;
+  return true;
 }
 
 FaultHandler::FaultHandler(model::Runtime& runtime, Journal& journal, RetryLimit& retries,
@@ -65,6 +76,7 @@ FaultHandler::FaultHandler(model::Runtime& runtime, Journal& journal, RetryLimit
       in_flight_(runtime.scheduler().graph().in_flight()),
       worker_(runtime.binding().connection()->worker().shared_from_this()),
       tenant_(runtime.binding().connection()->tenant()),
+      devices_(runtime.binding().connection()->devices()),
       has_other_suspect_(worker_->tenants().has_other_suspect(tenant_)) {
   std::copy_if(in_flight_.begin(), in_flight_.end(), std::back_inserter(launches_),
                [](const model::Command* command) { return bool(command->desc().kernel); });
@@ -85,6 +97,8 @@ void FaultHandler::run() {
   try {
     if (runtime_.calls().build_called(fault_.build) != nullptr) {
       blame_build();
+    } else if (!fault_.is_external() && leave_failed_device(model::Leave::kIfProbeFails)) {
+      resume(report::Kind::kRecovered, "the context was replayed on that device, and the program goes on");
     } else if (is_a_launch_suspect()) {
       find_blame_among_launches();
     } else if (fault_.cause == cause::kTimeout && !has_other_suspect_ && !in_flight_.empty()) {
@@ -99,10 +113,24 @@ void FaultHandler::run() {
   }
 }
 
+// A device that fails takes its launches with it, so this comes before any of them is blamed.
+bool FaultHandler::leave_failed_device(model::Leave leave) {
+  if (!settings::current().failover) return false;
+  worker_->exit()->await(kTimeToDie);
+  const model::Failover failover = model::fail_over(runtime_.key(), devices_, leave);
+  if (failover.result == model::Failover::Result::kNoSpare) throw Unrecoverable(failover.what);
+  if (failover.result == model::Failover::Result::kNotNeeded) return false;
+  report_.what += "; " + failover.what;
+  return true;
+}
+
 bool FaultHandler::is_a_launch_suspect() const { return !launches_.empty() && !fault_.is_external(); }
 
 void FaultHandler::count_retry(const supervisor::Fault& fault) {
   if (retries_.allow(fault, journal_.progress())) return;
+  if (settings::current().failover && !fault.is_external() && retries_.allow_move() &&
+      leave_failed_device(model::Leave::kRegardless))
+    return;
   throw Unrecoverable(std::to_string(retries_.count()) +
                       " faults came in a row with no progress, the last because " + fault.describe());
 }

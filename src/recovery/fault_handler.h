@@ -5,13 +5,16 @@
 #include <stdexcept>
 #include <string>
 #include <vector>
+#include "model/runtime/failover.h"
 #include "model/scheduling/command.h"
 #include "recovery/journal.h"
+#include "report/kind.h"
 #include "report/report.h"
 #include "supervisor/connection.h"
 #include "supervisor/fault.h"
 #include "supervisor/tenants.h"
 #include "supervisor/worker.h"
+#include "wire/requests.h"
 
 namespace bulkhead::recovery {
 
@@ -21,11 +24,14 @@ class RetryLimit {
   // Counts one more. False if that is too many to try again.
   bool allow(const supervisor::Fault& fault, std::uint64_t progress);
   int count() const { return kills_ + others_; }
+  // Counts afresh, for a context that moves to another device. False if it has moved since its last progress.
+  bool allow_move();
 
  private:
   std::uint64_t progress_ = 0;
   int kills_ = 0;
   int others_ = 0;
+  bool has_moved_ = false;
 };
 
 // Deals with one fault: finds who is to blame, brings the context back where that is safe, and reports.
@@ -44,6 +50,7 @@ class FaultHandler {
 
   enum class Purpose : std::uint8_t { kInspect, kResume };
 
+  bool leave_failed_device(model::Leave leave);
   bool is_a_launch_suspect() const;
   void blame_build();
   void find_blame_among_launches();
@@ -69,6 +76,7 @@ class FaultHandler {
   // Of the worker that has ended.
   const std::shared_ptr<supervisor::Worker> worker_;
   supervisor::Tenants::Tenant& tenant_;
+  const std::vector<wire::DevicePath> devices_;
   const bool has_other_suspect_;
   report::Report report_;
   std::string divergence_;  // What has differed in the replay that the context goes on with.

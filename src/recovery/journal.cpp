@@ -24,6 +24,7 @@
 #include "recovery/checkpoint_schedule.h"
 #include "recovery/protection_gaps.h"
 #include "recovery/step_log.h"
+#include "report/totals.h"
 #include "settings/settings.h"
 #include "state/blob.h"
 #include "state/context.h"
@@ -81,6 +82,7 @@ Journal::Journal(model::Runtime& runtime)
       checkpointer_(runtime, store_),
       budget_(std::min(kFirstBudget, settings::current().journal_budget.value_or(SIZE_MAX))),
       longest_log_(budget_ / 4) {
+  if (mode_ == Recover::kOff) with_recovery_off_.emplace(report::CountedTime::As::kUnprotected);
   start_over(std::make_shared<const state::Context>());
 }
 
@@ -116,6 +118,10 @@ void Journal::adopt(std::shared_ptr<const state::Context> context) {
 void Journal::start_over(std::shared_ptr<const state::Context> context) {
   clear();
   if (context) return adopt(std::move(context));
+  if (!runtime_.has_context() || runtime_.is_lost()) {
+    with_context_.reset();
+    with_recovery_off_.reset();
+  }
   if (runtime_.has_context() && is_replayable()) return gaps_.begin({"memory ran out", ""});
   gaps_.end();
 }
@@ -190,6 +196,13 @@ std::shared_ptr<state::Blob> Journal::blob_for_parking(std::size_t bytes) try {
   return store_.allocate(bytes);
 } catch (const std::runtime_error&) {
   return std::make_shared<state::Blob>(bytes);
+}
+
+std::string Journal::obstacle_to_saving() const {
+  const std::size_t bytes = checkpointer_.survey().unsaved_bytes;
+  if (store_.room_for(bytes) != BlobStore::Room::kNone) return "";
+  return "there is no room for its " + settings::size_text(bytes) + " in memory or on disk; " +
+         no_room("").advice;
 }
 
 void Journal::print(const wire::Printed& printed) {

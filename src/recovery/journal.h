@@ -19,6 +19,7 @@
 #include "recovery/rare_reads.h"
 #include "recovery/step_log.h"
 #include "recovery/time_budget.h"
+#include "report/totals.h"
 #include "settings/settings.h"
 #include "state/blob.h"
 #include "state/context.h"
@@ -39,6 +40,8 @@ class Journal {
   std::shared_ptr<state::Blob> blob_for_write(std::size_t bytes);
   std::shared_ptr<state::Blob> blob_for_read(std::size_t bytes);
   std::shared_ptr<state::Blob> blob_for_parking(std::size_t bytes);
+  std::shared_ptr<state::Blob> blob_for_suspension(std::size_t bytes) { return store_.allocate(bytes); }
+  std::string obstacle_to_saving() const;
   void charge(std::size_t bytes, os::Clock::duration time) { time_.charge_transfer(bytes, time); }
   void record(model::Step&& step);
   model::RecoveryPolicy::Urgency wants_checkpoint(bool quiet);
@@ -90,6 +93,9 @@ class Journal {
   RareReads rare_reads_;
   Checkpointer checkpointer_;
   ProtectionGaps gaps_;
+  // For --summary, until the context is closed or lost.
+  std::optional<report::CountedTime> with_context_{report::CountedTime::As::kWithContext};
+  std::optional<report::CountedTime> with_recovery_off_;
   std::shared_ptr<std::function<void()>> give_back_;  // For BlobMemory to call.
 
   std::shared_ptr<const state::Context> checkpoint_;  // Null while unprotected.

@@ -1,6 +1,7 @@
 #include "recovery/journalling_policy.h"
 #include <cstddef>
 #include <memory>
+#include <string>
 #include <utility>
 
 #include "model/replay/step.h"
@@ -32,6 +33,11 @@ class JournallingPolicy : public model::RecoveryPolicy {
   std::shared_ptr<state::Blob> blob_for_parking(std::size_t bytes) override {
     return journal_.blob_for_parking(bytes);
   }
+  std::shared_ptr<state::Blob> blob_for_suspension(std::size_t bytes) override {
+    return journal_.blob_for_suspension(bytes);
+  }
+  std::string obstacle_to_saving() const override { return journal_.obstacle_to_saving(); }
+  std::string obstacle_to_replay() const override { return journal_.obstacle(); }
   void charge(std::size_t bytes, os::Clock::duration time) override { journal_.charge(bytes, time); }
   bool needs_timer(bool worker_has_work) const override { return journal_.needs_timer(worker_has_work); }
   void leave_worker() override { journal_.leave_worker(); }

@@ -6,6 +6,7 @@
 
 #include "os/doorbell.h"
 #include "report/report.h"
+#include "report/totals.h"
 #include "report/trace.h"
 
 namespace bulkhead::recovery {
@@ -20,12 +21,14 @@ constexpr std::chrono::milliseconds kCountingInterval{50};
 void ProtectionGaps::begin(Gap gap) {
   gap_ = std::move(gap);
   is_announced_ = false;
+  for_summary_.emplace(report::CountedTime::As::kUnprotected);
   if (!counted_until_) counted_until_ = os::Clock::now();
 }
 
 void ProtectionGaps::end() {
   if (counted_until_) count_until(os::Clock::now());
   counted_until_.reset();
+  for_summary_.reset();
 }
 
 void ProtectionGaps::update(os::Clock::time_point now) {

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "os/doorbell.h"
+#include "report/totals.h"
 #include "report/trace.h"
 
 namespace bulkhead::recovery {
@@ -32,6 +33,7 @@ class ProtectionGaps {
   Gap gap_{"memory ran out", ""};
   std::optional<os::Clock::time_point> counted_until_;  // Empty while the context is protected.
   os::Clock::duration total_{};
+  std::optional<report::CountedTime> for_summary_;
   bool is_announced_ = false;
   report::Track track_{"protection", true};
 };

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include <array>
@@ -13,23 +12,15 @@
 #include <string_view>
 #include <vector>
 #include "os/fd.h"
+#include "os/socket.h"
 #include "report/kind.h"
 
 namespace bulkhead::report {
 namespace {
 
-class SocketName {
- public:
-  explicit SocketName(std::string_view address)
-      : length_(address.substr(0, address.find('/')).copy(&name_.sun_path[1], sizeof name_.sun_path - 1)) {}
-
-  const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&name_); }
-  socklen_t size() const { return static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + length_); }
-
- private:
-  sockaddr_un name_{.sun_family = AF_UNIX};
-  std::size_t length_;
-};
+os::AbstractAddress socket_of(std::string_view address) {
+  return os::AbstractAddress(address.substr(0, address.find('/')));
+}
 
 std::string random_address() {
   std::random_device random;
@@ -41,7 +32,7 @@ std::string random_address() {
 Listener::Listener()
     : address_(random_address()),
       socket_(os::Fd::checked(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0), "cannot listen for reports")) {
-  const SocketName name(address_);
+  const os::AbstractAddress name = socket_of(address_);
   if (bind(socket_.get(), name.get(), name.size()) != 0) os::throw_errno("cannot listen for reports");
 }
 
@@ -60,7 +51,7 @@ void tell_listener(const std::string& address, Heard heard) {
   const os::Fd sender(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
   const timeval timeout{.tv_sec = 1};  // A stopped listener must not stop the program.
   setsockopt(sender.get(), SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
-  const SocketName name(address);
+  const os::AbstractAddress name = socket_of(address);
   // Released listeners ignore a longer message.
   const std::string message = address + static_cast<char>(heard.kind) + (heard.is_suppressed ? "-" : "");
   while (sendto(sender.get(), message.data(), message.size(), MSG_NOSIGNAL, name.get(), name.size()) < 0 &&

@@ -23,7 +23,9 @@
 #include "os/fd.h"
 #include "os/mutex.h"
 #include "os/thread.h"
+#include "report/kind.h"
 #include "report/report.h"
+#include "report/totals.h"
 #include "report/trace_file.h"
 #include "settings/settings.h"
 
@@ -146,6 +148,7 @@ Recorder& recorder() { return os::per_process<Recorder>(); }
 void start_tracing() noexcept {
   try {
     trace_is_on = !settings::current().trace.empty();
+    summary_is_on = !settings::current().summary_listeners.empty();
   } catch (const std::exception&) {
     trace_is_on = false;  // A bad setting, which discovery will tell.
   }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "report/report.h"
+#include "report/totals.h"
 
 // The timeline of --trace. Without that flag, a Span costs one load and a branch. Nothing here throws: a
 // trace that cannot be written says so once, and stops.
@@ -19,7 +20,10 @@ using TraceClock = std::chrono::steady_clock;
 inline std::atomic<bool> trace_is_on{false};
 inline bool is_tracing() { return trace_is_on.load(std::memory_order_relaxed); }
 
-// Turns tracing on if the settings ask for it.
+// Whether the driver is asked for the times of every command.
+inline bool is_timing_commands() { return is_tracing() || is_summing(); }
+
+// Turns tracing, and the counts of --summary, on if the settings ask for it.
 void start_tracing() noexcept;
 // Writes buffered events now, for a process that is about to end. Otherwise they are written within a tenth
 // of a second.

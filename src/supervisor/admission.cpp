@@ -4,9 +4,14 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdint>
+#include <functional>
 #include <map>
+#include <memory>
 #include <optional>
+#include <span>
 #include <stdexcept>
+#include <string>
 #include <vector>
 
 #include "lease/device.h"
@@ -27,23 +32,6 @@
 namespace bulkhead::supervisor {
 namespace {
 
-// Nothing if the node has no usable folder, and nobody has asked for leases.
-std::optional<lease::Folder> lease_folder() {
-  const settings::Settings& settings = settings::current();
-  try {
-    lease::Folder folder(settings.lease_dir);
-    folder.open_or_create(lease::kTableName);
-    return folder;
-  } catch (const std::runtime_error& error) {
-    if (settings.turns || settings.wait || !settings.job.empty() ||
-        settings.lease_dir != settings::named("lease-dir").default_value)
-      throw;
-    static std::atomic<bool> said{false};
-    if (!said.exchange(true)) report::say(std::string("running without leases: ") + error.what());
-    return std::nullopt;
-  }
-}
-
 // In one order, so that two programs cannot each hold what the other waits for.
 std::map<std::string, lease::Device> roots_of(const std::string& library, DevicePaths paths) {
   std::map<std::string, lease::Device> roots;
@@ -56,7 +44,9 @@ std::map<std::string, lease::Device> roots_of(const std::string& library, Device
 
 std::optional<settings::Duration> timeout_of(Need need) {
   const std::optional<settings::Duration> wait = settings::current().wait;
-  return need == Need::kNew ? wait.value_or(settings::Duration::zero()) : wait;
+  // A preemptible job's new programs must not fail because it has stepped aside.
+  const bool may_fail = need == Need::kNew && settings::current().preemptible_job == 0;
+  return may_fail ? wait.value_or(settings::Duration::zero()) : wait;
 }
 
 lease::Request request_to_share(const lease::Device& device, const OwnerToken& token) {
@@ -64,7 +54,8 @@ lease::Request request_to_share(const lease::Device& device, const OwnerToken& t
   return {.purpose = lease::Purpose::kContext,
           .candidates = {device.resource()},
           .capacity = job ? job->capacity : lease::kUnlimited,
-          .owner = job ? job->owner : *token};
+          .owner = job ? job->owner : *token,
+          .preemptible_job = settings::current().preemptible_job};
 }
 
 lease::Request request_for_sole_use(const lease::Device& device) {
@@ -104,10 +95,34 @@ void add_grant(std::vector<LeaseGrant>& grants, lease::Request request, const st
 
 }  // namespace
 
+std::optional<lease::Folder> lease_folder() {
+  const settings::Settings& settings = settings::current();
+  try {
+    lease::Folder folder(settings.lease_dir);
+    folder.open_or_create(lease::kTableName);
+    return folder;
+  } catch (const std::runtime_error& error) {
+    if (settings.turns || settings.wait || !settings.job.empty() ||
+        settings.lease_dir != settings::named("lease-dir").default_value)
+      throw;
+    static std::atomic<bool> said{false};
+    if (!said.exchange(true)) report::say(std::string("running without leases: ") + error.what());
+    return std::nullopt;
+  }
+}
+
 bool is_narrowed() { return !settings::current().select.empty() || !settings::current().job.empty(); }
 
-bool is_visible(const std::string& library, const wire::DevicePath& device) {
-  return lease::is_visible(identity_of(library, device), settings::current());
+std::optional<std::vector<lease::Resource>> devices_of_job(const std::function<void()>& check_cancelled) {
+  const std::optional<lease::Job> job = lease::Job::enclosing(settings::current());
+  return job ? lease::await_job(lease_folder().value(), *job, check_cancelled) : std::nullopt;
+}
+
+bool is_visible(const lease::Device& device) {
+  static const auto* const held = new auto(devices_of_job([] {}));
+  if (!*held) return lease::is_visible(device, settings::current());
+  return lease::is_selected(device, settings::current().select) &&
+         std::ranges::count(**held, device.resource()) != 0;
 }
 
 bool is_available(const std::string& library, const wire::DevicePath& device) {
@@ -135,8 +150,8 @@ std::vector<LeaseGrant> leases_to_share(const std::string& library, DevicePaths 
   for (const auto& [id, device] : roots_of(library, devices)) {
     const OwnerToken token = HeldLeases::instance().owner_token_for(device.resource());
     add_grant(grants, request_to_share(device, token), device.name, timeout_of(need), token);
-    // A job holds the former id for all of its programs.
-    if (!device.former_id.empty() && settings::current().job.empty())
+    // A job holds the former ids of its first devices for all of its programs.
+    if (!device.former_id.empty() && std::ranges::count(settings::current().job_devices, id) == 0)
       add_grant(grants, lease::former_claim(device, lease::Purpose::kContext, lease::kUnlimited), device.name,
                 timeout_of(need));
   }
@@ -153,6 +168,34 @@ std::vector<LeaseGrant> leases_for_sole_use(const std::string& library, DevicePa
     add_grant(grants, request_for_sole_use(device), device.name, timeout_of(need));
   }
   return grants;
+}
+
+Reservation reserve(std::span<const lease::Device> candidates, lease::Request request) {
+  Reservation reservation{.token = std::make_shared<const std::uint64_t>(lease::new_owner())};
+  const lease::Request shared = request_to_share(candidates.front(), reservation.token);
+  request.purpose = shared.purpose;
+  request.capacity = shared.capacity;
+  request.owner = shared.owner;
+  request.preemptible_job = shared.preemptible_job;
+  for (const lease::Device& device : candidates) request.candidates.push_back(device.resource());
+  const std::optional<lease::Folder> folder = lease_folder();
+  if (!folder) {
+    reservation.lease.resources.assign(request.candidates.begin(),
+                                       request.candidates.begin() + static_cast<long>(request.count));
+    return reservation;
+  }
+  request.outsiders = [&] {
+    lease::Outsiders outsiders;
+    for (const lease::Device& device : candidates) {
+      if (is_in_exclusive_mode(device) && lease::obstacle(*folder, request_for_sole_use(device)))
+        outsiders[device.resource()] = "a process that has it in exclusive mode";
+    }
+    return outsiders;
+  };
+  reservation.lease = lease::acquire(*folder, request);
+  for (const lease::Resource resource : reservation.lease.resources)
+    HeldLeases::instance().adopt_token(resource, reservation.token);
+  return reservation;
 }
 
 std::vector<LeaseGrant> leases_to_load(const std::string& library) {

@@ -3,15 +3,33 @@
 #include <CL/cl_ext.h>
 #include <fmt/format.h>
 
+#include <array>
+#include <cstddef>
+#include <cstdint>
 #include <map>
+#include <optional>
+#include <span>
+#include <string>
 #include <tuple>
+#include <vector>
 
+#include "lease/device.h"
+#include "state/fields.h"
 #include "supervisor/amd_gpus.h"
+#include "supervisor/discovery.h"
+#include "wire/notices.h"
+#include "wire/requests.h"
 
 namespace bulkhead::supervisor {
 namespace {
 
-using Catalog = std::map<std::tuple<std::string, std::uint32_t, std::uint32_t>, lease::Device>;
+struct Listing {
+  lease::Device device;
+  std::uint32_t devices_listed = 0;
+  state::Bytes serial;
+};
+
+using Catalog = std::map<std::tuple<std::string, std::uint32_t, std::uint32_t>, Listing>;
 
 Catalog& the_catalog() {
   static auto* const catalog = new Catalog;
@@ -65,6 +83,10 @@ lease::Device identify(const wire::Platform& platform, const wire::Answers& answ
     const auto pci = wire::value_in<cl_device_pci_bus_info_khr>(answers, CL_DEVICE_PCI_BUS_INFO_KHR);
     device.pci = pci_text(pci);
   }
+  device.model = fmt::format("{}\n{}\n{}\n{} {}", device.platform, device.name,
+                             wire::text_in(answers, CL_DRIVER_VERSION),
+                             wire::value_in<cl_ulong>(answers, CL_DEVICE_GLOBAL_MEM_SIZE),
+                             wire::value_in<cl_uint>(answers, CL_DEVICE_MAX_COMPUTE_UNITS));
   return device;
 }
 
@@ -95,15 +117,34 @@ void catalogue(const std::vector<Driver>& drivers) {
     const std::vector<lease::Device> devices = identities_of(driver.inventory);
     auto next = devices.begin();
     for (std::uint32_t platform = 0; platform < driver.inventory.platforms.size(); ++platform) {
-      for (std::uint32_t device = 0; device < driver.inventory.platforms[platform].devices.size(); ++device) {
-        the_catalog().try_emplace({driver.library, platform, device}, *next++);
+      const std::vector<wire::Answers>& listed = driver.inventory.platforms[platform].devices;
+      for (std::uint32_t device = 0; device < listed.size(); ++device) {
+        the_catalog().try_emplace(
+            {driver.library, platform, device},
+            Listing{*next++, static_cast<std::uint32_t>(listed.size()), wire::serial_in(listed[device])});
       }
     }
   }
 }
 
 const lease::Device& identity_of(const std::string& library, const wire::DevicePath& path) {
-  return the_catalog().at({library, path.platform, path.device});
+  return the_catalog().at({library, path.platform, path.device}).device;
+}
+
+wire::DevicePath with_serial(const std::string& library, wire::DevicePath path) {
+  const Listing& listing = the_catalog().at({library, path.platform, path.device});
+  path.devices_listed = listing.devices_listed;
+  path.serial = listing.serial;
+  return path;
+}
+
+std::vector<std::uint32_t> same_model_as(const std::string& library, const wire::DevicePath& path) {
+  const Listing& listing = the_catalog().at({library, path.platform, path.device});
+  std::vector<std::uint32_t> places;
+  for (std::uint32_t place = 0; place < listing.devices_listed; ++place) {
+    if (identity_of(library, {path.platform, place}).model == listing.device.model) places.push_back(place);
+  }
+  return places;
 }
 
 }  // namespace bulkhead::supervisor

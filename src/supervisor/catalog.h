@@ -1,10 +1,12 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
 #include "lease/device.h"
 #include "supervisor/discovery.h"
+#include "wire/notices.h"
 #include "wire/requests.h"
 
 // The identities of the devices that discovery found. A forked child keeps them.
@@ -18,5 +20,11 @@ void catalogue(const std::vector<Driver>& drivers);
 
 // A sub-device has the identity of its root.
 const lease::Device& identity_of(const std::string& library, const wire::DevicePath& path);
+
+// The same path, with what lets a worker find the device after its driver has lost another.
+wire::DevicePath with_serial(const std::string& library, wire::DevicePath path);
+
+// The places on its platform of the devices of its model, itself included.
+std::vector<std::uint32_t> same_model_as(const std::string& library, const wire::DevicePath& path);
 
 }  // namespace bulkhead::supervisor

@@ -95,6 +95,9 @@ class Connection {
   // Kills the worker. The first fault stands.
   void fail(Fault fault);
   Worker& worker() const { return *worker_; }
+  // Those of its real context, which are not the program's own after a move.
+  const std::vector<wire::DevicePath>& devices() const { return devices_; }
+  void note_devices(std::vector<wire::DevicePath> devices) { devices_ = std::move(devices); }
   Tenants::Tenant& tenant() const { return *tenant_; }
 
   SharedMemory& memory() { return memory_; }
@@ -118,6 +121,7 @@ class Connection {
   os::Mutex listener_mutex_;
   std::weak_ptr<Listener> listener_ GUARDED_BY(listener_mutex_);
 
+  std::vector<wire::DevicePath> devices_;
   bool greeted_ = false;
   bool is_cleaning_up_ = false;
   wire::CallId clean_up_ping_ = wire::CallId::kNone;

@@ -14,7 +14,7 @@
 #include "lease/device.h"
 #include "lease/driver_lock.h"
 #include "lease/folder.h"
-#include "lease/job.h"
+
 #include "os/thread.h"
 #include "report/report.h"
 #include "report/trace.h"
@@ -26,6 +26,7 @@
 #include "supervisor/fault.h"
 #include "supervisor/gpu_modes.h"
 #include "supervisor/pool.h"
+#include "supervisor/worker_gate.h"
 #include "wire/notices.h"
 #include "wire/requests.h"
 
@@ -43,6 +44,7 @@ std::string cure_for_hang() {
 Probe probe(const std::string& library) {
   using Result = Probe::Result;
   const report::Span span("bulkhead", "probe a driver");
+  const WorkerGate::Pass pass;
   try {
     const auto inventory = value_of<wire::Inventory>(Pool::instance().ask_driver(library, wire::Discover{}));
     if (inventory.platforms.empty()) Pool::instance().dismiss_idle(library);
@@ -106,9 +108,7 @@ std::vector<Driver> discover() {
   const std::vector<std::string> libraries = settings::real_drivers(settings);
   std::vector<Driver> drivers = discover(libraries);
   const auto has_selected = [&](const Driver& driver) {
-    return std::ranges::any_of(identities_of(driver.inventory), [&](const lease::Device& device) {
-      return lease::is_visible(device, settings);
-    });
+    return std::ranges::any_of(identities_of(driver.inventory), is_visible);
   };
   const auto is_empty = [](const Driver& driver) { return identities_of(driver.inventory).empty(); };
   if (!drivers.empty() && std::ranges::all_of(drivers, is_empty)) {

@@ -83,6 +83,11 @@ OwnerToken HeldLeases::owner_token_for(lease::Resource resource) {
   return token;
 }
 
+void HeldLeases::adopt_token(lease::Resource resource, const OwnerToken& token) {
+  const os::MutexLock lock(tokens_mutex_);
+  tokens_[resource] = token;
+}
+
 void HeldLeases::give(const std::shared_ptr<Worker>& worker, std::vector<LeaseGrant> grants) {
   std::erase_if(grants,
                 [&](const LeaseGrant& grant) { return is_held_by(*worker, grant.lease.resources.front()); });

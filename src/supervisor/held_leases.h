@@ -43,6 +43,8 @@ class HeldLeases {
   // A program keeps its owner only while it holds the resource or is about to. Otherwise a loop that makes
   // and releases contexts would pass the queue for ever, on the strength of workers that are leaving.
   OwnerToken owner_token_for(lease::Resource resource);
+  // For a resource that the program has been granted under that token.
+  void adopt_token(lease::Resource resource, const OwnerToken& token);
 
  private:
   struct HeldLease {

@@ -19,6 +19,7 @@
 #include "supervisor/connection.h"
 #include "supervisor/fault.h"
 #include "supervisor/held_leases.h"
+#include "supervisor/placement.h"
 #include "supervisor/worker.h"
 #include "supervisor/worker_process.h"
 #include "wire/notices.h"
@@ -36,6 +37,10 @@ constexpr std::size_t kWorkersPerLiveContext = 4;
 struct PoolOwner {
   std::shared_ptr<Pool> pool = std::make_shared<Pool>();
 };
+
+bool has_ended(const std::shared_ptr<Worker::Exit>& exit) { return exit->ending().has_value(); }
+
+bool needs_own_worker(Need need) { return need == Need::kReplay || need == Need::kProbe; }
 
 // A worker that is killed from outside before it has been put to use is simply replaced.
 template <typename Attempt>
@@ -65,6 +70,9 @@ std::shared_ptr<Connection> Pool::empty_connection(const std::string& library,
     std::vector<LeaseGrant> turn = leases_to_load(library);
     worker = std::make_shared<WorkerProcess>(library);
     HeldLeases::instance().give(worker, std::move(turn));
+    const os::MutexLock lock(mutex_);
+    std::erase_if(exits_, has_ended);
+    exits_.push_back(worker->exit());
   }
   return Connection::open(std::move(worker));
 }
@@ -98,7 +106,7 @@ std::shared_ptr<Connection> Pool::connect_within_ceiling(const WorkerKey& key, N
       least_crowded = worker;
     return false;
   });
-  if (least_crowded && need != Need::kReplay &&
+  if (least_crowded && !needs_own_worker(need) &&
       workers.size() >= kWorkersPerLiveContext * settings::current().max_live_contexts)
     return empty_connection(key.library, std::move(least_crowded));
   std::shared_ptr<Connection> connection = empty_connection(key.library, nullptr);
@@ -142,8 +150,9 @@ void Pool::keep(Idle idle) {
       [&](const Idle& each) { return each.key.library == library && ++kept > kMostIdlePerDriver; });
 }
 
-std::shared_ptr<Connection> Pool::acquire(const WorkerKey& key, Need need) {
-  const bool wants_own_worker = need == Need::kReplay && !needs_one_worker(key.library, key.context.devices);
+std::shared_ptr<Connection> Pool::acquire(const WorkerKey& asked, Need need) {
+  const WorkerKey key = need == Need::kProbe ? asked : Placement::instance().for_context(asked);
+  const bool wants_own_worker = needs_own_worker(need) && !needs_one_worker(key.library, key.context.devices);
   const auto is_warm = [&](const Idle& idle) {
     return idle.key == key && (!wants_own_worker || idle.connection->worker().tenants().count() == 1);
   };
@@ -155,7 +164,9 @@ std::shared_ptr<Connection> Pool::acquire(const WorkerKey& key, Need need) {
     const wire::AskDevice load{wire::AskDevice::Topic::kPlatform, key.context.devices.at(0),
                                CL_PLATFORM_NAME};
     connection->call(load, settings::current().probe_timeout);
-    require_success(connection->call(key.context));
+    require_success(connection->call(key.context, need == Need::kProbe ? settings::current().probe_timeout
+                                                                       : Connection::timeout_for_calls()));
+    connection->note_devices(key.context.devices);
     return connection;
   });
 }
@@ -166,7 +177,9 @@ void Pool::recycle(std::shared_ptr<Connection> connection, const WorkerKey& key)
   connection->redirect_output({});
   connection->driver_messages().clear();
   connection->findings().clear();
-  keep({std::move(connection), key});
+  WorkerKey placed = key;
+  placed.context.devices = connection->devices();
+  keep({std::move(connection), std::move(placed)});
 }
 
 wire::Reply Pool::ask_driver(const std::string& library, const wire::Request& request) {
@@ -195,6 +208,13 @@ bool Pool::dismiss_idle(const std::string& library) {
 void Pool::await_clean_up() {
   const os::MutexLock lock(mutex_);
   for (const Idle& idle : idle_) idle.connection->await_clean_up();
+}
+
+bool Pool::drop_all_idle() {
+  const os::MutexLock lock(mutex_);
+  idle_.clear();
+  std::erase_if(exits_, has_ended);
+  return exits_.empty();
 }
 
 void Pool::drop_idle(const Worker& worker) {

@@ -26,7 +26,7 @@ class Pool : public ConnectionSource, public Connection::Listener, public std::e
  public:
   static Pool& instance();
 
-  std::shared_ptr<Connection> acquire(const WorkerKey& key, Need need) override;
+  std::shared_ptr<Connection> acquire(const WorkerKey& asked, Need need) override;
   void recycle(std::shared_ptr<Connection> connection, const WorkerKey& key) override;
   bool dismiss_idle(const std::string& library) override;
 
@@ -35,6 +35,9 @@ class Pool : public ConnectionSource, public Connection::Listener, public std::e
 
   // At exit, so that a worker that crashes as it releases a context is reported.
   void await_clean_up();
+
+  // Lets go of all idle connections. True once every worker has ended.
+  bool drop_all_idle();
 
   // Lets go of the idle connections to that worker.
   void drop_idle(const Worker& worker);
@@ -67,6 +70,8 @@ class Pool : public ConnectionSource, public Connection::Listener, public std::e
   os::Mutex mutex_;
   std::list<Idle> idle_ GUARDED_BY(mutex_);  // The most recent first.
   std::map<std::string, SoleWorker> sole_workers_ GUARDED_BY(mutex_);
+  std::vector<std::shared_ptr<Worker::Exit>> exits_
+      GUARDED_BY(mutex_);    // Of the workers that may be running.
   os::Mutex ceiling_mutex_;  // Taken before mutex_.
   std::map<std::tuple<std::string, std::uint32_t, std::uint32_t>, std::vector<std::weak_ptr<Worker>>>
       workers_by_device_ GUARDED_BY(ceiling_mutex_);

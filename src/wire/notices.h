@@ -52,6 +52,16 @@ T value_in(const Answers& answers, cl_uint name) {
   return from_bytes<T>(bytes_in(answers, name));
 }
 
+// Tells a device from others of its model; empty if the driver gives nothing that does.
+inline Bytes serial_in(const Answers& answers) {
+  constexpr cl_uint kUuid = 0x106A;
+  constexpr cl_uint kPciAddress = 0x410F;
+  constexpr cl_uint kAmdTopology = 0x4037;
+  constexpr std::size_t kUnusedInTopology = 21;
+  return bytes_in(answers, kUuid) + bytes_in(answers, kPciAddress) +
+         bytes_in(answers, kAmdTopology).erase(0, kUnusedInTopology);
+}
+
 // CL_DEVICE_SPIRV_EXTENDED_INSTRUCTION_SETS and CL_DEVICE_SPIRV_EXTENSIONS. A driver answers with pointers to
 // strings. Their Answer has the strings themselves, each with its final zero.
 constexpr bool is_list_of_strings(cl_uint name) { return name == 0x12B9 || name == 0x12BA; }

@@ -30,8 +30,12 @@ struct DevicePath {
   std::uint32_t platform = 0;
   std::uint32_t device = 0;
   std::vector<Partition> partitions;
+  // A driver that loses a device renumbers the others. So if it lists fewer than it did, `serial` says which
+  // is meant.
+  std::uint32_t devices_listed = 0;
+  Bytes serial;
   bool operator==(const DevicePath&) const = default;
-  BULKHEAD_FIELDS(platform, device, partitions)
+  BULKHEAD_FIELDS(platform, device, partitions, devices_listed, serial)
 };
 
 // Loads the driver. Replied to with an Inventory.

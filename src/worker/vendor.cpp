@@ -6,6 +6,9 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <iterator>
+#include <optional>
+#include <set>
 #include <vector>
 #include "drivers/profile.h"
 #include "drivers/traits.h"
@@ -157,7 +160,13 @@ cl_platform_id Vendor::platform(const wire::DevicePath& path) {
 }
 
 cl_device_id Vendor::device(const wire::DevicePath& path) {
-  cl_device_id found = element(every_device_of(platform(path)), path.device);
+  const std::vector<cl_device_id> devices = every_device_of(platform(path));
+  const auto is_meant = [&](cl_device_id each) {
+    return !path.serial.empty() && wire::serial_in(describe(each)) == path.serial;
+  };
+  cl_device_id found = element(devices, devices.size() >= path.devices_listed
+                                            ? path.device
+                                            : std::ranges::find_if(devices, is_meant) - devices.begin());
   for (const auto& step : path.partitions) found = element(parts_of(found, step.properties), step.index);
   return found;
 }

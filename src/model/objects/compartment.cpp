@@ -19,7 +19,7 @@ namespace {
 supervisor::WorkerKey worker_key_for(const Devices& devices, state::Properties properties) {
   supervisor::WorkerKey key{
       devices.front()->platform().library,
-      {{}, std::move(properties), settings::current().check.guard_zones, report::is_tracing()}};
+      {{}, std::move(properties), settings::current().check.guard_zones, report::is_timing_commands()}};
   for (const auto& device : devices) key.context.devices.push_back(device->path());
   return key;
 }

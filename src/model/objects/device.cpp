@@ -1,12 +1,29 @@
 #include "model/objects/device.h"
 
+#include <cstdint>
 #include <cstring>
+#include <exception>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
 
+#include "drivers/profile.h"
+#include "model/base/handle.h"
 #include "model/objects/extensions.h"
 #include "model/objects/features.h"
+#include "os/mutex.h"
 #include "report/report.h"
+#include "state/fields.h"
+#include "supervisor/admission.h"
+#include "supervisor/catalog.h"
 #include "supervisor/discovery.h"
+#include "supervisor/placement.h"
 #include "supervisor/pool.h"
+#include "supervisor/worker_gate.h"
+#include "wire/fields.h"
+#include "wire/notices.h"
+#include "wire/requests.h"
 
 namespace bulkhead::model {
 namespace {
@@ -20,7 +37,7 @@ std::unique_ptr<Platform> platform_from(const std::string& library, std::uint32_
   platform->answers = std::move(found.info);
   hide_platform_features(platform->answers);
   for (std::uint32_t i = 0; i < found.devices.size(); ++i) {
-    if (!supervisor::is_visible(library, {index, i})) continue;
+    if (!supervisor::is_visible(supervisor::identity_of(library, {index, i}))) continue;
     platform->devices.push_back(Device::create(*platform, {index, i}, std::move(found.devices[i])));
     if (found.default_device == i) platform->default_device = platform->devices.back();
   }
@@ -29,6 +46,7 @@ std::unique_ptr<Platform> platform_from(const std::string& library, std::uint32_
 
 template <typename Value>
 Value ask_driver(const Platform& platform, const wire::Request& request) {
+  const supervisor::WorkerGate::Pass pass;
   return supervisor::value_of<Value>(supervisor::Pool::instance().ask_driver(platform.library, request));
 }
 
@@ -73,6 +91,7 @@ state::Bytes Platform::info(cl_uint name) const {
 bool Platform::driver_has(const std::string& function) const {
   const wire::AskDevice question{
       .topic = wire::AskDevice::Topic::kFunction, .device = {index}, .function = function};
+  const supervisor::WorkerGate::Pass pass;
   return supervisor::Pool::instance().ask_driver(library, question).status == CL_SUCCESS;
 }
 
@@ -98,6 +117,10 @@ Device::Device(const Platform& platform, wire::DevicePath path, wire::Answers an
   drivers::Profile profile;
   profile.add(identity());
   hide_device_features(answers_, profile);
+}
+
+wire::DevicePath Device::placed_path() const {
+  return supervisor::Placement::instance().of(platform_.library, path_);
 }
 
 drivers::Identity Device::identity() const {
@@ -139,7 +162,8 @@ state::Bytes Device::info(cl_uint name) const {
     case CL_DEVICE_PLATFORM:
       return wire::to_bytes(platform_.handle);
     case CL_DEVICE_AVAILABLE:
-      return supervisor::is_available(platform_.library, path_) ? value : wire::to_bytes(cl_bool{CL_FALSE});
+      return supervisor::is_available(platform_.library, placed_path()) ? value
+                                                                        : wire::to_bytes(cl_bool{CL_FALSE});
     case CL_DEVICE_PARENT_DEVICE:
       return wire::to_bytes(parent_ ? parent_->handle_ : nullptr);
     case CL_DEVICE_REFERENCE_COUNT: {
@@ -163,13 +187,13 @@ state::Bytes Device::pointers_to_strings(cl_uint name) const {
 }
 
 state::Bytes Device::ask(wire::AskDevice::Topic topic, cl_uint name) const {
-  return ask_driver<state::Bytes>(platform_, wire::AskDevice{topic, path_, name});
+  return ask_driver<state::Bytes>(platform_, wire::AskDevice{topic, placed_path(), name});
 }
 
 Devices Device::partition(const state::Properties& properties) {
   Devices parts;
   for (wire::Answers& part :
-       ask_driver<wire::Platform>(platform_, wire::PartitionDevice{path_, properties}).devices) {
+       ask_driver<wire::Platform>(platform_, wire::PartitionDevice{placed_path(), properties}).devices) {
     wire::DevicePath path = path_;
     path.partitions.push_back({properties, static_cast<std::uint32_t>(parts.size())});
     parts.push_back(create(platform_, std::move(path), std::move(part), shared_from_this()));

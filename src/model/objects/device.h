@@ -1,10 +1,15 @@
 #pragma once
 
+#include <cstdint>
+#include <memory>
+#include <string>
 #include <vector>
 
 #include "drivers/profile.h"
 #include "model/base/handle.h"
 #include "os/mutex.h"
+#include "state/fields.h"
+#include "wire/fields.h"
 #include "wire/notices.h"
 #include "wire/requests.h"
 
@@ -45,6 +50,8 @@ class Device : public std::enable_shared_from_this<Device> {
   Handle* handle() const { return handle_; }
   const Platform& platform() const { return platform_; }
   const wire::DevicePath& path() const { return path_; }
+  // Of the device that its contexts run on. That is another one after they have moved.
+  wire::DevicePath placed_path() const;
   const wire::Answers& answers() const { return answers_; }
   const Device& root() const { return parent_ ? parent_->root() : *this; }
   std::string name() const { return wire::text_in(answers_, CL_DEVICE_NAME); }

@@ -164,6 +164,8 @@ char* Memory::storage() const {
 }
 
 char* Memory::view(std::size_t bytes_wanted) {
+  // Waiting out a suspension lets go of the lock, so that must not happen halfway.
+  if (view_ == nullptr && compartment().binding().is<Binding::Parked>()) compartment().connection();
   if (view_ != nullptr) return view_;
   if (what_.host_pointer != nullptr) return view_ = what_.host_pointer;
   if (what_.parent && !what_.image) return view_ = what_.parent->view(bytes_wanted) + what_.offset;

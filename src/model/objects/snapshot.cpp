@@ -1,10 +1,18 @@
 #include "model/objects/snapshot.h"
 
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string_view>
 #include <utility>
 
+#include "drivers/traits.h"
 #include "model/objects/memory.h"
+#include "model/objects/object.h"
 #include "model/replay/replayer.h"
 #include "os/parallel_copy.h"
+#include "state/blob.h"
+#include "state/context.h"
 
 namespace bulkhead::model {
 namespace {
@@ -31,7 +39,7 @@ state::Context describe(const Compartment& compartment) {
 }
 
 state::Context snapshot(Compartment& compartment, const state::BlobMaker& new_blob,
-                        const std::function<void()>& between_parts) {
+                        const std::function<void(std::size_t)>& between_parts) {
   state::Context context;
   Replayer replayer(*compartment.binding().connection());
   try {
@@ -44,7 +52,7 @@ state::Context snapshot(Compartment& compartment, const state::BlobMaker& new_bl
       const std::shared_ptr<state::Blob> fresh = new_blob(object.shape.bytes());
       char* next = fresh->data();
       read_all(*memory, replayer, [&](std::string_view bytes) {
-        between_parts();
+        between_parts(bytes.size());
         os::parallel_populate(next, bytes.size());
         os::parallel_copy(std::exchange(next, next + bytes.size()), bytes.data(), bytes.size());
       });

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+#include <functional>
 #include "model/objects/compartment.h"
 #include "state/context.h"
 
@@ -9,9 +11,8 @@ namespace bulkhead::model {
 state::Context describe(const Compartment& compartment);
 
 // With their contents. The context must be live, with nothing in flight. Throws as Replayer does, and
-// whatever `new_blob` does, or `between_parts`, which is called every few megabytes.
-state::Context snapshot(
-    Compartment& compartment, const state::BlobMaker& new_blob,
-    const std::function<void()>& between_parts = [] {});
+// whatever `new_blob` does, or `between_parts`, which is told the size of each part of a few megabytes.
+state::Context snapshot(Compartment& compartment, const state::BlobMaker& new_blob,
+                        const std::function<void(std::size_t)>& between_parts);
 
 }  // namespace bulkhead::model

@@ -45,10 +45,10 @@ std::size_t part_bytes_for(const TransferBox& box) {
 
 }  // namespace
 
-void Replayer::restore(const state::Context& context) {
+void Replayer::restore(const state::Context& context, const std::function<void(std::size_t)>& between_parts) {
   for (const state::Object& object : context.objects) {
     play(Created{object.record});
-    if (object.contents) write({state::Id::kNone, box_of(object, false), object.contents});
+    if (object.contents) write({state::Id::kNone, box_of(object, false), object.contents}, between_parts);
   }
 }
 
@@ -133,7 +133,8 @@ Replayer::Block Replayer::block_for(const TransferBox::Part& part) {
   }
 }
 
-void Replayer::write(const RecordedTransfer& recorded) {
+void Replayer::write(const RecordedTransfer& recorded,
+                     const std::function<void(std::size_t)>& between_parts) {
   const TransferBox& box = recorded.box;
   for (std::size_t start = 0; start < box.bytes();) {
     const TransferBox::Part part = box.part_at(start, part_bytes_for(box));
@@ -142,6 +143,7 @@ void Replayer::write(const RecordedTransfer& recorded) {
     os::parallel_copy(block.data(), recorded.data->data() + start, part.bytes);
     const wire::Copy copy = box.copy_of(part, block.place());
     enqueue(recorded.queue, copy, std::move(block));
+    if (between_parts) between_parts(part.bytes);
     start += part.bytes;
   }
 }

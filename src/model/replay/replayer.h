@@ -4,6 +4,7 @@
 #include <deque>
 #include <functional>
 
+#include <cstddef>
 #include <span>
 #include <stdexcept>
 #include <string_view>
@@ -39,7 +40,8 @@ class Replayer {
   // A command may still be running when these return. A read is left out, since it changes nothing.
   void play(const Step& step);
   // Makes all of its objects, with their contents.
-  void restore(const state::Context& context);
+  // `between_parts` is told the size of each part of a few megabytes.
+  void restore(const state::Context& context, const std::function<void(std::size_t)>& between_parts = {});
   // Waits for all that was played.
   void wait();
   // The same, and releases what the replayer made for itself.
@@ -56,7 +58,7 @@ class Replayer {
  private:
   using Block = supervisor::Staging::Block;
   void make(const state::Record& record);
-  void write(const RecordedTransfer& recorded);
+  void write(const RecordedTransfer& recorded, const std::function<void(std::size_t)>& between_parts = {});
   void enqueue(state::Id queue, wire::Operation operation, Block block = {});
   void wait_for_oldest();
   Block block_for(const TransferBox::Part& part);

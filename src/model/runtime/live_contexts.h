@@ -1,9 +1,14 @@
 #pragma once
 
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "model/runtime/runtime.h"
 #include "os/mutex.h"
+#include "supervisor/worker.h"
 
 namespace bulkhead::model {
 
@@ -17,6 +22,7 @@ class LiveContexts {
 
   void add(const std::shared_ptr<Runtime>& runtime);
   void remove(const Runtime& runtime);
+  std::vector<std::shared_ptr<Runtime>> all();
 
   // Parks contexts until `newcomer` fits within --max-live-contexts on its device, as far as any are idle.
   Parked keep_within_limit(const Runtime& newcomer);
@@ -31,7 +37,6 @@ class LiveContexts {
   void await_clean_up();
 
  private:
-  std::vector<std::shared_ptr<Runtime>> all();
   std::vector<std::shared_ptr<Runtime>> neighbours_of(const Runtime& runtime);
 
   os::Mutex mutex_;

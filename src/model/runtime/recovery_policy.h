@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string>
 #include "model/scheduling/recorder.h"
 #include "state/blob.h"
 #include "supervisor/fault.h"
@@ -27,6 +28,11 @@ class RecoveryPolicy : public Recorder {
   virtual void leave_worker() = 0;
   // Memory for the data of a context that is being parked. Throws std::bad_alloc.
   virtual std::shared_ptr<state::Blob> blob_for_parking(std::size_t bytes) = 0;
+  // The same, but only within the job's limits. Throws std::exception, whose text says why there is no room.
+  virtual std::shared_ptr<state::Blob> blob_for_suspension(std::size_t bytes) = 0;
+  // Why there is no room for all of its data, and why it would not survive its worker. Empty if all is well.
+  virtual std::string obstacle_to_saving() const = 0;
+  virtual std::string obstacle_to_replay() const = 0;
   // A compiler is about to run, and may crash.
   virtual void expect_build() = 0;
   // The worker's checks have found something in a command that is still in flight. Throws WorkerFailed.

@@ -16,6 +16,7 @@
 #include "model/objects/context_lock.h"
 #include "model/objects/device.h"
 #include "model/replay/step.h"
+#include "model/runtime/sync_check.h"
 #include "os/doorbell.h"
 #include "report/report.h"
 #include "settings/settings.h"
@@ -114,7 +115,7 @@ void Runtime::take_in(Connection& connection, Effort effort) try {
   }
   scheduler_.dispatcher().take_in(connection);
   if (!connection.fault()) scheduler_.dispatcher().advance(effort);
-  if (!connection.fault()) checkpoint_if_due();
+  if (!connection.fault() && !lifecycle_.is_held()) checkpoint_if_due();
 } catch (const supervisor::WorkerFailed&) {  // NOLINT(bugprone-empty-catch): the connection has the fault.
 } catch (const std::exception& error) {
   lifecycle_.abandon(error.what());

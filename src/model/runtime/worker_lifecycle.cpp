@@ -4,11 +4,14 @@
 #include <exception>
 #include <memory>
 #include <new>
+#include <optional>
+#include <stdexcept>
 #include <string>
 #include <utility>
 
 #include "model/base/handle.h"
 #include "model/binding/binding.h"
+#include "model/binding/event_loop.h"
 #include "model/objects/context.h"
 #include "model/objects/executable.h"
 #include "model/objects/memory.h"
@@ -16,18 +19,22 @@
 #include "model/objects/snapshot.h"
 #include "model/replay/replayer.h"
 #include "model/replay/step.h"
+#include "model/runtime/failover.h"
 #include "model/runtime/leaks.h"
 #include "model/runtime/live_contexts.h"
 #include "model/runtime/runtime.h"
 #include "os/invariant.h"
 #include "report/report.h"
 #include "report/trace.h"
+#include "settings/settings.h"
+#include "state/blob.h"
 #include "state/context.h"
 #include "state/fields.h"
 #include "supervisor/admission.h"
 #include "supervisor/connection.h"
 #include "supervisor/connection_source.h"
 #include "supervisor/fault.h"
+#include "supervisor/worker_gate.h"
 
 namespace bulkhead::model {
 
@@ -82,6 +89,7 @@ void WorkerLifecycle::close() {
 }
 
 Connection& WorkerLifecycle::connection() {
+  if (is_held_) runtime_.loop().wait_until([this] { return !is_held_ || !binding_.is<Binding::Parked>(); });
   if (binding_.is<Binding::Parked>()) unpark();
   if (!binding_.is<Binding::Live>()) throw Error(CL_OUT_OF_RESOURCES);
   binding_.note_use();
@@ -89,10 +97,14 @@ Connection& WorkerLifecycle::connection() {
 }
 
 std::shared_ptr<Connection> WorkerLifecycle::acquire(supervisor::Need need) {
+  // A suspension waits for a live context's recovery, and is itself what brings a held context back.
+  std::optional<supervisor::WorkerGate::Pass> pass;
+  if (!binding_.is<Binding::Live>() && !is_held_) pass.emplace();
   if (!binding_.is<Binding::Live>() &&
       LiveContexts::instance().keep_within_limit(runtime_) == LiveContexts::Parked::kLeaked)
     runtime_.mutex().defer(report_leaks_once);
-  while (true) {
+  // A context that is being resumed may move anyway.
+  for (bool may_move = settings::current().failover || (is_held_ && binding_.is<Binding::Parked>());;) {
     try {
       return source_.acquire(runtime_.key(), need);
     } catch (const supervisor::NotAdmitted&) {
@@ -100,9 +112,18 @@ std::shared_ptr<Connection> WorkerLifecycle::acquire(supervisor::Need need) {
     } catch (const Error& error) {
       // An exclusive-mode GPU refuses a second process in these ways too.
       const bool taken = error.code() == CL_DEVICE_NOT_AVAILABLE || error.code() == CL_INVALID_DEVICE;
-      if (!make_room(taken ? CL_OUT_OF_RESOURCES : error.code())) throw;
+      if (make_room(taken ? CL_OUT_OF_RESOURCES : error.code())) continue;
+      if (!std::exchange(may_move, false) || !leave_failed_devices()) throw;
+    } catch (const supervisor::WorkerFailed&) {
+      if (!std::exchange(may_move, false) || !leave_failed_devices()) throw;
     }
   }
+}
+
+bool WorkerLifecycle::leave_failed_devices() {
+  const Failover failover = fail_over(runtime_.key(), {}, Leave::kIfProbeFails);
+  if (!failover.what.empty()) report::say(failover.what);
+  return failover.result == Failover::Result::kMoved;
 }
 
 void WorkerLifecycle::recycle(std::shared_ptr<Connection> connection) {
@@ -132,50 +153,90 @@ std::string WorkerLifecycle::obstacle_to_parking() {
   return runtime_.is_idle() ? "" : "it has work in progress";
 }
 
-bool WorkerLifecycle::park() {
-  if (!obstacle_to_parking().empty()) return false;
-  const report::Span span("bulkhead", "park");
+void WorkerLifecycle::save_and_park(const state::BlobMaker& new_blob, const OnPart& between_parts) {
   std::shared_ptr<const state::Context> saved;
   try {
     for (Resource* resource : runtime_.resources()) {
       if (auto* executable = dynamic_cast<Executable*>(resource)) executable->save();
     }
-    if (!binding_.tied_because().empty()) return false;
-    saved = std::make_shared<const state::Context>(
-        snapshot(runtime_, [this](std::size_t bytes) { return runtime_.policy().blob_for_parking(bytes); }));
+    if (!binding_.tied_because().empty()) throw std::runtime_error(binding_.tied_because());
+    saved = std::make_shared<const state::Context>(snapshot(runtime_, new_blob, between_parts));
   } catch (const std::exception&) {
     binding_.connection()->wake_service_thread();  // If that was a fault, the service thread handles it.
-    return false;
+    throw;
   }
   move_to(Binding::Parked{saved});
   runtime_.policy().start_over(saved);
+}
+
+bool WorkerLifecycle::park() {
+  if (!obstacle_to_parking().empty()) return false;
+  const report::Span span("bulkhead", "park");
+  try {
+    save_and_park([this](std::size_t bytes) { return runtime_.policy().blob_for_parking(bytes); },
+                  [](std::size_t /*bytes*/) {});
+  } catch (const std::exception&) {
+    return false;
+  }
   return true;
 }
 
-// If this throws, the context is still parked and whole, and a later call may succeed.
-void WorkerLifecycle::unpark() {
+void WorkerLifecycle::hold() {
+  is_held_ = true;
+  runtime_.scheduler().dispatcher().pause(true);
+}
+
+void WorkerLifecycle::let_go() {
+  is_held_ = false;
+  runtime_.scheduler().dispatcher().pause(false);
+  runtime_.loop().announce();
+}
+
+// A call that awaits its reply is no obstacle: it asks again on the next worker, as after a recovery.
+bool WorkerLifecycle::is_drained() {
+  runtime_.loop().pump(Effort::kAny);
+  const Connection* live = binding_.connection();
+  return live != nullptr && !live->fault() && runtime_.scheduler().dispatcher().is_quiet() &&
+         !runtime_.loop().has_unlocked_work();
+}
+
+void WorkerLifecycle::suspend(const OnPart& between_parts) {
+  const report::Span span("bulkhead", "suspend");
+  save_and_park([this](std::size_t bytes) { return runtime_.policy().blob_for_suspension(bytes); },
+                between_parts);
+}
+
+void WorkerLifecycle::restore(const OnPart& between_parts) {
   constexpr int kMostAttempts = 4;
   const report::Span span("bulkhead", "unpark");
+  for (int attempt = 1; const Binding::Parked* parked = binding_.parked(); ++attempt) {
+    try {
+      std::shared_ptr<Connection> fresh = acquire(supervisor::Need::kExistingContext);
+      Replayer replayer(*fresh);
+      replayer.restore(*parked->context, between_parts);
+      for (const state::Id id : parked->released) replayer.play(Released{id});
+      replayer.finish();
+      resume(std::move(fresh));
+    } catch (const supervisor::WorkerFailed&) {
+      if (attempt >= kMostAttempts) throw;
+    } catch (const Error& error) {
+      if (!make_room(error.code())) throw;
+    }
+  }
+}
+
+void WorkerLifecycle::unpark() {
   const auto give_up = [this](const std::exception& error) {
     runtime_.report(
         {.what = error.what(), .outcome = "a parked context could not be brought back, and stays parked"});
     throw Error(CL_OUT_OF_RESOURCES);
   };
-  for (int attempt = 1; const Binding::Parked* parked = binding_.parked(); ++attempt) {
-    try {
-      std::shared_ptr<Connection> fresh = acquire(supervisor::Need::kExistingContext);
-      Replayer replayer(*fresh);
-      replayer.restore(*parked->context);
-      for (const state::Id id : parked->released) replayer.play(Released{id});
-      replayer.finish();
-      move_to(Binding::Live{std::move(fresh)});
-    } catch (const supervisor::WorkerFailed& failed) {
-      if (attempt >= kMostAttempts) give_up(failed);
-    } catch (const Diverged& diverged) {
-      give_up(diverged);
-    } catch (const Error& error) {
-      if (!make_room(error.code())) throw;
-    }
+  try {
+    restore({});
+  } catch (const supervisor::WorkerFailed& failed) {
+    give_up(failed);
+  } catch (const Diverged& diverged) {
+    give_up(diverged);
   }
 }
 
@@ -194,6 +255,7 @@ void WorkerLifecycle::handle_fault() {
 void WorkerLifecycle::resume(std::shared_ptr<Connection> connection) {
   move_to(Binding::Live{std::move(connection)});
   runtime_.scheduler().dispatcher().rewind();
+  runtime_.scheduler().dispatcher().pause(is_held_);
 }
 
 void WorkerLifecycle::lose(report::Report report) {

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <cstddef>
+#include <functional>
 #include <memory>
 #include <string>
 
 #include "model/binding/binding.h"
 #include "report/report.h"
+#include "state/blob.h"
 #include "supervisor/admission.h"
 #include "supervisor/connection.h"
 #include "supervisor/connection_source.h"
@@ -16,6 +19,8 @@ class Runtime;
 // How a context gets, gives up and loses its worker.
 class WorkerLifecycle {
  public:
+  using OnPart = std::function<void(std::size_t)>;
+
   WorkerLifecycle(Runtime& runtime, supervisor::ConnectionSource& source);
 
   // Gets the first worker. Throws Error.
@@ -34,6 +39,20 @@ class WorkerLifecycle {
   // Saves the context to host memory and gives up the worker. False if that could not be done.
   bool park();
 
+  // A context is suspended while it is both held and parked. While it is held, no command starts, and a call
+  // that finds it parked waits.
+  void hold();
+  void let_go();
+  bool is_held() const { return is_held_; }
+  // For a held context: whether it is live, and all that it had started has ended.
+  bool is_drained();
+  // Parks a drained context, with the commands that have not started. Throws std::exception, whose text says
+  // why not. This and restore() call `between_parts` with the size of each part of the data, and pass on what
+  // it throws.
+  void suspend(const OnPart& between_parts);
+  // Brings a parked context back. If that throws, it is still parked and whole.
+  void restore(const OnPart& between_parts);
+
   // Has the recovery policy deal with the connection's fault.
   void handle_fault();
   // Goes on with a connection on which all finished work has been replayed. Commands in flight start again.
@@ -47,11 +66,14 @@ class WorkerLifecycle {
   // The one function that changes the binding's state. An illegal change loses the context instead.
   void move_to(Binding::State next);
   void detach(supervisor::Connection& connection);
+  void save_and_park(const state::BlobMaker& new_blob, const OnPart& between_parts);
   void unpark();
+  bool leave_failed_devices();
 
   Runtime& runtime_;
   Binding& binding_;
   supervisor::ConnectionSource& source_;
+  bool is_held_ = false;
 };
 
 }  // namespace bulkhead::model

@@ -22,6 +22,7 @@
 #include "model/scheduling/command_state.h"
 #include "model/scheduling/event.h"
 #include "model/scheduling/transfer.h"
+#include "os/doorbell.h"
 #include "report/host_stack.h"
 #include "report/trace.h"
 #include "state/byte_ranges.h"
@@ -80,8 +81,9 @@ struct QueueCommands {
   Queue& queue;
   std::list<Ref<Command>> unfinished;  // In the order of enqueueing.
   std::deque<Submission> in_flight;
-  Command* barrier = nullptr;      // The latest unfinished one, if the queue is out of order.
-  cl_int unreported = CL_SUCCESS;  // An error that the next wait must return.
+  Command* barrier = nullptr;        // The latest unfinished one, if the queue is out of order.
+  cl_int unreported = CL_SUCCESS;    // An error that the next wait must return.
+  os::Clock::time_point busy_since;  // Since one of its submissions last ended, or the first was sent.
 };
 
 // Something that the program has enqueued. It reaches the worker as one or more submissions.
@@ -167,7 +169,7 @@ class Command : public Event {
   bool is_queued_ = false;                     // The RunQueue has it, or it is being stepped.
   bool is_urgent_ = false;                     // It must finish even if the program never calls again.
   bool failed_late_ = false;                   // After its call had returned, so the next wait must say so.
-  report::TraceClock::time_point started_at_;  // Only under --trace.
+  report::TraceClock::time_point started_at_;  // Only under --trace or --summary.
 };
 
 }  // namespace bulkhead::model

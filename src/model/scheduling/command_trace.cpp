@@ -1,7 +1,15 @@
-// How a command appears in the timeline of --trace.
+// How a command appears in the timeline of --trace, and in --summary.
 
+#include <algorithm>
+#include <chrono>
+#include <string_view>
+#include <variant>
 #include "model/objects/context.h"
 #include "model/scheduling/command.h"
+#include "report/totals.h"
+#include "report/trace.h"
+#include "wire/notices.h"
+#include "wire/operations.h"
 
 namespace bulkhead::model {
 namespace {
@@ -61,6 +69,10 @@ void Command::trace() const {
                       .status = result_};
   if (attempt_.profile) use_device_times(*attempt_.profile, slice);
   queue_->track().add(slice);
+  if (!report::is_summing() || result_ != CL_COMPLETE) return;
+  if (desc_.kernel) report::count_launch(desc_.kernel->name(), slice.end - slice.start);
+  if (desc_.transfer && !desc_.transfer->host_range().empty())
+    report::count_transfer(desc_.transfer->to_host(), slice.bytes);
 }
 
 }  // namespace bulkhead::model

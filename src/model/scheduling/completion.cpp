@@ -1,10 +1,26 @@
 // The half of Dispatcher that hears from the worker and finishes commands.
 
 #include <algorithm>
+#include <cstddef>
 #include <functional>
+#include <new>
+#include <optional>
 #include <utility>
 
+#include "model/base/ref.h"
+#include "model/objects/memory.h"
+#include "model/replay/step.h"
+#include "model/scheduling/command.h"
+#include "model/scheduling/command_state.h"
 #include "model/scheduling/dispatcher.h"
+#include "model/scheduling/event.h"
+#include "os/doorbell.h"
+#include "report/trace.h"
+#include "supervisor/connection.h"
+#include "supervisor/fault.h"
+#include "wire/fields.h"
+#include "wire/notices.h"
+#include "wire/requests.h"
 
 namespace bulkhead::model {
 
@@ -44,6 +60,7 @@ void Dispatcher::take(const wire::Completed& completed, supervisor::Connection& 
       for (auto each = siblings->queue.is_in_order() ? in_flight.begin() : subject; each <= subject; ++each)
         submission_ended(*std::exchange(each->command, nullptr), completed, each == subject);
       while (!in_flight.empty() && in_flight.front().command == nullptr) in_flight.pop_front();
+      if (!in_flight.empty()) siblings->busy_since = os::Clock::now();
       return;
     }
   }

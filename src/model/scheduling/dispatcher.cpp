@@ -1,10 +1,31 @@
 #include "model/scheduling/dispatcher.h"
 
 #include <algorithm>
+#include <atomic>
+#include <cstddef>
+#include <exception>
+#include <new>
+#include <string>
 #include <utility>
 
+#include "model/base/ref.h"
+#include "model/binding/event_loop.h"
 #include "model/binding/watchdog.h"
+#include "model/objects/compartment.h"
+#include "model/objects/queue.h"
+#include "model/scheduling/command.h"
+#include "model/scheduling/command_state.h"
+#include "model/scheduling/event.h"
+#include "model/scheduling/recorder.h"
+#include "model/scheduling/run_queue.h"
+#include "os/doorbell.h"
 #include "os/invariant.h"
+#include "report/trace.h"
+#include "supervisor/connection.h"
+#include "supervisor/fault.h"
+#include "wire/fields.h"
+#include "wire/operations.h"
+#include "wire/requests.h"
 
 namespace bulkhead::model {
 namespace {
@@ -122,7 +143,7 @@ void Dispatcher::start(Command& command, supervisor::Connection& connection) {
   move(command, CommandState::kSending);
   command.attempt_.first_ticket = connection.new_ticket();
   count_started(command, 1);
-  if (report::is_tracing()) command.started_at_ = report::TraceClock::now();
+  if (report::is_timing_commands()) command.started_at_ = report::TraceClock::now();
   if (Transfer* transfer = command.transfer()) transfer->start(compartment_.profile(), recorder_, connection);
 }
 
@@ -181,12 +202,14 @@ void Dispatcher::submit(Command& command, supervisor::Connection& connection, wi
     const Command* before = is_first && !event->is_finished() ? event->as_command() : nullptr;
     if (before != nullptr) message.waits.push_back(before->attempt_.last_ticket);
   }
-  message.profiled = (command.desc_.observed && queue.has(CL_QUEUE_PROFILING_ENABLE)) || report::is_tracing();
+  message.profiled =
+      (command.desc_.observed && queue.has(CL_QUEUE_PROFILING_ENABLE)) || report::is_timing_commands();
   message.observed = command.desc_.observed || command.desc_.transfer || observes_all_ || message.profiled;
 
   if (is_first && command.transfer() != nullptr) message.host_read = command.desc_.host_read();
   message.is_announced = command.desc_.captured_as != 0;
 
+  if (command.siblings_.in_flight.empty()) command.siblings_.busy_since = os::Clock::now();
   command.siblings_.in_flight.push_back({message.ticket, &command});
   ++attempt.submissions_out;
   attempt.last_ticket = message.ticket;
