@@ -2,9 +2,10 @@ find_package(CLI11 REQUIRED)
 
 bulkhead_part(cli
   SOURCES cache.cpp capsules.cpp command.cpp devices.cpp doctor.cpp env.cpp environment.cpp explain.cpp export.cpp
-          group_signal_detector.cpp installation.cpp job.cpp node.cpp program.cpp replay.cpp run.cpp split_argv.cpp
+          group_signal_detector.cpp installation.cpp job.cpp job_control.cpp node.cpp preemption.cpp program.cpp
+          progress_line.cpp replay.cpp run.cpp split_argv.cpp status.cpp stop_handler.cpp summary.cpp suspend.cpp targets.cpp
           wrapper.cpp
-  USES bulkhead_cache bulkhead_diagnosis bulkhead_doctor bulkhead_report bulkhead_supervisor)
+  USES bulkhead_cache bulkhead_control bulkhead_diagnosis bulkhead_doctor bulkhead_model bulkhead_report bulkhead_supervisor)
 
 add_executable(bulkhead main.cpp parser.cpp)
 target_compile_definitions(bulkhead PRIVATE BULKHEAD_VERSION="${PROJECT_VERSION}")

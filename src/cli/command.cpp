@@ -18,8 +18,9 @@ std::vector<std::string> all_settings() {
 }
 
 std::vector<Command> all_commands() {
-  return {run_command(),   env_command(),     doctor_command(), devices_command(),
-          cache_command(), explain_command(), replay_command(), export_command()};
+  return {run_command(),     env_command(),     doctor_command(), devices_command(),
+          status_command(),  suspend_command(), resume_command(), cache_command(),
+          explain_command(), replay_command(),  export_command()};
 }
 
 void print(const std::string& text) {

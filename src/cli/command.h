@@ -62,10 +62,13 @@ void print(const std::string& text);
 
 std::vector<Command> all_commands();
 
-// Each is defined in the file of its name.
+// Each is defined in the file of its name, and resume with suspend.
 Command run_command();
 Command env_command();
 Command devices_command();
+Command status_command();
+Command suspend_command();
+Command resume_command();
 Command doctor_command();
 Command cache_command();
 Command explain_command();

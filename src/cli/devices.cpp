@@ -48,15 +48,17 @@ Json status_json(const DeviceStatus& status) {
   Json holders = records_json(status.holders);
   if (status.outsider > 0) holders.push_back({{"pid", *status.outsider}, {"lease", "none"}});
   const lease::Device& device = status.device;
-  return {{"id", device.id},
-          {"name", device.name},
-          {"type", device.type},
-          {"platform", device.platform},
-          {"driver", status.driver},
-          {"state", status.state},
-          {"from_inventory", status.from_inventory},
-          {"holders", holders},
-          {"queue", records_json(status.queue)}};
+  Json json{{"id", device.id},
+            {"name", device.name},
+            {"type", device.type},
+            {"platform", device.platform},
+            {"driver", status.driver},
+            {"state", status.state},
+            {"from_inventory", status.from_inventory},
+            {"holders", holders},
+            {"queue", records_json(status.queue)}};
+  if (!status.failure.empty()) json["failure"] = status.failure;
+  return json;
 }
 
 std::string record_line(std::string_view role, const lease::Record& record) {
@@ -77,6 +79,7 @@ std::string table_text(const std::vector<DeviceStatus>& statuses) {
   for (const DeviceStatus& status : statuses) {
     text += row(status.device.id, status.device.type, status.state,
                 status.device.name + (status.from_inventory ? " (from the last inventory)" : ""));
+    if (!status.failure.empty()) text += "  " + report::escaped(status.failure) + "\n";
     for (const lease::Record& holder : status.holders) text += record_line("held by", holder);
     if (status.outsider > 0) text += fmt::format("  held by  pid {}, which has no lease\n", *status.outsider);
     if (status.outsider == -1) text += "  its compute mode is prohibited\n";

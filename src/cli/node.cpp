@@ -3,24 +3,30 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdint>
 #include <map>
 #include <set>
+#include <string>
 #include <vector>
 
 #include "cli/environment.h"
 #include "cli/installation.h"
 #include "lease/device.h"
+#include "lease/failed_devices.h"
 #include "lease/folder.h"
 #include "lease/holder.h"
 #include "lease/lease.h"
 #include "lease/record.h"
 #include "lease/table.h"
+#include "model/replay/device_probe.h"
 #include "settings/drivers.h"
 #include "settings/settings.h"
 #include "settings/table.h"
+#include "supervisor/admission.h"
 #include "supervisor/catalog.h"
 #include "supervisor/discovery.h"
 #include "supervisor/gpu_modes.h"
+#include "supervisor/placement.h"
 #include "supervisor/pool.h"
 #include "supervisor/worker_process.h"
 
@@ -45,6 +51,7 @@ std::vector<DeviceStatus> list_devices(const settings::Settings& settings, const
   });
   std::map<std::string, std::vector<lease::Device>> probed;
   for (const supervisor::Driver& driver : supervisor::discover(to_probe)) {
+    probe_failed_devices(folder, driver);
     supervisor::Pool::instance().dismiss_idle(driver.library);
     probed[driver.library] = supervisor::identities_of(driver.inventory);
   }
@@ -56,6 +63,17 @@ std::vector<DeviceStatus> list_devices(const settings::Settings& settings, const
          fresh ? probed[library]
                : lease::last_inventory(folder, library).value_or(std::vector<lease::Device>())) {
       if (lease::is_selected(device, settings.select)) statuses.push_back({device, library, !fresh});
+    }
+  }
+  for (const lease::FailedDevice& failed : lease::failed_devices(folder)) {
+    const auto is_it = [&](const DeviceStatus& status) { return status.device.id == failed.device.id; };
+    const bool has_its_driver =
+        std::ranges::count(libraries, lease::driver_name(failed.driver), lease::driver_name) != 0;
+    if (has_its_driver && lease::is_selected(failed.device, settings.select) &&
+        std::ranges::none_of(statuses, is_it))
+      statuses.push_back({failed.device, failed.driver, true});
+    for (DeviceStatus& status : statuses) {
+      if (is_it(status)) status.failure = failed.because;
     }
   }
   return statuses;
@@ -88,6 +106,17 @@ void add_leases(DeviceStatus& status, const std::vector<lease::Entry>& entries,
 
 }  // namespace
 
+void probe_failed_devices(const lease::Folder& folder, const supervisor::Driver& driver) {
+  for (std::uint32_t platform = 0; platform < driver.inventory.platforms.size(); ++platform) {
+    for (std::uint32_t place = 0; place < driver.inventory.platforms[platform].devices.size(); ++place) {
+      const supervisor::RootDevice device{driver.library, platform, place};
+      if (lease::failure_of(folder, device.identity()) && supervisor::is_visible(device.identity()) &&
+          supervisor::is_available(driver.library, device.path()))
+        model::probe_device(device);
+    }
+  }
+}
+
 std::vector<DeviceStatus> device_statuses(const settings::Settings& settings) {
   const lease::Folder folder(settings.lease_dir);
   std::vector<DeviceStatus> statuses = list_devices(settings, folder);
@@ -100,6 +129,7 @@ std::vector<DeviceStatus> device_statuses(const settings::Settings& settings) {
     add_leases(status, entries, stuck);
     if (status.holders.empty()) status.outsider = users.pid_on(status.device);
     if (status.outsider) status.state = "exclusive";
+    if (!status.failure.empty()) status.state = "failed";
   }
   return statuses;
 }

@@ -3,7 +3,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 #include <cstddef>
+#include <cstdint>
 #include <cstdio>
+#include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <stdexcept>
@@ -13,7 +16,10 @@
 #include "cli/command.h"
 #include "cli/environment.h"
 #include "cli/job.h"
+#include "cli/job_control.h"
+#include "cli/preemption.h"
 #include "cli/program.h"
+#include "cli/stop_handler.h"
 #include "cli/wrapper.h"
 #include "lease/folder.h"
 #include "report/kind.h"
@@ -59,16 +65,23 @@ std::set<report::Kind> failing_kinds(const settings::Settings& settings) {
   return kinds;
 }
 
-int run_wrapped(const Arguments& arguments, const std::set<report::Kind>& failing) {
+// `job` is null if the wrapper has nothing to suspend or to sum up.
+int run_wrapped(const Arguments& arguments, const std::set<report::Kind>& failing, JobControl* job) {
   const settings::Settings& settings = arguments.settings;
   const off_t input_start = lseek(STDIN_FILENO, 0, SEEK_CUR);
-  Wrapper wrapper(arguments.program);
+  Wrapper wrapper(arguments.program,
+                  settings.suspend_on_stop ? std::optional(StopHandler(job->suspension())) : std::nullopt);
+  std::map<report::Kind, std::uint64_t> counts;
   bool reported = false;
   for (std::size_t restarts = 0;; ++restarts) {
     const bool last = restarts == settings.restart;
     const Outcome outcome = wrapper.run(last);
-    for (const report::Kind kind : outcome.reported) reported |= failing.empty() || failing.contains(kind);
+    for (const auto& [kind, count] : outcome.reported) {
+      counts[kind] += count;
+      reported |= failing.empty() || failing.contains(kind);
+    }
     if (last || outcome.wait_status == 0 || !outcome.faulted || outcome.interrupted) {
+      if (settings.summary) job->summary().print(counts);
       // A shell leaves a loop on Ctrl-C only if its child died of the signal, so --error-exitcode must not
       // hide that.
       const bool killed_on_request = outcome.interrupted && WIFSIGNALED(outcome.wait_status);
@@ -78,6 +91,17 @@ int run_wrapped(const Arguments& arguments, const std::set<report::Kind>& failin
     report::say(fmt::format("{} failed after a fault; restart {} of {}{}", arguments.program.front(),
                             restarts + 1, settings.restart, rewind_input(input_start)));
   }
+}
+
+JobControl* start_job(const Arguments& arguments) {
+  const settings::Settings& settings = arguments.settings;
+  if (settings.devices == 0 && !settings.preemptible && !settings.suspend_on_stop && !settings.summary)
+    return nullptr;
+  const std::uint64_t preemptible_job = settings.preemptible ? declare_preemptible() : 0;
+  JobControl& job = JobControl::start(
+      settings, settings.devices != 0 ? std::make_unique<JobLease>(settings, arguments.program) : nullptr);
+  if (settings.preemptible) step_aside_on_demand(preemptible_job, settings.lease_dir, job.suspension());
+  return &job;
 }
 
 int run_program(const Arguments& arguments) {
@@ -105,10 +129,9 @@ int run_program(const Arguments& arguments) {
     if (setting.scope == settings::Scope::kWrapper) set_setting(setting.name, "");
   }
 
-  if (settings.devices != 0) lease_devices(settings, arguments.program);
-  if (!settings.error_exitcode && settings.restart == 0 && settings.devices == 0)
-    exec_program(arguments.program);
-  return run_wrapped(arguments, failing);
+  JobControl* const job = start_job(arguments);
+  if (!settings.error_exitcode && settings.restart == 0 && job == nullptr) exec_program(arguments.program);
+  return run_wrapped(arguments, failing, job);
 }
 
 }  // namespace

@@ -8,7 +8,9 @@
 #include <unistd.h>
 
 #include <array>
+#include <chrono>
 #include <csignal>
+#include <optional>
 #include <span>
 #include <utility>
 
@@ -16,6 +18,8 @@
 #include "cli/environment.h"
 #include "cli/group_signal_detector.h"
 #include "cli/program.h"
+#include "cli/stop_handler.h"
+#include "os/doorbell.h"
 #include "os/fd.h"
 #include "report/kind.h"
 #include "report/report.h"
@@ -40,7 +44,8 @@ void stop_by(int signal) {
 
 }  // namespace
 
-Wrapper::Wrapper(std::span<char*> program) : program_(program) {
+Wrapper::Wrapper(std::span<char*> program, std::optional<StopHandler> stop_handler)
+    : program_(program), stop_handler_(std::move(stop_handler)) {
   sigset_t all;
   sigfillset(&all);
   sigprocmask(SIG_SETMASK, &all, &inherited_mask_);
@@ -80,7 +85,7 @@ pid_t Wrapper::start(os::Fd& gate) {
 
 void Wrapper::take_reports(Outcome& outcome) {
   for (const auto [kind, is_suppressed] : listener_.take()) {
-    if (!is_suppressed) outcome.reported.insert(kind);
+    if (!is_suppressed) ++outcome.reported[kind];
     outcome.faulted |= kind == report::Kind::kFault || kind == report::Kind::kTimeout;
   }
 }
@@ -101,7 +106,9 @@ Outcome Wrapper::run(bool last) {
   bool child_stopped = false;
   for (bool ended = false; !ended;) {
     std::array<pollfd, 2> sources{{{signals_.get(), POLLIN, 0}, {listener_.fd(), POLLIN, 0}}};
-    poll(sources.data(), sources.size(), -1);
+    const os::Timeout timeout = stop_handler_ ? stop_handler_->resume_unless_stopped() : std::nullopt;
+    poll(sources.data(), sources.size(),
+         timeout ? static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(*timeout).count()) : -1);
     for (signalfd_siginfo info{}; read(signals_.get(), &info, sizeof info) == sizeof info;) {
       const auto signal = static_cast<int>(info.ssi_signo);
       if (signal == SIGCHLD) continue;
@@ -109,6 +116,8 @@ Outcome Wrapper::run(bool last) {
       if (asks_to_stop(signal)) stop_request = signal;
       if (signal == SIGCONT) stop_request = 0;
       if (!detector.group_received(signal) || getpgid(child) != getpgrp()) kill(child, signal);
+      if (stop_handler_ && signal == SIGTSTP) stop_handler_->suspend();
+      if (stop_handler_ && signal == SIGCONT) stop_handler_->resume();
     }
     // Also reaps the orphans that a container's first process adopts.
     int status = 0;

@@ -3,9 +3,12 @@
 #include <sys/types.h>
 
 #include <csignal>
-#include <set>
+#include <cstdint>
+#include <map>
+#include <optional>
 #include <span>
 
+#include "cli/stop_handler.h"
 #include "os/fd.h"
 #include "report/kind.h"
 #include "report/listener.h"
@@ -15,9 +18,9 @@ namespace bulkhead::cli {
 // How one run of the program went.
 struct Outcome {
   int wait_status = 0;
-  std::set<report::Kind> reported;
-  bool faulted = false;      // It had a fault or a time-out.
-  bool interrupted = false;  // Someone asked it to end.
+  std::map<report::Kind, std::uint64_t> reported;  // How many of each.
+  bool faulted = false;                            // It had a fault or a time-out.
+  bool interrupted = false;                        // Someone asked it to end.
 };
 
 // Runs the program as a child process, and forwards signals to it, so that each reaches it exactly once,
@@ -25,7 +28,8 @@ struct Outcome {
 // signalfd.
 class Wrapper {
  public:
-  explicit Wrapper(std::span<char*> program);
+  // `stop_handler` is for --suspend-on-stop.
+  Wrapper(std::span<char*> program, std::optional<StopHandler> stop_handler);
 
   // On the `last` run the wrapper closes its stdin and stdout, so that a pipe ends when the program closes
   // it.
@@ -37,6 +41,7 @@ class Wrapper {
   void take_reports(Outcome& outcome);
 
   std::span<char*> program_;
+  std::optional<StopHandler> stop_handler_;
   sigset_t inherited_mask_{};
   struct sigaction inherited_sigchld_ {};
   os::Fd signals_;

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include "agent/agent.h"
 #include "icd/entry.h"
 #include "model/base/callbacks.h"
 #include "model/base/ref.h"
@@ -47,6 +48,7 @@ state::Properties for_the_driver(const state::Properties& properties) {
 
 void* open_context(state::Properties properties, model::Devices devices, ContextNotify notify,
                    void* user_data) {
+  agent::start();  // This may be a forked child.
   const auto compartment = std::make_shared<model::Runtime>(
       std::move(devices), for_the_driver(properties), supervisor::Pool::instance(), recovery::make_policy);
   if (notify != nullptr) model::prepare_callbacks();
@@ -55,6 +57,7 @@ void* open_context(state::Properties properties, model::Devices devices, Context
     tell = [=](const std::string& text) { call_program(notify, text.c_str(), nullptr, 0, user_data); };
   const model::ContextLock lock(compartment);
   const Ref<Context> context = model::make<Context>(compartment, std::move(properties), std::move(tell));
+  agent::add(compartment);
   compartment->lifecycle().open();
   return context->publish(Kind::kContext);
 }

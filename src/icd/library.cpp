@@ -1,12 +1,29 @@
 // What a loader sees of libbulkhead.so: three symbols, and the table behind every handle.
 #include <bulkhead.h>
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <exception>
+#include <optional>
+#include <string>
+#include <string_view>
 
+#include "agent/summary_sender.h"
+#include "drivers/dispatch.h"
 #include "icd/entry.h"
 #include "icd/launch_counts.h"
+#include "model/base/handle.h"
+#include "model/binding/event_loop.h"
+#include "model/objects/context.h"
+#include "model/objects/device.h"
 #include "model/runtime/leaks.h"
 #include "model/runtime/live_contexts.h"
+#include "os/race_detector.h"
+#include "report/report.h"
+#include "report/trace.h"
 #include "settings/drivers.h"
 #include "supervisor/pool.h"
+#include "wire/notices.h"
 
 namespace bulkhead::icd {
 namespace {
@@ -154,6 +171,7 @@ const cl_icd_dispatch& dispatch_table() {
     mention_missed_captures();
     model::LiveContexts::instance().await_clean_up();
     supervisor::Pool::instance().await_clean_up();
+    agent::send_totals();
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a bad setting, which has been told.
   }
   report::flush_trace();

@@ -2,6 +2,7 @@
 #include <array>
 #include <cstddef>
 #include <vector>
+#include "agent/agent.h"
 #include "icd/entry.h"
 #include "model/base/handle.h"
 #include "model/objects/device.h"
@@ -31,6 +32,7 @@ void list_devices(const model::Devices& devices, cl_uint room, cl_device_id* han
 
 void get_platforms(cl_uint room, cl_platform_id* platforms, cl_uint* count) {
   require(platforms != nullptr ? room != 0 : count != nullptr, CL_INVALID_VALUE);
+  agent::start();
   std::vector<model::Handle*> all;
   for (const auto& platform : Platform::all()) all.push_back(platform->handle);
   list_handles(all, room, platforms, count);

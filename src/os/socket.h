@@ -1,7 +1,12 @@
 #pragma once
 
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <cstddef>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -25,6 +30,20 @@ bool send_fds(const Fd& socket, char label, const std::vector<int>& descriptors)
 
 // Waits for the next message; nothing once the other end has closed.
 std::optional<FdMessage> receive_fds(const Fd& socket);
+
+// The address of a Unix socket that has a name but no file.
+class AbstractAddress {
+ public:
+  explicit AbstractAddress(std::string_view name)
+      : length_(name.copy(&address_.sun_path[1], sizeof address_.sun_path - 1)) {}
+
+  const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&address_); }
+  socklen_t size() const { return static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + length_); }
+
+ private:
+  sockaddr_un address_{.sun_family = AF_UNIX};
+  std::size_t length_;
+};
 
 // A socket that another process can reach by a name, for when no descriptor can be passed to it.
 class Rendezvous {
