@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# slurm.sh [BUILD-TREE]: runs examples/slurm/job.sh twice at once on a private one-node Slurm, which has a
-# network namespace with nothing but loopback. Needs root and Debian's slurmctld, slurmd, slurm-client,
+# slurm.sh [BUILD-TREE]: runs examples/slurm/job.sh twice at once, and then suspends it, on a private one-node Slurm.
+# That has a network namespace with nothing but loopback. Run `./dev build all` first.
+# It needs root and Debian's slurmctld, slurmd, slurm-client,
 # munge, iproute2 and clinfo, so it is not part of ./dev test.
 set -euo pipefail
 
@@ -65,4 +66,15 @@ wait $first || status=1
 cat slurm-*.out
 [[ $status == 0 && $(cat slurm-*.out | grep -c 'sees 1 device') == 4 ]]
 grep -q 'waiting for' slurm-*.out
+
+# A job that has both devices is suspended, another has them meanwhile, and the first ends with right answers.
+await() { timeout 60 sh -c "until $1; do sleep 0.2; done"; }
+long=$(sbatch --parsable "$root/examples/slurm/job.sh" "$2/bench/workload" resident 64 3000)
+await "bulkhead status | grep -c ': live' | grep -qx 2"
+scontrol suspend "$long"
+await "bulkhead devices | grep -c ' free ' | grep -qx 2"
+timeout 120 sbatch --wait "$root/examples/slurm/job.sh" ./task
+scontrol resume "$long"
+await "scontrol show job $long | grep -q JobState=COMPLETED"
+cat "slurm-$long.out"
 echo "$(sinfo --version): passed"

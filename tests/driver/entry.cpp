@@ -74,6 +74,7 @@ void hook(cl_icd_dispatch& table) {
   add_gpu_identity(misbehaving_table);
   add_pose(misbehaving_table);
   add_fault_habit(misbehaving_table);
+  add_device_loss(misbehaving_table);
 #define FUNCTION(name) \
   if (table.name)      \
     table.name = [](auto... arguments) { return intercept(#name, misbehaving_table.name, arguments...); };

@@ -30,13 +30,15 @@ enum class Abuse : std::uint8_t {
   kKillPrograms,
   kCapMemory,
   kCapDescriptors,
+  kSuspend,
+  kPreempt,
   kFullFolders,
   kReadOnlyFolders,
 };
 
-constexpr std::array kAbuseNames{"workers killed",  "workers paused",   "workers stopped",
-                                 "programs killed", "memory capped",    "descriptors capped",
-                                 "folders full",    "folders read-only"};
+constexpr std::array kAbuseNames{
+    "workers killed",     "workers paused",     "workers stopped",    "programs killed", "memory capped",
+    "descriptors capped", "programs suspended", "programs preempted", "folders full",    "folders read-only"};
 
 struct Tally {
   int rounds = 0;
@@ -51,6 +53,8 @@ class Round : Sandbox {
 
   void run(std::chrono::milliseconds length, Tally& tally) {
     if (below(2) == 0) use_test_driver({{"TEST_DRIVER_GPU", "1"}});  // For checkpoints in the background.
+    if (abuse_ == Abuse::kSuspend || abuse_ == Abuse::kPreempt)
+      environment()["POCL_DEVICES"] = below(2) == 0 ? "pthread" : "pthread pthread";
     for (std::size_t left = 1 + below(3); left > 0; --left) {
       const Command client = soak_client(
           {std::to_string(random_()), std::to_string(1 + below(4)), std::to_string(length.count())});
@@ -81,6 +85,7 @@ class Round : Sandbox {
     if (below(6) == 0) chosen.emplace_back("--check");
     if (below(6) == 0) chosen = joined(chosen, {"--trace", "trace.json"});
     if (below(6) == 0) chosen = joined(chosen, {"--devices", "1", "--slots", "3"});
+    if (abuse_ == Abuse::kPreempt) chosen.emplace_back("--preemptible");
     if (abuse_ == Abuse::kStopWorkersForGood)
       chosen = joined(chosen, {"--timeout", "1s", "--build-timeout", "2s", "--probe-timeout", "2s"});
     return chosen;
@@ -113,6 +118,20 @@ class Round : Sandbox {
     }
   }
 
+  // The program may not have begun to use OpenCL, or may have ended. Every third request is killed on its
+  // way.
+  void suspend_for_a_moment(const Process& program) {
+    for (const char* const verb : {"suspend", "resume"}) {
+      Process request = start(bulkhead_command({verb, std::to_string(program.pid())}));
+      std::this_thread::sleep_for(1ms * below(150));
+      if (below(3) != 0) {
+        EXPECT_THAT(request.wait().exit_code, AnyOf(0, 2)) << request.err();
+      }
+    }
+    const Outcome last = Sandbox::run(bulkhead_command({"resume", std::to_string(program.pid())}));
+    EXPECT_THAT(last.exit_code, AnyOf(0, 2)) << last;
+  }
+
   void strike(const Process& program) {
     std::vector<pid_t> victims = workers(program.pid());
     std::erase_if(victims, [&](pid_t /*worker*/) { return below(2) == 0; });
@@ -126,6 +145,10 @@ class Round : Sandbox {
       std::this_thread::sleep_for(1ms * below(300));
       send(SIGCONT);
     }
+    if (abuse_ == Abuse::kSuspend) suspend_for_a_moment(program);
+    if (abuse_ == Abuse::kPreempt) {
+      EXPECT_TRUE(succeeded(Sandbox::run(under_bulkhead({"sleep", "0.1"}, {"--devices", "1"}))));
+    }
     if (abuse_ == Abuse::kKillPrograms) {
       send(SIGSTOP);  // These cannot leave by themselves.
       kill(program.pid(), below(2) == 0 ? SIGKILL : SIGTERM);
@@ -138,7 +161,8 @@ class Round : Sandbox {
     ASSERT_FALSE(outcome.timed_out) << "a hang; it " << outcome;
     if (was_killed && (outcome.signal == SIGKILL || outcome.signal == SIGTERM)) return;
     const bool must_be_unnoticed = abuse_ == Abuse::kPauseWorkers || abuse_ == Abuse::kFullFolders ||
-                                   abuse_ == Abuse::kReadOnlyFolders ||
+                                   abuse_ == Abuse::kReadOnlyFolders || abuse_ == Abuse::kSuspend ||
+                                   abuse_ == Abuse::kPreempt ||
                                    (abuse_ == Abuse::kKillPrograms && !was_killed);
     const bool was_explained = outcome.err.find("bulkhead: ") != std::string::npos;
     if (!must_be_unnoticed && was_explained && outcome.exit_code == 2) return void(++tally.errors);
