@@ -1,12 +1,26 @@
 #include "model/binding/event_loop.h"
 
+#include <algorithm>
 #include <chrono>
+#include <functional>
+#include <memory>
+#include <optional>
+#include "model/binding/followers.h"
+#include "os/thread.h"
+#include "supervisor/connection.h"
+#include "transport/link.h"
 
 namespace bulkhead::model {
 namespace {
 
 // A waiter wakes this often, in case a kernel has overwritten the doorbell.
 constexpr std::chrono::milliseconds kResynchroniseInterval{500};
+
+// One core is left to the worker.
+int most_watchers() {
+  static const int most = std::max(1, os::usable_cores() - 1);
+  return most;
+}
 
 // The opposite of a lock guard, which also counts the threads that are inside one.
 class ScopedUnlock {
@@ -36,10 +50,44 @@ EventLoop::Position EventLoop::position() const {
           announcements_};
 }
 
-void EventLoop::sleep_past(const Position& before) {
-  if (binding_.generation() != before.generation || announcements_ != before.announcements) return;
-  handler_.before_unlock();
-  mutex_.hand_over_deferred();
+void EventLoop::wait(Condition done) {
+  // The followers depend on a thread that has watched, however it leaves.
+  const auto hand_over = [](EventLoop* loop) { loop->stop_watching(); };
+  std::unique_ptr<EventLoop, decltype(hand_over)> has_watched(nullptr, hand_over);
+  do {
+    const Position before = position();
+    pump(Effort::kAny);
+    if (done()) return;
+    if (binding_.generation() != before.generation || announcements_ != before.announcements) continue;
+    handler_.before_unlock();
+    mutex_.hand_over_deferred();
+    if (has_watched) followers_.wake_those_done();
+    const bool watches = watchers_ < most_watchers();
+    if (watches) watch(before);
+    if ((watches || follow(done)) && !has_watched) has_watched.reset(this);
+  } while (!done());
+}
+
+bool EventLoop::follow(Condition done) {
+  Followers::Follower self(done);
+  followers_.add(self);
+  {
+    const ScopedUnlock unlock(mutex_, sleepers_);
+    self.sleep();
+  }
+  if (self.is_promoted()) --watchers_;
+  return self.is_promoted();
+}
+
+void EventLoop::stop_watching() {
+  followers_.wake_those_done();
+  if (followers_.empty() || watchers_ != 0) return;
+  ++watchers_;
+  followers_.promote_one();
+}
+
+void EventLoop::watch(const Position& before) {
+  ++watchers_;
   if (const std::shared_ptr<supervisor::Connection> connection = binding_.shared_connection()) {
     transport::Link& link = connection->link();
     {
@@ -51,10 +99,12 @@ void EventLoop::sleep_past(const Position& before) {
     const ScopedUnlock unlock(mutex_, sleepers_);
     announced_.sleep_unless([&] { return announcements_ != before.announcements; }, std::nullopt);
   }
+  --watchers_;
 }
 
 void EventLoop::unlocked(const std::function<void()>& work) {
   mutex_.assert_held();
+  stop_watching();
   {
     const ScopedUnlock unlock(mutex_, unlocked_);
     work();

@@ -6,6 +6,7 @@
 
 #include "model/binding/binding.h"
 #include "model/binding/context_mutex.h"
+#include "model/binding/followers.h"
 #include "os/doorbell.h"
 
 namespace bulkhead::model {
@@ -14,7 +15,8 @@ namespace bulkhead::model {
 enum class Effort : std::uint8_t { kLight, kAny };
 
 // How threads wait for a context's worker. Each waiter does the context's work itself, and lets go of the
-// lock only to sleep or to copy, so anything may change across a wait.
+// lock only to sleep or to copy, so anything may change across a wait. A few waiters watch the worker, and
+// the rest follow them: a notice that woke a thousand threads would cost far more than its command.
 class EventLoop {
  public:
   class Handler {
@@ -30,14 +32,10 @@ class EventLoop {
       : mutex_(mutex), binding_(binding), handler_(handler) {}
 
   void pump(Effort effort) { handler_.pump(effort); }
-  template <typename Condition>
-  void wait_until(const Condition& done) {
-    while (!done()) {
-      const Position before = position();
-      pump(Effort::kAny);
-      if (done()) return;
-      sleep_past(before);
-    }
+  // `done` may be called on other threads too, under the lock.
+  template <typename Test>
+  void wait_until(const Test& done) {
+    if (!done()) wait(Condition(done));
   }
   // Has waiting threads look again.
   void announce();
@@ -55,12 +53,18 @@ class EventLoop {
   };
 
   Position position() const;
-  void sleep_past(const Position& before);
+  void wait(Condition done);
+  void watch(const Position& before);
+  // True if this thread is now to watch.
+  bool follow(Condition done);
+  void stop_watching();
 
   ContextMutex& mutex_;
   const Binding& binding_;
   Handler& handler_;
   int sleepers_ = 0;
+  int watchers_ = 0;  // With followers that have been promoted, and have yet to wake.
+  Followers followers_;
   int unlocked_ = 0;
   std::atomic<std::uint32_t> announcements_{0};
   os::Doorbell announced_;  // For those who wait while there is no connection.
