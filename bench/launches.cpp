@@ -1,6 +1,8 @@
 // What a call costs: alone, in a pipeline, from many threads and among many objects.
 
+#include <atomic>
 #include <ctime>
+#include <latch>
 #include <stdexcept>
 #include <thread>
 
@@ -74,6 +76,48 @@ void threads() {
     });
     record(std::to_string(count), seconds / (kBatch * count));
   }
+}
+
+// Each thread waits for its own small results, and all of them do so at once.
+void crowd() {
+  constexpr int kThreads = 1000;
+  const Workload work;
+  const cl::Program program = cl::build(work.context, "kernel void count(global uint* n) { ++*n; }");
+  std::latch all_ready(kThreads);
+  std::atomic<int> wrong = 0;
+  const auto count_to_five = [&] {
+    const cl::Queue queue = cl::make_queue(work.context, work.device);
+    const cl::Kernel kernel = cl::make_kernel(program, "count");
+    std::vector<cl_uint> count{0};
+    const cl::Memory buffer = cl::make_buffer(work.context, 4, CL_MEM_COPY_HOST_PTR, count.data());
+    cl::check(cl::set_arguments(kernel, buffer), "clSetKernelArg");
+    all_ready.arrive_and_wait();
+    for (int i = 0; i < 5; ++i) {
+      cl::check(cl::launch(queue, kernel, 1), "launching");
+      cl::check(cl::read(queue, buffer, count), "reading");
+    }
+    if (count[0] != 5) ++wrong;
+  };
+  record("1000-threads", seconds_of([&] {
+           std::vector<std::jthread> running(kThreads);
+           for (std::jthread& thread : running) thread = std::jthread(count_to_five);
+         }));
+  if (wrong != 0) throw std::runtime_error("wrong result");
+}
+
+void temporary() {
+  constexpr std::size_t kItems = 4 << 20;
+  const Workload work;
+  const cl::Kernel number = cl::make_kernel(
+      cl::build(work.context,
+                "kernel void number(global uint* out) { out[get_global_id(0)] = get_global_id(0); }"),
+      "number");
+  record("16MiB", median_seconds([&] {
+           const cl::Memory buffer = cl::make_buffer(work.context, kItems * sizeof(cl_uint));
+           cl::check(cl::set_arguments(number, buffer), "clSetKernelArg");
+           cl::check(cl::launch(work.queue, number, kItems), "launching");
+           cl::check(clFinish(work.queue), "clFinish");
+         }));
 }
 
 void scale() {
@@ -164,11 +208,13 @@ void iterate() {
 
 std::vector<Case> launch_cases() {
   return {{"launch", launch},
+          {"temporary", temporary},
           {"recover-off", iterate, Group::kQuick, {"--recover", "off"}},
           {"recover-auto", iterate, Group::kQuick, {"--recover", "auto"}},
           {"recover-always", iterate, Group::kQuick, {"--recover", "always"}},
           {"check", iterate, Group::kQuick, {"--check"}},
           {"threads", threads, Group::kSweeps},
+          {"crowd", crowd, Group::kSweeps},
           {"scale", scale, Group::kSweeps},
           {"footprint", footprint, Group::kSweeps}};
 }

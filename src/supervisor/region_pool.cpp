@@ -16,12 +16,14 @@ constexpr std::size_t kPooledBytes = std::size_t{64} << 20;
 
 }  // namespace
 
-std::shared_ptr<Region> RegionPool::lend(std::size_t bytes) {
+RegionPool::Loan RegionPool::lend(std::size_t bytes) {
   const std::size_t size = std::bit_ceil(bytes);
-  if (lent_bytes_ + size > kPooledBytes) return nullptr;
+  if (lent_bytes_ + size > kPooledBytes) return {};
   std::shared_ptr<Region> region;
   const auto spare = std::ranges::find(spares_, size, [](const auto& each) { return each->memory.size(); });
-  if (spare != spares_.end()) {
+  const bool is_dirty = spare != spares_.end();
+  if (is_dirty) {
+    if ((sizes_needing_zeros_ & size) != 0) return {};
     region = std::move(*spare);
     spares_.erase(spare);
     spare_bytes_ -= size;
@@ -33,7 +35,12 @@ std::shared_ptr<Region> RegionPool::lend(std::size_t bytes) {
     region = shared_.share(size, Pinning::kPageable);
   }
   lent_bytes_ += size;
-  return region;
+  return {std::move(region), is_dirty};
+}
+
+void RegionPool::note_first_use(std::size_t bytes, bool overwrote) {
+  const std::size_t bit = std::bit_ceil(bytes);
+  sizes_needing_zeros_ = overwrote ? sizes_needing_zeros_ & ~bit : sizes_needing_zeros_ | bit;
 }
 
 void RegionPool::take_back(std::shared_ptr<Region> region) {

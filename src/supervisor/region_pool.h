@@ -14,8 +14,16 @@ class RegionPool {
  public:
   explicit RegionPool(SharedMemory& shared) : shared_(shared) {}
 
-  // Null while the budget is in use. Throws as SharedMemory::share() does.
-  std::shared_ptr<Region> lend(std::size_t bytes);
+  struct Loan {
+    std::shared_ptr<Region> region;
+    bool is_dirty = false;  // It holds an earlier buffer's bytes.
+  };
+
+  // Has no region while the budget is in use, or if it would most likely have to be zeroed, which costs more
+  // than sharing saves. Throws as SharedMemory::share() does.
+  Loan lend(std::size_t bytes);
+  // Whether the first command on a buffer of that size, pooled or not, overwrote all of it.
+  void note_first_use(std::size_t bytes, bool overwrote);
   void take_back(std::shared_ptr<Region> region);
   // For one that its borrower has unshared, and keeps.
   void write_off(const Region& region) { lent_bytes_ -= region.memory.size(); }
@@ -25,6 +33,7 @@ class RegionPool {
   std::list<std::shared_ptr<Region>> spares_;  // The latest first.
   std::size_t lent_bytes_ = 0;
   std::size_t spare_bytes_ = 0;
+  std::size_t sizes_needing_zeros_ = 0;  // Regions' sizes are powers of two, so each has a bit.
 };
 
 }  // namespace bulkhead::supervisor

@@ -123,7 +123,8 @@ struct SaveProgram {
 // A memory object is released only when every command that uses it has ended.
 struct Release {
   Id id = Id::kNone;
-  BULKHEAD_FIELDS(id)
+  bool is_unused = false;  // Every command that used it has ended, which a replay does not wait for.
+  BULKHEAD_FIELDS(id, is_unused)
 };
 
 // Asks whether the driver accepts an argument.

@@ -32,9 +32,11 @@ CopyLock::CopyLock() : file_(open(kLockFile, O_RDONLY | O_CLOEXEC)) {}
 std::optional<CopyLock> CopyLock::hold() {
   CopyLock lock;
   os::try_lock(lock.file_.get(), os::LockKind::kShared, kHoldsCopy);
-  if (another_has(lock.file_, kWantsMemory)) return std::nullopt;
+  if (lock.is_in_the_way()) return std::nullopt;
   return lock;
 }
+
+bool CopyLock::is_in_the_way() const { return another_has(file_, kWantsMemory); }
 
 std::optional<CopyLock> CopyLock::await_others() {
   CopyLock lock;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <utility>
 #include <vector>
@@ -28,6 +29,7 @@
 #include "worker/real_kernel.h"
 #include "worker/real_program.h"
 #include "worker/shadow.h"
+#include "worker/spare_buffers.h"
 
 namespace bulkhead::worker {
 namespace {
@@ -136,7 +138,8 @@ bool Objects::try_to_make_guarded(const wire::MakeBuffer& request) try {
     memory = memory_for_guarded(size);
   }
   const cl_mem_flags flags = request.flags & CL_MEM_READ_WRITE;  // The check reads and writes it.
-  std::shared_ptr<GuardedBuffer> guarded = memory ? nullptr : spares_.take(request.size, request.flags);
+  std::shared_ptr<GuardedBuffer> guarded =
+      memory ? nullptr : spares_.take(request.size, request.flags, true).guarded;
   if (!guarded) {
     guarded = std::make_shared<GuardedBuffer>(
         GuardedBuffer{memory ? buffer_in(memory, flags, size)
@@ -172,14 +175,21 @@ void Objects::make_unguarded(const wire::MakeBuffer& request) {
   if (request.storage && request.storage->object != state::Id::kNone) {
     buffer.handle = buffer_in(regions_.at(request.storage->object).memory(), request.flags, request.size);
   } else {
-    buffer.handle = execution::create_buffer(context_.handle(), request,
-                                             {request.storage ? CL_MEM_USE_HOST_PTR : 0U, buffer.storage});
+    if (!request.storage && request.properties.empty() && !context_.has_guard_zones()) {
+      buffer.reusable_as = request;
+      buffer.handle = spares_.take(request.size, request.flags, false).plain;
+    }
+    if (!buffer.handle) {
+      buffer.handle = execution::create_buffer(context_.handle(), request,
+                                               {request.storage ? CL_MEM_USE_HOST_PTR : 0U, buffer.storage});
+    }
   }
   memories_.add(request.id, std::move(buffer));
 }
 
 void Objects::make(const state::SubBufferRecord& request) {
-  const RealMemory& parent = memories_.at(request.parent);
+  RealMemory& parent = memories_.at(request.parent);
+  parent.reusable_as.reset();
 
   const bool is_view = parent.guarded && !context_.profile().has(drivers::kMishandlesSubBuffers);
   if (is_view && parent.is_part) throw DriverError(CL_INVALID_MEM_OBJECT);
@@ -191,7 +201,8 @@ void Objects::make(const state::SubBufferRecord& request) {
 }
 
 void Objects::make(const state::ImageRecord& request) {
-  const RealMemory* parent = request.parent == state::Id::kNone ? nullptr : &real_memory(request.parent);
+  RealMemory* parent = request.parent == state::Id::kNone ? nullptr : &real_memory(request.parent);
+  if (parent != nullptr) parent->reusable_as.reset();
   const std::shared_ptr<GuardedBuffer> guarded = parent != nullptr ? parent->guarded : nullptr;
   auto handle =
       execution::create_image(context_.handle(), request, parent != nullptr ? parent->handle.get() : nullptr);
@@ -259,19 +270,23 @@ bool Objects::drop_shadows() {
   return any;
 }
 
-bool Objects::release_memory(state::Id id) {
-  RealMemory* const memory = memories_.find(id);
+bool Objects::release_memory(const wire::Release& request) {
+  RealMemory* const memory = memories_.find(request.id);
   if (memory == nullptr) return false;
-  const bool owns_device_memory =
-      !memory->is_part && memory->storage == nullptr && !context_.profile().has(drivers::kUsesHostMemory);
-  std::shared_ptr<GuardedBuffer> guarded = owns_device_memory ? std::move(memory->guarded) : nullptr;
-  memories_.remove(id);
-  if (guarded) spares_.offer(std::move(guarded));
+  std::optional<SpareBuffers::Allocation> spare;
+  if (memory->guarded && !memory->is_part && memory->storage == nullptr) {
+    spare = {memory->guarded->size, memory->guarded->flags, {}, memory->guarded};
+  } else if (memory->reusable_as) {
+    spare = {memory->reusable_as->size, memory->reusable_as->flags, std::move(memory->handle)};
+  }
+  memories_.remove(request.id);
+  if (spare && request.is_unused) spares_.offer(std::move(*spare));
   return true;
 }
 
-bool Objects::release(state::Id id) {
-  return release_memory(id) || kernels_.remove(id) || queues_.remove(id) || samplers_.remove(id) ||
+bool Objects::release(const wire::Release& request) {
+  const state::Id id = request.id;
+  return release_memory(request) || kernels_.remove(id) || queues_.remove(id) || samplers_.remove(id) ||
          svm_.remove(id) || regions_.remove(id);
 }
 

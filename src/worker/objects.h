@@ -73,6 +73,7 @@ struct RealMemory {
   state::Id root = state::Id::kNone;  // The buffer that it is, or is a sub-buffer of,
   std::size_t offset = 0;             // and where it starts there.
   std::shared_ptr<Shadow> shadow;
+  std::optional<state::BufferRecord> reusable_as;  // For a plain buffer from which nothing else was made.
 };
 
 // The session's memory objects, samplers, queues and kernels. Used by the session's thread only.
@@ -92,12 +93,12 @@ class Objects final : public execution::Handles {
 
   void make(const wire::CopyOnDevice& request);
   void drop_copy() { copy_.reset(); }
-  bool release(state::Id id);
+  bool release(const wire::Release& request);
   void release_all_but_regions();
   void release_all();
   // After a refusal: says whether memory was freed that may let a second try succeed.
   bool make_room(cl_int error);
-  // Returns the status of `attempt`, which is made again if device copies may have been in its way.
+  // Returns the status of `attempt`, which is made again if device copies or spares may have been in its way.
   template <typename Attempt>
   cl_int with_room(const Attempt& attempt) {
     if (copy_) {
@@ -109,9 +110,11 @@ class Objects final : public execution::Handles {
     }
     const cl_int status = attempt();
     if (status != CL_MEM_OBJECT_ALLOCATION_FAILURE) return status;
+    const bool had_spares = spares_.clear();
     const std::optional<CopyLock> others_held_back = CopyLock::await_others();
-    return others_held_back ? attempt() : status;
+    return had_spares || others_held_back ? attempt() : status;
   }
+  SpareBuffers& spares() { return spares_; }
 
   RealQueue& queue(state::Id id) { return queues_.at(id); }
   RealMemory& real_memory(state::Id id) { return memories_.at(id); }
@@ -138,7 +141,7 @@ class Objects final : public execution::Handles {
   bool try_to_make_guarded(const wire::MakeBuffer& request);
   void make_unguarded(const wire::MakeBuffer& request);
   bool drop_shadows();
-  bool release_memory(state::Id id);
+  bool release_memory(const wire::Release& request);
 
   RealContext& context_;
   SpareBuffers spares_;

@@ -127,7 +127,7 @@ void Session::wait_for_work() {
     }
   }
   if (spinner_.spin_until(disturbed)) return;
-  const bool idle = !state_ || state_->tracker.is_idle();
+  const bool idle = !state_ || (state_->tracker.is_idle() && !state_->objects.spares().needs_expiry());
   channel_.for_worker.sleep_unless(disturbed, idle ? os::Timeout() : kPauseBesideCallbacks);
   if (disturbed()) return;
   requests_.republish();
@@ -202,7 +202,7 @@ wire::Reply Session::handle(const wire::Awaited& request) {
 wire::Reply Session::handle(const wire::Release& request) {
   SessionState& current = opened();
   current.tracker.flush();  // It may be a queue that has a batch open.
-  if (!current.objects.release(request.id)) current.builder.release(request.id);
+  if (!current.objects.release(request)) current.builder.release(request.id);
   return {};
 }
 

@@ -305,6 +305,7 @@ bool Tracker::has_ended(Watch& entry) {
 }
 
 bool Tracker::poll() {
+  objects_.spares().expire();
   if (guards_) guards_->advance();
   bool any_ended = false;
   for (auto queue = watched_.begin(); queue != watched_.end();) {

@@ -45,7 +45,8 @@ void Compartment::remove(Listing listing) {
   const state::Id id = (*listing)->id();
   resources_.erase(listing);
   try {
-    if (supervisor::Connection* live = binding_.connection()) live->post(wire::Release{id});
+    if (supervisor::Connection* live = binding_.connection())
+      live->post(wire::Release{.id = id, .is_unused = true});
     if (Binding::Parked* parked = binding_.parked()) parked->released.push_back(id);
     on_removed(id);
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the real object only lives longer.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
+#include <cstring>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -22,6 +23,7 @@
 #include "state/fields.h"
 #include "state/records.h"
 #include "supervisor/connection.h"
+#include "supervisor/region_pool.h"
 #include "supervisor/shared_memory.h"
 #include "supervisor/staging.h"
 #include "wire/operations.h"
@@ -50,10 +52,10 @@ bool belongs_in_shared_memory(const Compartment& compartment, const Memory::Desc
          std::any_of(compartment.devices().begin(), compartment.devices().end(), fits);
 }
 
-std::shared_ptr<supervisor::Region> borrow_region(supervisor::Connection& connection, std::size_t size) try {
+supervisor::RegionPool::Loan borrow_region(supervisor::Connection& connection, std::size_t size) try {
   return connection.memory().region_pool().lend(size);
 } catch (const std::runtime_error&) {
-  return nullptr;
+  return {};
 }
 
 // Null if there is no memory to be had.
@@ -110,12 +112,27 @@ Ref<Memory> Memory::create_buffer(Compartment& compartment, Description descript
   return create(compartment, std::move(description), std::move(record));
 }
 
+bool Memory::suits_pool() const {
+  return compartment().profile().has(drivers::kUsesHostMemory) && type() == CL_MEM_OBJECT_BUFFER &&
+         size() >= kSharedIfAskedBytes && size() < kSharedOnHostBytes;
+}
+
+void Memory::prepare_first_use(bool overwrites_all) {
+  is_used_ = true;
+  if (!suits_pool()) return;
+  if (supervisor::Connection* connection = compartment().binding().connection())
+    connection->memory().region_pool().note_first_use(size(), overwrites_all);
+  if (is_dirty_ && lives_in_region_ && !overwrites_all) std::memset(storage(), 0, size());
+}
+
 // A region is of use to one worker only, so the buffer is listed as a plain one, for any later worker.
 bool Memory::create_in_region(state::BufferRecord record) {
   // One that is made amid commands is likely to be a temporary, which the heap keeps warmer in the cache.
-  if (compartment().profile().has(drivers::kUsesHostMemory) && size() < kSharedOnHostBytes &&
-      !compartment().has_unfinished_commands())
-    region_ = borrow_region(compartment().connection(), size());
+  if (suits_pool() && !compartment().has_unfinished_commands()) {
+    auto [region, is_dirty] = borrow_region(compartment().connection(), size());
+    region_ = std::move(region);
+    is_dirty_ = is_dirty;
+  }
   is_pooled_ = region_ != nullptr;
   if (!region_ && (size() >= kSharedOnHostBytes || (what_.flags & CL_MEM_ALLOC_HOST_PTR) != 0)) {
     region_ = try_to_share(compartment(), size(), Pinning::kPageable);

@@ -97,6 +97,11 @@ class Memory : public Resource {
   void show_to_forked_children(Window& window) const;
   void leave_worker(supervisor::Connection& connection);
 
+  // Whether any command on it has been enqueued. Only a root's counts.
+  bool is_used() const { return is_used_; }
+  // Programs lean on new buffers being zero, and a pooled one has an earlier buffer's bytes.
+  void prepare_first_use(bool overwrites_all);
+
   // Whether the driver may yet find that it has no room for it.
   bool awaits_allocation() const { return root().awaits_allocation_; }
   void note_allocated() { root().awaits_allocation_ = false; }
@@ -129,12 +134,15 @@ class Memory : public Resource {
   Memory(Compartment& compartment, Description description)
       : Resource(compartment), what_(std::move(description)) {}
 
+  bool suits_pool() const;
   bool create_in_region(state::BufferRecord record);
 
   Description what_;
   std::shared_ptr<supervisor::Region> region_;
   bool lives_in_region_ = false;
   bool is_pooled_ = false;
+  bool is_dirty_ = false;
+  bool is_used_ = false;
   std::shared_ptr<char> private_view_;
   char* view_ = nullptr;
   std::vector<Window> windows_;

@@ -17,6 +17,7 @@
 #include "model/scheduling/command.h"
 #include "model/scheduling/event.h"
 #include "model/scheduling/transfer.h"
+#include "state/byte_ranges.h"
 #include "state/fields.h"
 #include "state/launch.h"
 #include "supervisor/connection.h"
@@ -39,6 +40,17 @@ bool can_dry_run(const CommandDesc& desc) {
          });
 }
 
+void prepare_new_buffers(const CommandDesc& desc) {
+  desc.for_each_memory([&](Memory& memory) {
+    Memory& root = memory.root();
+    if (root.is_used()) return;
+    // Only what waits for nothing is sure to run.
+    const std::optional<state::ByteRange> written = desc.waits.empty() ? desc.written_range() : std::nullopt;
+    root.prepare_first_use(written && written->size == root.size() && desc.writes.size() == 1 &&
+                           desc.writes.front().get() == &memory);
+  });
+}
+
 bool awaits_allocation(const CommandDesc& desc) {
   bool any = false;
   desc.for_each_memory([&](const Memory& memory) { any |= memory.awaits_allocation(); });
@@ -56,6 +68,7 @@ Ref<Command> Scheduler::enqueue(Queue& queue, CommandDesc&& desc) {
   const bool blocking = desc.blocking;
   const bool validates = needs_validation(siblings, desc);
   const bool takes_source = prepare_source(siblings, desc);
+  prepare_new_buffers(desc);
 
   Ref<Command> command(new (command_memory_) Command(*this, siblings, std::move(desc)));
   if (unreported_ != CL_SUCCESS && queue.handle() != nullptr) siblings.unreported = unreported_;

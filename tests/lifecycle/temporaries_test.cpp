@@ -1,0 +1,122 @@
+// Released memory serves the next buffer, which cannot tell, and gives way when it is needed.
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "support/black_box.h"
+#include "support/workload.h"
+
+namespace bulkhead::test {
+namespace {
+
+using Temporaries = PoclBlackBox;
+
+constexpr std::size_t kTemporaryItems = 1 << 19;
+constexpr std::size_t kTemporaryBytes = kTemporaryItems * sizeof(cl_uint);
+
+void use_and_release(const Workload& work) {
+  const cl::Memory buffer = cl::make_buffer(work.context, kTemporaryBytes);
+  cl::check(cl::write(work.queue, buffer, std::vector<cl_uint>(kTemporaryItems, 7)), "writing");
+}
+
+// Takes the first command on the new buffer, and whether the old one belongs to an earlier context.
+PROGRAM(looks_for_an_earlier_buffers_bytes) {
+  if (arguments.at(1) == "earlier") use_and_release(Workload());
+  const Workload work;
+  if (arguments.at(1) != "earlier") use_and_release(work);
+  std::this_thread::sleep_for(std::chrono::milliseconds(100));  // For the wipe.
+  const cl::Memory buffer = cl::make_buffer(work.context, kTemporaryBytes);
+  if (arguments.at(0) == "write") cl::check(cl::write(work.queue, buffer, {0}), "writing");
+  if (arguments.at(0) == "launch") {
+    cl::check(cl::set_arguments(work.mix, buffer, cl_uint{0}), "clSetKernelArg");
+    cl::check(cl::launch(work.queue, work.mix, 1), "launching");
+  }
+  std::vector<cl_uint> values(kTemporaryItems, 1);
+  cl::check(cl::read(work.queue, buffer, values), "reading");
+  EXPECT_EQ(std::ranges::count(values, 0U), kTemporaryItems);
+}
+
+TEST_F(Temporaries, AReusedBufferIsZeroOnACpu) {
+  for (const char* first : {"read", "write", "launch"}) {
+    for (const char* context : {"same", "earlier"})
+      EXPECT_TRUE(succeeded(run_protected(looks_for_an_earlier_buffers_bytes({first, context})))) << first;
+  }
+}
+
+TEST_F(Temporaries, AReusedBufferIsZeroOnAGpu) {
+  use_test_driver({{"TEST_DRIVER_GPU", "1"}, {"TEST_DRIVER_LOG", path("calls")}});
+  EXPECT_TRUE(succeeded(run_protected(looks_for_an_earlier_buffers_bytes({"launch", "same"}))));
+  EXPECT_EQ(count_of("clEnqueueFillBuffer", read_file(path("calls"))), 2U) << "one wipe for each release";
+}
+
+// Then makes a buffer that has room only without the spares: in this context, or in another with its own
+// worker.
+PROGRAM(loops_and_then_needs_room) {
+  const Workload work;
+  const Workload other;
+  for (int round = 0; round < 40; ++round) use_and_release(work);
+  const Workload& last = arguments.at(0) == "same" ? work : other;
+  const cl::Memory large = cl::make_buffer(last.context, 9'000'000);
+  cl::check(cl::write(last.queue, large, {1}), "writing");
+}
+
+TEST_F(Temporaries, ALoopNeedsFewAllocationsAndTheyGiveWay) {
+  use_test_driver(
+      {{"TEST_DRIVER_GPU", "1"}, {"TEST_DRIVER_MAX_MEMORY", "10000000"}, {"TEST_DRIVER_LOG", path("calls")}});
+  for (const char* context : {"same", "other"}) {
+    // With no parking to fall back on.
+    EXPECT_TRUE(succeeded(run_protected(loops_and_then_needs_room({context}), {"--recover=off"})));
+    const std::string calls = read_file(path("calls"));
+    EXPECT_LT(count_of("clCreateBuffer", calls), 40U);
+    EXPECT_EQ(count_of("clCreateContext", calls), 2U) << "no context was parked to make room";
+    std::filesystem::remove(path("calls"));
+  }
+}
+
+// Takes the driver's log.
+PROGRAM(releases_and_idles) {
+  const Workload work;
+  use_and_release(work);
+  const auto count = [&](const char* call) { return count_of(call, read_file(arguments.at(0))); };
+  EXPECT_TRUE(eventually([&] { return count("clEnqueueFillBuffer") == 1; }));
+  const std::size_t before = count("clReleaseMemObject");
+  EXPECT_TRUE(eventually([&] { return count("clReleaseMemObject") > before; }));
+}
+
+TEST_F(Temporaries, AnUnusedSpareIsReleased) {
+  use_test_driver({{"TEST_DRIVER_GPU", "1"}, {"TEST_DRIVER_LOG", path("calls")}});
+  EXPECT_TRUE(succeeded(run_protected(releases_and_idles({path("calls")}))));
+}
+
+// A replay releases a buffer while the launch that reads it is still to run.
+PROGRAM(sums_temporaries_across_a_kill) {
+  const Workload work;
+  const cl::Kernel add = cl::make_kernel(cl::build(work.context, R"(
+    kernel void add(global const uint* in, global uint* sum) { for (int i = 0; i < 1 << 19; ++i) *sum += in[i]; })"),
+                                         "add");
+  std::vector<cl_uint> sum{0};
+  const cl::Memory total = cl::make_buffer(work.context, 4, CL_MEM_COPY_HOST_PTR, sum.data());
+  for (int round = 0; round < 8; ++round) {
+    const cl::Memory buffer = cl::make_buffer(work.context, kTemporaryBytes);
+    cl::check(cl::write(work.queue, buffer, std::vector<cl_uint>(kTemporaryItems, 1)), "writing");
+    cl::check(cl::set_arguments(add, buffer, total), "clSetKernelArg");
+    cl::check(cl::launch(work.queue, add, 1), "launching");
+  }
+  cl::check(clFinish(work.queue), "clFinish");
+  for (const pid_t worker : workers()) kill(worker, SIGKILL);
+  cl::check(cl::read(work.queue, total, sum), "reading");
+  EXPECT_EQ(sum[0], 8 * kTemporaryItems);
+}
+
+TEST_F(Temporaries, AreNotWipedUnderAReplay) {
+  use_test_driver({{"TEST_DRIVER_GPU", "1"}});
+  EXPECT_TRUE(succeeded(run_protected(sums_temporaries_across_a_kill(), {"--recover=always"})));
+  EXPECT_THAT(reports(), SizeIs(1));
+}
+
+}  // namespace
+}  // namespace bulkhead::test
