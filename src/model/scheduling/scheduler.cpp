@@ -1,9 +1,12 @@
 #include "model/scheduling/scheduler.h"
 
+#include <link.h>
+
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -38,6 +41,19 @@ bool can_dry_run(const CommandDesc& desc) {
   return desc.kernel && std::ranges::all_of(desc.writes, [](const Ref<Memory>& memory) {
            return memory->type() == CL_MEM_OBJECT_BUFFER;
          });
+}
+
+// PyOpenCL repeats a transfer that seems to lack memory. An error that is returned only once would be lost,
+// and the program would take the data for the result of commands that never ran.
+cl_int safe_from_retry(cl_int error) {
+  const auto is_pyopencl = [](dl_phdr_info* module, std::size_t /*size*/, void* /*unused*/) {
+    return std::string_view(module->dlpi_name).find("/pyopencl/_cl.") != std::string_view::npos ? 1 : 0;
+  };
+  const bool lacks_memory = error == CL_OUT_OF_RESOURCES || error == CL_OUT_OF_HOST_MEMORY ||
+                            error == CL_MEM_OBJECT_ALLOCATION_FAILURE;
+  return lacks_memory && dl_iterate_phdr(is_pyopencl, nullptr) != 0
+             ? CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
+             : error;
 }
 
 void prepare_new_buffers(const CommandDesc& desc) {
@@ -89,7 +105,8 @@ Ref<Command> Scheduler::enqueue(Queue& queue, CommandDesc&& desc) {
     return command;
   }
   loop_.wait_until([&] { return command->is_finished(); });
-  if (const cl_int late = take_unreported(queue); late != CL_SUCCESS) throw Error(late);
+  if (const cl_int late = take_unreported(queue); late != CL_SUCCESS)
+    throw Error(compartment_.is_lost() ? late : safe_from_retry(late));
   if (command->status() != CL_COMPLETE) throw Error(command->status());
   return command;
 }
