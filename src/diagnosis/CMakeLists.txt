@@ -1,5 +1,3 @@
-find_package(OpenCL REQUIRED)
-
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS reproducer_prelude.c.in)
 file(READ reproducer_prelude.c.in prelude)
 file(CONFIGURE OUTPUT reproducer_prelude.inc CONTENT "R\"C(@prelude@)C\"" @ONLY)
@@ -11,8 +9,8 @@ bulkhead_part(diagnosis
   USES bulkhead_capsule bulkhead_checks bulkhead_report)
 target_include_directories(bulkhead_diagnosis PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
-add_executable(bulkhead-runner runner/main.cpp runner/self_test.cpp runner/session.cpp)
-target_link_libraries(bulkhead-runner PRIVATE bulkhead_capsule bulkhead_execution OpenCL::OpenCL)
+add_executable(bulkhead-runner runner/loader.cpp runner/main.cpp runner/self_test.cpp runner/session.cpp)
+target_link_libraries(bulkhead-runner PRIVATE bulkhead_capsule bulkhead_execution ${CMAKE_DL_LIBS})
 set_target_properties(bulkhead-runner PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${BULKHEAD_PRIVATE_DIRECTORY})
 bulkhead_self_contained(bulkhead-runner)
 add_dependencies(bulkhead_diagnosis bulkhead-runner)

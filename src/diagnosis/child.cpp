@@ -1,10 +1,11 @@
 #include "diagnosis/child.h"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
+#include <cerrno>
 #include <chrono>
 #include <csignal>
 #include <optional>
@@ -13,23 +14,45 @@
 #include <vector>
 
 #include "os/argv.h"
+#include "os/fd.h"
 
 namespace bulkhead::diagnosis {
+namespace {
+
+bool redirect(int from, int to) { return dup2(from, to) == to && fcntl(to, F_SETFD, 0) == 0; }
+
+// Runs between fork and exec, so it may only make system calls.
+bool set_up(const Child::Plan& plan) {
+  return (plan.input < 0 || redirect(plan.input, STDIN_FILENO)) &&
+         (plan.keeps_stdout || redirect(open("/dev/null", O_WRONLY | O_CLOEXEC), STDOUT_FILENO)) &&
+         redirect(open(plan.errors.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600),
+                  STDERR_FILENO) &&
+         chdir(plan.folder.c_str()) == 0;
+}
+
+}  // namespace
 
 Child::Child(const Plan& plan) {
   (void)std::signal(SIGCHLD, SIG_DFL);  // An ignored SIGCHLD would discard the child's status.
   const std::vector<char*> command = os::null_terminated(plan.command);
   const std::vector<char*> environment = os::null_terminated(plan.environment);
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, plan.input, STDIN_FILENO);
-  if (!plan.keeps_stdout) posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, plan.errors.c_str(),
-                                   O_WRONLY | O_CREAT | O_APPEND, 0600);
-  posix_spawn_file_actions_addchdir_np(&actions, plan.folder.c_str());
-  const int error = posix_spawnp(&pid_, command[0], &actions, nullptr, command.data(), environment.data());
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) throw std::system_error(error, std::generic_category(), "cannot run " + plan.command[0]);
+  // posix_spawn can change the folder only from glibc 2.29 on.
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) os::throw_errno("starting " + plan.command[0]);
+  const os::Fd from_child(ends[0]);
+  os::Fd to_parent(ends[1]);
+  pid_ = fork();
+  if (pid_ < 0) os::throw_errno("starting " + plan.command[0]);
+  if (pid_ == 0) {
+    if (set_up(plan)) execvpe(command[0], command.data(), environment.data());
+    const int error = errno;
+    _exit(write(ends[1], &error, sizeof error) > 0 ? 1 : 2);
+  }
+  to_parent.reset();
+  int error = 0;
+  if (TEMP_FAILURE_RETRY(read(from_child.get(), &error, sizeof error)) <= 0) return;
+  waitpid(pid_, nullptr, 0);
+  throw std::system_error(error, std::generic_category(), "cannot run " + plan.command[0]);
 }
 
 Child::~Child() {

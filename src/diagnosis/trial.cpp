@@ -43,14 +43,16 @@ constexpr const char* kLogFile = "log";
 constexpr const char* kOutputsFile = "outputs";
 
 // Settings that would change a trial, or tell an enclosing run of the faults that we cause.
-constexpr std::array kWithheldVariables{
-    "BULKHEAD_REPORT=",   "BULKHEAD_OUTER_REPORTS=",  "BULKHEAD_LISTENERS=",
-    "BULKHEAD_TIMEOUT=",  "BULKHEAD_BUILD_TIMEOUT=",  "BULKHEAD_ON_FAULT=",
-    "BULKHEAD_RESTART=",  "BULKHEAD_ERROR_EXITCODE=", "BULKHEAD_LEAKS=",
-    "BULKHEAD_CHECK=",    "BULKHEAD_RECOVER=",        "BULKHEAD_NO_CAPSULES=",
-    "BULKHEAD_NO_CACHE=", "BULKHEAD_TRACE=",          "BULKHEAD_CHECK_KERNELS=",
-    "BULKHEAD_FAIL_ON=",  "BULKHEAD_SUPPRESS=",       "BULKHEAD_CAPTURE=",
-    "OCLGRIND_"};
+constexpr std::array kWithheldVariables{"BULKHEAD_REPORT=",        "BULKHEAD_OUTER_REPORTS=",
+                                        "BULKHEAD_LISTENERS=",     "BULKHEAD_TIMEOUT=",
+                                        "BULKHEAD_BUILD_TIMEOUT=", "BULKHEAD_ON_FAULT=",
+                                        "BULKHEAD_RESTART=",       "BULKHEAD_ERROR_EXITCODE=",
+                                        "BULKHEAD_LEAKS=",         "BULKHEAD_CHECK=",
+                                        "BULKHEAD_RECOVER=",       "BULKHEAD_NO_CAPSULES=",
+                                        "BULKHEAD_NO_CACHE=",      "BULKHEAD_TRACE=",
+                                        "BULKHEAD_CHECK_KERNELS=", "BULKHEAD_FAIL_ON=",
+                                        "BULKHEAD_SUPPRESS=",      "BULKHEAD_CAPTURE=",
+                                        "BULKHEAD_INBOXES=",       "OCLGRIND_"};
 
 std::vector<std::string> trial_environment(std::vector<std::string> variables) {
   for (char** entry = environ; *entry != nullptr; ++entry) {

@@ -66,7 +66,8 @@ struct Plan {
 // NOLINTEND(modernize-avoid-c-arrays)
 
 BULKHEAD_BARE void close_from(int first) {
-  if (syscall(SYS_close_range, first, ~0U, 0) == 0) return;
+  constexpr long kCloseRange = 436;  // On every architecture. The headers of glibc 2.28's time lack it.
+  if (syscall(kCloseRange, first, ~0U, 0) == 0) return;
   rlimit limit{};  // Linux before 5.9.
   syscall(SYS_prlimit64, 0, RLIMIT_NOFILE, nullptr, &limit);
   for (rlim_t fd = first; fd < limit.rlim_cur; ++fd) syscall(SYS_close, fd);

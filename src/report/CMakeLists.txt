@@ -1,8 +1,10 @@
+set(BULKHEAD_BACKTRACE backtrace CACHE STRING "libbacktrace, if the compiler has none")
+
 bulkhead_part(report
   SOURCES bad_access.cpp
     frame.cpp host_stack.cpp java_frames.cpp native_frames.cpp python_frames.cpp
     json.cpp kind.cpp listener.cpp publish.cpp status.cpp suppressions.cpp text.cpp totals.cpp trace.cpp trace_file.cpp
-  USES bulkhead_os bulkhead_settings nlohmann_json::nlohmann_json backtrace ${CMAKE_DL_LIBS})
+  USES bulkhead_os bulkhead_settings nlohmann_json::nlohmann_json ${BULKHEAD_BACKTRACE} ${CMAKE_DL_LIBS})
 
 # libbacktrace comes with GCC, in a folder that clang's tools do not search.
 execute_process(COMMAND g++ -print-file-name=include OUTPUT_VARIABLE gcc_headers OUTPUT_STRIP_TRAILING_WHITESPACE)

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -81,7 +82,7 @@ class Recorder {
   int this_threads_row() {
     thread_local std::pair<const Recorder*, int> known;  // A forked child has a new recorder.
     if (known.first != this) {
-      known = {this, gettid()};
+      known = {this, static_cast<int>(syscall(SYS_gettid))};
       std::array<char, 16> name{};
       pthread_getname_np(pthread_self(), name.data(), name.size());
       name_row(known.second, name.data());

@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <cstring>
+#include <array>
+#include <csignal>
 #include <string>
+#include <utility>
 #include "report/report.h"
 #include "wire/fields.h"
 
@@ -11,8 +13,18 @@ namespace bulkhead::supervisor {
 
 std::string Fault::signal_name() const {
   if (cause.text.find("{signal}") == std::string_view::npos) return {};
-  const char* name = sigabbrev_np(code);
-  return name != nullptr ? std::string("SIG") + name : "signal " + std::to_string(code);
+  // Those that can end a process. glibc has their names only from 2.32 on.
+  static constexpr std::array<std::pair<int, const char*>, 23> kNames{
+      {{SIGHUP, "SIGHUP"},   {SIGINT, "SIGINT"},   {SIGQUIT, "SIGQUIT"},     {SIGILL, "SIGILL"},
+       {SIGTRAP, "SIGTRAP"}, {SIGABRT, "SIGABRT"}, {SIGBUS, "SIGBUS"},       {SIGFPE, "SIGFPE"},
+       {SIGKILL, "SIGKILL"}, {SIGUSR1, "SIGUSR1"}, {SIGSEGV, "SIGSEGV"},     {SIGUSR2, "SIGUSR2"},
+       {SIGPIPE, "SIGPIPE"}, {SIGALRM, "SIGALRM"}, {SIGTERM, "SIGTERM"},     {SIGSTKFLT, "SIGSTKFLT"},
+       {SIGXCPU, "SIGXCPU"}, {SIGXFSZ, "SIGXFSZ"}, {SIGVTALRM, "SIGVTALRM"}, {SIGPROF, "SIGPROF"},
+       {SIGPOLL, "SIGPOLL"}, {SIGPWR, "SIGPWR"},   {SIGSYS, "SIGSYS"}}};
+  for (const auto& [number, name] : kNames) {
+    if (number == code) return name;
+  }
+  return "signal " + std::to_string(code);
 }
 
 std::string Fault::describe() const {

@@ -60,7 +60,7 @@ TEST_F(Installation, ThePackageWorksAndTouchesNoOtherProgram) {
   ASSERT_TRUE(succeeded(run(
       {"cpack", "--config", built("CPackConfig.cmake"), "-B", ".", "-D", "CPACK_DEBIAN_FILE_NAME=b.deb"})));
   const std::string control = run({"dpkg-deb", "--field", "b.deb", "Depends", "Recommends"}).out;
-  EXPECT_THAT(control, AllOf(HasSubstr("libc6"), HasSubstr("libopencl"), Not(HasSubstr("Recommends"))));
+  EXPECT_THAT(control, AllOf(HasSubstr("libc6"), Not(HasSubstr("Recommends"))));
 
   ASSERT_TRUE(succeeded(run({"dpkg-deb", "--extract", "b.deb", "root"})));
   for (const auto& entry : fs::recursive_directory_iterator(path("root"))) {

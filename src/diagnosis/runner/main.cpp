@@ -35,6 +35,7 @@
 #include "capsule/omission.h"
 #include "capsule/state.h"
 #include "diagnosis/runner/calls.h"
+#include "diagnosis/runner/loader.h"
 #include "diagnosis/runner/self_test.h"
 #include "diagnosis/runner/session.h"
 
@@ -67,8 +68,10 @@ void list_devices(Events& events) {
 std::string loader_name() {
   constexpr cl_uint kVersion = 2;
   constexpr cl_uint kName = 3;
+  const auto find =
+      reinterpret_cast<void* (*)(const char*)>(loader_function("clGetExtensionFunctionAddress"));
   const auto ask = reinterpret_cast<cl_int (*)(cl_uint, std::size_t, void*, std::size_t*)>(
-      clGetExtensionFunctionAddress("clGetICDLoaderInfoOCLICD"));
+      find("clGetICDLoaderInfoOCLICD"));
   std::array<char, 256> name{};
   std::array<char, 256> version{};
   if (ask == nullptr || ask(kName, name.size() - 1, name.data(), nullptr) != CL_SUCCESS) return {};
@@ -77,10 +80,9 @@ std::string loader_name() {
 }
 
 void describe_loader(Events& events) {
-  cl_uint platforms = 0;
-  clGetPlatformIDs(0, nullptr, &platforms);
   Dl_info loader{};
-  dladdr(dlsym(RTLD_DEFAULT, "clGetPlatformIDs"), &loader);
+  dladdr(loader_function("clGetPlatformIDs"), &loader);
+  platforms();
   const auto is_bulkhead = [](dl_phdr_info* module, std::size_t /*size*/, void* /*unused*/) {
     return std::string_view(module->dlpi_name).ends_with("libbulkhead.so") ? 1 : 0;
   };

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "diagnosis/runner/calls.h"
+#include "diagnosis/runner/loader.h"
 #include "os/read.h"
 
 namespace bulkhead::diagnosis::runner {
@@ -28,15 +29,16 @@ kernel void write_far(global uint* v, ulong distance) { v[distance] = 1; }
 class CheckedWork {
  public:
   explicit CheckedWork(cl_device_id device)
-      : context_(create("clCreateContext", clCreateContext, nullptr, 1, &device, nullptr, nullptr)),
-        queue_(create("clCreateCommandQueue", clCreateCommandQueue, context_, device, 0)),
+      : context_(create("clCreateContext", cl().clCreateContext, nullptr, 1, &device, nullptr, nullptr)),
+        queue_(create("clCreateCommandQueue", cl().clCreateCommandQueue, context_, device, 0)),
         expected_(kItems) {
     const char* source = kSelfTestSource;
-    program_ = create("clCreateProgramWithSource", clCreateProgramWithSource, context_, 1, &source, nullptr);
-    check(clBuildProgram(program_, 0, nullptr, "", nullptr, nullptr), "clBuildProgram");
+    program_ =
+        create("clCreateProgramWithSource", cl().clCreateProgramWithSource, context_, 1, &source, nullptr);
+    check(cl().clBuildProgram(program_, 0, nullptr, "", nullptr, nullptr), "clBuildProgram");
     std::iota(expected_.begin(), expected_.end(), 0);
-    buffer_ =
-        create("clCreateBuffer", clCreateBuffer, context_, CL_MEM_COPY_HOST_PTR, kBytes, expected_.data());
+    buffer_ = create("clCreateBuffer", cl().clCreateBuffer, context_, CL_MEM_COPY_HOST_PTR, kBytes,
+                     expected_.data());
     advance();
   }
 
@@ -46,7 +48,7 @@ class CheckedWork {
       for (cl_uint& value : expected_) value = value * 31 + salt;
     }
     std::vector<cl_uint> values(kItems);
-    check(clEnqueueReadBuffer(queue_, buffer_, CL_TRUE, 0, kBytes, values.data(), 0, nullptr, nullptr),
+    check(cl().clEnqueueReadBuffer(queue_, buffer_, CL_TRUE, 0, kBytes, values.data(), 0, nullptr, nullptr),
           "clEnqueueReadBuffer");
     if (values != expected_) throw std::range_error("the results were wrong");
   }
@@ -68,10 +70,10 @@ class CheckedWork {
   static constexpr cl_uint kSteps = 8;
 
   void launch(const char* name, std::size_t items, cl_ulong number) const {
-    cl_kernel kernel = create("clCreateKernel", clCreateKernel, program_, name);
-    check(clSetKernelArg(kernel, 0, sizeof(cl_mem), &buffer_), "clSetKernelArg");
-    check(clSetKernelArg(kernel, 1, sizeof number, &number), "clSetKernelArg");
-    check(clEnqueueNDRangeKernel(queue_, kernel, 1, nullptr, &items, nullptr, 0, nullptr, nullptr),
+    cl_kernel kernel = create("clCreateKernel", cl().clCreateKernel, program_, name);
+    check(cl().clSetKernelArg(kernel, 0, sizeof(cl_mem), &buffer_), "clSetKernelArg");
+    check(cl().clSetKernelArg(kernel, 1, sizeof number, &number), "clSetKernelArg");
+    check(cl().clEnqueueNDRangeKernel(queue_, kernel, 1, nullptr, &items, nullptr, 0, nullptr, nullptr),
           "clEnqueueNDRangeKernel");
   }
 

@@ -15,6 +15,7 @@
 #include "capsule/capsule.h"
 #include "capsule/headers.h"
 #include "diagnosis/runner/calls.h"
+#include "diagnosis/runner/loader.h"
 #include "execution/driver.h"
 #include "execution/launch.h"
 #include "execution/objects.h"
@@ -40,15 +41,13 @@ std::string query_text(auto function, auto... arguments) {
 
 std::vector<cl_device_id> all_devices() {
   cl_uint count = 0;
-  clGetPlatformIDs(0, nullptr, &count);
-  std::vector<cl_platform_id> platforms(count);
-  if (count > 0) check(clGetPlatformIDs(count, platforms.data(), nullptr), "clGetPlatformIDs");
+
   std::vector<cl_device_id> devices;
-  for (cl_platform_id platform : platforms) {
-    if (clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 0, nullptr, &count) != CL_SUCCESS || count == 0)
+  for (cl_platform_id platform : platforms()) {
+    if (cl().clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 0, nullptr, &count) != CL_SUCCESS || count == 0)
       continue;
     devices.resize(devices.size() + count);
-    check(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, count, &devices[devices.size() - count], nullptr),
+    check(cl().clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, count, &devices[devices.size() - count], nullptr),
           "clGetDeviceIDs");
   }
   return devices;
@@ -56,23 +55,25 @@ std::vector<cl_device_id> all_devices() {
 
 capsule::Device identify(cl_device_id device) {
   cl_platform_id platform = nullptr;
-  check(clGetDeviceInfo(device, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, nullptr),
+  check(cl().clGetDeviceInfo(device, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, nullptr),
         "clGetDeviceInfo");
-  return {query_text(clGetPlatformInfo, platform, CL_PLATFORM_NAME),
-          query_text(clGetDeviceInfo, device, CL_DEVICE_NAME),
-          query_text(clGetDeviceInfo, device, CL_DRIVER_VERSION)};
+  return {query_text(cl().clGetPlatformInfo, platform, CL_PLATFORM_NAME),
+          query_text(cl().clGetDeviceInfo, device, CL_DEVICE_NAME),
+          query_text(cl().clGetDeviceInfo, device, CL_DRIVER_VERSION)};
 }
 
 Session::Session(cl_device_id device)
     : device_(device),
-      context_(create("clCreateContext", clCreateContext, nullptr, 1, &device_, nullptr, nullptr)),
-      queue_(create("clCreateCommandQueue", clCreateCommandQueue, context_, device_, 0)) {}
+      context_(create("clCreateContext", cl().clCreateContext, nullptr, 1, &device_, nullptr, nullptr)),
+      queue_(create("clCreateCommandQueue", cl().clCreateCommandQueue, context_, device_, 0)) {}
 
 void Session::require_room(std::uint64_t bytes) const {
   cl_bool is_host_memory = CL_FALSE;
   cl_ulong room = 0;
-  clGetDeviceInfo(device_, CL_DEVICE_HOST_UNIFIED_MEMORY, sizeof is_host_memory, &is_host_memory, nullptr);
-  check(clGetDeviceInfo(device_, CL_DEVICE_GLOBAL_MEM_SIZE, sizeof room, &room, nullptr), "clGetDeviceInfo");
+  cl().clGetDeviceInfo(device_, CL_DEVICE_HOST_UNIFIED_MEMORY, sizeof is_host_memory, &is_host_memory,
+                       nullptr);
+  check(cl().clGetDeviceInfo(device_, CL_DEVICE_GLOBAL_MEM_SIZE, sizeof room, &room, nullptr),
+        "clGetDeviceInfo");
   // A CPU's driver grants more than the node has, and the kernel then kills some process for it.
   if (is_host_memory != CL_FALSE) room = os::available_memory();
   if (bytes <= room) return;
@@ -117,33 +118,34 @@ void Session::create_objects(const state::Context& objects) {
 // Each waits, so that the time is not counted as the launch's.
 void Session::zero_buffer(cl_mem buffer, std::size_t size) const {
   const cl_uchar zero = 0;
-  check(clEnqueueFillBuffer(queue_, buffer, &zero, sizeof zero, 0, size, 0, nullptr, nullptr),
+  check(cl().clEnqueueFillBuffer(queue_, buffer, &zero, sizeof zero, 0, size, 0, nullptr, nullptr),
         "clEnqueueFillBuffer");
-  check(clFinish(queue_), "clFinish");
+  check(cl().clFinish(queue_), "clFinish");
 }
 
 void Session::zero_image(cl_mem image, const state::Size3& region) const {
   const std::array<cl_uint, 4> zeros{};
   const state::Size3 origin{};
-  check(clEnqueueFillImage(queue_, image, zeros.data(), origin.data(), region.data(), 0, nullptr, nullptr),
-        "clEnqueueFillImage");
-  check(clFinish(queue_), "clFinish");
+  check(
+      cl().clEnqueueFillImage(queue_, image, zeros.data(), origin.data(), region.data(), 0, nullptr, nullptr),
+      "clEnqueueFillImage");
+  check(cl().clFinish(queue_), "clFinish");
 }
 
 cl_program Session::create_unit(const capsule::Unit& unit) const {
   const char* code = unit.code.data();
   const std::size_t size = unit.code.size();
   if (unit.form == capsule::Form::kSource) {
-    return create("clCreateProgramWithSource", clCreateProgramWithSource, context_, 1, &code, &size);
+    return create("clCreateProgramWithSource", cl().clCreateProgramWithSource, context_, 1, &code, &size);
   }
   if (unit.form == capsule::Form::kBinary) {
     const auto* binary = reinterpret_cast<const unsigned char*>(code);
-    return create("clCreateProgramWithBinary", clCreateProgramWithBinary, context_, 1, &device_, &size,
+    return create("clCreateProgramWithBinary", cl().clCreateProgramWithBinary, context_, 1, &device_, &size,
                   &binary, nullptr);
   }
-  cl_program program = create("clCreateProgramWithIL", clCreateProgramWithIL, context_, code, size);
+  cl_program program = create("clCreateProgramWithIL", cl().clCreateProgramWithIL, context_, code, size);
   for (const auto& [id, bytes] : unit.constants) {
-    check(clSetProgramSpecializationConstant(program, id, bytes.size(), bytes.data()),
+    check(cl().clSetProgramSpecializationConstant(program, id, bytes.size(), bytes.data()),
           "clSetProgramSpecializationConstant");
   }
   return program;
@@ -151,8 +153,9 @@ cl_program Session::create_unit(const capsule::Unit& unit) const {
 
 void Session::check_build(cl_int status, const char* call, cl_program program) const {
   if (status == CL_SUCCESS) return;
-  throw CallFailed(call, status,
-                   program ? query_text(clGetProgramBuildInfo, program, device_, CL_PROGRAM_BUILD_LOG) : "");
+  throw CallFailed(
+      call, status,
+      program ? query_text(cl().clGetProgramBuildInfo, program, device_, CL_PROGRAM_BUILD_LOG) : "");
 }
 
 void Session::build(const capsule::Program& program) {
@@ -161,23 +164,23 @@ void Session::build(const capsule::Program& program) {
     program_ = units.emplace_back(create_unit(unit));
     const std::string options = capsule::options_with_headers(unit);
     if (!program.link_options) {
-      check_build(clBuildProgram(program_, 1, &device_, options.c_str(), nullptr, nullptr), "clBuildProgram",
-                  program_);
+      check_build(cl().clBuildProgram(program_, 1, &device_, options.c_str(), nullptr, nullptr),
+                  "clBuildProgram", program_);
     } else if (unit.form != capsule::Form::kBinary) {
-      check_build(
-          clCompileProgram(program_, 1, &device_, options.c_str(), 0, nullptr, nullptr, nullptr, nullptr),
-          "clCompileProgram", program_);
+      check_build(cl().clCompileProgram(program_, 1, &device_, options.c_str(), 0, nullptr, nullptr, nullptr,
+                                        nullptr),
+                  "clCompileProgram", program_);
     }
   }
   if (!program.link_options) return;
   cl_int status = CL_SUCCESS;
-  program_ = clLinkProgram(context_, 1, &device_, program.link_options->c_str(), units.size(), units.data(),
-                           nullptr, nullptr, &status);
+  program_ = cl().clLinkProgram(context_, 1, &device_, program.link_options->c_str(), units.size(),
+                                units.data(), nullptr, nullptr, &status);
   check_build(status, "clLinkProgram", program_);
 }
 
 void Session::create_kernel(const std::string& name, const state::Launch& launch) {
-  kernel_ = create("clCreateKernel", clCreateKernel, program_, name.c_str());
+  kernel_ = create("clCreateKernel", cl().clCreateKernel, program_, name.c_str());
   for (cl_uint index = 0; index < launch.arguments.size(); ++index)
     check(execution::set_argument(kernel_, index, launch.arguments[index], *this), "clSetKernelArg");
 }
@@ -185,8 +188,8 @@ void Session::create_kernel(const std::string& name, const state::Launch& launch
 void Session::launch(const state::Launch& launch) {
   cl_event done = nullptr;
   check(execution::enqueue_launch(kernel_, launch, {queue_, {}, &done}), "clEnqueueNDRangeKernel");
-  check(clFinish(queue_), "clFinish");
-  check(clWaitForEvents(1, &done), "clWaitForEvents");
+  check(cl().clFinish(queue_), "clFinish");
+  check(cl().clWaitForEvents(1, &done), "clWaitForEvents");
 }
 
 void Session::read_in_parts(const state::BufferRecord& buffer,
@@ -195,8 +198,8 @@ void Session::read_in_parts(const state::BufferRecord& buffer,
   std::string part;
   for (std::size_t start = 0; start < buffer.size; start += part.size()) {
     part.resize(std::min(kPartBytes, buffer.size - start));
-    check(clEnqueueReadBuffer(queue_, memories_.at(buffer.id), CL_TRUE, start, part.size(), part.data(), 0,
-                              nullptr, nullptr),
+    check(cl().clEnqueueReadBuffer(queue_, memories_.at(buffer.id), CL_TRUE, start, part.size(), part.data(),
+                                   0, nullptr, nullptr),
           "clEnqueueReadBuffer");
     take(part);
   }
@@ -221,8 +224,8 @@ void Session::write_outputs(const state::Context& objects, std::ostream& file) c
     if (image == nullptr || image->parent != state::Id::kNone) continue;
     const state::Size3 origin{};
     std::string pixels(object.contents->size(), '\0');
-    check(clEnqueueReadImage(queue_, memories_.at(image->id), CL_TRUE, origin.data(),
-                             object.shape.extent.data(), 0, 0, pixels.data(), 0, nullptr, nullptr),
+    check(cl().clEnqueueReadImage(queue_, memories_.at(image->id), CL_TRUE, origin.data(),
+                                  object.shape.extent.data(), 0, 0, pixels.data(), 0, nullptr, nullptr),
           "clEnqueueReadImage");
     file << pixels;
   }
@@ -231,13 +234,13 @@ void Session::write_outputs(const state::Context& objects, std::ostream& file) c
 }
 
 std::string Session::parameter(cl_uint index, cl_kernel_arg_info what) const {
-  return query_text(clGetKernelArgInfo, kernel_, index, what);
+  return query_text(cl().clGetKernelArgInfo, kernel_, index, what);
 }
 
 capsule::Range Session::typical_local_size(const capsule::Range& global) const {
   std::array<std::size_t, 3> required{};
-  clGetKernelWorkGroupInfo(kernel_, device_, CL_KERNEL_COMPILE_WORK_GROUP_SIZE, sizeof required,
-                           required.data(), nullptr);
+  cl().clGetKernelWorkGroupInfo(kernel_, device_, CL_KERNEL_COMPILE_WORK_GROUP_SIZE, sizeof required,
+                                required.data(), nullptr);
   if (required[0] != 0)
     return {required.begin(), required.begin() + static_cast<std::ptrdiff_t>(global.size())};
   capsule::Range local;
@@ -253,7 +256,7 @@ capsule::Range Session::typical_local_size(const capsule::Range& global) const {
 
 cl_ulong Session::local_memory() const {
   cl_ulong bytes = 0;
-  clGetDeviceInfo(device_, CL_DEVICE_LOCAL_MEM_SIZE, sizeof bytes, &bytes, nullptr);
+  cl().clGetDeviceInfo(device_, CL_DEVICE_LOCAL_MEM_SIZE, sizeof bytes, &bytes, nullptr);
   return bytes;
 }
 
