@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(Bulkhead VERSION 0.1.0 LANGUAGES CXX)
+project(Bulkhead VERSION 0.2.0 LANGUAGES CXX)
 
 include(cmake/Conventions.cmake)
 

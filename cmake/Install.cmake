@@ -4,7 +4,8 @@
 include(CMakePackageConfigHelpers)
 
 install(TARGETS bulkhead RUNTIME DESTINATION bin)
-install(TARGETS bulkhead_icd bulkhead-worker bulkhead-frontend bulkhead-nvml bulkhead-runner DESTINATION lib/bulkhead)
+install(TARGETS bulkhead_icd bulkhead-worker bulkhead-frontend bulkhead-nvml bulkhead-runner bulkhead-jni
+        DESTINATION lib/bulkhead)
 install(DIRECTORY ${BULKHEAD_PRIVATE_DIRECTORY}/vendors-by-name DESTINATION lib/bulkhead)
 install(CODE "set(draft \"${PROJECT_BINARY_DIR}/bulkhead.icd\")")
 install(CODE [[
@@ -42,5 +43,5 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # Not Recommends: apt would install those, and a new driver changes what every OpenCL program sees.
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "pocl-opencl-icd | opencl-icd, oclgrind, opencl-c-headers")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "ocl-icd-libopencl1 | libopencl1, pocl-opencl-icd | opencl-icd, oclgrind, opencl-c-headers")
 include(CPack)

@@ -5,6 +5,7 @@
 
 #include "cli/command.h"
 #include "cli/environment.h"
+#include "cli/parent_program.h"
 #include "report/report.h"
 #include "settings/table.h"
 #include "settings/values.h"
@@ -32,6 +33,10 @@ int print_environment(const Arguments& arguments) {
           fmt::format("{0} needs a wrapper around the program; use `bulkhead run {0} ...`", setting.flag()));
     }
   }
+  if (const auto folder = arguments.get("--for-parent")) {
+    print(changes_for_parent(arguments.settings, *folder));
+    return 0;
+  }
   std::vector<std::string> names = redirect_loaders(arguments.settings);
   require_writable_report(arguments.settings.report);
   prepare_trace(arguments.settings);
@@ -50,12 +55,15 @@ int print_environment(const Arguments& arguments) {
 }  // namespace
 
 Command env_command() {
-  return {.name = "env",
-          .summary = "Print the variables that put a program under Bulkhead, for a shell's eval.",
-          .options = {{"--plain", "",
-                       "Print NAME=VALUE lines with no quoting, for launchers that are no shell."}},
-          .settings = all_settings(),
-          .run = print_environment};
+  return {
+      .name = "env",
+      .summary = "Print the variables that put a program under Bulkhead, for a shell's eval.",
+      .options = {{"--plain", "", "Print NAME=VALUE lines with no quoting, for launchers that are no shell."},
+                  {"--for-parent", "FOLDER",
+                   "Print what the program that runs this must change in its own environment, and send its "
+                   "reports to this folder. The Python and Java packages use it."}},
+      .settings = all_settings(),
+      .run = print_environment};
 }
 
 }  // namespace bulkhead::cli

@@ -16,7 +16,9 @@
 #include <vector>
 
 #include "cli/installation.h"
+#include "lease/folder.h"
 #include "os/fd.h"
+#include "report/suppressions.h"
 #include "report/trace_file.h"
 #include "settings/drivers.h"
 #include "settings/settings.h"
@@ -50,6 +52,14 @@ void add_to_variable(const std::string& name, char separator, const std::string&
   set_variable(name, list.empty() ? item : list + separator + item);
 }
 
+void require_drivers(const settings::Settings& settings) {
+  if (!settings::real_drivers(settings).empty()) return;
+  throw std::runtime_error(
+      fmt::format("{} names no OpenCL driver; install one, or name its library with --driver (NVIDIA's is "
+                  "libnvidia-opencl.so.1)",
+                  settings::real_drivers_origin(settings)));
+}
+
 }  // namespace
 
 void set_variable(const std::string& name, const std::string& value) {
@@ -80,8 +90,9 @@ void make_paths_absolute() {
 
 // Saves the loaders' variables rather than a list of drivers, because the library must find the drivers on
 // the node where the program runs.
-std::vector<std::string> redirect_loaders(const settings::Settings& settings) {
-  const VendorsFolder folder = vendors_folder();
+std::vector<std::string> redirect_loaders(const settings::Settings& settings,
+                                          const std::filesystem::path& scratch) {
+  const VendorsFolder folder = vendors_folder(scratch);
   std::vector<std::string> changed{"OCL_ICD_VENDORS"};
 
   const std::string vendors = settings::real_icd_vendors(settings);
@@ -113,6 +124,16 @@ void require_writable_report(const std::string& path) {
         fmt::format("cannot write reports to {} ({}); give --report a file that you can write", path,
                     std::strerror(errno)));
   }
+}
+
+void require_usable(const settings::Settings& settings) {
+  if (!settings.capture.empty() && settings.no_capsules)
+    throw std::runtime_error("--capture saves a capsule, and --no-capsules forbids that; leave one out");
+  report::Suppressions::load(settings.suppress);  // Only to refuse a bad file now.
+  require_drivers(settings);
+  require_writable_report(settings.report);
+  if (settings.lease_dir != settings::named("lease-dir").default_value)
+    const lease::Folder usable(settings.lease_dir);
 }
 
 void prepare_trace(const settings::Settings& settings) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -24,7 +25,12 @@ void make_paths_absolute();
 
 // Makes the ICD loaders find Bulkhead and nothing else, and saves what they would have found.
 // Returns the names of the variables that it set or unset, other than those of settings.
-std::vector<std::string> redirect_loaders(const settings::Settings& settings);
+// `scratch` is as for vendors_folder().
+std::vector<std::string> redirect_loaders(const settings::Settings& settings,
+                                          const std::filesystem::path& scratch = {});
+
+// Throws if a program on this node could not run with these settings.
+void require_usable(const settings::Settings& settings);
 
 // Throws unless reports can be appended to the file, which it creates if need be.
 void require_writable_report(const std::string& path);

@@ -52,7 +52,7 @@ fs::path private_folder() {
 
 // A loader passes an .icd file's line to dlopen unchanged, so it must be an absolute path or a bare name. The
 // path is preferred, because a bare name needs LD_LIBRARY_PATH, which job scripts often overwrite.
-VendorsFolder vendors_folder() {
+VendorsFolder vendors_folder(const fs::path& scratch) {
   const fs::path installed = private_folder();
   const fs::path library = installed / "libbulkhead.so";
   if (names_library(installed / "vendors", library)) return {installed / "vendors"};
@@ -66,6 +66,12 @@ VendorsFolder vendors_folder() {
   const fs::path moved = installed / fmt::format("vendors-{:016x}", fs::hash_value(installed));
   if (!fs::exists(moved)) try_to_create(moved, library);
   if (names_library(moved, library)) return {moved};
+  if (!scratch.empty()) {
+    const fs::path temporary = fs::absolute(scratch) / moved.filename();
+    try_to_create(temporary, library);
+    if (!names_library(temporary, library)) throw std::runtime_error("cannot write in " + scratch.string());
+    return {temporary};
+  }
 
   if (installed.string().find_first_of(":;$\n") != std::string::npos) {
     throw std::runtime_error(fmt::format(

@@ -15,6 +15,8 @@ struct VendorsFolder {
 
 // The folder to put in OCL_ICD_VENDORS. It is inside the installation, so that it outlasts this command and
 // serves every node that shares it, unless the variable already names a suitable folder.
-VendorsFolder vendors_folder();
+// A process that is already running cannot change its LD_LIBRARY_PATH, so it gives a `scratch` folder
+// instead.
+VendorsFolder vendors_folder(const std::filesystem::path& scratch = {});
 
 }  // namespace bulkhead::cli

@@ -4,6 +4,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <span>
 #include <stdexcept>
@@ -22,6 +23,9 @@ namespace bulkhead::cli {
 namespace {
 
 using settings::Setting;
+
+// --help shows these first.
+constexpr std::array<std::string_view, 5> kMostUsed{"timeout", "report", "on-fault", "check", "devices"};
 
 // Keeps --help within 110 columns.
 std::string wrapped(std::string_view text) {
@@ -48,10 +52,16 @@ void declare(CLI::App& app, const Command& command) {
   for (const Option& option : command.options) {
     declare(parser, option.name, option.placeholder, option.help)->required(option.required);
   }
-  for (const std::string& name : command.settings) {
+  const bool has_many = command.settings == all_settings();
+  const auto is_most_used = [&](const std::string& name) {
+    return has_many && std::ranges::count(kMostUsed, name) != 0;
+  };
+  std::vector<std::string> names = command.settings;
+  std::ranges::stable_partition(names, is_most_used);
+  for (const std::string& name : names) {
     const Setting& setting = settings::named(name);
     declare(parser, setting.flag(), setting.type.placeholder, setting.full_help())
-        ->group(std::string(setting.group));
+        ->group(is_most_used(name) ? "Most used" : std::string(setting.group));
   }
   std::string footer;
   if (command.takes_program) footer = "The program and its arguments come last: -- PROGRAM ARGS...\n";

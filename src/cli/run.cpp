@@ -21,25 +21,14 @@
 #include "cli/program.h"
 #include "cli/stop_handler.h"
 #include "cli/wrapper.h"
-#include "lease/folder.h"
 #include "report/kind.h"
 #include "report/report.h"
-#include "report/suppressions.h"
-#include "settings/drivers.h"
 #include "settings/settings.h"
 #include "settings/table.h"
 #include "settings/values.h"
 
 namespace bulkhead::cli {
 namespace {
-
-void require_drivers(const settings::Settings& settings) {
-  if (!settings::real_drivers(settings).empty()) return;
-  throw std::runtime_error(
-      fmt::format("{} names no OpenCL driver; install one, or name its library with --driver (NVIDIA's is "
-                  "libnvidia-opencl.so.1)",
-                  settings::real_drivers_origin(settings)));
-}
 
 // Rewinds stdin for a restart. If it is a pipe or a socket, returns a warning to add to the message.
 std::string_view rewind_input(off_t start) {
@@ -110,17 +99,11 @@ int run_program(const Arguments& arguments) {
     throw std::runtime_error("no program given; write `bulkhead run [FLAGS] -- PROGRAM ARGS...`");
   if (settings.slots != 0 && settings.devices == 0)
     throw std::runtime_error("--slots shares the devices that a job holds; add --devices");
-  if (!settings.capture.empty() && settings.no_capsules)
-    throw std::runtime_error("--capture saves a capsule, and --no-capsules forbids that; leave one out");
   const std::set<report::Kind> failing = failing_kinds(settings);
-  report::Suppressions::load(settings.suppress);  // Only to refuse a bad file now.
   require_program(arguments.program.front());
-  require_drivers(settings);
+  require_usable(settings);
   redirect_loaders(settings);
-  require_writable_report(settings.report);
   prepare_trace(settings);
-  if (settings.lease_dir != settings::named("lease-dir").default_value)
-    const lease::Folder usable(settings.lease_dir);
 
   // A nested `bulkhead run` must add to this report file even if it has its own, and must not inherit the
   // settings that this wrapper acts on.

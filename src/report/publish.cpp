@@ -67,6 +67,11 @@ void write_everywhere(const Report& report) {
   for (const std::string& path : settings.outer_reports) {
     if (path != settings.report) append_line(path, line);
   }
+  for (const std::string& path : settings.inboxes) {
+    // A program removes its inbox as it ends, which its children may outlive.
+    if (const os::Fd inbox(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)); inbox)
+      os::write_all(inbox.get(), std::string(name(report.kind)) + '\n' + line + to_text(report) + '\0');
+  }
 }
 
 }  // namespace

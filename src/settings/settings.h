@@ -82,6 +82,7 @@ struct Settings {
   std::string saved_icd_vendors;
   std::vector<std::string> saved_icd_filenames;
   std::vector<std::string> outer_reports;
+  std::vector<std::string> inboxes;
   std::string outer_trace;
   std::vector<std::string> listeners;
   std::string job;
