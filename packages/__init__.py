@@ -1,0 +1,1 @@
+"""Builds the tarball, the Debian package, the wheel and the jar from one build of the binaries."""

@@ -1,0 +1,59 @@
+"""With `pytest --bulkhead`, a test whose kernel faults fails with the report, and the tests after it run."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from ._enable import BulkheadError, enable, reports
+
+
+class _Judge:
+    def __init__(self) -> None:
+        self._seen = 0
+
+    def _new_reports(self) -> str:
+        every = reports()
+        new, self._seen = every[self._seen :], len(every)
+        return "\n".join(str(report) for report in new if report.kind != "recovered")
+
+    def pytest_collection_finish(self) -> None:
+        self._new_reports()  # No test has run, so none is to blame. They are on stderr.
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True)  # Before the hook that applies xfail.
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
+        outcome = yield
+        text = self._new_reports()
+        if not text or item.get_closest_marker("bulkhead_expected"):
+            return
+        result = outcome.get_result()
+        result.longrepr = f"{text}\n\n{result.longreprtext}" if result.failed else text
+        result.outcome = "failed"
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption(
+        "--bulkhead",
+        action="store_true",
+        help="run OpenCL under Bulkhead, and fail the tests that cause a report; BULKHEAD_* variables apply",
+    )
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """A conftest.py may list OpenCL's devices, after which it would be too late."""
+    if not early_config.known_args_namespace.bulkhead:
+        return
+    try:
+        # Tests often share a context, which must outlive a bad launch.
+        enable(on_fault=os.environ.get("BULKHEAD_ON_FAULT") or "skip")
+    except BulkheadError as error:
+        raise pytest.UsageError(str(error)) from None
+    early_config.pluginmanager.register(_Judge(), "bulkhead-judge")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "bulkhead_expected: Bulkhead's reports do not fail this test")
