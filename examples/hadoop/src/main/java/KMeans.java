@@ -43,7 +43,7 @@ public final class KMeans extends Configured implements Tool {
   @Override
   public int run(String[] arguments) throws Exception {
     if (arguments.length != 1) {
-      System.err.println("usage: KMeans [-D kmeans.leak=true] NEW-FOLDER");
+      System.err.println("usage: KMeans [-D kmeans.leak=true] [-D kmeans.iterations=N] NEW-FOLDER");
       return 2;
     }
     var folder = new Path(arguments[0]);
@@ -66,9 +66,9 @@ public final class KMeans extends Configured implements Tool {
       if (!Arrays.equals(moved, iterateInJava(points, centres))) {
         throw new IllegalStateException("iteration " + iteration + " gave wrong centres");
       }
-      if (Arrays.equals(moved, centres)) {
-        System.out.println(
-            "converged after " + iteration + " checked iterations: " + commaSeparated(centres));
+      if (Arrays.equals(moved, centres) || iteration == getConf().getInt("kmeans.iterations", 0)) {
+        System.out.println((Arrays.equals(moved, centres) ? "converged" : "stopped") + " after " + iteration
+            + " checked iterations: " + commaSeparated(moved));
         return 0;
       }
       centres = moved;

@@ -1,0 +1,53 @@
+from pathlib import Path
+
+import pytest
+from user import ROOT, User
+
+LINE = "kernel.cl:3:3: atomic_inc(&counts[age]);"
+
+
+@pytest.fixture(scope="module")
+def java(user: User) -> str:
+    """The command that runs a class of the java folder."""
+    folder = user.copy(ROOT / "tests/packages/java", "java")
+    user.run("javac -g --release 8 -Xlint:-options -proc:none *.java", folder)
+    return f'java -cp "$CLASSPATH:{folder}"'
+
+
+def test_jogamp_survives(user: User, folder: Path, java: str) -> None:
+    output = user.run(f"{java} WithJogamp", folder)
+    assert LINE in output and output.endswith("survived a fault\n")
+
+
+def test_aparapi_survives(user: User, folder: Path, java: str) -> None:
+    output = user.run(f"{java} WithAparapi", folder)
+    assert ": this->counts[this->ages[" in output and output.endswith("survived a fault\n")
+
+
+def test_junit_fails_the_guilty_tests_and_goes_on(user: User, folder: Path, java: str) -> None:
+    launcher = "org.junit.platform.console.ConsoleLauncher execute --disable-ansi-colors --details=summary"
+    output = user.run(f"{java} {launcher} -c CountTest 2>/dev/null", folder, status=1)
+    assert " 3 tests successful" in output and " 2 tests failed" in output
+    assert output.count(LINE) == 2
+
+
+def test_the_agent_needs_no_change_to_the_program(user: User, folder: Path, java: str) -> None:
+    agent = "-javaagent:$HOME/jars/bulkhead.jar=--check=bounds,nan,--report=reports.jsonl"
+    assert user.run(f"{java} {agent} Counter -1", folder).endswith("counted 0\n")
+    assert '"bad-access"' in (folder / "reports.jsonl").read_text()
+
+
+def test_a_mistake_is_named(user: User, folder: Path, java: str) -> None:
+    assert "OpenCL has already been used" in user.run(f"{java} Counter 5 enable-too-late", folder, status=1)
+    output = user.run(f"{java} -javaagent:$HOME/jars/bulkhead.jar=--timeout=soon Counter 5", folder, status=2)
+    assert "--timeout" in output and "soon" in output
+
+
+def test_jvms_share_the_binaries_and_mend_them(user: User, folder: Path, java: str) -> None:
+    command = f"{java} -Dbulkhead.dir=unpacked -javaagent:$HOME/jars/bulkhead.jar Counter 5"
+    assert user.run(f"{command} & {command} & {command}; wait", folder).count("counted 1") == 3
+    [prefix] = (folder / "unpacked").iterdir()
+    (prefix / "lib/bulkhead/bulkhead-worker").unlink()
+    assert "counted 1" in user.run(command, folder)
+    prefix.chmod(0o777)
+    assert "is not this user's private folder" in user.run(command, folder, status=2)

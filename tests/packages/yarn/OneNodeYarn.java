@@ -1,0 +1,29 @@
+import java.io.FileOutputStream;
+import java.io.OutputStream;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.mapreduce.v2.MiniMRYarnCluster;
+
+/**
+ * Starts a resource manager and one node manager, writes their settings to cluster.xml, and runs a command.
+ */
+public final class OneNodeYarn {
+  public static void main(String[] command) throws Exception {
+    var settings = new Configuration();
+    settings.set("yarn.nodemanager.disk-health-checker.enable", "false");
+    settings.set("yarn.nodemanager.delete.debug-delay-sec", "3600");
+    // The mini cluster switches this off, and a real one has it on.
+    settings.set("yarn.minicluster.control-resource-monitoring", "true");
+    settings.set("yarn.nodemanager.vmem-check-enabled", "false");
+    settings.set(
+        "yarn.nodemanager.env-whitelist", "JAVA_HOME,PATH,OCL_ICD_VENDORS,BULKHEAD_LEASE_DIR,POCL_CACHE_DIR");
+    var cluster = new MiniMRYarnCluster("cluster", 1);
+    cluster.init(settings);
+    cluster.start();
+    try (OutputStream file = new FileOutputStream("cluster.xml")) {
+      cluster.getConfig().writeXml(file);
+    }
+    int status = new ProcessBuilder(command).inheritIO().start().waitFor();
+    cluster.stop();
+    System.exit(status);
+  }
+}
