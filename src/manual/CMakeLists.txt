@@ -2,6 +2,7 @@
 add_executable(bulkhead-manual completion.cpp flags.cpp main.cpp pages.cpp)
 target_link_libraries(bulkhead-manual PRIVATE bulkhead_cli)
 target_compile_options(bulkhead-manual PRIVATE -O0)
+bulkhead_self_contained(bulkhead-manual)
 set_target_properties(bulkhead-manual PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 set(share ${PROJECT_BINARY_DIR}/share)

@@ -1,7 +1,6 @@
 #include "recovery/background_checkpoint.h"
 
 #include <algorithm>
-#include <bit>
 #include <chrono>
 #include <cstddef>
 #include <exception>
@@ -41,8 +40,7 @@ constexpr std::size_t kStreamAlignment = 256;
 std::size_t block_size_for(std::size_t stream_bytes, const supervisor::Staging& staging) {
   constexpr std::size_t kStreamPerNewBlock = 512;
   const auto size_for = [&](std::size_t parts) {
-    return std::clamp(std::bit_ceil(stream_bytes / parts), os::kSmallestShare,
-                      supervisor::Staging::kLargestBlock);
+    return supervisor::Staging::block_size_for(stream_bytes, parts);
   };
   std::size_t size = size_for(kRingBlocks);
   while (size > size_for(kStreamPerNewBlock) && staging.spares(size) < kRingBlocks) size /= 2;

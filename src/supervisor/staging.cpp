@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "os/thread_team.h"
 #include "supervisor/shared_memory.h"
 
 namespace bulkhead::supervisor {
@@ -79,6 +80,10 @@ void Staging::discard_large_spares() {
     in_own_regions_ -= spare->first;
     shared_.unshare(*spare->second.region);
   }
+}
+
+std::size_t Staging::block_size_for(std::size_t bytes, std::size_t parts) {
+  return std::clamp(std::bit_ceil(bytes / parts), os::kSmallestShare, kLargestBlock);
 }
 
 }  // namespace bulkhead::supervisor

@@ -42,6 +42,8 @@ class Staging {
 
  public:
   static constexpr std::size_t kLargestBlock = std::size_t{8} << 20;
+  // The size of block that moves `bytes` in about that many parts.
+  static std::size_t block_size_for(std::size_t bytes, std::size_t parts);
 
   // Goes back when it is destroyed.
   class Block {

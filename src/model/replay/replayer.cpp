@@ -1,7 +1,6 @@
 #include "model/replay/replayer.h"
 
 #include <algorithm>
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -39,8 +38,7 @@ constexpr std::size_t kReplayPartsInFlight = 4;
 
 // Parts overlap the host's copy with the device's.
 std::size_t part_bytes_for(const TransferBox& box) {
-  return std::clamp(std::bit_ceil(box.bytes() / (2 * kReplayPartsInFlight)), os::kSmallestShare,
-                    supervisor::Staging::kLargestBlock);
+  return supervisor::Staging::block_size_for(box.bytes(), 2 * kReplayPartsInFlight);
 }
 
 }  // namespace

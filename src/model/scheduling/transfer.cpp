@@ -1,7 +1,6 @@
 #include "model/scheduling/transfer.h"
 
 #include <algorithm>
-#include <bit>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -131,8 +130,7 @@ void Transfer::start(const drivers::Profile& profile, Recorder& recorder,
     recorded_ = recorder.blob_for_write(box.bytes());
   route_ = choose_route(profile, connection);
   outruns_driver_ = route_ == Route::kStaged && !profile.has(drivers::kUsesHostMemory);
-  part_limit_ =
-      std::clamp(std::bit_ceil(box.bytes() / kPartsWanted), kHeavyBytes, supervisor::Staging::kLargestBlock);
+  part_limit_ = supervisor::Staging::block_size_for(box.bytes(), kPartsWanted);
 }
 
 void Transfer::stop() {

@@ -1,0 +1,168 @@
+// The half of Objects that finds memory for buffers: shared regions, guarded allocations and spares.
+
+#include <algorithm>
+#include <cstdlib>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <utility>
+#include "drivers/traits.h"
+#include "execution/objects.h"
+#include "os/fd.h"
+#include "os/mapping.h"
+#include "settings/settings.h"
+#include "state/fields.h"
+#include "state/records.h"
+#include "wire/fields.h"
+#include "wire/requests.h"
+#include "worker/driver.h"
+#include "worker/guarded_buffer.h"
+#include "worker/objects.h"
+#include "worker/real_context.h"
+#include "worker/shadow.h"
+#include "worker/spare_buffers.h"
+
+namespace bulkhead::worker {
+namespace {
+
+// A mapping keeps a long overrun away from the driver's heap. But a large temporary would pay for fresh pages
+// each time, where the heap has warm ones.
+std::shared_ptr<char> memory_for_guarded(std::size_t size) {
+  constexpr std::size_t kLargeBytes = std::size_t{256} << 10;
+  if (size < kLargeBytes) {
+    const auto mapping = std::make_shared<os::Mapping>(os::Mapping::anonymous(size));
+    return {mapping, mapping->data()};
+  }
+  // Enough for CPU drivers to use it in place. Buffers that all start a page collide in the CPU's cache.
+  constexpr std::size_t kAlignment = 512;
+  std::size_t room = size + kAlignment;
+  void* start = std::malloc(room);  // glibc would map a large aligned block afresh every time.
+  if (start == nullptr) throw DriverError(CL_OUT_OF_HOST_MEMORY);
+  const std::shared_ptr<void> block(start, std::free);
+  return {block, static_cast<char*>(std::align(kAlignment, size, start, room))};
+}
+
+}  // namespace
+
+Real<cl_mem> Objects::buffer_in(const std::shared_ptr<char>& memory, cl_mem_flags flags, std::size_t size) {
+  auto buffer = create(context_.cl().clCreateBuffer, context_.handle(), flags | CL_MEM_USE_HOST_PTR, size,
+                       memory.get());
+  // The driver may touch the memory until it has really destroyed the buffer.
+  using Keeper = std::shared_ptr<char>;
+  check(context_.cl().clSetMemObjectDestructorCallback(
+      buffer.get(), [](cl_mem, void* keeper) { delete static_cast<Keeper*>(keeper); }, new Keeper(memory)));
+  return buffer;
+}
+
+// A pin takes as much memory on the device as on the host, and that is the program's to use.
+bool Objects::can_afford_pin(std::size_t size) {
+  constexpr std::size_t kMemoryPerPinnedByte = 32;
+  regions_.for_each([&](const Region& region) { size += region.pin ? region.mapping->size() : 0; });
+  const wire::Answer memory =
+      ask(context_.cl().clGetDeviceInfo, context_.device(0), CL_DEVICE_GLOBAL_MEM_SIZE);
+  return size <= wire::from_bytes<cl_ulong>(memory.value) / kMemoryPerPinnedByte;
+}
+
+void Objects::attach(const wire::AttachRegion& request, const os::Fd& file) {
+  const std::size_t margin =
+      context_.has_guard_zones() ? 2 * std::max(os::page_size(), GuardedBuffer::kZone) : 0;
+  const auto mapping =
+      std::make_shared<os::Mapping>(margin == 0 ? os::Mapping::shared(file, request.size)
+                                                : os::Mapping::shared_between(margin, file, request.size));
+  Region& region = regions_.add(request.id, {mapping, mapping->data() + margin});
+  if (!request.pin || !context_.profile().has(drivers::kPinsMappedHostPointers) ||
+      !can_afford_pin(request.size))
+    return;
+  // GPU drivers pin the memory behind a host-pointer buffer once it has been mapped, and from then on use
+  // DMA for any transfer that touches it.
+  const cl_icd_dispatch& cl = context_.cl();
+  context_.mute(true);
+  try {
+    region.pin = buffer_in(region.memory(), CL_MEM_READ_WRITE, request.size);
+    cl_int status = CL_SUCCESS;
+    void* mapped = cl.clEnqueueMapBuffer(context_.service_queue(), region.pin.get(), CL_TRUE, CL_MAP_READ, 0,
+                                         1, 0, nullptr, nullptr, &status);
+    check(status);
+    check(
+        cl.clEnqueueUnmapMemObject(context_.service_queue(), region.pin.get(), mapped, 0, nullptr, nullptr));
+    check(cl.clFinish(context_.service_queue()));
+  } catch (const DriverError&) {
+    region.pin.reset();  // Transfers work without, more slowly.
+  }
+  context_.mute(false);
+}
+
+// If this fails, the driver gets the plain request, and its answer to that stands.
+bool Objects::try_to_make_guarded(const wire::MakeBuffer& request) try {
+  const std::size_t size = GuardedBuffer::allocation_for(request.size);
+  std::shared_ptr<char> memory;  // From the first zone on; null if the driver is to allocate.
+  if (request.storage) {
+    memory = regions_.at(request.storage->object).memory(GuardedBuffer::kZone);
+  } else if (context_.profile().has(drivers::kUsesHostMemory)) {
+    memory = memory_for_guarded(size);
+  }
+  const cl_mem_flags flags = request.flags & CL_MEM_READ_WRITE;  // The check reads and writes it.
+  std::shared_ptr<GuardedBuffer> guarded =
+      memory ? nullptr : spares_.take(request.size, request.flags, true).guarded;
+  if (!guarded) {
+    guarded = std::make_shared<GuardedBuffer>(
+        GuardedBuffer{memory ? buffer_in(memory, flags, size)
+                             : create(context_.cl().clCreateBuffer, context_.handle(), flags, size, nullptr),
+                      request.size, request.flags, static_cast<cl_uint>(request.id)});
+  }
+  // Drivers spell out the default only for a buffer that has no other flag.
+  const cl_mem_flags access = request.flags == 0 && !request.storage ? CL_MEM_READ_WRITE : request.flags;
+  auto handle = context_.profile().has(drivers::kMishandlesSubBuffers)
+                    ? buffer_in({memory, memory.get() + GuardedBuffer::kZone}, access, request.size)
+                    : guarded->view();
+  memories_.add(request.id,
+                {std::move(handle), request.storage ? address(*request.storage) : nullptr, guarded});
+  return true;
+} catch (const DriverError& error) {
+  return make_room(error.status()) && try_to_make_guarded(request);
+} catch (const std::runtime_error&) {
+  return false;
+}
+
+void Objects::make(const wire::MakeBuffer& request) {
+  if (!context_.has_guard_zones() || !GuardedBuffer::suits(request) || !try_to_make_guarded(request))
+    make_unguarded(request);
+  RealMemory& made = memories_.at(request.id);
+  made.root = request.id;
+  const bool is_svm = request.storage && request.storage->object == state::Id::kNone;
+  if (settings::current().check.init && !is_svm) made.shadow = std::make_shared<Shadow>(Shadow{request.size});
+}
+
+void Objects::make_unguarded(const wire::MakeBuffer& request) {
+  RealMemory buffer;
+  if (request.storage) buffer.storage = address(*request.storage);
+  if (request.storage && request.storage->object != state::Id::kNone) {
+    buffer.handle = buffer_in(regions_.at(request.storage->object).memory(), request.flags, request.size);
+  } else {
+    if (!request.storage && request.properties.empty() && !context_.has_guard_zones()) {
+      buffer.reusable_as = request;
+      buffer.handle = spares_.take(request.size, request.flags, false).plain;
+    }
+    if (!buffer.handle) {
+      buffer.handle = execution::create_buffer(context_.handle(), request,
+                                               {request.storage ? CL_MEM_USE_HOST_PTR : 0U, buffer.storage});
+    }
+  }
+  memories_.add(request.id, std::move(buffer));
+}
+
+bool Objects::release_memory(const wire::Release& request) {
+  RealMemory* const memory = memories_.find(request.id);
+  if (memory == nullptr) return false;
+  std::optional<SpareBuffers::Allocation> spare;
+  if (memory->guarded && !memory->is_part && memory->storage == nullptr) {
+    spare = {memory->guarded->size, memory->guarded->flags, {}, memory->guarded};
+  } else if (memory->reusable_as) {
+    spare = {memory->reusable_as->size, memory->reusable_as->flags, std::move(memory->handle)};
+  }
+  memories_.remove(request.id);
+  if (spare && request.is_unused) spares_.offer(std::move(*spare));
+  return true;
+}
+
+}  // namespace bulkhead::worker
