@@ -1,6 +1,8 @@
 // Starting, creating and releasing contexts, and coming back from a killed worker.
 
+#include <chrono>
 #include <stdexcept>
+#include <thread>
 
 #include "cases.h"
 #include "support/workers.h"
@@ -24,6 +26,13 @@ double seconds_per_clean_round() {
 }
 
 void start() { record("first-result", seconds_to_first_result()); }
+
+// As in a JVM or a Python program, which takes a while to reach its first OpenCL call.
+void late_start() {
+  std::this_thread::sleep_for(std::chrono::milliseconds(500));
+  const double before = seconds_since_process_start();
+  record("in-calls", seconds_to_first_result() - before);
+}
 
 void churn() { record("round", seconds_per_clean_round()); }
 
@@ -74,6 +83,7 @@ void recovery_baseline() { record("back", seconds_to_first_result()); }
 
 std::vector<Case> lifecycle_cases() {
   return {{"start", start},
+          {"late-start", late_start},
           {"churn", churn},
           {"leak", leak, Group::kQuick, {}, leak_baseline},
           {"recovery", recovery, Group::kQuick, {}, recovery_baseline}};
