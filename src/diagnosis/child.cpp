@@ -1,6 +1,7 @@
 #include "diagnosis/child.h"
 
 #include <fcntl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -41,7 +42,8 @@ Child::Child(const Plan& plan) {
   if (pipe2(ends.data(), O_CLOEXEC) != 0) os::throw_errno("starting " + plan.command[0]);
   const os::Fd from_child(ends[0]);
   os::Fd to_parent(ends[1]);
-  pid_ = fork();
+  // Not fork(), whose handlers close every os::Fd in the child.
+  pid_ = static_cast<pid_t>(syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0));
   if (pid_ < 0) os::throw_errno("starting " + plan.command[0]);
   if (pid_ == 0) {
     if (set_up(plan)) execvpe(command[0], command.data(), environment.data());
