@@ -118,7 +118,13 @@ void Objects::make(const wire::CopyOnDevice& request) {
   const std::unique_ptr<RealContext, decltype(unmute)> until_return(&context_, unmute);
   if (!copy_queue_)
     copy_queue_ = create(context_.cl().clCreateCommandQueue, context_.handle(), context_.device(0), 0);
-  copy_ = std::make_unique<DeviceCopy>(request, context_, *this, copy_queue_.get());
+  const auto copy = [&] { return std::make_unique<DeviceCopy>(request, context_, *this, copy_queue_.get()); };
+  try {
+    copy_ = copy();
+  } catch (const DriverError&) {
+    if (!spares_.clear()) throw;
+    copy_ = copy();
+  }
 }
 
 bool Objects::make_room(cl_int error) {

@@ -101,17 +101,20 @@ TEST_F(Checkpoints, ThatAKillCutsShortAreLeftOut) {
 }
 
 // The device has room for the state and its copy, or for the state and one temporary buffer.
-void take_all_the_room(const Workload& work) {
-  const cl::Memory temporary = cl::make_buffer(work.context, 40 * kMiB);
+void take_all_the_room(const Workload& work, std::size_t size) {
+  const cl::Memory temporary = cl::make_buffer(work.context, size);
 }
 
 PROGRAM(wants_the_memory_of_the_copy) {
-  LargeState state({32 * kMiB});
+  LargeState state({48 * kMiB});
   const Workload neighbour;
+  // Its own temporary is kept as a spare, which must give way to the copy. The neighbour's is too large to
+  // keep.
+  const bool is_own = arguments.at(0) == "itself";
   ASSERT_TRUE(eventually([&] {
     for (int round = 0; round < 5; ++round) {
       state.advance_for(1ms);
-      take_all_the_room(arguments.at(0) == "itself" ? state : neighbour);
+      take_all_the_room(is_own ? state : neighbour, (is_own ? 40 : 72) * kMiB);
       neighbour.verify();  // Its worker has released the buffer by now.
     }
     return slices_named("drain") >= 2;
@@ -122,7 +125,7 @@ PROGRAM(wants_the_memory_of_the_copy) {
 
 TEST_F(Checkpoints, GiveWayWhenAContextWantsTheDevicesMemory) {
   REQUIRE_POCL();
-  use_a_gpu({{"TEST_DRIVER_MAX_MEMORY", std::to_string(80 * kMiB)}});
+  use_a_gpu({{"TEST_DRIVER_MAX_MEMORY", std::to_string(124 * kMiB)}});
   for (const char* who : {"itself", "another"}) {
     EXPECT_TRUE(succeeded(run_traced(wants_the_memory_of_the_copy({who})))) << who;
     EXPECT_EQ(slices_named("park", path("trace.json")), 0) << who;

@@ -23,9 +23,12 @@ void* function_in(const char* library, const char* name) {
 
 std::vector<cl_platform_id> list_platforms() {
   const auto own = std::filesystem::read_symlink("/proc/self/exe").replace_filename("libbulkhead.so");
-  const auto list = reinterpret_cast<decltype(&clGetPlatformIDs)>(
-      dlopen(kLoader, RTLD_NOW) != nullptr ? loader_function("clGetPlatformIDs")
-                                           : function_in(own.c_str(), "clIcdGetPlatformIDsKHR"));
+  void* entry = dlsym(RTLD_DEFAULT, "clGetPlatformIDs");  // Oclgrind preloads its own.
+  if (entry == nullptr) {
+    entry = dlopen(kLoader, RTLD_NOW) != nullptr ? loader_function("clGetPlatformIDs")
+                                                 : function_in(own.c_str(), "clIcdGetPlatformIDsKHR");
+  }
+  const auto list = reinterpret_cast<decltype(&clGetPlatformIDs)>(entry);
   cl_uint count = 0;
   list(0, nullptr, &count);
   std::vector<cl_platform_id> found(count);
