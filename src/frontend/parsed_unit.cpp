@@ -130,7 +130,21 @@ Extent ParsedUnit::extent_of(clang::SourceRange range) const {
   if (in_file.isInvalid())
     throw Unsupported("an expression at " + preprocessed_.place_of(offset_of(range.getBegin())) +
                       " cannot be rewritten");
-  return {offset_of(in_file.getBegin()), offset_of(in_file.getEnd())};
+  return balanced({offset_of(in_file.getBegin()), offset_of(in_file.getEnd())});
+}
+
+// Clang ends a vector literal of one value, as in (float4)(0), before its last parenthesis.
+Extent ParsedUnit::balanced(Extent extent) const {
+  const char* const text = preprocessed_.text.c_str();
+  clang::Lexer lexer({}, context().getLangOpts(), text, text + extent.begin,
+                     text + preprocessed_.text.size());
+  int open = 0;
+  for (clang::Token token{}; open > 0 || lexer.getCurrentBufferOffset() < extent.end;) {
+    const bool is_last = lexer.LexFromRawLexer(token);
+    open += static_cast<int>(token.is(clang::tok::l_paren)) - static_cast<int>(token.is(clang::tok::r_paren));
+    if (is_last) break;
+  }
+  return {extent.begin, std::max(extent.end, lexer.getCurrentBufferOffset())};
 }
 
 }  // namespace bulkhead::frontend

@@ -46,6 +46,7 @@ class ParsedUnit {
  private:
   bool parse(const std::vector<std::string>& arguments, const std::string& directory);
   bool declare_unknown_functions();
+  Extent balanced(Extent extent) const;
 
   Preprocessed preprocessed_;
   std::set<std::string> unknown_functions_;

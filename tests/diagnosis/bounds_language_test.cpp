@@ -57,6 +57,8 @@ const std::vector<BadCase> kBadCases{
     {"out[g] = in[(out - in) + g];", "read global in"},
     {"out[g] = vload4(0, in + 13).x;", "read global in 16 16"},
     {"vstore3((int3)1, 5 * one, out);", "write global out 16 16"},
+    {"vstore4((int4)(1), 4 * one, out);", "write global out 16 16"},
+    {"((global int4*)out)[4 * one] = (int4)(0);", "write global out 16 16"},
     {"out[g] = vload_half(32 * one, (global half*)in);", "read global in 16 16"},
     {"atomic_inc(&out[16]);", "write global out 16 16"},
     {"atomic_add(tile + 4, 1);", "write local tile 4 4"},
@@ -91,6 +93,8 @@ const std::vector<std::string> kGoodBodies{
     "Holder h = {in, tile}; local int own[4]; h.shared[l] = g; h.shared = own; h.shared[l] = 2; out[g] = "
     "h.data[15] + tile[l] + own[l];",
     "out[g] = *(global int*)((size_t)in + 60);",
+    "global int2* v = (global int2*)out; v[g] = (int2)(in[g]); v[g] += 2 * (int2)(('(' + 1)); int2 w = "
+    "(int2)(in[l]); v[g] -= w + (int2)((int)(one));",
     "out[g] = ((global Flexible*)in)->items[g + 7];",
     "out[g] = ((global Packed*)in)[g].value;",
     "WithConst w = ((global WithConst*)in)[g]; out[g] = w.fixed;",
