@@ -39,7 +39,10 @@ def main() -> None:
         if not options.from_tree:
             made.append(output / f"{name}.tar.gz")
             binaries.run("tar", "--owner=0", "--group=0", "-czf", made[-1], name, cwd=work)
-            binaries.run("cpack", "--config", tree / "CPackConfig.cmake", "-B", work / "deb")
+            # dpkg-shlibdeps would ask for this system's glibc, in which some symbols have moved.
+            depends = f"CPACK_DEBIAN_PACKAGE_DEPENDS=libc6 (>= {binaries.OLDEST_GLIBC})"
+            settings = ["-D", "CPACK_DEBIAN_PACKAGE_SHLIBDEPS=OFF", "-D", depends]
+            binaries.run("cpack", "--config", tree / "CPackConfig.cmake", "-B", work / "deb", *settings)
             made += [Path(shutil.copy(deb, output)) for deb in (work / "deb").glob("*.deb")]
     print(*made, sep="\n")
 

@@ -51,7 +51,7 @@ def options_for(toolchain: Path) -> list[str]:
     return [
         f"-DCMAKE_CXX_COMPILER={toolchain}/bin/{platform.machine()}-conda-linux-gnu-g++",
         "-DCMAKE_CXX_COMPILER_LAUNCHER=ccache",
-        # Libraries that are all in their headers are the system's. Its C library's headers must come too late.
+        # Header-only libraries come from the system, but the C library's headers must not.
         "-DCMAKE_CXX_FLAGS=-idirafter /usr/include",
         f"-DCMAKE_EXE_LINKER_FLAGS=-L{toolchain}/lib",
         f"-DCMAKE_LIBRARY_ARCHITECTURE={platform.machine()}-linux-gnu",

@@ -1,4 +1,4 @@
-"""Writes the wheel. It is also the build backend of `pip install`, which compiles for the machine that it is on."""
+"""Writes the wheel. It is also the build backend of `pip install`, which compiles for this machine."""
 
 from __future__ import annotations
 
@@ -46,7 +46,8 @@ def write(prefix: Path, tag: str, folder: Path) -> Path:
     files[f"{info}/LICENSE"] = ROOT / "LICENSE"
     texts = {
         f"{info}/METADATA": _METADATA.format(version=binaries.version()),
-        f"{info}/WHEEL": f"Wheel-Version: 1.0\nGenerator: bulkhead\nRoot-Is-Purelib: false\nTag: py3-none-{tag}\n",
+        f"{info}/WHEEL": "Wheel-Version: 1.0\nGenerator: bulkhead\nRoot-Is-Purelib: false\n"
+        f"Tag: py3-none-{tag}\n",
         f"{info}/entry_points.txt": _ENTRY_POINTS,
     }
 

@@ -1,6 +1,7 @@
 #include "worker/objects.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <utility>

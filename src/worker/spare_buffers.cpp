@@ -65,8 +65,7 @@ void SpareBuffers::offer(Allocation allocation) {
     Real<cl_event> wiped = wipe(allocation);
     if (allocation.guarded) allocation.guarded->last_guard_queue.reset();
     spares_.push_back({std::move(allocation), std::move(wiped), os::Clock::now()});
-  } catch (
-      const DriverError&) {  // NOLINT(bugprone-empty-catch): it is released instead, as the program asked.
+  } catch (const DriverError&) {  // NOLINT(bugprone-empty-catch): it is released instead.
   }
   context_.mute(false);
 }

@@ -1,4 +1,4 @@
-"""TEST_PACKAGES names the folder of the packages. Without it, a wheel and a jar are made of the build in TEST_TREE."""
+"""TEST_PACKAGES names the packages' folder. Without it, they are made of the build in TEST_TREE."""
 
 import os
 import subprocess

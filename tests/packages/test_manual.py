@@ -1,4 +1,4 @@
-"""Runs the manual's walks from a crash to a fix, and compares their output. "..." in a page stands for any text."""
+"""Runs the manual's walks, and compares their output. "..." in a page stands for any text."""
 
 import re
 from pathlib import Path

@@ -48,14 +48,15 @@ def test_the_tarball_works(user: User, folder: Path, packages: Path) -> None:
 def test_the_tarball_works_on_the_oldest_glibc(folder: Path, packages: Path) -> None:
     """In a root that has that C library, conda-forge's PoCL and nothing of this system's."""
     toolchain = binaries.old_glibc_toolchain()
-    pocl = binaries.conda_prefix("pocl", "pocl", "ocl-icd")
+    pocl = binaries.conda_prefix("pocl", "pocl", "ocl-icd", "binutils")
     target = f"{platform.machine()}-conda-linux-gnu"
     libraries = toolchain / target / "sysroot/lib64"
     shell(f"tar xf {max(packages.glob('*.tar.gz'))} --strip-components=1", folder)
     link = f"-L{pocl}/lib -Wl,-rpath,{pocl}/lib -lOpenCL"
     shell(f"{toolchain}/bin/{target}-gcc -idirafter /usr/include histogram.c -o histogram {link}", folder)
     root = (
-        f"bwrap --ro-bind {libraries} /lib64 --symlink lib64 /lib --ro-bind {pocl} {pocl} --bind . /work --chdir /work "
+        f"bwrap --ro-bind {libraries} /lib64 --symlink lib64 /lib --ro-bind {pocl} {pocl} "
+        "--bind . /work --chdir /work "
         f"--ro-bind /sys /sys --bind /proc /proc --dev /dev --tmpfs /tmp --clearenv --setenv HOME /work "
         f"--setenv PATH {pocl}/bin --setenv OCL_ICD_VENDORS {pocl}/etc/OpenCL/vendors"
     )
@@ -99,9 +100,12 @@ def hadoop(user: User, tmp_path_factory: pytest.TempPathFactory) -> Path:
     user.copy(jars_of(folder / "pom.xml", tmp_path_factory.mktemp("hadoop")), "yarn/lib")
     user.copy(ROOT / "examples/hadoop/src/main/java", "yarn/kmeans")
     user.run(
-        """mkdir -p target/dependency bin && cp ~/jars/jocl-2.0.5.jar target/dependency && cp ~/jars/bulkhead.jar .
-        javac -cp 'lib/*:target/dependency/*' OneNodeYarn.java kmeans/*.java && jar cf target/kmeans-1.jar -C kmeans .
-        echo 'exec java -cp "lib/*:$2" $3 -conf cluster.xml -D kmeans.leak=true -D kmeans.iterations=1 "${@:4}"' > bin/hadoop
+        """mkdir -p target/dependency bin
+        cp ~/jars/jocl-2.0.5.jar target/dependency && cp ~/jars/bulkhead.jar .
+        javac -cp 'lib/*:target/dependency/*' OneNodeYarn.java kmeans/*.java
+        jar cf target/kmeans-1.jar -C kmeans .
+        settings='-conf cluster.xml -D kmeans.leak=true -D kmeans.iterations=1'
+        echo 'exec java -cp "lib/*:$2" $3' $settings '"${@:4}"' > bin/hadoop
         chmod +x bin/hadoop""",
         folder,
     )
@@ -112,10 +116,13 @@ def hadoop(user: User, tmp_path_factory: pytest.TempPathFactory) -> Path:
 def test_the_manuals_commands_work_on_yarn(user: User, hadoop: Path, block: int) -> None:
     commands = re.findall(r"^```sh\n(.*?)^```", (ROOT / "docs/hadoop.md").read_text(), re.M | re.S)[block]
     (hadoop / "job.sh").write_text(commands.replace("/var/tmp", str(user.home / "tmp")))
-    script = """rm -rf clusters target/cluster* target/test*
-        export JAVA_HOME=$(dirname $(dirname $(realpath /usr/bin/java))) PATH=$PWD/bin:$PATH POCL_CACHE_DIR=$HOME/pocl USER=me
-        java --add-opens java.base/java.lang=ALL-UNNAMED -cp "$(printf '%s:' $PWD/lib/*)$PWD" OneNodeYarn bash job.sh"""
-    assert "stopped after 1 checked iterations" in user.run(script, hadoop, timeout=900)
+    script = """rm -rf target/cluster* target/test*
+        export JAVA_HOME=$(dirname $(dirname $(realpath /usr/bin/java)))
+        export PATH=$PWD/bin:$PATH POCL_CACHE_DIR=$HOME/pocl USER=me
+        jars=$(printf '%s:' $PWD/lib/*)
+        java --add-opens java.base/java.lang=ALL-UNNAMED -cp "$jars$PWD" OneNodeYarn bash job.sh"""
+    output = user.run(script, hadoop, status=None)
     logs = [path.read_text() for path in (hadoop / "target").rglob("container_*/stderr")]
+    assert "stopped after 1 checked iterations" in output, "\n".join([output[-3000:], *logs])
     assert len(logs) >= 3, "the application master, the mapper and the reducer each have a JVM"
     assert sum("bulkhead: leak" in log for log in logs) == 1

@@ -30,12 +30,15 @@ def python(user: User, folder: Path, code: str, status: int = 0, before: str = "
 def test_settings_take_effect_and_reports_are_typed(user: User, folder: Path) -> None:
     code = f"""
 import pathlib, pyopencl  # Importing it makes no OpenCL call.
-bulkhead.enable(check=["bounds", "nan"], no_capsules=True, timeout="30s", report=pathlib.Path("a b=é.jsonl"), wait=None)
+bulkhead.enable(check=["bounds", "nan"], no_capsules=True, timeout="30s",
+                report=pathlib.Path("a b=é.jsonl"), wait=None)
 {CRASH}
 assert count(128) == 0 and count(5) == 1
 [report] = bulkhead.reports()
-assert (report.kind, report.line, report.argument, report.index, report.length) == ("bad-access", 3, "counts", 128, 128)
-assert report.capsule is None and report.data["element_size"] == 4 and str(report).startswith("bulkhead: bad-access")
+assert (report.kind, report.line, report.argument) == ("bad-access", 3, "counts")
+assert (report.index, report.length) == (128, 128)
+assert report.capsule is None and report.data["element_size"] == 4
+assert str(report).startswith("bulkhead: bad-access")
 assert bulkhead.reports() == [report]
 """
     python(user, folder, code)
