@@ -9,6 +9,7 @@ from pathlib import Path
 
 from .install import Installer
 from .options import add_site_options
+from .suites import QUICK_SUITES
 
 POSES = ("rocm", "intel-gpu", "rusticl")
 REAL = ("intel", "conda-pocl", "mesa")
@@ -46,6 +47,8 @@ def driver_passes(name: str, tree: Path, install: Installer) -> bool:
         return tests_pass(name, tree, "containment|recovery|sharing|lifecycle", pose)
     real = {**install.alone(name), "TEST_OPENCL_DRIVER": install.driver(name)}
     suites = [sys.executable, "-m", "conformance", "--bulkhead", str(tree / "bin/bulkhead"), "--quick"]
+    # JogAmp's cases need two devices, which only PoCL can make.
+    suites += [suite for suite in QUICK_SUITES if suite != "jogamp" or name == "conda-pocl"]
     tests = tests_pass(name, tree, "containment|recovery|vendors", real)
     return passes(f"{name}: suites", [*suites, "--driver", name, "--cache", str(install.cache)], {}) and tests
 

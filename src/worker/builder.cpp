@@ -127,7 +127,7 @@ void Builder::run(wire::CallId call, const state::Recipe& recipe, BuildInputs in
 
 void Builder::add_checks(const state::Recipe& recipe, MadeProgram& made) {
   if (!made.program->is_executable(context_)) return;
-  const state::Bytes names = made.program->kernel_names().value;
+  const state::Bytes names = made.program->kernel_names(context_).value;
   if (std::ranges::any_of(settings::split(names.substr(0, names.find('\0')), ';'), is_chosen_for_checks))
     made.program->set_checked(with_checks(recipe));
 }

@@ -29,7 +29,7 @@ wire::Answer image_formats(const wire::Query& query, const RealContext& context)
 }
 
 wire::Answer program_info(const RealProgram& program, cl_uint name, const RealContext& context) {
-  if (name == CL_PROGRAM_KERNEL_NAMES) return program.kernel_names();
+  if (name == CL_PROGRAM_KERNEL_NAMES) return program.kernel_names(context);
   wire::Answer result = ask(context.cl().clGetProgramInfo, program.handle(), name);
   if (name != CL_PROGRAM_DEVICES) return result;
   const std::vector<cl_device_id>& all = context.devices();

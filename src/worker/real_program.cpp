@@ -63,10 +63,16 @@ std::optional<std::size_t> RealProgram::kernel_count() const {
   return wire::from_bytes<std::size_t>(count.value);
 }
 
-wire::Answer RealProgram::kernel_names() const {
+wire::Answer RealProgram::kernel_names(const RealContext& context) const {
   static_assert(drivers::is_assumed_everywhere(drivers::kCrashesOnNamesOfNoKernels));
-  if (kernel_count() == 0) return {CL_SUCCESS, state::Bytes(1, '\0')};
-  return ask(api(handle()).clGetProgramInfo, handle(), CL_PROGRAM_KERNEL_NAMES);
+  if (kernel_count() != 0) return ask(api(handle()).clGetProgramInfo, handle(), CL_PROGRAM_KERNEL_NAMES);
+  // Mesa counts no kernels in a program that is not built, where others give this error.
+  for (state::DeviceIndex device = 0; device < context.devices().size(); ++device) {
+    if (build_info(context, device, CL_PROGRAM_BUILD_STATUS).value ==
+        wire::to_bytes(cl_build_status{CL_BUILD_SUCCESS}))
+      return {CL_SUCCESS, state::Bytes(1, '\0')};
+  }
+  return {CL_INVALID_PROGRAM_EXECUTABLE};
 }
 
 bool RealProgram::is_executable(const RealContext& context) const {
@@ -92,7 +98,7 @@ state::Bytes RealProgram::save(const RealContext& context) const try {
     }
   }
   saved.is_executable = is_executable(context);
-  const state::Bytes names = saved.is_executable ? kernel_names().value : "";
+  const state::Bytes names = saved.is_executable ? kernel_names(context).value : "";
   std::istringstream list(names.substr(0, names.find('\0')));
   for (std::string kernel_name; std::getline(list, kernel_name, ';');) {
     const auto kernel = create(context.cl().clCreateKernel, handle(), kernel_name.c_str());

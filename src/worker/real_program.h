@@ -45,7 +45,7 @@ class RealProgram {
 
   cl_program handle() const { return handle_.get(); }
   std::vector<state::Bytes> binaries() const;
-  wire::Answer kernel_names() const;
+  wire::Answer kernel_names(const RealContext& context) const;
   // Nothing if the driver will not say.
   std::optional<std::size_t> kernel_count() const;
   // Whether it has kernels to run on some device, unlike an object or a library.

@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <exception>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <thread>
@@ -55,6 +56,18 @@ constexpr auto kPauseBesideCallbacks = 20ms;
 
 wire::Reply reply_with(wire::Answer answer) {
   return {.status = answer.status, .value = std::move(answer.value)};
+}
+
+// A driver may free released memory only a moment after the last command on it has ended.
+void retry_while_memory_returns(const std::function<void()>& make) {
+  for (auto pause = 1ms;; pause *= 2) {
+    try {
+      return make();
+    } catch (const DriverError& error) {
+      if (error.status() != CL_MEM_OBJECT_ALLOCATION_FAILURE || pause > 32ms) throw;
+    }
+    std::this_thread::sleep_for(pause);
+  }
 }
 
 // For tests of recovery: BULKHEAD_TEST_KILL_AT=N:FILE ends the first worker that reaches its Nth request.
@@ -160,7 +173,7 @@ wire::Reply Session::handle(const Make& request) {
     const std::optional<CopyLock> others_held_back =
         error.status() == CL_MEM_OBJECT_ALLOCATION_FAILURE ? CopyLock::await_others() : std::nullopt;
     if (!freed_some && !others_held_back) throw;
-    objects.make(request);
+    retry_while_memory_returns([&] { objects.make(request); });
   }
   return {};
 }

@@ -100,6 +100,12 @@ SPEC_TEST(Programs, MayHoldNoKernel) {
   EXPECT_EQ(cl::info<std::size_t>(clGetProgramInfo, empty, CL_PROGRAM_NUM_KERNELS), 0U);
 }
 
+SPEC_TEST(Programs, HaveNoKernelsUntilTheyAreBuilt) {
+  cl_uint count = 0;
+  EXPECT_EQ(clCreateKernelsInProgram(cl::make_program(context, kAnswer), 0, nullptr, &count),
+            CL_INVALID_PROGRAM_EXECUTABLE);
+}
+
 SPEC_TEST(Binaries, MakeTheSameProgramAgain) {
   const Bytes binary = binary_of(cl::build(context, kAnswer, "-DVALUE=2"));
   const cl::Program loaded = from_binary(binary);

@@ -41,6 +41,7 @@ PROGRAM(looks_for_an_earlier_buffers_bytes) {
 }
 
 TEST_F(Temporaries, AReusedBufferIsZeroOnACpu) {
+  REQUIRE_NO_POSE();
   for (const char* first : {"read", "write", "launch"}) {
     for (const char* context : {"same", "earlier"})
       EXPECT_TRUE(succeeded(run_protected(looks_for_an_earlier_buffers_bytes({first, context})))) << first;

@@ -1,5 +1,8 @@
 // Results that vary between runs: the context goes on only where that contradicts nothing that was read.
 
+#include <chrono>
+#include <thread>
+
 #include "support/large_state.h"
 
 namespace bulkhead::test {
@@ -99,6 +102,8 @@ TEST_F(Divergence, CanBeAccepted) {
 PROGRAM(reads_once_what_atomics_may_vary) {
   VaryingResult work;
   const cl::Program counter = cl::build(work.context, "kernel void count(global int* n) { atomic_inc(n); }");
+  std::this_thread::sleep_for(
+      std::chrono::milliseconds(300));  // A checkpoint may take a share of the time so far.
   work.launch_and_read(0, true, 4);
   ASSERT_EQ(work.status_after_kill(), CL_SUCCESS);
   std::vector<cl_uint> other(1);
