@@ -61,10 +61,13 @@ bool Checkpointer::plan(CheckpointWork& work, os::Clock::time_point now) const {
   if (now < next_attempt_) return false;
   const BlobStore::Room room = store_.room_for(work.unsaved_bytes);
   work.is_to_disk = room == BlobStore::Room::kOnDisk;
-  const auto capacity =
-      wire::value_in<cl_ulong>(runtime_.devices().front()->answers(), CL_DEVICE_GLOBAL_MEM_SIZE);
+  const auto& device = runtime_.devices().front()->answers();
+  const auto capacity = wire::value_in<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE);
+  // On an integrated GPU a copy would take the job's own memory, which no budget counts.
+  const bool has_own_memory = !runtime_.profile().has(drivers::kUsesHostMemory) &&
+                              wire::value_in<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY) == CL_FALSE;
   // With several devices, a copy could move the program's objects from one to another.
-  const bool copies = !runtime_.profile().has(drivers::kUsesHostMemory) && runtime_.devices().size() == 1 &&
+  const bool copies = has_own_memory && runtime_.devices().size() == 1 &&
                       work.unsaved_bytes >= kSmallestDeviceCopy && now >= next_device_copy_ &&
                       static_cast<double>(work.all_bytes + work.unsaved_bytes) <=
                           kFullestDeviceWithCopy * static_cast<double>(capacity);

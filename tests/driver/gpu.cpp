@@ -36,6 +36,7 @@ std::optional<std::string> gpu_answer(cl_device_id device, cl_device_info name) 
     case CL_DEVICE_NAME:
       return bytes_of("Test GPU");
     case CL_DEVICE_HOST_UNIFIED_MEMORY:
+      return bytes_of(static_cast<cl_bool>(setting("GPU") == "integrated"));
     case CL_DEVICE_LUID_VALID_KHR:
       return bytes_of(cl_bool{CL_FALSE});
     case CL_DEVICE_EXTENSIONS:

@@ -141,6 +141,14 @@ TEST_F(Checkpoints, AreTakenInPlaceOnAFullDevice) {
   EXPECT_EQ(slices_named("drain", path("trace.json")), 0);
 }
 
+TEST_F(Checkpoints, AreTakenInPlaceOnAnIntegratedGpu) {
+  REQUIRE_POCL();
+  use_test_driver({{"TEST_DRIVER_GPU", "integrated"}});
+  EXPECT_TRUE(succeeded(run_traced(is_killed_before_and_after_checkpoints({"checkpoint"}))));
+  EXPECT_THAT(report_kinds(), ElementsAre("recovered", "recovered"));
+  EXPECT_EQ(slices_named("drain", path("trace.json")), 0);
+}
+
 PROGRAM(always_has_a_launch_in_flight) {
   LargeState state({8 * kMiB});
   std::deque<cl::Event> rounds;

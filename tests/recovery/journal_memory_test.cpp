@@ -162,6 +162,7 @@ PROGRAM(nearly_fills_its_limit) {
 
 TEST_F(JournalMemory, IsNeverWhyAJobIsKilled) {
   REQUIRE_POCL();
+  REQUIRE_NO_POSE();  // A pose claims memory of its own, but its copies count against the cgroup.
   const Cgroup cgroup(1024 * kMiB);
   if (!cgroup.exists() || sanitized())
     GTEST_SKIP() << "needs the right to make a memory cgroup, and no sanitizer";
