@@ -1,9 +1,12 @@
 // What NVML says: compute modes, and users outside Bulkhead.
 
 #include <fmt/format.h>
+#include <vector>
 
 #include "doctor/checks.h"
+#include "doctor/doctor.h"
 #include "lease/holder.h"
+#include "supervisor/gpu_modes.h"
 
 namespace bulkhead::doctor {
 namespace {

@@ -1,6 +1,12 @@
 #include "frontend/invocation.h"
 
 #include <algorithm>
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
 
 #include "compiler/options.h"
 

@@ -4,9 +4,18 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+#include <cstddef>
 #include <filesystem>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "os/environment.h"
+#include "os/fd.h"
+#include "os/hidden_child.h"
 #include "os/mapping.h"
 #include "os/socket.h"
 #include "settings/settings.h"

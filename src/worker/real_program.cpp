@@ -1,10 +1,25 @@
 #include "worker/real_program.h"
 
 #include <algorithm>
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
 #include <sstream>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
 
+#include "drivers/profile.h"
 #include "drivers/traits.h"
+#include "state/fields.h"
+#include "state/recipe.h"
 #include "wire/archives.h"
+#include "wire/fields.h"
+#include "wire/notices.h"
+#include "worker/driver.h"
 #include "worker/real_context.h"
 
 namespace bulkhead::worker {

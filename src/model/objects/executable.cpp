@@ -1,10 +1,27 @@
 #include "model/objects/executable.h"
 
 #include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <variant>
+#include <vector>
 
+#include "model/base/handle.h"
+#include "model/base/ref.h"
 #include "model/objects/compartment.h"
+#include "model/objects/object.h"
 #include "settings/settings.h"
+#include "state/fields.h"
+#include "state/launch.h"
+#include "state/recipe.h"
+#include "state/records.h"
+#include "supervisor/connection.h"
+#include "wire/fields.h"
 #include "wire/hash.h"
+#include "wire/notices.h"
+#include "wire/requests.h"
 
 namespace bulkhead::model {
 namespace {
