@@ -16,7 +16,13 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-add_compile_options(-Wall -Wextra -Wshadow -Werror -Wno-missing-field-initializers)
+add_compile_options(-Wall -Wextra -Wshadow)
+# Not in a user's build or a package's, which another compiler's false alarm must not stop.
+option(BULKHEAD_WERROR "Treat warnings as errors" OFF)
+if(BULKHEAD_WERROR)
+  add_compile_options(-Werror)
+endif()
+add_compile_options(-Wno-missing-field-initializers)
 # In a unity build GCC takes every source for a header.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 # GCC spends a tenth of a unity source's time on collecting its garbage.
