@@ -1,6 +1,7 @@
 #pragma once
 
 #include "icd/entry.h"
+#include "model/objects/memory.h"
 
 // The checks of those memory flags that the driver never sees.
 namespace bulkhead::icd {

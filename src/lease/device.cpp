@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "lease/folder.h"
+#include "lease/lease.h"
 #include "lease/record.h"
 #include "os/fd.h"
 #include "os/read.h"

@@ -1,9 +1,16 @@
 #include "supervisor/shared_memory.h"
 
+#include <cstddef>
 #include <iterator>
+#include <memory>
 
+#include "os/fd.h"
+#include "os/mapping.h"
 #include "report/trace.h"
+#include "state/fields.h"
 #include "supervisor/connection.h"
+#include "supervisor/staging.h"
+#include "wire/requests.h"
 
 namespace bulkhead::supervisor {
 

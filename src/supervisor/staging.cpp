@@ -1,8 +1,17 @@
 #include "supervisor/staging.h"
 
+#include <atomic>
+#include <algorithm>
 #include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+#include <new>
+#include <memory>
+#include <optional>
 
 #include "os/thread_team.h"
+#include "state/fields.h"
 #include "supervisor/shared_memory.h"
 
 namespace bulkhead::supervisor {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <map>
 #include <memory>
 #include <optional>
@@ -7,6 +8,7 @@
 
 #include "os/forked_view.h"
 #include "os/mapping.h"
+#include "state/fields.h"
 #include "wire/operations.h"
 
 namespace bulkhead::supervisor {

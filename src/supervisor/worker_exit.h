@@ -1,5 +1,6 @@
 #pragma once
 
+#include "os/hidden_child.h"
 #include "supervisor/fault.h"
 #include "supervisor/worker.h"
 #include "wire/channel.h"

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "os/fd.h"
 #include "os/hidden_child.h"
 #include "supervisor/worker.h"
 

@@ -14,6 +14,7 @@
 #include "state/fields.h"
 #include "state/records.h"
 #include "wire/fields.h"
+#include "wire/notices.h"
 #include "wire/requests.h"
 #include "worker/driver.h"
 #include "worker/guarded_buffer.h"

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <cstddef>
 #include <span>
 
+#include "worker/driver.h"
 #include "worker/guarded_buffer.h"
+#include "worker/real_context.h"
 
 namespace bulkhead::worker {
 

@@ -1,4 +1,8 @@
 #include "worker/guarded_buffer.h"
+#include "wire/requests.h"
+#include "state/fields.h"
+#include "worker/driver.h"
+#include <cstddef>
 
 namespace bulkhead::worker {
 namespace {

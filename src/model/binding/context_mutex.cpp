@@ -1,7 +1,12 @@
 #include "model/binding/context_mutex.h"
 
 #include <algorithm>
+#include <atomic>
+#include <functional>
 #include <iterator>
+#include <thread>
+#include <vector>
+#include <utility>
 
 #include "model/base/callbacks.h"
 #include "os/invariant.h"

@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include "model/binding/context_mutex.h"
 #include "model/binding/followers.h"
 #include "os/thread.h"
 #include "supervisor/connection.h"

@@ -8,6 +8,7 @@
 #include "model/binding/context_mutex.h"
 #include "model/binding/followers.h"
 #include "os/doorbell.h"
+#include "transport/link.h"
 
 namespace bulkhead::model {
 

@@ -1,6 +1,10 @@
 #pragma once
 
+#include "model/base/handle.h"
+#include "model/base/ref.h"
+#include <utility>
 #include "model/objects/object.h"
+#include "state/records.h"
 
 namespace bulkhead::model {
 

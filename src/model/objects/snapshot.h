@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <functional>
 #include "model/objects/compartment.h"
+#include "state/blob.h"
 #include "state/context.h"
 
 namespace bulkhead::model {

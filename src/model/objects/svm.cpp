@@ -7,13 +7,17 @@
 #include <memory>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "model/base/handle.h"
 #include "model/objects/compartment.h"
 #include "model/objects/memory.h"
+#include "os/fd.h"
+#include "os/forked_view.h"
 #include "os/mapping.h"
 #include "state/fields.h"
 #include "supervisor/connection.h"
+#include "supervisor/fault.h"
 #include "supervisor/staging.h"
 #include "wire/notices.h"
 #include "wire/requests.h"

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <cstddef>
 #include <map>
 #include <string_view>
 
 #include "model/scheduling/command.h"
+#include "model/scheduling/transfer.h"
 
 namespace bulkhead::model {
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/base/transfer_box.h"
 #include "model/objects/compartment.h"
 #include "model/objects/memory.h"
 #include "model/scheduling/scheduler.h"

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <cstddef>
 #include <memory>
 
 #include "model/replay/step.h"
 #include "os/doorbell.h"
+#include "state/blob.h"
+#include "state/context.h"
 
 namespace bulkhead::model {
 
