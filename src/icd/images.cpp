@@ -1,17 +1,17 @@
 #include <cstddef>
-#include "icd/entry.h"
-#include <utility>
 #include <optional>
+#include <utility>
+#include "icd/entry.h"
 #include "icd/memory_flags.h"
+#include "model/base/handle.h"
 #include "model/objects/context.h"
 #include "model/objects/memory.h"
-#include "model/base/handle.h"
 #include "model/scheduling/host_pointers.h"
 #include "state/fields.h"
-#include "wire/requests.h"
-#include "wire/notices.h"
-#include "supervisor/connection.h"
 #include "state/records.h"
+#include "supervisor/connection.h"
+#include "wire/notices.h"
+#include "wire/requests.h"
 
 namespace bulkhead::icd {
 namespace {

@@ -1,14 +1,14 @@
 #include "supervisor/staging.h"
 
-#include <atomic>
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <utility>
-#include <new>
 #include <memory>
+#include <new>
 #include <optional>
+#include <utility>
 
 #include "os/thread_team.h"
 #include "state/fields.h"

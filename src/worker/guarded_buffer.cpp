@@ -1,8 +1,8 @@
 #include "worker/guarded_buffer.h"
-#include "wire/requests.h"
-#include "state/fields.h"
-#include "worker/driver.h"
 #include <cstddef>
+#include "state/fields.h"
+#include "wire/requests.h"
+#include "worker/driver.h"
 
 namespace bulkhead::worker {
 namespace {

@@ -5,8 +5,8 @@
 #include <functional>
 #include <iterator>
 #include <thread>
-#include <vector>
 #include <utility>
+#include <vector>
 
 #include "model/base/callbacks.h"
 #include "os/invariant.h"

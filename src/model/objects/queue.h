@@ -1,13 +1,13 @@
 #pragma once
 
+#include <optional>
 #include "model/base/handle.h"
 #include "model/base/ref.h"
-#include <optional>
 #include "model/objects/device.h"
 #include "model/objects/object.h"
 #include "report/trace.h"
-#include "state/records.h"
 #include "state/fields.h"
+#include "state/records.h"
 
 namespace bulkhead::model {
 

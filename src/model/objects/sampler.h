@@ -1,8 +1,8 @@
 #pragma once
 
+#include <utility>
 #include "model/base/handle.h"
 #include "model/base/ref.h"
-#include <utility>
 #include "model/objects/object.h"
 #include "state/records.h"
 
