@@ -136,8 +136,15 @@ Handle* Handle::at(const void* address) {
 }
 
 Handle& Handle::require(const void* address, Kind kind) {
-  if (address == nullptr) throw Error(invalid_code(kind));
   Handle* handle = at(address);
+  if (handle == nullptr || handle->kind_ != kind || handle->object() == nullptr || handle->is_inherited())
+    refuse(address, kind);
+  return *handle;
+}
+
+void Handle::refuse(const void* address, Kind kind) {
+  if (address == nullptr) throw Error(invalid_code(kind));
+  const Handle* handle = at(address);
   if (handle == nullptr) {
     throw Misuse(invalid_code(kind),
                  std::string("a pointer that is no OpenCL object was given as a ") + name_of(kind));
@@ -147,8 +154,7 @@ Handle& Handle::require(const void* address, Kind kind) {
                                          " was given as a " + name_of(kind));
   }
   if (handle->object() == nullptr) handle->throw_destroyed();
-  if (handle->is_inherited()) throw Error(invalid_code(kind));
-  return *handle;
+  throw Error(invalid_code(kind));
 }
 
 void Handle::throw_destroyed() const {

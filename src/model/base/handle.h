@@ -59,6 +59,8 @@ class Handle {
   [[noreturn]] void throw_destroyed() const;
 
  private:
+  [[noreturn, gnu::cold]] static void refuse(const void* address, Kind kind);
+
   const void* dispatch_ = nullptr;
   std::atomic<void*> object_{nullptr};
   std::atomic<const void*> owner_address_{nullptr};

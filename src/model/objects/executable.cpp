@@ -28,9 +28,14 @@ namespace {
 
 // Empty for a question that is not worth remembering, or whose answer depends on more.
 std::optional<std::uint64_t> key_of(const wire::Query& query) {
-  if (query.topic == wire::Query::Topic::kBinary || !query.arguments.empty()) return std::nullopt;
-  return wire::Fingerprint()
-      .add(query.topic)
+  if (query.topic == wire::Query::Topic::kBinary) return std::nullopt;
+  wire::Fingerprint key;
+  for (const state::Argument& argument : query.arguments) {
+    if (argument.form != state::Argument::Form::kUnset && argument.form != state::Argument::Form::kNoValue)
+      return std::nullopt;
+    key.add(argument.form).add(argument.number);
+  }
+  return key.add(query.topic)
       .add(query.object)
       .add(query.name)
       .add(query.device.value_or(~0U))
@@ -81,6 +86,8 @@ wire::Answer Executable::ask(const wire::Query& query, const Resource* kernel) {
   }
   wire::Answer answer{reply->status};
   if (answer.status == CL_SUCCESS) answer.value = supervisor::value_of<state::Bytes>(std::move(*reply));
+  constexpr std::size_t kMostAnswers = 65536;
+  if (answers_.size() == kMostAnswers) answers_.clear();
   if (key && answer.status == CL_SUCCESS) answers_[*key] = answer;
   return answer;
 }

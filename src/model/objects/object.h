@@ -47,6 +47,7 @@ class Object {  // NOLINT(cppcoreguidelines-virtual-class-destructor): only drop
 
   // For Ref.
   void hold() { ++holders_; }
+  bool has_other_holders() const { return holders_ > 1; }
   void drop() {
     if (--holders_ == 0) delete this;
   }

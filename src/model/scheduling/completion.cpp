@@ -127,7 +127,8 @@ void Dispatcher::finish(Command& command) {
 
   command.set_status(command.result_);
   release_dependents(command, was_sent);
-  if (!command.is_refused()) command.desc_ = {};  // A refused command's goes back to its caller.
+  // A refused command's goes back to its caller, and one that nothing else holds goes with it.
+  if (!command.is_refused() && command.has_other_holders()) command.desc_ = {};
   run_queue_.staging_freed();
 }
 

@@ -41,16 +41,11 @@ Dispatcher::Dispatcher(Compartment& compartment, EventLoop& loop, Recorder& reco
       recorder_(recorder),
       observes_all_(Watchdog().interval().has_value()) {}
 
-bool Dispatcher::move(Command& command, CommandState to) {
-  if (is_legal(command.state_, to)) {
-    command.state_ = to;
-    return true;
-  }
+void Dispatcher::refuse_move(const Command& command, CommandState to) {
   const std::string what =
       std::string("a command that was ") + name_of(command.state_) + " cannot become " + name_of(to);
   os::invariant_broken(what);
   abandon(what);
-  return false;
 }
 
 // The commands are in disorder, so the context is lost at the next pump.

@@ -61,11 +61,16 @@ class Dispatcher {
   void fail_from(const Command* first, cl_int status);
 
   // The one function that changes a command's state. An illegal change loses the context, and returns false.
-  bool move(Command& command, CommandState to);
+  bool move(Command& command, CommandState to) {
+    const bool may = is_legal(command.state_, to);
+    may ? void(command.state_ = to) : refuse_move(command, to);
+    return may;
+  }
 
  private:
   static constexpr std::size_t kMostAddedWhilePaused = 4096;
 
+  [[gnu::cold]] void refuse_move(const Command& command, CommandState to);
   void abandon(const std::string& why);
   void schedule(Command& command);
   void step(Command& command, Effort effort);
