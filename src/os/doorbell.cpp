@@ -26,7 +26,9 @@ bool cores_are_scarce() {
 
 }  // namespace
 
-void Doorbell::wake_sleepers() { syscall(SYS_futex, &word_, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0); }
+void Doorbell::wake_sleepers_at(const void* bell) {
+  syscall(SYS_futex, bell, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0);
+}
 
 void Doorbell::sleep(std::uint32_t seen, Timeout timeout) {
   timespec limit{};
@@ -45,8 +47,12 @@ void Spinner::spin_longer() {
 void Spinner::pause() {
   if (cores_are_scarce()) {
     sched_yield();
-    return;
+  } else {
+    pause_briefly();
   }
+}
+
+void Spinner::pause_briefly() {
 #if defined(__x86_64__)
   __builtin_ia32_pause();
 #endif

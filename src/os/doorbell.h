@@ -15,12 +15,18 @@ using Timeout = std::optional<Clock::duration>;  // Empty for no limit.
 class Doorbell {
  public:
   void ring() {
+    if (ring_without_waking()) wake_sleepers();
+  }
+
+  // If this returns true, wake_sleepers_at() must follow. That is safe even after the bell has gone.
+  [[nodiscard]] bool ring_without_waking() {
     std::uint32_t seen = word_.load();
-    if ((seen & kSleeping) != 0 && word_.compare_exchange_strong(seen, seen + 1)) wake_sleepers();
+    return (seen & kSleeping) != 0 && word_.compare_exchange_strong(seen, seen + 1);
   }
 
   // Wakes sleepers even if the bell's memory has been overwritten.
-  void wake_sleepers();
+  void wake_sleepers() { wake_sleepers_at(this); }
+  static void wake_sleepers_at(const void* bell);
 
   // Sleeps once, unless `changed()`. May return early.
   template <typename Condition>
@@ -62,6 +68,8 @@ class Spinner {
 
   // One turn of a spin.
   static void pause();
+  // The same, but it never gives up the core.
+  static void pause_briefly();
 
  private:
   bool worth_trying();

@@ -4,17 +4,26 @@
 #include <atomic>
 #include <functional>
 #include <iterator>
+#include <new>
 #include <thread>
 #include <utility>
 #include <vector>
 
 #include "model/base/callbacks.h"
+#include "os/doorbell.h"
 #include "os/invariant.h"
 
 namespace bulkhead::model {
 
 void ContextMutex::lock() {
-  mutex_.lock();
+  // Most calls hold it for under a microsecond, and a sleep costs ten.
+  constexpr int kTries = 64;
+  int tries = 0;
+  while (tries < kTries && !mutex_.try_lock()) {
+    ++tries;
+    os::Spinner::pause_briefly();
+  }
+  if (tries == kTries) mutex_.lock();
   owner_.store(std::this_thread::get_id(), std::memory_order_relaxed);
 }
 
@@ -26,7 +35,18 @@ bool ContextMutex::try_lock() {
 
 void ContextMutex::unlock() {
   owner_.store({}, std::memory_order_relaxed);
+  if (bells_to_wake_.empty()) return mutex_.unlock();
+  const std::vector<const void*> bells = std::exchange(bells_to_wake_, {});
   mutex_.unlock();
+  for (const void* bell : bells) os::Doorbell::wake_sleepers_at(bell);
+}
+
+void ContextMutex::ring_after_unlock(os::Doorbell& bell) {
+  try {
+    if (bell.ring_without_waking()) bells_to_wake_.push_back(&bell);
+  } catch (const std::bad_alloc&) {
+    bell.wake_sleepers();
+  }
 }
 
 void ContextMutex::unlock_and_run_deferred() {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <utility>
+#include "os/doorbell.h"
 #include "os/mutex.h"
 
 namespace bulkhead::model {
@@ -29,6 +30,10 @@ class BULKHEAD_THREAD_SAFETY(capability("mutex")) ContextMutex {
   // Has the callback thread run them instead, for a thread that must not run the program's code.
   void hand_over_deferred();
 
+  // Rings it now, but wakes its sleeper only after unlock(), since that would go straight to sleep on the
+  // lock.
+  void ring_after_unlock(os::Doorbell& bell);
+
   // Whether all of the program's calls so far came from one thread.
   bool has_one_caller() const { return callers_ == 1; }
   void note_caller() {
@@ -39,6 +44,7 @@ class BULKHEAD_THREAD_SAFETY(capability("mutex")) ContextMutex {
   std::mutex mutex_;
   std::atomic<std::thread::id> owner_;
   std::vector<std::function<void()>> deferred_ GUARDED_BY(this);
+  std::vector<const void*> bells_to_wake_;
   std::thread::id last_caller_;
   std::uint64_t callers_ = 0;
 };

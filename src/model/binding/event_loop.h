@@ -65,7 +65,7 @@ class EventLoop {
   Handler& handler_;
   int sleepers_ = 0;
   int watchers_ = 0;  // With followers that have been promoted, and have yet to wake.
-  Followers followers_;
+  Followers followers_{mutex_};
   int unlocked_ = 0;
   std::atomic<std::uint32_t> announcements_{0};
   os::Doorbell announced_;  // For those who wait while there is no connection.

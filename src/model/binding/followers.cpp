@@ -1,4 +1,5 @@
 #include "model/binding/followers.h"
+#include "model/binding/context_mutex.h"
 
 #include <optional>
 #include <vector>
@@ -11,21 +12,21 @@ void Followers::Follower::sleep() {
 }
 
 // The follower stays alive until it has the lock, which the caller holds.
-void Followers::Follower::wake(State state) {
+void Followers::Follower::wake(State state, ContextMutex& mutex) {
   state_ = state;
-  doorbell_.ring();
+  mutex.ring_after_unlock(doorbell_);
 }
 
 void Followers::wake_those_done() {
-  std::erase_if(waiting_, [](Follower* follower) {
+  std::erase_if(waiting_, [this](Follower* follower) {
     if (!follower->done_()) return false;
-    follower->wake(Follower::State::kDone);
+    follower->wake(Follower::State::kDone, mutex_);
     return true;
   });
 }
 
 void Followers::promote_one() {
-  waiting_.back()->wake(Follower::State::kPromoted);
+  waiting_.back()->wake(Follower::State::kPromoted, mutex_);
   waiting_.pop_back();
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "model/binding/context_mutex.h"
 #include "os/doorbell.h"
 
 namespace bulkhead::model {
@@ -37,12 +38,14 @@ class Followers {
     friend class Followers;
     enum class State : std::uint8_t { kWaiting, kDone, kPromoted };
 
-    void wake(State state);
+    void wake(State state, ContextMutex& mutex);
 
     Condition done_;
     std::atomic<State> state_{State::kWaiting};
     os::Doorbell doorbell_;
   };
+
+  explicit Followers(ContextMutex& mutex) : mutex_(mutex) {}
 
   bool empty() const { return waiting_.empty(); }
   void add(Follower& follower) { waiting_.push_back(&follower); }
@@ -51,6 +54,7 @@ class Followers {
   void promote_one();
 
  private:
+  ContextMutex& mutex_;
   std::vector<Follower*> waiting_;
 };
 
