@@ -13,12 +13,16 @@
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
+#include "os/mutex.h"
+#include "os/thread.h"
 #include "report/frame.h"
 
 namespace bulkhead::report {
@@ -51,13 +55,55 @@ bool is_own_code(std::uintptr_t address) {
       *ranges, [&](const auto& range) { return range.first <= address && address < range.second; });
 }
 
+// Unwinding takes microseconds, and a loop makes its calls from the same few stacks. One is recognised by its
+// depth, and by finding the same return addresses in the same places.
+struct KnownStack {
+  struct Slot {
+    const std::uintptr_t* place;
+    std::uintptr_t return_address;
+  };
+
+  // From the innermost on, so that each place is known to be in a live frame before it is read.
+  bool is_current() const {
+    return std::ranges::all_of(slots, [](const Slot& slot) { return *slot.place == slot.return_address; });
+  }
+
+  std::size_t most = 0;
+  ReturnAddresses addresses;
+  std::vector<Slot> slots;
+};
+
+class KnownStacks {
+ public:
+  std::optional<ReturnAddresses> find(const void* depth, std::size_t most) {
+    const os::MutexLock lock(mutex_);
+    for (auto [each, end] = by_depth_.equal_range(depth); each != end; ++each) {
+      if (each->second.most == most && each->second.is_current()) return each->second.addresses;
+    }
+    return std::nullopt;
+  }
+
+  void add(const void* depth, const KnownStack& stack) {
+    constexpr std::size_t kMostStacks = 1024;
+    const os::MutexLock lock(mutex_);
+    if (by_depth_.size() == kMostStacks) by_depth_.clear();
+    by_depth_.emplace(depth, stack);
+  }
+
+ private:
+  os::Mutex mutex_;
+  std::unordered_multimap<const void*, KnownStack> by_depth_ GUARDED_BY(mutex_);
+};
+
+// Both lists have their room already, since nothing may be thrown through the unwinder.
 _Unwind_Reason_Code add_frame(_Unwind_Context* context, void* argument) {
-  auto& unfilled = *static_cast<std::span<std::uintptr_t>*>(argument);
+  auto& stack = *static_cast<KnownStack*>(argument);
   const std::uintptr_t after_call = _Unwind_GetIP(context);
-  if (after_call == 0 || is_own_code(after_call - 1)) return _URC_NO_REASON;
-  unfilled.front() = after_call - 1;
-  unfilled = unfilled.subspan(1);
-  return unfilled.empty() ? _URC_END_OF_STACK : _URC_NO_REASON;
+  if (after_call == 0) return _URC_NO_REASON;
+  if (stack.slots.size() < stack.slots.capacity())
+    stack.slots.push_back({reinterpret_cast<const std::uintptr_t*>(_Unwind_GetCFA(context)) - 1, after_call});
+  if (!is_own_code(after_call - 1)) stack.addresses.push_back(after_call - 1);
+  return stack.addresses.size() == stack.most ? _URC_END_OF_STACK : _URC_NO_REASON;
 }
 
 void ignore_error(void* /*data*/, const char* /*message*/, int /*error*/) {}
@@ -117,12 +163,21 @@ bool is_binding(std::uintptr_t address) {
 
 }  // namespace
 
-ReturnAddresses unwind(std::size_t most) {
-  ReturnAddresses addresses(most);
-  std::span unfilled(addresses);
-  _Unwind_Backtrace(add_frame, &unfilled);
-  addresses.resize(most - unfilled.size());
-  return addresses;
+[[gnu::noinline]] ReturnAddresses unwind(std::size_t most) {
+  constexpr std::size_t kMostOwnFrames = 32;
+  const void* const depth = __builtin_frame_address(0);
+  KnownStacks& known = os::per_process<KnownStacks>();
+  if (std::optional<ReturnAddresses> addresses = known.find(depth, most)) return std::move(*addresses);
+
+  KnownStack stack{most};
+  stack.addresses.reserve(most);
+  stack.slots.reserve(most + kMostOwnFrames);
+  _Unwind_Backtrace(add_frame, &stack);
+  const bool is_whole = stack.slots.size() < stack.slots.capacity();
+  std::erase_if(stack.slots, [&](const KnownStack::Slot& slot) { return slot.place < depth; });
+  // Not so under a signal handler, or on a processor that keeps return addresses elsewhere.
+  if (is_whole && !stack.slots.empty() && stack.is_current()) known.add(depth, stack);
+  return std::move(stack.addresses);
 }
 
 ReturnAddresses inside_binding(const ReturnAddresses& addresses) {

@@ -44,6 +44,14 @@ TEST(HostStack, EqualOnesShareARecord) {
   EXPECT_NE(stacks[0], stack_of_caller());
 }
 
+TEST(HostStack, OneOfTheSameDepthFromAnotherCallerIsNotMistakenForIt) {
+  for (int round = 0; round < 3; ++round) {
+    const auto outer_line = [](const HostStack& stack) { return stack.frames().at(3).line; };
+    EXPECT_EQ(outer_line(stack_at_depth(2)), __LINE__);
+    EXPECT_EQ(outer_line(stack_at_depth(2)), __LINE__);
+  }
+}
+
 TEST(HostStack, TheCallersOutlastsANestedCall) {
   EXPECT_EQ(CallerStack::current(), HostStack());
   const CallerStack outer("clFinish");
