@@ -16,4 +16,10 @@ void parallel_update(char* to, const char* from, std::size_t bytes);
 // page.
 void parallel_populate(char* memory, std::size_t bytes, Team team = Team::kForeground);
 
+// A guess, from one page.
+bool is_mostly_absent(char* memory, std::size_t bytes);
+// Faults in the program's memory ahead of a copy into it, several times faster than that would. No byte
+// changes.
+void parallel_fault_in(char* memory, std::size_t bytes);
+
 }  // namespace bulkhead::os

@@ -43,6 +43,9 @@ class Journal {
   std::shared_ptr<state::Blob> blob_for_suspension(std::size_t bytes) { return store_.allocate(bytes); }
   std::string obstacle_to_saving() const;
   void charge(std::size_t bytes, os::Clock::duration time) { time_.charge_transfer(bytes, time); }
+  void charge_staged(std::size_t bytes, os::Clock::duration time) {
+    time_.charge_staged_transfer(bytes, time);
+  }
   void record(model::Step&& step);
   model::RecoveryPolicy::Urgency wants_checkpoint(bool quiet);
   void checkpoint();

@@ -39,6 +39,9 @@ class JournallingPolicy : public model::RecoveryPolicy {
   std::string obstacle_to_saving() const override { return journal_.obstacle_to_saving(); }
   std::string obstacle_to_replay() const override { return journal_.obstacle(); }
   void charge(std::size_t bytes, os::Clock::duration time) override { journal_.charge(bytes, time); }
+  void charge_staged(std::size_t bytes, os::Clock::duration time) override {
+    journal_.charge_staged(bytes, time);
+  }
   bool needs_timer(bool worker_has_work) const override { return journal_.needs_timer(worker_has_work); }
   void leave_worker() override { journal_.leave_worker(); }
   void record(model::Step&& step) override { journal_.record(std::move(step)); }

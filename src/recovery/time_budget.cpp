@@ -34,6 +34,12 @@ void TimeBudget::charge_transfer(std::size_t bytes, Duration time) {
   transfer_bytes_ += bytes;
 }
 
+void TimeBudget::charge_staged_transfer(std::size_t bytes, Duration time) {
+  const Duration from_gains = std::min(time, gains_);
+  gains_ = std::min(gains_ - from_gains, kMostCredit);
+  charge_transfer(bytes, time - from_gains);
+}
+
 void TimeBudget::charge_missed_transfer(std::size_t bytes) {
   if (transfer_bytes_ == 0) return;
   const double part = static_cast<double>(bytes) / static_cast<double>(transfer_bytes_);

@@ -21,6 +21,9 @@ class TimeBudget {
   void charge(Duration time);
   void charge_up_to_credit(Duration time);
   void charge_transfer(std::size_t bytes, Duration time);
+  // `time` is negative for one that beat the bare driver. Such gains pay for later staged transfers only: a
+  // loop through pinned memory would otherwise be slowed for as long as they last.
+  void charge_staged_transfer(std::size_t bytes, Duration time);
   // For a transfer that was not journalled. Charging what it would have cost keeps a program that can never
   // be afforded from paying for one checkpoint after another.
   void charge_missed_transfer(std::size_t bytes);
@@ -33,6 +36,7 @@ class TimeBudget {
   double share_;
   os::Clock::time_point earned_until_;
   Duration credit_ = kFirstCredit;
+  Duration gains_{};
   Duration transfer_time_{};
   std::size_t transfer_bytes_ = 0;
 };

@@ -32,6 +32,16 @@ TEST(TimeBudget, EarnsItsShareUpToACap) {
   EXPECT_TRUE(budget.is_overdrawn());
 }
 
+TEST(TimeBudget, GainsOfStagedTransfersPayOnlyForOthersOfThem) {
+  recovery::TimeBudget budget(0.04, kStart);
+  budget.charge_staged_transfer(1000, -100ms);
+  budget.charge_staged_transfer(1000, 120ms);
+  EXPECT_FALSE(budget.is_overdrawn());
+  budget.charge_staged_transfer(1000, -500ms);
+  budget.charge_transfer(1000, 11ms);
+  EXPECT_TRUE(budget.is_overdrawn());
+}
+
 TEST(TimeBudget, StaysOverdrawnWhileMissedTransfersWouldCostTooMuch) {
   recovery::TimeBudget budget(0.04, kStart);
   budget.charge_transfer(1000, 40ms);

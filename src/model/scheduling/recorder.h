@@ -23,6 +23,8 @@ class Recorder {
   virtual std::shared_ptr<state::Blob> blob_for_read(std::size_t bytes) = 0;
   // Copying or hashing an admitted step's data has made the program this much slower than on the bare driver.
   virtual void charge(std::size_t bytes, os::Clock::duration time) = 0;
+  // The same for a transfer that is staged for a GPU, where the time may be negative.
+  virtual void charge_staged(std::size_t bytes, os::Clock::duration time) = 0;
   // Something that the worker has finished.
   virtual void record(Step&& step) = 0;
   // The context's whole state is now `context`. Null means that it is unknown.

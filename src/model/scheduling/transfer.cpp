@@ -137,7 +137,7 @@ void Transfer::stop() {
   parts_.clear();
   region_.reset();
   sent_ = ended_ = next_byte_ = 0;
-  is_all_sent_ = is_done_ = filling_ = copied_ = false;
+  faults_in_ = is_all_sent_ = is_done_ = filling_ = copied_ = false;
 }
 
 Transfer::Action Transfer::only(wire::Operation operation) {
@@ -188,6 +188,14 @@ Transfer::Action Transfer::next_in_place() {
   return {ActionKind::kSend, wire::Unmap{box.device.object, offset}, true};
 }
 
+// A read into new memory spends most of its time on page faults. They can be taken while the device works.
+bool Transfer::should_fault_in() const {
+  constexpr std::size_t kSmallestBytes = std::size_t{4} << 20;
+  return to_host() && !has_faulted_in_ && bytes() >= kSmallestBytes && what_.host.is_packed(what_.box) &&
+         !(what_.memory && uses_host_pointer_of(what_.memory->root())) &&
+         os::is_mostly_absent(what_.host.first, bytes());
+}
+
 Transfer::Action Transfer::next_staged(supervisor::Connection& connection) {
   const TransferBox& box = what_.box;
   for (; ended_ > 0; --ended_) {
@@ -196,6 +204,10 @@ Transfer::Action Transfer::next_staged(supervisor::Connection& connection) {
     parts_.pop_front();
   }
   if (!filling_) {
+    if ((parts_.size() == kPartsInFlight || is_all_sent_) && should_fault_in()) {
+      faults_in_ = true;
+      return {.kind = ActionKind::kCopy, .bytes = box.bytes()};
+    }
     if (sent_ != 0 && next_byte_ == box.bytes())
       return {parts_.empty() ? ActionKind::kDone : ActionKind::kWaitForWorker};
     if (parts_.size() == kPartsInFlight) return {ActionKind::kWaitForWorker};
@@ -214,12 +226,14 @@ Transfer::Action Transfer::next_staged(supervisor::Connection& connection) {
 }
 
 Transfer::Action Transfer::ask_to_copy(const TransferBox::Part& part, char* packed) {
+  faults_in_ = false;
   copy_part_ = part;
   copy_packed_ = packed;
   return {.kind = ActionKind::kCopy, .bytes = part.bytes};
 }
 
 void Transfer::copy() {
+  if (faults_in_) return os::parallel_fault_in(what_.host.first, bytes());
   const bool is_timed = copy_part_.bytes >= kSmallestTimedBytes;
   const os::Clock::time_point start = is_timed ? os::Clock::now() : os::Clock::time_point();
   const bool records = is_recording() && copy_part_.start + copy_part_.bytes > recorded_bytes_;
@@ -251,6 +265,8 @@ void Transfer::copy_and_record() const {
 }
 
 void Transfer::copied() {
+  has_faulted_in_ = true;
+  if (std::exchange(faults_in_, false)) return;
   if (is_recording()) recorded_bytes_ = std::max(recorded_bytes_, copy_part_.start + copy_part_.bytes);
   copied_ = copy_packed_ != nullptr;
 }
@@ -282,9 +298,9 @@ void Transfer::finish_recording(Recorder& recorder) {
   if (to_host() && moves_bytes() && what_.is_reproducible && what_.memory && recorder.admits(0))
     record_read(recorder);
   if (journal_time_ == os::Clock::duration::zero()) return;
+  if (!outruns_driver_) return recorder.charge(bytes(), journal_time_);
   const auto bare_time = std::chrono::duration_cast<os::Clock::duration>(kBareTimePerByte * bytes());
-  recorder.charge(bytes(),
-                  outruns_driver_ ? std::clamp(host_time_ - bare_time, {}, journal_time_) : journal_time_);
+  recorder.charge_staged(bytes(), std::min(host_time_ - bare_time, journal_time_));
 }
 
 std::shared_ptr<const state::Blob> Transfer::whole_contents() const {

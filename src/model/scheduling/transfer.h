@@ -106,6 +106,7 @@ class Transfer {
   Action choose_next(supervisor::Connection& connection);
   Action only(wire::Operation operation);
   Action next_in_place();
+  bool should_fault_in() const;
   Action next_staged(supervisor::Connection& connection);
   // With null, the copy is for the journal alone.
   Action ask_to_copy(const TransferBox::Part& part, char* packed);
@@ -134,6 +135,8 @@ class Transfer {
   bool is_done_ = false;
   bool filling_ = false;
   bool copied_ = false;
+  bool faults_in_ = false;       // That is what the kCopy in hand stands for.
+  bool has_faulted_in_ = false;  // By that, or by a copy.
   TransferBox::Part copy_part_;
   char* copy_packed_ = nullptr;
 };
