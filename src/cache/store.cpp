@@ -112,20 +112,20 @@ void trim_shard(const fs::path& shard, std::uint64_t limit) {
   }
 }
 
-fs::path cache_folder(const settings::Settings& settings) {
+fs::path cache_folder(const settings::Settings& settings, const char* subfolder) {
   if (settings.no_cache) return {};
   std::error_code ignored;
-  if (!settings.cache_dir.empty()) return fs::absolute(settings.cache_dir, ignored) / "programs";
+  if (!settings.cache_dir.empty()) return fs::absolute(settings.cache_dir, ignored) / subfolder;
   const fs::path xdg = settings::variable_value("XDG_CACHE_HOME");
-  if (xdg.is_absolute()) return xdg / "bulkhead/programs";
+  if (xdg.is_absolute()) return xdg / "bulkhead" / subfolder;
   const fs::path home = settings::variable_value("HOME");
-  return home.is_absolute() ? home / ".cache/bulkhead/programs" : fs::path();
+  return home.is_absolute() ? home / ".cache/bulkhead" / subfolder : fs::path();
 }
 
 }  // namespace
 
-Store::Store(const settings::Settings& settings)
-    : folder_(cache_folder(settings)), shard_limit_(settings.cache_size / kShards.size()) {}
+Store::Store(const settings::Settings& settings, const char* subfolder, std::uint64_t limit)
+    : folder_(cache_folder(settings, subfolder)), shard_limit_(limit / kShards.size()) {}
 
 fs::path Store::path_of(const Key& key) const {
   const std::string name = key.hex();

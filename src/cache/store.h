@@ -29,7 +29,9 @@ class Store {
  public:
   // Uses the folder of --cache-dir, or else the XDG cache folder. With --no-cache it loads and stores
   // nothing.
-  explicit Store(const settings::Settings& settings);
+  explicit Store(const settings::Settings& settings) : Store(settings, "programs", settings.cache_size) {}
+  // For other entries, in a subfolder with a size limit of its own.
+  Store(const settings::Settings& settings, const char* subfolder, std::uint64_t limit);
 
   // An entry that another user owns is a miss, because entries hold code that will be run.
   std::optional<Entry> load(const Key& key) const;

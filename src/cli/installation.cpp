@@ -11,6 +11,7 @@
 #include <system_error>
 #include "settings/drivers.h"
 #include "settings/values.h"
+#include "supervisor/worker_process.h"
 
 namespace bulkhead::cli {
 namespace {
@@ -52,6 +53,8 @@ fs::path private_folder() {
 
 // A loader passes an .icd file's line to dlopen unchanged, so it must be an absolute path or a bare name. The
 // path is preferred, because a bare name needs LD_LIBRARY_PATH, which job scripts often overwrite.
+void use_installed_workers() { supervisor::worker_path() = private_folder() / "bulkhead-worker"; }
+
 VendorsFolder vendors_folder(const fs::path& scratch) {
   const fs::path installed = private_folder();
   const fs::path library = installed / "libbulkhead.so";

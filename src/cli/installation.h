@@ -6,6 +6,8 @@ namespace bulkhead::cli {
 
 // The folder of libbulkhead.so and bulkhead-worker, beside this executable's. Throws if they are missing.
 std::filesystem::path private_folder();
+// Has this process start the bulkhead-worker that is there.
+void use_installed_workers();
 
 struct VendorsFolder {
   std::filesystem::path path;  // Its one .icd file names libbulkhead.so.

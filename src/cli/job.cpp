@@ -38,7 +38,6 @@
 #include "supervisor/discovery.h"
 #include "supervisor/gpu_modes.h"
 #include "supervisor/pool.h"
-#include "supervisor/worker_process.h"
 
 namespace bulkhead::cli {
 namespace {
@@ -55,7 +54,7 @@ std::vector<std::string> drivers_of_program() { return settings::real_drivers(se
 
 // Those that are marked as failed get a probe, which may clear them.
 std::vector<Device> visible_devices(const lease::Folder& folder) {
-  supervisor::worker_path() = private_folder() / "bulkhead-worker";
+  use_installed_workers();
   std::vector<Device> devices;
   for (const supervisor::Driver& driver : supervisor::discover(drivers_of_program())) {
     probe_failed_devices(folder, driver);

@@ -1,12 +1,24 @@
 #include <exception>
+#include <string_view>
 
+#include <sys/prctl.h>
+#include <unistd.h>
 #include "cli/command.h"
+#include "cli/installation.h"
 #include "cli/parser.h"
 #include "report/report.h"
+#include "supervisor/early_start.h"
+#include "supervisor/lender.h"
 
 int main(int argc, char** argv) {
   using namespace bulkhead;
   try {
+    if (argc == 2 && std::string_view(argv[1]) == supervisor::kLenderArgument) {
+      prctl(PR_SET_NAME, "bulkhead-lender");
+      cli::use_installed_workers();
+      supervisor::lend_workers();
+      _exit(0);
+    }
     return cli::parse_and_run(cli::all_commands(), std::span(argv, argc));
   } catch (const cli::Failure& failure) {
     report::say(failure.what());

@@ -28,7 +28,6 @@
 #include "supervisor/gpu_modes.h"
 #include "supervisor/placement.h"
 #include "supervisor/pool.h"
-#include "supervisor/worker_process.h"
 
 namespace bulkhead::cli {
 namespace {
@@ -41,7 +40,7 @@ std::vector<DeviceStatus> list_devices(const settings::Settings& settings, const
   }
   set_setting("turns", "1");
   set_setting("wait", settings::to_text(settings.probe_timeout));
-  supervisor::worker_path() = private_folder() / "bulkhead-worker";
+  use_installed_workers();
 
   const std::vector<std::string> libraries = settings::real_drivers(settings);
   std::vector<std::string> to_probe = libraries;

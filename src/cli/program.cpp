@@ -12,9 +12,11 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "cli/command.h"
 #include "settings/values.h"
+#include "supervisor/early_start.h"
 
 namespace bulkhead::cli {
 namespace {
@@ -44,6 +46,7 @@ void require_program(const char* name) {
 }
 
 void exec_program(std::span<char*> program) {
+  supervisor::start_early("/proc/self/exe", std::vector<std::string>(program.begin(), program.end()));
   execvp(program.front(), program.data());
   refuse_program(program.front(), errno);
 }

@@ -15,6 +15,7 @@
 
 #include "cli/command.h"
 #include "cli/environment.h"
+#include "cli/installation.h"
 #include "cli/job.h"
 #include "cli/job_control.h"
 #include "cli/preemption.h"
@@ -104,6 +105,7 @@ int run_program(const Arguments& arguments) {
   require_usable(settings);
   redirect_loaders(settings);
   prepare_trace(settings);
+  use_installed_workers();
 
   // A nested `bulkhead run` must add to this report file even if it has its own, and must not inherit the
   // settings that this wrapper acts on.

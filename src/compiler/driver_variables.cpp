@@ -40,6 +40,21 @@ bool may_change_builds(std::string_view name) {
 
 }  // namespace
 
+bool may_affect_driver(std::string_view entry) {
+  constexpr auto kPrefixes = std::to_array<std::string_view>(
+      {"OCL", "OPENCL", "CL_", "cl_cache", "HOME=", "TMPDIR=", "XDG_", "DISPLAY=", "POCL_", "HWLOC_", "TBB_",
+       // NVIDIA.
+       "CUDA_", "NVIDIA_", "NV_", "__NV", "__GL", "OPTIX_",
+       // ROCm.
+       "AMD", "GPU_", "HSA_", "HSAKMT_", "HIP_", "ROC", "DEBUG_CLR_",
+       // Intel.
+       "ZE", "INTEL_", "VOLCANO_",
+       // Mesa.
+       "MESA_", "GALLIUM_", "DRI_", "LIBGL_", "RADEON", "R600_", "IRIS_", "NOUVEAU_", "ZINK_", "VK_"});
+  return may_change_builds(entry.substr(0, entry.find('='))) ||
+         std::ranges::any_of(kPrefixes, [&](std::string_view prefix) { return entry.starts_with(prefix); });
+}
+
 DriverVariables::DriverVariables(const std::vector<std::string>& environment) {
   const std::set<std::string_view> sorted(environment.begin(), environment.end());
   for (const std::string_view entry : sorted) {

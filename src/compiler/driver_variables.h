@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace bulkhead::compiler {
@@ -17,5 +18,8 @@ struct DriverVariables {
 
   bool operator==(const DriverVariables&) const = default;
 };
+
+// Whether a known driver may read this NAME=VALUE as it loads, or as it makes a context.
+bool may_affect_driver(std::string_view entry);
 
 }  // namespace bulkhead::compiler

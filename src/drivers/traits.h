@@ -41,6 +41,10 @@ constexpr Trait kReadsSettingsFiles{
     "igdrcl.config and neo.config, or any variable under NEOReadDebugKeys, can change a build "
     "(compute-runtime, shared/source/utilities/debug_settings_reader.cpp)"};
 constexpr Trait kHasUnknownBuildInputs{kUnknownDriver, "Nobody has read what this driver's builds depend on"};
+constexpr Trait kHasUnknownVariables{
+    kUnknownDriver | kIntelGpu,
+    "Nobody has read which variables this driver takes as it loads. Intel's have no common prefix under "
+    "NEOReadDebugKeys (compute-runtime, shared/source/debug_settings/debug_variables_base.inl)"};
 
 constexpr Trait kCompilesEveryKernelForBinary{
     kPocl,

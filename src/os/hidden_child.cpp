@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <cstddef>
@@ -25,6 +26,8 @@
 #include <vector>
 
 #include "os/argv.h"
+#include "os/environment.h"
+#include "os/fd.h"
 #include "os/mapping.h"
 #include "os/mutex.h"
 #include "os/read.h"
@@ -44,6 +47,7 @@ constexpr int kKillRequest = 60;
 constexpr int kDismissRequest = 61;
 constexpr int kLingerRequest = 62;
 constexpr const char* kMonitorName = "bulkhead-watch";
+constexpr const char* kCompanionMonitorName = "bulkhead-early";
 constexpr std::size_t kCloneStackBytes = std::size_t{32} << 10;
 
 // What the watcher shares with the monitor. Plain arrays, since BULKHEAD_BARE code calls no function.
@@ -90,14 +94,14 @@ BULKHEAD_BARE int run_child(void* shared) {
   return 1;
 }
 
-BULKHEAD_BARE int run_monitor(void* shared) {
-  auto* plan = static_cast<Plan*>(shared);
+// Makes this process a monitor. Returns its child, or -1.
+BULKHEAD_BARE int start_child(Plan* plan, const char* monitor_name) {
   const std::uint64_t all_signals = ~std::uint64_t{0};
   syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all_signals, nullptr, sizeof all_signals);
   // This follows the thread that cloned us: the watcher, which ends only with its process or an exec.
   syscall(SYS_prctl, PR_SET_PDEATHSIG, kDismissRequest, 0, 0, 0);
-  if (syscall(SYS_getppid) != plan->parent) return 1;
-  syscall(SYS_prctl, PR_SET_NAME, kMonitorName, 0, 0, 0);
+  if (syscall(SYS_getppid) != plan->parent) return -1;
+  syscall(SYS_prctl, PR_SET_NAME, monitor_name, 0, 0, 0);
   syscall(SYS_setpgid, 0, 0);
   // If the program ignores SIGCHLD, the kernel would discard the child's status.
   const std::uint64_t default_action[4] = {};  // NOLINT(modernize-avoid-c-arrays)
@@ -106,13 +110,16 @@ BULKHEAD_BARE int run_monitor(void* shared) {
   plan->monitor = syscall(SYS_getpid);
   const int child =
       raw_clone(run_child, plan->child_stack + kCloneStackBytes, CLONE_VM | CLONE_VFORK | SIGCHLD, plan);
-  if (child < 0) {
-    plan->start_error = errno;
-    return 1;
-  }
+  if (child < 0) plan->start_error = errno;
   if (syscall(SYS_dup3, plan->kept_open, 0, 0) != 0) syscall(SYS_close, 0);
   close_from(1);
+  return child;
+}
 
+BULKHEAD_BARE int run_monitor(void* shared) {
+  auto* plan = static_cast<Plan*>(shared);
+  const int child = start_child(plan, kMonitorName);
+  if (child < 0) return 1;
   const std::uint64_t awaited = std::uint64_t{1} << (SIGCHLD - 1) | std::uint64_t{1} << (kKillRequest - 1) |
                                 std::uint64_t{1} << (kDismissRequest - 1) |
                                 std::uint64_t{1} << (kLingerRequest - 1);
@@ -131,6 +138,24 @@ BULKHEAD_BARE int run_monitor(void* shared) {
   return 0;
 }
 
+// It outstays its child, because Linux sends SIGCHLD for any child of a process that has since called exec.
+BULKHEAD_BARE int run_companion_monitor(void* shared) {
+  auto* plan = static_cast<Plan*>(shared);
+  int child = start_child(plan, kCompanionMonitorName);
+  const std::uint64_t awaited = std::uint64_t{1} << (SIGCHLD - 1) | std::uint64_t{1} << (kDismissRequest - 1);
+  while (syscall(SYS_getppid) == plan->parent) {
+    if (child > 0 && syscall(SYS_wait4, child, nullptr, WNOHANG, nullptr) != 0) child = 0;
+    syscall(SYS_rt_sigtimedwait, &awaited, nullptr, nullptr, sizeof awaited);
+  }
+  if (child > 0 && syscall(SYS_kill, child, SIGKILL) == 0) syscall(SYS_wait4, child, nullptr, 0, nullptr);
+  return 0;
+}
+
+bool is_under_valgrind() {
+  static const bool is_under = dlsym(RTLD_DEFAULT, "_vgnU_freeres") != nullptr;
+  return is_under;
+}
+
 // The monitor shares the Plan even where it cannot share the rest.
 struct SharedPlan {
   SharedPlan() : memory(Mapping::anonymous_shared(sizeof(Plan))), plan(*new (memory.data()) Plan) {}
@@ -141,9 +166,8 @@ struct SharedPlan {
 // Valgrind ends the program for a clone that it does not know, and qemu-user refuses it. There the monitor is
 // an ordinary forked child, which the program can notice.
 int start_monitor(Plan& plan) {
-  static const bool is_under_valgrind = dlsym(RTLD_DEFAULT, "_vgnU_freeres") != nullptr;
   char* const stack = plan.monitor_stack + kCloneStackBytes;
-  if (!is_under_valgrind) {
+  if (!is_under_valgrind()) {
     const int monitor = raw_clone(run_monitor, stack, CLONE_VM, &plan);
     if (monitor >= 0 || errno != EINVAL) return monitor;
   }
@@ -242,6 +266,27 @@ void HiddenChild::linger() {
   const pid_t monitor = getppid();
   prctl(PR_SET_PDEATHSIG, 0);
   ::kill(monitor, kLingerRequest);
+}
+
+void start_companion(std::vector<std::string> arguments, const Fd& socket) {
+  struct Companion {
+    std::vector<std::string> arguments;
+    std::vector<std::string> environment = os::environment();
+    std::vector<char*> argument_list = null_terminated(arguments);
+    std::vector<char*> environment_list = null_terminated(environment);
+    Plan plan;
+  };
+  static std::atomic<Companion*> companion{nullptr};  // The monitor runs on it for good.
+  if (is_under_valgrind()) return;
+  const Fd nowhere = Fd::checked(open("/dev/null", O_WRONLY | O_CLOEXEC), "opening /dev/null");
+  Companion& made = *(companion = new Companion{std::move(arguments)});
+  made.plan.arguments = made.argument_list.data();
+  made.plan.environment = made.environment_list.data();
+  made.plan.output = nowhere.get();
+  made.plan.socket = socket.get();
+  made.plan.parent = getpid();
+  if (raw_clone(run_companion_monitor, made.plan.monitor_stack + kCloneStackBytes, CLONE_VM, &made.plan) < 0)
+    throw_errno("starting a companion process");
 }
 
 }  // namespace bulkhead::os

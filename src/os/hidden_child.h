@@ -59,4 +59,9 @@ class HiddenChild {
   std::shared_ptr<Watcher> watcher_;
 };
 
+// Starts a process that is as well hidden, with this one's environment and with `socket` as its
+// kSocketDescriptor. It lasts through an exec of this process, and is killed at its end. Unless this thread
+// execs, it must last as long as the process: the monitor uses its errno.
+void start_companion(std::vector<std::string> arguments, const Fd& socket);
+
 }  // namespace bulkhead::os

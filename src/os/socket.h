@@ -49,6 +49,10 @@ class AbstractAddress {
 class Rendezvous {
  public:
   Rendezvous();
+  // Takes over the listener() of one that another process made. It has no address().
+  explicit Rendezvous(Fd listener) : listener_(std::move(listener)) {}
+
+  const Fd& listener() const { return listener_; }
   const std::string& address() const { return address_; }
   // The first waiting connection from a process of this user. Empty if there is none.
   Fd accept() const;

@@ -64,6 +64,7 @@ struct Settings {
   std::string cache_dir;  // Empty for the XDG cache folder.
   std::size_t cache_size = 0;
   bool no_cache = false;
+  bool no_early_start = false;
 
   Recover recover = Recover::kAuto;
   OnFault on_fault = OnFault::kLose;
@@ -89,6 +90,7 @@ struct Settings {
   std::vector<std::string> job_devices;
   std::uint64_t preemptible_job = 0;
   std::vector<std::string> summary_listeners;
+  std::string start_note;
 };
 
 // This process's settings, read once from its BULKHEAD_* variables. Never destroyed.

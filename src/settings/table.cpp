@@ -157,6 +157,9 @@ constexpr std::array kTable{
     Setting{"Reuse", "cache-size", value<&S::cache_size, parse_size>("SIZE"), "1GiB",
             "The disk space that built programs may take."},
     Setting{"Reuse", "no-cache", toggle<&S::no_cache>(), "", "Neither read nor write the program cache."},
+    Setting{
+        "Reuse", "no-early-start", toggle<&S::no_early_start>(), "",
+        "Load drivers only at the first OpenCL call, even for a command that used OpenCL on its last run."},
 
     Setting{"", "saved-icd-vendors", path<&S::saved_icd_vendors>("PATH"), "",
             "What OCL_ICD_VENDORS was before it named Bulkhead.", Scope::kInternal},
@@ -179,6 +182,8 @@ constexpr std::array kTable{
             "Marks the leases of an enclosing --preemptible.", Scope::kInternal},
     Setting{"", "summary-listeners", list<&S::summary_listeners, ','>("ADDRESS"), "",
             "The enclosing runs that print a summary.", Scope::kInternal},
+    Setting{"", "start-note", value<&S::start_note, parse_path>("TEXT"), "",
+            "How and when a process was started, and who has workers ready for it.", Scope::kInternal},
 };
 
 // Only `bulkhead run` acts on these variables. Ignoring one could let a job run without the device lease that

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <future>
 #include <memory>
@@ -23,6 +24,7 @@
 #include "supervisor/admission.h"
 #include "supervisor/catalog.h"
 #include "supervisor/connection.h"
+#include "supervisor/early_start.h"
 #include "supervisor/fault.h"
 #include "supervisor/gpu_modes.h"
 #include "supervisor/pool.h"
@@ -86,8 +88,17 @@ std::vector<Probe> probe_all(const std::vector<std::string>& libraries) {
   return probes;
 }
 
+std::vector<wire::DevicePath> visible_devices(const Driver& driver, std::uint32_t platform) {
+  std::vector<wire::DevicePath> paths;
+  if (platform >= driver.inventory.platforms.size()) return paths;
+  for (std::uint32_t device = 0; device < driver.inventory.platforms[platform].devices.size(); ++device) {
+    if (is_visible(identity_of(driver.library, {platform, device}))) paths.push_back({platform, device});
+  }
+  return paths;
+}
+
 std::vector<Driver> discover(const std::vector<std::string>& libraries) {
-  if (std::ranges::count(libraries, "libnvidia-opencl", lease::driver_name) != 0) prefetch_gpu_modes();
+  prefetch_gpu_modes(libraries);
   std::vector<Probe> probes = probe_all(libraries);
   std::vector<Driver> drivers;
   std::string last_complaint;
@@ -106,7 +117,9 @@ std::vector<Driver> discover(const std::vector<std::string>& libraries) {
 std::vector<Driver> discover() {
   const settings::Settings& settings = settings::current();
   const std::vector<std::string> libraries = settings::real_drivers(settings);
+  borrow_early_workers(libraries);
   std::vector<Driver> drivers = discover(libraries);
+  note_discovery(drivers);
   const auto has_selected = [&](const Driver& driver) {
     return std::ranges::any_of(identities_of(driver.inventory), is_visible);
   };

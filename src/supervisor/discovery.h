@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "wire/notices.h"
+#include "wire/requests.h"
 
 namespace bulkhead::supervisor {
 
@@ -29,5 +30,8 @@ std::vector<Probe> probe_all(const std::vector<std::string>& libraries);
 // a bad setting.
 std::vector<Driver> discover();
 std::vector<Driver> discover(const std::vector<std::string>& libraries);
+
+// Those that this process may see on one platform of a driver that has been catalogued.
+std::vector<wire::DevicePath> visible_devices(const Driver& driver, std::uint32_t platform);
 
 }  // namespace bulkhead::supervisor

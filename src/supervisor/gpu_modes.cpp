@@ -73,6 +73,16 @@ class FirstModes {
     return *users_;
   }
 
+  bool are_all_shared() {
+    const os::MutexLock lock(mutex_);
+    return users_ && users_->knows_of_none();
+  }
+
+  void assume_all_shared() {
+    const os::MutexLock lock(mutex_);
+    if (!users_) users_.emplace(GpuSurvey());
+  }
+
  private:
   os::Mutex mutex_;
   std::optional<GpuUsers> users_ GUARDED_BY(mutex_);
@@ -94,9 +104,8 @@ GpuSurvey survey_gpus(GpuScope scope) try {
   return {.silence = error.what()};
 }
 
-GpuUsers::GpuUsers() {
-  const GpuSurvey survey = survey_gpus(GpuScope::kRestricted);
-  if (!survey.silence.empty()) report::say(survey.silence + ", so GPUs in exclusive mode go unnoticed");
+GpuUsers::GpuUsers(const GpuSurvey& survey) : has_answer_(survey.silence.empty()) {
+  if (!has_answer_) report::say(survey.silence + ", so GPUs in exclusive mode go unnoticed");
   for (const Gpu& gpu : survey.gpus) {
     pids_[gpu.uuid] = gpu.mode == ComputeMode::kProhibited ? -1 : gpu.users.empty() ? 0 : gpu.users.front();
   }
@@ -115,7 +124,12 @@ std::optional<std::string> GpuUsers::user_of(const lease::Device& device) const 
   return fmt::format("pid {} (which has no lease; the GPU is in exclusive mode)", *pid);
 }
 
-void prefetch_gpu_modes() {
+bool are_all_gpus_known_to_be_shared() { return os::per_process<FirstModes>().are_all_shared(); }
+
+void assume_all_gpus_are_shared() { os::per_process<FirstModes>().assume_all_shared(); }
+
+void prefetch_gpu_modes(const std::vector<std::string>& libraries) {
+  if (std::ranges::count(libraries, "libnvidia-opencl", lease::driver_name) == 0) return;
   os::start_thread("bulkhead-nvml", [] {
     try {
       os::per_process<FirstModes>().get();

@@ -30,8 +30,13 @@ struct GpuSurvey {
 enum class GpuScope : std::uint8_t { kRestricted, kAll };
 GpuSurvey survey_gpus(GpuScope scope);
 
-// Asks now, in the background, what is_in_exclusive_mode() will need.
-void prefetch_gpu_modes();
+// Asks now, in the background, what is_in_exclusive_mode() will need, if one of these drivers is NVIDIA's.
+void prefetch_gpu_modes(const std::vector<std::string>& libraries);
+
+// These two let one process's answer serve another. The first waits for a question that is under way, and
+// asks none.
+bool are_all_gpus_known_to_be_shared();
+void assume_all_gpus_are_shared();
 
 // As of the first time that this process asked.
 bool is_in_exclusive_mode(const lease::Device& device);
@@ -39,16 +44,19 @@ bool is_in_exclusive_mode(const lease::Device& device);
 // Which processes have such GPUs at the time of its construction.
 class GpuUsers {
  public:
-  GpuUsers();
+  GpuUsers() : GpuUsers(survey_gpus(GpuScope::kRestricted)) {}
+  explicit GpuUsers(const GpuSurvey& survey);
 
   // Nothing if it is idle, or not in exclusive mode; -1 if its mode admits nobody.
   std::optional<long> pid_on(const lease::Device& device) const;
   // In words, for "held by".
   std::optional<std::string> user_of(const lease::Device& device) const;
   bool knows(const lease::Device& device) const { return pids_.contains(device.uuid); }
+  bool knows_of_none() const { return has_answer_ && pids_.empty(); }
 
  private:
   std::map<std::string, long> pids_;
+  bool has_answer_;
 };
 
 }  // namespace bulkhead::supervisor

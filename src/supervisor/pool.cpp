@@ -17,6 +17,7 @@
 #include "settings/settings.h"
 #include "supervisor/admission.h"
 #include "supervisor/connection.h"
+#include "supervisor/early_start.h"
 #include "supervisor/fault.h"
 #include "supervisor/held_leases.h"
 #include "supervisor/placement.h"
@@ -70,11 +71,22 @@ std::shared_ptr<Connection> Pool::empty_connection(const std::string& library,
     std::vector<LeaseGrant> turn = leases_to_load(library);
     worker = std::make_shared<WorkerProcess>(library);
     HeldLeases::instance().give(worker, std::move(turn));
-    const os::MutexLock lock(mutex_);
-    std::erase_if(exits_, has_ended);
-    exits_.push_back(worker->exit());
+    watch_for_exit(*worker);
   }
   return Connection::open(std::move(worker));
+}
+
+void Pool::watch_for_exit(const Worker& worker) {
+  const os::MutexLock lock(mutex_);
+  std::erase_if(exits_, has_ended);
+  exits_.push_back(worker.exit());
+}
+
+void Pool::adopt(const std::string& library, std::shared_ptr<Worker> worker, os::Clock::time_point until) {
+  watch_for_exit(*worker);
+  std::shared_ptr<Connection> connection = Connection::open(std::move(worker));
+  connection->post(wire::SetEnvironment{worker_environment()});
+  keep({std::move(connection), {library}, until});
 }
 
 std::shared_ptr<Connection> Pool::connect_to_sole_worker(const WorkerKey& key, Need need) {
@@ -139,7 +151,7 @@ std::optional<Pool::Idle> Pool::take_idle(const std::function<bool(const Idle&)>
 
 void Pool::keep(Idle idle) {
   if (idle.connection->fault() || idle.connection->worker().is_wanted()) return;
-  idle.until = os::Clock::now() + kIdleLife;
+  idle.until = std::max(idle.until, os::Clock::now() + kIdleLife);
   const os::MutexLock lock(mutex_);
   idle.connection->listen(weak_from_this());
   idle.connection->wake_service_thread();
@@ -167,6 +179,7 @@ std::shared_ptr<Connection> Pool::acquire(const WorkerKey& asked, Need need) {
     require_success(connection->call(key.context, need == Need::kProbe ? settings::current().probe_timeout
                                                                        : Connection::timeout_for_calls()));
     connection->note_devices(key.context.devices);
+    note_context(key);
     return connection;
   });
 }

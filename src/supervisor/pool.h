@@ -30,6 +30,9 @@ class Pool : public ConnectionSource, public Connection::Listener, public std::e
   void recycle(std::shared_ptr<Connection> connection, const WorkerKey& key) override;
   bool dismiss_idle(const std::string& library) override;
 
+  // Keeps a worker that another process started, as a spare, at least until then.
+  void adopt(const std::string& library, std::shared_ptr<Worker> worker, os::Clock::time_point until);
+
   // Sends a request that needs no context, under the probe's deadline. Throws WorkerFailed.
   wire::Reply ask_driver(const std::string& library, const wire::Request& request);
 
@@ -59,6 +62,7 @@ class Pool : public ConnectionSource, public Connection::Listener, public std::e
 
   std::optional<Idle> take_idle(const std::function<bool(const Idle&)>& fits);
   void keep(Idle idle);
+  void watch_for_exit(const Worker& worker);
   // A connection with no context, to a worker that holds the leases for the key's devices.
   std::shared_ptr<Connection> admit(const WorkerKey& key, Need need);
   std::shared_ptr<Connection> connect_to_sole_worker(const WorkerKey& key, Need need);

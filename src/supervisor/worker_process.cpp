@@ -56,6 +56,20 @@ WorkerProcess::WorkerProcess(const std::string& library) {
                    [ended = exit()](os::Ending ending) { ended->set(ending); });
 }
 
+WorkerProcess::WorkerProcess(const os::Fd& loan, os::Fd control, os::Fd output)
+    : output_(std::move(output)), control_(std::move(control)) {
+  borrowed_.emplace(loan, [ended = exit()](os::Ending ending) { ended->set(ending); });
+}
+
+bool WorkerProcess::lend(const os::Fd& borrower, char label, const os::Fd& loan) const {
+  return os::send_fds(borrower, label, {loan.get(), control_.get(), output_.get()});
+}
+
+void WorkerProcess::dismiss() {
+  control_.reset();
+  if (process_) process_->dismiss();
+}
+
 void WorkerProcess::send(char label, const std::vector<int>& descriptors) {
   if (os::send_fds(control_, label, descriptors)) return;
   // If the process has ended, its exit status will tell. Otherwise it would go on without a lease, say.
@@ -77,6 +91,7 @@ std::string WorkerProcess::take_last_output() {
 
 void WorkerProcess::terminate() {
   if (process_) process_->kill();
+  if (borrowed_) borrowed_->kill();
 }
 
 }  // namespace bulkhead::supervisor

@@ -6,6 +6,7 @@
 
 #include "os/fd.h"
 #include "os/hidden_child.h"
+#include "os/lent_child.h"
 #include "supervisor/worker.h"
 
 namespace bulkhead::supervisor {
@@ -21,6 +22,13 @@ const std::vector<std::string>& worker_environment();
 class WorkerProcess final : public Worker {
  public:
   explicit WorkerProcess(const std::string& library);
+  // One that another process has lent, from the descriptors that lend() sent.
+  WorkerProcess(const os::Fd& loan, os::Fd control, os::Fd output);
+
+  // False if the borrower has gone.
+  bool lend(const os::Fd& borrower, char label, const os::Fd& loan) const;
+  // Has it end as if this object had gone.
+  void dismiss();
 
   void open_channel(const os::Fd& memory, const os::Fd& region_socket) override;
   void hold(const os::Fd& descriptor) override;
@@ -33,7 +41,8 @@ class WorkerProcess final : public Worker {
 
   os::Fd output_;
   os::Fd control_;
-  std::optional<os::HiddenChild> process_;
+  std::optional<os::HiddenChild> process_;  // One of these two.
+  std::optional<os::BorrowedChild> borrowed_;
 };
 
 }  // namespace bulkhead::supervisor

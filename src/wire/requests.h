@@ -68,6 +68,18 @@ struct OpenContext {
   BULKHEAD_FIELDS(devices, properties, guard_zones, profiles_all_queues)
 };
 
+// Makes a context for the worker's first OpenContext, on any channel. It goes if this channel closes first.
+struct PrepareContext {
+  OpenContext context;
+  BULKHEAD_FIELDS(context)
+};
+
+// For a worker that another process started: the environment that it would have had from this one.
+struct SetEnvironment {
+  std::vector<std::string> entries;
+  BULKHEAD_FIELDS(entries)
+};
+
 // Releases all but the real context, the regions and the cached programs, for the channel's next user.
 struct Reset {};
 
@@ -245,7 +257,7 @@ using Request =
                  AttachRegion, state::QueueRecord, SetDefaultDeviceQueue, MakeBuffer, state::SubBufferRecord,
                  state::ImageRecord, state::PipeRecord, state::SamplerRecord, MakeSvm, state::ProgramRecord,
                  state::KernelRecord, TryArgument, TryOperation, Query, SaveProgram, Reconnect, ForgetFailure,
-                 CopyOnDevice, DropCopy, ExamineKernel, Ping>;
+                 CopyOnDevice, DropCopy, ExamineKernel, Ping, PrepareContext, SetEnvironment>;
 
 // The request that makes the object.
 inline Request request_for(const state::Record& record) {

@@ -34,8 +34,8 @@ struct SharedEnvironment {
     changes = new_changes;
   }
 
-  const std::vector<std::string> initial = os::environment();
-  const compiler::DriverVariables initial_variables{initial};
+  std::vector<std::string> initial = os::environment();
+  compiler::DriverVariables initial_variables{initial};
   os::Mutex mutex;
   std::condition_variable unused;
   int users GUARDED_BY(mutex) = 0;
@@ -50,6 +50,15 @@ SharedEnvironment& shared_environment() { return os::per_process<SharedEnvironme
 }  // namespace
 
 const compiler::DriverVariables& initial_driver_variables() { return shared_environment().initial_variables; }
+
+void replace_initial_environment(const std::vector<std::string>& entries) {
+  SharedEnvironment& shared = shared_environment();
+  const os::MutexLock lock(shared.mutex);
+  shared.install(os::changes_between(shared.initial, entries));
+  shared.initial = entries;
+  shared.initial_variables = compiler::DriverVariables(entries);
+  shared.changes.clear();
+}
 
 compiler::DriverVariables driver_variables_of(const state::BuildStep& step) {
   if (step.environment_changes.empty()) return initial_driver_variables();

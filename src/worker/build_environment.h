@@ -27,4 +27,7 @@ class BuildEnvironment {
   ~BuildEnvironment();
 };
 
+// Only before the first build.
+void replace_initial_environment(const std::vector<std::string>& entries);
+
 }  // namespace bulkhead::worker

@@ -1,11 +1,12 @@
 #include "worker/real_context.h"
-#include <cstddef>
+#include <utility>
 #include <vector>
 #include "drivers/failures.h"
 #include "state/fields.h"
 #include "wire/notices.h"
 #include "wire/requests.h"
 #include "worker/driver.h"
+#include "worker/driver_context.h"
 #include "worker/notice_sender.h"
 #include "worker/vendor.h"
 
@@ -15,27 +16,19 @@ RealContext::RealContext(Vendor& vendor, const wire::OpenContext& request, Notic
     : notices_(notices),
       has_guard_zones_(request.guard_zones),
       profiles_all_queues_(request.profiles_all_queues) {
-  cl_platform_id platform = vendor.platform(request.devices.at(0));
+  DriverContext::Description description = vendor.resolve(request);
+  cl_platform_id platform = description.platform;
   const state::Bytes platform_name = ask(api(platform).clGetPlatformInfo, platform, CL_PLATFORM_NAME).value;
-  for (const wire::DevicePath& path : request.devices) {
-    cl_device_id each = vendor.device(path);
-    devices_.push_back(each);
+  for (cl_device_id each : description.devices) {
     const auto info = [&](cl_device_info name) { return ask(api(each).clGetDeviceInfo, each, name).value; };
-    const auto type = wire::from_bytes<cl_device_type>(info(CL_DEVICE_TYPE));
-
-    profile_.add({platform_name, info(CL_DEVICE_NAME), type});
+    profile_.add(
+        {platform_name, info(CL_DEVICE_NAME), wire::from_bytes<cl_device_type>(info(CL_DEVICE_TYPE))});
   }
   compiler_identity_ = vendor.compiler_identity(profile_);
-  std::vector<cl_context_properties> properties{CL_CONTEXT_PLATFORM,
-                                                reinterpret_cast<cl_context_properties>(platform)};
-  properties.insert(properties.end(), request.properties.begin(), request.properties.end());
-  properties.push_back(0);
-  const auto notify = +[](const char* text, const void*, std::size_t, void* context) {
-    auto& self = *static_cast<RealContext*>(context);
-    if (!self.muted_ && text != nullptr) self.notices_.send(wire::DriverSaid{text});
-  };
-  context_ = create(api(platform).clCreateContext, properties.data(), static_cast<cl_uint>(devices_.size()),
-                    devices_.data(), notify, this);
+  context_ = vendor.contexts().open(std::move(description));
+  context_->listen([this](const char* message) {
+    if (!muted_) notices_.send(wire::DriverSaid{message});
+  });
   // Made and used now, so that a later shortage of memory cannot pass for a broken context.
   service_queue_ = create(cl().clCreateCommandQueue, handle(), device(0), 0);
   probe_buffer_ = create(cl().clCreateBuffer, handle(), CL_MEM_READ_WRITE, sizeof(cl_int), nullptr);

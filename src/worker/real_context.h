@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "wire/notices.h"
 #include "wire/requests.h"
 #include "worker/driver.h"
+#include "worker/driver_context.h"
 #include "worker/notice_sender.h"
 #include "worker/vendor.h"
 
@@ -20,10 +22,10 @@ class RealContext {
  public:
   RealContext(Vendor& vendor, const wire::OpenContext& request, NoticeSender& notices);
 
-  cl_context handle() const { return context_.get(); }
+  cl_context handle() const { return context_->handle(); }
   const cl_icd_dispatch& cl() const { return api(handle()); }
-  const std::vector<cl_device_id>& devices() const { return devices_; }
-  cl_device_id device(state::DeviceIndex index) const { return devices_.at(index); }
+  const std::vector<cl_device_id>& devices() const { return context_->description().devices; }
+  cl_device_id device(state::DeviceIndex index) const { return devices().at(index); }
   std::vector<cl_device_id> devices(const std::vector<state::DeviceIndex>& indexes) const;
 
   const drivers::Profile& profile() const { return profile_; }
@@ -51,14 +53,12 @@ class RealContext {
   cl_int probe();
 
   NoticeSender& notices_;
-  std::vector<cl_device_id> devices_;
-
   drivers::Profile profile_;
   std::optional<std::string> compiler_identity_;
   bool has_guard_zones_;
   bool profiles_all_queues_;
   std::atomic<bool> muted_{false};
-  Real<cl_context> context_;
+  std::unique_ptr<DriverContext> context_;
   Real<cl_command_queue> service_queue_;
   Real<cl_mem> probe_buffer_;
 };

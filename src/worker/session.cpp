@@ -30,6 +30,7 @@
 #include "wire/fields.h"
 #include "wire/notices.h"
 #include "wire/requests.h"
+#include "worker/build_environment.h"
 #include "worker/copy_locks.h"
 #include "worker/crash_note.h"
 #include "worker/driver.h"
@@ -114,6 +115,7 @@ void Session::run() {
     if (!has_request) wait_for_work();
   }
   OutputRelay::instance().remove(notices_);
+  if (has_prepared_context_) vendor_.contexts().drop_prepared();
   if (state_ && !is_busy()) {
     state_->builder.join();
     if (has_cache_entries_to_store()) return state_->objects.release_all();
@@ -233,6 +235,17 @@ wire::Reply Session::handle(const wire::OpenContext& request) {
   if (fresh->context.profile().has(drivers::kAbortsOnKernelFault)) explain_aborts();
   const os::MutexLock lock(state_mutex_);
   state_.swap(fresh);
+  return {};
+}
+
+wire::Reply Session::handle(const wire::PrepareContext& request) {
+  has_prepared_context_ = true;
+  vendor_.contexts().prepare(vendor_.resolve(request.context));
+  return {};
+}
+
+wire::Reply Session::handle(const wire::SetEnvironment& request) {
+  replace_initial_environment(request.entries);
   return {};
 }
 

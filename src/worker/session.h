@@ -70,6 +70,8 @@ class Session {
   wire::Reply handle(const wire::PartitionDevice& request);
   wire::Reply handle(const wire::AskDevice& request);
   wire::Reply handle(const wire::OpenContext& request);
+  wire::Reply handle(const wire::PrepareContext& request);
+  static wire::Reply handle(const wire::SetEnvironment& request);
   wire::Reply handle(const wire::Reset& request);
   wire::Reply handle(const wire::Close& request);
   wire::Reply handle(const wire::AttachRegion& request);
@@ -98,6 +100,7 @@ class Session {
   os::Spinner spinner_;
   wire::CallId call_ =
       wire::CallId::kNone;  // Of the request in hand; cleared by whoever takes over the reply.
+  bool has_prepared_context_ = false;
   std::atomic<bool> stopping_{false};
   os::Mutex state_mutex_;  // Against is_busy(), while state_ comes or goes.
   std::unique_ptr<SessionState> state_;

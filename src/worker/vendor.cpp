@@ -19,6 +19,7 @@
 #include "wire/notices.h"
 #include "wire/requests.h"
 #include "worker/driver.h"
+#include "worker/driver_context.h"
 #include "worker/driver_files.h"
 
 namespace bulkhead::worker {
@@ -169,6 +170,12 @@ cl_device_id Vendor::device(const wire::DevicePath& path) {
                                             : std::ranges::find_if(devices, is_meant) - devices.begin());
   for (const auto& step : path.partitions) found = element(parts_of(found, step.properties), step.index);
   return found;
+}
+
+DriverContext::Description Vendor::resolve(const wire::OpenContext& request) {
+  DriverContext::Description description{platform(request.devices.at(0)), {}, request.properties};
+  for (const wire::DevicePath& path : request.devices) description.devices.push_back(device(path));
+  return description;
 }
 
 std::vector<cl_device_id> Vendor::parts_of(cl_device_id parent, const state::Properties& properties) {

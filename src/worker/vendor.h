@@ -12,6 +12,7 @@
 #include "wire/notices.h"
 #include "wire/requests.h"
 #include "worker/driver.h"
+#include "worker/driver_context.h"
 
 namespace bulkhead::worker {
 
@@ -26,6 +27,8 @@ class Vendor {
 
   cl_platform_id platform(const wire::DevicePath& path);
   cl_device_id device(const wire::DevicePath& path);
+  DriverContext::Description resolve(const wire::OpenContext& request);
+  ContextSource& contexts() { return contexts_; }
 
   // Stands for the driver's files and its compiler's. Nothing if a build may depend on more than can be
   // known.
@@ -49,6 +52,7 @@ class Vendor {
   bool has_debug_settings_ = false;
   std::vector<cl_platform_id> platforms_;
   std::vector<Partitioned> partitioned_ GUARDED_BY(mutex_);
+  ContextSource contexts_;
 };
 
 }  // namespace bulkhead::worker

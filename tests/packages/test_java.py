@@ -51,3 +51,11 @@ def test_jvms_share_the_binaries_and_mend_them(user: User, folder: Path, java: s
     assert "counted 1" in user.run(command, folder)
     prefix.chmod(0o777)
     assert "is not this user's private folder" in user.run(command, folder, status=2)
+
+
+@pytest.mark.parametrize("start", ["{java} -javaagent:$HOME/jars/bulkhead.jar", "bulkhead run -- {java}"])
+def test_a_second_jvm_borrows_its_worker(user: User, folder: Path, java: str, start: str) -> None:
+    command = f"BULKHEAD_CACHE_DIR=$PWD/cache BULKHEAD_TRACE=$PWD/trace.json {start.format(java=java)}"
+    for age, borrows in ((5, False), (61, True)):
+        assert user.run(f"{command} -Dstart.millis=100 Counter {age}", folder) == "counted 1\n"
+        assert ("borrow early workers" in (folder / "trace.json").read_text()) == borrows

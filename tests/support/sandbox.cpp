@@ -73,6 +73,8 @@ Sandbox::Sandbox() : environment_(inherited_environment()) {
   }
   environment_["BULKHEAD_REPORT"] = path("reports.jsonl");
   environment_["BULKHEAD_TEST_INVARIANTS"] = "1";
+  // On a busy machine any program is slow enough for it, so only the tests that want it have it.
+  environment_["BULKHEAD_NO_EARLY_START"] = "1";
   environment_["POCL_CACHE_DIR"] = built("../build-pocl-cache");  // Beside the tree, so all presets share it.
   std::filesystem::create_directory(path("findings"));
   environment_.merge(sanitizer_environment(path("findings/log")));

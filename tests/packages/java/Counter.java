@@ -46,7 +46,8 @@ public final class Counter {
     return IntStream.of(counts).sum();
   }
 
-  public static void main(String[] arguments) {
+  public static void main(String[] arguments) throws InterruptedException {
+    Thread.sleep(Long.getLong("start.millis", 0));
     System.out.println("counted " + new Counter().count(Integer.parseInt(arguments[0])));
     if (arguments.length > 1) Bulkhead.enable();
   }

@@ -7,6 +7,7 @@ public final class Agent {
   public static void premain(String flags) {
     try {
       Bulkhead.enable(flags == null || flags.isEmpty() ? new String[0] : flags.split(",(?=--)"));
+      Bulkhead.startEarly();
     } catch (BulkheadException error) {
       // An exception from here would make the JVM abort.
       System.err.println(error.getMessage());

@@ -58,6 +58,11 @@ public final class Bulkhead {
     return new ArrayList<>(reports);
   }
 
+  /** For the agent: loads the drivers beside the JVM's start, if this command used OpenCL on its last run. */
+  static synchronized void startEarly() {
+    startEarly((prefix + "\0").getBytes(UTF_8));
+  }
+
   private static void load() throws IOException {
     if (scratch == null) {
       scratch = Files.createTempDirectory("bulkhead-");
@@ -103,4 +108,6 @@ public final class Bulkhead {
   }
 
   private static native boolean setVariable(byte[] name, byte[] value);
+
+  private static native void startEarly(byte[] prefix);
 }

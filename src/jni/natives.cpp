@@ -1,0 +1,74 @@
+// The native methods of the Java package: Java can neither change its own environment nor hide a child.
+
+#include <unistd.h>
+
+#include <cstdint>
+#include <cstdlib>
+#include <exception>
+#include <filesystem>
+#include <future>
+#include <memory>
+#include <string>
+
+#include "os/read.h"
+#include "os/thread.h"
+#include "settings/values.h"
+#include "supervisor/early_start.h"
+#include "supervisor/worker_process.h"
+
+namespace {
+
+using JniEnv = void* const* const*;
+
+// The text in a byte[] that ends in a zero byte. Null for a null array, or without memory.
+auto text_in(JniEnv jni, void* array) {
+  // The specification fixes these places in JNIEnv's table, so building needs no JDK.
+  constexpr int kGetByteArrayElements = 184;
+  constexpr int kReleaseByteArrayElements = 192;
+  constexpr std::int32_t kDiscardChanges = 2;
+  const auto get = reinterpret_cast<char* (*)(JniEnv, void*, void*)>((*jni)[kGetByteArrayElements]);
+  const auto release = [=](char* text) {
+    reinterpret_cast<void (*)(JniEnv, void*, char*, std::int32_t)>((*jni)[kReleaseByteArrayElements])(
+        jni, array, text, kDiscardChanges);
+  };
+  return std::unique_ptr<char, decltype(release)>(array != nullptr ? get(jni, array, nullptr) : nullptr,
+                                                  release);
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming)
+
+// A null `value` unsets the variable.
+extern "C" [[gnu::visibility("default")]] std::uint8_t Java_bulkhead_Bulkhead_setVariable(JniEnv jni,
+                                                                                          void* /*type*/,
+                                                                                          void* name,
+                                                                                          void* value) {
+  const auto name_text = text_in(jni, name);
+  const auto value_text = text_in(jni, value);
+  if (!name_text || (value != nullptr && !value_text)) return 0;
+  return (value_text ? setenv(name_text.get(), value_text.get(), 1) : unsetenv(name_text.get())) == 0 ? 1 : 0;
+}
+
+// `prefix` is the folder of the unpacked binaries.
+extern "C" [[gnu::visibility("default")]] void Java_bulkhead_Bulkhead_startEarly(JniEnv jni, void* /*type*/,
+                                                                                 void* prefix) try {
+  using namespace bulkhead;
+  const auto text = text_in(jni, prefix);
+  if (!text) return;
+  const std::filesystem::path folder = std::filesystem::canonical(text.get());
+  supervisor::worker_path() = folder / "lib/bulkhead/bulkhead-worker";
+  const auto started = std::make_shared<std::promise<void>>();
+  os::start_thread("bulkhead-early", [started, executable = folder / "bin/bulkhead",
+                                      command = settings::split(os::read_file("/proc/self/cmdline"), '\0')] {
+    const bool has_lender = supervisor::start_early(executable, command);
+    started->set_value();
+    if (!has_lender) return;
+    while (true) pause();
+  });
+  started->get_future().wait();
+} catch (const std::exception&) {
+  return;  // The workers start at the first call.
+}
+
+// NOLINTEND(readability-identifier-naming)

@@ -1,0 +1,13 @@
+#pragma once
+
+namespace bulkhead::supervisor {
+
+// A lent worker is one message: the file of its os::ChildLoan, its control socket and its stdout. The label
+// says whether the borrower need ask NVML for GPUs in exclusive mode.
+constexpr char kLent = 'l';
+constexpr char kLentWithAllGpusShared = 's';
+
+// The whole of a lender process; see early_start.h. It is silent, takes no lease, and ends with its workers.
+void lend_workers();
+
+}  // namespace bulkhead::supervisor
