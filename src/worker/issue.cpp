@@ -5,6 +5,7 @@
 #include <thread>
 #include <variant>
 #include <vector>
+#include "drivers/traits.h"
 #include "execution/launch.h"
 #include "state/fields.h"
 #include "state/launch.h"
@@ -29,7 +30,9 @@ class Issuer {
   cl_int operator()(const state::Launch& launch) const {
     RealKernel& kernel = objects_.kernel(launch.kernel);
     const auto attempt = [&] {
-      return execution::enqueue_launch(kernel.with(launch.arguments, objects_), launch, slot_);
+      return execution::enqueue_launch(
+          kernel.with(launch.arguments, objects_), launch, slot_,
+          objects_.profile().has(drivers::kSearchesForGroupSize) && kernel.takes_any_group_size());
     };
     if (const cl_int status = attempt(); status != CL_INVALID_KERNEL_ARGS) return status;
     // The real kernel has served others, and the driver may hold their released arguments against it.

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "checks/fault_log.h"
+#include "drivers/profile.h"
 #include "execution/launch.h"
 #include "os/fd.h"
 #include "os/mapping.h"
@@ -114,6 +115,7 @@ class Objects final : public execution::Handles {
     const std::optional<CopyLock> others_held_back = CopyLock::await_others();
     return had_spares || others_held_back ? attempt() : status;
   }
+  const drivers::Profile& profile() const { return context_.profile(); }
   SpareBuffers& spares() { return spares_; }
 
   RealQueue& queue(state::Id id) { return queues_.at(id); }

@@ -19,6 +19,8 @@ class RealKernel {
   RealKernel(std::shared_ptr<RealProgram> program, std::string name);
 
   wire::KernelFacts examine(const std::vector<cl_device_id>& devices);
+  // As examine() found.
+  bool takes_any_group_size() const { return takes_any_group_size_; }
 
   // Throws the driver's refusal.
   void set(cl_uint index, const state::Argument& argument, Objects& objects);
@@ -55,6 +57,7 @@ class RealKernel {
   std::shared_ptr<const CheckedProgram> checks_;
   std::unique_ptr<RealKernel> checked_;
   unsigned samples_ = 0;
+  bool takes_any_group_size_ = false;
 };
 
 }  // namespace bulkhead::worker

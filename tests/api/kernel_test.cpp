@@ -108,6 +108,9 @@ SPEC_TEST(Launches, HaveTheGeometryAskedFor) {
   ASSERT_OK(enqueue(clEnqueueNDRangeKernel, geometry, 3, Triple{7, 8, 9}.data(), Triple{4, 6, 2}.data(),
                     Triple{2, 3, 1}.data()));
   EXPECT_THAT(words_in(out), ElementsAre(3, 7, 4, 2, 8, 6, 3, 9, 2, 1));
+  ASSERT_OK(
+      enqueue(clEnqueueNDRangeKernel, geometry, 2, Triple{7, 8, 9}.data(), Triple{1, 1, 5}.data(), nullptr));
+  EXPECT_THAT(words_in(out), ElementsAre(2, 7, 1, 1, 8, 1, 1, 0, 1, 1));
   ASSERT_OK(enqueue(clEnqueueTask, geometry));
   EXPECT_THAT(words_in(out), ElementsAre(1, 0, 1, 1, 0, 1, 1, 0, 1, 1));
   const auto largest =
