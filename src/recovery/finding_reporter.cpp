@@ -80,6 +80,13 @@ void FindingReporter::attach_capsule(const model::Command& launch, report::Repor
 }
 
 void FindingReporter::handle(const wire::Overflowed& overflowed) {
+  if (!overflowed.candidates.empty()) {
+    for (wire::Overflowed& each : overflows_behind(runtime_, journal_, overflowed)) {
+      each.candidates.clear();
+      handle(each);
+    }
+    return;
+  }
   std::optional<BlamedOverflow> blamed = blame_overflow(runtime_, journal_, overflowed);
   if (!blamed) return;
   if (blamed->launch != nullptr) attach_capsule(*blamed->launch, blamed->report);

@@ -24,6 +24,7 @@
 #include "model/replay/step.h"
 #include "model/runtime/runtime.h"
 #include "model/scheduling/command.h"
+#include "os/doorbell.h"
 #include "os/mutex.h"
 #include "os/thread.h"
 #include "recovery/capture.h"
@@ -100,17 +101,25 @@ std::string reach_of(std::size_t bytes, std::string_view where) {
                      bytes == 1 ? "" : "s", where);
 }
 
-report::Report describe_overflow(const wire::Overflowed& overflow, const std::string& kernel,
-                                 const std::vector<std::string>& names) {
+std::string reaches_of(const wire::Overflowed& overflow) {
   std::vector<std::string> reaches;
   if (overflow.bytes_before != 0) reaches.push_back(reach_of(overflow.bytes_before, "before the start"));
   if (overflow.bytes_after != 0) reaches.push_back(reach_of(overflow.bytes_after, "past the end"));
+  return fmt::to_string(fmt::join(reaches, " and "));
+}
+
+os::Clock::duration replay_timeout(const Journal& journal) {
+  return settings::current().timeout.value_or(2 * journal.age() + kTimeForCheckedLaunch);
+}
+
+report::Report describe_overflow(const wire::Overflowed& overflow, const std::string& kernel,
+                                 const std::vector<std::string>& names) {
   const std::string argument = names.empty()
                                    ? fmt::format("argument {}", fmt::join(overflow.arguments, " or "))
                                    : fmt::format("'{}'", fmt::join(names, "' or '"));
   return {.kind = report::Kind::kOverflow,
-          .what = fmt::format("a launch wrote {} of {}, a buffer of {} bytes", fmt::join(reaches, " and "),
-                              argument, overflow.buffer_size),
+          .what = fmt::format("a launch wrote {} of {}, a buffer of {} bytes", reaches_of(overflow), argument,
+                              overflow.buffer_size),
           .outcome = "the program goes on; this kernel and argument are reported only once",
           .kernel = kernel,
           .argument = fmt::to_string(fmt::join(names, ", ")),
@@ -134,8 +143,7 @@ struct Rerun {
 Rerun rerun(model::Runtime& runtime, const Journal& journal, const model::KernelEntry& kernel,
             const wire::Overflowed& overflow) {
   const std::shared_ptr<supervisor::Connection> connection = replay_beside(runtime, journal);
-  model::Replayer replayer(*connection,
-                           settings::current().timeout.value_or(2 * journal.age() + kTimeForCheckedLaunch));
+  model::Replayer replayer(*connection, replay_timeout(journal));
   const wire::SourceFacts source = examine(*connection, kernel, kernel.id());
   const auto is_the_same = [&](const wire::Finding& finding) {
     const auto* other = std::get_if<wire::Overflowed>(&finding);
@@ -169,7 +177,60 @@ wire::Overflowed overflow_of(const Rerun::Overrun& overrun) {
           .bytes_after = access.index < 0 ? 0 : (index + 1) * access.element_size - access.object_size};
 }
 
+std::vector<wire::Overflowed> replay_one_at_a_time(model::Runtime& runtime, const Journal& journal) {
+  const std::shared_ptr<supervisor::Connection> connection = replay_beside(runtime, journal);
+  model::Replayer replayer(*connection, replay_timeout(journal));
+  for (const model::Command* command : runtime.scheduler().graph().in_flight()) {
+    if (const std::optional<model::Step> step = command->as_step()) replayer.play(*step);
+    replayer.wait();
+  }
+  std::vector<wire::Overflowed> found;
+  for (const wire::Finding& finding : connection->findings()) {
+    if (const auto* overflow = std::get_if<wire::Overflowed>(&finding)) found.push_back(*overflow);
+  }
+  return found;
+}
+
 }  // namespace
+
+std::vector<wire::Overflowed> overflows_behind(model::Runtime& runtime, const Journal& journal,
+                                               const wire::Overflowed& shared) {
+  std::vector<wire::Overflowed::Writer> suspects;
+  std::set<std::string> names;
+  for (const model::Command* command : runtime.scheduler().graph().in_flight()) {
+    const model::KernelEntry* kernel = command->desc().kernel.get();
+    for (const wire::Overflowed::Writer& writer : shared.candidates) {
+      if (kernel == nullptr || writer.kernel != kernel->id() || std::ranges::count(suspects, writer) != 0)
+        continue;
+      suspects.push_back(writer);
+      names.insert(kernel->name());
+    }
+  }
+  if (suspects.empty()) return {};
+  if (suspects.size() == 1)
+    return {{suspects[0].kernel, suspects[0].arguments, shared.buffer_size, shared.bytes_before,
+             shared.bytes_after}};
+
+  std::vector<wire::Overflowed> found;
+  std::string obstacle = "it did not repeat on replay";
+  try {
+    found = replay_one_at_a_time(runtime, journal);
+  } catch (const std::exception& error) {
+    obstacle = error.what();
+  }
+  if (std::ranges::count(found, shared.buffer_size, &wire::Overflowed::buffer_size) != 0) return found;
+  runtime.report(
+      {.kind = report::Kind::kOverflow,
+       .what =
+           fmt::format("a launch wrote {} of a buffer of {} bytes", reaches_of(shared), shared.buffer_size),
+       .outcome = "the program goes on; if it happens again, a report names the kernel and argument",
+       .advice =
+           "the launch is not known: " + obstacle + "; with --recover off, each launch is checked alone",
+       .candidates = {names.begin(), names.end()},
+       .bytes_before = shared.bytes_before,
+       .bytes_after = shared.bytes_after});
+  return found;
+}
 
 std::optional<BlamedOverflow> blame_overflow(model::Runtime& runtime, const Journal& journal,
                                              const wire::Overflowed& overflow) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "model/runtime/runtime.h"
 #include "model/scheduling/command.h"
@@ -14,6 +15,11 @@ struct BlamedOverflow {
   report::Report report;
   const model::Command* launch = nullptr;  // In flight. Null if it is not known.
 };
+
+// For damage with candidates: replays the launches in flight one at a time, and returns what each did. If
+// that shows nothing and several are in flight, it reports their names itself.
+std::vector<wire::Overflowed> overflows_behind(model::Runtime& runtime, const Journal& journal,
+                                               const wire::Overflowed& shared);
 
 // Finds the launch and the argument behind a damaged guard zone, which may be a neighbour's. Gives nothing if
 // this process has reported that kernel and argument. Throws WorkerFailed.

@@ -12,6 +12,7 @@
 #include "wire/notices.h"
 #include "wire/requests.h"
 #include "wire/ring.h"
+#include "wire/spare_offers.h"
 
 namespace bulkhead::transport {
 
@@ -43,6 +44,7 @@ class Link {
   // Closed if the program has closed its descriptor.
   os::Fd& region_socket() { return region_socket_; }
   const wire::CrashNote& crash_note() const { return channel_.crash; }
+  wire::SpareOffers& spare_offers() { return channel_.spares; }
   void spin_longer() { spinner_.spin_longer(); }
 
   // Any thread may call the rest.

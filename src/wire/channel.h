@@ -8,6 +8,7 @@
 #include "os/doorbell.h"
 #include "wire/fields.h"
 #include "wire/ring.h"
+#include "wire/spare_offers.h"
 
 namespace bulkhead::wire {
 
@@ -44,6 +45,8 @@ struct Channel {
   alignas(128) os::Doorbell urgent;
   std::atomic<std::uint32_t> urgent_rings{0};
   CrashNote crash;
+
+  alignas(128) SpareOffers spares;
 
   RingPositions request_positions;
   RingPositions notice_positions;

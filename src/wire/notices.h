@@ -196,12 +196,22 @@ constexpr std::size_t kGuardZoneBytes = 4096;
 
 // A launch of this kernel wrote into a buffer's guard zones. Sent before the completion of that launch.
 struct Overflowed {
+  struct Writer {
+    Id kernel = Id::kNone;
+    std::vector<cl_uint> arguments;
+    bool operator==(const Writer&) const = default;
+    BULKHEAD_FIELDS(kernel, arguments)
+  };
+
   Id kernel = Id::kNone;
   std::vector<cl_uint> arguments;  // Those that are the buffer or part of it.
   std::size_t buffer_size = 0;
   std::size_t bytes_before = 0;  // The furthest that it went, each way.
   std::size_t bytes_after = 0;
-  BULKHEAD_FIELDS(kernel, arguments, buffer_size, bytes_before, bytes_after)
+  // If kernels shared the check that found it, all that have had the buffer. `kernel` is then only one of
+  // them.
+  std::vector<Writer> candidates;
+  BULKHEAD_FIELDS(kernel, arguments, buffer_size, bytes_before, bytes_after, candidates)
 };
 
 // A checked launch has made bad accesses, at places that no earlier one on its queue did. Sent before its

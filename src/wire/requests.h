@@ -111,7 +111,8 @@ struct SetDefaultDeviceQueue {
 
 struct MakeBuffer : state::BufferRecord {
   std::optional<Place> storage;  // A region or SVM address for it to live in.
-  BULKHEAD_FIELDS(id, flags, size, properties, storage)
+  bool has_taken_offer = false;  // Of SpareOffers.
+  BULKHEAD_FIELDS(id, flags, size, properties, storage, has_taken_offer)
 };
 
 // Replied to with the address.
@@ -209,10 +210,11 @@ struct Enqueue {
   BULKHEAD_FIELDS(ticket, queue, after, waits, observed, profiled, operation, host_read, is_announced)
 };
 
-// The only thread that uses the context has begun to wait for all of this queue.
+// A thread has begun to wait for a command of this queue.
 struct Awaited {
   Id queue = Id::kNone;
-  BULKHEAD_FIELDS(queue)
+  bool is_last_request = false;  // It is the context's only thread, and waits for all of the queue.
+  BULKHEAD_FIELDS(queue, is_last_request)
 };
 
 // No later request will name this failed submission.

@@ -103,13 +103,12 @@ bool Objects::try_to_make_guarded(const wire::MakeBuffer& request) try {
     memory = memory_for_guarded(size);
   }
   const cl_mem_flags flags = request.flags & CL_MEM_READ_WRITE;  // The check reads and writes it.
-  std::shared_ptr<GuardedBuffer> guarded =
-      memory ? nullptr : spares_.take(request.size, request.flags, true).guarded;
+  std::shared_ptr<GuardedBuffer> guarded = memory ? nullptr : spares_.take(request).guarded;
   if (!guarded) {
     guarded = std::make_shared<GuardedBuffer>(
-        GuardedBuffer{memory ? buffer_in(memory, flags, size)
-                             : create(context_.cl().clCreateBuffer, context_.handle(), flags, size, nullptr),
-                      request.size, request.flags, static_cast<cl_uint>(request.id)});
+        memory ? buffer_in(memory, flags, size)
+               : create(context_.cl().clCreateBuffer, context_.handle(), flags, size, nullptr),
+        request);
   }
   // Drivers spell out the default only for a buffer that has no other flag.
   const cl_mem_flags access = request.flags == 0 && !request.storage ? CL_MEM_READ_WRITE : request.flags;
@@ -142,7 +141,7 @@ void Objects::make_unguarded(const wire::MakeBuffer& request) {
   } else {
     if (!request.storage && request.properties.empty() && !context_.has_guard_zones()) {
       buffer.reusable_as = request;
-      buffer.handle = spares_.take(request.size, request.flags, false).plain;
+      buffer.handle = spares_.take(request).plain;
     }
     if (!buffer.handle) {
       buffer.handle = execution::create_buffer(context_.handle(), request,
@@ -162,7 +161,7 @@ bool Objects::release_memory(const wire::Release& request) {
     spare = {memory->reusable_as->size, memory->reusable_as->flags, std::move(memory->handle)};
   }
   memories_.remove(request.id);
-  if (spare && request.is_unused) spares_.offer(std::move(*spare));
+  if (spare && request.is_unused) spares_.keep(std::move(*spare));
   return true;
 }
 

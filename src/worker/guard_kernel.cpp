@@ -3,11 +3,16 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
+#include <utility>
 
+#include <fmt/format.h>
 #include "drivers/profile.h"
 #include "drivers/traits.h"
+#include "execution/launch.h"
 #include "wire/fields.h"
 #include "wire/notices.h"
 #include "worker/driver.h"
@@ -17,91 +22,118 @@
 namespace bulkhead::worker {
 namespace {
 
-constexpr std::size_t kBuffersPerLaunch = 8;
+constexpr std::size_t kNarrowBuffers = 8;
+constexpr std::size_t kWideBuffers =
+    40;  // With their descriptions, within any device's 1,024 bytes of arguments.
 
 // One work-group for each buffer. The pattern's bytes are 0xa0 to 0xaf: as floats and doubles they are
 // tiny but normal, so that adding to one or scaling it changes it.
 constexpr const char* kGuardSource = R"(
-typedef struct { ulong size[8]; uint seed[8]; uint first_slot, unused; } Job;
+typedef struct { ulong size; uint seed, repairs; } Buffer;
+typedef struct { Buffer of[BUFFERS]; } Job;
 
 uint pattern(uint seed, uint word) {
   const uint mixed = (word + 1 + seed * 0x9e3779b9u) * 0x85ebca6bu;
   return (((mixed ^ (mixed >> 15)) * 0xc2b2ae35u) >> 3 & 0x0f0f0f0fu) | 0xa0a0a0a0u;
 }
 
-kernel void bulkhead_check_guards(global uint* b0, global uint* b1, global uint* b2, global uint* b3,
-                                  global uint* b4, global uint* b5, global uint* b6, global uint* b7,
-                                  global uint2* results, Job job) {
+kernel void bulkhead_check_guards(PARAMETERS global uint2* results, uint first_slot, Job job) {
   const uint n = get_group_id(0), words = ZONE / 4;
-  global uint* const front =
-      n == 0 ? b0 : n == 1 ? b1 : n == 2 ? b2 : n == 3 ? b3 : n == 4 ? b4 : n == 5 ? b5 : n == 6 ? b6 : b7;
-  global uint* const back = front + words + job.size[n] / 4;
-  const uint shared = job.size[n] % 4;  // Bytes of back[0] that are the program's.
+  global uint* const front = NTH_BUFFER;
+  const Buffer buffer = NTH_DESCRIPTION;
+  global uint* const back = front + words + buffer.size / 4;
+  const uint shared = buffer.size % 4;  // Bytes of back[0] that are the program's.
 
   local uint before, after;
   if (get_local_id(0) == 0) before = after = 0;
   barrier(CLK_LOCAL_MEM_FENCE);
   for (uint i = get_local_id(0); i < 2 * words + (shared != 0); i += get_local_size(0)) {
     global uint* const word = i < words ? front + i : back + (i - words);
-    const uint expected = pattern(job.seed[n], i);
+    const uint expected = pattern(buffer.seed, i);
     if (*word == expected) continue;
     for (uint byte = i == words ? shared : 0; byte < 4; ++byte) {
       const uchar wanted = ((const uchar*)&expected)[byte];
       if (((global uchar*)word)[byte] == wanted) continue;
-      ((global uchar*)word)[byte] = wanted;
+      if (buffer.repairs) ((global uchar*)word)[byte] = wanted;
       if (i < words) atomic_max(&before, ZONE - (4 * i + byte));
       else atomic_max(&after, 4 * (i - words) + byte + 1 - shared);
     }
   }
   barrier(CLK_LOCAL_MEM_FENCE);
-  if (get_local_id(0) == 0) results[job.first_slot + n] = (uint2)(before, after);
+  if (get_local_id(0) == 0) results[first_slot + n] = (uint2)(before, after);
 })";
 
-struct GuardJob {
-  std::array<cl_ulong, kBuffersPerLaunch> size{};
-  std::array<cl_uint, kBuffersPerLaunch> seed{};
-  cl_uint first_slot = 0;
-  cl_uint unused = 0;
+struct BufferDescription {
+  cl_ulong size = 0;
+  cl_uint seed = 0;
+  cl_uint repairs = 0;
 };
+
+// An index that varies would make a GPU copy the whole Job for each work-item, so these are chains of
+// choices.
+std::string guard_source(std::size_t buffers) {
+  std::string parameters;
+  std::string nth_buffer;
+  std::string nth_description;
+  for (std::size_t n = 0; n < buffers; ++n) {
+    parameters += fmt::format("global uint* b{}, ", n);
+    nth_buffer += fmt::format("n == {0} ? b{0} : ", n);
+    nth_description += fmt::format("n == {0} ? job.of[{0}] : ", n);
+  }
+  return fmt::format(
+      "#define ZONE {}u\n#define BUFFERS {}\n#define PARAMETERS {}\n#define NTH_BUFFER {}b0\n"
+      "#define NTH_DESCRIPTION {}job.of[0]\n{}",
+      GuardedBuffer::kZone, buffers, parameters, nth_buffer, nth_description, kGuardSource);
+}
 
 }  // namespace
 
-GuardKernel::GuardKernel(RealContext& context) {
+GuardKernel::Variant::Variant(RealContext& context, std::size_t most_buffers) : serials_set(most_buffers) {
   const cl_icd_dispatch& cl = context.cl();
-  const auto program =
-      from_source(context, "#define ZONE " + std::to_string(GuardedBuffer::kZone) + "u\n" + kGuardSource);
+  const auto program = from_source(context, guard_source(most_buffers));
   static_assert(drivers::is_assumed_everywhere(drivers::kKeepsBuildOptions));  // So this build has none.
   const cl_int built = cl.clBuildProgram(program.get(), 0, nullptr, nullptr, nullptr, nullptr);
   if (built != CL_SUCCESS) throw DriverError(built, "this driver cannot build the kernel that --check needs");
-  kernel_ = create(cl.clCreateKernel, program.get(), "bulkhead_check_guards");
+  kernel = create(cl.clCreateKernel, program.get(), "bulkhead_check_guards");
   for (cl_device_id device : context.devices()) {
     const wire::Answer most =
-        ask(cl.clGetKernelWorkGroupInfo, kernel_.get(), device, CL_KERNEL_WORK_GROUP_SIZE);
-    group_size_ = std::clamp<std::size_t>(wire::from_bytes<std::size_t>(most.value), 1, group_size_);
+        ask(cl.clGetKernelWorkGroupInfo, kernel.get(), device, CL_KERNEL_WORK_GROUP_SIZE);
+    group_size = std::clamp<std::size_t>(wire::from_bytes<std::size_t>(most.value), 1, group_size);
   }
 }
 
+GuardKernel::GuardKernel(RealContext& context) : context_(context), narrow_(context, kNarrowBuffers) {}
+
 void GuardKernel::enqueue(cl_command_queue queue, std::span<GuardedBuffer* const> buffers, cl_mem results,
-                          std::size_t first_slot) {
+                          std::size_t first_slot, Repair repair) {
   const cl_icd_dispatch& cl = api(queue);
-  for (std::size_t done = 0; done < buffers.size(); done += kBuffersPerLaunch) {
-    const std::size_t count = std::min(kBuffersPerLaunch, buffers.size() - done);
-    GuardJob job{.first_slot = static_cast<cl_uint>(first_slot + done)};
-    for (cl_uint i = 0; i < kBuffersPerLaunch; ++i) {
-      cl_mem allocation = nullptr;
-      if (i < count) {
-        const GuardedBuffer& buffer = *buffers[done + i];
-        allocation = buffer.allocation.get();
-        job.size.at(i) = buffer.size;
-        job.seed.at(i) = buffer.seed;
-      }
-      check(cl.clSetKernelArg(kernel_.get(), i, sizeof(cl_mem), &allocation));
+  while (!buffers.empty()) {
+    const bool is_wide = buffers.size() > kNarrowBuffers && !buffers.front()->shared_writers.empty();
+    if (is_wide && !wide_) wide_.emplace(context_, kWideBuffers);
+    Variant& variant = is_wide ? *wide_ : narrow_;
+    cl_kernel kernel = variant.kernel.get();
+    const auto width = static_cast<cl_uint>(variant.serials_set.size());
+    const std::size_t count = std::min<std::size_t>(width, buffers.size());
+    std::array<BufferDescription, kWideBuffers> job{};
+    for (cl_uint i = 0; i < width; ++i) {
+      const GuardedBuffer* const buffer = i < count ? buffers[i] : nullptr;
+      if (buffer != nullptr)
+        job.at(i) = {buffer->size, buffer->seed,
+                     repair == Repair::kAll || buffer->shared_writers.empty() ? 1U : 0U};
+      const std::uint64_t serial = buffer != nullptr ? buffer->serial : 0;
+      if (std::exchange(variant.serials_set[i], std::nullopt) != serial)
+        check(execution::set_handle(kernel, i, buffer != nullptr ? buffer->allocation.get() : nullptr));
+      variant.serials_set[i] = serial;
     }
-    check(cl.clSetKernelArg(kernel_.get(), kBuffersPerLaunch, sizeof(cl_mem), &results));
-    check(cl.clSetKernelArg(kernel_.get(), kBuffersPerLaunch + 1, sizeof job, &job));
-    const std::size_t items = count * group_size_;
-    check(cl.clEnqueueNDRangeKernel(queue, kernel_.get(), 1, nullptr, &items, &group_size_, 0, nullptr,
+    const auto slot = static_cast<cl_uint>(first_slot);
+    check(execution::set_handle(kernel, width, results));
+    check(cl.clSetKernelArg(kernel, width + 1, sizeof slot, &slot));
+    check(cl.clSetKernelArg(kernel, width + 2, width * sizeof(BufferDescription), job.data()));
+    const std::size_t items = count * variant.group_size;
+    check(cl.clEnqueueNDRangeKernel(queue, kernel, 1, nullptr, &items, &variant.group_size, 0, nullptr,
                                     nullptr));
+    buffers = buffers.subspan(count);
+    first_slot += count;
   }
 }
 

@@ -1,7 +1,10 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <span>
+#include <vector>
 
 #include "worker/driver.h"
 #include "worker/guarded_buffer.h"
@@ -15,18 +18,32 @@ struct GuardDamage {
   cl_uint after = 0;
 };
 
-// The device's part of --check: one small launch looks at the zones of several buffers, and repairs them.
+// The device's part of --check: one small launch looks at the zones of several buffers.
 class GuardKernel {
  public:
+  // With kUnlessShared, a buffer that has shared_writers is not repaired.
+  enum class Repair : std::uint8_t { kAll, kUnlessShared };
+
   explicit GuardKernel(RealContext& context);
 
   // Leaves a GuardDamage for each buffer in `results`, from `first_slot` on. Throws the driver's refusal.
   void enqueue(cl_command_queue queue, std::span<GuardedBuffer* const> buffers, cl_mem results,
-               std::size_t first_slot);
+               std::size_t first_slot, Repair repair);
 
  private:
-  Real<cl_kernel> kernel_;
-  std::size_t group_size_ = 256;
+  // The kernel for up to so many buffers.
+  struct Variant {
+    Variant(RealContext& context, std::size_t most_buffers);
+
+    Real<cl_kernel> kernel;
+    std::size_t group_size = 256;
+    std::vector<std::optional<std::uint64_t>>
+        serials_set;  // Of the buffers that are its arguments now; 0 for null.
+  };
+
+  RealContext& context_;
+  Variant narrow_;
+  std::optional<Variant> wide_;  // Built once checks are shared.
 };
 
 }  // namespace bulkhead::worker

@@ -1,16 +1,19 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <deque>
 #include <memory>
 #include <optional>
 #include <span>
 #include <vector>
 
+#include "os/doorbell.h"
 #include "state/fields.h"
 #include "wire/notices.h"
 #include "worker/driver.h"
 #include "worker/guard_kernel.h"
+#include "worker/guard_schedule.h"
 #include "worker/guarded_buffer.h"
 #include "worker/notice_sender.h"
 #include "worker/pinned_blocks.h"
@@ -20,7 +23,7 @@ namespace bulkhead::worker {
 
 // A guarded buffer that a launch may write, and the arguments through which it may.
 struct GuardedUse {
-  std::shared_ptr<GuardedBuffer> buffer;
+  GuardedBuffer* buffer = nullptr;
   std::vector<cl_uint> arguments;
 };
 
@@ -30,15 +33,16 @@ using CheckDone = std::shared_ptr<const bool>;
 // The checks of one queue.
 //
 // A check is put off while that cannot blur the blame: until another kernel, or another argument, is about to
-// write the buffer. Checks gather in a round, whose results come back in one read. Any step may throw the
-// driver's refusal.
+// write the buffer, or longer if the GuardSchedule says so. Checks gather in a round, whose results come back
+// in one read. Any step may throw the driver's refusal.
 class GuardQueue {
  public:
-  GuardQueue(RealContext& context, GuardKernel& kernel, cl_command_queue queue, bool in_order);
+  GuardQueue(RealContext& context, GuardKernel& kernel, GuardSchedule& schedule, cl_command_queue queue,
+             bool in_order);
 
   // These two stand on either side of a launch; the second only if the driver took it.
-  void prepare(state::Id kernel, const std::vector<GuardedUse>& uses);
-  void record(state::Id kernel, const std::vector<GuardedUse>& uses);
+  void prepare(state::Id kernel, std::span<const GuardedUse> uses);
+  void record(state::Id kernel, std::span<const GuardedUse> uses);
 
   // Makes this queue wait until `other` has checked all that it was given.
   void follow(GuardQueue& other);
@@ -49,6 +53,9 @@ class GuardQueue {
   // Enqueues the checks that were put off, and the read of the round's results.
   void close_round();
   bool awaits_results() const { return !closed_.empty(); }
+  bool has_been_open_for(os::Clock::duration time) const {
+    return open_ && os::Clock::now() - open_->opened >= time;
+  }
 
   // Reports the overflows of the rounds that have ended, and clears those rounds.
   void collect(NoticeSender& notices);
@@ -60,20 +67,27 @@ class GuardQueue {
   // Who is to blame if the buffer's zones turn out damaged.
   struct Suspect {
     GuardedUse use;
+    std::shared_ptr<GuardedBuffer> kept;
     state::Id kernel;
+    unsigned shared_findings;  // The buffer's, at the launch.
   };
   struct Round {
     std::shared_ptr<bool> done = std::make_shared<bool>(false);
-    std::vector<wire::Overflowed> slots;
+    os::Clock::time_point opened = os::Clock::now();
+    std::vector<Suspect> slots;
+    std::uint64_t checks = 0;
     GuardDamage* results = nullptr;
     Real<cl_event> read;
   };
 
   void check_suspects();
-  void enqueue_check(std::span<GuardedBuffer* const> buffers, std::size_t first_slot);
+  void enqueue_check(std::span<GuardedBuffer* const> buffers, std::size_t first_slot,
+                     GuardKernel::Repair repair);
+  static std::vector<wire::Overflowed> findings_of(const Round& round);
 
   RealContext& context_;
   GuardKernel& kernel_;
+  GuardSchedule& schedule_;
   Real<cl_command_queue> queue_;
   bool in_order_;
   Real<cl_mem> results_;

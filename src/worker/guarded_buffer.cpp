@@ -1,5 +1,7 @@
 #include "worker/guarded_buffer.h"
+#include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include "state/fields.h"
 #include "wire/requests.h"
 #include "worker/driver.h"
@@ -18,6 +20,11 @@ bool GuardedBuffer::suits(const wire::MakeBuffer& request) {
       request.flags == 0 || request.flags == CL_MEM_READ_WRITE || request.flags == CL_MEM_WRITE_ONLY;
   return is_plain && !is_svm && !has_properties && request.size != 0 &&
          request.size < allocation_for(request.size);
+}
+
+std::uint64_t GuardedBuffer::next_serial() {
+  static std::atomic<std::uint64_t> last{0};
+  return ++last;
 }
 
 Real<cl_mem> GuardedBuffer::view() const { return view(flags, 0, size); }

@@ -1,8 +1,10 @@
 #include "worker/guards.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cstdio>
 #include <memory>
+#include <span>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -10,11 +12,13 @@
 #include "drivers/profile.h"
 #include "drivers/traits.h"
 #include "report/report.h"
+#include "settings/settings.h"
 #include "state/fields.h"
 #include "state/launch.h"
 #include "wire/notices.h"
 #include "wire/operations.h"
 #include "wire/requests.h"
+#include "worker/checked_queue.h"
 #include "worker/driver.h"
 #include "worker/guard_queue.h"
 #include "worker/guarded_buffer.h"
@@ -29,6 +33,9 @@
 namespace bulkhead::worker {
 namespace {
 
+// For a program that polls a marker, or has a callback on it.
+constexpr std::chrono::milliseconds kLongestSharedRound{1};
+
 // Some may be shared regions, or none.
 std::vector<state::Id> objects_moved_by(const wire::Operation& operation) {
   if (const auto* copy = std::get_if<wire::Copy>(&operation)) return {copy->from.object, copy->to.object};
@@ -41,25 +48,36 @@ std::vector<state::Id> objects_moved_by(const wire::Operation& operation) {
 }  // namespace
 
 Guards::Guards(RealContext& context, Objects& objects, NoticeSender& notices)
-    : context_(context), objects_(objects), notices_(notices), kernel_(context) {}
+    : context_(context),
+      objects_(objects),
+      notices_(notices),
+      kernel_(context),
+      schedule_(settings::current().recover != settings::Recover::kOff) {}
 
-std::vector<GuardedUse> Guards::uses_of(const state::Launch& launch) {
-  std::vector<GuardedUse> uses;
+// The elements of uses_ are kept for their storage.
+std::span<GuardedUse> Guards::uses_of(const state::Launch& launch) {
+  uses_.resize(std::max(uses_.size(), launch.arguments.size()));
+  auto end = uses_.begin();
   for (cl_uint index = 0; index < launch.arguments.size(); ++index) {
     const state::Argument& argument = launch.arguments[index];
     if (argument.form != state::Argument::Form::kMemory || argument.object == state::Id::kNone) continue;
-    const std::shared_ptr<GuardedBuffer>& buffer = objects_.real_memory(argument.object).guarded;
-    if (!buffer) continue;
-    const auto known = std::ranges::find(uses, buffer, &GuardedUse::buffer);
-    (known != uses.end() ? *known : uses.emplace_back(GuardedUse{buffer})).arguments.push_back(index);
+    GuardedBuffer* const buffer = objects_.real_memory(argument.object).guarded.get();
+    if (buffer == nullptr) continue;
+    const auto use = std::ranges::find(uses_.begin(), end, buffer, &GuardedUse::buffer);
+    if (use == end) {
+      use->buffer = buffer;
+      use->arguments.clear();
+      ++end;
+    }
+    use->arguments.push_back(index);
   }
-  return uses;
+  return {uses_.begin(), end};
 }
 
 cl_int Guards::issue_launch(const wire::Enqueue& request, const state::Launch& launch,
                             ShadowSteps& shadows) try {
   const Slot& slot = shadows.slot();
-  const std::vector<GuardedUse> uses = uses_of(launch);
+  const std::span<GuardedUse> uses = uses_of(launch);
   const RealKernel& kernel = objects_.kernel(launch.kernel);
   const bool is_fully_checked =
       kernel.checked() != nullptr && kernel.checks()->analysis.kernel(kernel.name())->unchecked.empty();
@@ -71,12 +89,14 @@ cl_int Guards::issue_launch(const wire::Enqueue& request, const state::Launch& l
 
   RealQueue& queue = objects_.queue(request.queue);
   if (!queue.guard_queue)
-    queue.guard_queue = std::make_shared<GuardQueue>(context_, kernel_, slot.queue, queue.in_order);
+    queue.guard_queue =
+        std::make_shared<GuardQueue>(context_, kernel_, schedule_, slot.queue, queue.in_order);
   const std::shared_ptr<GuardQueue>& checks = queue.guard_queue;
   for (const GuardedUse& use : uses) {
     // Two kernels at once on one buffer could not be told apart.
     const auto previous = std::exchange(use.buffer->last_guard_queue, checks).lock();
-    if (previous && previous != checks) checks->follow(*previous);
+    const bool may_overlap = schedule_.shares_checks() && use.buffer->is_seen_armed;
+    if (previous && previous != checks && !may_overlap) checks->follow(*previous);
   }
   checks->prepare(launch.kernel, uses);
   check(issue_kernel(request, launch, shadows));
@@ -186,7 +206,9 @@ cl_int Guards::issue(const wire::Enqueue& request, const Slot& slot) {
   if (objects_.make_room(status)) status = attempt();
   // Someone waits for this one, and must not wait for the commands behind it as well.
   const RealQueue& queue = objects_.queue(request.queue);
-  if (request.observed && queue.guard_queue) close_round(*queue.guard_queue);
+  if (request.observed && queue.guard_queue && !schedule_.shares_checks()) close_round(*queue.guard_queue);
+  // A marker's event mostly serves other queues. The client says if the program waits for it.
+  if (request.observed && !std::holds_alternative<wire::Marker>(request.operation)) close_shared_rounds();
   if (request.observed && queue.checked_queue) close_round(*queue.checked_queue);
   return status;
 }
@@ -210,16 +232,23 @@ void Guards::close_round(Queue& checks) try {
   }
 }
 
+void Guards::close_shared_rounds() {
+  if (!schedule_.shares_checks()) return;
+  for (const auto& checks : active_) close_round(*checks);
+}
+
 void Guards::advance() {
-  const auto advance_all = [this](auto& queues) {
+  const auto advance_all = [this](auto& queues, const auto& is_due) {
     for (const auto& checks : queues) {
       checks->collect(notices_);
-      if (!checks->awaits_results()) close_round(*checks);
+      if (!checks->awaits_results() && is_due(*checks)) close_round(*checks);
     }
     std::erase_if(queues, [](const auto& checks) { return !checks->check_done(); });
   };
-  advance_all(active_);
-  advance_all(active_checked_);
+  advance_all(active_, [this](const GuardQueue& checks) {
+    return !schedule_.shares_checks() || checks.has_been_open_for(kLongestSharedRound);
+  });
+  advance_all(active_checked_, [](const CheckedQueue& /*checks*/) { return true; });
   std::erase_if(active_readbacks_, [this](const std::shared_ptr<Readbacks>& readbacks) {
     readbacks->collect(notices_);
     return readbacks->pending() == 0;

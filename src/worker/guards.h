@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 #include "state/fields.h"
@@ -11,6 +12,7 @@
 #include "worker/checked_queue.h"
 #include "worker/guard_kernel.h"
 #include "worker/guard_queue.h"
+#include "worker/guard_schedule.h"
 #include "worker/guarded_buffer.h"
 #include "worker/issue.h"
 #include "worker/notice_sender.h"
@@ -39,18 +41,24 @@ class Guards {
  public:
   Guards(RealContext& context, Objects& objects, NoticeSender& notices);
 
+  // For the next context.
+  void reset() { schedule_.reset(); }
+
   // In place of issue().
   cl_int issue(const wire::Enqueue& request, const Slot& slot);
 
   // For the queue's latest command.
   PendingChecks pending(state::Id queue);
 
+  // For when the program waits. It may wait for several queues through one.
+  void close_shared_rounds();
+
   // Never blocks. Closes a queue's round only once the one before has ended, so that a busy device gets few.
   void advance();
   bool is_busy() const { return !active_.empty() || !active_checked_.empty() || !active_readbacks_.empty(); }
 
  private:
-  std::vector<GuardedUse> uses_of(const state::Launch& launch);
+  std::span<GuardedUse> uses_of(const state::Launch& launch);
   cl_int issue_launch(const wire::Enqueue& request, const state::Launch& launch, ShadowSteps& shadows);
   GuardedBuffer* allocation_behind(state::Id object);
   wire::Operation without_views(wire::Migrate migrate);
@@ -67,6 +75,8 @@ class Guards {
   Objects& objects_;
   NoticeSender& notices_;
   GuardKernel kernel_;
+  GuardSchedule schedule_;
+  std::vector<GuardedUse> uses_;
   std::vector<std::shared_ptr<GuardQueue>> active_;  // Those with launches that are not yet cleared.
   std::vector<std::shared_ptr<CheckedQueue>> active_checked_;
   std::vector<std::shared_ptr<Readbacks>> active_readbacks_;

@@ -16,6 +16,7 @@
 #include "wire/notices.h"
 #include "wire/operations.h"
 #include "wire/requests.h"
+#include "wire/spare_offers.h"
 #include "worker/copy_locks.h"
 #include "worker/device_copy.h"
 #include "worker/driver.h"
@@ -80,7 +81,7 @@ struct RealMemory {
 // The session's memory objects, samplers, queues and kernels. Used by the session's thread only.
 class Objects final : public execution::Handles {
  public:
-  explicit Objects(RealContext& context) : context_(context), spares_(context) {}
+  Objects(RealContext& context, wire::SpareOffers& offers) : context_(context), spares_(context, offers) {}
 
   void attach(const wire::AttachRegion& request, const os::Fd& file);
   void make(state::QueueRecord request);

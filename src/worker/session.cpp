@@ -84,10 +84,10 @@ void die_here_if_asked() {
 }  // namespace
 
 Session::SessionState::SessionState(Vendor& vendor, const wire::OpenContext& request, NoticeSender& notices,
-                                    wire::CrashNote& crash)
+                                    wire::Channel& channel)
     : context(vendor, request, notices),
-      builder(context, notices, crash),
-      objects(context),
+      builder(context, notices, channel.crash),
+      objects(context, channel.spares),
       tracker(context, objects, notices) {}
 
 Session::Session(Vendor& vendor, const os::Fd& channel_memory, os::Fd region_socket)
@@ -107,9 +107,12 @@ void Session::run() {
     const bool has_request = requests_.get(call, request);
     if (requests_.take_writers_wish()) channel_.for_client.ring();
     if (has_request) serve(call, request);
-    if (has_request && ++served % kRequestsPerBatch != 0) continue;
+    if (has_request && ++served % kRequestsPerBatch != 0) {
+      if (state_ && state_->tracker.is_poll_due(served)) state_->tracker.poll();
+      continue;
+    }
     if (state_) {
-      state_->tracker.flush();
+      has_request ? state_->tracker.flush_long_batches() : state_->tracker.flush();
       state_->tracker.poll();
     }
     if (!has_request) wait_for_work();
@@ -210,13 +213,13 @@ wire::Reply Session::handle(const wire::Enqueue& request) {
 }
 
 wire::Reply Session::handle(const wire::Awaited& request) {
-  opened().tracker.finish_if_short(request.queue);
+  opened().tracker.note_wait(request);
   return {};
 }
 
 wire::Reply Session::handle(const wire::Release& request) {
   SessionState& current = opened();
-  current.tracker.flush();  // It may be a queue that has a batch open.
+  current.tracker.flush(request.id);  // It may be a queue that has a batch open.
   if (!current.objects.release(request)) current.builder.release(request.id);
   return {};
 }
@@ -230,7 +233,7 @@ wire::Reply Session::handle(const wire::PartitionDevice& request) {
 wire::Reply Session::handle(const wire::AskDevice& request) { return reply_with(vendor_.answer(request)); }
 
 wire::Reply Session::handle(const wire::OpenContext& request) {
-  auto fresh = std::make_unique<SessionState>(vendor_, request, notices_, channel_.crash);
+  auto fresh = std::make_unique<SessionState>(vendor_, request, notices_, channel_);
   if (!fresh->context.profile().has(drivers::kUsesHostCores)) spinner_.spin_longer();
   if (fresh->context.profile().has(drivers::kAbortsOnKernelFault)) explain_aborts();
   const os::MutexLock lock(state_mutex_);

@@ -47,7 +47,7 @@ class Session {
   // What exists once the context is open, in the order that it must be destroyed in, reversed.
   struct SessionState {
     SessionState(Vendor& vendor, const wire::OpenContext& request, NoticeSender& notices,
-                 wire::CrashNote& crash);
+                 wire::Channel& channel);
 
     RealContext context;
     Builder builder;

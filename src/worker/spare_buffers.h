@@ -1,11 +1,14 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <deque>
 #include <memory>
 #include <optional>
 
 #include "os/doorbell.h"
+#include "wire/requests.h"
+#include "wire/spare_offers.h"
 #include "worker/copy_locks.h"
 #include "worker/driver.h"
 #include "worker/guarded_buffer.h"
@@ -14,8 +17,8 @@
 namespace bulkhead::worker {
 
 // Device memory that the program has released, kept briefly for its next buffers of the same size. That saves
-// a loop with temporaries an allocation and a release in each round, and under --check the arming of guard
-// zones.
+// a loop with temporaries an allocation, a release and two round trips for each, and under --check the arming
+// of guard zones.
 class SpareBuffers {
  public:
   struct Allocation {
@@ -25,34 +28,42 @@ class SpareBuffers {
     std::shared_ptr<GuardedBuffer> guarded;
   };
 
-  explicit SpareBuffers(RealContext& context) : context_(context) {}
+  SpareBuffers(RealContext& context, wire::SpareOffers& offers);
 
   // For one that the driver allocated, and that no command uses any more.
-  void offer(Allocation allocation);
+  void keep(Allocation allocation);
 
   // Has no memory if none fits. The program's bytes are zero, as careless programs expect of new device
   // memory.
-  Allocation take(std::size_t size, cl_mem_flags flags, bool guarded);
+  Allocation take(const wire::MakeBuffer& request);
 
   bool needs_expiry() const { return lock_.has_value(); }
-  // Lets go of those that have gone unused, and of all while another worker is short of memory. Call it
-  // often.
-  void expire();
-  // Says whether that freed any memory.
+  bool is_wiping() const { return !spares_.empty() && spares_.back().wiped; }
+  // Offers the client those that have been wiped. Lets go of those that have gone unused, and of all while
+  // another worker is short of memory. Call it often.
+  void advance();
+  // Says whether that freed any memory. Those that the client has taken stay.
   bool clear();
 
  private:
   struct Spare {
     Allocation allocation;
-    Real<cl_event> wiped;
+    Real<cl_event> wiped;  // Null once it has been offered.
+    std::size_t slot = 0;
     os::Clock::time_point since;
   };
 
   bool is_worth_keeping(const Allocation& allocation) const;
   std::size_t bytes() const;
+  std::size_t free_slot() const;
   Real<cl_event> wipe(const Allocation& allocation);
+  void offer_wiped();
+  // False if the client has taken it.
+  bool withdraw(const Spare& spare) { return spare.wiped || offers_.withdraw(spare.slot); }
 
   RealContext& context_;
+  wire::SpareOffers& offers_;
+  const std::size_t most_bytes_;
   Real<cl_command_queue> queue_;  // Its own, because a wipe may have to wait for a long kernel.
   std::optional<CopyLock> lock_;  // Held while there may be spares.
   os::Clock::time_point next_look_;

@@ -34,6 +34,15 @@ namespace {
 
 // Of an out-of-order queue, one poll looks at this many of the oldest commands.
 constexpr int kMostUnfinishedPerPoll = 32;
+constexpr unsigned kLongBatch = 48;
+constexpr unsigned kMostBreaksPassed = 4;
+
+bool delivers_to_host(const wire::Operation& operation) {
+  const auto* copy = std::get_if<wire::Copy>(&operation);
+  if (copy == nullptr) return std::holds_alternative<wire::Map>(operation);
+  return copy->type == CL_COMMAND_READ_BUFFER || copy->type == CL_COMMAND_READ_BUFFER_RECT ||
+         copy->type == CL_COMMAND_READ_IMAGE;
+}
 
 }  // namespace
 
@@ -52,6 +61,7 @@ struct Tracker::Watch {
   wire::Completed notice;
   Real<cl_event> event;
   bool in_order = true;
+  bool is_read = false;
   std::optional<os::Clock::time_point> profiled_since;
   PendingChecks checks;
   std::optional<os::Clock::time_point> first_polled;
@@ -119,6 +129,7 @@ void Tracker::begin_checks() {
 void Tracker::reset() {
   failures_.clear();
   if (!context_.has_guard_zones()) guards_.reset();
+  if (guards_) guards_->reset();
 }
 
 Tracker::~Tracker() {
@@ -174,7 +185,10 @@ cl_int Tracker::enqueue(const wire::Enqueue& request, bool validates) {
   }
   if (request.is_announced && status == CL_SUCCESS) notices_.send(wire::Accepted{request.ticket});
   Batch& batch = unflushed_[request.queue];
-  batch = {request.ticket, Real<cl_event>(event), false, batch.work};
+  batch.unwatched = request.ticket;
+  batch.event.reset(event);
+  batch.started = false;
+  batch.commands += followed ? kLongBatch : 1;
   batch.work.add(request.operation.index());
   if (const auto* launch = std::get_if<state::Launch>(&request.operation)) {
     batch.work.add(launch->kernel);
@@ -186,7 +200,13 @@ cl_int Tracker::enqueue(const wire::Enqueue& request, bool validates) {
     entry->event = std::move(batch.event);
     entry->in_order = queue.in_order;
     entry->profiled_since = profiled_since;
+    const bool is_read = delivers_to_host(request.operation);
+    entry->is_read = is_read;
     watch(std::move(entry));
+    if (is_read) {
+      ++reads_watched_;
+      flush(request.queue);
+    }
   }
   return status;
 }
@@ -232,17 +252,26 @@ void Tracker::finish_in_driver(state::Id queue, wire::Ticket last) {
   completions_->end(*entry, status, std::nullopt);
 }
 
-void Tracker::finish_if_short(state::Id queue) {
+// If the queue should drain in microseconds, it is waited for in the driver, which is quicker than a marker
+// to poll.
+bool Tracker::finish_if_short(state::Id queue) {
   if (guards_ || !watched_.empty() || unflushed_.size() != 1 ||
       !context_.profile().has(drivers::kShowsFaultsInFinish))
-    return;
+    return false;
   const auto& [busy_queue, batch] = *unflushed_.begin();
   if (busy_queue != queue || batch.unwatched == wire::Ticket::kNone ||
       !short_waits_.begin(batch.work.value()))
-    return;
+    return false;
   finish_in_driver(queue, batch.unwatched);
   short_waits_.end();
   unflushed_.clear();
+  return true;
+}
+
+void Tracker::note_wait(const wire::Awaited& wait) {
+  if (wait.is_last_request && finish_if_short(wait.queue)) return;
+  flush(wait.queue);
+  if (guards_) guards_->close_shared_rounds();
 }
 
 void Tracker::watch(std::shared_ptr<Watch> entry) {
@@ -271,12 +300,25 @@ void Tracker::start(cl_command_queue queue) {
   if (const cl_int status = api(queue).clFlush(queue); status != CL_SUCCESS) context_.survives(status, queue);
 }
 
+void Tracker::flush(state::Id queue, Batch& batch) {
+  seal(queue, batch);
+  if (!batch.started) start(objects_.queue(queue).handle.get());
+}
+
 void Tracker::flush() {
-  for (auto& [queue, batch] : unflushed_) {
-    seal(queue, batch);
-    if (!batch.started) start(objects_.queue(queue).handle.get());
-  }
+  for (auto& [queue, batch] : unflushed_) flush(queue, batch);
   unflushed_.clear();
+}
+
+void Tracker::flush(state::Id queue) {
+  if (auto batch = unflushed_.extract(queue)) flush(queue, batch.mapped());
+}
+
+void Tracker::flush_long_batches() {
+  for (auto each = unflushed_.begin(); each != unflushed_.end();) {
+    auto& [queue, batch] = *each++;
+    if (batch.commands >= kLongBatch || ++batch.breaks_passed > kMostBreaksPassed) flush(state::Id(queue));
+  }
 }
 
 // Returns the error of a wait that has failed, and otherwise the status that was polled.
@@ -305,7 +347,7 @@ bool Tracker::has_ended(Watch& entry) {
 }
 
 bool Tracker::poll() {
-  objects_.spares().expire();
+  objects_.spares().advance();
   if (guards_) guards_->advance();
   bool any_ended = false;
   for (auto queue = watched_.begin(); queue != watched_.end();) {
@@ -314,6 +356,7 @@ bool Tracker::poll() {
     for (auto entry = entries.begin(); entry != entries.end() && looks_left > 0;) {
       if (has_ended(*entry->second)) {
         entry->second->event.reset();  // Here, and never on a thread of the driver's.
+        if (entry->second->is_read) --reads_watched_;
         entry = entries.erase(entry);
         any_ended = true;
       } else {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -36,9 +37,12 @@ class Tracker {
 
   // Starts all that has been enqueued.
   void flush();
-  // Nothing more will come until this queue has drained. If that should take only microseconds, it is waited
-  // for in the driver, which is quicker than a marker to poll.
-  void finish_if_short(state::Id queue);
+  // The same for one queue, if that is the id of one.
+  void flush(state::Id queue);
+  // For a break in a stream of requests: leaves the batches that are both short and young, since ending one
+  // costs as much as two launches.
+  void flush_long_batches();
+  void note_wait(const wire::Awaited& wait);
   // Reports what has ended, and says whether anything had.
   bool poll();
 
@@ -48,9 +52,16 @@ class Tracker {
   // Forgets that, and all failures.
   void reset();
 
+  // Whether to poll after so many requests in a row. The client has work to do when a read ends, and should
+  // not have to wait until the worker has run out of its own.
+  bool is_poll_due(unsigned requests) const {
+    return !calls_back_ && reads_watched_ != 0 && requests % (2 * watched_.size()) == 0;
+  }
+
   bool is_idle() const { return unflushed_.empty() && watched_.empty(); }
   bool needs_polling() const {
-    return (!calls_back_ || (guards_ && guards_->is_busy())) && !watched_.empty();
+    return ((!calls_back_ || (guards_ && guards_->is_busy())) && !watched_.empty()) ||
+           objects_.spares().is_wiping();
   }
   // Whether the device has work. Any thread may ask.
   bool is_busy() const;
@@ -65,12 +76,16 @@ class Tracker {
     Real<cl_event> event;                          // That command's, if events are cheap.
     bool started = false;
     wire::Fingerprint work;
+    unsigned commands = 0;
+    unsigned breaks_passed = 0;
   };
 
   cl_int status_of_dependencies(const wire::Enqueue& request) const;
   void gather_waits(const wire::Enqueue& request);
   void start(cl_command_queue queue);
   void seal(state::Id queue, Batch& batch);
+  void flush(state::Id queue, Batch& batch);
+  bool finish_if_short(state::Id queue);
   void finish_in_driver(state::Id queue, wire::Ticket last);
   void fail(const wire::Enqueue& request, cl_int status);
   void watch(std::shared_ptr<Watch> entry);
@@ -87,6 +102,7 @@ class Tracker {
   std::map<state::Id, std::map<wire::Ticket, std::shared_ptr<Watch>>> watched_;
   std::unordered_map<wire::Ticket, cl_int> failures_;
   std::vector<cl_event> waits_;
+  std::size_t reads_watched_ = 0;
   ShortWaits short_waits_;
 };
 

@@ -8,6 +8,6 @@ target_link_libraries(diagnosis_support PUBLIC test_support bulkhead_capsule)
 bulkhead_test(diagnosis
   SOURCES capture_test.cpp explain_test.cpp omission_test.cpp replay_test.cpp verdict_test.cpp
   USES diagnosis_support bulkhead_diagnosis)
-bulkhead_test(check SOURCES check_allocations_test.cpp check_test.cpp)
+bulkhead_test(check SOURCES check_allocations_test.cpp check_test.cpp shared_checks_test.cpp)
 bulkhead_test(bounds SOURCES bounds_builds_test.cpp bounds_language_test.cpp bounds_reports_test.cpp)
 bulkhead_test(corpus UNSANITIZED SOURCES corpus_test.cpp USES diagnosis_support)

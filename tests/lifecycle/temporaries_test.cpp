@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <chrono>
+#include <csignal>
 #include <cstddef>
+#include <future>
 #include <string>
 #include <thread>
 #include <vector>
@@ -76,6 +78,41 @@ TEST_F(Temporaries, ALoopNeedsFewAllocationsAndTheyGiveWay) {
     EXPECT_EQ(count_of("clCreateContext", calls), 2U) << "no context was parked to make room";
     std::filesystem::remove(path("calls"));
   }
+}
+
+// Stops its worker, so that a call returns only if it needs no answer. Takes the way to end the stop.
+PROGRAM(reuses_without_the_worker) {
+  const Workload work;
+  const cl::Kernel store =
+      cl::make_kernel(cl::build(work.context, "kernel void five(global uint* out) { *out = 5; }"), "five");
+  const auto new_buffer_with_a_five = [&] {
+    cl::Memory buffer = cl::make_buffer(work.context, kTemporaryBytes);
+    cl::check(cl::set_arguments(store, buffer), "clSetKernelArg");
+    cl::check(cl::launch(work.queue, store, 1), "launching");
+    return buffer;
+  };
+  new_buffer_with_a_five();
+  cl::check(clFinish(work.queue), "clFinish");
+  // The wipe, or a checkpoint, may be in the way at any one try.
+  EXPECT_TRUE(eventually([&] {
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    signal_workers(SIGSTOP);
+    std::future<cl::Memory> made = std::async(std::launch::async, new_buffer_with_a_five);
+    const bool needed_no_answer = made.wait_for(std::chrono::seconds(1)) == std::future_status::ready;
+    signal_workers(needed_no_answer && arguments.at(0) == "kill" ? SIGKILL : SIGCONT);
+    std::vector<cl_uint> values(1);
+    cl::check(cl::read(work.queue, made.get(), values), "reading");
+    EXPECT_THAT(values, ElementsAre(5));
+    return needed_no_answer;
+  }));
+}
+
+TEST_F(Temporaries, AReusedBufferCostsNoRoundTripAndIsReplayed) {
+  use_test_driver({{"TEST_DRIVER_GPU", "1"}});
+  EXPECT_TRUE(succeeded(run_protected(reuses_without_the_worker({"continue"}))));
+  EXPECT_TRUE(succeeded(run_protected(reuses_without_the_worker({"continue"}), {"--check"})));
+  EXPECT_TRUE(succeeded(run_protected(reuses_without_the_worker({"kill"}))));
+  EXPECT_THAT(report_kinds(), ElementsAre("recovered"));
 }
 
 // Takes the driver's log.

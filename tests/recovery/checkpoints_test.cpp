@@ -125,7 +125,8 @@ PROGRAM(wants_the_memory_of_the_copy) {
 
 TEST_F(Checkpoints, GiveWayWhenAContextWantsTheDevicesMemory) {
   REQUIRE_POCL();
-  use_a_gpu({{"TEST_DRIVER_MAX_MEMORY", std::to_string(124 * kMiB)}});
+  // A device of 4 GiB keeps 64 MiB of spares.
+  use_a_gpu({{"TEST_DRIVER_MAX_MEMORY", std::to_string(124 * kMiB)}, {"POCL_MEMORY_LIMIT", "4"}});
   for (const char* who : {"itself", "another"}) {
     EXPECT_TRUE(succeeded(run_traced(wants_the_memory_of_the_copy({who})))) << who;
     EXPECT_EQ(slices_named("park", path("trace.json")), 0) << who;

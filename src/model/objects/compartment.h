@@ -57,6 +57,8 @@ class Compartment : public std::enable_shared_from_this<Compartment> {
   virtual bool make_room(cl_int status) = 0;
   // Gives the journal a chance to save the context, since a compiler may crash.
   virtual void prepare_for_build() = 0;
+  // Never waits for a command.
+  virtual void take_in_completions() = 0;
   virtual bool has_unfinished_commands() const = 0;
   // Has all commands finish even if the program never calls again.
   virtual void finish_in_background() = 0;

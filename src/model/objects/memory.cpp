@@ -70,6 +70,13 @@ std::shared_ptr<supervisor::Region> try_to_share(Compartment& compartment, std::
   }
 }
 
+bool take_spare(Compartment& compartment, const state::BufferRecord& buffer) {
+  if (compartment.profile().has(drivers::kUsesHostMemory) || !buffer.properties.empty()) return false;
+  // A released buffer becomes a spare only once its commands are seen to have ended.
+  compartment.take_in_completions();
+  return compartment.connection().link().spare_offers().take(buffer.size, buffer.flags);
+}
+
 std::shared_ptr<char> private_memory(std::size_t size) {
   if (size >= kLargeMemoryBytes) {
     const auto mapping = std::make_shared<os::Mapping>(os::Mapping::anonymous(size));
@@ -108,6 +115,13 @@ Ref<Memory> Memory::create_buffer(Compartment& compartment, Description descript
   if (belongs_in_shared_memory(compartment, description)) {
     Ref<Memory> buffer(new Memory(compartment, description));
     if (buffer->create_in_region(record)) return buffer;
+  }
+  if (take_spare(compartment, record)) {
+    Ref<Memory> buffer(new Memory(compartment, std::move(description)));
+    record.id = buffer->id();
+    compartment.connection().post(wire::MakeBuffer{record, std::nullopt, true});
+    buffer->add_to_list(std::move(record));
+    return buffer;
   }
   return create(compartment, std::move(description), std::move(record));
 }

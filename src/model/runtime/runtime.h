@@ -60,6 +60,7 @@ class Runtime final : public Compartment,
   void with_scratch_connection(const std::function<void(supervisor::Connection&)>& use) override;
   bool make_room(cl_int status) override { return lifecycle_.make_room(status); }
   void prepare_for_build() override;
+  void take_in_completions() override { pump(Effort::kLight); }
   bool has_unfinished_commands() const override { return !scheduler_.graph().empty(); }
   void finish_in_background() override { scheduler_.dispatcher().finish_all_in_background(); }
   void unlock() override;

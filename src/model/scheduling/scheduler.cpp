@@ -190,13 +190,18 @@ cl_int Scheduler::take_unreported(Queue& queue) {
   return std::exchange(of_queue, CL_SUCCESS);
 }
 
+// A CPU device reports each batch by itself, and its cores are better spent on that.
+void Scheduler::announce_wait(const Queue& queue, bool is_last_request) {
+  const bool is_on_cpu = compartment_.profile().has(drivers::kUsesHostCores);
+  supervisor::Connection* connection = compartment_.binding().connection();
+  if (connection != nullptr && (!is_on_cpu || compartment_.key().context.guard_zones))
+    connection->post(wire::Awaited{queue.id(), is_last_request && !is_on_cpu});
+}
+
 void Scheduler::finish(Queue& queue) {
   if (const QueueCommands* busy = graph().busy_queue(queue.id())) {
     const state::Id last = busy->unfinished.back()->id();
-    supervisor::Connection* connection = compartment_.binding().connection();
-    if (connection != nullptr && compartment_.mutex().has_one_caller() &&
-        !compartment_.profile().has(drivers::kUsesHostCores))
-      connection->post(wire::Awaited{queue.id()});
+    announce_wait(queue, compartment_.mutex().has_one_caller());
     loop_.wait_until([&] { return busy->unfinished.empty() || busy->unfinished.front()->id() > last; });
   }
   if (const cl_int late = take_unreported(queue); late != CL_SUCCESS) throw Error(late);
@@ -205,6 +210,11 @@ void Scheduler::finish(Queue& queue) {
 void Scheduler::wait_for(const std::vector<Ref<Event>>& events) {
   cl_int outcome = CL_SUCCESS;
   for (const Ref<Event>& event : events) {
+    // Guard zones are looked at promptly only for a command that does something.
+    if (const Command* command = event->is_finished() ? nullptr : event->as_command();
+        command != nullptr && compartment_.key().context.guard_zones && !command->desc().kernel &&
+        command->transfer() == nullptr)
+      announce_wait(command->queue(), false);
     loop_.wait_until([&] { return event->is_finished(); });
     if (event->status() == CL_COMPLETE) continue;
     outcome = compartment_.is_lost() ? CL_OUT_OF_RESOURCES : CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;

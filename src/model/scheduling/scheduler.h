@@ -54,6 +54,7 @@ class Scheduler {
   bool prepare_source(const QueueCommands& siblings, CommandDesc& desc) const;
   void take_source(Command& command);
   void start_without_waiting(Command& command, bool takes_source);
+  void announce_wait(const Queue& queue, bool is_last_request);
   cl_int take_unreported(Queue& queue);
 
   Compartment& compartment_;
