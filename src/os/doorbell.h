@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <optional>
 
+#include "os/core_use.h"
+
 namespace bulkhead::os {
 
 using Clock = std::chrono::steady_clock;
@@ -59,6 +61,7 @@ class Spinner {
       spent = Clock::now() - start;
     }
     learn(spent < longest);
+    note_own_use(spent);
     return came_true;
   }
 

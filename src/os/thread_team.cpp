@@ -8,6 +8,7 @@
 #include <optional>
 #include <system_error>
 
+#include "os/core_use.h"
 #include "os/doorbell.h"
 #include "os/mutex.h"
 #include "os/thread.h"
@@ -53,7 +54,9 @@ class ThreadTeam {
     Spinner spinner;
     const auto has_work = [this] { return unclaimed_ > 0; };
     while (true) {
+      const Clock::time_point start = Clock::now();
       take_shares();
+      note_own_use(Clock::now() - start);
       if (!spinner.spin_until(has_work)) begun_.sleep_unless(has_work, std::nullopt);
     }
   }
@@ -82,9 +85,10 @@ class ThreadTeam {
 }  // namespace
 
 void share_out(std::size_t bytes, const ShareOfWork& work, Team team, std::size_t smallest) {
-  if (bytes >= 4 * kSmallestShare && per_process<std::array<ThreadTeam, 2>>()
-                                         .at(static_cast<std::size_t>(team))
-                                         .run(bytes, work, team, smallest))
+  if (bytes >= 4 * kSmallestShare && (team == Team::kBackground || !program_fills_cores()) &&
+      per_process<std::array<ThreadTeam, 2>>()
+          .at(static_cast<std::size_t>(team))
+          .run(bytes, work, team, smallest))
     return;
   if (bytes != 0) work(0, bytes);
 }

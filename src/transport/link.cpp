@@ -4,6 +4,7 @@
 #include <functional>
 #include <utility>
 
+#include "os/core_use.h"
 #include "os/doorbell.h"
 #include "os/fd.h"
 #include "os/mapping.h"
@@ -56,7 +57,10 @@ Link::Position Link::position() const {
 
 void Link::sleep_past(const Position& before, os::Timeout timeout) {
   const auto changed = [&] { return position() != before; };
-  if (!spinner_.spin_until(changed)) channel_.for_client.sleep_unless(changed, timeout);
+  const bool may_spin = !os::program_fills_cores();
+  if (const std::uint32_t flag = may_spin ? 0 : 1; channel_.must_not_spin != flag)
+    channel_.must_not_spin = flag;
+  if (!may_spin || !spinner_.spin_until(changed)) channel_.for_client.sleep_unless(changed, timeout);
 }
 
 void Link::announce() {

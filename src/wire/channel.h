@@ -46,6 +46,7 @@ struct Channel {
   std::atomic<std::uint32_t> urgent_rings{0};
   CrashNote crash;
 
+  alignas(128) std::atomic<std::uint32_t> must_not_spin{0};  // The program has no core to spare.
   alignas(128) SpareOffers spares;
 
   RingPositions request_positions;

@@ -16,6 +16,7 @@
 
 #include "checks/analysis.h"
 #include "drivers/traits.h"
+#include "os/core_use.h"
 #include "os/doorbell.h"
 #include "os/fd.h"
 #include "os/mapping.h"
@@ -51,6 +52,7 @@ constexpr unsigned kRequestsPerBatch = 64;
 // so they add little delay to a short kernel and little CPU time to a long one.
 constexpr auto kEagerPolling = 1ms;
 constexpr int kWaitedPerPause = 48;
+constexpr auto kShortestPause = 15us;  // In place of a spin.
 constexpr os::Clock::duration kLongestPause = 1ms;
 // Callbacks come only for success, so failures are still polled for.
 constexpr auto kPauseBesideCallbacks = 20ms;
@@ -133,6 +135,8 @@ void Session::store_cache_entries() {
 }
 
 void Session::wait_for_work() {
+  const bool may_spin = channel_.must_not_spin == 0;
+  if (std::exchange(was_spinning_, may_spin) != may_spin) os::prefer_short_turns(!may_spin);
   const auto disturbed = [this] { return requests_.has_news() || stopping_; };
   for (auto since = os::Clock::now(); state_ && state_->tracker.needs_polling();) {
     if (disturbed()) return;
@@ -140,11 +144,13 @@ void Session::wait_for_work() {
       since = os::Clock::now();
     } else if (const auto waited = os::Clock::now() - since; waited > kEagerPolling) {
       channel_.for_worker.sleep_unless(disturbed, std::min(waited / kWaitedPerPause, kLongestPause));
-    } else {
+    } else if (may_spin) {
       os::Spinner::pause();
+    } else {
+      channel_.for_worker.sleep_unless(disturbed, kShortestPause);
     }
   }
-  if (spinner_.spin_until(disturbed)) return;
+  if (may_spin && spinner_.spin_until(disturbed)) return;
   const bool idle = !state_ || (state_->tracker.is_idle() && !state_->objects.spares().needs_expiry());
   channel_.for_worker.sleep_unless(disturbed, idle ? os::Timeout() : kPauseBesideCallbacks);
   if (disturbed()) return;

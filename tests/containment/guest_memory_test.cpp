@@ -240,5 +240,36 @@ TEST_F(GuestMemory, AForkedChildHasItsOwnCopyOfWhatWasMapped) {
   EXPECT_TRUE(succeeded(run_protected(forks_with_a_buffer_mapped())));
 }
 
+// Each round writes without blocking, and reads into memory that has never been touched.
+PROGRAM(moves_large_arrays) {
+  const Filler work;
+  for (const std::size_t bytes : {300'000, 5'000'004, 50'000'000}) {
+    const HostArray source(bytes);
+    const HostArray destination(bytes + 8);
+    std::fill_n(source.values, source.items(), 7);
+    const cl::Memory buffer = cl::make_buffer(work.context, bytes);
+    cl::check(
+        clEnqueueWriteBuffer(work.queue, buffer, CL_FALSE, 0, bytes, source.values, 0, nullptr, nullptr),
+        "writing");
+    work.fill(buffer, 1, 9);
+    cl::check(clEnqueueReadBuffer(work.queue, buffer, CL_TRUE, 0, bytes, destination.values + 1, 0, nullptr,
+                                  nullptr),
+              "reading");
+    EXPECT_THAT(std::vector(destination.values, destination.values + 3), ElementsAre(0, 9, 7));
+    EXPECT_EQ(std::count(destination.values, destination.values + destination.items(), 7),
+              source.items() - 1);
+    EXPECT_EQ(destination.values[destination.items() - 1], 0U);
+    kill_workers();
+  }
+}
+
+TEST_F(GuestMemory, LargeTransfersAreRightWhetherOrNotTheProgramFillsItsCores) {
+  if (on_pocl()) use_test_driver({{"TEST_DRIVER_GPU", "1"}});
+  EXPECT_TRUE(succeeded(run_protected(moves_large_arrays(), {"--recover", "always"})));
+  environment()["BULKHEAD_TEST_FULL_CORES"] = "1";
+  EXPECT_TRUE(succeeded(run_protected(moves_large_arrays(), {"--recover", "always"})));
+  EXPECT_THAT(report_kinds(), Each("recovered"));
+}
+
 }  // namespace
 }  // namespace bulkhead::test

@@ -20,6 +20,7 @@
 #include "model/scheduling/command.h"
 #include "model/scheduling/event.h"
 #include "model/scheduling/transfer.h"
+#include "os/core_use.h"
 #include "state/byte_ranges.h"
 #include "state/fields.h"
 #include "state/launch.h"
@@ -172,8 +173,12 @@ void Scheduler::start_without_waiting(Command& command, bool takes_source) {
   }
   if (takes_source) take_source(command);
   const Transfer* transfer = command.transfer();
-  if (!command.is_sent() || (transfer != nullptr && transfer->is_heavy()) || command.desc().on_complete ||
-      command.desc().captured_as != 0)
+  // The service thread would have to wait for a core.
+  if (transfer != nullptr && transfer->is_heavy() && !transfer->to_host() && os::program_fills_cores())
+    dispatcher_.advance(Effort::kAny);
+  transfer = command.transfer();  // It goes when the command finishes.
+  if (!command.is_sent() || (transfer != nullptr && transfer->is_heavy() && transfer->to_host()) ||
+      command.desc().on_complete || command.desc().captured_as != 0)
     dispatcher_.finish_in_background(command);
   // A full ring slows the program down to the worker's pace.
   loop_.wait_until([this] {
