@@ -86,8 +86,8 @@ PROGRAM(runs_out_of_time) {
 PROGRAM(faults_among_others) {
   Workload work;
   const cl::Event gate = cl::make_user_event(work.context);
-  work.step({.after = {gate}});
-  work.launch_wild_write();
+  work.launch_wild_write({.after = {gate}});
+  work.step();
   clSetUserEventStatus(gate, CL_COMPLETE);
   EXPECT_NE(clFinish(work.queue), CL_SUCCESS);
 }
