@@ -19,4 +19,4 @@ add_dependencies(bench case)
 
 add_executable(workload workload.cpp)
 target_link_libraries(workload PRIVATE test_opencl fmt::fmt-header-only)
-add_dependencies(bench_test workload)
+add_dependencies(bench_test bench workload)

@@ -17,11 +17,12 @@ int main(int argc, char** argv) try {
   }
   const bool baseline = argc > 2 && std::string(argv[2]) == "--baseline";
   for (const bulkhead::bench::Case& which : bulkhead::bench::all_cases()) {
-    if (which.name != name) continue;
+    if (which.name != name || which.run == nullptr) continue;
     (baseline && which.baseline != nullptr ? which.baseline : which.run)();
     return 0;
   }
-  std::cerr << "usage: case NAME [--baseline]; `bench --help` lists the names\n";
+  std::cerr << "usage: case NAME [--baseline]; `bench --help` lists the names. Outside programs run by "
+               "themselves\n";
   return 2;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

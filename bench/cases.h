@@ -8,15 +8,30 @@
 namespace bulkhead::bench {
 
 // The quick cases run by default, and the others by their own or their group's name.
-enum class Group : std::uint8_t { kQuick, kSweeps, kPrograms };
+enum class Group : std::uint8_t { kQuick, kSweeps, kPrograms, kApplications };
+
+// A program that others wrote. It is given to `bulkhead run` as a user would give it, and timed from start to
+// end.
+struct OutsideProgram {
+  struct Setup {
+    bool is_on_cpu = false;
+    std::string python;  // One that can import conformance.applications and all that they need.
+    double scale = 1;
+    std::string folder;  // Its working directory.
+  };
+
+  std::vector<std::string> command;
+  std::string sign_of_success;  // On its stdout.
+};
 
 // A plain OpenCL program that calls record() for each of its figures. Every run is a new process.
 struct Case {
   std::string name;
-  void (*run)();
+  void (*run)() = nullptr;
   Group group = Group::kQuick;
   std::vector<std::string> flags = {};  // For `bulkhead run`.
   void (*baseline)() = nullptr;         // What runs directly, where `run` cannot.
+  std::function<OutsideProgram(const OutsideProgram::Setup&)> outside = {};  // In place of `run`.
 };
 
 std::vector<Case> all_cases();

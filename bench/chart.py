@@ -9,24 +9,33 @@ from matplotlib import pyplot
 
 ROWS = {
     "launch/round-trip": "launch and clFinish",
+    "sized-launch/round-trip": "the same, with a group size",
     "launch/pipelined": "pipelined launches",
+    "sized-launch/pipelined": "the same, with a group size",
     "launch/enqueue": "one enqueue",
+    "temporary/16MiB": "a temporary buffer",
     "transfer/heap-write": "256 MiB from the heap",
     "transfer/heap-read": "256 MiB to the heap",
     "transfer/pinned-write": "256 MiB from pinned memory",
     "transfer/map-pinned": "map and unmap",
     "start/first-result": "start to first result",
+    "late-start/in-calls": "a late start, in calls",
     "churn/round": "create, run, release",
     "hashcat/run": "hashcat",
     "gemm/run": "CLBlast GEMM",
     "clpeak/run": "clpeak",
     "pyopencl/run": "PyOpenCL arrays",
+    "openmm/run": "OpenMM",
+    "opencv/run": "OpenCV",
+    "tinygrad/run": "tinygrad",
+    "pyfai/run": "pyFAI",
+    "lightgbm/run": "LightGBM",
 }
 
 
 def main(chart: str, files: list[str]) -> None:
     pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "bulkhead"})
-    figure, axes = pyplot.subplots(figsize=(8, 6.5), layout="constrained")
+    figure, axes = pyplot.subplots(figsize=(8, 10), layout="constrained")
     height = 0.8 / len(files)
     for index, file in enumerate(files):
         results = json.loads(Path(file).read_text())

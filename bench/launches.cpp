@@ -1,6 +1,7 @@
 // What a call costs: alone, in a pipeline, from many threads and among many objects.
 
 #include <atomic>
+#include <cstdint>
 #include <ctime>
 #include <latch>
 #include <stdexcept>
@@ -17,11 +18,16 @@ using namespace test;
 
 constexpr int kBatch = 1000;
 
+// NVIDIA's driver is slow to choose the size for one work-item, and Bulkhead saves it that. With the size
+// given, what is left is Bulkhead's own cost.
+enum class GroupSize : std::uint8_t { kOpen, kGiven };
+
 // Launches an empty kernel on a queue of its own.
 class Launcher {
  public:
-  explicit Launcher(const Workload& work)
-      : buffer_(cl::make_buffer(work.context, 4)),
+  explicit Launcher(const Workload& work, GroupSize group_size = GroupSize::kOpen)
+      : group_size_(group_size),
+        buffer_(cl::make_buffer(work.context, 4)),
         queue_(cl::make_queue(work.context, work.device)),
         kernel_(
             cl::make_kernel(cl::build(work.context, "kernel void empty(global uint* unused) {}"), "empty")) {}
@@ -30,8 +36,10 @@ class Launcher {
     const size_t items = 1;
     for (int i = 0; i < launches; ++i) {
       cl::check(cl::set_argument(kernel_, 0, buffer_), "clSetKernelArg");
-      cl::check(clEnqueueNDRangeKernel(queue_, kernel_, 1, nullptr, &items, nullptr, 0, nullptr, nullptr),
-                "launching");
+      cl::check(
+          clEnqueueNDRangeKernel(queue_, kernel_, 1, nullptr, &items,
+                                 group_size_ == GroupSize::kGiven ? &items : nullptr, 0, nullptr, nullptr),
+          "launching");
     }
   }
 
@@ -43,14 +51,16 @@ class Launcher {
   }
 
  private:
+  GroupSize group_size_;
   cl::Memory buffer_;
   cl::Queue queue_;
   cl::Kernel kernel_;
 };
 
+template <GroupSize kGroupSize>
 void launch() {
   const Workload work;
-  const Launcher launcher(work);
+  const Launcher launcher(work, kGroupSize);
   record("round-trip", median_seconds([&] { launcher.run(1); }));
   record("pipelined", median_seconds([&] { launcher.run(kBatch); }) / kBatch);
   record("enqueue", median_sample([&] {
@@ -60,11 +70,12 @@ void launch() {
          }));
 }
 
+template <GroupSize kGroupSize>
 void threads() {
   const Workload work;
   std::vector<Launcher> launchers;
   for (std::size_t count = 1; count <= 16; count *= 2) {
-    while (launchers.size() < count) launchers.emplace_back(work);
+    while (launchers.size() < count) launchers.emplace_back(work, kGroupSize);
     const double seconds = median_seconds([&] {
       std::vector<std::jthread> running;
       running.reserve(count);
@@ -207,13 +218,15 @@ void iterate() {
 }  // namespace
 
 std::vector<Case> launch_cases() {
-  return {{"launch", launch},
+  return {{"launch", launch<GroupSize::kOpen>},
+          {"sized-launch", launch<GroupSize::kGiven>},
           {"temporary", temporary},
           {"recover-off", iterate, Group::kQuick, {"--recover", "off"}},
           {"recover-auto", iterate, Group::kQuick, {"--recover", "auto"}},
           {"recover-always", iterate, Group::kQuick, {"--recover", "always"}},
           {"check", iterate, Group::kQuick, {"--check"}},
-          {"threads", threads, Group::kSweeps},
+          {"threads", threads<GroupSize::kOpen>, Group::kSweeps},
+          {"sized-threads", threads<GroupSize::kGiven>, Group::kSweeps},
           {"crowd", crowd, Group::kSweeps},
           {"scale", scale, Group::kSweeps},
           {"footprint", footprint, Group::kSweeps}};

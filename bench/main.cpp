@@ -5,6 +5,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <sstream>
 
 #include "cases.h"
@@ -17,13 +18,16 @@ namespace {
 using namespace test;
 
 const Path kCaseProgram = built("bench/case");
-constexpr std::array kGroupNames{"quick", "sweeps", "programs"};
+constexpr std::array kGroupNames{"quick", "sweeps", "programs", "applications"};
 
 struct Options {
   std::vector<std::string> cases{"quick"};
   int runs = 5;
   std::string driver;
   std::string json;
+  std::string python;
+  double scale = 1;
+  bool is_warm = false;
   std::string against = "direct";
   Command flags;
 };
@@ -44,19 +48,26 @@ class Runner {
   }
 
   std::vector<Figure> measure(const Case& which) {
+    std::optional<OutsideProgram> outside;
+    if (which.outside)
+      outside = which.outside(
+          {environment_.contains(kOnCpuVariable), options_.python, options_.scale, folder_.path()});
+    const Command program = outside ? outside->command : Command{kCaseProgram, which.name};
     const auto through_bulkhead = [&](const Command& flags) {
-      return joined(joined({built("bin/bulkhead"), "run"}, flags), {"--", kCaseProgram, which.name});
+      return joined(joined({built("bin/bulkhead"), "run"}, flags), joined({"--"}, program));
     };
-    const Command sides[] = {
-        options_.against == "direct" ? Command{kCaseProgram, which.name, "--baseline"} : through_bulkhead({}),
-        through_bulkhead(joined(which.flags, options_.flags))};
-    if (which.group == Group::kPrograms) {
-      for (const Command& side : sides) output_of(side);  // Fills the caches of built kernels.
+    const Command direct = outside ? program : joined(program, {"--baseline"});
+    const Command sides[] = {options_.against == "direct" ? direct : through_bulkhead({}),
+                             through_bulkhead(joined(which.flags, options_.flags))};
+    // Fills the caches of built kernels, and the history from which workers are started early.
+    if (!options_.is_warm && (which.group >= Group::kPrograms || which.name == "late-start")) {
+      for (const Command& side : sides) output_of(side, outside);
     }
     std::vector<Figure> figures;
+    unprotected_runs_ = 0;
     for (int turn = 0; turn < 2 * options_.runs; ++turn) {
       const int side = (turn + turn / 2) % 2;  // ABBA, so that neither always runs after the other.
-      std::istringstream lines(output_of(sides[side]));
+      std::istringstream lines(output_of(sides[side], outside));
       std::string name;
       std::string unit;
       double value = 0;
@@ -65,15 +76,23 @@ class Runner {
         (side == 0 ? figures[row].baseline : figures[row].bulkhead).push_back(value);
       }
     }
+    if (unprotected_runs_ != 0)
+      fmt::print("{} gave protection up in {} runs\n", which.name, unprotected_runs_);
     return figures;
   }
 
  private:
-  std::string output_of(const Command& command) {
-    environment_[kStartVariable] = std::to_string(now());
+  // The lines of record(), or for an outside program, the same for its time.
+  std::string output_of(const Command& command, const std::optional<OutsideProgram>& outside = {}) {
+    const double start = now();
+    environment_[kStartVariable] = std::to_string(start);
     const Path output = folder_.path() / std::to_string(++started_);
-    const Outcome outcome = Process(command, environment_, ".", output).wait(std::chrono::minutes(5));
-    if (outcome.exit_code == 0) return outcome.out;
+    const Outcome outcome =
+        Process(command, environment_, outside ? folder_.path() : ".", output).wait(std::chrono::minutes(5));
+    if (outcome.err.find("is not protected") != std::string::npos) ++unprotected_runs_;
+    if (!outside && outcome.exit_code == 0) return outcome.out;
+    if (outside && outcome.signal == 0 && outcome.out.find(outside->sign_of_success) != std::string::npos)
+      return fmt::format("run {} s", now() - start);
     std::ostringstream problem;
     for (const std::string& word : command) problem << word << ' ';
     problem << outcome;
@@ -84,6 +103,7 @@ class Runner {
   TemporaryFolder folder_;
   Environment environment_ = own_environment();
   int started_ = 0;
+  int unprotected_runs_ = 0;
 };
 
 int compare(const Options& options) {
@@ -126,6 +146,11 @@ int run(int argc, char** argv) {
       ->check(CLI::IsMember(names));
   app.add_option("--runs", options.runs, "Processes for each case and side")->check(CLI::Range(1, 1000));
   app.add_option("--driver", options.driver, "Use this driver library alone");
+  app.add_option("--python", options.python, "For the applications; ./dev bench installs one");
+  app.add_option("--scale", options.scale, "Multiplies the applications' numbers of steps")
+      ->check(CLI::PositiveNumber);
+  app.add_flag("--no-warm-up", options.is_warm,
+               "Leave out the untimed first runs, if an earlier command made them");
   app.add_option("--json", options.json, "Also write the results to this file");
   app.add_option("--flag", options.flags, "For `bulkhead run`, as in --flag=--recover=off")
       ->allow_extra_args(false);

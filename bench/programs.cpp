@@ -4,7 +4,8 @@
 #include <dlfcn.h>
 
 #include <cstdlib>
-#include <sstream>
+#include <functional>
+#include <stdexcept>
 
 #include "cases.h"
 #include "support/opencl.h"
@@ -20,28 +21,18 @@ Value by_device(Value on_cpu, Value otherwise) {
   return std::getenv(kOnCpuVariable) != nullptr ? on_cpu : otherwise;
 }
 
-void time_program(const Command& command, const std::string& sign_of_success) {
-  const TemporaryFolder folder;
-  const Outcome outcome =
-      Process(command, own_environment(), folder.path(), folder.path() / "log").wait(std::chrono::minutes(5));
-  const double seconds = seconds_since_process_start();
-  if (outcome.signal == 0 && outcome.out.find(sign_of_success) != std::string::npos)
-    return record("run", seconds);
-  std::ostringstream problem;
-  problem << command.front() << ' ' << outcome;
-  throw std::runtime_error(problem.str());
-}
+using Setup = OutsideProgram::Setup;
 
 // The second hash is of no such word, so the whole range is searched.
-void hashcat() {
-  const TemporaryFolder folder;
-  const std::string word = by_device("zebras", "zebras42");
-  const std::string hash = by_device("dd7c05947f9ec49fcce8871e22c41e2b", "81fa14209006231084de1e44f1da9f35");
-  const Path hashes = write_file(folder.path() / "hashes", hash + "\n0123456789abcdef0123456789abcdef\n");
-  time_program({"hashcat", "-m", "0", "-a", "3", "-O", "--quiet", "--potfile-disable", "--restore-disable",
-                "--logfile-disable", "--hwmon-disable", "--backend-ignore-cuda", "--backend-ignore-hip",
-                hashes, by_device("?l?l?l?l?l?l", "?l?l?l?l?l?l?d?d")},
-               hash + ':' + word);
+OutsideProgram hashcat(const Setup& setup) {
+  const std::string word = setup.is_on_cpu ? "zebras" : "zebras42";
+  const std::string hash =
+      setup.is_on_cpu ? "dd7c05947f9ec49fcce8871e22c41e2b" : "81fa14209006231084de1e44f1da9f35";
+  write_file(Path(setup.folder) / "hashes", hash + "\n0123456789abcdef0123456789abcdef\n");
+  return {{"hashcat", "-m", "0", "-a", "3", "-O", "--quiet", "--potfile-disable", "--restore-disable",
+           "--logfile-disable", "--hwmon-disable", "--backend-ignore-cuda", "--backend-ignore-hip", "hashes",
+           setup.is_on_cpu ? "?l?l?l?l?l?l" : "?l?l?l?l?l?l?d?d"},
+          hash + ':' + word};
 }
 
 // CLBlast is a library, so this is the least that calls it. It is loaded here, so that building needs none of
@@ -79,21 +70,36 @@ void gemm() {
 }
 
 // Each leaves out the test that takes it longest.
-void clpeak() {
-  time_program(
-      {"clpeak", "--global-bandwidth", by_device("--transfer-bandwidth", "--compute-sp"), "--kernel-latency"},
-      "latency :");
+OutsideProgram clpeak(const Setup& setup) {
+  return {{"clpeak", "--global-bandwidth", setup.is_on_cpu ? "--transfer-bandwidth" : "--compute-sp",
+           "--kernel-latency"},
+          "latency :"};
 }
 
-void pyopencl() {
-  time_program({built("bench/array_workload.py"), by_device("300", "3000")}, "all values are right");
+OutsideProgram pyopencl(const Setup& setup) {
+  return {{built("bench/array_workload.py"), setup.is_on_cpu ? "300" : "3000"}, "all values are right"};
+}
+
+// It checks its own results, and prints its time only if they are right.
+OutsideProgram application(const std::string& name, const Setup& setup) {
+  if (setup.python.empty())
+    throw std::runtime_error("give --python, an interpreter that has the applications\n");
+  return {{setup.python, "-m", "conformance.applications." + name, "--size", setup.is_on_cpu ? "cpu" : "gpu",
+           "--scale", std::to_string(setup.scale)},
+          "\nseconds "};
 }
 
 }  // namespace
 
 std::vector<Case> program_cases() {
-  std::vector<Case> cases{{"hashcat", hashcat}, {"gemm", gemm}, {"clpeak", clpeak}, {"pyopencl", pyopencl}};
+  std::vector<Case> cases{{.name = "hashcat", .outside = hashcat},
+                          {"gemm", gemm},
+                          {.name = "clpeak", .outside = clpeak},
+                          {.name = "pyopencl", .outside = pyopencl}};
   for (Case& each : cases) each.group = Group::kPrograms;
+  for (const char* name : {"openmm", "opencv", "tinygrad", "pyfai", "lightgbm"})
+    cases.push_back(
+        {.name = name, .group = Group::kApplications, .outside = std::bind_front(application, name)});
   return cases;
 }
 

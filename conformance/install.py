@@ -101,4 +101,4 @@ class Installer:
 
 
 def announce(what: str, source: str) -> None:
-    print(f"conformance: installing {what} from {source}", flush=True)
+    print(f"conformance: installing {what} from {source}", file=sys.stderr, flush=True)

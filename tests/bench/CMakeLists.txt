@@ -1,1 +1,1 @@
-bulkhead_test(bench UNSANITIZED SOURCES protection_test.cpp)
+bulkhead_test(bench UNSANITIZED SOURCES flags_test.cpp protection_test.cpp)

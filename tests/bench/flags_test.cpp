@@ -1,0 +1,29 @@
+// The flags of `./dev bench`, on a stand-in for the applications' interpreter.
+
+#include <filesystem>
+
+#include "support/black_box.h"
+
+namespace bulkhead::test {
+namespace {
+
+using Bench = PoclBlackBox;
+
+TEST_F(Bench, RunsAnApplicationOnBothSidesAsItsFlagsSay) {
+  const Path python = write_file(
+      path("python"),
+      "#!/bin/sh\necho \"$* ${BULKHEAD_TIMEOUT-direct}\" >>\"$0.log\"; printf '\\nseconds 1\\n'\n");
+  std::filesystem::permissions(python, std::filesystem::perms::owner_all);
+  const Command bench{built("bench/bench"),  "opencv", "--python",    python, "--scale", "0.5", "--runs", "2",
+                      "--flag=--timeout=9s", "--json", "results.json"};
+  EXPECT_TRUE(succeeded(run(bench)));
+  EXPECT_TRUE(succeeded(run(joined(bench, {"--no-warm-up"}))));
+  const std::string log = read_file(path("python.log"));
+  EXPECT_THAT(log, ::testing::StartsWith("-m conformance.applications.opencv --size "));
+  EXPECT_EQ(count_of("--scale 0.500000 direct\n", log), 3U + 2U);
+  EXPECT_EQ(count_of("--scale 0.500000 9s\n", log), 3U + 2U);
+  EXPECT_EQ(Report::parse(read_file(path("results.json")))["figures/0/name"], "opencv/run");
+}
+
+}  // namespace
+}  // namespace bulkhead::test
