@@ -77,8 +77,14 @@ BULKHEAD_BARE void close_from(int first) {
   for (rlim_t fd = first; fd < limit.rlim_cur; ++fd) syscall(SYS_close, fd);
 }
 
-BULKHEAD_BARE int run_child(void* shared) {
-  auto* plan = static_cast<Plan*>(shared);
+// Returning to clone() would exit as a thread does. Under qemu-user that needs a lock, which is held for good
+// in a child that was forked while another thread was starting.
+template <int (*Body)(Plan*)>
+BULKHEAD_BARE int run_and_exit(void* plan) {
+  return static_cast<int>(syscall(SYS_exit_group, Body(static_cast<Plan*>(plan))));
+}
+
+BULKHEAD_BARE int run_child(Plan* plan) {
   syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
   if (syscall(SYS_getppid) != plan->monitor) return 1;
   syscall(SYS_setpgid, 0, 0);
@@ -108,16 +114,15 @@ BULKHEAD_BARE int start_child(Plan* plan, const char* monitor_name) {
   syscall(SYS_rt_sigaction, SIGCHLD, default_action, nullptr, sizeof all_signals);
 
   plan->monitor = syscall(SYS_getpid);
-  const int child =
-      raw_clone(run_child, plan->child_stack + kCloneStackBytes, CLONE_VM | CLONE_VFORK | SIGCHLD, plan);
+  const int child = raw_clone(run_and_exit<run_child>, plan->child_stack + kCloneStackBytes,
+                              CLONE_VM | CLONE_VFORK | SIGCHLD, plan);
   if (child < 0) plan->start_error = errno;
   if (syscall(SYS_dup3, plan->kept_open, 0, 0) != 0) syscall(SYS_close, 0);
   close_from(1);
   return child;
 }
 
-BULKHEAD_BARE int run_monitor(void* shared) {
-  auto* plan = static_cast<Plan*>(shared);
+BULKHEAD_BARE int run_monitor(Plan* plan) {
   const int child = start_child(plan, kMonitorName);
   if (child < 0) return 1;
   const std::uint64_t awaited = std::uint64_t{1} << (SIGCHLD - 1) | std::uint64_t{1} << (kKillRequest - 1) |
@@ -139,8 +144,7 @@ BULKHEAD_BARE int run_monitor(void* shared) {
 }
 
 // It outstays its child, because Linux sends SIGCHLD for any child of a process that has since called exec.
-BULKHEAD_BARE int run_companion_monitor(void* shared) {
-  auto* plan = static_cast<Plan*>(shared);
+BULKHEAD_BARE int run_companion_monitor(Plan* plan) {
   int child = start_child(plan, kCompanionMonitorName);
   const std::uint64_t awaited = std::uint64_t{1} << (SIGCHLD - 1) | std::uint64_t{1} << (kDismissRequest - 1);
   while (syscall(SYS_getppid) == plan->parent) {
@@ -168,10 +172,10 @@ struct SharedPlan {
 int start_monitor(Plan& plan) {
   char* const stack = plan.monitor_stack + kCloneStackBytes;
   if (!is_under_valgrind()) {
-    const int monitor = raw_clone(run_monitor, stack, CLONE_VM, &plan);
+    const int monitor = raw_clone(run_and_exit<run_monitor>, stack, CLONE_VM, &plan);
     if (monitor >= 0 || errno != EINVAL) return monitor;
   }
-  return raw_clone(run_monitor, stack, SIGCHLD, &plan);
+  return raw_clone(run_and_exit<run_monitor>, stack, SIGCHLD, &plan);
 }
 
 // An exec ends the watchers, and leaves their monitors as children that wait() cannot reap.
@@ -285,7 +289,8 @@ void start_companion(std::vector<std::string> arguments, const Fd& socket) {
   made.plan.output = nowhere.get();
   made.plan.socket = socket.get();
   made.plan.parent = getpid();
-  if (raw_clone(run_companion_monitor, made.plan.monitor_stack + kCloneStackBytes, CLONE_VM, &made.plan) < 0)
+  if (raw_clone(run_and_exit<run_companion_monitor>, made.plan.monitor_stack + kCloneStackBytes, CLONE_VM,
+                &made.plan) < 0)
     throw_errno("starting a companion process");
 }
 
