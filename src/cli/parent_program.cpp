@@ -34,14 +34,6 @@ std::optional<std::string> driver_in_parent(const settings::Settings& settings) 
   return std::nullopt;
 }
 
-// As it was before the flags were exported.
-std::vector<std::string> initial_environment() {
-  std::vector<std::string> entries;
-  std::ifstream file("/proc/self/environ");
-  for (std::string entry; std::getline(file, entry, '\0');) entries.push_back(entry);
-  return entries;
-}
-
 }  // namespace
 
 std::string changes_for_parent(const settings::Settings& settings, const std::filesystem::path& folder) {
@@ -53,7 +45,8 @@ std::string changes_for_parent(const settings::Settings& settings, const std::fi
   const std::optional<std::string> driver = driver_in_parent(settings);
   if (!driver) prepare_trace(settings);
 
-  const std::vector<std::string> changes = os::changes_between(initial_environment(), os::environment());
+  // The flags have been exported by now, and count among the changes.
+  const std::vector<std::string> changes = os::changes_between(os::initial_environment(), os::environment());
   if (driver && !changes.empty()) {
     throw std::runtime_error(
         fmt::format("OpenCL has already been used in this process, and has loaded {}; enable Bulkhead, with "

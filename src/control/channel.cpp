@@ -25,11 +25,10 @@ os::Fd new_socket() { return os::Fd(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXE
 }  // namespace
 
 Channel::Channel(os::Fd socket) : socket_(std::move(socket)) {
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  if (getsockopt(socket_.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return;
-  peer_pid_ = peer.pid;
-  peer_uid_ = peer.uid;
+  const std::optional<ucred> peer = os::peer_of(socket_);
+  if (!peer) return;
+  peer_pid_ = peer->pid;
+  peer_uid_ = peer->uid;
 }
 
 std::optional<Channel> Channel::connect(const std::string& address) {

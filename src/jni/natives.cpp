@@ -12,7 +12,6 @@
 
 #include "os/read.h"
 #include "os/thread.h"
-#include "settings/values.h"
 #include "supervisor/early_start.h"
 #include "supervisor/worker_process.h"
 
@@ -59,13 +58,13 @@ extern "C" [[gnu::visibility("default")]] void Java_bulkhead_Bulkhead_startEarly
   const std::filesystem::path folder = std::filesystem::canonical(text.get());
   supervisor::worker_path() = folder / "lib/bulkhead/bulkhead-worker";
   const auto started = std::make_shared<std::promise<void>>();
-  os::start_thread("bulkhead-early", [started, executable = folder / "bin/bulkhead",
-                                      command = settings::split(os::read_file("/proc/self/cmdline"), '\0')] {
-    const bool has_lender = supervisor::start_early(executable, command);
-    started->set_value();
-    if (!has_lender) return;
-    while (true) pause();
-  });
+  os::start_thread("bulkhead-early",
+                   [started, executable = folder / "bin/bulkhead", command = os::command_line()] {
+                     const bool has_lender = supervisor::start_early(executable, command);
+                     started->set_value();
+                     if (!has_lender) return;
+                     while (true) pause();
+                   });
   started->get_future().wait();
 } catch (const std::exception&) {
   return;  // The workers start at the first call.

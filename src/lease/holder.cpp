@@ -54,16 +54,14 @@ bool is_known_to_have_ended(const Record& record) {
 }
 
 std::string command_of(int pid) {
-  return fmt::format(
-      "{}", fmt::join(settings::split(os::read_file(fmt::format("/proc/{}/cmdline", pid)), '\0'), " "));
+  return fmt::to_string(fmt::join(os::command_line(std::to_string(pid)), " "));
 }
 
 void set_process_identity(Record& record) {
   record.pid = getpid();
   record.uid = getuid();
   record.pid_namespace = own_pid_namespace();
-  record.command.assign(
-      fmt::format("{}", fmt::join(settings::split(os::read_file("/proc/self/cmdline"), '\0'), " ")));
+  record.command.assign(fmt::to_string(fmt::join(os::command_line(), " ")));
 }
 
 std::string user_name(std::uint32_t uid) {

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "os/read.h"
+
 namespace bulkhead::os {
 namespace {
 
@@ -19,6 +21,8 @@ std::vector<std::string> environment() {
   for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) entries.emplace_back(*entry);
   return entries;
 }
+
+std::vector<std::string> initial_environment() { return read_words("/proc/self/environ"); }
 
 std::vector<std::string> changes_between(const std::vector<std::string>& before,
                                          const std::vector<std::string>& after) {

@@ -7,6 +7,8 @@
 namespace bulkhead::os {
 
 std::vector<std::string> environment();
+// As it was at exec, before any setenv().
+std::vector<std::string> initial_environment();
 std::vector<std::string> changes_between(const std::vector<std::string>& before,
                                          const std::vector<std::string>& after);
 std::vector<std::string> with_changes(std::vector<std::string> entries,

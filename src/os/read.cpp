@@ -7,7 +7,9 @@
 #include <cerrno>
 #include <cstddef>
 #include <optional>
+#include <sstream>
 #include <string>
+#include <vector>
 
 #include "os/fd.h"
 
@@ -40,6 +42,19 @@ std::string read_file(const std::string& path) { return text_of(Fd(open_small_fi
 
 std::string read_file_or_throw(const std::string& path) {
   return text_of(Fd::checked(open_small_file(path), "reading " + path));
+}
+
+std::vector<std::string> read_words(const std::string& path) {
+  std::vector<std::string> words;
+  std::istringstream text(read_file(path));
+  for (std::string word; std::getline(text, word, '\0');) {
+    if (!word.empty()) words.push_back(word);
+  }
+  return words;
+}
+
+std::vector<std::string> command_line(const std::string& process) {
+  return read_words("/proc/" + process + "/cmdline");
 }
 
 }  // namespace bulkhead::os

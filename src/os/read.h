@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace bulkhead::os {
 
@@ -13,5 +14,11 @@ std::optional<std::string> read_to_end(int fd, std::size_t most);
 std::string read_file(const std::string& path);
 // The same, but throws if the file cannot be opened.
 std::string read_file_or_throw(const std::string& path);
+
+// The null-terminated strings in a file such as /proc/self/environ. Empty ones are left out, because a
+// program that sets its title pads it with them.
+std::vector<std::string> read_words(const std::string& path);
+// Of the process that has this name in /proc, beginning with its program.
+std::vector<std::string> command_line(const std::string& process = "self");
 
 }  // namespace bulkhead::os

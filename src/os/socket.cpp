@@ -40,6 +40,13 @@ std::pair<Fd, Fd> socket_pair() {
   return {Fd(ends[0]), Fd(ends[1])};
 }
 
+std::optional<ucred> peer_of(const Fd& socket) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return std::nullopt;
+  return peer;
+}
+
 bool send_fds(const Fd& socket, char label, const std::vector<int>& descriptors) {
   if (descriptors.empty() || descriptors.size() > kMostDescriptors) return false;
   Envelope envelope(label);
@@ -82,10 +89,8 @@ Rendezvous::Rendezvous()
 
 Fd Rendezvous::accept() const {
   while (Fd connection{accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)}) {
-    ucred peer{};
-    socklen_t size = sizeof peer;
-    if (getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid())
-      return connection;
+    const std::optional<ucred> peer = peer_of(connection);
+    if (peer && peer->uid == geteuid()) return connection;
   }
   return {};
 }

@@ -24,6 +24,9 @@ std::pair<Fd, Fd> socket_pair();
 // The end to read, which never blocks, and the end to write.
 std::pair<Fd, Fd> make_pipe();
 
+// Who connected this socket's other end, or began to listen there.
+std::optional<ucred> peer_of(const Fd& socket);
+
 // False, with errno set, if the other end has gone or has not read its messages for long, or if this user has
 // more descriptors on their way than RLIMIT_NOFILE allows.
 bool send_fds(const Fd& socket, char label, const std::vector<int>& descriptors);

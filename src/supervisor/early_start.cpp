@@ -31,13 +31,11 @@
 #include "os/inherited_state.h"
 #include "os/lent_child.h"
 #include "os/mutex.h"
-#include "os/read.h"
 #include "os/socket.h"
 #include "os/thread.h"
 #include "report/trace.h"
 #include "settings/settings.h"
 #include "settings/table.h"
-#include "settings/values.h"
 #include "supervisor/command_history.h"
 #include "supervisor/connection_source.h"
 #include "supervisor/discovery.h"
@@ -112,9 +110,8 @@ void borrow_from(const StartNote& note, const std::vector<std::string>& librarie
   const os::Fd socket = os::connect_to('\0' + note.lender);
   // The peer is whoever began to listen, which was this process. Anyone could take the name of a lender that
   // has gone.
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.pid != getpid()) return;
+  const std::optional<ucred> peer = os::peer_of(socket);
+  if (!peer || peer->pid != getpid()) return;
   const timeval limit{std::chrono::ceil<std::chrono::seconds>(settings::current().probe_timeout).count(), 0};
   setsockopt(socket.get(), SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
   while (std::optional<os::FdMessage> message = os::receive_fds(socket)) {
@@ -173,7 +170,7 @@ void borrow_early_workers(const std::vector<std::string>& libraries) try {
   if (!note || note->pid != getpid()) return;
   const bool is_late = os::Clock::now() - note->time >= kShortestLead;
   if (!is_late && note->lender.empty()) return;
-  if (note->conditions != conditions_now(settings::split(os::read_file("/proc/self/environ"), '\0'))) {
+  if (note->conditions != conditions_now(os::initial_environment())) {
     if (!note->lender.empty()) os::connect_to('\0' + note->lender);  // Hanging up ends its workers.
     return;
   }
