@@ -51,10 +51,10 @@ fs::path private_folder() {
   return folder;
 }
 
-// A loader passes an .icd file's line to dlopen unchanged, so it must be an absolute path or a bare name. The
-// path is preferred, because a bare name needs LD_LIBRARY_PATH, which job scripts often overwrite.
 void use_installed_workers() { supervisor::worker_path() = private_folder() / "bulkhead-worker"; }
 
+// A loader passes an .icd file's line to dlopen unchanged, so it must be an absolute path or a bare name. The
+// path is preferred, because a bare name needs LD_LIBRARY_PATH, which job scripts often overwrite.
 VendorsFolder vendors_folder(const fs::path& scratch) {
   const fs::path installed = private_folder();
   const fs::path library = installed / "libbulkhead.so";

@@ -18,8 +18,7 @@ void parallel_populate(char* memory, std::size_t bytes, Team team = Team::kForeg
 
 // A guess, from one page.
 bool is_mostly_absent(char* memory, std::size_t bytes);
-// Faults in the program's memory ahead of a copy into it, several times faster than that would. No byte
-// changes.
+// Faults in the program's memory on several threads, ahead of a copy into it. No byte changes.
 void parallel_fault_in(char* memory, std::size_t bytes);
 
 }  // namespace bulkhead::os

@@ -127,6 +127,12 @@ report::Report describe_overflow(const wire::Overflowed& overflow, const std::st
           .bytes_after = overflow.bytes_after};
 }
 
+// With a wait after it, a launch shares its guard check with no other.
+void play_alone(model::Replayer& replayer, const model::Command& command) {
+  if (const std::optional<model::Step> step = command.as_step()) replayer.play(*step);
+  replayer.wait();
+}
+
 // What the kernel's launches in flight do when they are run again, one at a time.
 struct Rerun {
   struct Overrun {
@@ -151,8 +157,7 @@ Rerun rerun(model::Runtime& runtime, const Journal& journal, const model::Kernel
   };
   Rerun found{.clears_the_kernel = source.unchecked_because.empty() && source.has_only_checked_accesses};
   for (const model::Command* command : runtime.scheduler().graph().in_flight()) {
-    if (const std::optional<model::Step> step = command->as_step()) replayer.play(*step);
-    replayer.wait();
+    play_alone(replayer, *command);
     if (command->desc().kernel.get() != &kernel) continue;
     if (std::ranges::any_of(connection->findings(), is_the_same)) return {command};
     for (const report::BadAccess& access : take_bad_accesses(*connection)) {
@@ -180,10 +185,8 @@ wire::Overflowed overflow_of(const Rerun::Overrun& overrun) {
 std::vector<wire::Overflowed> replay_one_at_a_time(model::Runtime& runtime, const Journal& journal) {
   const std::shared_ptr<supervisor::Connection> connection = replay_beside(runtime, journal);
   model::Replayer replayer(*connection, replay_timeout(journal));
-  for (const model::Command* command : runtime.scheduler().graph().in_flight()) {
-    if (const std::optional<model::Step> step = command->as_step()) replayer.play(*step);
-    replayer.wait();
-  }
+  for (const model::Command* command : runtime.scheduler().graph().in_flight())
+    play_alone(replayer, *command);
   std::vector<wire::Overflowed> found;
   for (const wire::Finding& finding : connection->findings()) {
     if (const auto* overflow = std::get_if<wire::Overflowed>(&finding)) found.push_back(*overflow);

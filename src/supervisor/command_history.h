@@ -44,7 +44,6 @@ class CommandHistory {
 
   std::optional<FirstUse> load(const cache::Key& command) const;
   void store(const cache::Key& command, const FirstUse& use) const;
-  void remove(const cache::Key& command) const { store_.remove(command); }
   void clear() const { store_.clear(); }
 
  private:
