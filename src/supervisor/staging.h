@@ -25,7 +25,7 @@ struct Region {
   Region& operator=(const Region&) = delete;
   ~Region();
 
-  // Each takes one of the 65,530 mappings that Linux allows a process by default, both here and in the
+  // Each takes one of the 65,530 mappings that Linux allows a process by default, and up to three in the
   // worker.
   static bool are_scarce();
 

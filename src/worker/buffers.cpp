@@ -43,6 +43,10 @@ std::shared_ptr<char> memory_for_guarded(std::size_t size) {
   return {block, static_cast<char*>(std::align(kAlignment, size, start, room))};
 }
 
+// A CPU driver's own large buffers have up to a page to spare beside them, and programs with a small overrun
+// lean on that.
+std::size_t slack() { return os::page_size(); }
+
 }  // namespace
 
 Real<cl_mem> Objects::buffer_in(const std::shared_ptr<char>& memory, cl_mem_flags flags, std::size_t size) {
@@ -65,8 +69,8 @@ bool Objects::can_afford_pin(std::size_t size) {
 }
 
 void Objects::attach(const wire::AttachRegion& request, const os::Fd& file) {
-  const std::size_t margin =
-      context_.has_guard_zones() ? 2 * std::max(os::page_size(), GuardedBuffer::kZone) : 0;
+  std::size_t margin = context_.profile().has(drivers::kUsesHostMemory) ? slack() : 0;
+  if (context_.has_guard_zones()) margin = 2 * std::max(os::page_size(), GuardedBuffer::kZone);
   const auto mapping =
       std::make_shared<os::Mapping>(margin == 0 ? os::Mapping::shared(file, request.size)
                                                 : os::Mapping::shared_between(margin, file, request.size));

@@ -134,7 +134,7 @@ class Objects final : public execution::Handles {
  private:
   struct Region {
     std::shared_ptr<os::Mapping> mapping;
-    char* data = nullptr;  // With guard zones, the mapping has room for them on each side.
+    char* data = nullptr;  // The mapping may have a margin on each side, for slack or guard zones.
     Real<cl_mem> pin;
 
     std::shared_ptr<char> memory(std::size_t lead = 0) const { return {mapping, data - lead}; }

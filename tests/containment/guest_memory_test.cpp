@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <thread>
 
@@ -269,6 +270,35 @@ TEST_F(GuestMemory, LargeTransfersAreRightWhetherOrNotTheProgramFillsItsCores) {
   environment()["BULKHEAD_TEST_FULL_CORES"] = "1";
   EXPECT_TRUE(succeeded(run_protected(moves_large_arrays(), {"--recover", "always"})));
   EXPECT_THAT(report_kinds(), Each("recovered"));
+}
+
+// Buffers of whole pages, from the shared pool and with a region of their own.
+PROGRAM(writes_just_past_large_buffers) {
+  const Workload work;
+  const cl::Kernel store = cl::make_kernel(
+      cl::build(work.context, "kernel void store(global uint* out, uint index) { out[index] = 7; }"),
+      "store");
+  for (const cl_uint items : {1U << 18, 1U << 23}) {
+    const std::size_t bytes = items * sizeof(cl_uint);
+    const std::array buffers{cl::make_buffer(work.context, bytes), cl::make_buffer(work.context, bytes)};
+    std::vector<cl_uint> values(items);
+    for (const cl::Memory& buffer : buffers) cl::check(cl::write(work.queue, buffer, values), "writing");
+    for (const cl::Memory& buffer : buffers) {
+      cl::check(cl::set_arguments(store, buffer, items), "clSetKernelArg");
+      cl::check(cl::launch(work.queue, store, 1), "launching");
+    }
+    for (const cl::Memory& buffer : buffers) {
+      cl::check(cl::read(work.queue, buffer, values), "reading");
+      EXPECT_EQ(std::ranges::count(values, 0U), items);
+    }
+  }
+}
+
+TEST_F(GuestMemory, ASmallOverrunThatTheDriverForgivesHarmsNoOtherBuffer) {
+  REQUIRE_POCL();
+  REQUIRE_NO_POSE();
+  EXPECT_TRUE(succeeded(run_protected(writes_just_past_large_buffers())));
+  EXPECT_THAT(reports(), IsEmpty());
 }
 
 }  // namespace
