@@ -117,18 +117,19 @@ void crowd() {
 }
 
 void temporary() {
-  constexpr std::size_t kItems = 4 << 20;
   const Workload work;
   const cl::Kernel number = cl::make_kernel(
       cl::build(work.context,
                 "kernel void number(global uint* out) { out[get_global_id(0)] = get_global_id(0); }"),
       "number");
-  record("16MiB", median_seconds([&] {
-           const cl::Memory buffer = cl::make_buffer(work.context, kItems * sizeof(cl_uint));
-           cl::check(cl::set_arguments(number, buffer), "clSetKernelArg");
-           cl::check(cl::launch(work.queue, number, kItems), "launching");
-           cl::check(clFinish(work.queue), "clFinish");
-         }));
+  for (const std::size_t mebibytes : {16, 256}) {
+    record(std::to_string(mebibytes) + "MiB", median_seconds([&] {
+             const cl::Memory buffer = cl::make_buffer(work.context, mebibytes << 20);
+             cl::check(cl::set_arguments(number, buffer), "clSetKernelArg");
+             cl::check(cl::launch(work.queue, number, (mebibytes << 20) / sizeof(cl_uint)), "launching");
+             cl::check(clFinish(work.queue), "clFinish");
+           }));
+  }
 }
 
 void scale() {

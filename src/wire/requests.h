@@ -110,9 +110,10 @@ struct SetDefaultDeviceQueue {
 };
 
 struct MakeBuffer : state::BufferRecord {
-  std::optional<Place> storage;  // A region or SVM address for it to live in.
-  bool has_taken_offer = false;  // Of SpareOffers.
-  BULKHEAD_FIELDS(id, flags, size, properties, storage, has_taken_offer)
+  std::optional<Place> storage;   // A region or SVM address for it to live in.
+  bool has_taken_offer = false;   // Of SpareOffers.
+  bool wants_huge_pages = false;  // Of the worker's own memory, for a device that uses the host's.
+  BULKHEAD_FIELDS(id, flags, size, properties, storage, has_taken_offer, wants_huge_pages)
 };
 
 // Replied to with the address.

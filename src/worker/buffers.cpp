@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <stdexcept>
+#include <system_error>
 #include <utility>
 #include "drivers/traits.h"
 #include "execution/objects.h"
@@ -46,6 +47,14 @@ std::shared_ptr<char> memory_for_guarded(std::size_t size) {
 // A CPU driver's own large buffers have up to a page to spare beside them, and programs with a small overrun
 // lean on that.
 std::size_t slack() { return os::page_size(); }
+
+// Null if there is no room.
+std::shared_ptr<char> memory_in_huge_pages(std::size_t size) try {
+  const auto mapping = std::make_shared<os::Mapping>(os::Mapping::for_bulk_data(slack() + size + slack()));
+  return {mapping, mapping->data() + slack()};
+} catch (const std::system_error&) {
+  return nullptr;
+}
 
 }  // namespace
 
@@ -104,7 +113,8 @@ bool Objects::try_to_make_guarded(const wire::MakeBuffer& request) try {
   if (request.storage) {
     memory = regions_.at(request.storage->object).memory(GuardedBuffer::kZone);
   } else if (context_.profile().has(drivers::kUsesHostMemory)) {
-    memory = memory_for_guarded(size);
+    if (request.wants_huge_pages) memory = memory_in_huge_pages(size);
+    if (!memory) memory = memory_for_guarded(size);
   }
   const cl_mem_flags flags = request.flags & CL_MEM_READ_WRITE;  // The check reads and writes it.
   std::shared_ptr<GuardedBuffer> guarded = memory ? nullptr : spares_.take(request).guarded;
@@ -142,6 +152,8 @@ void Objects::make_unguarded(const wire::MakeBuffer& request) {
   if (request.storage) buffer.storage = address(*request.storage);
   if (request.storage && request.storage->object != state::Id::kNone) {
     buffer.handle = buffer_in(regions_.at(request.storage->object).memory(), request.flags, request.size);
+  } else if (const auto memory = request.wants_huge_pages ? memory_in_huge_pages(request.size) : nullptr) {
+    buffer.handle = buffer_in(memory, request.flags, request.size);
   } else {
     if (!request.storage && request.properties.empty() && !context_.has_guard_zones()) {
       buffer.reusable_as = request;

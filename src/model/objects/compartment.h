@@ -9,6 +9,7 @@
 #include "model/binding/context_mutex.h"
 #include "model/objects/device.h"
 #include "model/objects/object.h"
+#include "model/objects/temporary_sizes.h"
 #include "state/fields.h"
 #include "supervisor/connection.h"
 #include "supervisor/connection_source.h"
@@ -46,6 +47,7 @@ class Compartment : public std::enable_shared_from_this<Compartment> {
   const std::list<Resource*>& resources() const { return resources_; }
   Listing add(Resource& resource);
   void remove(Listing listing);
+  TemporarySizes& temporary_sizes() { return temporary_sizes_; }
 
   // The connection, after bringing a parked context back. Throws CL_OUT_OF_RESOURCES if it is lost.
   virtual supervisor::Connection& connection() = 0;
@@ -80,6 +82,7 @@ class Compartment : public std::enable_shared_from_this<Compartment> {
   Binding binding_;
   Context* context_ = nullptr;
   std::list<Resource*> resources_;
+  TemporarySizes temporary_sizes_;
 };
 
 }  // namespace bulkhead::model

@@ -52,6 +52,20 @@ bool belongs_in_shared_memory(const Compartment& compartment, const Memory::Desc
          std::any_of(compartment.devices().begin(), compartment.devices().end(), fits);
 }
 
+// Shared memory has only small pages, and faulting those in afresh takes most of a large temporary's time.
+bool is_large_temporary(Compartment& compartment, const Memory::Description& buffer) {
+  return compartment.profile().has(drivers::kUsesHostMemory) && buffer.size >= kSharedOnHostBytes &&
+         (buffer.flags & CL_MEM_ALLOC_HOST_PTR) == 0 && compartment.temporary_sizes().includes(buffer.size);
+}
+
+// For a buffer that the worker gives a host pointer. Drivers spell out the default access only if there is no
+// other flag.
+wire::MakeBuffer request_with_access(const state::BufferRecord& record, cl_mem_flags given_flags) {
+  wire::MakeBuffer request{record};
+  if (given_flags == 0) request.flags = CL_MEM_READ_WRITE;
+  return request;
+}
+
 supervisor::RegionPool::Loan borrow_region(supervisor::Connection& connection, std::size_t size) try {
   return connection.memory().region_pool().lend(size);
 } catch (const std::runtime_error&) {
@@ -114,6 +128,13 @@ Ref<Memory> Memory::create_buffer(Compartment& compartment, Description descript
   }
   if (belongs_in_shared_memory(compartment, description)) {
     Ref<Memory> buffer(new Memory(compartment, description));
+    if (is_large_temporary(compartment, description)) {
+      record.id = buffer->id();
+      wire::MakeBuffer request = request_with_access(record, description.flags);
+      request.wants_huge_pages = true;
+      buffer->create_in_worker(std::move(record), request);
+      return buffer;
+    }
     if (buffer->create_in_region(record)) return buffer;
   }
   if (take_spare(compartment, record)) {
@@ -154,7 +175,8 @@ bool Memory::create_in_region(state::BufferRecord record) {
   if (!region_) return false;
   const std::uint64_t generation = compartment().binding().generation();
   record.id = id();
-  const wire::MakeBuffer shared{record, wire::Place{region_->id}};
+  wire::MakeBuffer shared = request_with_access(record, what_.flags);
+  shared.storage = wire::Place{region_->id};
   // Until it is listed, nothing tells it that its worker has gone.
   const auto forget_if_stale = [generation](Memory* self) {
     if (self->compartment().binding().generation() != generation) self->region_.reset();
@@ -169,6 +191,8 @@ bool Memory::create_in_region(state::BufferRecord record) {
 
 Memory::~Memory() {
   remove_from_list();
+  if (is_used_ && !had_heavy_transfer_ && type() == CL_MEM_OBJECT_BUFFER)
+    compartment().temporary_sizes().note_release(size());
   if (supervisor::Connection* connection = compartment().binding().connection();
       connection != nullptr && region_) {
     is_pooled_ ? connection->memory().region_pool().take_back(std::move(region_))
@@ -200,6 +224,7 @@ char* Memory::view(std::size_t bytes_wanted) {
   if (view_ != nullptr) return view_;
   if (what_.host_pointer != nullptr) return view_ = what_.host_pointer;
   if (what_.parent && !what_.image) return view_ = what_.parent->view(bytes_wanted) + what_.offset;
+  if (!what_.image) compartment().temporary_sizes().note_map(size());
   const std::size_t span = what_.image ? what_.image->slice_pitch * what_.image->extent[2] : size();
   // A GPU reaches pinned memory by itself, but pinning a whole buffer to map a little of it is a waste.
   if (!region_ && compartment().profile().has(drivers::kPinsMappedHostPointers) &&

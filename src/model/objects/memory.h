@@ -102,6 +102,9 @@ class Memory : public Resource {
   // Programs lean on new buffers being zero, and a pooled one has an earlier buffer's bytes.
   void prepare_first_use(bool overwrites_all);
 
+  // The host moves much data to or from it, which is quickest in shared memory.
+  void note_heavy_transfer() { root().had_heavy_transfer_ = true; }
+
   // Whether the driver may yet find that it has no room for it.
   bool awaits_allocation() const { return root().awaits_allocation_; }
   void note_allocated() { root().awaits_allocation_ = false; }
@@ -143,6 +146,7 @@ class Memory : public Resource {
   bool is_pooled_ = false;
   bool is_dirty_ = false;
   bool is_used_ = false;
+  bool had_heavy_transfer_ = false;
   std::shared_ptr<char> private_view_;
   char* view_ = nullptr;
   std::vector<Window> windows_;

@@ -128,6 +128,7 @@ void Transfer::start(const drivers::Profile& profile, Recorder& recorder,
   const TransferBox& box = what_.box;
   if (!to_host() && moves_bytes() && !recorded_ && recorder.admits(box.bytes()))
     recorded_ = recorder.blob_for_write(box.bytes());
+  if (what_.memory && is_heavy()) what_.memory->note_heavy_transfer();
   route_ = choose_route(profile, connection);
   outruns_driver_ = route_ == Route::kStaged && !profile.has(drivers::kUsesHostMemory);
   part_limit_ = supervisor::Staging::block_size_for(box.bytes(), kPartsWanted);
