@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "os/fd.h"
+#include "os/mapping.h"
 
 namespace bulkhead::test {
 namespace {
