@@ -121,9 +121,18 @@ TEST_F(LargeTemporaries, AreNotBuffersThatTheHostReadsOrWrites) {
 PROGRAM(holds_a_large_temporary_across_a_kill) {
   const LargeLoop loop;
   loop.begin();
-  const cl::Memory large = loop.buffer_with_seven_at(1234);
+  const cl::Memory large = loop.buffer_with_seven_at(0);
+  EXPECT_FALSE(is_shared(large));
+  const cl_uint nine = 9;
+  cl::check(clEnqueueFillBuffer(loop.queue, large, &nine, sizeof nine, sizeof nine, kLargeBytes - sizeof nine,
+                                0, nullptr, nullptr),
+            "filling");
+  cl::check(clFinish(loop.queue), "clFinish");
   kill_workers();
-  loop.expect_only_seven_at(large, 1234);
+  std::vector<cl_uint> values(kLargeItems);
+  cl::check(cl::read(loop.queue, large, values), "reading");
+  EXPECT_EQ(values[0], 7U);
+  EXPECT_EQ(std::ranges::count(values, nine), kLargeItems - 1);
 }
 
 TEST_F(LargeTemporaries, SurviveTheirWorker) {
