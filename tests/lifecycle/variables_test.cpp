@@ -1,8 +1,10 @@
 // Program-scope variables are never reset, and a program that has none is not taken to have them.
 
+#include <cstddef>
 #include <cstdlib>
 
 #include "support/black_box.h"
+#include "support/large_state.h"
 #include "support/workload.h"
 
 namespace bulkhead::test {
@@ -47,7 +49,9 @@ PROGRAM(counts_calls) {
   EXPECT_EQ(parked.result_of(counter, "k"), 2U);
 
   const Workload killed;
-  killed.result_of(make_as_told(killed, arguments), "k");
+  // Once it is released, a checkpoint can make the context whole again.
+  const cl::Program still_held = make_as_told(killed, arguments);
+  killed.result_of(still_held, "k");
   kill_workers();
   EXPECT_EQ(killed.try_verify(), CL_OUT_OF_RESOURCES);
 }
@@ -67,6 +71,28 @@ TEST_F(Variables, SurviveACrowdAndAreNeverReplayed) {
     EXPECT_TRUE(succeeded(outcome)) << form;
     EXPECT_THAT(outcome.err, HasSubstr("program-scope variables"));
   }
+}
+
+PROGRAM(releases_its_counter) {
+  Workload work;
+  work.result_of(make_as_told(work, arguments), "k");
+  // The first of these may have begun before the release.
+  const std::size_t checkpoints = slices_named("checkpoint") + 2;
+  ASSERT_TRUE(eventually([&] {
+    work.step();
+    work.verify();
+    return slices_named("checkpoint") >= checkpoints;
+  }));
+  kill_workers();
+  work.verify();
+}
+
+TEST_F(Variables, OfAReleasedProgramStopMatteringAtTheNextCheckpoint) {
+  REQUIRE_NO_POSE();
+  REQUIRE_POCL();  // Where a binary is cheap, the build itself ties the context to its worker.
+  EXPECT_TRUE(succeeded(run_protected(releases_its_counter({kHiddenCounter, "-cl-std=CL2.0", "source"}),
+                                      {"--trace", "trace.json", "--no-cache"})));
+  EXPECT_THAT(report_kinds(), ElementsAre("recovered"));
 }
 
 TEST_F(Variables, AreFoundWhereTheOptionsDoNotNameTheLanguage) {
