@@ -1,6 +1,5 @@
 #include "os/hidden_child.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/prctl.h>
@@ -31,6 +30,7 @@
 #include "os/mapping.h"
 #include "os/mutex.h"
 #include "os/read.h"
+#include "os/symbol.h"
 #include "os/thread.h"
 
 // clone() under the name that sanitizers leave alone: they would take our clones for forks.
@@ -156,7 +156,7 @@ BULKHEAD_BARE int run_companion_monitor(Plan* plan) {
 }
 
 bool is_under_valgrind() {
-  static const bool is_under = dlsym(RTLD_DEFAULT, "_vgnU_freeres") != nullptr;
+  static const bool is_under = find_symbol("_vgnU_freeres") != nullptr;
   return is_under;
 }
 

@@ -4,8 +4,6 @@
 
 #include "report/java_frames.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <array>
 #include <compare>
@@ -19,6 +17,7 @@
 #include <string_view>
 
 #include "os/mutex.h"
+#include "os/symbol.h"
 #include "os/thread.h"
 #include "report/frame.h"
 
@@ -76,7 +75,7 @@ struct JvmInterface {
 // stack pointer, lies four words before the JNIEnv.
 bool has_left_java([[maybe_unused]] void* const* jni) {
 #if defined(__x86_64__) || defined(__aarch64__)
-  static const bool is_hotspot = dlsym(RTLD_DEFAULT, "gHotSpotVMStructs") != nullptr;
+  static const bool is_hotspot = os::find_symbol("gHotSpotVMStructs") != nullptr;
   if (is_hotspot) return *(jni - 4) != nullptr;
 #endif
   return true;
@@ -85,7 +84,7 @@ bool has_left_java([[maybe_unused]] void* const* jni) {
 // Null unless this thread is attached to it, and may call it.
 JvmInterface* attached_jvm() {
   using GetCreated = std::int32_t (*)(JvmInterface**, std::int32_t, std::int32_t*);
-  static const auto get_created = reinterpret_cast<GetCreated>(dlsym(RTLD_DEFAULT, "JNI_GetCreatedJavaVMs"));
+  static const auto get_created = reinterpret_cast<GetCreated>(os::find_symbol("JNI_GetCreatedJavaVMs"));
   JvmInterface* jvm = nullptr;
   std::int32_t count = 0;
   if (get_created == nullptr || get_created(&jvm, 1, &count) != 0 || count == 0) return nullptr;

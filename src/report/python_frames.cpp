@@ -5,7 +5,6 @@
 
 #include "report/python_frames.h"
 
-#include <dlfcn.h>
 #include <sys/types.h>
 
 #include <algorithm>
@@ -18,6 +17,7 @@
 #include <string_view>
 #include <utility>
 
+#include "os/symbol.h"
 #include "report/frame.h"
 
 namespace bulkhead::report {
@@ -54,7 +54,7 @@ PythonObject pointer_at(PythonObject object, std::size_t offset) {
 
 template <typename Pointer>
 bool find_symbol(Pointer& pointer, const char* name) {
-  pointer = reinterpret_cast<Pointer>(dlsym(RTLD_DEFAULT, name));
+  pointer = reinterpret_cast<Pointer>(os::find_symbol(name));
   return pointer != nullptr;
 }
 

@@ -1,5 +1,6 @@
 // Being a guest: the program's signals, children and end behave as they do without Bulkhead.
 
+#include <dlfcn.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -81,6 +82,18 @@ PROGRAM(inspects_its_signals) {
 
 TEST_F(GuestProcess, NoHandlerIsInstalledAndOurThreadsTakeNoSignal) {
   EXPECT_TRUE(succeeded(run_protected(inspects_its_signals())));
+}
+
+// A report's stack is taken on the caller's thread, which looks for Python and Java.
+PROGRAM(asks_dlerror_after_its_calls) {
+  cl_device_id device = cl::first_device();
+  dlerror();  // NOLINT(concurrency-mt-unsafe): the loader leaves errors of its own.
+  do_healthy_work(device);
+  EXPECT_STREQ(dlerror(), nullptr);  // NOLINT(concurrency-mt-unsafe)
+}
+
+TEST_F(GuestProcess, OurSearchesForSymbolsLeaveNoErrorBehind) {
+  EXPECT_TRUE(succeeded(run_protected(asks_dlerror_after_its_calls(), {"--leaks"})));
 }
 
 PROGRAM(is_interrupted_constantly) {
