@@ -18,6 +18,7 @@
 #include "cli/installation.h"
 #include "lease/folder.h"
 #include "os/fd.h"
+#include "os/text.h"
 #include "report/suppressions.h"
 #include "report/trace_file.h"
 #include "settings/drivers.h"
@@ -28,7 +29,6 @@
 namespace bulkhead::cli {
 namespace {
 
-using settings::split;
 using settings::variable_value;
 
 std::string absolute_path(const std::string& path) { return std::filesystem::absolute(path); }
@@ -36,7 +36,7 @@ std::string absolute_path(const std::string& path) { return std::filesystem::abs
 // Makes the paths in a list of libraries absolute. A name without a slash is left to be searched for, unless
 // it is an .icd file in the working directory.
 std::string absolute_libraries(const std::string& list) {
-  std::vector<std::string> libraries = split(list, ':');
+  std::vector<std::string> libraries = os::split(list, ':');
   for (std::string& library : libraries) {
     std::error_code ignored;
     const bool is_local_icd_file =
@@ -48,7 +48,7 @@ std::string absolute_libraries(const std::string& list) {
 
 void add_to_variable(const std::string& name, char separator, const std::string& item) {
   const std::string list = variable_value(name);
-  if (std::ranges::count(split(list, separator), item) != 0) return;
+  if (std::ranges::count(os::split(list, separator), item) != 0) return;
   set_variable(name, list.empty() ? item : list + separator + item);
 }
 

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "cli/command.h"
+#include "os/text.h"
 #include "settings/values.h"
 #include "supervisor/early_start.h"
 
@@ -38,8 +39,7 @@ void require_program(const char* name) {
     return;
   }
   // "." covers PATH's empty items, which split() drops. This check is lenient: execvp makes the real one.
-  for (const std::string& folder :
-       settings::split(settings::variable_value("PATH") + ":/bin:/usr/bin:.", ':')) {
+  for (const std::string& folder : os::split(settings::variable_value("PATH") + ":/bin:/usr/bin:.", ':')) {
     if (access((std::filesystem::path(folder) / name).c_str(), F_OK) == 0) return;
   }
   refuse_program(name, ENOENT);

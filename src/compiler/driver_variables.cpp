@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "settings/values.h"
+#include "os/text.h"
 
 namespace bulkhead::compiler {
 namespace {
@@ -63,7 +63,7 @@ DriverVariables::DriverVariables(const std::vector<std::string>& environment) {
     if (may_change_builds(name)) all.append(entry).push_back('\0');
     if (holds_build_options(name)) options.append(" ").append(value);
     if (name == "CPATH" || name == "C_INCLUDE_PATH" || name == "CPLUS_INCLUDE_PATH") {
-      std::ranges::move(settings::split(value, ':'), std::back_inserter(include_folders));
+      std::ranges::move(os::split(value, ':'), std::back_inserter(include_folders));
     }
   }
 }

@@ -24,8 +24,8 @@
 #include "lease/lease.h"
 #include "os/fd.h"
 #include "os/read.h"
+#include "os/text.h"
 #include "os/thread.h"
-#include "settings/values.h"
 
 namespace bulkhead::control {
 namespace {
@@ -81,14 +81,14 @@ std::string serve(Role role, std::uint64_t job, Handler handler) {
 
 std::vector<Endpoint> endpoints() {
   std::set<std::string> addresses;
-  for (const std::string& line : settings::split(os::read_file("/proc/net/unix"), '\n')) {
+  for (const std::string& line : os::split(os::read_file("/proc/net/unix"), '\n')) {
     if (const std::size_t at = line.find(" @" + std::string(kAddressPrefix)); at != std::string::npos)
       addresses.insert(line.substr(at + 2));
   }
   const bool is_root = geteuid() == 0;
   std::vector<Endpoint> all;
   for (const std::string& address : addresses) {
-    const std::vector<std::string> fields = settings::split(address, '/');
+    const std::vector<std::string> fields = os::split(address, '/');
     if (fields.size() < 4) continue;
     const std::optional<Channel> channel = Channel::connect(address);
     if (!channel || channel->peer_pid() <= 0 || channel->peer_pid() == getpid() ||

@@ -20,6 +20,7 @@
 #include "doctor/checks.h"
 #include "doctor/doctor.h"
 #include "lease/folder.h"
+#include "os/text.h"
 #include "settings/settings.h"
 #include "settings/values.h"
 
@@ -149,7 +150,7 @@ void check_caches(const settings::Settings& settings, Findings& findings) {
 }
 
 void check_oclgrind(Findings& findings) {
-  for (const std::string& folder : settings::split(settings::variable_value("PATH"), ':')) {
+  for (const std::string& folder : os::split(settings::variable_value("PATH"), ':')) {
     const fs::path program = fs::path(folder) / "oclgrind";
     if (access(program.c_str(), X_OK) != 0) continue;
     return findings.push_back(

@@ -12,7 +12,7 @@
 
 #include "lease/holder.h"
 #include "os/read.h"
-#include "settings/values.h"
+#include "os/text.h"
 
 namespace bulkhead::lease {
 namespace {
@@ -23,9 +23,9 @@ namespace {
 long holder_of(const std::string& path, const struct stat& file) {
   const std::string identity =
       fmt::format("{:02x}:{:02x}:{}", major(file.st_dev), minor(file.st_dev), file.st_ino);
-  for (const std::string& line : settings::split(os::read_file_or_throw("/proc/locks"), '\n')) {
+  for (const std::string& line : os::split(os::read_file_or_throw("/proc/locks"), '\n')) {
     // "1: FLOCK ADVISORY WRITE 4242 00:1c:7 0 EOF". A waiter's line has one word more.
-    const std::vector<std::string> words = settings::split(line, ' ');
+    const std::vector<std::string> words = os::split(line, ' ');
     if (words.size() > 5 && words[5] == identity) return std::strtol(words[4].c_str(), nullptr, 10);
   }
   const auto written = static_cast<int>(std::strtol(os::read_file_or_throw(path).c_str(), nullptr, 10));

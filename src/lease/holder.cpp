@@ -17,7 +17,7 @@
 #include "lease/record.h"
 #include "lease/table.h"
 #include "os/read.h"
-#include "settings/values.h"
+#include "os/text.h"
 
 namespace bulkhead::lease {
 namespace {
@@ -66,8 +66,8 @@ void set_process_identity(Record& record) {
 
 std::string user_name(std::uint32_t uid) {
   std::string number = std::to_string(uid);
-  for (const std::string& line : settings::split(os::read_file("/etc/passwd"), '\n')) {
-    const std::vector<std::string> fields = settings::split(line, ':');
+  for (const std::string& line : os::split(os::read_file("/etc/passwd"), '\n')) {
+    const std::vector<std::string> fields = os::split(line, ':');
     if (fields.size() > 2 && fields[2] == number) return fields[0];
   }
   return number;

@@ -18,14 +18,14 @@
 #include "lease/holder.h"
 #include "lease/record.h"
 #include "lease/table.h"
+#include "os/text.h"
 #include "settings/settings.h"
-#include "settings/values.h"
 
 namespace bulkhead::lease {
 
 std::optional<Job> Job::enclosing(const settings::Settings& settings) {
   if (settings.job.empty()) return std::nullopt;
-  const std::vector<std::string> fields = settings::split(settings.job, '-');
+  const std::vector<std::string> fields = os::split(settings.job, '-');
   const auto read = [](const std::string& field, auto& number) {
     return std::from_chars(field.data(), field.data() + field.size(), number, 16).ec == std::errc();
   };

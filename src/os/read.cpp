@@ -7,11 +7,11 @@
 #include <cerrno>
 #include <cstddef>
 #include <optional>
-#include <sstream>
 #include <string>
 #include <vector>
 
 #include "os/fd.h"
+#include "os/text.h"
 
 namespace bulkhead::os {
 namespace {
@@ -44,14 +44,7 @@ std::string read_file_or_throw(const std::string& path) {
   return text_of(Fd::checked(open_small_file(path), "reading " + path));
 }
 
-std::vector<std::string> read_words(const std::string& path) {
-  std::vector<std::string> words;
-  std::istringstream text(read_file(path));
-  for (std::string word; std::getline(text, word, '\0');) {
-    if (!word.empty()) words.push_back(word);
-  }
-  return words;
-}
+std::vector<std::string> read_words(const std::string& path) { return split(read_file(path), '\0'); }
 
 std::vector<std::string> command_line(const std::string& process) {
   return read_words("/proc/" + process + "/cmdline");

@@ -17,6 +17,7 @@
 #include <vector>
 
 #include "os/read.h"
+#include "os/text.h"
 #include "settings/settings.h"
 #include "settings/values.h"
 
@@ -147,7 +148,7 @@ std::vector<std::string> real_drivers(const Settings& settings) {
   for (const std::string& name : settings.drivers)
     named.push_back(is_icd_file(name) ? library_in_chosen(name) : name);
   if (named.empty()) {
-    named = split(variable_value("OCL_ICD_FILENAMES"), ':');
+    named = os::split(variable_value("OCL_ICD_FILENAMES"), ':');
     if (named.empty()) named = settings.saved_icd_filenames;
     // A job's devices may have been chosen from those drivers, and it sees no others.
     if (!named.empty() && settings.job.empty() && loader_ignores_filenames()) named.clear();

@@ -10,6 +10,7 @@
 #include <stdexcept>
 #include <string_view>
 
+#include "os/text.h"
 #include "settings/settings.h"
 #include "settings/values.h"
 
@@ -43,7 +44,7 @@ constexpr Type path(std::string_view placeholder) {
 template <auto kMember, char kSeparator>
 constexpr Type list(std::string_view placeholder) {
   return {placeholder,
-          [](Settings& settings, std::string_view text) { settings.*kMember = split(text, kSeparator); },
+          [](Settings& settings, std::string_view text) { settings.*kMember = os::split(text, kSeparator); },
           kSeparator};
 }
 

@@ -16,6 +16,7 @@
 #include <string_view>
 #include <system_error>
 #include <vector>
+#include "os/text.h"
 #include "settings/settings.h"
 
 namespace bulkhead::settings {
@@ -46,7 +47,8 @@ constexpr std::array<Unit, 5> kSizeUnits{{{"TiB", 0x1p40, "T Ti TB"},
 
 // Whether `text` is one of the space-separated `words`.
 bool is_one_of(std::string_view text, std::string_view words) {
-  return std::ranges::any_of(split(words, ' '), [&](const std::string& word) { return is_word(text, word); });
+  return std::ranges::any_of(os::split(words, ' '),
+                             [&](const std::string& word) { return is_word(text, word); });
 }
 
 // Cuts a number with no sign or exponent off the front. from_chars ignores the program's locale.
@@ -168,7 +170,7 @@ OnDivergence parse_on_divergence(std::string_view text) {
 
 Checks parse_checks(std::string_view text) {
   Checks checks;
-  for (const std::string& word : split(text, ',')) {
+  for (const std::string& word : os::split(text, ',')) {
     const std::optional<bool> is_on = try_parse_switch(word);
     if (!is_on && !is_one_of(word, "bounds sync init race nan all"))
       throw std::invalid_argument("give 1, 0, all, or a list of bounds, sync, init, race and nan");
@@ -185,7 +187,7 @@ Checks parse_checks(std::string_view text) {
 
 std::vector<NthLaunch> parse_launches(std::string_view text) {
   std::vector<NthLaunch> launches;
-  for (const std::string& item : split(text, ',')) {
+  for (const std::string& item : os::split(text, ',')) {
     const std::size_t colon = item.find(':');
     NthLaunch& launch = launches.emplace_back(NthLaunch{std::string(trimmed(item.substr(0, colon)))});
     if (launch.kernel.empty()) throw std::invalid_argument("give a kernel's name, as in blur or blur:3");
@@ -208,16 +210,6 @@ bool is_word(std::string_view text, std::string_view word) {
   // Not tolower(), which follows the program's locale: in Turkish, SKIP would not be skip.
   const auto lower = [](char letter) { return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter; };
   return std::ranges::equal(trimmed(text), word, {}, lower, lower);
-}
-
-std::vector<std::string> split(std::string_view text, char separator) {
-  std::vector<std::string> items;
-  while (!text.empty()) {
-    const std::size_t length = std::min(text.find(separator), text.size());
-    if (length != 0) items.emplace_back(text.substr(0, length));
-    text.remove_prefix(std::min(length + 1, text.size()));
-  }
-  return items;
 }
 
 std::string variable_value(const std::string& name) {

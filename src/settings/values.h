@@ -38,9 +38,6 @@ std::string_view trimmed(std::string_view text);
 // Whether the text is that word, in any case and with any blanks around it.
 bool is_word(std::string_view text, std::string_view word);
 
-// Leaves out empty items.
-std::vector<std::string> split(std::string_view text, char separator);
-
 // Empty if it is unset.
 std::string variable_value(const std::string& name);
 

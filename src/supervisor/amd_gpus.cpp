@@ -18,6 +18,7 @@
 #include <vector>
 
 #include "os/read.h"
+#include "os/text.h"
 #include "settings/values.h"
 #include "supervisor/worker_process.h"
 
@@ -65,7 +66,7 @@ std::vector<KfdGpu> narrowed_by(const std::string& variable, const std::vector<K
   if (!list || list->empty()) return gpus;
   std::vector<KfdGpu> chosen;
   std::set<std::size_t> seen;
-  for (const std::string& item : settings::split(*list, ',')) {
+  for (const std::string& item : os::split(*list, ',')) {
     const std::string name(settings::trimmed(item));
     const auto is_named = [&](std::size_t index) {
       return name == std::to_string(index) ||

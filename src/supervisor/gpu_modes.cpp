@@ -23,11 +23,11 @@
 #include "os/hidden_child.h"
 #include "os/mutex.h"
 #include "os/socket.h"
+#include "os/text.h"
 #include "os/thread.h"
 #include "report/report.h"
 #include "report/trace.h"
 #include "settings/settings.h"
-#include "settings/values.h"
 #include "supervisor/worker.h"
 #include "supervisor/worker_process.h"
 
@@ -92,8 +92,8 @@ class FirstModes {
 
 GpuSurvey survey_gpus(GpuScope scope) try {
   GpuSurvey survey;
-  for (const std::string& line : settings::split(output_of_nvml_helper(scope), '\n')) {
-    const std::vector<std::string> words = settings::split(line, ' ');
+  for (const std::string& line : os::split(output_of_nvml_helper(scope), '\n')) {
+    const std::vector<std::string> words = os::split(line, ' ');
     if (words.size() < 2) continue;
     if (words[0] == "error") return {.error = number_in(words[1])};
     Gpu& gpu = survey.gpus.emplace_back(Gpu{words[0], mode_from(number_in(words[1]))});

@@ -13,8 +13,8 @@
 #include "drivers/profile.h"
 #include "drivers/traits.h"
 #include "os/mutex.h"
+#include "os/text.h"
 #include "settings/settings.h"
-#include "settings/values.h"
 #include "state/fields.h"
 #include "state/recipe.h"
 #include "wire/channel.h"
@@ -128,7 +128,7 @@ void Builder::run(wire::CallId call, const state::Recipe& recipe, BuildInputs in
 void Builder::add_checks(const state::Recipe& recipe, MadeProgram& made) {
   if (!made.program->is_executable(context_)) return;
   const state::Bytes names = made.program->kernel_names(context_).value;
-  if (std::ranges::any_of(settings::split(names.substr(0, names.find('\0')), ';'), is_chosen_for_checks))
+  if (std::ranges::any_of(os::split(names.substr(0, names.find('\0')), ';'), is_chosen_for_checks))
     made.program->set_checked(with_checks(recipe));
 }
 

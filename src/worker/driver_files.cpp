@@ -17,7 +17,7 @@
 #include <vector>
 
 #include "os/read.h"
-#include "settings/values.h"
+#include "os/text.h"
 
 namespace bulkhead::worker {
 namespace {
@@ -61,7 +61,7 @@ std::set<std::string> libraries_named(std::string_view name, void* driver) {
       consider(entry->path());
   }
   // The dynamic linker's cache holds each path as a C string.
-  for (const std::string& text : settings::split(os::read_file("/etc/ld.so.cache"), '\0')) consider(text);
+  for (const std::string& text : os::split(os::read_file("/etc/ld.so.cache"), '\0')) consider(text);
   return paths;
 }
 
