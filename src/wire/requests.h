@@ -113,7 +113,8 @@ struct MakeBuffer : state::BufferRecord {
   std::optional<Place> storage;   // A region or SVM address for it to live in.
   bool has_taken_offer = false;   // Of SpareOffers.
   bool wants_huge_pages = false;  // Of the worker's own memory, for a device that uses the host's.
-  BULKHEAD_FIELDS(id, flags, size, properties, storage, has_taken_offer, wants_huge_pages)
+  bool wants_zeros = false;       // For a replay, since the first worker may have given the program zeros.
+  BULKHEAD_FIELDS(id, flags, size, properties, storage, has_taken_offer, wants_huge_pages, wants_zeros)
 };
 
 // Replied to with the address.

@@ -143,6 +143,7 @@ void Objects::make(const wire::MakeBuffer& request) {
     make_unguarded(request);
   RealMemory& made = memories_.at(request.id);
   made.root = request.id;
+  if (request.wants_zeros) spares_.wipe_new(made.handle.get(), request.size);
   const bool is_svm = request.storage && request.storage->object == state::Id::kNone;
   if (settings::current().check.init && !is_svm) made.shadow = std::make_shared<Shadow>(Shadow{request.size});
 }

@@ -52,19 +52,31 @@ std::size_t SpareBuffers::bytes() const {
   return total;
 }
 
-Real<cl_event> SpareBuffers::wipe(const Allocation& allocation) {
+Real<cl_event> SpareBuffers::wipe(cl_mem memory, std::size_t offset, std::size_t size) {
   const cl_icd_dispatch& cl = context_.cl();
   if (!queue_) queue_ = create(cl.clCreateCommandQueue, context_.handle(), context_.device(0), 0);
   const cl_uint4 zero{};
-  const std::size_t width = std::gcd(allocation.size, sizeof zero);  // A wider pattern fills faster.
-  cl_mem memory = allocation.guarded ? allocation.guarded->allocation.get() : allocation.plain.get();
+  const std::size_t width = std::gcd(size, sizeof zero);  // A wider pattern fills faster.
   cl_event event = nullptr;
-  check(required(cl.clEnqueueFillBuffer)(queue_.get(), memory, &zero, width,
-                                         allocation.guarded ? GuardedBuffer::kZone : 0, allocation.size, 0,
-                                         nullptr, &event));
+  check(
+      required(cl.clEnqueueFillBuffer)(queue_.get(), memory, &zero, width, offset, size, 0, nullptr, &event));
   Real<cl_event> wiped(event);
   check(cl.clFlush(queue_.get()));
   return wiped;
+}
+
+void SpareBuffers::wipe_new(cl_mem buffer, std::size_t size) {
+  // With several GPUs, a wipe would put every buffer on the first.
+  const bool has_one_memory =
+      context_.devices().size() == 1 || context_.profile().has(drivers::kUsesHostMemory);
+  if (!has_one_memory || size > most_bytes_) return;
+  context_.mute(true);
+  try {
+    wipe(buffer, 0, size);
+    context_.cl().clFinish(queue_.get());
+  } catch (const DriverError&) {  // NOLINT(bugprone-empty-catch): its first use will meet the same error.
+  }
+  context_.mute(false);
 }
 
 bool SpareBuffers::is_worth_keeping(const Allocation& allocation) const {
@@ -90,7 +102,9 @@ void SpareBuffers::keep(Allocation allocation) {
   }
   context_.mute(true);
   try {
-    Real<cl_event> wiped = wipe(allocation);
+    Real<cl_event> wiped =
+        allocation.guarded ? wipe(allocation.guarded->allocation.get(), GuardedBuffer::kZone, allocation.size)
+                           : wipe(allocation.plain.get(), 0, allocation.size);
     if (allocation.guarded) allocation.guarded->forget_users();
     spares_.push_back({std::move(allocation), std::move(wiped), free_slot(), os::Clock::now()});
   } catch (const DriverError&) {  // NOLINT(bugprone-empty-catch): it is released instead.

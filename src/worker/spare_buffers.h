@@ -37,6 +37,10 @@ class SpareBuffers {
   // memory.
   Allocation take(const wire::MakeBuffer& request);
 
+  // Makes a new buffer zero, as it would be had it been a spare, and waits. One that is too large to have
+  // been a spare is left alone, because a driver may not have allocated it yet.
+  void wipe_new(cl_mem buffer, std::size_t size);
+
   bool needs_expiry() const { return lock_.has_value(); }
   bool is_wiping() const { return !spares_.empty() && spares_.back().wiped; }
   // Offers the client those that have been wiped. Lets go of those that have gone unused, and of all while
@@ -56,7 +60,7 @@ class SpareBuffers {
   bool is_worth_keeping(const Allocation& allocation) const;
   std::size_t bytes() const;
   std::size_t free_slot() const;
-  Real<cl_event> wipe(const Allocation& allocation);
+  Real<cl_event> wipe(cl_mem memory, std::size_t offset, std::size_t size);
   void offer_wiped();
   // False if the client has taken it.
   bool withdraw(const Spare& spare) { return spare.wiped || offers_.withdraw(spare.slot); }

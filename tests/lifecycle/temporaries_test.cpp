@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "support/black_box.h"
+#include "support/large_state.h"
 #include "support/workload.h"
 
 namespace bulkhead::test {
@@ -154,6 +155,42 @@ TEST_F(Temporaries, AreNotWipedUnderAReplay) {
   use_test_driver({{"TEST_DRIVER_GPU", "1"}});
   EXPECT_TRUE(succeeded(run_protected(sums_temporaries_across_a_kill(), {"--recover=always"})));
   EXPECT_THAT(reports(), SizeIs(1));
+}
+
+// Takes when it changes workers: "before" or "after" the launch that takes a new buffer for zero, or
+// "parked".
+PROGRAM(leans_on_zeros_across_workers) {
+  const Uncheckpointed work;
+  work.verify();
+  const cl::Memory buffer = cl::make_buffer(work.context, kTemporaryBytes);
+  if (arguments.at(0) == "before") kill_workers();
+  if (arguments[0] == "parked") do_healthy_work();
+  cl::check(cl::set_arguments(work.mix, buffer, cl_uint{1}), "clSetKernelArg");
+  cl::check(cl::launch(work.queue, work.mix, kTemporaryItems), "launching");
+  cl::check(clFinish(work.queue), "clFinish");
+  if (arguments[0] == "after") kill_workers();
+  std::vector<cl_uint> values(kTemporaryItems);
+  cl::check(cl::read(work.queue, buffer, values), "reading");
+  EXPECT_EQ(std::ranges::count(values, 1U), kTemporaryItems);
+}
+
+TEST_F(Temporaries, ANewBufferIsZeroOnAnotherWorkerToo) {
+  REQUIRE_NO_POSE();
+  environment()["MALLOC_PERTURB_"] = "1";  // So that the driver's own memory is never zero.
+  const Command flags = without_checkpoints(*this, {"--max-live-contexts", "1"});
+  for (const bool on_gpu : {false, true}) {
+    if (on_gpu) use_test_driver({{"TEST_DRIVER_GPU", "1"}});
+    for (const char* when : {"before", "after", "parked"}) {
+      EXPECT_TRUE(succeeded(run_protected(leans_on_zeros_across_workers({when}), flags)))
+          << when << (on_gpu ? " on a GPU" : " on a CPU");
+    }
+  }
+  EXPECT_THAT(report_kinds(), AllOf(SizeIs(4), Each("recovered")));
+}
+
+TEST_F(Temporaries, TheZerosOfAReplayDoNotCountAsWritten) {
+  EXPECT_TRUE(succeeded(run_protected(leans_on_zeros_across_workers({"before"}), {"--check=init"})));
+  EXPECT_THAT(report_kinds(), ElementsAre("recovered", "uninitialized"));
 }
 
 }  // namespace

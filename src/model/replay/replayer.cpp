@@ -45,17 +45,14 @@ std::size_t part_bytes_for(const TransferBox& box) {
 
 void Replayer::restore(const state::Context& context, const std::function<void(std::size_t)>& between_parts) {
   for (const state::Object& object : context.objects) {
-    play(Created{object.record});
+    make(*object.record, object.contents ? Contents::kToFollow : Contents::kZeros);
     if (object.contents) write({state::Id::kNone, box_of(object, false), object.contents}, between_parts);
   }
 }
 
 void Replayer::play(const Step& step) {
   if (const auto* command = std::get_if<Executed>(&step)) return enqueue(command->queue, command->operation);
-  if (const auto* created = std::get_if<Created>(&step)) {
-    wait();
-    return make(*created->record);
-  }
+  if (const auto* created = std::get_if<Created>(&step)) return make(*created->record);
   if (const auto* released = std::get_if<Released>(&step)) {
     wait();
     return connection_.post(wire::Release{released->id});
@@ -64,8 +61,11 @@ void Replayer::play(const Step& step) {
   if (!recorded.box.to_host) write(recorded);
 }
 
-void Replayer::make(const state::Record& record) {
-  const wire::Request request = wire::request_for(record);
+void Replayer::make(const state::Record& record, Contents contents) {
+  wait();
+  wire::Request request = wire::request_for(record);
+  if (auto* buffer = std::get_if<wire::MakeBuffer>(&request))
+    buffer->wants_zeros = contents == Contents::kZeros;
   const bool is_build = std::holds_alternative<state::ProgramRecord>(record);
   const wire::Reply reply =
       is_build ? connection_.call(request, settings::current().build_timeout) : connection_.call(request);

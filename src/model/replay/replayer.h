@@ -57,7 +57,9 @@ class Replayer {
 
  private:
   using Block = supervisor::Staging::Block;
-  void make(const state::Record& record);
+  enum class Contents : std::uint8_t { kZeros, kToFollow };
+
+  void make(const state::Record& record, Contents contents = Contents::kZeros);
   void write(const RecordedTransfer& recorded, const std::function<void(std::size_t)>& between_parts = {});
   void enqueue(state::Id queue, wire::Operation operation, Block block = {});
   void wait_for_oldest();
