@@ -178,6 +178,7 @@ bool Objects::release_memory(const wire::Release& request) {
     spare = {memory->reusable_as->size, memory->reusable_as->flags, std::move(memory->handle)};
   }
   memories_.remove(request.id);
+  has_released_memory_ = true;
   if (spare && request.is_unused) spares_.keep(std::move(*spare));
   return true;
 }

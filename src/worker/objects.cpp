@@ -158,6 +158,7 @@ void Objects::release_all_but_regions() {
   kernels_.clear();
   samplers_.clear();
   memories_.clear();
+  has_released_memory_ = true;
   spares_.clear();
   svm_.clear();
 }

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "checks/fault_log.h"
@@ -100,6 +101,9 @@ class Objects final : public execution::Handles {
   void release_all();
   // After a refusal: says whether memory was freed that may let a second try succeed.
   bool make_room(cl_int error);
+  // Whether a buffer or image has been released since this was last asked. The driver may not have freed it
+  // yet.
+  bool take_news_of_release() { return std::exchange(has_released_memory_, false); }
   // Returns the status of `attempt`, which is made again if device copies or spares may have been in its way.
   template <typename Attempt>
   cl_int with_room(const Attempt& attempt) {
@@ -154,6 +158,7 @@ class Objects final : public execution::Handles {
   Table<Real<cl_sampler>> samplers_;
   Table<RealKernel> kernels_;
   Table<RealQueue> queues_;
+  bool has_released_memory_ = false;
   Real<cl_command_queue> copy_queue_;
   std::unique_ptr<DeviceCopy> copy_;  // Last, since it uses regions.
 };

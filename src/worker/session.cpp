@@ -180,10 +180,11 @@ wire::Reply Session::handle(const Make& request) {
   try {
     objects.make(request);
   } catch (const DriverError& error) {
+    const bool is_full = error.status() == CL_MEM_OBJECT_ALLOCATION_FAILURE;
+    const bool released_some = is_full && objects.take_news_of_release();
     const bool freed_some = objects.make_room(error.status());
-    const std::optional<CopyLock> others_held_back =
-        error.status() == CL_MEM_OBJECT_ALLOCATION_FAILURE ? CopyLock::await_others() : std::nullopt;
-    if (!freed_some && !others_held_back) throw;
+    const std::optional<CopyLock> others_held_back = is_full ? CopyLock::await_others() : std::nullopt;
+    if (!released_some && !freed_some && !others_held_back) throw;
     retry_while_memory_returns([&] { objects.make(request); });
   }
   return {};

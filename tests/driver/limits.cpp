@@ -4,6 +4,8 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <atomic>
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <limits>
@@ -94,15 +96,23 @@ cl_context counted(cl_context context, cl_int* status) {
   return context;
 }
 
+// With FREES_LATE, the bytes of destroyed buffers that still count.
+std::atomic<std::int64_t> bytes_to_free{0};
+
+void CL_CALLBACK uncount(cl_mem /*buffer*/, void* bytes) {
+  static const bool is_late = !setting("FREES_LATE").empty();
+  const auto size = reinterpret_cast<std::intptr_t>(bytes);
+  is_late ? void(bytes_to_free += size) : memory_quota().give_back(size);
+}
+
 cl_mem counted(cl_mem buffer, cl_mem_flags flags, size_t size, cl_int* status) {
   if (buffer == nullptr || (flags & (CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR)) != 0) return buffer;
   if (!memory_quota().take(size)) {
     pocl().clReleaseMemObject(buffer);
+    if (const std::int64_t late = bytes_to_free.exchange(0); late != 0) memory_quota().give_back(late);
     return refuse(status, CL_MEM_OBJECT_ALLOCATION_FAILURE);
   }
-  pocl().clSetMemObjectDestructorCallback(
-      buffer, [](cl_mem, void* bytes) { memory_quota().give_back(reinterpret_cast<std::intptr_t>(bytes)); },
-      reinterpret_cast<void*>(size));
+  pocl().clSetMemObjectDestructorCallback(buffer, uncount, reinterpret_cast<void*>(size));
   return buffer;
 }
 

@@ -26,21 +26,25 @@ void use_and_release(const Workload& work) {
   cl::check(cl::write(work.queue, buffer, std::vector<cl_uint>(kTemporaryItems, 7)), "writing");
 }
 
-// Takes the first command on the new buffer, and whether the old one belongs to an earlier context.
-PROGRAM(looks_for_an_earlier_buffers_bytes) {
-  if (arguments.at(1) == "earlier") use_and_release(Workload());
-  const Workload work;
-  if (arguments.at(1) != "earlier") use_and_release(work);
-  std::this_thread::sleep_for(std::chrono::milliseconds(100));  // For the wipe.
-  const cl::Memory buffer = cl::make_buffer(work.context, kTemporaryBytes);
-  if (arguments.at(0) == "write") cl::check(cl::write(work.queue, buffer, {0}), "writing");
-  if (arguments.at(0) == "launch") {
+// Takes the first command to give it.
+void expect_zeros(const Workload& work, cl_mem buffer, const std::string& first) {
+  if (first == "write") cl::check(cl::write(work.queue, buffer, {0}), "writing");
+  if (first == "launch") {
     cl::check(cl::set_arguments(work.mix, buffer, cl_uint{0}), "clSetKernelArg");
     cl::check(cl::launch(work.queue, work.mix, 1), "launching");
   }
   std::vector<cl_uint> values(kTemporaryItems, 1);
   cl::check(cl::read(work.queue, buffer, values), "reading");
   EXPECT_EQ(std::ranges::count(values, 0U), kTemporaryItems);
+}
+
+// Takes the first command on the new buffer, and whether the old one belongs to an earlier context.
+PROGRAM(looks_for_an_earlier_buffers_bytes) {
+  if (arguments.at(1) == "earlier") use_and_release(Workload());
+  const Workload work;
+  if (arguments.at(1) != "earlier") use_and_release(work);
+  work.verify();
+  expect_zeros(work, cl::make_buffer(work.context, kTemporaryBytes), arguments.at(0));
 }
 
 TEST_F(Temporaries, AReusedBufferIsZeroOnACpu) {
@@ -51,10 +55,27 @@ TEST_F(Temporaries, AReusedBufferIsZeroOnACpu) {
   }
 }
 
+// Takes the driver's log. At any one try, the spare may not be wiped yet, or may have grown old.
+PROGRAM(looks_into_a_spare) {
+  const Workload work;
+  const auto allocations = [&] {
+    work.verify();  // The worker has dealt with all earlier calls by then.
+    return count_of("clCreateBuffer", read_file(arguments.at(0)));
+  };
+  EXPECT_TRUE(eventually([&] {
+    use_and_release(work);
+    const std::size_t before = allocations();
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    const cl::Memory buffer = cl::make_buffer(work.context, kTemporaryBytes);
+    if (allocations() != before) return false;
+    expect_zeros(work, buffer, "launch");
+    return true;
+  }));
+}
+
 TEST_F(Temporaries, AReusedBufferIsZeroOnAGpu) {
   use_test_driver({{"TEST_DRIVER_GPU", "1"}, {"TEST_DRIVER_LOG", path("calls")}});
-  EXPECT_TRUE(succeeded(run_protected(looks_for_an_earlier_buffers_bytes({"launch", "same"}))));
-  EXPECT_EQ(count_of("clEnqueueFillBuffer", read_file(path("calls"))), 2U) << "one wipe for each release";
+  EXPECT_TRUE(succeeded(run_protected(looks_into_a_spare({path("calls")}))));
 }
 
 // Then makes a buffer that has room only without the spares: in this context, or in another with its own
@@ -155,6 +176,26 @@ TEST_F(Temporaries, AreNotWipedUnderAReplay) {
   use_test_driver({{"TEST_DRIVER_GPU", "1"}});
   EXPECT_TRUE(succeeded(run_protected(sums_temporaries_across_a_kill(), {"--recover=always"})));
   EXPECT_THAT(reports(), SizeIs(1));
+}
+
+PROGRAM(has_room_for_one_temporary_across_a_kill) {
+  const Uncheckpointed work;
+  for (int round = 0; round < 3; ++round) {
+    const cl::Memory buffer = cl::make_buffer(work.context, kTemporaryBytes);
+    cl::check(cl::write(work.queue, buffer, {1}), "writing");
+  }
+  kill_workers();
+  work.verify();
+}
+
+// A replay makes no spares, and asks for each temporary straight after it has released the last.
+TEST_F(Temporaries, AReplayWaitsForADriverThatFreesLate) {
+  use_test_driver({{"TEST_DRIVER_GPU", "1"},
+                   {"TEST_DRIVER_MAX_MEMORY", std::to_string(kBallastBytes + kTemporaryBytes * 3 / 2)},
+                   {"TEST_DRIVER_FREES_LATE", "1"}});
+  EXPECT_TRUE(
+      succeeded(run_protected(has_room_for_one_temporary_across_a_kill(), without_checkpoints(*this))));
+  EXPECT_THAT(report_kinds(), ElementsAre("recovered"));
 }
 
 // Takes when it changes workers: "before" or "after" the launch that takes a new buffer for zero, or
