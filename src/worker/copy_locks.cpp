@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <cstdio>
+#include <cstdlib>
 #include <optional>
 #include <thread>
 
@@ -14,11 +15,18 @@
 namespace bulkhead::worker {
 namespace {
 
-// Shared locks on two bytes of a file that every node has, which needs no folder and no clean-up.
-constexpr const char* kLockFile = "/dev/null";
+// The locks are shared ones, on these two bytes.
 constexpr off_t kHoldsCopy = 0x42554C4B;
 constexpr off_t kWantsMemory = kHoldsCopy + 2;
 constexpr std::chrono::seconds kLongestWaitForCopies{5};
+
+// Every node has this file, which needs no folder and no clean-up. Tests that run side by side each name
+// their own.
+const char* lock_file() {
+  static const char* const for_test =
+      std::getenv("BULKHEAD_TEST_COPY_LOCK");  // NOLINT(concurrency-mt-unsafe)
+  return for_test != nullptr ? for_test : "/dev/null";
+}
 
 bool another_has(const os::Fd& file, off_t byte) {
   flock lock{.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
@@ -27,7 +35,7 @@ bool another_has(const os::Fd& file, off_t byte) {
 
 }  // namespace
 
-CopyLock::CopyLock() : file_(open(kLockFile, O_RDONLY | O_CLOEXEC)) {}
+CopyLock::CopyLock() : file_(open(lock_file(), O_RDONLY | O_CLOEXEC)) {}
 
 std::optional<CopyLock> CopyLock::hold() {
   CopyLock lock;
