@@ -25,6 +25,7 @@ constexpr cl_int kAbortedByHang = -777;  // Intel's status for such an event.
 
 cl_icd_dispatch before_habit;
 struct sigaction earlier_action;
+struct sigaction earlier_abort_action;
 std::atomic<bool> kernel_crashed = false;
 
 cl_int real_status(cl_event event) {
@@ -95,6 +96,9 @@ void on_crash(int signal, siginfo_t* info, void* context) {
     std::fprintf(stderr,
                  "Memory access fault by GPU node-1 (Agent handle: 0x55d0) on address 0x%zx. Reason: %s.\n",
                  reinterpret_cast<size_t>(info->si_addr), "Page not present or supervisor privilege");
+    // LLVM's handler for the abort would take this one away, while the kernel's other threads are still to
+    // crash.
+    sigaction(SIGABRT, &earlier_abort_action, nullptr);
     std::abort();
   }
   kernel_crashed = true;
@@ -159,6 +163,7 @@ void add_fault_habit(cl_icd_dispatch& table) {
   if (pose() == Pose::kNone || pose() == Pose::kUnknown) return;
   is_in_a_kernel();  // Loads the unwinder, which a signal handler could not.
   sigaction(SIGSEGV, nullptr, &earlier_action);
+  sigaction(SIGABRT, nullptr, &earlier_abort_action);
   before_habit = table;
   table.clEnqueueNDRangeKernel = launch_and_follow;
   if (pose() == Pose::kRocm) return;
