@@ -10,6 +10,7 @@
 #include "model/base/ref.h"
 #include "model/objects/context.h"
 #include "model/objects/device.h"
+#include "model/objects/executable.h"
 #include "model/objects/program.h"
 #include "os/environment.h"
 #include "settings/settings.h"
@@ -174,6 +175,13 @@ Bytes devices_of(Program& program) {
   return handles_of(devices);
 }
 
+Bytes binary_sizes_of(Program& program) {
+  const Ref<model::Executable> real = program.executable();
+  Bytes sizes;
+  for (const Bytes& binary : real->binaries()) sizes += to_bytes(binary.size());
+  return sizes;
+}
+
 Bytes plain_program_info(Program& program, cl_program_info name) {
   const state::Recipe& origin = program.origin();
   switch (name) {
@@ -185,6 +193,8 @@ Bytes plain_program_info(Program& program, cl_program_info name) {
       return to_bytes(static_cast<cl_uint>(devices_of(program).size() / sizeof(cl_device_id)));
     case CL_PROGRAM_DEVICES:
       return devices_of(program);
+    case CL_PROGRAM_BINARY_SIZES:
+      return binary_sizes_of(program);
     case CL_PROGRAM_SOURCE:
       return origin.origin == Origin::kSource ? origin.text + '\0' : program.info(name);
     default:
@@ -197,16 +207,12 @@ void program_info(cl_program handle, cl_program_info name, std::size_t size, voi
   const Locked<Program> program(handle);
   if (name != CL_PROGRAM_BINARIES) return deliver(plain_program_info(*program, name), size, value, size_ret);
   // Here the value is an array of the program's own pointers, to be written through.
-  const Bytes sizes = program->info(CL_PROGRAM_BINARY_SIZES);
-  const std::size_t count = sizes.size() / sizeof(std::size_t);
+  const Ref<model::Executable> real = program->executable();
+  const std::vector<Bytes>& binaries = real->binaries();
+  const std::size_t count = binaries.size();
   require(value == nullptr || size >= count * sizeof(char*), CL_INVALID_VALUE);
   for (std::size_t i = 0; value != nullptr && i < count; ++i) {
-    const auto promised = wire::from_bytes<std::size_t>(sizes.substr(i * sizeof(std::size_t)));
-    char* destination = static_cast<char**>(value)[i];
-    if (destination == nullptr || promised == 0) continue;
-    const Bytes binary = program->binary(i);
-    require(binary.size() <= promised, CL_OUT_OF_RESOURCES);
-    binary.copy(destination, binary.size());
+    if (char* destination = static_cast<char**>(value)[i]) binaries[i].copy(destination, binaries[i].size());
   }
   if (size_ret != nullptr) *size_ret = count * sizeof(char*);
 }

@@ -153,6 +153,27 @@ TEST_F(Recovery, ReplayNeedsNeitherReleasedObjectsNorUnchangedHeaders) {
   expect_recovery(releases_what_the_journal_needs());
 }
 
+// PoCL's binary holds all that the program's launches have compiled so far.
+PROGRAM(asks_for_a_binary_whose_size_it_knows) {
+  Workload work;
+  std::string binary(cl::info<std::size_t>(clGetProgramInfo, work.program, CL_PROGRAM_BINARY_SIZES), '\0');
+  work.step();
+  work.verify();
+  kill_workers();
+  const std::size_t size = binary.size();
+  const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
+  ASSERT_EQ(clGetProgramInfo(work.program, CL_PROGRAM_BINARIES, sizeof bytes, &bytes, nullptr), CL_SUCCESS);
+  work.verify();
+  const cl::Program loaded(
+      cl::create(clCreateProgramWithBinary, work.context, 1, &work.device, &size, &bytes, nullptr));
+  EXPECT_EQ(clBuildProgram(loaded, 0, nullptr, nullptr, nullptr, nullptr), CL_SUCCESS);
+}
+
+TEST_F(Recovery, ABinaryKeepsTheSizeThatTheProgramWasTold) {
+  environment()["POCL_CACHE_DIR"] = path("pocl");
+  expect_recovery(asks_for_a_binary_whose_size_it_knows(), {"--no-cache"});
+}
+
 PROGRAM(takes_a_few_steps) {
   Workload work;
   for (int round = 0; round < 4; ++round) {

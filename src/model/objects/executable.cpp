@@ -11,6 +11,7 @@
 #include "model/base/handle.h"
 #include "model/base/ref.h"
 #include "model/objects/compartment.h"
+#include "model/objects/device.h"
 #include "model/objects/object.h"
 #include "settings/settings.h"
 #include "state/fields.h"
@@ -90,6 +91,18 @@ wire::Answer Executable::ask(const wire::Query& query, const Resource* kernel) {
   if (answers_.size() == kMostAnswers) answers_.clear();
   if (key && answer.status == CL_SUCCESS) answers_[*key] = answer;
   return answer;
+}
+
+const std::vector<state::Bytes>& Executable::binaries() {
+  if (binaries_) return *binaries_;
+  const state::Bytes sizes = value_of(ask({wire::Query::Topic::kProgram, id(), CL_PROGRAM_BINARY_SIZES}));
+  std::vector<state::Bytes> fetched(sizes.size() / sizeof(std::size_t));
+  for (std::size_t i = 0; i < fetched.size(); ++i) {
+    if (wire::from_bytes<std::size_t>(sizes.substr(i * sizeof(std::size_t))) != 0)
+      fetched[i] = value_of(ask({.topic = wire::Query::Topic::kBinary, .object = id(), .number = i}));
+  }
+  if (!binaries_) binaries_ = std::move(fetched);  // Another thread may have fetched them meanwhile.
+  return *binaries_;
 }
 
 wire::Reply Executable::ask_another_worker(const wire::Query& query, const Resource* kernel) {

@@ -2,11 +2,13 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "model/base/ref.h"
 #include "model/objects/object.h"
+#include "state/fields.h"
 #include "state/launch.h"
 #include "state/recipe.h"
 #include "wire/fields.h"
@@ -37,12 +39,17 @@ class Executable : public Resource {
   // Asks about this program, or about `kernel`, which is one of its. Works on a lost context too.
   wire::Answer ask(const wire::Query& query, const Resource* kernel = nullptr);
 
+  // One for each device, empty where there is none. They are fetched once, because another worker may give
+  // larger ones than the program has made room for. Throws Error.
+  const std::vector<state::Bytes>& binaries();
+
  private:
   explicit Executable(Compartment& compartment) : Resource(compartment) {}
 
   wire::Reply ask_another_worker(const wire::Query& query, const Resource* kernel);
 
   std::map<std::uint64_t, wire::Answer> answers_;
+  std::optional<std::vector<state::Bytes>> binaries_;
 };
 
 // A real kernel, which all the client's kernels of one name share.

@@ -107,12 +107,6 @@ state::Bytes Program::info(cl_program_info name) {
   return value_of(real->ask({wire::Query::Topic::kProgram, real->id(), name}));
 }
 
-state::Bytes Program::binary(std::size_t position) {
-  const Ref<Executable> real = executable();
-  return value_of(
-      real->ask({.topic = wire::Query::Topic::kBinary, .object = real->id(), .number = position}));
-}
-
 state::Bytes Program::build_info(state::DeviceIndex device, cl_program_build_info name) {
   if (name == CL_PROGRAM_BUILD_STATUS && building_)
     return wire::to_bytes(cl_build_status{CL_BUILD_IN_PROGRESS});

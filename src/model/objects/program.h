@@ -34,7 +34,6 @@ class Program : public Object {
 
   Ref<Executable> executable();
   state::Bytes info(cl_program_info name);
-  state::Bytes binary(std::size_t position);
   state::Bytes build_info(state::DeviceIndex device, cl_program_build_info name);
 
   Ref<KernelEntry> entry(const std::string& name);
