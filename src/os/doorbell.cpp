@@ -16,15 +16,6 @@
 #include "os/thread.h"
 
 namespace bulkhead::os {
-namespace {
-
-// With few cores, whoever we wait for is likely to need this one.
-bool cores_are_scarce() {
-  static const bool scarce = usable_cores() <= 4;
-  return scarce;
-}
-
-}  // namespace
 
 void Doorbell::wake_sleepers_at(const void* bell) {
   syscall(SYS_futex, bell, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0);

@@ -2,12 +2,15 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <sys/types.h>
 
 #include <atomic>
 #include <chrono>
 #include <csignal>
 #include <exception>
+#include <filesystem>
 #include <functional>
+#include <set>
 #include <string>
 #include <system_error>
 #include <thread>
@@ -83,6 +86,20 @@ int usable_cores() {
   cpu_set_t cores;
   if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
   return CPU_SETSIZE;  // The call fails only on a machine with more than that.
+}
+
+bool cores_are_scarce() {
+  static const bool scarce = usable_cores() <= 4;
+  return scarce;
+}
+
+std::set<pid_t> thread_ids() {
+  std::set<pid_t> ids;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry("/proc/self/task", error), end; !error && entry != end;
+       entry.increment(error))
+    ids.insert(std::stoi(entry->path().filename()));
+  return ids;
 }
 
 void start_thread(const char* name, std::function<void()> body) try {

@@ -1,12 +1,20 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <atomic>
 #include <functional>
+#include <set>
 
 namespace bulkhead::os {
 
 // The cores that this process may run on.
 int usable_cores();
+// With so few, a thread that we wake or wait for is likely to need this one.
+bool cores_are_scarce();
+
+// Of this process.
+std::set<pid_t> thread_ids();
 
 // Starts a detached thread that takes none of the program's signals. `body` must not throw.
 void start_thread(const char* name, std::function<void()> body);

@@ -15,6 +15,7 @@
 #include <variant>
 
 #include "checks/analysis.h"
+#include "drivers/profile.h"
 #include "drivers/traits.h"
 #include "os/core_use.h"
 #include "os/doorbell.h"
@@ -116,6 +117,9 @@ void Session::run() {
     if (state_) {
       has_request ? state_->tracker.flush_long_batches() : state_->tracker.flush();
       state_->tracker.poll();
+      if (const drivers::Profile& profile = state_->context.profile();
+          profile.has(drivers::kUsesHostCores) && profile.has(drivers::kWakesThreadsForEachCommand))
+        vendor_.threads().update_policy();
     }
     if (!has_request) wait_for_work();
   }

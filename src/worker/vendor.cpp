@@ -1,6 +1,7 @@
 #include "worker/vendor.h"
 
 #include <dlfcn.h>
+#include <sys/types.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,6 +14,7 @@
 #include "drivers/profile.h"
 #include "drivers/traits.h"
 #include "os/mutex.h"
+#include "os/thread.h"
 #include "settings/values.h"
 #include "state/fields.h"
 #include "wire/fields.h"
@@ -112,6 +114,7 @@ void Vendor::load() {
   const os::MutexLock lock(mutex_);
   if (loaded_) return;
   const std::set<std::string> loaded_before = loaded_libraries();
+  const std::set<pid_t> threads_before = os::thread_ids();
   has_debug_settings_ = has_intel_debug_settings();
   void* library = dlopen(library_.c_str(), RTLD_LAZY | RTLD_LOCAL);
   if (library == nullptr) throw DriverError(CL_INVALID_PLATFORM, dlerror());  // NOLINT(concurrency-mt-unsafe)
@@ -127,6 +130,7 @@ void Vendor::load() {
   }
   static_assert(drivers::is_assumed_everywhere(drivers::kSetsDevicesUpWithoutLock));
   for (cl_platform_id each : platforms_) every_device_of(each);
+  threads_.adopt_new(threads_before);
   handle_ = library;
   std::ranges::set_difference(loaded_libraries(), loaded_before,
                               std::inserter(own_libraries_, own_libraries_.end()));

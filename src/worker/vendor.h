@@ -13,6 +13,7 @@
 #include "wire/requests.h"
 #include "worker/driver.h"
 #include "worker/driver_context.h"
+#include "worker/driver_threads.h"
 
 namespace bulkhead::worker {
 
@@ -29,6 +30,7 @@ class Vendor {
   cl_device_id device(const wire::DevicePath& path);
   DriverContext::Description resolve(const wire::OpenContext& request);
   ContextSource& contexts() { return contexts_; }
+  DriverThreads& threads() { return threads_; }
 
   // Stands for the driver's files and its compiler's. Nothing if a build may depend on more than can be
   // known.
@@ -52,6 +54,7 @@ class Vendor {
   bool has_debug_settings_ = false;
   std::vector<cl_platform_id> platforms_;
   std::vector<Partitioned> partitioned_ GUARDED_BY(mutex_);
+  DriverThreads threads_;
   ContextSource contexts_;
 };
 
