@@ -27,6 +27,7 @@ class DriverThreads : public BlackBox {
  protected:
   void SetUp() override {
     REQUIRE_POCL();
+    REQUIRE_NO_POSE();
     if (sched_getscheduler(0) != SCHED_OTHER || !std::async(std::launch::async, choose_batch_policy).get())
       GTEST_SKIP() << "needs the default policy, and a system that has SCHED_BATCH";
     environment()["BULKHEAD_TEST_SPARE_TIME"] = path("spare");
