@@ -19,7 +19,6 @@
 #include "model/runtime/runtime.h"
 #include "model/scheduling/command.h"
 #include "model/scheduling/scheduler.h"
-#include "os/mapping.h"
 #include "state/fields.h"
 #include "wire/notices.h"
 #include "wire/operations.h"
@@ -59,17 +58,16 @@ void* allocate_usm(cl_uint type, cl_device_info capability, cl_context handle, c
                                                                                   capability) != 0;
                                              }),
           CL_INVALID_OPERATION);
-  constexpr cl_uint kLargestType = sizeof(cl_long16);
-  // The pages of the other types are aligned anyway, and drivers allow them as much.
-  const std::size_t most_aligned = type == CL_MEM_TYPE_DEVICE_INTEL ? kLargestType : os::page_size();
-  require(alignment == 0 || (std::has_single_bit(alignment) && alignment <= most_aligned), CL_INVALID_VALUE);
+  // Drivers go beyond the specification's largest type, each to its own limit. The worker can meet any.
+  require(alignment == 0 || std::has_single_bit(alignment), CL_INVALID_VALUE);
   for (const auto& each : devices)
     require(size != 0 && size <= wire::value_in<cl_ulong>(each->answers(), CL_DEVICE_MAX_MEM_ALLOC_SIZE),
             CL_INVALID_BUFFER_SIZE);
   const Usm usm{.type = type,
                 .device = device != nullptr ? devices.front()->handle() : nullptr,
                 .flags = allocation_flags(properties, type),
-                .size = size};
+                .size = size,
+                .alignment = alignment};
   try {
     return context->svm().allocate(usm);
   } catch (const Error& error) {

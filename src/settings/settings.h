@@ -38,6 +38,7 @@ constexpr std::uint64_t kLargestPreemptibleJob = 0xffffffff;
 // The value of every setting. Names, defaults and help are in the table.
 struct Settings {
   std::vector<std::string> drivers;
+  bool device_usm = false;
   std::optional<Duration> timeout;
   std::optional<Duration> build_timeout;
   Duration probe_timeout{};

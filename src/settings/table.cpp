@@ -62,6 +62,9 @@ constexpr std::array kTable{
     Setting{"Containment", "driver", list<&S::drivers, ':'>("LIBRARY"), "",
             "Use this driver library, or the one that this .icd file names, in place of those that the "
             "loader would find."},
+    Setting{"Containment", "device-usm", toggle<&S::device_usm>(), "",
+            "Offer unified shared memory on a GPU, which has only device allocations. SYCL programs get it "
+            "anyway."},
     Setting{"Containment", "timeout", value<&S::timeout, parse_deadline_or_off>("DURATION"), "off",
             "Lose a context when one of its commands runs longer than this. Commands that run side by side "
             "share the time."},

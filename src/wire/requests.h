@@ -126,7 +126,8 @@ struct MakeSvm {
   std::size_t usable_size = 0;  // What the program asked for, which may be less.
   // Its pages are to show the shared memory whose descriptor waits on the channel's socket.
   bool is_shared = false;
-  BULKHEAD_FIELDS(id, flags, size, alignment, usable_size, is_shared)
+  cl_uint own_alignment = 0;  // One that the worker meets itself, since clSVMAlloc may refuse it.
+  BULKHEAD_FIELDS(id, flags, size, alignment, usable_size, is_shared, own_alignment)
 };
 
 // Asks the driver for a program's binary, whatever that costs. Replied to with ProgramFacts.

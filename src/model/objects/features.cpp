@@ -2,6 +2,8 @@
 
 #include <CL/cl_ext.h>
 
+#include <link.h>
+
 #include <cstddef>
 #include <sstream>
 #include <string>
@@ -10,6 +12,7 @@
 #include "drivers/profile.h"
 #include "drivers/traits.h"
 #include "model/objects/extensions.h"
+#include "settings/settings.h"
 #include "state/fields.h"
 #include "wire/notices.h"
 
@@ -27,11 +30,14 @@ void hide_extensions(wire::Answers& answers, cl_uint as_text, cl_uint with_versi
                      std::string_view also = {}) {
   const auto stays = [&](const std::string& name) { return is_carried(name) && name != also; };
   if (state::Bytes* value = answer_to(answers, as_text)) {
-    std::istringstream names(wire::text_in(answers, as_text));
+    const std::string all = wire::text_in(answers, as_text);
+    std::istringstream names(all);
     value->clear();
     for (std::string name; names >> name;) {
       if (stays(name)) *value += (value->empty() ? "" : " ") + name;
     }
+    // OpenVINO looks for a name with the space after it, which Intel's drivers also put after the last.
+    if (all.ends_with(' ')) value->push_back(' ');
     value->push_back('\0');
   }
   if (state::Bytes* value = answer_to(answers, with_versions)) {
@@ -51,6 +57,15 @@ void keep_bits(wire::Answers& answers, cl_uint name, cl_bitfield kept) {
   }
 }
 
+// OpenVINO takes any kind of unified shared memory for a promise of host allocations, and works well with
+// none. SYCL asks for each kind, and has nothing to fall back on.
+bool wants_device_usm_alone() {
+  const auto is_sycl = [](dl_phdr_info* library, std::size_t /*size*/, void* /*data*/) {
+    return std::string_view(library->dlpi_name).find("/libsycl") != std::string_view::npos ? 1 : 0;
+  };
+  return settings::current().device_usm || dl_iterate_phdr(is_sycl, nullptr) != 0;
+}
+
 }  // namespace
 
 void hide_platform_features(wire::Answers& answers) {
@@ -62,10 +77,12 @@ void hide_device_features(wire::Answers& answers, const drivers::Profile& profil
   keep_bits(answers, CL_DEVICE_EXECUTION_CAPABILITIES, CL_EXEC_KERNEL);
   // Unified shared memory is made of coarse-grained SVM. See SvmHeap.
   const bool has_svm = wire::value_in<cl_bitfield>(answers, CL_DEVICE_SVM_CAPABILITIES) != 0;
-  hide_extensions(answers, CL_DEVICE_EXTENSIONS, CL_DEVICE_EXTENSIONS_WITH_VERSION, has_svm ? "" : kUsm);
-  if (!has_svm) keep_bits(answers, CL_DEVICE_DEVICE_MEM_CAPABILITIES_INTEL, 0);
+  const bool has_all_usm = has_svm && profile.has(drivers::kUsesHostMemory);
+  const bool has_usm = has_all_usm || (has_svm && wants_device_usm_alone());
+  hide_extensions(answers, CL_DEVICE_EXTENSIONS, CL_DEVICE_EXTENSIONS_WITH_VERSION, has_usm ? "" : kUsm);
+  if (!has_usm) keep_bits(answers, CL_DEVICE_DEVICE_MEM_CAPABILITIES_INTEL, 0);
   keep_bits(answers, CL_DEVICE_SHARED_SYSTEM_MEM_CAPABILITIES_INTEL, 0);
-  if (has_svm && profile.has(drivers::kUsesHostMemory)) return;
+  if (has_all_usm) return;
   for (const cl_uint name :
        {CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL, CL_DEVICE_SINGLE_DEVICE_SHARED_MEM_CAPABILITIES_INTEL,
         CL_DEVICE_CROSS_DEVICE_SHARED_MEM_CAPABILITIES_INTEL})

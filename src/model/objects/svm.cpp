@@ -39,7 +39,8 @@ void* SvmHeap::allocate(cl_svm_mem_flags flags, std::size_t size, cl_uint alignm
     // If an address is taken here, a larger request moves the driver on to another part of its space.
     const std::size_t asked = attempt == 0 ? size : std::max(size, std::size_t{128} << (10 + attempt));
     Block block{.id = supervisor::new_id(), .size = size, .usm = usm};
-    const std::uintptr_t address = make_in_worker({block.id, flags, asked, alignment, size, is_shared}, file);
+    const std::uintptr_t address =
+        make_in_worker({block.id, flags, asked, alignment, size, is_shared, usm.alignment}, file);
     compartment_.binding().tie_to_worker("it uses shared virtual memory");
     if (is_shared ? share_in_client(address, block, file) : reserve_in_client(address, block)) {
       blocks_.emplace(address, std::move(block));

@@ -38,10 +38,11 @@ class SvmHeap {
     cl_bitfield flags = 0;
     void* start = nullptr;
     std::size_t size = 0;
+    cl_uint alignment = 0;
   };
 
   void* allocate(cl_svm_mem_flags flags, std::size_t size, cl_uint alignment);
-  // It is aligned for the largest type.
+  // It is aligned for the largest type, at least.
   void* allocate(const Usm& usm);
   // Throws Misuse unless `address` came from allocate().
   void free(void* address);
