@@ -10,7 +10,6 @@
 #include "model/objects/context_lock.h"
 #include "model/runtime/sync_check.h"
 #include "model/scheduling/event.h"
-#include "model/scheduling/host_pointers.h"
 #include "wire/notices.h"
 
 namespace bulkhead::icd {
@@ -48,7 +47,6 @@ void wait_for_events(cl_uint count, const cl_event* handles) {
     for (cl_uint i = 0; i < count; ++i) events.emplace_back(&first.resolve<Event>(handles[i]));
     model::scheduler_of(*first).wait_for(events);
     for (const Ref<Event>& event : events) note_seen(*event);
-    model::copy_back_host_pointers(model::scheduler_of(*first));
   }
   model::let_callbacks_catch_up();
 }
@@ -57,7 +55,7 @@ cl_int latest_status(Event& event) {
   if (!event.is_finished()) model::runtime_of(event).loop().pump(model::Effort::kLight);
   const cl_int status = event.status();
   if (event.is_finished()) note_seen(event);
-  if (status == CL_COMPLETE) model::copy_back_host_pointers(model::scheduler_of(event));
+  if (status == CL_COMPLETE) model::scheduler_of(event).settle();
   return status;
 }
 

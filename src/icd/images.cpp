@@ -79,7 +79,7 @@ void* create_image_with_properties(cl_context handle, const cl_mem_properties* p
     what.host_pointer = what.parent->description().host_pointer;
   }
   require_consistent_flags(flags, host_pointer);
-  if ((flags & CL_MEM_USE_HOST_PTR) != 0) what.host_pointer = static_cast<char*>(host_pointer);
+  if ((flags & CL_MEM_USE_HOST_PTR) != 0) what.use_host_pointer(host_pointer);
   // With a host pointer the pitches describe only the program's memory. Without, they are the driver's to
   // judge.
   if (host_pointer == nullptr) {
@@ -101,8 +101,8 @@ void* create_image_with_properties(cl_context handle, const cl_mem_properties* p
   made->lay_out(view,
                 made->description().host_pointer != nullptr ? view.slice_pitch * view.extent[2] : real_size);
   if (host_pointer != nullptr)
-    model::fill_from_host_pointer(model::scheduler_of(*made), *made,
-                                  {static_cast<char*>(host_pointer), host.row_pitch, host.slice_pitch});
+    model::take_host_pointer(model::scheduler_of(*made), *made,
+                             {static_cast<char*>(host_pointer), host.row_pitch, host.slice_pitch});
   return made->publish(Kind::kMemory);
 }
 

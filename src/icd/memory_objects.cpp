@@ -27,11 +27,11 @@ void* create_buffer_with_properties(cl_context handle, const cl_mem_properties* 
   const Locked<Context> context(handle);
   require_consistent_flags(flags, host_pointer);
   Memory::Description buffer{.flags = flags, .size = size, .properties = property_list(properties)};
-  if ((flags & CL_MEM_USE_HOST_PTR) != 0) buffer.host_pointer = static_cast<char*>(host_pointer);
+  if ((flags & CL_MEM_USE_HOST_PTR) != 0) buffer.use_host_pointer(host_pointer);
   const Ref<Memory> made = Memory::create_buffer(context.compartment(), std::move(buffer));
   if (host_pointer != nullptr && !context->svm().holds(made->description().host_pointer))
-    model::fill_from_host_pointer(model::scheduler_of(*made), *made,
-                                  model::HostRows::packed(host_pointer, made->whole(false)));
+    model::take_host_pointer(model::scheduler_of(*made), *made,
+                             model::HostRows::packed(host_pointer, made->whole(false)));
   return made->publish(Kind::kMemory);
 }
 

@@ -7,7 +7,6 @@
 #include "model/objects/context.h"
 #include "model/objects/queue.h"
 #include "model/runtime/sync_check.h"
-#include "model/scheduling/host_pointers.h"
 #include "state/fields.h"
 #include "state/records.h"
 #include "supervisor/connection.h"
@@ -97,7 +96,10 @@ Bytes queue_info(cl_command_queue handle, cl_command_queue_info name) {
 
 // Commands go to the worker as soon as they can, and it flushes whenever it has caught up.
 void flush(cl_command_queue handle) {
-  require(!Locked<Queue>(handle).compartment().is_lost(), CL_OUT_OF_RESOURCES);
+  const Locked<Queue> queue(handle);
+  require(!queue.compartment().is_lost(), CL_OUT_OF_RESOURCES);
+  // The program may now watch its own memory for a kernel's results.
+  if (model::scheduler_of(*queue).in_place().has_stale()) queue.compartment().finish_in_background();
 }
 
 void finish(cl_command_queue handle) {
@@ -105,7 +107,6 @@ void finish(cl_command_queue handle) {
     const Locked<Queue> queue(handle);
     model::SyncCheck* const check = model::runtime_of(*queue).sync_check();
     check != nullptr ? check->finish(*queue) : model::scheduler_of(*queue).finish(*queue);
-    model::copy_back_host_pointers(model::scheduler_of(*queue));
   }
   model::let_callbacks_catch_up();
 }

@@ -14,7 +14,6 @@
 #include "model/runtime/sync_check.h"
 #include "model/scheduling/command.h"
 #include "model/scheduling/event.h"
-#include "model/scheduling/host_pointers.h"
 #include "model/scheduling/transfer.h"
 #include "report/host_stack.h"
 #include "settings/settings.h"
@@ -69,7 +68,6 @@ void Submission::submit(model::CommandDesc&& desc) const {
   } catch (const Error&) {
     throw Error(CL_INVALID_EVENT_WAIT_LIST);
   }
-  const bool blocking = desc.blocking;
   desc.observed = event_ != nullptr;
   model::Runtime& runtime = model::runtime_of(*queue_);
   model::SyncCheck* const check = runtime.sync_check();
@@ -80,7 +78,6 @@ void Submission::submit(model::CommandDesc&& desc) const {
   const Ref<model::Command> command = check != nullptr
                                           ? check->enqueue(*queue_, std::move(desc))
                                           : runtime.scheduler().enqueue(*queue_, std::move(desc));
-  if (blocking) model::copy_back_host_pointers(model::scheduler_of(*queue_));
   if (event_ != nullptr) *event_ = reinterpret_cast<cl_event>(command->publish(Kind::kEvent));
 }
 
@@ -104,8 +101,11 @@ void Submission::submit(cl_command_type type, model::Transfer::Description trans
   const bool writes =
       !transfer.box.to_host && (transfer.purpose == Purpose::kCopy || transfer.map_flags != CL_MAP_READ);
   if (memory != nullptr) (writes ? desc.writes : desc.reads).push_back(transfer.memory);
-  if (transfer.purpose == Purpose::kCopy && context().svm().is_usm(transfer.host.first)) {
-    desc.operation = copy_with_usm(transfer, context().svm());
+  model::scheduler_of(*queue_).in_place().adapt(transfer);
+  const model::SvmHeap& heap = context().svm();
+  if (transfer.purpose == Purpose::kCopy &&
+      (heap.is_usm(transfer.host.first) || heap.is_shared(transfer.host.first))) {
+    desc.operation = copy_with_usm(transfer, heap);
     return submit_validated(std::move(desc));
   }
   desc.transfer = std::make_unique<model::Transfer>(std::move(transfer));

@@ -37,7 +37,11 @@ model::SvmHeap& heap_of(const Submission& call) {
 }
 
 void* svm_alloc(cl_context handle, cl_svm_mem_flags flags, std::size_t size, cl_uint alignment) {
-  return Locked<Context>(handle)->svm().allocate(flags, size, alignment);
+  const Locked<Context> context(handle);
+  void* const block = context->svm().allocate(flags, size, alignment);
+  if (!context->svm().is_shared(block))
+    model::scheduler_of(*context).in_place().add_svm(static_cast<char*>(block), size);
+  return block;
 }
 
 void svm_free(cl_context handle, void* address) {
@@ -51,13 +55,14 @@ void svm_free_later(cl_command_queue queue, cl_uint count, void** addresses,
   model::SvmHeap& heap = heap_of(call);
   require((count == 0) == (addresses == nullptr), CL_INVALID_VALUE);
   if (custom_free != nullptr) model::prepare_callbacks();
-  const auto free_now = [=, &heap, list = std::vector<void*>(addresses, addresses + count)]() mutable {
+  const auto free_now = [=, &heap, &context = call.context(),
+                         list = std::vector<void*>(addresses, addresses + count)]() mutable {
     if (custom_free != nullptr) {
       return model::post_callback(
           [=]() mutable { call_program(custom_free, queue, count, list.data(), user_data); });
     }
     for (void* address : list) {
-      if (heap.is_allocation(address)) heap.free(address);
+      if (heap.is_allocation(address)) free_block(context, address);
     }
   };
   call.submit({.type = CL_COMMAND_SVM_FREE, .on_complete = free_now});
@@ -109,6 +114,7 @@ void svm_migrate(cl_command_queue queue, cl_uint count, const void** addresses, 
 void free_block(Context& context, void* address) {
   const state::Id block = context.svm().block_at(address);
   context.svm().free(address);
+  model::scheduler_of(context).in_place().forget_svm(address);
   if (model::SyncCheck* check = model::runtime_of(context).sync_check()) check->forget(block);
 }
 

@@ -7,12 +7,13 @@
 #include <cstdint>
 #include <cstring>
 #include <list>
-#include <utility>
+#include <vector>
 
 #include "os/available_memory.h"
 #include "os/fd.h"
 #include "os/mapping.h"
 #include "os/mutex.h"
+#include "os/own_memory.h"
 #include "os/thread.h"
 
 namespace bulkhead::os {
@@ -35,17 +36,30 @@ struct ForkedViews {
     return *views;
   }
 
+  struct Copy {
+    char* first;
+    std::size_t size;
+    void* bytes = nullptr;
+  };
+
   void copy_before_fork() NO_THREAD_SAFETY_ANALYSIS {
     mutex.lock();
+    for (const Range& range : ranges) {
+      if (range.kind == ForkedView::Kind::kCopy) copies.push_back({range.first, range.size});
+      if (range.kind != ForkedView::Kind::kCopyOfFile) continue;
+      for (const MappedArea& area : mapped_areas(range.first, range.size)) {
+        if (area.inode == range.inode && area.is_readable) copies.push_back({area.first, area.size});
+      }
+    }
     std::size_t wanted = 0;
-    for (const Range& range : ranges) wanted += range.kind == ForkedView::Kind::kCopy ? range.size : 0;
+    for (const Copy& copy : copies) wanted += copy.size;
     bool all_copied = wanted <= kAlwaysAffordable || wanted <= available_memory() / 2;
-    for (Range& range : ranges) {
-      if (range.kind != ForkedView::Kind::kCopy || !all_copied) continue;
-      void* const copy =
-          mmap(nullptr, range.size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-      all_copied = copy != MAP_FAILED;
-      if (all_copied) range.copy = std::memcpy(copy, range.first, range.size);
+    for (Copy& copy : copies) {
+      if (!all_copied) break;
+      void* const bytes =
+          mmap(nullptr, copy.size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+      all_copied = bytes != MAP_FAILED;
+      if (all_copied) copy.bytes = std::memcpy(bytes, copy.first, copy.size);
     }
     if (all_copied) return;
     write_all(
@@ -55,32 +69,38 @@ struct ForkedViews {
   }
 
   void discard_in_parent() NO_THREAD_SAFETY_ANALYSIS {
-    for (Range& range : ranges) {
-      if (range.copy != nullptr) munmap(std::exchange(range.copy, nullptr), range.size);
+    for (const Copy& copy : copies) {
+      if (copy.bytes != nullptr) munmap(copy.bytes, copy.size);
     }
+    copies.clear();
     mutex.unlock();
   }
 
   void install_in_child() NO_THREAD_SAFETY_ANALYSIS {
-    for (const Range& range : ranges) mprotect(range.first, range.size, PROT_READ);
     for (const Range& range : ranges) {
-      if (range.copy != nullptr)
-        mremap(range.copy, range.size, range.size, MREMAP_MAYMOVE | MREMAP_FIXED, range.first);
+      if (range.kind == ForkedView::Kind::kReadOnly) mprotect(range.first, range.size, PROT_READ);
     }
+    for (const Copy& copy : copies) {
+      copy.bytes == nullptr
+          ? void(mprotect(copy.first, copy.size, PROT_READ))
+          : void(mremap(copy.bytes, copy.size, copy.size, MREMAP_MAYMOVE | MREMAP_FIXED, copy.first));
+    }
+    copies.clear();
     ranges.clear();
     mutex.unlock();
   }
 
   Mutex mutex;
   std::list<Range> ranges GUARDED_BY(mutex);
+  std::vector<Copy> copies GUARDED_BY(mutex);  // Only during a fork.
 };
 
 }  // namespace
 
-ForkedView::ForkedView(Kind kind, char* first, std::size_t size) {
+ForkedView::ForkedView(Kind kind, char* first, std::size_t size, std::uint64_t inode) {
   const std::size_t page = page_size();
   const std::size_t lead = reinterpret_cast<std::uintptr_t>(first) % page;
-  const Range range{first - lead, (lead + size + page - 1) / page * page, kind};
+  const Range range{first - lead, (lead + size + page - 1) / page * page, kind, inode};
   ForkedViews& views = ForkedViews::instance();
   const MutexLock lock(views.mutex);
   range_ = views.ranges.insert(views.ranges.end(), range);

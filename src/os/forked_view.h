@@ -14,18 +14,19 @@ namespace bulkhead::os {
 class ForkedView {
  public:
   enum class Kind : std::uint8_t {
-    kReadOnly,  // Still shared, at no cost.
-    kCopy,      // Private, as it was at the fork. Must lie within a kReadOnly range.
+    kReadOnly,    // Still shared, at no cost.
+    kCopy,        // Private, as it was at the fork. Must lie within a kReadOnly range.
+    kCopyOfFile,  // The same, for the parts of the program's own memory that still show a given file.
   };
 
   struct Range {
     char* first = nullptr;
     std::size_t size = 0;
     Kind kind = Kind::kReadOnly;
-    void* copy = nullptr;  // Only during a fork.
+    std::uint64_t inode = 0;
   };
 
-  ForkedView(Kind kind, char* first, std::size_t size);
+  ForkedView(Kind kind, char* first, std::size_t size, std::uint64_t inode = 0);
   ForkedView(const ForkedView&) = delete;
   ForkedView& operator=(const ForkedView&) = delete;
   ~ForkedView();

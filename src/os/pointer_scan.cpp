@@ -8,16 +8,13 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <fstream>
 #include <functional>
-#include <ios>
 #include <span>
-#include <sstream>
-#include <string>
 #include <utility>
 #include <vector>
 
 #include "os/mapping.h"
+#include "os/own_memory.h"
 
 namespace bulkhead::os {
 namespace {
@@ -26,26 +23,11 @@ namespace {
 constexpr std::uintptr_t kLargestScannedMapping = std::uintptr_t{1} << 38;
 constexpr std::size_t kPagesPerRead = 256;
 
-struct AddressRange {
-  std::uintptr_t start = 0;
-  std::uintptr_t end = 0;
-};
-
 // A stack is left out because the frames of a main() that has returned still lie in it.
-std::vector<AddressRange> mappings_to_scan() {
-  const auto stack = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
-  std::vector<AddressRange> ranges;
-  std::ifstream maps("/proc/self/maps");
-  for (std::string line; std::getline(maps, line);) {
-    AddressRange range;
-    char dash = 0;
-    std::string mode;
-    std::istringstream(line) >> std::hex >> range.start >> dash >> range.end >> mode;
-    if (mode.starts_with("rw") && mode.ends_with('p') && range.end - range.start <= kLargestScannedMapping &&
-        (stack < range.start || stack >= range.end))
-      ranges.push_back(range);
-  }
-  return ranges;
+bool is_scanned(const MappedArea& area) {
+  const auto* const stack = static_cast<const char*>(__builtin_frame_address(0));
+  return area.is_writable && area.is_private && area.size <= kLargestScannedMapping &&
+         (stack < area.first || stack >= area.first + area.size);
 }
 
 }  // namespace
@@ -56,10 +38,11 @@ bool scan_for_pointers(std::chrono::milliseconds time_limit,
   const std::size_t part = kPagesPerRead * page_size();
   std::vector<std::uintptr_t> words(part / sizeof(std::uintptr_t));
   bool has_read_any = false;
-  for (const AddressRange& range : mappings_to_scan()) {
-    for (std::uintptr_t at = range.start; at < range.end; at += part) {
+  for (const MappedArea& area : mapped_areas()) {
+    if (!is_scanned(area)) continue;
+    for (std::size_t at = 0; at < area.size; at += part) {
       if (std::chrono::steady_clock::now() > deadline) return false;
-      const iovec from{reinterpret_cast<void*>(at), std::min(part, range.end - at)};
+      const iovec from{area.first + at, std::min(part, area.size - at)};
       std::vector<unsigned char> resident(kPagesPerRead);
       if (mincore(from.iov_base, from.iov_len, resident.data()) == 0 &&
           std::ranges::count(resident, 0) == kPagesPerRead)

@@ -131,6 +131,11 @@ void Journal::abandon(Gap gap) {
   gaps_.begin(std::move(gap));
 }
 
+void Journal::begin_lapse(Gap gap) {
+  has_lapsed_ = true;
+  if (is_replayable()) abandon(std::move(gap));
+}
+
 // Moving a program's state in and out once is forgiven, whatever it costs: the run that pays for it comes
 // later.
 void Journal::keep_within_time() {
@@ -169,7 +174,7 @@ void Journal::give_back() {
 }
 
 bool Journal::admits(std::size_t bytes) {
-  if (bytes < kSmallestChargedTransfer || !is_replayable()) return is_recording();
+  if (bytes < kSmallestChargedTransfer || has_lapsed_ || !is_replayable()) return is_recording();
   if (is_recording()) keep_within_time();
   bytes_moved_ += bytes;
   if (is_recording()) return true;
@@ -276,7 +281,7 @@ Urgency Journal::wants_checkpoint(bool quiet) {
     if (!checkpointer_.can_end()) return Urgency::kNone;
     return is_overgrown() ? Urgency::kNow : Urgency::kSoon;
   }
-  if (is_tied_ || (checkpoint_ && log_.steps().empty())) return Urgency::kNone;
+  if (is_tied_ || has_lapsed_ || (checkpoint_ && log_.steps().empty())) return Urgency::kNone;
   if (rare_reads_.take_news() || before_build ||
       (!plan_ && (now >= next_look_ || (is_overgrown() && !is_stuck_))))
     plan_checkpoint(now, before_build);

@@ -52,6 +52,8 @@ class Journal {
   bool needs_timer(bool worker_has_work) const;
   void expect_build() { build_is_next_ = true; }
   void leave_worker();
+  void begin_lapse(Gap gap);
+  void end_lapse() { has_lapsed_ = false; }
   void start_over(std::shared_ptr<const state::Context> context);
 
   // Why the context cannot be replayed now; empty if it can.
@@ -116,6 +118,7 @@ class Journal {
   os::Clock::time_point cut_time_;
   os::Clock::time_point next_look_;
   bool build_is_next_ = false;
+  bool has_lapsed_ = false;
   bool is_stuck_ = false;  // The latest look found that no checkpoint can be taken.
   // These two are brought up to date whenever a checkpoint is considered.
   std::size_t budget_;

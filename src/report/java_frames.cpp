@@ -17,29 +17,15 @@
 #include <string_view>
 
 #include "os/mutex.h"
-#include "os/symbol.h"
 #include "os/thread.h"
 #include "report/frame.h"
+#include "report/jvm.h"
 
 namespace bulkhead::report {
 namespace {
 
-// The specifications fix these numbers, so building needs no JDK. JVMTI counts its functions from 1.
-enum class JvmFunction : std::uint8_t {
-  kGetEnv = 6,  // Of a JavaVM; the rest are of a jvmtiEnv.
-  kDeallocate = 47 - 1,
-  kGetClassSignature = 48 - 1,
-  kGetSourceFileName = 50 - 1,
-  kGetMethodName = 64 - 1,
-  kGetMethodDeclaringClass = 65 - 1,
-  kGetLineNumberTable = 70 - 1,
-  kGetStackTrace = 104 - 1,
-  kAddCapabilities = 142 - 1,
-};
-constexpr std::int32_t kJniVersion = 0x00010002;
-constexpr std::int32_t kJvmtiVersion = 0x30010000;
-// can_get_source_file_name and can_get_line_numbers.
-constexpr std::array<std::uint32_t, 4> kJvmtiCapabilities{1U << 11U | 1U << 12U};
+// can_get_source_file_name and can_get_line_numbers. Without them, frames only lack their lines.
+constexpr std::uint32_t kCanGetLines = 1U << 11U | 1U << 12U;
 constexpr void* kNoPointer = nullptr;
 // Naming a frame takes a local reference, and -Xcheck:jni warns when a native method has more than 32.
 constexpr std::int32_t kMostJavaFrames = 24;
@@ -57,48 +43,6 @@ struct JavaLine {
   std::int64_t first_bytecode;
   std::int32_t number;
 };
-
-// A JavaVM or a jvmtiEnv.
-struct JvmInterface {
-  void* const* functions;
-
-  template <typename... Arguments>
-  bool call(JvmFunction function, Arguments... arguments) {
-    using Function = std::int32_t (*)(JvmInterface*, Arguments...);
-    return reinterpret_cast<Function>(functions[static_cast<std::size_t>(function)])(this, arguments...) == 0;
-  }
-};
-
-// A critical downcall of java.lang.foreign leaves its thread in the JVM's "in Java" state. JVMTI would return
-// it as "in native", and the collector would then move objects under running code. No API tells the state,
-// but HotSpot sets JavaThread::_anchor only when a thread leaves Java properly. Its first word, the last Java
-// stack pointer, lies four words before the JNIEnv.
-bool has_left_java([[maybe_unused]] void* const* jni) {
-#if defined(__x86_64__) || defined(__aarch64__)
-  static const bool is_hotspot = os::find_symbol("gHotSpotVMStructs") != nullptr;
-  if (is_hotspot) return *(jni - 4) != nullptr;
-#endif
-  return true;
-}
-
-// Null unless this thread is attached to it, and may call it.
-JvmInterface* attached_jvm() {
-  using GetCreated = std::int32_t (*)(JvmInterface**, std::int32_t, std::int32_t*);
-  static const auto get_created = reinterpret_cast<GetCreated>(os::find_symbol("JNI_GetCreatedJavaVMs"));
-  JvmInterface* jvm = nullptr;
-  std::int32_t count = 0;
-  if (get_created == nullptr || get_created(&jvm, 1, &count) != 0 || count == 0) return nullptr;
-  void** jni = nullptr;
-  return jvm->call(JvmFunction::kGetEnv, &jni, kJniVersion) && has_left_java(jni) ? jvm : nullptr;
-}
-
-// Null if the JVM has no JVMTI. Without the capabilities, frames only lack their lines.
-JvmInterface* new_jvmti(JvmInterface& jvm) {
-  JvmInterface* jvmti = nullptr;
-  if (!jvm.call(JvmFunction::kGetEnv, &jvmti, kJvmtiVersion)) return nullptr;
-  jvmti->call(JvmFunction::kAddCapabilities, kJvmtiCapabilities.data());
-  return jvmti;
-}
 
 struct JvmtiDeallocate {
   JvmInterface* jvmti;
@@ -167,7 +111,7 @@ class JavaFrameCache {
 Frames java_frames() {
   JvmInterface* const jvm = attached_jvm();
   if (jvm == nullptr) return {};
-  static JvmInterface* const jvmti = new_jvmti(*jvm);
+  static JvmInterface* const jvmti = new_jvmti(*jvm, kCanGetLines);
   std::array<JavaLocation, kMostJavaFrames> locations{};
   std::int32_t count = 0;
   if (jvmti == nullptr || !jvmti->call(JvmFunction::kGetStackTrace, /*thread=*/kNoPointer, /*start_depth=*/0,

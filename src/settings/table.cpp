@@ -73,7 +73,8 @@ constexpr std::array kTable{
     Setting{"Containment", "probe-timeout", value<&S::probe_timeout, parse_deadline>("DURATION"), "10s",
             "Skip a driver that takes longer than this to list its devices."},
     Setting{"Containment", "copy-back", toggle<&S::copy_back>(), "",
-            "Keep the memory behind CL_MEM_USE_HOST_PTR up to date, for programs that read it unmapped."},
+            "On a discrete GPU too, let the program use host pointers, open maps and SVM in place, as it can "
+            "on a CPU."},
 
     Setting{"Reports", "report", path<&S::report>("FILE"), "",
             "Append each report to this file as JSON Lines."},

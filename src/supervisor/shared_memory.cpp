@@ -15,9 +15,11 @@
 namespace bulkhead::supervisor {
 
 std::shared_ptr<Region> SharedMemory::share(std::size_t size, Pinning pinning) {
-  const report::Span span("bulkhead", "share memory", size);
+  return share(os::create_shared_memory("bulkhead-data", size), size, pinning);
+}
 
-  const os::Fd file = os::create_shared_memory("bulkhead-data", size);
+std::shared_ptr<Region> SharedMemory::share(const os::Fd& file, std::size_t size, Pinning pinning) {
+  const report::Span span("bulkhead", "share memory", size);
   auto region = std::make_shared<Region>();
   region->memory = os::Mapping::shared(file, size);
   connection_.pass_descriptor(file);

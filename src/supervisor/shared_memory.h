@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 
+#include "os/fd.h"
 #include "supervisor/region_pool.h"
 #include "supervisor/staging.h"
 
@@ -21,6 +22,7 @@ class SharedMemory {
 
   // Throws WorkerFailed, or Error or std::system_error if there is no memory for it.
   std::shared_ptr<Region> share(std::size_t size, Pinning pinning);
+  std::shared_ptr<Region> share(const os::Fd& file, std::size_t size, Pinning pinning = Pinning::kPageable);
   void unshare(const Region& region);
   // The region that holds the whole range, if any.
   std::shared_ptr<Region> region_holding(const char* address, std::size_t size) const;

@@ -114,7 +114,9 @@ struct MakeBuffer : state::BufferRecord {
   bool has_taken_offer = false;   // Of SpareOffers.
   bool wants_huge_pages = false;  // Of the worker's own memory, for a device that uses the host's.
   bool wants_zeros = false;       // For a replay, since the first worker may have given the program zeros.
-  BULKHEAD_FIELDS(id, flags, size, properties, storage, has_taken_offer, wants_huge_pages, wants_zeros)
+  bool replaces = false;          // The buffer of this id, whose parts are made again next.
+  BULKHEAD_FIELDS(id, flags, size, properties, storage, has_taken_offer, wants_huge_pages, wants_zeros,
+                  replaces)
 };
 
 // Replied to with the address.

@@ -139,6 +139,10 @@ bool Objects::try_to_make_guarded(const wire::MakeBuffer& request) try {
 }
 
 void Objects::make(const wire::MakeBuffer& request) {
+  if (request.replaces) {
+    release_memory({request.id});
+    kernels_.for_each([](RealKernel& kernel) { kernel.renew(); });
+  }
   if (!context_.has_guard_zones() || !GuardedBuffer::suits(request) || !try_to_make_guarded(request))
     make_unguarded(request);
   RealMemory& made = memories_.at(request.id);
@@ -152,7 +156,8 @@ void Objects::make_unguarded(const wire::MakeBuffer& request) {
   RealMemory buffer;
   if (request.storage) buffer.storage = address(*request.storage);
   if (request.storage && request.storage->object != state::Id::kNone) {
-    buffer.handle = buffer_in(regions_.at(request.storage->object).memory(), request.flags, request.size);
+    buffer.handle = buffer_in({regions_.at(request.storage->object).mapping, buffer.storage}, request.flags,
+                              request.size);
   } else if (const auto memory = request.wants_huge_pages ? memory_in_huge_pages(request.size) : nullptr) {
     buffer.handle = buffer_in(memory, request.flags, request.size);
   } else {

@@ -51,6 +51,10 @@ class Table {
   void for_each(const Visitor& visit) const {
     for (const auto& [id, value] : entries_) visit(value);
   }
+  template <typename Visitor>
+  void for_each(const Visitor& visit) {
+    for (auto& [id, value] : entries_) visit(value);
+  }
   void clear() { entries_.clear(); }
 
  private:

@@ -1,8 +1,10 @@
 #include "model/objects/compartment.h"
 
+#include <algorithm>
 #include <new>
 #include <utility>
 
+#include "drivers/traits.h"
 #include "model/objects/device.h"
 #include "model/objects/object.h"
 #include "report/trace.h"
@@ -29,6 +31,11 @@ supervisor::WorkerKey worker_key_for(const Devices& devices, state::Properties p
 Compartment::Compartment(Devices devices, state::Properties driver_properties)
     : devices_(std::move(devices)), key_(worker_key_for(devices_, std::move(driver_properties))) {
   for (const auto& device : devices_) profile_.add(device->identity());
+  const auto is_integrated = [](const auto& device) {
+    return wire::value_in<cl_bool>(device->answers(), CL_DEVICE_HOST_UNIFIED_MEMORY) != CL_FALSE;
+  };
+  shares_host_memory_ =
+      profile_.has(drivers::kUsesHostMemory) || std::ranges::all_of(devices_, is_integrated);
 }
 
 void Compartment::set_context(Context* context) {

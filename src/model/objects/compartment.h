@@ -33,10 +33,12 @@ class Compartment : public std::enable_shared_from_this<Compartment> {
   const Binding& binding() const { return binding_; }
   bool is_lost() const { return binding_.is<Binding::Lost>(); }
 
-  // These three need no lock.
+  // These four need no lock.
   const Devices& devices() const { return devices_; }
   const supervisor::WorkerKey& key() const { return key_; }
   const drivers::Profile& profile() const { return profile_; }
+  // Whether its devices are CPUs or integrated GPUs, whose drivers work in the program's memory.
+  bool shares_host_memory() const { return shares_host_memory_; }
 
   Context& context() const { return *context_; }
   bool has_context() const { return context_ != nullptr; }
@@ -78,6 +80,7 @@ class Compartment : public std::enable_shared_from_this<Compartment> {
   const Devices devices_;
   const supervisor::WorkerKey key_;
   drivers::Profile profile_;
+  bool shares_host_memory_ = false;
   ContextMutex mutex_;
   Binding binding_;
   Context* context_ = nullptr;

@@ -35,8 +35,6 @@ class Context : public Object {
   Queue& own_queue();
   SvmHeap& svm() { return svm_; }
   const SvmHeap& svm() const { return svm_; }
-  // Released objects that --copy-back keeps alive until their last command has been copied back.
-  std::vector<Ref<Memory>>& awaiting_copy_back() { return awaiting_copy_back_; }
   // Called in reverse order when the context has gone.
   void on_destruction(std::function<void()> callback) { destructors_.push_back(std::move(callback)); }
   // Passes a message to the program's pfn_notify.
@@ -51,7 +49,6 @@ class Context : public Object {
   Notify notify_;
   Ref<Queue> own_queue_;
   SvmHeap svm_;
-  std::vector<Ref<Memory>> awaiting_copy_back_;
   std::vector<std::function<void()>> destructors_;
   std::map<state::DeviceIndex, Handle*> default_device_queues_;
 };

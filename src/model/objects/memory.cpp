@@ -19,6 +19,7 @@
 #include "model/objects/context.h"
 #include "os/forked_view.h"
 #include "os/mapping.h"
+#include "report/java_array.h"
 #include "state/byte_ranges.h"
 #include "state/fields.h"
 #include "state/records.h"
@@ -189,15 +190,36 @@ bool Memory::create_in_region(state::BufferRecord record) {
   return true;
 }
 
+void Memory::give_up_region() {
+  supervisor::Connection* connection = compartment().binding().connection();
+  if (connection == nullptr || !region_) return;
+  std::exchange(is_pooled_, false) ? connection->memory().region_pool().take_back(std::move(region_))
+                                   : connection->memory().unshare(*region_);
+}
+
+void Memory::rehouse(std::shared_ptr<supervisor::Region> region, std::size_t lead) {
+  supervisor::Connection& connection = *compartment().binding().connection();
+  wire::MakeBuffer request = request_with_access(std::get<state::BufferRecord>(record()), what_.flags);
+  request.replaces = true;
+  if (region) request.storage = wire::Place{region->id, {lead}};
+  supervisor::require_success(connection.call(request));
+  for (const Resource* resource : compartment().resources()) {
+    const auto* const part = dynamic_cast<const Memory*>(resource);
+    if (part == nullptr || part == this || &part->root() != this) continue;
+    connection.post(wire::Release{part->id()});
+    supervisor::require_success(connection.call(wire::request_for(part->record())));
+  }
+  give_up_region();
+  region_ = std::move(region);
+  lives_in_region_ = region_ != nullptr;
+  lead_ = region_ ? std::optional(lead) : std::nullopt;
+}
+
 Memory::~Memory() {
   remove_from_list();
   if (is_used_ && !had_heavy_transfer_ && type() == CL_MEM_OBJECT_BUFFER)
     compartment().temporary_sizes().note_release(size());
-  if (supervisor::Connection* connection = compartment().binding().connection();
-      connection != nullptr && region_) {
-    is_pooled_ ? connection->memory().region_pool().take_back(std::move(region_))
-               : connection->memory().unshare(*region_);
-  }
+  give_up_region();
   compartment().mutex().defer_in_reverse(std::move(destructors_));
 }
 
@@ -215,14 +237,21 @@ TransferBox Memory::whole(bool to_host) const {
 
 char* Memory::storage() const {
   if (what_.image || !root().lives_in_region_) return nullptr;
-  return root().region_->memory.data() + what_.offset;
+  return root().region_->memory.data() + root().lead_.value_or(0) + what_.offset;
+}
+
+bool Memory::holds_on_host(const char* address) const {
+  const auto offset =
+      reinterpret_cast<std::uintptr_t>(address) - reinterpret_cast<std::uintptr_t>(what_.host_pointer);
+  return what_.host_pointer != nullptr && offset < size();
 }
 
 char* Memory::view(std::size_t bytes_wanted) {
   // Waiting out a suspension lets go of the lock, so that must not happen halfway.
   if (view_ == nullptr && compartment().binding().is<Binding::Parked>()) compartment().connection();
   if (view_ != nullptr) return view_;
-  if (what_.host_pointer != nullptr) return view_ = what_.host_pointer;
+  const std::optional<report::JavaArray>& array = root().what_.java_array;
+  if (what_.host_pointer != nullptr && (!array || array->is_in_place())) return what_.host_pointer;
   if (what_.parent && !what_.image) return view_ = what_.parent->view(bytes_wanted) + what_.offset;
   if (!what_.image) compartment().temporary_sizes().note_map(size());
   const std::size_t span = what_.image ? what_.image->slice_pitch * what_.image->extent[2] : size();
@@ -243,6 +272,7 @@ void Memory::leave_worker(supervisor::Connection& connection) {
   connection.memory().unshare(*region_);
   if (std::exchange(is_pooled_, false)) connection.memory().region_pool().write_off(*region_);
   lives_in_region_ = false;
+  lead_.reset();
   if (view_ != region_->memory.data()) region_.reset();
 }
 

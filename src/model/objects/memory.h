@@ -16,6 +16,7 @@
 #include "model/objects/object.h"
 #include "model/replay/step.h"
 #include "os/forked_view.h"
+#include "report/java_array.h"
 #include "state/blob.h"
 #include "state/byte_ranges.h"
 #include "state/context.h"
@@ -58,6 +59,12 @@ class Memory : public Resource {
     std::optional<ImageLayout> image;
     std::size_t given_row_pitch = 0;  // Queries repeat these, whatever the layout.
     std::size_t given_slice_pitch = 0;
+    std::optional<report::JavaArray> java_array;  // If a root's host pointer is to one.
+
+    void use_host_pointer(void* pointer) {
+      host_pointer = static_cast<char*>(pointer);
+      java_array = report::JavaArray::at(pointer);
+    }
   };
 
   // A pointer that the program has from a map call.
@@ -90,7 +97,17 @@ class Memory : public Resource {
   }
   // Where the real buffer keeps its bytes, if that is memory shared with the present worker.
   char* storage() const;
-  // Where its first byte appears when mapped. The address never changes, and outlives any worker.
+  // Has the worker make a root buffer anew, `lead` bytes into a region, or with null in its own memory. Its
+  // contents are lost. The context must be quiet. Throws WorkerFailed or Error.
+  void rehouse(std::shared_ptr<supervisor::Region> region, std::size_t lead);
+  bool is_rehoused() const { return lead_.has_value(); }
+  // Whether the address is in the memory behind its CL_MEM_USE_HOST_PTR.
+  bool holds_on_host(const char* address) const;
+  // Runs `use`, unless that memory is a Java array which may have moved.
+  bool while_host_pointer_holds(const std::function<void()>& use) const {
+    return what_.java_array ? what_.java_array->while_in_place(use) : (use(), true);
+  }
+  // Where its first byte appears when mapped. The address outlives any worker.
   char* view(std::size_t bytes_wanted);
   std::vector<Window>& windows() { return windows_; }
   // Has a forked child keep the window's bytes as they are at the fork.
@@ -123,10 +140,6 @@ class Memory : public Resource {
   std::shared_ptr<const state::Blob> saved_contents() const { return saved_.lock(); }
   bool has_unsaved_contents() const { return has_own_contents() && saved_.expired(); }
   void note_saved(const std::shared_ptr<const state::Blob>& contents) { saved_ = contents; }
-  // The version() that its host pointer's memory is known to hold.
-  std::uint64_t version_on_host() const { return version_on_host_; }
-  void note_on_host(std::uint64_t version) { version_on_host_ = std::max(version_on_host_, version); }
-
   // Called in reverse order when it has gone.
   void on_destruction(std::function<void()> callback) { destructors_.push_back(std::move(callback)); }
 
@@ -139,10 +152,12 @@ class Memory : public Resource {
 
   bool suits_pool() const;
   bool create_in_region(state::BufferRecord record);
+  void give_up_region();
 
   Description what_;
   std::shared_ptr<supervisor::Region> region_;
   bool lives_in_region_ = false;
+  std::optional<std::size_t> lead_;  // In the region that it has been rehoused to.
   bool is_pooled_ = false;
   bool is_dirty_ = false;
   bool is_used_ = false;
@@ -153,7 +168,6 @@ class Memory : public Resource {
   bool awaits_allocation_ = false;
   state::ByteRanges written_;
   std::uint64_t version_ = 0;
-  std::uint64_t version_on_host_ = 0;
   std::weak_ptr<const state::Blob> saved_;
   std::vector<std::function<void()>> destructors_;
 };

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "drivers/traits.h"
 #include "model/base/handle.h"
 #include "model/objects/compartment.h"
 #include "model/objects/memory.h"
@@ -31,9 +32,20 @@ void* SvmHeap::allocate(cl_svm_mem_flags flags, std::size_t size, cl_uint alignm
 
 void* SvmHeap::allocate(const Usm& usm) { return allocate(CL_MEM_READ_WRITE, usm.size, 0, usm); }
 
+// Room for shared pages must neither hide a size that the driver would refuse, nor be refused itself.
+bool SvmHeap::fits_device(std::size_t size) const {
+  const auto most =
+      wire::value_in<cl_ulong>(compartment_.devices().front()->answers(), CL_DEVICE_MAX_MEM_ALLOC_SIZE);
+  return size != 0 && size <= most && most - size >= 2 * os::page_size();
+}
+
 void* SvmHeap::allocate(cl_svm_mem_flags flags, std::size_t size, cl_uint alignment, const Usm& usm) {
   constexpr int kMostAttempts = 12;
-  const bool is_shared = usm.type == CL_MEM_TYPE_HOST_INTEL || usm.type == CL_MEM_TYPE_SHARED_INTEL;
+  // Each takes some of the 65,530 mappings that Linux allows a process by default.
+  constexpr std::size_t kMostSharedSvm = 16384;
+  const bool is_shared = usm.type == CL_MEM_TYPE_HOST_INTEL || usm.type == CL_MEM_TYPE_SHARED_INTEL ||
+                         (usm.type == CL_MEM_TYPE_UNKNOWN_INTEL && blocks_.size() < kMostSharedSvm &&
+                          compartment_.profile().has(drivers::kUsesHostMemory) && fits_device(size));
   const os::Fd file = is_shared ? os::create_shared_memory("bulkhead-usm", os::whole_pages(size)) : os::Fd();
   for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
     // If an address is taken here, a larger request moves the driver on to another part of its space.
@@ -131,6 +143,11 @@ SvmHeap::Usm SvmHeap::usm_at(const void* address) const {
   Usm usm = block.usm;
   if (usm.size != 0) usm.start = reinterpret_cast<void*>(start);
   return usm;
+}
+
+bool SvmHeap::is_shared(const void* address) const {
+  return holds(address) && !std::prev(blocks_.upper_bound(reinterpret_cast<std::uintptr_t>(address)))
+                                ->second.forked_views.empty();
 }
 
 std::vector<std::uint64_t> SvmHeap::usm_addresses() const {

@@ -21,12 +21,11 @@
 namespace bulkhead::model {
 
 // A context's coarse-grained shared virtual memory. Pointers stored in it must mean the same to the program
-// and to kernels, so each block has a shadow here at the address that the driver chose in the worker. Map and
-// unmap copy between the two.
+// and to kernels, so each block has a shadow here at the address that the driver chose in the worker. On a
+// CPU both processes' pages show one file in memory. Elsewhere, map and unmap copy between the two.
 //
 // Intel's unified shared memory (USM) is made of such blocks, so it needs only core calls of a driver. A
-// device allocation is one that is never mapped. In a host or shared one, both processes' pages show one file
-// in memory.
+// device allocation is one that is never mapped. A host or shared one always shows a file.
 class SvmHeap {
  public:
   explicit SvmHeap(Compartment& compartment) : compartment_(compartment) {}
@@ -58,6 +57,8 @@ class SvmHeap {
   state::Id block_at(const void* address) const;
   Usm usm_at(const void* address) const;
   bool is_usm(const void* address) const { return usm_at(address).type != CL_MEM_TYPE_UNKNOWN_INTEL; }
+  // Whether the program and the driver have the same pages there.
+  bool is_shared(const void* address) const;
   // The start of every USM block.
   std::vector<std::uint64_t> usm_addresses() const;
   std::vector<Memory::Window>& windows() { return windows_; }
@@ -72,6 +73,7 @@ class SvmHeap {
   };
 
   void* allocate(cl_svm_mem_flags flags, std::size_t size, cl_uint alignment, const Usm& usm);
+  bool fits_device(std::size_t size) const;
   std::uintptr_t make_in_worker(const wire::MakeSvm& request, const os::Fd& shared_file);
   bool reserve_in_client(std::uintptr_t address, Block& block);
   static bool share_in_client(std::uintptr_t address, Block& block, const os::Fd& file);

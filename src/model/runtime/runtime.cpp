@@ -76,6 +76,7 @@ void Runtime::prepare_for_build() {
 
 void Runtime::on_removed(state::Id id) {
   scheduler_.dispatcher().graph().forget(id);
+  scheduler_.in_place().forget(id);
   if (sync_check_) sync_check_->forget(id);
   policy_->record(Released{id});
 }

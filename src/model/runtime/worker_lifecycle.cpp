@@ -66,6 +66,7 @@ void WorkerLifecycle::move_to(Binding::State next) {
 
 void WorkerLifecycle::detach(Connection& connection) {
   runtime_.policy().leave_worker();
+  runtime_.scheduler().in_place().leave_worker();
   for (Resource* resource : runtime_.resources()) {
     if (auto* memory = dynamic_cast<Memory*>(resource)) memory->leave_worker(connection);
   }

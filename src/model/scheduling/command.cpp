@@ -38,6 +38,8 @@ std::optional<state::ByteRange> CommandDesc::written_range() const {
   return std::nullopt;
 }
 
+bool CommandDesc::may_write(const Memory& /*memory*/) const { return true; }
+
 std::optional<wire::HostRead> CommandDesc::host_read() const {
   if (!transfer || !transfer->to_host() || reads.empty() || *call == '\0' || !settings::current().check.init)
     return std::nullopt;

@@ -61,6 +61,8 @@ struct CommandDesc {
   // The bytes that it writes, if those are one run of one buffer.
   std::optional<state::ByteRange> written_range() const;
 
+  // For one of `writes`: false if Clang has found that the kernel only reads it.
+  bool may_write(const Memory& memory) const;
   // Under --check=init, the bytes of a buffer that it shows to the program.
   std::optional<wire::HostRead> host_read() const;
 
@@ -148,6 +150,7 @@ class Command : public Event {
     wire::Ticket first_ticket = wire::Ticket::kNone;
     wire::Ticket last_ticket = wire::Ticket::kNone;
     std::uint32_t submissions_out = 0;
+    bool writes_in_place = false;
     std::vector<wire::Ticket> failed_tickets;  // The worker remembers these until it is told not to.
     wire::CallId validation_call = wire::CallId::kNone;
     std::optional<wire::Profile> profile;

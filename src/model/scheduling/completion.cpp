@@ -102,6 +102,7 @@ void Dispatcher::record(Command& command) {
   } catch (const std::bad_alloc&) {
     recorder_.start_over(nullptr);  // A journal with a gap would replay to a wrong state.
   }
+  if (command.transfer() != nullptr && command.transfer()->description().is_moot) return;
   for (const Ref<Memory>& memory : command.desc_.writes) memory->note_written(command.desc_.written_range());
   if (const Transfer* transfer = command.transfer(); transfer != nullptr && command.desc_.writes.size() == 1)
     command.desc_.writes.front()->root().note_saved(transfer->whole_contents());
@@ -118,6 +119,8 @@ void Dispatcher::finish(Command& command) {
     command.siblings_.unreported = command.result_;
 
   if (command.has_started()) count_started(command, -1);
+  in_place_.note_end(command, command.result_ == CL_COMPLETE && !command.is_refused());
+  is_unsettled_ |= command.attempt_.writes_in_place && in_place_.has_stale();
   for (const wire::Ticket ticket : command.attempt_.failed_tickets)
     compartment_.binding().connection()->post(wire::ForgetFailure{ticket});
   if (command.is_urgent_) --urgent_;

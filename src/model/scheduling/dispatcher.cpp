@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstddef>
 #include <exception>
+#include <functional>
 #include <new>
 #include <string>
 #include <utility>
@@ -89,16 +90,58 @@ void Dispatcher::schedule(Command& command) {
 }
 
 void Dispatcher::advance(Effort effort) {
-  while (run_queue_.has_work(effort)) {
+  while (can_advance(effort)) {
     if (Command* command = run_queue_.take_finishable()) {
       finish(*command);
     } else if (const supervisor::Connection* live = compartment_.binding().connection();
                live == nullptr || live->fault()) {
       return;
-    } else {
+    } else if (run_queue_.has_work(effort)) {
       step(*run_queue_.take_runnable(), effort);
+    } else {
+      settle();
     }
   }
+}
+
+// False if the connection has failed. Any failure of ours fails it too, since a mirror is then half done.
+bool Dispatcher::while_quiet(const std::function<void()>& work) {
+  try {
+    if (in_place_.has_stale()) in_place_.pull();
+    if (std::exchange(is_unsettled_, false)) {
+      ++times_settled_;
+      loop_.announce();
+    }
+    work();
+    return true;
+  } catch (const supervisor::WorkerFailed&) {  // NOLINT(bugprone-empty-catch): the connection has the fault.
+  } catch (const std::exception& error) {
+    abandon(error.what());
+  }
+  return false;
+}
+
+void Dispatcher::settle() {
+  while_quiet([this] {
+    wants_quiet_ = false;
+    run_queue_.resume();
+  });
+}
+
+bool Dispatcher::ask_to_settle() {
+  is_unsettled_ &= in_place_.has_stale() || compartment_.is_lost();
+  wants_quiet_ |= is_unsettled_;
+  return is_unsettled_;
+}
+
+// False if the command must wait for a quiet context.
+bool Dispatcher::prepare_in_place(Command& command) {
+  if (!in_place_.is_on()) return true;
+  const bool is_ready = in_place_.is_empty() || (is_quiet() ? while_quiet([&] { in_place_.prepare(command); })
+                                                            : in_place_.can_start(command, host_hazards_));
+  if (is_ready) command.attempt_.writes_in_place = in_place_.note_start(command);
+  wants_quiet_ = !is_ready;
+  return is_ready;
 }
 
 void Dispatcher::pause(bool paused) {
@@ -117,7 +160,7 @@ void Dispatcher::step(Command& command, Effort effort) {
   try {
     if (command.result_ == CL_COMPLETE) {
       if (command.state_ == CommandState::kReady) {
-        if (paused_) return run_queue_.wait_for_resume(command);
+        if (paused_ || wants_quiet_ || !prepare_in_place(command)) return run_queue_.wait_for_resume(command);
         start(command, connection);
       }
       if (command.transfer() != nullptr) return step_transfer(command, connection, effort);
@@ -234,7 +277,7 @@ void Dispatcher::rewind() {
   run_queue_.clear();
   validating_.clear();
   graph_.forget_submissions();
-  paused_ = false;
+  paused_ = wants_quiet_ = false;
   added_while_paused_ = 0;
   started_ = launches_started_ = 0;
   for (Command* command : graph_.unfinished()) {

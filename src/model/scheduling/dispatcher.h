@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -11,6 +13,7 @@
 #include "model/scheduling/command_state.h"
 #include "model/scheduling/event.h"
 #include "model/scheduling/host_hazards.h"
+#include "model/scheduling/in_place.h"
 #include "model/scheduling/recorder.h"
 #include "model/scheduling/run_queue.h"
 #include "supervisor/connection.h"
@@ -31,6 +34,8 @@ class Dispatcher {
   CommandGraph& graph() { return graph_; }
   const CommandGraph& graph() const { return graph_; }
   const HostHazards& host_hazards() const { return host_hazards_; }
+  InPlace& in_place() { return in_place_; }
+  const InPlace& in_place() const { return in_place_; }
 
   // A command with a `result` other than CL_COMPLETE fails with that, and never runs.
   void add(Command& command, Command::Validation validation, cl_int result);
@@ -40,13 +45,18 @@ class Dispatcher {
   void take_in(supervisor::Connection& connection);
   // Sends, copies and finishes all that it can without waiting.
   void advance(Effort effort);
-  bool can_advance(Effort effort) const { return run_queue_.has_work(effort); }
+  bool can_advance(Effort effort) const { return run_queue_.has_work(effort) || can_settle(); }
 
   // Keeps commands from starting, so that the context becomes quiet: nothing is in flight.
   void pause(bool paused);
   // Whether so many have been enqueued during this pause that the program should wait for its end.
   bool holds_too_many() const { return added_while_paused_ > kMostAddedWhilePaused; }
   bool is_quiet() const { return started_ == 0; }
+
+  // Whether the program's memory lacks what finished commands have written in place. If so, commands are
+  // held back until times_settled() has risen.
+  bool ask_to_settle();
+  std::uint64_t times_settled() const { return times_settled_; }
 
   // Has the command finish promptly even if the program never calls again.
   void finish_in_background(Command& command);
@@ -72,6 +82,10 @@ class Dispatcher {
 
   [[gnu::cold]] void refuse_move(const Command& command, CommandState to);
   void abandon(const std::string& why);
+  bool can_settle() const { return is_quiet() && (wants_quiet_ || in_place_.has_stale()); }
+  void settle();
+  bool prepare_in_place(Command& command);
+  bool while_quiet(const std::function<void()>& work);
   void schedule(Command& command);
   void step(Command& command, Effort effort);
   void start(Command& command, supervisor::Connection& connection);
@@ -94,6 +108,7 @@ class Dispatcher {
   const bool observes_all_;  // The watchdog needs to hear of every command's end.
   CommandGraph graph_;
   HostHazards host_hazards_;
+  InPlace in_place_{compartment_, recorder_};
   RunQueue run_queue_;
   std::vector<Command*> validating_;
   int started_ = 0;
@@ -101,6 +116,9 @@ class Dispatcher {
   std::size_t urgent_ = 0;
   bool all_are_urgent_ = false;
   bool paused_ = false;
+  bool wants_quiet_ = false;  // For InPlace.
+  bool is_unsettled_ = false;
+  std::uint64_t times_settled_ = 0;
   std::size_t added_while_paused_ = 0;
 };
 

@@ -7,19 +7,16 @@
 #include "model/objects/compartment.h"
 #include "model/objects/context_lock.h"
 #include "model/scheduling/command.h"
-#include "model/scheduling/host_pointers.h"
 #include "model/scheduling/scheduler.h"
-#include "settings/settings.h"
 
 namespace bulkhead::model {
 namespace {
 
 // The status to tell the program's callback.
-cl_int copy_back_for_callback(const std::shared_ptr<Compartment>& compartment, Scheduler& scheduler) {
-  if (!settings::current().copy_back) return CL_COMPLETE;
+cl_int settle_for_callback(const std::shared_ptr<Compartment>& compartment, Scheduler& scheduler) {
   const ContextLock lock(compartment);
   try {
-    copy_back_host_pointers(scheduler);
+    scheduler.settle();
     return CL_COMPLETE;
   } catch (const std::exception&) {
     return CL_OUT_OF_RESOURCES;
@@ -59,11 +56,13 @@ void Event::set_status(cl_int status) {
 
 void Event::fire(cl_int trigger, Callback callback) {
   const cl_int told = status_ < CL_COMPLETE ? status_ : trigger;
-  post_callback([this, told, run = std::move(callback), compartment = compartment().shared_from_this()] {
-    run(told == CL_COMPLETE ? copy_back_for_callback(compartment, scheduler_) : told);
-    const ContextLock lock(compartment);
-    drop();
-  });
+  const bool settles = told == CL_COMPLETE && scheduler_.in_place().has_stale();
+  post_callback(
+      [this, told, settles, run = std::move(callback), compartment = compartment().shared_from_this()] {
+        run(settles ? settle_for_callback(compartment, scheduler_) : told);
+        const ContextLock lock(compartment);
+        drop();
+      });
   hold();
 }
 

@@ -25,8 +25,7 @@ void HostHazards::remove(const Command& command) {
   if (pending_reads_.empty()) longest_pending_read_ = 0;
 }
 
-bool HostHazards::must_wait(const Transfer& transfer) const {
-  const std::string_view range = transfer.range_to_wait_for();
+bool HostHazards::may_be_written(std::string_view range) const {
   return !range.empty() && (host_actions_ != 0 || overlaps_pending_read(range));
 }
 

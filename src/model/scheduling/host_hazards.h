@@ -16,7 +16,8 @@ class HostHazards {
   void add(Command& command);
   void remove(const Command& command);
   // May say yes in vain, which only costs some overlap.
-  bool must_wait(const Transfer& transfer) const;
+  bool must_wait(const Transfer& transfer) const { return may_be_written(transfer.range_to_wait_for()); }
+  bool may_be_written(std::string_view range) const;
 
  private:
   bool overlaps_pending_read(std::string_view range) const;

@@ -109,6 +109,7 @@ Ref<Command> Scheduler::enqueue(Queue& queue, CommandDesc&& desc) {
   if (const cl_int late = take_unreported(queue); late != CL_SUCCESS)
     throw Error(compartment_.is_lost() ? late : safe_from_retry(late));
   if (command->status() != CL_COMPLETE) throw Error(command->status());
+  settle();
   return command;
 }
 
@@ -150,7 +151,9 @@ bool Scheduler::prepare_source(const QueueCommands& siblings, CommandDesc& desc)
   Transfer& transfer = *desc.transfer;
   const bool may_be_held = may_wait_for_program(siblings, desc);
   if (!transfer.must_take_source_at_once(compartment_.profile(), may_be_held) ||
-      dispatcher_.host_hazards().must_wait(transfer))
+      dispatcher_.host_hazards().must_wait(transfer) ||
+      (transfer.description().purpose == Transfer::Description::Purpose::kCopy &&
+       dispatcher_.in_place().overlaps(transfer.host_range())))
     return false;
   // Waiting for the transfer saves a copy, but may mean waiting for the commands before it.
   const bool copies =
@@ -209,6 +212,7 @@ void Scheduler::finish(Queue& queue) {
     announce_wait(queue, compartment_.mutex().has_one_caller());
     loop_.wait_until([&] { return busy->unfinished.empty() || busy->unfinished.front()->id() > last; });
   }
+  settle();
   if (const cl_int late = take_unreported(queue); late != CL_SUCCESS) throw Error(late);
 }
 
@@ -225,7 +229,15 @@ void Scheduler::wait_for(const std::vector<Ref<Event>>& events) {
     outcome = compartment_.is_lost() ? CL_OUT_OF_RESOURCES : CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
     if (const Command* command = event->as_command()) take_unreported(command->queue());
   }
+  settle();
   if (outcome != CL_SUCCESS) throw Error(outcome);
+}
+
+void Scheduler::settle() {
+  if (!dispatcher_.ask_to_settle()) return;
+  const std::uint64_t before = dispatcher_.times_settled();
+  loop_.wait_until([&] { return dispatcher_.times_settled() != before || compartment_.is_lost(); });
+  if (dispatcher_.times_settled() == before) throw Error(CL_OUT_OF_RESOURCES);
 }
 
 Ref<Event> Scheduler::new_user_event() {
@@ -253,6 +265,7 @@ void Scheduler::fail_all(cl_int status) {
   dispatcher_.rewind();
   for (Event* event : std::exchange(user_events_, {})) dispatcher_.set_user_event(*event, status);
   dispatcher_.advance(Effort::kAny);
+  in_place().give_up();
 }
 
 }  // namespace bulkhead::model

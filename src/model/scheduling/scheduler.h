@@ -14,6 +14,7 @@
 #include "model/scheduling/command_graph.h"
 #include "model/scheduling/dispatcher.h"
 #include "model/scheduling/event.h"
+#include "model/scheduling/in_place.h"
 #include "model/scheduling/recorder.h"
 
 namespace bulkhead::model {
@@ -28,6 +29,10 @@ class Scheduler {
   Ref<Command> enqueue(Queue& queue, CommandDesc&& desc);
   void finish(Queue& queue);
   void wait_for(const std::vector<Ref<Event>>& events);
+  // Waits until the program's memory has what finished commands have written in place. Call it before the
+  // program learns of any command's end.
+  void settle();
+
   Ref<Event> new_user_event();
   void set_user_event(Event& event, cl_int status);
   void forget_user_event(Event& event) { user_events_.erase(&event); }
@@ -43,6 +48,7 @@ class Scheduler {
   EventLoop& loop() const { return loop_; }
   Dispatcher& dispatcher() { return dispatcher_; }
   const Dispatcher& dispatcher() const { return dispatcher_; }
+  InPlace& in_place() { return dispatcher_.in_place(); }
   const CommandGraph& graph() const { return dispatcher_.graph(); }
   FreeList& command_memory() { return command_memory_; }
 

@@ -64,6 +64,7 @@ TransferBox::Part whole_of(const TransferBox& box) { return box.part_at(0, box.b
 }  // namespace
 
 bool Transfer::moves_bytes() const {
+  if (what_.is_moot) return false;
   if (what_.purpose == Purpose::kMap) return (what_.map_flags & CL_MAP_WRITE_INVALIDATE_REGION) == 0;
   return what_.purpose == Purpose::kCopy || what_.map_flags != CL_MAP_READ;
 }
@@ -74,21 +75,18 @@ std::string_view Transfer::host_range() const {
 }
 
 std::string_view Transfer::range_to_wait_for() const {
-  if (what_.purpose != Purpose::kUnmap) return host_range();
+  if (what_.purpose != Purpose::kUnmap || what_.is_moot) return host_range();
   return {what_.host.first, what_.host.span(what_.box)};
 }
 
 bool Transfer::uses_host_pointer_of(const Memory& root) const {
-  const std::string_view range = host_range();
-  const auto offset = reinterpret_cast<std::uintptr_t>(range.data()) -
-                      reinterpret_cast<std::uintptr_t>(root.description().host_pointer);
-  return !range.empty() && root.description().host_pointer != nullptr && offset < root.size();
+  return !host_range().empty() && root.holds_on_host(what_.host.first);
 }
 
 bool Transfer::must_take_source_at_once(const drivers::Profile& profile, bool waits_for_user_event) const {
   constexpr std::size_t kSmallWriteBytes = std::size_t{64} << 10;
   if (to_host() || !moves_bytes() || !what_.memory) return false;
-  // A CPU driver reads nothing at an unmap, so programs free the memory straight afterwards.
+  // Drivers that work in place read nothing at an unmap, so programs free the memory straight afterwards.
   if (what_.purpose == Purpose::kUnmap) return uses_host_pointer_of(what_.memory->root());
   // The program may be about to free the source, which must end in a report and not in a crash here.
   if (settings::current().check.sync) return !waits_for_user_event;
@@ -238,10 +236,8 @@ void Transfer::copy() {
   const bool is_timed = copy_part_.bytes >= kSmallestTimedBytes;
   const os::Clock::time_point start = is_timed ? os::Clock::now() : os::Clock::time_point();
   const bool records = is_recording() && copy_part_.start + copy_part_.bytes > recorded_bytes_;
-  // A CPU driver would not write a host pointer's memory here, and so it may be read-only.
   if (to_host()) {
-    unpack(what_.box, what_.host, copy_part_, copy_packed_,
-           what_.memory && uses_host_pointer_of(what_.memory->root()));
+    deliver();
   } else if (records) {
     copy_and_record();
   } else {
@@ -252,6 +248,14 @@ void Transfer::copy() {
   const os::Clock::duration time = os::Clock::now() - start;
   host_time_ += time;
   if (records) journal_time_ += copy_packed_ == nullptr ? time : time / 2;
+}
+
+void Transfer::deliver() {
+  // A driver that works in place would not write a host pointer's memory here, and so it may be read-only.
+  const bool is_host_pointer = what_.memory && uses_host_pointer_of(what_.memory->root());
+  const auto write = [&] { unpack(what_.box, what_.host, copy_part_, copy_packed_, is_host_pointer); };
+  if (!is_host_pointer || what_.purpose != Purpose::kMap) return write();
+  is_delivered_ = what_.memory->root().while_host_pointer_holds(write);
 }
 
 void Transfer::copy_and_record() const {
@@ -296,7 +300,7 @@ Digest::Access Transfer::access() const {
 }
 
 void Transfer::finish_recording(Recorder& recorder) {
-  if (to_host() && moves_bytes() && what_.is_reproducible && what_.memory && recorder.admits(0))
+  if (to_host() && moves_bytes() && is_delivered_ && what_.memory && recorder.admits(0))
     record_read(recorder);
   if (journal_time_ == os::Clock::duration::zero()) return;
   if (!outruns_driver_) return recorder.charge(bytes(), journal_time_);

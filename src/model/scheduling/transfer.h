@@ -34,7 +34,7 @@ class Transfer {
     Ref<Memory> memory;  // Null for SVM.
     Purpose purpose = Purpose::kCopy;
     cl_map_flags map_flags = 0;
-    bool is_reproducible = true;  // False for a read beside a command that writes the same memory.
+    bool is_moot = false;  // Its two sides are the same memory, or are kept alike, so it moves nothing.
   };
 
   // What the scheduler must do next.
@@ -111,6 +111,7 @@ class Transfer {
   // With null, the copy is for the journal alone.
   Action ask_to_copy(const TransferBox::Part& part, char* packed);
   bool is_recording() const { return recorded_ && !to_host() && recorded_bytes_ < bytes(); }
+  void deliver();
   void copy_and_record() const;
   void record_read(Recorder& recorder);
   Digest::Access access() const;
@@ -135,6 +136,7 @@ class Transfer {
   bool is_done_ = false;
   bool filling_ = false;
   bool copied_ = false;
+  bool is_delivered_ = true;     // Not if it was to map a Java array, and that has moved.
   bool faults_in_ = false;       // That is what the kCopy in hand stands for.
   bool has_faulted_in_ = false;  // By that, or by a copy.
   TransferBox::Part copy_part_;

@@ -1,0 +1,400 @@
+#include "model/scheduling/in_place.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "model/base/ref.h"
+#include "model/base/transfer_box.h"
+#include "model/objects/compartment.h"
+#include "model/objects/context.h"
+#include "model/objects/memory.h"
+#include "model/objects/queue.h"
+#include "model/replay/replayer.h"
+#include "model/scheduling/command.h"
+#include "model/scheduling/host_hazards.h"
+#include "model/scheduling/loan.h"
+#include "model/scheduling/mirror.h"
+#include "model/scheduling/recorder.h"
+#include "model/scheduling/transfer.h"
+#include "os/available_memory.h"
+#include "os/doorbell.h"
+#include "report/report.h"
+#include "report/trace.h"
+#include "settings/settings.h"
+#include "state/byte_ranges.h"
+#include "state/fields.h"
+#include "wire/operations.h"
+
+namespace bulkhead::model {
+namespace {
+
+using TransferPurpose = Transfer::Description::Purpose;
+
+// Mirrors are too slow once they have taken this long, and a 25th of the time.
+constexpr std::chrono::milliseconds kFreeMirrorTime{100};
+constexpr int kTimePerMirrorTime = 25;
+// A loan takes about as long as this many pushes and pulls.
+constexpr unsigned kUsesPerLoan = 4;
+// More are pulled, to keep the search for overlaps short.
+constexpr std::size_t kMostStale = 64;
+
+bool intersect(std::string_view a, std::string_view b) {
+  return !a.empty() && !b.empty() && std::less()(a.data(), b.data() + b.size()) &&
+         std::less()(b.data(), a.data() + a.size());
+}
+
+// A mirror has its base, the device's copy and the journal's.
+bool is_too_large_to_mirror(std::size_t size) {
+  constexpr std::size_t kAlwaysFits = std::size_t{64} << 20;
+  constexpr std::size_t kMemoryPerByte = 8;
+  return size > kAlwaysFits && size > os::available_memory() / kMemoryPerByte;
+}
+
+}  // namespace
+
+// Counts its lifetime as time spent on mirrors. Time long past is forgotten, so that a program which is idle
+// for an hour does not then pay for minutes.
+class InPlace::Timed {
+ public:
+  explicit Timed(InPlace& owner) : owner_(owner) {
+    if (start_ - owner.spent_since_ < kFreeMirrorTime * kTimePerMirrorTime || owner.is_too_slow()) return;
+    owner.spent_since_ = start_;
+    owner.time_spent_ = {};
+  }
+  Timed(const Timed&) = delete;
+  Timed& operator=(const Timed&) = delete;
+  ~Timed() { owner_.time_spent_ += os::Clock::now() - start_; }
+
+ private:
+  InPlace& owner_;
+  os::Clock::time_point start_ = os::Clock::now();
+};
+
+bool InPlace::Area::while_in_place(const std::function<void()>& use) const {
+  return kind == Kind::kHostPointer ? root->while_host_pointer_holds(use) : (use(), true);
+}
+
+state::ByteRange InPlace::Area::range() const {
+  if (box.is_linear()) return {box.device.origin[0], box.bytes()};
+  return root != nullptr ? root->range_in_root() : state::ByteRange{0, box.bytes()};
+}
+
+InPlace::InPlace(Compartment& compartment, Recorder& recorder)
+    : compartment_(compartment),
+      recorder_(recorder),
+      is_on_(compartment.shares_host_memory() || settings::current().copy_back) {}
+
+void InPlace::add(Memory& root, HostRows host) {
+  if (!is_on_) return;
+  queue_ = compartment_.context().own_queue().id();
+  areas_.emplace(root.id(),
+                 Area{Area::Kind::kHostPointer, &root, root.whole(true), host, !can_read_later(root)});
+  if (!root.is_used()) root.prepare_first_use(true);
+}
+
+void InPlace::add_svm(char* first, std::size_t size) {
+  if (!is_on_) return;
+  queue_ = compartment_.context().own_queue().id();
+  const TransferBox box = TransferBox::of_svm(true, first, size);
+  svm_.emplace(first, Area{Area::Kind::kSvm, nullptr, box, HostRows::packed(first, box)});
+}
+
+void InPlace::remove(Areas::iterator area) {
+  uses_.clear();
+  std::erase_if(opening_, [&](const auto& entry) { return entry.second == area; });
+  move(area->second, Area::State::kUnprimed);
+  // Dropping the last reference to the root would come back here, so that waits until the area has gone.
+  const auto stale = std::ranges::find(stale_, &area->second, &Stale::area);
+  const Ref<Memory> root = stale != stale_.end() ? stale->root : Ref<Memory>();
+  if (stale != stale_.end()) stale_.erase(stale);
+  areas_.erase(area);
+}
+
+void InPlace::forget(state::Id root) {
+  for (auto area = areas_.find(root); area != areas_.end(); area = areas_.find(root)) remove(area);
+}
+
+void InPlace::forget_svm(const void* first) {
+  const auto found = svm_.find(first);
+  if (found == svm_.end()) return;
+  std::erase_if(stale_, [&](const Stale& stale) { return stale.area == &found->second; });
+  uses_.clear();
+  svm_.erase(found);
+}
+
+// A mirror is as good on the next worker, which gets the same bytes. Shared pages are not.
+void InPlace::leave_worker() {
+  while (!opening_.empty()) remove(opening_.begin()->second);  // Their maps start again.
+  for (auto& [id, area] : areas_) {
+    if (area.is_unseen()) move(area, Area::State::kUnprimed);
+  }
+}
+
+void InPlace::give_up() {
+  const std::vector<Stale> lost = std::exchange(stale_, {});  // Its objects may go with it.
+}
+
+// The one function that changes an area's state.
+void InPlace::move(Area& area, Area::State to) {
+  const bool was_unseen = area.is_unseen();
+  area.state = to;
+  if (to == Area::State::kUnprimed) {
+    area.mirrors.clear();
+    area.lent.reset();
+    area.device_is_base = false;
+  }
+  if (was_unseen == area.is_unseen()) return;
+  area.root->note_written();  // No copy of it is right any more.
+  if (was_unseen) {
+    if (--unseen_ == 0) recorder_.end_lapse();
+  } else if (++unseen_ == 1 && to == Area::State::kLent) {
+    recorder_.begin_lapse("its kernels work in the program's own memory, behind CL_MEM_USE_HOST_PTR",
+                          "--recover always protects the whole run, at whatever cost");
+  } else if (unseen_ == 1) {
+    recorder_.begin_lapse("its commands use a buffer that the program has mapped", "unmap it first");
+  }
+}
+
+bool InPlace::covers(const Memory& root) const {
+  const auto found = areas_.find(root.id());
+  return found != areas_.end() && found->second.kind == Area::Kind::kHostPointer;
+}
+
+bool InPlace::overlaps(std::string_view host) const {
+  const auto holds = [&](const auto& entry) { return intersect(entry.second.host_range(), host); };
+  return std::ranges::any_of(areas_, holds) || std::ranges::any_of(svm_, holds);
+}
+
+void InPlace::adapt(Transfer::Description& transfer) {
+  const Memory* const memory = transfer.memory.get();
+  const bool is_mapping = transfer.purpose != TransferPurpose::kCopy;
+  if (is_mapping && compartment_.context().svm().is_shared(transfer.host.first)) transfer.is_moot = true;
+  if (is_mapping && is_on_ && transfer.map_flags == CL_MAP_WRITE_INVALIDATE_REGION)
+    transfer.map_flags = CL_MAP_WRITE;  // In place, what the program does not write stays as it was.
+  if (memory == nullptr) return;
+  const Memory& root = memory->root();
+  if (root.description().java_array) {
+    if (is_mapping && root.holds_on_host(transfer.host.first))
+      transfer.is_moot = !root.description().java_array->is_in_place();
+  } else if (covers(root)) {
+    transfer.is_moot =
+        is_mapping || (transfer.box.is_linear() && transfer.host.first == memory->description().host_pointer +
+                                                                              transfer.box.device.origin[0]);
+  }
+  if (is_mapping && is_on_) queue_ = compartment_.context().own_queue().id();
+}
+
+void InPlace::find_uses_of(const CommandDesc& desc, Memory& memory, bool writes) {
+  const Transfer* const transfer = desc.transfer.get();
+  state::ByteRange range = memory.range_in_root();
+  if (transfer != nullptr && transfer->box().is_linear()) {
+    range = {range.start + transfer->box().device.origin[0], transfer->bytes()};
+  } else if (const auto part = writes ? desc.written_range() : std::nullopt) {
+    range = {range.start + part->start, part->size};
+  }
+  // A map and an unmap move a window's bytes themselves, unless a mirror has taken that over.
+  const bool is_mapping = transfer != nullptr && transfer->description().purpose != TransferPurpose::kCopy;
+  const auto [first, last] = areas_.equal_range(memory.root().id());
+  for (auto each = first; each != last; ++each) {
+    Area& area = each->second;
+    const bool is_apart = range.start >= area.range().end() || area.range().start >= range.end();
+    const bool is_left_to_mapping = is_mapping && area.kind == Area::Kind::kWindow &&
+                                    area.state != Area::State::kMirrored &&
+                                    (!transfer->to_host() || memory.storage() != nullptr);
+    if (!is_apart && !is_left_to_mapping) uses_.push_back({&area, range, writes});
+  }
+}
+
+void InPlace::find_uses(const Command& command) {
+  uses_.clear();
+  const CommandDesc& desc = command.desc();
+  const Transfer* const transfer = desc.transfer.get();
+  if (transfer != nullptr ? transfer->description().is_moot
+                          : std::holds_alternative<wire::Marker>(desc.operation))
+    return;
+  for (const Ref<Memory>& memory : desc.writes) find_uses_of(desc, *memory, desc.may_write(*memory));
+  for (const Ref<Memory>& memory : desc.reads) find_uses_of(desc, *memory, false);
+  // Pointers in memory can lead a kernel to any SVM, and in a tied context to any buffer.
+  const bool writes = transfer == nullptr || !transfer->to_host();
+  for (auto& [first, area] : svm_) uses_.push_back({&area, area.range(), writes});
+  if (!desc.kernel || compartment_.binding().tied_because().empty()) return;
+  for (auto& [id, area] : areas_) {
+    if (area.state != Area::State::kUnprimed) uses_.push_back({&area, area.range(), true});
+  }
+}
+
+bool InPlace::is_stale_beside(std::string_view host, const Area* except) const {
+  return std::ranges::any_of(stale_, [&](const Stale& stale) {
+    return stale.area != except && intersect(stale.area->host_range(), host);
+  });
+}
+
+bool InPlace::is_too_slow() const {
+  return time_spent_ > kFreeMirrorTime && time_spent_ * kTimePerMirrorTime > os::Clock::now() - spent_since_;
+}
+
+bool InPlace::wants_loan(const Area& area) const {
+  if (area.kind != Area::Kind::kHostPointer || area.state == Area::State::kLent || area.was_refused_loan)
+    return false;
+  const bool pays = area.state == Area::State::kUnprimed && is_too_large_to_mirror(area.box.bytes());
+  return (pays || (area.uses >= kUsesPerLoan && is_too_slow())) && may_lend(*area.root);
+}
+
+bool InPlace::needs_quiet(const Use& use, const HostHazards& hazards) const {
+  const Area& area = *use.area;
+  if (area.state == Area::State::kStorage) return false;
+  if (area.state == Area::State::kUnprimed || wants_loan(area) || (area.lent && !area.lent->is_intact()) ||
+      hazards.may_be_written(area.host_range()) || is_stale_beside(area.host_range(), &area))
+    return true;
+  bool has_changes = true;
+  area.while_in_place([&] {
+    has_changes = std::ranges::any_of(
+        area.mirrors, [&](const Mirror& mirror) { return mirror.host_has_changes(use.range); });
+  });
+  return has_changes;
+}
+
+bool InPlace::can_start(const Command& command, const HostHazards& hazards) {
+  find_uses(command);
+  const Transfer* const transfer = command.desc().transfer.get();
+  if (transfer != nullptr && is_stale_beside(transfer->range_to_wait_for(), nullptr)) return false;
+  if (command.desc().on_complete && has_stale()) return false;
+  if (uses_.empty()) return true;
+  if (stale_.size() > kMostStale || (!svm_.empty() && is_too_slow() && !settings::current().copy_back))
+    return false;
+  const Timed timed(*this);
+  return std::ranges::none_of(uses_, [&](const Use& use) { return needs_quiet(use, hazards); });
+}
+
+void InPlace::prime(Area& area, Mirror::Device& device) {
+  const report::Span span("bulkhead", "mirror", area.box.bytes());
+  const bool is_storage = area.kind == Area::Kind::kWindow && compartment_.shares_host_memory() &&
+                          area.root->storage() != nullptr &&
+                          area.root->storage() + area.range().start == area.host.first;
+  if (is_storage) return move(area, Area::State::kStorage);
+  Mirror mirror(area.root, area.box, area.host);
+  mirror.prime(device, area.device_is_base);
+  area.mirrors.push_back(std::move(mirror));
+  move(area, Area::State::kMirrored);
+}
+
+void InPlace::try_to_lend(Area& area, Mirror::Device& device) {
+  move(area, Area::State::kUnprimed);
+  area.lent = lend(*area.root, device);
+  area.was_refused_loan = area.lent == nullptr;
+  if (!area.lent) return;
+  move(area, Area::State::kLent);
+  const state::ByteRange pages = whole_pages_of(*area.root);
+  for (const state::ByteRange edge :
+       {state::ByteRange{0, pages.start}, state::ByteRange{pages.end(), area.box.bytes() - pages.end()}}) {
+    if (edge.size == 0) continue;
+    const TransferBox box = TransferBox::of_buffer(true, area.root->id(), edge.start, edge.size);
+    area.mirrors.emplace_back(area.root, box, HostRows::packed(area.host.first + edge.start, box))
+        .prime(device, false);
+  }
+}
+
+void InPlace::make_ready(const Use& use, Mirror::Device& device) {
+  Area& area = *use.area;
+  if (area.lent && !area.lent->is_intact()) {
+    move(area, Area::State::kUnprimed);
+    area.root->rehouse(nullptr, 0);
+  }
+  if (wants_loan(area)) try_to_lend(area, device);
+  if (area.state == Area::State::kUnprimed) return prime(area, device);
+  const Timed timed(*this);
+  for (Mirror& mirror : area.mirrors) mirror.push(use.range, device);
+}
+
+void InPlace::prepare(const Command& command) {
+  find_uses(command);
+  if (uses_.empty()) return;
+  Replayer replayer(*compartment_.binding().connection());
+  Mirror::Device device{replayer, queue_, recorder_};
+  std::vector<state::Id> moved;
+  for (const Use& use : uses_) {
+    const Area& area = *use.area;
+    if (!area.while_in_place([&] { make_ready(use, device); })) moved.push_back(area.root->id());
+  }
+  const bool gives_up_svm = !svm_.empty() && is_too_slow() && !settings::current().copy_back;
+  if (moved.empty() && !gives_up_svm) return;
+  for (const state::Id root : moved) forget(root);
+  if (gives_up_svm) give_up_svm();
+  find_uses(command);
+}
+
+// It cannot be lent, and programs that map it as they should must not be slowed down for good.
+void InPlace::give_up_svm() {
+  svm_.clear();
+  report::say_once("svm in place",
+                   "keeping SVM up to date without maps takes too long on this device, so from now on the "
+                   "program must map it; --copy-back keeps it up to date at whatever cost");
+}
+
+void InPlace::pull() {
+  {
+    const Timed timed(*this);
+    Replayer replayer(*compartment_.binding().connection());
+    Mirror::Device device{replayer, queue_, recorder_};
+    for (const Stale& stale : stale_) {
+      Area& area = *stale.area;
+      area.while_in_place([&] {
+        for (const state::ByteRange& range : area.stale.within(area.range())) {
+          for (Mirror& mirror : area.mirrors) mirror.pull(range, device);
+        }
+      });
+      area.stale = {};
+    }
+  }
+  const std::vector<Stale> pulled = std::exchange(stale_, {});  // Its objects may go with it.
+}
+
+void InPlace::follow_window(const Command& command) {
+  const Transfer::Description& what = command.desc().transfer->description();
+  Memory& memory = *what.memory;
+  Memory& root = memory.root();
+  if (what.purpose == TransferPurpose::kUnmap) {
+    const auto [first, last] = areas_.equal_range(root.id());
+    const auto window = std::find_if(first, last, [&](const auto& entry) {
+      return entry.second.kind == Area::Kind::kWindow && entry.second.host.first == what.host.first;
+    });
+    if (window != last) remove(window);
+  } else if (!root.holds_on_host(what.host.first) && (what.box.is_linear() || &memory == &root)) {
+    TransferBox box = what.box;
+    if (box.is_linear()) box.device = {root.id(), {memory.range_in_root().start + box.device.origin[0]}};
+    opening_[&command] = areas_.emplace(root.id(), Area{Area::Kind::kWindow, &root, box, what.host, true});
+  }
+}
+
+bool InPlace::note_start(const Command& command) {
+  bool leaves_stale = false;
+  for (const auto& [area, range, writes] : std::exchange(uses_, {})) {
+    ++area->uses;
+    if (!writes || area->state == Area::State::kStorage) continue;
+    if (std::ranges::find(stale_, area, &Stale::area) == stale_.end()) stale_.push_back({area, area->root});
+    area->stale.add(area->box.is_linear() ? range : area->range());
+    leaves_stale = true;
+  }
+  const Transfer* const transfer = command.desc().transfer.get();
+  if (transfer != nullptr && transfer->description().memory &&
+      transfer->description().purpose != TransferPurpose::kCopy)
+    follow_window(command);
+  return leaves_stale;
+}
+
+void InPlace::note_end(const Command& command, bool has_run) {
+  const auto opening = opening_.find(&command);
+  if (opening == opening_.end()) return;
+  const auto window = opening->second;
+  opening_.erase(opening);
+  if (!has_run) remove(window);
+}
+
+}  // namespace bulkhead::model

@@ -1,0 +1,140 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "model/base/ref.h"
+#include "model/base/transfer_box.h"
+#include "model/objects/compartment.h"
+#include "model/objects/memory.h"
+#include "model/scheduling/command.h"
+#include "model/scheduling/host_hazards.h"
+#include "model/scheduling/mirror.h"
+#include "model/scheduling/recorder.h"
+#include "model/scheduling/transfer.h"
+#include "os/doorbell.h"
+#include "os/lent_pages.h"
+#include "state/byte_ranges.h"
+#include "state/fields.h"
+
+namespace bulkhead::model {
+
+// On a CPU or an integrated GPU, kernels work in the program's own memory: that behind CL_MEM_USE_HOST_PTR,
+// an open map, or SVM. Programs lean on that, though our driver is in another process.
+//
+// Such memory is mirrored. The host's changes are pushed before a command that uses it starts, and the
+// device's are pulled before the program can learn that the command has ended. Both need a quiet context.
+// When that takes too long, a buffer's pages are lent to the worker instead.
+class InPlace {
+ public:
+  InPlace(Compartment& compartment, Recorder& recorder);
+
+  // Whether add() is enough for a new object with CL_MEM_USE_HOST_PTR, with no write of its bytes before.
+  // A Java array may have moved by the time of the first command.
+  bool can_read_later(const Memory& root) const { return is_on_ && !root.description().java_array; }
+  // These two may let go of the lock.
+  void add(Memory& root, HostRows host);
+  void add_svm(char* first, std::size_t size);
+  void forget(state::Id root);
+  void forget_svm(const void* first);
+  void leave_worker();
+  // The context is lost, so nothing will be pulled.
+  void give_up();
+
+  // Adapts a transfer that is about to be enqueued. It may let go of the lock.
+  void adapt(Transfer::Description& transfer);
+  bool covers(const Memory& root) const;
+  // Whether commands may change that host memory.
+  bool overlaps(std::string_view host) const;
+
+  // Whether the command can start while others are in flight. Otherwise it must wait for prepare().
+  bool can_start(const Command& command, const HostHazards& hazards);
+  // These two need a quiet context, in this order. They throw as Replayer does.
+  void pull();
+  void prepare(const Command& command);
+  // Call it straight after can_start() or prepare(). True if the command may leave something to pull.
+  bool note_start(const Command& command);
+  void note_end(const Command& command, bool has_run);
+  bool has_stale() const { return !stale_.empty(); }
+  bool is_empty() const { return areas_.empty() && svm_.empty(); }
+  bool is_on() const { return is_on_; }
+
+ private:
+  struct Area {
+    enum class Kind : std::uint8_t { kHostPointer, kWindow, kSvm };
+    enum class State : std::uint8_t {
+      kUnprimed,  // No command has used it on this worker.
+      kMirrored,
+      kLent,     // But for its partial pages, which are mirrored.
+      kStorage,  // A window that is the buffer's own storage.
+    };
+
+    Kind kind;
+    Memory* root;  // Null for SVM.
+    TransferBox box;
+    HostRows host;
+    bool device_is_base = false;  // See Mirror::prime().
+    State state = State::kUnprimed;
+    std::vector<Mirror> mirrors;
+    std::unique_ptr<os::LentPages> lent;
+    state::ByteRanges stale;  // What started commands may have written.
+    unsigned uses = 0;
+    bool was_refused_loan = false;
+
+    std::string_view host_range() const { return {host.first, host.span(box)}; }
+    state::ByteRange range() const;
+    // Runs `use`, unless it is a Java array which may have moved.
+    bool while_in_place(const std::function<void()>& use) const;
+    bool is_unseen() const { return state == State::kLent || state == State::kStorage; }
+  };
+
+  using Areas = std::multimap<state::Id, Area>;
+
+  struct Use {
+    Area* area;
+    state::ByteRange range;
+    bool writes;
+  };
+
+  struct Stale {
+    Area* area;
+    Ref<Memory> root;  // It must be pulled before the program hears that it has gone.
+  };
+
+  class Timed;
+
+  void find_uses(const Command& command);
+  void find_uses_of(const CommandDesc& desc, Memory& memory, bool writes);
+  bool needs_quiet(const Use& use, const HostHazards& hazards) const;
+  bool is_stale_beside(std::string_view host, const Area* except) const;
+  bool is_too_slow() const;
+  bool wants_loan(const Area& area) const;
+  void make_ready(const Use& use, Mirror::Device& device);
+  void prime(Area& area, Mirror::Device& device);
+  void try_to_lend(Area& area, Mirror::Device& device);
+  void move(Area& area, Area::State to);
+  void follow_window(const Command& command);
+  void give_up_svm();
+  void remove(Areas::iterator area);
+
+  Compartment& compartment_;
+  Recorder& recorder_;
+  const bool is_on_;
+  state::Id queue_ = state::Id::kNone;
+  Areas areas_;  // By root.
+  std::map<const void*, Area> svm_;
+  // Windows whose map is in flight, by that command.
+  std::map<const Command*, Areas::iterator> opening_;
+  std::vector<Stale> stale_;
+  std::vector<Use> uses_;  // Of the command that is about to start.
+  int unseen_ = 0;         // Areas that the program can change without the journal's knowing.
+  os::Clock::duration time_spent_{};
+  os::Clock::time_point spent_since_;
+};
+
+}  // namespace bulkhead::model

@@ -1,0 +1,97 @@
+#include "model/scheduling/loan.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <system_error>
+#include <utility>
+
+#include "model/objects/compartment.h"
+#include "model/objects/memory.h"
+#include "model/objects/object.h"
+#include "model/replay/step.h"
+#include "model/scheduling/mirror.h"
+#include "os/fd.h"
+#include "os/lent_pages.h"
+#include "os/mapping.h"
+#include "report/report.h"
+#include "report/trace.h"
+#include "settings/settings.h"
+#include "state/byte_ranges.h"
+#include "supervisor/connection.h"
+#include "supervisor/staging.h"
+#include "wire/operations.h"
+
+namespace bulkhead::model {
+namespace {
+
+std::size_t offset_in_page(const Memory& root) {
+  return reinterpret_cast<std::uintptr_t>(root.description().host_pointer) % os::page_size();
+}
+
+// An image may need a better alignment than the program's pointer has.
+bool backs_an_image(const Memory& root) {
+  return std::ranges::any_of(root.compartment().resources(), [&](const Resource* resource) {
+    const auto* const memory = dynamic_cast<const Memory*>(resource);
+    return memory != nullptr && memory->description().image && &memory->root() == &root;
+  });
+}
+
+// Some drivers keep a copy of a host pointer's memory, at least at some alignments.
+bool driver_works_in_storage(const Memory& root, Mirror::Device& device) {
+  constexpr char kMark = 1;
+  device.replayer.play(
+      Executed{device.queue, wire::Fill{CL_COMMAND_FILL_BUFFER, {root.id()}, {1, 1, 1}, {kMark}}});
+  device.replayer.wait();
+  return std::exchange(*root.storage(), 0) == kMark;
+}
+
+}  // namespace
+
+state::ByteRange whole_pages_of(const Memory& root) {
+  const std::size_t start =
+      std::min(os::whole_pages(offset_in_page(root)) - offset_in_page(root), root.size());
+  return {start, (root.size() - start) / os::page_size() * os::page_size()};
+}
+
+// Checks and capsules need the journal. A tied context's kernels may hold the buffer's present address.
+bool may_lend(const Memory& root) {
+  constexpr std::size_t kSmallestLoan = std::size_t{64} << 10;
+  const settings::Settings& settings = settings::current();
+  const Memory::Description& what = root.description();
+  return root.size() >= kSmallestLoan && !what.image && !what.java_array && what.properties.size() <= 1 &&
+         settings.recover != settings::Recover::kAlways && !settings.check.any() &&
+         settings.capture.empty() && root.compartment().shares_host_memory() &&
+         root.compartment().binding().tied_because().empty();
+}
+
+std::unique_ptr<os::LentPages> lend(Memory& root, Mirror::Device& device) {
+  const state::ByteRange pages = whole_pages_of(root);
+  char* const first = root.description().host_pointer + pages.start;
+  if (!os::LentPages::can_lend(first, pages.size) || backs_an_image(root)) return nullptr;
+  const report::Span span("bulkhead", "lend pages", pages.size);
+  const std::size_t lead = offset_in_page(root);
+  const std::size_t file_size = os::whole_pages(lead + root.size());
+  os::Fd file;
+  std::shared_ptr<supervisor::Region> region;
+  try {
+    file = os::create_shared_memory("bulkhead-lent", file_size);
+    region = root.compartment().binding().connection()->memory().share(file, file_size);
+  } catch (const std::system_error&) {
+    return nullptr;
+  }
+  root.rehouse(std::move(region), lead);
+  if (!driver_works_in_storage(root, device)) {
+    root.rehouse(nullptr, 0);
+    return nullptr;
+  }
+  auto lent = std::make_unique<os::LentPages>(first, pages.size, std::move(file), lead + pages.start);
+  if (lent->met_writer())
+    report::say(
+        "a thread wrote to a buffer's host memory while Bulkhead began to share it with the driver, and may "
+        "have read old bytes there for an instant; --recover always never shares it");
+  return lent;
+}
+
+}  // namespace bulkhead::model

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+
+#include "model/objects/memory.h"
+#include "model/scheduling/mirror.h"
+#include "os/lent_pages.h"
+#include "state/byte_ranges.h"
+
+// A loan has the worker's driver work in the very pages behind a buffer's CL_MEM_USE_HOST_PTR. That costs
+// nothing for each command, but the journal cannot see what the program writes there.
+namespace bulkhead::model {
+
+// The whole pages of a buffer's host memory, as a range of the buffer. Only those can be lent.
+state::ByteRange whole_pages_of(const Memory& root);
+
+// What the settings and the buffer's kind allow. This is cheap, and lend() may yet refuse.
+bool may_lend(const Memory& root);
+
+// The context must be quiet, and the host must have all of the buffer's bytes: whether this succeeds or gives
+// null, the device may have lost those that are not in lent pages. Throws as Replayer does.
+std::unique_ptr<os::LentPages> lend(Memory& root, Mirror::Device& device);
+
+}  // namespace bulkhead::model

@@ -1,0 +1,248 @@
+#include "model/scheduling/mirror.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstring>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "drivers/traits.h"
+#include "model/base/digest.h"
+#include "model/base/transfer_box.h"
+#include "model/objects/compartment.h"
+#include "model/objects/memory.h"
+#include "model/replay/step.h"
+#include "os/doorbell.h"
+#include "os/mapping.h"
+#include "os/own_memory.h"
+#include "os/parallel_copy.h"
+#include "os/thread_team.h"
+#include "settings/settings.h"
+#include "state/blob.h"
+#include "state/byte_ranges.h"
+#include "wire/operations.h"
+
+namespace bulkhead::model {
+namespace {
+
+using state::ByteRange;
+
+// Changes are found, and sent, in pieces of this size.
+constexpr std::size_t kMirrorPiece = std::size_t{32} << 10;
+
+std::shared_ptr<char> zeroed_base(std::size_t size) {
+  constexpr std::size_t kLargeBase = std::size_t{4} << 20;
+  if (size < kLargeBase) {
+    const auto bytes = std::make_shared<std::vector<char>>(size);
+    return {bytes, bytes->data()};
+  }
+  const auto mapping = std::make_shared<os::Mapping>(os::Mapping::for_bulk_data(size));
+  return {mapping, mapping->data()};
+}
+
+bool is_any_readable(const char* first, std::size_t size) {
+  constexpr char kUnreadable = 1;
+  char byte = 0;
+  os::CarefulAccess().read(&byte, first, &kUnreadable, 1);
+  return byte != kUnreadable ||
+         std::ranges::any_of(os::mapped_areas(first, size), &os::MappedArea::is_readable);
+}
+
+}  // namespace
+
+Mirror::Mirror(Memory* root, const TransferBox& box, HostRows host)
+    : root_(root), box_(box), host_(host), base_(zeroed_base(box.bytes())) {}
+
+ByteRange Mirror::packed_part(ByteRange range) const {
+  if (!box_.is_linear()) return {0, box_.bytes()};
+  const std::size_t first = box_.device.origin[0];
+  const std::size_t start = std::max(range.start, first);
+  const std::size_t end = std::min(range.end(), first + box_.bytes());
+  return start < end ? ByteRange{start - first, end - start} : ByteRange{};
+}
+
+// Only a whole image is ever asked for.
+TransferBox Mirror::box_of(ByteRange packed) const {
+  if (packed.size == box_.bytes()) return box_;
+  TransferBox part = box_;
+  part.device.origin[0] += packed.start;
+  part.extent[0] = packed.size;
+  return part;
+}
+
+// The device's bytes, if this process can reach them and no check needs to see them move.
+char* Mirror::storage() const {
+  const bool is_direct =
+      box_.is_linear() && root_->storage() != nullptr && !settings::current().check.init &&
+      (root_->is_rehoused() || root_->compartment().profile().has(drivers::kUsesHostMemory));
+  return is_direct ? root_->storage() + box_.device.origin[0] : nullptr;
+}
+
+// No run crosses from one piece to the next, counted from the range's start.
+void Mirror::for_each_run(ByteRange packed, const RunUser& use) const {
+  const std::size_t row = host_.is_packed(box_) ? box_.bytes() : box_.row_bytes();
+  for (std::size_t at = packed.start, size = 0; at < packed.end(); at += size) {
+    size = std::min({packed.end() - at, row - at % row, kMirrorPiece - (at - packed.start) % kMirrorPiece});
+    const std::size_t rows = at / row;
+    use(host_.first + rows / box_.extent[1] * host_.slice_pitch + rows % box_.extent[1] * host_.row_pitch +
+            at % row,
+        {at, size});
+  }
+}
+
+std::vector<ByteRange> Mirror::find_host_changes(ByteRange packed, bool takes_them) const {
+  std::vector<char> is_changed((packed.size + kMirrorPiece - 1) / kMirrorPiece);
+  os::share_out(packed.size, [&](std::size_t start, std::size_t size) {
+    os::CarefulAccess access;
+    std::array<char, kMirrorPiece> bytes;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+    for_each_run({packed.start + start, size}, [&](const char* host, ByteRange run) {
+      char* const base = base_.get() + run.start;
+      access.read(bytes.data(), host, base, run.size);
+      if (std::memcmp(bytes.data(), base, run.size) == 0) return;
+      is_changed[(run.start - packed.start) / kMirrorPiece] = 1;
+      if (takes_them) std::memcpy(base, bytes.data(), run.size);
+    });
+  });
+  std::vector<ByteRange> changes;
+  for (std::size_t piece = 0; piece < is_changed.size(); ++piece) {
+    if (is_changed[piece] == 0) continue;
+    if (root_ != nullptr && !box_.is_linear()) return {packed};
+    const std::size_t start = packed.start + piece * kMirrorPiece;
+    if (changes.empty() || changes.back().end() != start) changes.push_back({start, 0});
+    changes.back().size += std::min(kMirrorPiece, packed.end() - start);
+  }
+  return changes;
+}
+
+bool Mirror::host_has_changes(ByteRange range) const {
+  return !find_host_changes(packed_part(range), false).empty();
+}
+
+void Mirror::prime(Device& device, bool device_is_base) {
+  const ByteRange all{0, box_.bytes()};
+  state::ByteRanges right_on_device;
+  for (const ByteRange& part : device_is_base ? root_->written_parts_of(box_) : std::vector<ByteRange>()) {
+    right_on_device.add(part);
+    read(part, device, [&](std::size_t start, std::string_view bytes) {
+      os::parallel_copy(base_.get() + start, bytes.data(), bytes.size());
+    });
+  }
+  const std::vector<ByteRange> changes = find_host_changes(all, true);
+  if (changes.empty() && !is_any_readable(host_.first, host_.span(box_)))
+    throw std::runtime_error("a command used a buffer whose CL_MEM_USE_HOST_PTR memory has been freed");
+  if (root_ != nullptr && !box_.is_linear())
+    return send(right_on_device.empty() ? std::vector{all} : changes, {}, device);
+  // Where the host has not changed the base, and that did not come from the device, it is still zero.
+  std::vector<ByteRange> zeros;
+  auto change = changes.begin();
+  for (const ByteRange& gap : right_on_device.gaps_within(all)) {
+    for (std::size_t at = gap.start; at < gap.end();) {
+      while (change != changes.end() && change->end() <= at) ++change;
+      const std::size_t next = change == changes.end() ? gap.end() : std::min(change->start, gap.end());
+      if (next > at) zeros.push_back({at, next - at});
+      at = change == changes.end() ? gap.end() : change->end();
+    }
+  }
+  send(changes, zeros, device);
+}
+
+void Mirror::push(ByteRange range, Device& device) {
+  send(find_host_changes(packed_part(range), true), {}, device);
+}
+
+Step Mirror::write_step(ByteRange packed, Device& device) const {
+  const std::shared_ptr<char> bytes(base_, base_.get() + packed.start);
+  RecordedTransfer write{device.queue, box_of(packed).reversed(),
+                         std::make_shared<state::Blob>(bytes, packed.size)};
+  const os::Clock::time_point start = os::Clock::now();
+  if (const auto copy =
+          device.recorder.admits(packed.size) ? device.recorder.blob_for_write(packed.size) : nullptr) {
+    os::parallel_populate(copy->data(), packed.size);
+    os::parallel_copy(copy->data(), bytes.get(), packed.size);
+    device.recorder.charge(packed.size, os::Clock::now() - start);
+    device.recorder.record(RecordedTransfer{device.queue, write.box, copy});
+    if (box_.is_linear() && packed.size == root_->size()) root_->note_saved(copy);
+  }
+  return write;
+}
+
+// The base has changed already, so all is journalled before the worker gets a chance to fail.
+void Mirror::send(const std::vector<ByteRange>& changes, const std::vector<ByteRange>& zeros,
+                  Device& device) {
+  const auto note_written = [&](ByteRange packed) {
+    if (root_ == nullptr) return;
+    root_->note_written(box_.is_linear()
+                            ? std::optional(ByteRange{box_.device.origin[0] + packed.start, packed.size})
+                            : std::nullopt);
+  };
+  std::vector<Step> steps;
+  for (const ByteRange& packed : zeros) {
+    note_written(packed);
+    const auto type = static_cast<cl_command_type>(root_ ? CL_COMMAND_FILL_BUFFER : CL_COMMAND_SVM_MEMFILL);
+    const wire::Fill fill{type, box_of(packed).device, {packed.size, 1, 1}, state::Bytes(1, '\0')};
+    device.recorder.record(Step(steps.emplace_back(Executed{device.queue, fill})));
+  }
+  for (const ByteRange& packed : changes) {
+    note_written(packed);
+    steps.push_back(write_step(packed, device));
+  }
+  if (char* const bytes = storage()) {
+    for (const ByteRange& packed : zeros) std::memset(bytes + packed.start, 0, packed.size);
+    for (const ByteRange& packed : changes)
+      os::parallel_copy(bytes + packed.start, base_.get() + packed.start, packed.size);
+    return;
+  }
+  for (const Step& step : steps) device.replayer.play(step);
+  device.replayer.wait();
+}
+
+void Mirror::read(ByteRange packed, Device& device,
+                  const std::function<void(std::size_t, std::string_view)>& use) const {
+  if (const char* const bytes = storage()) return use(packed.start, {bytes + packed.start, packed.size});
+  std::size_t next = packed.start;
+  device.replayer.read(
+      box_of(packed), [&](std::string_view bytes) { use(std::exchange(next, next + bytes.size()), bytes); },
+      device.queue);
+}
+
+void Mirror::merge(std::size_t start, std::string_view bytes) {
+  std::atomic<bool> is_refused{false};
+  os::share_out(bytes.size(), [&](std::size_t share, std::size_t size) {
+    os::CarefulAccess access;
+    for_each_run({start + share, size}, [&](char* host, ByteRange run) {
+      char* const base = base_.get() + run.start;
+      const char* const now = bytes.data() + (run.start - start);
+      if (std::memcmp(base, now, run.size) == 0) return;
+      if (!access.write_changes(host, base, now, run.size)) is_refused = true;
+      std::memcpy(base, now, run.size);
+    });
+  });
+  if (is_refused)
+    throw std::runtime_error("a command wrote to a buffer whose host memory is read-only, or has been freed");
+}
+
+void Mirror::pull(ByteRange range, Device& device) {
+  const ByteRange packed = packed_part(range);
+  if (packed.size == 0) return;
+  read(packed, device, [this](std::size_t start, std::string_view bytes) { merge(start, bytes); });
+  if (!device.recorder.admits(packed.size)) return;
+  // The program may look at any of it, so a replay must come to the same.
+  const os::Clock::time_point start = os::Clock::now();
+  Digest digest{{{0, packed.size}}};
+  RangeHash hash(digest.ranges);
+  hash.add({base_.get() + packed.start, packed.size});
+  digest.hash = hash.value();
+  const std::shared_ptr<state::Blob> copy = device.recorder.blob_for_read(packed.size);
+  if (copy) os::parallel_copy(copy->data(), base_.get() + packed.start, packed.size);
+  device.recorder.charge(packed.size, os::Clock::now() - start);
+  device.recorder.record(RecordedTransfer{device.queue, box_of(packed), copy, std::move(digest)});
+}
+
+}  // namespace bulkhead::model

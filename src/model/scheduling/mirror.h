@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "model/base/transfer_box.h"
+#include "model/objects/memory.h"
+#include "model/replay/replayer.h"
+#include "model/replay/step.h"
+#include "model/scheduling/recorder.h"
+#include "state/byte_ranges.h"
+#include "state/fields.h"
+
+namespace bulkhead::model {
+
+// Keeps some of the program's memory and some of the device's alike, as if they were one. A base holds what
+// both had when they were last alike, so it shows which side has changed each byte. The journal gets the
+// host's changes as writes, and the device's as reads.
+//
+// Ranges are in the root buffer; an image or SVM is always taken whole. Members that take a Device need a
+// quiet context, and throw as Replayer does.
+class Mirror {
+ public:
+  struct Device {
+    Replayer& replayer;
+    state::Id queue;
+    Recorder& recorder;
+  };
+
+  // `box` is to the host, and of `root` itself. That is null for SVM.
+  Mirror(Memory* root, const TransferBox& box, HostRows host);
+
+  // Makes the device like the host. With `device_is_base`, what commands have written is taken to have been
+  // on the host too, and only the differences are sent.
+  void prime(Device& device, bool device_is_base);
+  bool host_has_changes(state::ByteRange range) const;
+  // The device must have no changes of its own.
+  void push(state::ByteRange range, Device& device);
+  void pull(state::ByteRange range, Device& device);
+
+ private:
+  using RunUser = std::function<void(char* host, state::ByteRange packed)>;
+
+  state::ByteRange packed_part(state::ByteRange range) const;
+  TransferBox box_of(state::ByteRange packed) const;
+  char* storage() const;
+  void for_each_run(state::ByteRange packed, const RunUser& use) const;
+  std::vector<state::ByteRange> find_host_changes(state::ByteRange packed, bool takes_them) const;
+  void read(state::ByteRange packed, Device& device,
+            const std::function<void(std::size_t, std::string_view)>& use) const;
+  void merge(std::size_t start, std::string_view bytes);
+  void send(const std::vector<state::ByteRange>& changes, const std::vector<state::ByteRange>& zeros,
+            Device& device);
+  Step write_step(state::ByteRange packed, Device& device) const;
+
+  Memory* root_;
+  TransferBox box_;
+  HostRows host_;
+  std::shared_ptr<char> base_;  // Packed.
+};
+
+}  // namespace bulkhead::model
