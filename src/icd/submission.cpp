@@ -1,6 +1,7 @@
 #include "icd/submission.h"
 #include <algorithm>
 #include <cstddef>
+#include <iterator>
 #include <memory>
 #include <string>
 #include <utility>
@@ -98,10 +99,10 @@ void Submission::submit(cl_command_type type, model::Transfer::Description trans
     const state::Id subject = memory != nullptr ? memory->id() : state::Id::kNone;
     desc.shape = wire::Fingerprint().add(type).add(subject).add(queue_->device()).add(is_empty).value();
   }
+  model::scheduler_of(*queue_).in_place().adapt(transfer);
   const bool writes =
       !transfer.box.to_host && (transfer.purpose == Purpose::kCopy || transfer.map_flags != CL_MAP_READ);
   if (memory != nullptr) (writes ? desc.writes : desc.reads).push_back(transfer.memory);
-  model::scheduler_of(*queue_).in_place().adapt(transfer);
   const model::SvmHeap& heap = context().svm();
   if (transfer.purpose == Purpose::kCopy &&
       (heap.is_usm(transfer.host.first) || heap.is_shared(transfer.host.first))) {
@@ -123,11 +124,12 @@ void* Submission::map(cl_command_type type, std::vector<Memory::Window>& windows
 
 void Submission::unmap(cl_command_type type, std::vector<Memory::Window>& windows, Ref<Memory> memory,
                        const void* address) const {
-  const auto found = std::find_if(windows.begin(), windows.end(),
+  // Of several at one address, the latest: the first may be one that the program keeps for good.
+  const auto found = std::find_if(windows.rbegin(), windows.rend(),
                                   [&](const Memory::Window& window) { return window.host.first == address; });
-  require(found != windows.end(), CL_INVALID_VALUE);
+  require(found != windows.rend(), CL_INVALID_VALUE);
   const Memory::Window window = std::move(*found);
-  windows.erase(found);
+  windows.erase(std::next(found).base());
   try {
     submit(type, {window.box.reversed(), window.host, std::move(memory), Purpose::kUnmap, window.flags},
            CL_FALSE);

@@ -131,9 +131,11 @@ void Journal::abandon(Gap gap) {
   gaps_.begin(std::move(gap));
 }
 
-void Journal::begin_lapse(Gap gap) {
+void Journal::begin_lapse() {
   has_lapsed_ = true;
-  if (is_replayable()) abandon(std::move(gap));
+  if (is_replayable())
+    abandon({"its kernels work in host memory that the program can change at any time",
+             "--recover always protects the whole run, at whatever cost"});
 }
 
 // Moving a program's state in and out once is forgiven, whatever it costs: the run that pays for it comes

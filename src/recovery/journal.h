@@ -52,7 +52,7 @@ class Journal {
   bool needs_timer(bool worker_has_work) const;
   void expect_build() { build_is_next_ = true; }
   void leave_worker();
-  void begin_lapse(Gap gap);
+  void begin_lapse();
   void end_lapse() { has_lapsed_ = false; }
   void start_over(std::shared_ptr<const state::Context> context);
 

@@ -38,9 +38,7 @@ class JournallingPolicy : public model::RecoveryPolicy {
   }
   std::string obstacle_to_saving() const override { return journal_.obstacle_to_saving(); }
   std::string obstacle_to_replay() const override { return journal_.obstacle(); }
-  void begin_lapse(std::string because, std::string advice) override {
-    journal_.begin_lapse({std::move(because), std::move(advice)});
-  }
+  void begin_lapse() override { journal_.begin_lapse(); }
   void end_lapse() override { journal_.end_lapse(); }
   void charge(std::size_t bytes, os::Clock::duration time) override { journal_.charge(bytes, time); }
   void charge_staged(std::size_t bytes, os::Clock::duration time) override {

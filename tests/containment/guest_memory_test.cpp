@@ -9,6 +9,7 @@
 #include <atomic>
 #include <thread>
 
+#include "containment/host_arrays.h"
 #include "support/black_box.h"
 #include "support/workload.h"
 
@@ -16,41 +17,6 @@ namespace bulkhead::test {
 namespace {
 
 using GuestMemory = BlackBox;
-
-// Memory of its own, any use of which faults once it has been given back.
-struct HostArray {
-  explicit HostArray(std::size_t size_in_bytes)
-      : bytes(size_in_bytes),
-        values(static_cast<cl_uint*>(
-            mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0))) {}
-  void give_back() const { mprotect(values, bytes, PROT_NONE); }
-  std::size_t items() const { return bytes / sizeof(cl_uint); }
-  bool is_all(cl_uint value) const {
-    return std::count(values, values + items(), value) == std::ptrdiff_t(items());
-  }
-
-  std::size_t bytes;
-  cl_uint* values;
-};
-
-struct Filler : Workload {
-  // The launch takes longer with more `rounds`.
-  void fill(cl_mem target, std::size_t items, cl_uint value, cl_uint rounds = 0,
-            const cl::Links& links = {}) const {
-    cl::check(cl::set_arguments(kernel, target, value, rounds), "clSetKernelArg");
-    cl::check(cl::launch(queue, kernel, items, links), "launching");
-  }
-
-  cl::Kernel kernel = cl::make_kernel(cl::build(context, R"(
-      kernel void fill(global uint* out, uint value, uint rounds) {
-        volatile uint sum = 0;
-        for (uint i = 0; get_global_id(0) == 0 && i < rounds; ++i) sum += i;
-        out[get_global_id(0)] = value;
-      })"),
-                                      "fill");
-};
-
-constexpr cl_uint kSlow = 20'000'000;
 
 PROGRAM(frees_after_an_unmap) {
   const Filler work;
@@ -76,7 +42,8 @@ PROGRAM(frees_after_an_unmap) {
   }
 }
 
-TEST_F(GuestMemory, AnUnmapHasTakenItsBytesWhenItReturns) {
+TEST_F(GuestMemory, OnADiscreteGpuAnUnmapHasTakenItsBytesWhenItReturns) {
+  if (on_pocl()) use_test_driver({{"TEST_DRIVER_GPU", "1"}});
   for (const char* recover : {"auto", "off"})
     EXPECT_TRUE(succeeded(run_protected(frees_after_an_unmap(), {"--recover", recover})));
 }
@@ -143,69 +110,6 @@ PROGRAM(lends_read_only_memory) {
 TEST_F(GuestMemory, AHostPointerMayBeReadOnly) {
   EXPECT_TRUE(succeeded(run_protected(lends_read_only_memory())));
   EXPECT_TRUE(succeeded(run_protected(lends_read_only_memory(), {"--copy-back"})));
-}
-
-PROGRAM(reads_its_host_pointer_unmapped) {
-  const Filler work;
-  static const HostArray host(8 << 20);
-  cl::Memory buffer = cl::make_buffer(work.context, host.bytes, CL_MEM_USE_HOST_PTR, host.values);
-  cl::Event event;
-
-  // The second launch ends while the first is being copied back.
-  for (cl_uint round = 1; round <= 10; ++round) {
-    work.fill(buffer, host.items(), 100 + round, 0, {.done = &event});
-    work.fill(buffer, host.items(), round, round * 100'000);
-    cl::wait_for(event);
-    clFinish(work.queue);
-    ASSERT_TRUE(host.is_all(round)) << "after clFinish";
-  }
-
-  work.fill(buffer, host.items(), 11, 0, {.done = &event});
-  ASSERT_TRUE(eventually([&] { return cl::status_of(event) == CL_COMPLETE; }));
-  EXPECT_TRUE(host.is_all(11)) << "after polling";
-
-  static std::atomic<cl_uint> seen_by_callback = 0;
-  work.fill(buffer, host.items(), 12, kSlow, {.done = &event});
-  clSetEventCallback(
-      event, CL_COMPLETE, [](cl_event, cl_int, void*) { seen_by_callback = host.values[0]; }, nullptr);
-  ASSERT_TRUE(eventually([] { return seen_by_callback != 0; }));
-  EXPECT_EQ(seen_by_callback, 12U);
-
-  const cl::Event gate = arguments.at(0) == "gated" ? cl::make_user_event(work.context) : cl::Event();
-  work.fill(buffer, host.items(), 13, kSlow,
-            gate.get() != nullptr ? cl::Links{.after = {gate}} : cl::Links());
-  buffer.reset();
-  if (gate.get() != nullptr) clSetUserEventStatus(gate, CL_COMPLETE);
-  clFinish(work.queue);
-  EXPECT_TRUE(host.is_all(13)) << "after an early release";
-  host.give_back();
-  work.verify();
-}
-
-TEST_F(GuestMemory, CopyBackIsNeverStale) {
-  for (const char* last_launch : {"free", "gated"})
-    EXPECT_TRUE(succeeded(run_protected(reads_its_host_pointer_unmapped({last_launch}), {"--copy-back"})));
-}
-
-PROGRAM(writes_one_half_while_a_kernel_writes_the_other) {
-  const Filler work;
-  const HostArray host(8192);
-  const cl::Memory whole = cl::make_buffer(work.context, host.bytes, CL_MEM_USE_HOST_PTR, host.values);
-  const auto half_at = [&](std::size_t origin) {
-    const cl_buffer_region region{origin, 4096};
-    return cl::Memory(cl::create(clCreateSubBuffer, whole, 0, CL_BUFFER_CREATE_TYPE_REGION, &region));
-  };
-  const cl::Memory first = half_at(0);
-  const cl::Memory second = half_at(4096);
-  *cl::map(work.queue, first, CL_MAP_WRITE, 4096) = 3;
-  work.fill(second, 1024, 4);
-  clFinish(work.queue);
-  EXPECT_EQ(host.values[0], 3U);
-  EXPECT_EQ(host.values[1024], 4U);
-}
-
-TEST_F(GuestMemory, CopyBackSparesWhatIsMappedForWriting) {
-  EXPECT_TRUE(succeeded(run_protected(writes_one_half_while_a_kernel_writes_the_other(), {"--copy-back"})));
 }
 
 PROGRAM(forks_with_a_buffer_mapped) {

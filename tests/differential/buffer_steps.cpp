@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstring>
 #include <optional>
 
 #include "differential/steps.h"
@@ -44,7 +45,7 @@ void create_buffer(World& world) {
       world.any_of<cl_mem_flags>({0, CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST_PTR, CL_MEM_ALLOC_HOST_PTR,
                                   CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR});
   void* host = nullptr;
-  if ((buffer->flags & CL_MEM_USE_HOST_PTR) != 0) host = world.lasting_noise(buffer->size);
+  if ((buffer->flags & CL_MEM_USE_HOST_PTR) != 0) host = buffer->in_place = world.lasting_noise(buffer->size);
   if ((buffer->flags & CL_MEM_COPY_HOST_PTR) != 0) host = world.noise(buffer->size);
   trace(with("clCreateBuffer", {buffer->flags, buffer->size}));
   buffer->handle = cl::make_buffer(world.context, buffer->size, buffer->flags, host);
@@ -172,6 +173,28 @@ void map_buffer(World& world) {
                 });
   buffer->storage->mapped = true;
   world.mappings.push_back({buffer, static_cast<unsigned char*>(pointer), flags, {range.size, 1, 1}});
+}
+
+void use_in_place(World& world) {
+  const auto buffer = world.any(world.buffers);
+  if (!buffer || buffer->in_place == nullptr) return;
+  world.await(*buffer->storage);
+  trace_bytes("a buffer in place", {buffer->in_place, buffer->size});
+  const Range range = any_range(world, buffer->size);
+  std::memcpy(buffer->in_place + range.offset, world.noise(range.size), range.size);
+}
+
+void keep_mapped(World& world) {
+  const auto buffer = world.any(world.buffers);
+  if (!buffer || buffer->derived || buffer->in_place != nullptr || world.kept_mapped.size() == 4) return;
+  world.enqueue("a map for good", {buffer->storage.get()}, Blocking::kSometimes, [&](const Slot& s) {
+    cl_int status = CL_SUCCESS;
+    buffer->in_place = static_cast<unsigned char*>(
+        clEnqueueMapBuffer(s.queue, buffer->handle, s.blocking, CL_MAP_READ | CL_MAP_WRITE, 0, buffer->size,
+                           s.count, s.waits, s.event, &status));
+    return status;
+  });
+  world.kept_mapped.push_back(buffer);
 }
 
 void migrate(World& world) {

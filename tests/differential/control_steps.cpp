@@ -59,6 +59,14 @@ void synchronise(World& world) {
   }
 }
 
+// Where there is room for only one, that parks the world's.
+void open_another_context(World& world) {
+  world.open_gate();
+  for (Queue& queue : world.queues) require("clFlush", clFlush(queue.handle));
+  for (Queue& queue : world.queues) world.finish(queue);
+  cl::make_context(world.device);
+}
+
 void query_memory(World& world) {
   const auto memory = world.any(world.one_in(2) ? world.buffers : world.images);
   if (!memory) return;

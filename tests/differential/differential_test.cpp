@@ -157,6 +157,15 @@ TEST_F(Differential, CodesAndBytesAreTheDrivers) {
   });
 }
 
+TEST_F(Differential, ParkingChangesNothing) {
+  for_each_sequence(
+      long_ ? 100 : 2, {"600", "replayable"}, [&](const Command& program, const Outcome& direct) {
+        EXPECT_TRUE(same_trace(direct, run(under_bulkhead(program, {"--max-live-contexts", "1", "--trace",
+                                                                    path("trace.json")}))));
+      });
+  EXPECT_THAT(read_file(path("trace.json")), HasSubstr("\"unpark\""));
+}
+
 TEST_F(Differential, AKillAtAnyMessageChangesNothing) {
   const Path fired = path("fired");
   for_each_sequence(long_ ? 3 : 1, {"120", "replayable"}, [&](const Command& program, const Outcome& direct) {

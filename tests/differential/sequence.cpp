@@ -14,7 +14,11 @@ std::vector<Step> steps_by_weight(const World& world, bool replayable) {
   add(12, {launch_on_buffers, use_host_block, unmap, synchronise});
   add(6, {create_buffer, transfer_rectangle, copy_buffer, fill_buffer, map_buffer, query_memory});
   add(3, {create_sub_buffer, copy_rectangle, migrate, launch_with_local_memory, query_kernel});
-  add(1, {make_program, launch_printf});
+  add(1, {make_program, launch_printf, open_another_context});
+  if (world.on_cpu) {
+    add(18, {use_in_place});
+    add(3, {keep_mapped});
+  }
   if (cl::info<cl_bool>(clGetDeviceInfo, world.device, CL_DEVICE_IMAGE_SUPPORT) == CL_TRUE) {
     add(10, {transfer_image});
     add(5, {create_image, copy_image, copy_between_image_and_buffer, fill_image, map_image, launch_on_image});
@@ -36,6 +40,11 @@ void trace_all_memory(World& world) {
   for (const HostBlock& block : world.host_blocks) trace_bytes("a host block", block.bytes);
 
   cl_command_queue queue = world.queues[0].handle;
+  for (const auto& buffer : world.kept_mapped) {
+    trace_bytes("a kept mapping", {buffer->in_place, buffer->size});
+    require("clEnqueueUnmapMemObject",
+            clEnqueueUnmapMemObject(queue, buffer->handle, buffer->in_place, 0, nullptr, nullptr));
+  }
   const Bytes bytes = world.host_blocks[0].bytes;
   for (const auto& buffer : world.buffers) {
     require("clEnqueueReadBuffer", clEnqueueReadBuffer(queue, buffer->handle, CL_TRUE, 0, buffer->size,

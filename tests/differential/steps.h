@@ -14,6 +14,9 @@ void copy_buffer(World& world);
 void copy_rectangle(World& world);
 void fill_buffer(World& world);
 void map_buffer(World& world);
+// These two lean on a CPU driver.
+void use_in_place(World& world);
+void keep_mapped(World& world);
 void migrate(World& world);
 
 void create_image(World& world);
@@ -36,6 +39,7 @@ void free_shared_memory(World& world);
 void unmap(World& world);
 void use_host_block(World& world);
 void synchronise(World& world);
+void open_another_context(World& world);
 void query_memory(World& world);
 
 // Makes one call that is wrong in one way. Its line starts with kMistake and the specified code.

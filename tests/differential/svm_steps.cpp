@@ -40,6 +40,13 @@ void map_shared(World& world, SharedAllocation& memory, std::size_t offset, std:
   });
 }
 
+void use_shared_in_place(World& world, SharedAllocation& memory, std::size_t offset, std::size_t size) {
+  if (!world.on_cpu) return;
+  world.await(memory.storage);
+  trace_bytes("shared memory in place", {memory.pointer, memory.size});
+  std::memcpy(memory.pointer + offset, world.noise(size), size);
+}
+
 void launch_on_shared(World& world, SharedAllocation& memory, std::size_t offset, std::size_t size) {
   const cl::Kernel kernel = cl::make_kernel(world.program, "stir");
   const cl_uint words = size / 4;
@@ -63,7 +70,8 @@ void use_shared_memory(World& world) {
   }
   SharedAllocation& memory = *world.shared[world.below(world.shared.size())];
   const std::size_t words = world.any_size(memory.size / 4);
-  const auto use = world.any_of({fill_shared, copy_shared, map_shared, launch_on_shared});
+  const auto use =
+      world.any_of({fill_shared, copy_shared, map_shared, use_shared_in_place, launch_on_shared});
   use(world, memory, 4 * world.between(0, memory.size / 4 - words), 4 * words);
 }
 

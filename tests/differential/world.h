@@ -50,6 +50,7 @@ struct Memory {
   cl_mem_object_type type = CL_MEM_OBJECT_BUFFER;
   Triple extent{};
   std::size_t pixel = 0;
+  unsigned char* in_place = nullptr;  // Where a CPU driver has a buffer's bytes, if the program knows.
 };
 
 struct Mapping {
@@ -128,6 +129,7 @@ class World {
   std::vector<std::shared_ptr<Memory>> buffers;
   std::vector<std::shared_ptr<Memory>> images;
   std::vector<Mapping> mappings;
+  std::vector<std::shared_ptr<Memory>> kept_mapped;
   std::vector<std::unique_ptr<SharedAllocation>> shared;
   cl::Program program;
 

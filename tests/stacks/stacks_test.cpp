@@ -123,11 +123,27 @@ TEST_F(Stacks, DaemonThreadsDoNotDisturbPythonsExit) {
   EXPECT_THAT(report_kinds(), ElementsAre("leak"));
 }
 
-TEST_F(Stacks, JoclsBreakNoRuleOfJni) {
-  environment()["MAVEN_OPTS"] += " -XX:TieredStopAtLevel=1";
-  ASSERT_TRUE(succeeded(run({"mvn", "-B", "-q", "-f", built("../examples/jocl/pom.xml"),
-                             "dependency:copy-dependencies", "-DoutputDirectory=" + path("jars").string()},
-                            std::chrono::minutes(8))));
+class Jocl : public Stacks {
+  void SetUp() override {
+    REQUIRE_POCL();
+    environment()["MAVEN_OPTS"] += " -XX:TieredStopAtLevel=1";
+    ASSERT_TRUE(succeeded(run({"mvn", "-B", "-q", "-f", built("../examples/jocl/pom.xml"),
+                               "dependency:copy-dependencies", "-DoutputDirectory=" + path("jars").string()},
+                              std::chrono::minutes(8))));
+  }
+};
+
+TEST_F(Jocl, AnArrayIsUsedInPlaceUntilItMayHaveMovedAndThenLeftAlone) {
+  for (const char* collector : {"-XX:+UseSerialGC", "-XX:+UseG1GC", "-XX:+UseZGC"}) {
+    const Outcome outcome = run_protected({"java", collector, "-Xms256m", "-XX:TieredStopAtLevel=1", "-cp",
+                                           "jars/*", built("../tests/stacks/clients/MovingArray.java")},
+                                          {"--copy-back"});
+    EXPECT_EQ(outcome.out, "array 2, buffer 3, mapped 3, direct 3, damaged 0\n") << collector << outcome;
+    EXPECT_EQ(count_of("use a direct ByteBuffer", outcome.err), 1U) << collector;
+  }
+}
+
+TEST_F(Jocl, StacksBreakNoRuleOfJni) {
   const Command java{"java", "-Xcheck:jni", "-XX:TieredStopAtLevel=1", "-cp", "jars/*"};
   const Outcome outcome = run_client(java, "WithJocl.java");
   ASSERT_THAT(report_kinds(), ElementsAre("overflow", "leak"));

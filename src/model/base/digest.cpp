@@ -5,8 +5,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <string_view>
 
+#include "model/base/transfer_box.h"
 #include "os/thread_team.h"
 #include "state/byte_ranges.h"
 #include "wire/hash.h"
@@ -50,6 +52,15 @@ void RangeHash::add_blocks(std::string_view bytes) {
   os::share_out(bytes.size(), std::cref(hash_share));
   value_ += sum;
   position_ += bytes.size();
+}
+
+std::uint64_t hash_of(const TransferBox& box, const HostRows& host,
+                      std::span<const state::ByteRange> ranges) {
+  RangeHash hash(ranges);
+  host.for_each_run(box, box.part_at(0, box.bytes()), [&](const char* run, std::size_t size) {
+    hash.add({run, size});
+  });
+  return hash.value();
 }
 
 }  // namespace bulkhead::model

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "model/base/transfer_box.h"
 #include "state/byte_ranges.h"
 
 namespace bulkhead::model {
@@ -41,5 +42,8 @@ class RangeHash {
   std::string unfinished_;    // What has come of that block.
   std::uint64_t value_ = 0;
 };
+
+// Of those ranges of a box's packed bytes, as the host has them.
+std::uint64_t hash_of(const TransferBox& box, const HostRows& host, std::span<const state::ByteRange> ranges);
 
 }  // namespace bulkhead::model

@@ -209,6 +209,7 @@ void Memory::rehouse(std::shared_ptr<supervisor::Region> region, std::size_t lea
     connection.post(wire::Release{part->id()});
     supervisor::require_success(connection.call(wire::request_for(part->record())));
   }
+  if (region_ && view_ == region_->memory.data()) return leave_worker(connection);  // It stays as the view.
   give_up_region();
   region_ = std::move(region);
   lives_in_region_ = region_ != nullptr;

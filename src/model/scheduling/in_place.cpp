@@ -10,6 +10,7 @@
 #include <variant>
 #include <vector>
 
+#include "model/base/digest.h"
 #include "model/base/ref.h"
 #include "model/base/transfer_box.h"
 #include "model/objects/compartment.h"
@@ -152,14 +153,8 @@ void InPlace::move(Area& area, Area::State to) {
   }
   if (was_unseen == area.is_unseen()) return;
   area.root->note_written();  // No copy of it is right any more.
-  if (was_unseen) {
-    if (--unseen_ == 0) recorder_.end_lapse();
-  } else if (++unseen_ == 1 && to == Area::State::kLent) {
-    recorder_.begin_lapse("its kernels work in the program's own memory, behind CL_MEM_USE_HOST_PTR",
-                          "--recover always protects the whole run, at whatever cost");
-  } else if (unseen_ == 1) {
-    recorder_.begin_lapse("its commands use a buffer that the program has mapped", "unmap it first");
-  }
+  if (was_unseen && --unseen_ == 0) recorder_.end_lapse();
+  if (!was_unseen && ++unseen_ == 1) recorder_.begin_lapse();
 }
 
 bool InPlace::covers(const Memory& root) const {
@@ -170,6 +165,15 @@ bool InPlace::covers(const Memory& root) const {
 bool InPlace::overlaps(std::string_view host) const {
   const auto holds = [&](const auto& entry) { return intersect(entry.second.host_range(), host); };
   return std::ranges::any_of(areas_, holds) || std::ranges::any_of(svm_, holds);
+}
+
+InPlace::Areas::iterator InPlace::window_at(const Memory& root, const char* address) {
+  auto latest = areas_.end();
+  const auto [first, last] = areas_.equal_range(root.id());
+  for (auto each = first; each != last; ++each) {
+    if (each->second.kind == Area::Kind::kWindow && each->second.host.first == address) latest = each;
+  }
+  return latest;
 }
 
 void InPlace::adapt(Transfer::Description& transfer) {
@@ -187,6 +191,15 @@ void InPlace::adapt(Transfer::Description& transfer) {
     transfer.is_moot =
         is_mapping || (transfer.box.is_linear() && transfer.host.first == memory->description().host_pointer +
                                                                               transfer.box.device.origin[0]);
+  }
+  if (transfer.purpose == TransferPurpose::kUnmap && transfer.map_flags == CL_MAP_READ) {
+    // In place, what the program writes there counts too. Once a command has used it, its mirror sees to
+    // that.
+    const auto window = window_at(root, transfer.host.first);
+    const Area* const area = window != areas_.end() ? &window->second : nullptr;
+    if (area != nullptr && area->state == Area::State::kUnprimed && area->as_mapped &&
+        hash_of(area->box, area->host, area->as_mapped->ranges) != area->as_mapped->hash)
+      transfer.map_flags = CL_MAP_WRITE;
   }
   if (is_mapping && is_on_) queue_ = compartment_.context().own_queue().id();
 }
@@ -278,7 +291,14 @@ void InPlace::prime(Area& area, Mirror::Device& device) {
   const bool is_storage = area.kind == Area::Kind::kWindow && compartment_.shares_host_memory() &&
                           area.root->storage() != nullptr &&
                           area.root->storage() + area.range().start == area.host.first;
-  if (is_storage) return move(area, Area::State::kStorage);
+  if (is_storage && (!needs_journal() || !compartment_.binding().tied_because().empty()))
+    return move(area, Area::State::kStorage);
+  if (is_storage) {
+    separate_from_view(*area.root, device);
+    // The journal has yet to get what the program has written through any of them.
+    const auto [first, last] = areas_.equal_range(area.root->id());
+    for (auto each = first; each != last; ++each) each->second.device_is_base = false;
+  }
   Mirror mirror(area.root, area.box, area.host);
   mirror.prime(device, area.device_is_base);
   area.mirrors.push_back(std::move(mirror));
@@ -361,11 +381,7 @@ void InPlace::follow_window(const Command& command) {
   Memory& memory = *what.memory;
   Memory& root = memory.root();
   if (what.purpose == TransferPurpose::kUnmap) {
-    const auto [first, last] = areas_.equal_range(root.id());
-    const auto window = std::find_if(first, last, [&](const auto& entry) {
-      return entry.second.kind == Area::Kind::kWindow && entry.second.host.first == what.host.first;
-    });
-    if (window != last) remove(window);
+    if (const auto window = window_at(root, what.host.first); window != areas_.end()) remove(window);
   } else if (!root.holds_on_host(what.host.first) && (what.box.is_linear() || &memory == &root)) {
     TransferBox box = what.box;
     if (box.is_linear()) box.device = {root.id(), {memory.range_in_root().start + box.device.origin[0]}};
@@ -394,7 +410,15 @@ void InPlace::note_end(const Command& command, bool has_run) {
   if (opening == opening_.end()) return;
   const auto window = opening->second;
   opening_.erase(opening);
-  if (!has_run) remove(window);
+  if (!has_run) return remove(window);
+  Area& area = window->second;
+  const Transfer& map = *command.desc().transfer;
+  if (map.description().map_flags != CL_MAP_READ) return;
+  area.as_mapped = map.digest();
+  // Writes to the buffer's own storage arrive by themselves, and only a journal has to hear of them.
+  if (area.as_mapped || area.root->storage() != nullptr) return;
+  const std::vector<state::ByteRange> all{{0, area.box.bytes()}};
+  area.as_mapped = Digest{all, hash_of(area.box, area.host, all)};
 }
 
 }  // namespace bulkhead::model

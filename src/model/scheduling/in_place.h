@@ -5,9 +5,11 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <vector>
 
+#include "model/base/digest.h"
 #include "model/base/ref.h"
 #include "model/base/transfer_box.h"
 #include "model/objects/compartment.h"
@@ -82,7 +84,8 @@ class InPlace {
     State state = State::kUnprimed;
     std::vector<Mirror> mirrors;
     std::unique_ptr<os::LentPages> lent;
-    state::ByteRanges stale;  // What started commands may have written.
+    state::ByteRanges stale;          // What started commands may have written.
+    std::optional<Digest> as_mapped;  // Of a window for reading.
     unsigned uses = 0;
     bool was_refused_loan = false;
 
@@ -108,6 +111,7 @@ class InPlace {
 
   class Timed;
 
+  Areas::iterator window_at(const Memory& root, const char* address);
   void find_uses(const Command& command);
   void find_uses_of(const CommandDesc& desc, Memory& memory, bool writes);
   bool needs_quiet(const Use& use, const HostHazards& hazards) const;

@@ -18,6 +18,7 @@
 #include "report/report.h"
 #include "report/trace.h"
 #include "settings/settings.h"
+#include "state/blob.h"
 #include "state/byte_ranges.h"
 #include "supervisor/connection.h"
 #include "supervisor/staging.h"
@@ -55,15 +56,25 @@ state::ByteRange whole_pages_of(const Memory& root) {
   return {start, (root.size() - start) / os::page_size() * os::page_size()};
 }
 
-// Checks and capsules need the journal. A tied context's kernels may hold the buffer's present address.
+bool needs_journal() {
+  return settings::current().recover == settings::Recover::kAlways || !settings::current().capture.empty();
+}
+
+// Checks lay buffers out in their own way. A tied context's kernels may hold the buffer's present address.
 bool may_lend(const Memory& root) {
   constexpr std::size_t kSmallestLoan = std::size_t{64} << 10;
-  const settings::Settings& settings = settings::current();
   const Memory::Description& what = root.description();
   return root.size() >= kSmallestLoan && !what.image && !what.java_array && what.properties.size() <= 1 &&
-         settings.recover != settings::Recover::kAlways && !settings.check.any() &&
-         settings.capture.empty() && root.compartment().shares_host_memory() &&
+         !needs_journal() && !settings::current().check.any() && root.compartment().shares_host_memory() &&
          root.compartment().binding().tied_because().empty();
+}
+
+void separate_from_view(Memory& root, Mirror::Device& device) {
+  const auto view = std::make_shared<state::Blob>(
+      std::shared_ptr<char>(std::shared_ptr<char>(), root.storage()), root.size());
+  root.rehouse(nullptr, 0);
+  device.replayer.play(RecordedTransfer{device.queue, root.whole(false), view});
+  device.replayer.wait();
 }
 
 std::unique_ptr<os::LentPages> lend(Memory& root, Mirror::Device& device) {

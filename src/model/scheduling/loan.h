@@ -14,11 +14,17 @@ namespace bulkhead::model {
 // The whole pages of a buffer's host memory, as a range of the buffer. Only those can be lent.
 state::ByteRange whole_pages_of(const Memory& root);
 
+// Whether the settings ask for a journal at whatever cost.
+bool needs_journal();
 // What the settings and the buffer's kind allow. This is cheap, and lend() may yet refuse.
 bool may_lend(const Memory& root);
 
 // The context must be quiet, and the host must have all of the buffer's bytes: whether this succeeds or gives
 // null, the device may have lost those that are not in lent pages. Throws as Replayer does.
 std::unique_ptr<os::LentPages> lend(Memory& root, Mirror::Device& device);
+
+// The opposite, for a buffer whose storage the program has mapped: moves it, with its bytes, to the worker's
+// own memory.
+void separate_from_view(Memory& root, Mirror::Device& device);
 
 }  // namespace bulkhead::model

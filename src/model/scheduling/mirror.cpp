@@ -236,9 +236,8 @@ void Mirror::pull(ByteRange range, Device& device) {
   // The program may look at any of it, so a replay must come to the same.
   const os::Clock::time_point start = os::Clock::now();
   Digest digest{{{0, packed.size}}};
-  RangeHash hash(digest.ranges);
-  hash.add({base_.get() + packed.start, packed.size});
-  digest.hash = hash.value();
+  digest.hash =
+      hash_of(box_of(packed), HostRows::packed(base_.get() + packed.start, box_of(packed)), digest.ranges);
   const std::shared_ptr<state::Blob> copy = device.recorder.blob_for_read(packed.size);
   if (copy) os::parallel_copy(copy->data(), base_.get() + packed.start, packed.size);
   device.recorder.charge(packed.size, os::Clock::now() - start);

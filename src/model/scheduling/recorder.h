@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <memory>
-#include <string>
 
 #include "model/replay/step.h"
 #include "os/doorbell.h"
@@ -28,8 +27,8 @@ class Recorder {
   virtual void charge_staged(std::size_t bytes, os::Clock::duration time) = 0;
   // Something that the worker has finished.
   virtual void record(Step&& step) = 0;
-  // Between these two, the program can change the context's memory with no step. The words are for the user.
-  virtual void begin_lapse(std::string because, std::string advice) = 0;
+  // Between these two, the program can change the context's memory with no step.
+  virtual void begin_lapse() = 0;
   virtual void end_lapse() = 0;
 
   // The context's whole state is now `context`. Null means that it is unknown.

@@ -282,11 +282,7 @@ void Transfer::record_read(Recorder& recorder) {
   if (ranges.empty() || !recorder.admits(bytes())) return;
   const bool is_timed = bytes() >= kSmallestTimedBytes;
   const os::Clock::time_point start = is_timed ? os::Clock::now() : os::Clock::time_point();
-  RangeHash hash(ranges);
-  what_.host.for_each_run(box, whole_of(box), [&](const char* run, std::size_t size) {
-    hash.add({run, size});
-  });
-  const std::uint64_t value = hash.value();
+  const std::uint64_t value = hash_of(box, what_.host, ranges);
   digest_ = {std::move(ranges), value, access()};
   if (access() != Digest::Access::kMapForWriting) recorded_ = recorder.blob_for_read(bytes());
   if (recorded_) pack(box, what_.host, whole_of(box), recorded_->data());

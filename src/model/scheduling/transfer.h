@@ -83,6 +83,7 @@ class Transfer {
 
   // For one that is done: hashes what a read has delivered, and tells the recorder what its work has cost.
   void finish_recording(Recorder& recorder);
+  const std::optional<Digest>& digest() const { return digest_; }
   // The recorded data, if it has written all of a buffer.
   std::shared_ptr<const state::Blob> whole_contents() const;
   std::optional<Step> as_step(state::Id queue) const;
