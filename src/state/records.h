@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
 
+#include "state/behaviour.h"
 #include "state/fields.h"
 #include "state/recipe.h"
 
@@ -81,7 +83,14 @@ struct KernelRecord {
   Id id = Id::kNone;
   Id program = Id::kNone;
   std::string name;
+  // It stays in the client, which fills it in when Clang has answered. That is before any replay starts.
+  std::shared_ptr<const Behaviour> program_behaviour;
   BULKHEAD_FIELDS(id, program, name)
+
+  // Null if nothing is known.
+  const KernelBehaviour* behaviour() const {
+    return program_behaviour ? program_behaviour->of(name) : nullptr;
+  }
 };
 
 using Record = std::variant<QueueRecord, BufferRecord, SubBufferRecord, ImageRecord, PipeRecord,

@@ -123,6 +123,10 @@ Ref<KernelEntry> KernelEntry::create(Executable& executable, const std::string& 
   return entry;
 }
 
+const state::KernelBehaviour* KernelEntry::await_behaviour() {
+  return std::get<state::KernelRecord>(record()).behaviour();
+}
+
 void KernelEntry::try_argument(cl_uint index, const state::Argument& argument, std::uint64_t shape) {
   constexpr std::size_t kMostRemembered = 32;
   std::vector<std::uint64_t>& shapes = accepted_.at(index);

@@ -8,6 +8,7 @@
 
 #include "model/base/ref.h"
 #include "model/objects/object.h"
+#include "state/behaviour.h"
 #include "state/fields.h"
 #include "state/launch.h"
 #include "state/recipe.h"
@@ -61,6 +62,9 @@ class KernelEntry : public Resource {
   Executable& executable() const { return *executable_; }
   const std::string& name() const { return std::get<state::KernelRecord>(record()).name; }
   const wire::KernelFacts& facts() const { return facts_; }
+
+  // Null if nothing is known. It waits for Clang if need be, so it is not for a common path. Throws Error.
+  const state::KernelBehaviour* await_behaviour();
 
   // Throws the driver's error, unless it has accepted an argument of that shape before.
   void try_argument(cl_uint index, const state::Argument& argument, std::uint64_t shape);
