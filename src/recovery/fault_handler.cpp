@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "model/base/handle.h"
@@ -33,6 +34,7 @@
 #include "supervisor/tenants.h"
 #include "wire/fields.h"
 #include "wire/notices.h"
+#include "wire/operations.h"
 
 namespace bulkhead::recovery {
 namespace {
@@ -50,6 +52,10 @@ constexpr int kMostKillsInARow = 20;
 // The dead worker's device memory, and its turn on the driver, are free only once it has gone.
 constexpr std::chrono::seconds kTimeToDie{2};
 constexpr std::chrono::seconds kSlackForReplay{10};
+
+bool is_work(const model::Command* command) {
+  return command->desc().transfer || !std::holds_alternative<wire::Marker>(command->desc().operation);
+}
 
 }  // namespace
 
@@ -77,7 +83,8 @@ FaultHandler::FaultHandler(model::Runtime& runtime, Journal& journal, RetryLimit
       worker_(runtime.binding().connection()->worker().shared_from_this()),
       tenant_(runtime.binding().connection()->tenant()),
       devices_(runtime.binding().connection()->devices()),
-      has_other_suspect_(worker_->tenants().has_other_suspect(tenant_)) {
+      has_other_suspect_(worker_->tenants().has_other_suspect(tenant_)),
+      was_idle_(runtime.calls().workload().builds.empty() && std::ranges::none_of(in_flight_, is_work)) {
   std::copy_if(in_flight_.begin(), in_flight_.end(), std::back_inserter(launches_),
                [](const model::Command* command) { return bool(command->desc().kernel); });
   // A compiler may crash on a thread of its own, or too hard to leave a note.
@@ -287,6 +294,7 @@ std::shared_ptr<Connection> FaultHandler::replay(Purpose purpose) {
 void FaultHandler::resume(report::Kind kind, const std::string& outcome) {
   await_other_contexts();
   runtime_.lifecycle().resume(replay(Purpose::kResume));
+  if (was_idle_) retries_.forgive_kills();
   report_.kind = kind;
   report_.outcome = outcome + (divergence_.empty() ? "" : "; " + divergence_);
   runtime_.report(report_);

@@ -26,6 +26,8 @@ class RetryLimit {
   int count() const { return kills_ + others_; }
   // Counts afresh, for a context that moves to another device. False if it has moved since its last progress.
   bool allow_move();
+  // The context is back, and had no work that could have brought the kills on.
+  void forgive_kills() { kills_ = 0; }
 
  private:
   std::uint64_t progress_ = 0;
@@ -78,6 +80,7 @@ class FaultHandler {
   supervisor::Tenants::Tenant& tenant_;
   const std::vector<wire::DevicePath> devices_;
   const bool has_other_suspect_;
+  const bool was_idle_;
   report::Report report_;
   std::string divergence_;  // What has differed in the replay that the context goes on with.
 };
