@@ -19,21 +19,6 @@ namespace {
 using model::Context;
 using model::Memory;
 
-state::Size3 extent_of(const cl_image_desc& image) {
-  switch (image.image_type) {
-    case CL_MEM_OBJECT_IMAGE1D_ARRAY:
-      return {image.image_width, image.image_array_size, 1};
-    case CL_MEM_OBJECT_IMAGE2D:
-      return {image.image_width, image.image_height, 1};
-    case CL_MEM_OBJECT_IMAGE2D_ARRAY:
-      return {image.image_width, image.image_height, image.image_array_size};
-    case CL_MEM_OBJECT_IMAGE3D:
-      return {image.image_width, image.image_height, image.image_depth};
-    default:
-      return {image.image_width, 1, 1};
-  }
-}
-
 // The layout of the program's own pixels. False if its pitches cannot hold them.
 bool take_pitches(model::ImageLayout& layout, const cl_image_desc& image) {
   const std::size_t tight = layout.extent[0] * layout.pixel;
@@ -86,7 +71,7 @@ void* create_image_with_properties(cl_context handle, const cl_mem_properties* p
     request.row_pitch = image->image_row_pitch;
     request.slice_pitch = image->image_slice_pitch;
   }
-  model::ImageLayout host{*format, 1, extent_of(*image)};
+  model::ImageLayout host{*format, 1, request.extent()};
   what.image = host;
   what.given_row_pitch = image->image_row_pitch;
   what.given_slice_pitch = image->image_slice_pitch;

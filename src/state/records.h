@@ -54,6 +54,9 @@ struct ImageRecord {
   Properties properties;
   BULKHEAD_FIELDS(id, parent, flags, order, channel_type, type, size, layers, row_pitch, slice_pitch,
                   mip_levels, samples, properties)
+
+  // In pixels, with an array's layers on the axis after its last.
+  Size3 extent() const;
 };
 
 struct PipeRecord {

@@ -78,4 +78,13 @@ struct Marker {};
 
 using Operation = std::variant<Marker, state::Launch, Copy, Fill, Map, Unmap, Migrate>;
 
+// None for a launch. Some may be shared regions, or no object.
+inline std::vector<Id> objects_moved_by(const Operation& operation) {
+  if (const auto* copy = std::get_if<Copy>(&operation)) return {copy->from.object, copy->to.object};
+  if (const auto* fill = std::get_if<Fill>(&operation)) return {fill->to.object};
+  if (const auto* map = std::get_if<Map>(&operation)) return {map->buffer};
+  if (const auto* migrate = std::get_if<Migrate>(&operation)) return migrate->objects;
+  return {};
+}
+
 }  // namespace bulkhead::wire

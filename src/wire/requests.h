@@ -117,6 +117,12 @@ struct MakeBuffer : state::BufferRecord {
   BULKHEAD_FIELDS(id, flags, size, properties, storage, has_taken_offer, wants_huge_pages, wants_zeros)
 };
 
+struct MakeImage : state::ImageRecord {
+  bool wants_zeros = false;  // As for MakeBuffer.
+  BULKHEAD_FIELDS(id, parent, flags, order, channel_type, type, size, layers, row_pitch, slice_pitch,
+                  mip_levels, samples, properties, wants_zeros)
+};
+
 // Replied to with the address.
 struct MakeSvm {
   Id id = Id::kNone;
@@ -260,7 +266,7 @@ struct ExamineKernel {
 using Request =
     std::variant<Enqueue, Awaited, Release, Discover, PartitionDevice, AskDevice, OpenContext, Reset, Close,
                  AttachRegion, state::QueueRecord, SetDefaultDeviceQueue, MakeBuffer, state::SubBufferRecord,
-                 state::ImageRecord, state::PipeRecord, state::SamplerRecord, MakeSvm, state::ProgramRecord,
+                 MakeImage, state::PipeRecord, state::SamplerRecord, MakeSvm, state::ProgramRecord,
                  state::KernelRecord, TryArgument, TryOperation, Query, SaveProgram, Reconnect, ForgetFailure,
                  CopyOnDevice, DropCopy, ExamineKernel, Ping, PrepareContext, SetEnvironment>;
 
@@ -270,6 +276,8 @@ inline Request request_for(const state::Record& record) {
       []<typename Record>(const Record& each) -> Request {
         if constexpr (std::is_same_v<Record, state::BufferRecord>) {
           return MakeBuffer{each};
+        } else if constexpr (std::is_same_v<Record, state::ImageRecord>) {
+          return MakeImage{each};
         } else {
           return each;
         }

@@ -36,15 +36,6 @@ namespace {
 // For a program that polls a marker, or has a callback on it.
 constexpr std::chrono::milliseconds kLongestSharedRound{1};
 
-// Some may be shared regions, or none.
-std::vector<state::Id> objects_moved_by(const wire::Operation& operation) {
-  if (const auto* copy = std::get_if<wire::Copy>(&operation)) return {copy->from.object, copy->to.object};
-  if (const auto* fill = std::get_if<wire::Fill>(&operation)) return {fill->to.object};
-  if (const auto* map = std::get_if<wire::Map>(&operation)) return {map->buffer};
-  if (const auto* migrate = std::get_if<wire::Migrate>(&operation)) return migrate->objects;
-  return {};
-}
-
 }  // namespace
 
 Guards::Guards(RealContext& context, Objects& objects, NoticeSender& notices)
@@ -185,7 +176,7 @@ cl_int Guards::issue_other(const wire::Enqueue& request, ShadowSteps& shadows) t
   const Slot& slot = shadows.slot();
   if (!context_.profile().has(drivers::kGivesMemoryToFirstObjectUsed))
     return worker::issue(request.operation, slot, objects_);
-  for (const state::Id object : objects_moved_by(request.operation)) {
+  for (const state::Id object : wire::objects_moved_by(request.operation)) {
     if (GuardedBuffer* const buffer = allocation_behind(object))
       buffer->make_resident(slot.queue, objects_.queue(request.queue).in_order);
   }
