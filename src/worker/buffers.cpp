@@ -7,6 +7,7 @@
 #include <stdexcept>
 #include <system_error>
 #include <utility>
+#include "drivers/profile.h"
 #include "drivers/traits.h"
 #include "execution/objects.h"
 #include "os/fd.h"
@@ -48,9 +49,16 @@ std::shared_ptr<char> memory_for_guarded(std::size_t size) {
 // lean on that.
 std::size_t slack() { return os::page_size(); }
 
-// Null if there is no room.
-std::shared_ptr<char> memory_in_huge_pages(std::size_t size) try {
-  const auto mapping = std::make_shared<os::Mapping>(os::Mapping::for_bulk_data(slack() + size + slack()));
+// Fresh pages are zero, and take no memory until they are touched. Null if the request has no use for them,
+// or there is no room.
+std::shared_ptr<char> fresh_pages_for(const wire::MakeBuffer& request, std::size_t size,
+                                      const drivers::Profile& profile) try {
+  constexpr std::size_t kSmallestBytesForZeros = std::size_t{256} << 10;
+  const bool is_for_zeros = request.wants_zeros && size >= kSmallestBytesForZeros &&
+                            request.properties.size() <= 1 && profile.has(drivers::kUsesHostMemory);
+  if (!request.wants_huge_pages && !is_for_zeros) return nullptr;
+  const auto map = request.wants_huge_pages ? os::Mapping::for_bulk_data : os::Mapping::anonymous;
+  const auto mapping = std::make_shared<os::Mapping>(map(slack() + size + slack()));
   return {mapping, mapping->data() + slack()};
 } catch (const std::system_error&) {
   return nullptr;
@@ -110,10 +118,12 @@ void Objects::attach(const wire::AttachRegion& request, const os::Fd& file) {
 bool Objects::try_to_make_guarded(const wire::MakeBuffer& request) try {
   const std::size_t size = GuardedBuffer::allocation_for(request.size);
   std::shared_ptr<char> memory;  // From the first zone on; null if the driver is to allocate.
+  bool has_fresh_pages = false;
   if (request.storage) {
     memory = regions_.at(request.storage->object).memory(GuardedBuffer::kZone);
   } else if (context_.profile().has(drivers::kUsesHostMemory)) {
-    if (request.wants_huge_pages) memory = memory_in_huge_pages(size);
+    memory = fresh_pages_for(request, size, profile());
+    has_fresh_pages = memory != nullptr;
     if (!memory) memory = memory_for_guarded(size);
   }
   const cl_mem_flags flags = request.flags & CL_MEM_READ_WRITE;  // The check reads and writes it.
@@ -129,8 +139,9 @@ bool Objects::try_to_make_guarded(const wire::MakeBuffer& request) try {
   auto handle = context_.profile().has(drivers::kMishandlesSubBuffers)
                     ? buffer_in({memory, memory.get() + GuardedBuffer::kZone}, access, request.size)
                     : guarded->view();
-  memories_.add(request.id,
-                {std::move(handle), request.storage ? address(*request.storage) : nullptr, guarded});
+  memories_
+      .add(request.id, {std::move(handle), request.storage ? address(*request.storage) : nullptr, guarded})
+      .has_fresh_pages = has_fresh_pages;
   return true;
 } catch (const DriverError& error) {
   return make_room(error.status()) && try_to_make_guarded(request);
@@ -143,7 +154,8 @@ void Objects::make(const wire::MakeBuffer& request) {
     make_unguarded(request);
   RealMemory& made = memories_.at(request.id);
   made.root = request.id;
-  if (request.wants_zeros) spares_.wipe_new(made.handle.get(), request.size);
+  if (request.wants_zeros && !made.has_fresh_pages)
+    wipes_.add_buffer(request.id, made.handle.get(), request.size);
   const bool is_svm = request.storage && request.storage->object == state::Id::kNone;
   if (settings::current().check.init && !is_svm) made.shadow = std::make_shared<Shadow>(Shadow{request.size});
 }
@@ -153,8 +165,11 @@ void Objects::make_unguarded(const wire::MakeBuffer& request) {
   if (request.storage) buffer.storage = address(*request.storage);
   if (request.storage && request.storage->object != state::Id::kNone) {
     buffer.handle = buffer_in(regions_.at(request.storage->object).memory(), request.flags, request.size);
-  } else if (const auto memory = request.wants_huge_pages ? memory_in_huge_pages(request.size) : nullptr) {
-    buffer.handle = buffer_in(memory, request.flags, request.size);
+  } else if (const auto memory = fresh_pages_for(request, request.size, profile())) {
+    // Drivers spell out the default only for a buffer that has no other flag.
+    const bool is_default = request.wants_zeros && request.flags == 0;
+    buffer.handle = buffer_in(memory, is_default ? CL_MEM_READ_WRITE : request.flags, request.size);
+    buffer.has_fresh_pages = true;
   } else {
     if (!request.storage && request.properties.empty() && !context_.has_guard_zones()) {
       buffer.reusable_as = request;
@@ -177,6 +192,7 @@ bool Objects::release_memory(const wire::Release& request) {
   } else if (memory->reusable_as) {
     spare = {memory->reusable_as->size, memory->reusable_as->flags, std::move(memory->handle)};
   }
+  wipes_.remove(request.id);
   memories_.remove(request.id);
   has_released_memory_ = true;
   if (spare && request.is_unused) spares_.keep(std::move(*spare));

@@ -68,16 +68,22 @@ void Objects::make(const state::SubBufferRecord& request) {
   memories_.add(request.id,
                 {std::move(handle), parent.storage != nullptr ? parent.storage + request.origin : nullptr,
                  parent.guarded, true, parent.root, request.origin, parent.shadow});
+  wipes_.add_part(request.id, request.parent);
 }
 
-void Objects::make(const state::ImageRecord& request) {
+void Objects::make(const wire::MakeImage& request) {
   RealMemory* parent = request.parent == state::Id::kNone ? nullptr : &real_memory(request.parent);
   if (parent != nullptr) parent->reusable_as.reset();
   const std::shared_ptr<GuardedBuffer> guarded = parent != nullptr ? parent->guarded : nullptr;
   auto handle =
       execution::create_image(context_.handle(), request, parent != nullptr ? parent->handle.get() : nullptr);
   if (parent != nullptr && parent->shadow) parent->shadow->give_up();  // Writes to images are not followed.
-  memories_.add(request.id, {std::move(handle), nullptr, guarded, true});
+  const RealMemory& made = memories_.add(request.id, {std::move(handle), nullptr, guarded, true});
+  if (parent != nullptr) {
+    wipes_.add_part(request.id, request.parent);
+  } else if (request.wants_zeros) {
+    wipes_.add_image(request.id, made.handle.get(), request.extent());
+  }
 }
 
 void Objects::make(const state::PipeRecord& request) {
@@ -148,8 +154,12 @@ bool Objects::drop_shadows() {
 
 bool Objects::release(const wire::Release& request) {
   const state::Id id = request.id;
+  if (svm_.remove(id)) {
+    ++svm_generation_;
+    return true;
+  }
   return release_memory(request) || kernels_.remove(id) || queues_.remove(id) || samplers_.remove(id) ||
-         svm_.remove(id) || regions_.remove(id);
+         regions_.remove(id);
 }
 
 void Objects::release_all_but_regions() {
@@ -157,6 +167,7 @@ void Objects::release_all_but_regions() {
   queues_.clear();
   kernels_.clear();
   samplers_.clear();
+  wipes_ = {};
   memories_.clear();
   has_released_memory_ = true;
   spares_.clear();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <unordered_map>
@@ -28,6 +29,7 @@
 #include "worker/shadow.h"
 #include "worker/spare_buffers.h"
 #include "worker/svm_block.h"
+#include "worker/wipes.h"
 
 namespace bulkhead::worker {
 
@@ -77,6 +79,7 @@ struct RealMemory {
   std::size_t offset = 0;             // and where it starts there.
   std::shared_ptr<Shadow> shadow;
   std::optional<state::BufferRecord> reusable_as;  // For a plain buffer from which nothing else was made.
+  bool has_fresh_pages = false;
 };
 
 // The session's memory objects, samplers, queues and kernels. Used by the session's thread only.
@@ -88,7 +91,7 @@ class Objects final : public execution::Handles {
   void make(state::QueueRecord request);
   void make(const wire::MakeBuffer& request);
   void make(const state::SubBufferRecord& request);
-  void make(const state::ImageRecord& request);
+  void make(const wire::MakeImage& request);
   void make(const state::PipeRecord& request);
   void make(const state::SamplerRecord& request);
   void* make(const wire::MakeSvm& request, const os::Fd& shared_file);
@@ -122,6 +125,7 @@ class Objects final : public execution::Handles {
   }
   const drivers::Profile& profile() const { return context_.profile(); }
   SpareBuffers& spares() { return spares_; }
+  Wipes& wipes() { return wipes_; }
 
   RealQueue& queue(state::Id id) { return queues_.at(id); }
   RealMemory& real_memory(state::Id id) { return memories_.at(id); }
@@ -132,6 +136,8 @@ class Objects final : public execution::Handles {
   RealKernel& kernel(state::Id id) { return kernels_.at(id); }
   // In the order of their addresses.
   std::vector<checks::FaultLog::Range> svm_allocations() const;
+  // Rises whenever SVM is freed, after which an address may stand for another allocation.
+  std::uint64_t svm_generation() const { return svm_generation_; }
   // The host or SVM address that a place stands for.
   char* address(const wire::Place& place);
 
@@ -154,7 +160,9 @@ class Objects final : public execution::Handles {
   SpareBuffers spares_;
   Table<Region> regions_;
   Table<SvmBlock> svm_;
+  std::uint64_t svm_generation_ = 0;
   Table<RealMemory> memories_;
+  Wipes wipes_;
   Table<Real<cl_sampler>> samplers_;
   Table<RealKernel> kernels_;
   Table<RealQueue> queues_;

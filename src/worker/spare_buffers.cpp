@@ -5,7 +5,6 @@
 #include <cstddef>
 #include <deque>
 #include <iterator>
-#include <numeric>
 #include <utility>
 
 #include "drivers/traits.h"
@@ -18,6 +17,7 @@
 #include "worker/driver.h"
 #include "worker/guarded_buffer.h"
 #include "worker/real_context.h"
+#include "worker/wipes.h"
 
 namespace bulkhead::worker {
 namespace {
@@ -55,28 +55,9 @@ std::size_t SpareBuffers::bytes() const {
 Real<cl_event> SpareBuffers::wipe(cl_mem memory, std::size_t offset, std::size_t size) {
   const cl_icd_dispatch& cl = context_.cl();
   if (!queue_) queue_ = create(cl.clCreateCommandQueue, context_.handle(), context_.device(0), 0);
-  const cl_uint4 zero{};
-  const std::size_t width = std::gcd(size, sizeof zero);  // A wider pattern fills faster.
-  cl_event event = nullptr;
-  check(
-      required(cl.clEnqueueFillBuffer)(queue_.get(), memory, &zero, width, offset, size, 0, nullptr, &event));
-  Real<cl_event> wiped(event);
+  Real<cl_event> wiped = fill_with_zeros(queue_.get(), memory, {offset, size});
   check(cl.clFlush(queue_.get()));
   return wiped;
-}
-
-void SpareBuffers::wipe_new(cl_mem buffer, std::size_t size) {
-  // With several GPUs, a wipe would put every buffer on the first.
-  const bool has_one_memory =
-      context_.devices().size() == 1 || context_.profile().has(drivers::kUsesHostMemory);
-  if (!has_one_memory || size > most_bytes_) return;
-  context_.mute(true);
-  try {
-    wipe(buffer, 0, size);
-    context_.cl().clFinish(queue_.get());
-  } catch (const DriverError&) {  // NOLINT(bugprone-empty-catch): its first use will meet the same error.
-  }
-  context_.mute(false);
 }
 
 bool SpareBuffers::is_worth_keeping(const Allocation& allocation) const {

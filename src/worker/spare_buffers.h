@@ -37,10 +37,6 @@ class SpareBuffers {
   // memory.
   Allocation take(const wire::MakeBuffer& request);
 
-  // Makes a new buffer zero, as it would be had it been a spare, and waits. One that is too large to have
-  // been a spare is left alone, because a driver may not have allocated it yet.
-  void wipe_new(cl_mem buffer, std::size_t size);
-
   bool needs_expiry() const { return lock_.has_value(); }
   bool is_wiping() const { return !spares_.empty() && spares_.back().wiped; }
   // Offers the client those that have been wiped. Lets go of those that have gone unused, and of all while

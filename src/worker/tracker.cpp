@@ -174,6 +174,9 @@ cl_int Tracker::enqueue(const wire::Enqueue& request, bool validates) {
   const Slot slot{queue.handle.get(), waits_, followed || calls_back_ ? &event : nullptr};
   const cl_int status = objects_.with_room([&] {
     const DriverCallInProgress call(!context_.profile().has(drivers::kRunsKernelsInsideEnqueue));
+    if (const cl_int wiped = objects_.wipes().start(request.operation, slot.queue, waits_);
+        wiped != CL_SUCCESS)
+      return wiped;
     return guards_ ? guards_->issue(request, slot) : issue(request.operation, slot, objects_);
   });
   if (status != CL_SUCCESS) {
