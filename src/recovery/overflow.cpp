@@ -20,6 +20,7 @@
 #include <vector>
 
 #include "model/objects/executable.h"
+#include "model/objects/parameters.h"
 #include "model/replay/replayer.h"
 #include "model/replay/step.h"
 #include "model/runtime/runtime.h"
@@ -68,25 +69,13 @@ std::vector<std::string> ask_names(supervisor::Connection& connection, state::Id
   return names;
 }
 
-state::Recipe with_argument_names(state::Recipe recipe) {
-  recipe.id = supervisor::new_id();
-  if (recipe.record.basis == state::BuildRecord::Basis::kBinary) recipe.record = {};
-  for (state::Recipe& input : recipe.inputs) input = with_argument_names(std::move(input));
-  for (state::BuildStep& step : recipe.steps) {
-    if (step.action == state::BuildStep::Action::kLink) continue;
-    step.options += " -cl-kernel-arg-info";
-    step.has_options = true;
-  }
-  return recipe;
-}
-
 // Drivers keep names only if asked to. Asking in every build would change what the program sees, so a second
 // build asks now.
 std::vector<std::string> argument_names(supervisor::Connection& connection, const model::KernelEntry& kernel,
                                         const std::vector<cl_uint>& arguments) {
   std::vector<std::string> names = ask_names(connection, kernel.id(), arguments);
   if (!names.empty()) return names;
-  const state::Recipe recipe = with_argument_names(kernel.executable().recipe());
+  const state::Recipe recipe = model::with_argument_info(kernel.executable().recipe());
   const state::Id twin = supervisor::new_id();
   connection.call(state::ProgramRecord{recipe}, settings::current().build_timeout);
   if (connection.call(state::KernelRecord{twin, recipe.id, kernel.name()}).status == CL_SUCCESS)

@@ -128,7 +128,7 @@ cl_int CheckedQueue::launch(wire::Ticket ticket, const state::Launch& launch, Sh
     hidden.insert(hidden.end(), {wire::to_bytes(sample ? sample->trace() : nullptr),
                                  wire::to_bytes(sample ? sample->untraced() : 0)});
   const auto attempt = [&] {
-    cl_kernel kernel = plain.checked()->with(launch.arguments, objects);
+    cl_kernel kernel = plain.checked()->for_launch(launch, objects);
     auto index = static_cast<cl_uint>(launch.arguments.size());
     for (const state::Bytes& value : hidden)
       check(context_.cl().clSetKernelArg(kernel, index++, value.size(), value.data()));

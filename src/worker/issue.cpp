@@ -31,7 +31,7 @@ class Issuer {
     RealKernel& kernel = objects_.kernel(launch.kernel);
     const auto attempt = [&] {
       return execution::enqueue_launch(
-          kernel.with(launch.arguments, objects_), launch, slot_,
+          kernel.for_launch(launch, objects_), launch, slot_,
           objects_.profile().has(drivers::kSearchesForGroupSize) && kernel.takes_any_group_size());
     };
     if (const cl_int status = attempt(); status != CL_INVALID_KERNEL_ARGS) return status;

@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <memory>
 #include <string>
@@ -25,6 +26,14 @@ using execution::set_handle;
 using Form = state::Argument::Form;
 using Parameter = wire::KernelFacts::Parameter;
 
+// Only those that can be as wide as a handle matter.
+bool names_a_number(const std::string& type) {
+  constexpr std::array kTypes{"long",    "ulong",  "double",  "int2",  "uint2", "float2", "short3",
+                              "ushort3", "short4", "ushort4", "half3", "half4", "char8",  "uchar8"};
+  return std::ranges::find(kTypes, type) != kTypes.end() || type.starts_with("struct ") ||
+         type.starts_with("union ");
+}
+
 }  // namespace
 
 RealKernel::RealKernel(std::shared_ptr<RealProgram> program, std::string name)
@@ -46,6 +55,7 @@ const checks::Kernel* RealKernel::facts() const {
 void RealKernel::renew() {
   handle_ = create(api(program_->handle()).clCreateKernel, program_->handle(), name_.c_str());
   arguments_.assign(wire::from_bytes<cl_uint>(info(CL_KERNEL_NUM_ARGS).value), {});
+  has_svm_list_ = false;
 }
 
 Parameter RealKernel::classify(cl_uint index) {
@@ -59,17 +69,16 @@ Parameter RealKernel::classify(cl_uint index) {
     return set_handle(kernel, index, cl_mem{}) == CL_SUCCESS ? Parameter::kMemory : Parameter::kLocal;
   }
   const state::Bytes type = argument_info(index, CL_KERNEL_ARG_TYPE_NAME).value;
-  if (type.starts_with("sampler_t")) return Parameter::kSampler;
-  if (type.starts_with("queue_t")) return Parameter::kQueue;
   const std::string name = type.substr(0, type.find('\0'));
+  if (name == "sampler_t") return Parameter::kSampler;
+  if (name == "queue_t") return Parameter::kQueue;
   if (fnmatch("image[123]d*_t", name.c_str(), 0) == 0) return Parameter::kImage;
-  // These are as wide as a handle, and may happen to equal one.
-  if (name == "long" || name == "ulong" || name == "double") return Parameter::kNumber;
   switch (wire::from_bytes<cl_uint>(space.value)) {
     case CL_KERNEL_ARG_ADDRESS_LOCAL:
       return Parameter::kLocal;
     case CL_KERNEL_ARG_ADDRESS_PRIVATE:
-      return Parameter::kUnknown;  // A typedef can hide a sampler, and some drivers put images here.
+      // A typedef can hide a sampler, and some drivers put images here.
+      return names_a_number(name) ? Parameter::kNumber : Parameter::kUnknown;
     default:
       return Parameter::kMemory;
   }
@@ -92,18 +101,28 @@ void RealKernel::set(cl_uint index, const state::Argument& argument, Objects& ob
   const cl_int status = execution::set_argument(handle_.get(), index, argument, objects);
   if (status != CL_SUCCESS) renew();  // What a refusal leaves behind is anyone's guess.
   check(status);
-  if (index < arguments_.size()) arguments_[index] = argument;
+  if (index < arguments_.size()) arguments_[index] = {argument, objects.svm_generation()};
 }
 
 cl_kernel RealKernel::with(const std::vector<state::Argument>& arguments, Objects& objects) {
   const std::size_t count = std::min(arguments.size(), arguments_.size());
   for (std::size_t i = 0; i < count; ++i) {
-    if (arguments[i].form == Form::kUnset && arguments_[i].form != Form::kUnset) renew();
+    if (arguments[i].form == Form::kUnset && arguments_[i].value.form != Form::kUnset) renew();
   }
   for (cl_uint i = 0; i < count; ++i) {
-    if (arguments[i] != arguments_[i]) set(i, arguments[i], objects);
+    const HeldArgument& held = arguments_[i];
+    const bool is_stale = held.value.form == Form::kSvm && held.svm_generation != objects.svm_generation();
+    if (is_stale || arguments[i] != held.value) set(i, arguments[i], objects);
   }
   return handle_.get();
+}
+
+cl_kernel RealKernel::for_launch(const state::Launch& launch, Objects& objects) {
+  // Not every driver takes an empty list.
+  if (has_svm_list_ && launch.svm_pointers.empty()) renew();
+  cl_kernel kernel = with(launch.arguments, objects);
+  has_svm_list_ = !launch.svm_pointers.empty();
+  return kernel;
 }
 
 }  // namespace bulkhead::worker

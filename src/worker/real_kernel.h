@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>
@@ -26,6 +27,8 @@ class RealKernel {
   void set(cl_uint index, const state::Argument& argument, Objects& objects);
   // The real kernel with exactly these arguments set, and the unset ones not.
   cl_kernel with(const std::vector<state::Argument>& arguments, Objects& objects);
+  // The same, for execution::enqueue_launch: it has no list of SVM pointers left from another launch.
+  cl_kernel for_launch(const state::Launch& launch, Objects& objects);
   // Starts again from a kernel with no arguments.
   void renew();
 
@@ -48,12 +51,19 @@ class RealKernel {
   }
 
  private:
+  struct HeldArgument {
+    state::Argument value;
+    // Some drivers bind an SVM address to its allocation when it is set. See Objects::svm_generation().
+    std::uint64_t svm_generation = 0;
+  };
+
   wire::KernelFacts::Parameter classify(cl_uint index);
 
   std::shared_ptr<RealProgram> program_;
   std::string name_;
   Real<cl_kernel> handle_;
-  std::vector<state::Argument> arguments_;  // As the driver has them now.
+  std::vector<HeldArgument> arguments_;  // As the driver has them now.
+  bool has_svm_list_ = false;
   std::shared_ptr<const CheckedProgram> checks_;
   std::unique_ptr<RealKernel> checked_;
   unsigned samples_ = 0;

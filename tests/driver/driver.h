@@ -19,6 +19,7 @@ std::optional<std::int64_t> number_setting(const std::string& name);
 // Each replaces the entries of `table` that its misbehaviour needs.
 void add_kernel_failure(cl_icd_dispatch& table);
 void add_sticky_errors(cl_icd_dispatch& table);
+void add_argument_habits(cl_icd_dispatch& table);
 void add_limits(cl_icd_dispatch& table);
 void add_gpu_identity(cl_icd_dispatch& table);
 void add_pose(cl_icd_dispatch& table);

@@ -70,6 +70,7 @@ void hook(cl_icd_dispatch& table) {
   original_table = misbehaving_table = table;
   add_kernel_failure(misbehaving_table);
   add_sticky_errors(misbehaving_table);
+  add_argument_habits(misbehaving_table);
   add_limits(misbehaving_table);
   add_gpu_identity(misbehaving_table);
   add_pose(misbehaving_table);

@@ -66,6 +66,9 @@ class KernelEntry : public Resource {
   // Null if nothing is known. It waits for Clang if need be, so it is not for a common path. Throws Error.
   const state::KernelBehaviour* await_behaviour();
 
+  // What takes_object() has found out, by index.
+  std::map<cl_uint, bool>& object_parameters() { return object_parameters_; }
+
   // Throws the driver's error, unless it has accepted an argument of that shape before.
   void try_argument(cl_uint index, const state::Argument& argument, std::uint64_t shape);
 
@@ -75,6 +78,7 @@ class KernelEntry : public Resource {
 
   Ref<Executable> executable_;
   wire::KernelFacts facts_;
+  std::map<cl_uint, bool> object_parameters_;
   std::vector<std::vector<std::uint64_t>> accepted_;  // By index.
 };
 

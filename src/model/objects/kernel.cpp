@@ -19,6 +19,7 @@
 #include "model/objects/executable.h"
 #include "model/objects/memory.h"
 #include "model/objects/object.h"
+#include "model/objects/parameters.h"
 #include "model/objects/program.h"
 #include "model/objects/queue.h"
 #include "model/objects/sampler.h"
@@ -39,8 +40,8 @@ using Parameter = wire::KernelFacts::Parameter;
 constexpr std::size_t kLargestArgument = std::size_t{1} << 20;
 
 // What the eight bytes of an argument are meant as, if a handle at all.
-std::optional<Kind> kind_of_handle(Parameter parameter, const void* address) {
-  switch (parameter) {
+std::optional<Kind> kind_of_handle(KernelEntry& kernel, cl_uint index, const void* address) {
+  switch (kernel.facts().parameters[index]) {
     case Parameter::kMemory:
     case Parameter::kImage:
       return Kind::kMemory;
@@ -49,10 +50,9 @@ std::optional<Kind> kind_of_handle(Parameter parameter, const void* address) {
     case Parameter::kQueue:
       return Kind::kQueue;
     case Parameter::kUnknown:
-      if (const Handle* handle = Handle::at(address)) {
-        const Kind kind = handle->kind();
-        if (kind == Kind::kMemory || kind == Kind::kSampler || kind == Kind::kQueue) return kind;
-      }
+      if (const Handle* handle = Handle::at(address);
+          handle != nullptr && takes_object(kernel, index, *handle))
+        return handle->kind();
       break;
     case Parameter::kLocal:
     case Parameter::kNumber:
@@ -133,7 +133,8 @@ void Kernel::set_argument(cl_uint index, std::size_t size, const void* value) {
 
   void* address = nullptr;
   if (size == sizeof address) std::memcpy(&address, value, size);
-  const std::optional<Kind> kind = size == sizeof address ? kind_of_handle(expected, address) : std::nullopt;
+  const std::optional<Kind> kind =
+      size == sizeof address ? kind_of_handle(*entry_, index, address) : std::nullopt;
   if (!kind) {
     return accept(index, {Form::kBytes, {}, 0, {static_cast<const char*>(value), size}},
                   {nullptr, shape.add(Form::kBytes).value()});
