@@ -38,7 +38,7 @@ class CheckpointSchedule {
   explicit CheckpointSchedule(double share) : share_(share) {}
 
   CheckpointCost estimate(const CheckpointWork& work) const;
-  // Where results `may_vary`, a recovery may have to replay several times.
+  // Where results `may_vary`, a shorter replay is less likely to differ.
   os::Clock::duration interval(const CheckpointWork& work, bool may_vary = false) const;
   // Returns the pause as it was counted. One far above the estimate is likely to be chance, and counts only
   // in part.

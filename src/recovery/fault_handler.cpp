@@ -12,7 +12,6 @@
 #include <vector>
 
 #include "model/base/handle.h"
-#include "model/objects/snapshot.h"
 #include "model/replay/replayer.h"
 #include "model/replay/step.h"
 #include "model/runtime/failover.h"
@@ -266,11 +265,11 @@ std::shared_ptr<Connection> FaultHandler::replay(Purpose purpose) {
 
       connection->redirect_output(
           [&output](const wire::Printed& printed) { output.take_replayed(printed.text); });
-      Replay again(journal_.history(), *connection, [&output] { output.begin_replay(); });
+      Replay again(journal_.history(), *connection, &output);
       if (purpose == Purpose::kInspect) {
         again.approximately();
       } else {
-        divergence_ = again.faithfully(model::describe(runtime_), settings::current().on_divergence);
+        divergence_ = again.faithfully(settings::current().on_divergence);
       }
       connection->driver_messages().clear();
       connection->findings().clear();

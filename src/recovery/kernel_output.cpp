@@ -71,10 +71,11 @@ void KernelOutput::begin_replay() {
   since_cut_.reset();
   line_.clear();
   replayed_ = 0;
+  has_replay_differed_ = false;
 }
 
 void KernelOutput::take_replayed(std::string_view text) {
-  without_repeats(text);
+  has_replay_differed_ |= !without_repeats(text).empty();
   replayed_ = line_.size();
 }
 

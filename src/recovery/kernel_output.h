@@ -21,6 +21,8 @@ class KernelOutput {
   void begin_replay();
   // From commands that had finished. None of it is shown.
   void take_replayed(std::string_view text);
+  // Whether those have printed something that the program's stdout has not had.
+  bool has_replay_differed() const { return has_replay_differed_; }
   // All that was run again has ended. Returns the unfinished line that was held back, if it is new.
   std::string end_replay();
 
@@ -53,6 +55,7 @@ class KernelOutput {
   Lines repeats_;             // Those of shown_ that have not come again yet.
   std::string line_;          // What has come of the next line.
   std::size_t replayed_ = 0;  // How much of that is from finished commands.
+  bool has_replay_differed_ = false;
 };
 
 }  // namespace bulkhead::recovery

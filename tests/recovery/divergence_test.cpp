@@ -18,17 +18,19 @@ uint ticks() {
   return __builtin_readcyclecounter();
 #endif
 }
-kernel void vary(global uint* seen, global uint* other, uint second, uint spreads) {
+kernel void vary(global uint* seen, global uint* other, uint second) {
   seen[0] = seen[second] = ticks();
-  if (spreads) other[0] = seen[0];
-})";
+  if (other && seen[0] % 1024 == 0) other[0] = 1;
+}
+kernel void sample(global uint* seen, global const uint* state) { seen[0] = ticks() + state[0]; })";
 
-// One launch writes a value that is never the same twice, and the program reads it.
+// One launch writes a value that is never the same twice, and the program reads it. If it `spreads`, it also
+// sets a flag in another buffer, but so rarely that replays would hardly show it.
 struct VaryingResult : Uncheckpointed {
   explicit VaryingResult(std::size_t items = 4) : values(items) {}
 
   void launch_and_read(cl_uint second, bool spreads, std::size_t items_read) {
-    cl::set_arguments(vary, seen, other, second, cl_uint{spreads});
+    cl::set_arguments(vary, seen, spreads ? other.get() : nullptr, second);
     cl::launch(queue, vary, 1);
     values.resize(items_read);
     cl::check(cl::read(queue, seen, values), "reading");
@@ -39,7 +41,8 @@ struct VaryingResult : Uncheckpointed {
   }
 
   std::vector<cl_uint> values;
-  cl::Kernel vary = cl::make_kernel(cl::build(context, kVaryingSource), "vary");
+  cl::Program varying = cl::build(context, kVaryingSource);
+  cl::Kernel vary = cl::make_kernel(varying, "vary");
   cl::Memory seen = cl::make_buffer(context, values.size() * sizeof(cl_uint));
   cl::Memory other = cl::make_buffer(context, 64);
 };
@@ -72,6 +75,24 @@ TEST_F(Divergence, WhatWasReadIsPutBack) {
   EXPECT_THAT(report["outcome"], HasSubstr("results vary between runs"));
 }
 
+PROGRAM(reads_varying_samples_of_a_steady_state) {
+  VaryingResult work;
+  const cl::Kernel sample = cl::make_kernel(work.varying, "sample");
+  ASSERT_EQ(cl::set_arguments(sample, work.seen, work.buffer), CL_SUCCESS);
+  for (int round = 0; round < 3; ++round) {
+    work.step();
+    ASSERT_EQ(cl::launch(work.queue, sample, 1) | cl::read(work.queue, work.seen, work.values), CL_SUCCESS);
+  }
+  work.step();
+  ASSERT_EQ(clFinish(work.queue), CL_SUCCESS);
+  EXPECT_EQ(work.status_after_kill(), CL_SUCCESS);
+}
+
+TEST_F(Divergence, DoesNotReachWhatAVaryingKernelOnlyReads) {
+  EXPECT_THAT(report_of(reads_varying_samples_of_a_steady_state())["outcome"],
+              HasSubstr("results vary between runs"));
+}
+
 PROGRAM(reads_part_of_what_varies) {
   VaryingResult work;
   arguments.at(0) == "other buffer" ? work.launch_and_read(0, true, 4) : work.launch_and_read(3, false, 2);
@@ -82,7 +103,8 @@ PROGRAM(reads_part_of_what_varies) {
 TEST_F(Divergence, ThatReachesUnreadMemoryIsLoudAndNamesTheRead) {
   const Report report = report_of(reads_part_of_what_varies({"other buffer", "-5"}));
   EXPECT_THAT(report["outcome"],
-              HasSubstr("a read of 16 bytes at offset 0 of a buffer of 16 bytes, after kernel 'vary'"));
+              HasSubstr("a read of 16 bytes at offset 0 of a buffer of 16 bytes, after kernel 'vary'; "
+                        "what is now in a buffer of 64 bytes may contradict that"));
   EXPECT_THAT(report["advice"], HasSubstr("--on-divergence accept"));
   EXPECT_THAT(report_of(reads_part_of_what_varies({"same buffer", "-5"}))["outcome"],
               HasSubstr("a read of 8 bytes"));
@@ -104,15 +126,30 @@ PROGRAM(reads_once_what_atomics_may_vary) {
   const cl::Program counter = cl::build(work.context, "kernel void count(global int* n) { atomic_inc(n); }");
   std::this_thread::sleep_for(
       std::chrono::milliseconds(300));  // A checkpoint may take a share of the time so far.
-  work.launch_and_read(0, true, 4);
+  work.launch_and_read(3, true, 1);
   ASSERT_EQ(work.status_after_kill(), CL_SUCCESS);
-  std::vector<cl_uint> other(1);
-  ASSERT_EQ(cl::read(work.queue, work.other, other), CL_SUCCESS);
-  EXPECT_EQ(other[0], work.values[0]);
+  std::vector<cl_uint> all(4);
+  ASSERT_EQ(cl::read(work.queue, work.seen, all), CL_SUCCESS);
+  EXPECT_EQ(all[3], work.values[0]);
 }
 
 TEST_F(Divergence, CannotComeFromARareReadBecauseACheckpointFollowsIt) {
   EXPECT_TRUE(succeeded(run_protected(reads_once_what_atomics_may_vary())));
+}
+
+PROGRAM(prints_what_varies) {
+  const Uncheckpointed work;
+  const std::string source = std::string(kVaryingSource) +
+                             R"(kernel void say(global uint* kept) { printf("%u\n", *kept = ticks()); })";
+  const cl::Kernel say = cl::make_kernel(cl::build(work.context, source), "say");
+  ASSERT_EQ(cl::set_arguments(say, work.buffer) | cl::launch(work.queue, say, 1) | clFinish(work.queue),
+            CL_SUCCESS);
+  kill_workers();
+  EXPECT_EQ(work.try_verify(), CL_OUT_OF_RESOURCES);
+}
+
+TEST_F(Divergence, InPrintedOutputIsLoudToo) {
+  EXPECT_THAT(report_of(prints_what_varies())["outcome"], HasSubstr("the output of kernel 'say'"));
 }
 
 PROGRAM(reads_too_much_to_keep) {

@@ -71,7 +71,7 @@ wire::Reply FakeWorker::handle(const wire::Request& request, std::vector<wire::N
   if (command == nullptr) return {};
   const cl_int status = run(command->operation);
   const bool is_refused = status == CL_INVALID_WORK_GROUP_SIZE;
-  if (signal_ != SIGSEGV)
+  if (signal_ == 0)
     notices.emplace_back(wire::Completed{command->queue, command->ticket, is_refused ? CL_COMPLETE : status});
   return {.status = is_refused ? status : CL_SUCCESS};
 }
@@ -92,6 +92,7 @@ cl_int FakeWorker::run(const wire::Operation& operation) {
   if (name == "double") byte *= 2;
   if (name == "generation") byte = static_cast<char>(number_);
   if (name == "crash" || (name == "crash_once" && number_ == 0)) signal_ = SIGSEGV;
+  if (name == "fatal" || (name == "fatal_later" && number_ != 0)) signal_ = SIGKILL;
   const std::scoped_lock lock(mutex_);
   launches_.push_back(name);
   return name == "fail" ? CL_OUT_OF_RESOURCES : CL_COMPLETE;

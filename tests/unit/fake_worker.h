@@ -18,6 +18,8 @@ namespace bulkhead::test {
 //   generation         stores the worker's number, so that a replay differs
 //   crash              ends the worker with SIGSEGV
 //   crash_once         the same, but only on the first worker
+//   fatal_later        ends any worker but the first with SIGKILL
+//   fatal              ends any worker with SIGKILL
 //   refused            is refused with CL_INVALID_WORK_GROUP_SIZE
 //   fail               is accepted, and fails with CL_OUT_OF_RESOURCES
 class FakeWorker final : public supervisor::Worker {

@@ -41,10 +41,24 @@ TEST_F(FaultHandlerUnit, AFaultThatDoesNotRepeatNamesCandidates) {
   EXPECT_THAT(last_report().candidates, ElementsAre("crash_once", "double"));
 }
 
-TEST_F(FaultHandlerUnit, KillsWithNoProgressBetweenThemEndInALostContext) {
-  int kills = 0;
-  for (; !runtime->is_lost(); ++kills) kill_worker();
-  EXPECT_EQ(kills, 21);
+TEST_F(FaultHandlerUnit, KillsOfAnIdleWorkerNeverAddUp) {
+  write(7);
+  for (int kill = 0; kill < 45; ++kill) kill_worker();
+  ASSERT_FALSE(runtime->is_lost());
+  EXPECT_EQ(read(), 7);
+}
+
+TEST_F(FaultHandlerUnit, ALaunchThatGetsEveryWorkerKilledEndsInALostContext) {
+  EXPECT_EQ(status_of([this] { launch("fatal"); }) | finish(), CL_OUT_OF_RESOURCES);
+  EXPECT_EQ(workers.count(), 21U);
+  EXPECT_THAT(last_report().outcome, HasSubstr("no progress"));
+}
+
+TEST_F(FaultHandlerUnit, AWorkerThatKeepsDyingInItsReplayEndsInALostContext) {
+  launch("fatal_later");
+  ASSERT_EQ(finish(), CL_SUCCESS);
+  kill_worker();
+  EXPECT_TRUE(runtime->is_lost());
   EXPECT_THAT(last_report().outcome, HasSubstr("no progress"));
 }
 

@@ -36,6 +36,7 @@ TEST_F(JournalUnit, AParkedContextNeedsNoReplay) {
 }
 
 TEST_F(JournalUnit, AReplayThatContradictsAReadLosesTheContext) {
+  buffer = new_buffer(2);  // The read leaves a byte that the launch may have written too.
   launch("generation");
   read();
   kill_worker();
