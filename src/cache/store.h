@@ -33,6 +33,11 @@ class Store {
   // For other entries, in a subfolder with a size limit of its own.
   Store(const settings::Settings& settings, const char* subfolder, std::uint64_t limit);
 
+  // What Clang and the driver's compiler have said about sources.
+  static Store of_readings(const settings::Settings& settings) {
+    return {settings, "readings", settings.cache_size / 4};
+  }
+
   // An entry that another user owns is a miss, because entries hold code that will be run.
   std::optional<Entry> load(const Key& key) const;
 

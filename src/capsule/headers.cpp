@@ -9,13 +9,12 @@
 #include <optional>
 #include <set>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "capsule/capsule.h"
-#include "compiler/headers.h"
 #include "compiler/options.h"
+#include "state/recipe.h"
 
 namespace bulkhead::capsule {
 namespace {
@@ -25,37 +24,30 @@ using compiler::include_option;
 
 fs::path normal_folder(const fs::path& folder) { return (folder / "").lexically_normal().parent_path(); }
 
-// The files on disk that any unit may include, by normal absolute path.
+// The files that any unit may include, by normal absolute path.
 class HeaderFiles {
  public:
   // Takes the -I options out of the unit. Returns the folders that had a file, in the order of search.
   std::vector<fs::path> add(Compilation& compilation) {
     Unit& unit = compilation.unit;
     if (unit.form != Form::kSource) return {};
-    std::vector<std::string_view> sources{unit.code};
-    for (const Header& header : compilation.embedded_headers) sources.emplace_back(header.text);
+    const state::Inputs& inputs = compilation.inputs;
+    const fs::path directory = inputs.directory;
+    for (const state::IncludedFile& file : inputs.files) {
+      if (file.text) texts_.emplace((directory / file.name).lexically_normal(), *file.text);
+    }
+    absolute_names_.insert(inputs.absolute_names.begin(), inputs.absolute_names.end());
+
     const compiler::Options options(unit.options);
-    compiler::Headers found =
-        compiler::find_headers(sources, compilation.working_folder, options.include_folders);
-    if (found.too_large)
-      throw Error(fmt::format("its headers are over {} MiB", compiler::kMostHeaderBytes >> 20));
-    texts_.merge(found.texts);
-
-    std::vector<fs::path> searched{compilation.working_folder};
-    for (const std::string& folder : options.include_folders)
-      searched.push_back(compilation.working_folder / folder);
     unit.options = options.others;
-    for (const fs::path& folder : searched)
-      unit.options += found.complete ? "" : ' ' + include_option(folder);
-
-    std::set<std::size_t> positions;
-    for (const compiler::Headers::Match& match : found.matches) {
-      if (match.named_in_full) absolute_names_.insert(match.spelled);
-      if (match.folder || match.in_working_directory) positions.insert(match.folder ? *match.folder + 1 : 0);
+    if (!inputs.is_complete) {
+      if (!inputs.files.empty()) unit.options += ' ' + include_option(directory);
+      for (const std::string& folder : options.include_folders)
+        unit.options += ' ' + include_option(directory / folder);
     }
     std::vector<fs::path> used;
-    for (const std::size_t position : positions) {
-      const fs::path folder = *folders_.insert(normal_folder(searched[position])).first;
+    for (const std::string& name : inputs.used_folders) {
+      const fs::path folder = *folders_.insert(normal_folder(directory / name)).first;
       if (std::ranges::count(used, folder) == 0) used.push_back(folder);
     }
     return used;

@@ -9,6 +9,7 @@
 
 #include <cstddef>
 #include "report/conflict.h"
+#include "state/behaviour.h"
 #include "state/fields.h"
 #include "state/recipe.h"
 #include "wire/notices.h"
@@ -27,14 +28,20 @@ struct Unit {
   std::string driver_options;  // From the driver's environment variables.
   std::string directory;
   std::vector<state::Header> embedded_headers;
-  std::vector<state::Header> saved_files;  // By absolute path. They stand in for those on disk.
+  state::Inputs saved;  // Its files and its date stand in for today's.
   // What the driver's compiler says of some macros: the text of each, or nothing if it is not defined.
   std::map<std::string, std::optional<std::string>> macros;
-  BULKHEAD_FIELDS(name, source, options, driver_options, directory, embedded_headers, saved_files, macros)
+  BULKHEAD_FIELDS(name, source, options, driver_options, directory, embedded_headers, saved, macros)
 };
 
 // How far to go.
-enum class Wanted : std::uint8_t { kFiles, kKernels, kChecks };
+enum class Wanted : std::uint8_t {
+  kInputs,     // Of one unit.
+  kExpansion,  // The sources, with their own macros and includes expanded.
+  kBehaviour,
+  kKernels,
+  kChecks
+};
 
 // What checked kernels look for beside bad accesses.
 struct Observed {
@@ -114,19 +121,18 @@ struct Analysis {
   // For each unit, macros that it tests and the job does not answer. If there are any, nothing else is filled
   // in.
   std::vector<std::vector<std::string>> questions;
-  std::vector<state::Header> files;  // That it read, by absolute path. Only for kFiles.
-  bool has_all_files = false;
-  bool names_a_file_in_full = false;  // An #include has an absolute path.
-  std::string error;                  // Why the rest is missing.
-  bool has_variables = true;          // At program scope, which kernels may change.
-  std::vector<std::string> checked_sources;
-  std::uint32_t first_key = 0;  // The FaultLog knows a site by this plus its position.
+  state::Inputs inputs;
+  state::Behaviour behaviour;        // Even with an error, if the tokens are known.
+  std::string error;                 // Why the rest is missing.
+  bool has_variables = true;         // At program scope, which kernels may change.
+  std::vector<std::string> sources;  // For kExpansion and kChecks.
+  std::uint32_t first_key = 0;       // The FaultLog knows a site by this plus its position.
   std::vector<Site> sites;
   std::vector<Object> objects;
   std::vector<Kernel> kernels;
   Observed observed;
-  BULKHEAD_FIELDS(questions, files, has_all_files, names_a_file_in_full, error, has_variables,
-                  checked_sources, first_key, sites, objects, kernels, observed)
+  BULKHEAD_FIELDS(questions, inputs, behaviour, error, has_variables, sources, first_key, sites, objects,
+                  kernels, observed)
 
   // Null if there is none.
   const Kernel* kernel(const std::string& name) const {

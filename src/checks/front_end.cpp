@@ -15,6 +15,7 @@
 #include <cstdio>
 #include <filesystem>
 #include <stdexcept>
+#include <stop_token>
 #include <string>
 #include <thread>
 #include <vector>
@@ -53,11 +54,11 @@ pid_t spawn(const std::string& program, const os::Fd& input, const os::Fd& outpu
   return child;
 }
 
-void await(pid_t child, std::chrono::nanoseconds time_limit) {
+void await(pid_t child, std::chrono::nanoseconds time_limit, const std::stop_token& stop) {
   const os::Clock::time_point deadline = os::Clock::now() + time_limit;
   int status = 0;
   while (waitpid(child, &status, WNOHANG) == 0) {
-    if (os::Clock::now() >= deadline) {
+    if (os::Clock::now() >= deadline || stop.stop_requested()) {
       kill(child, SIGKILL);
       waitpid(child, nullptr, 0);
       throw std::runtime_error("Clang took too long over it");
@@ -71,14 +72,14 @@ void await(pid_t child, std::chrono::nanoseconds time_limit) {
 }  // namespace
 
 Analysis run_front_end(const std::filesystem::path& folder, const Job& job,
-                       std::chrono::nanoseconds time_limit) try {
+                       std::chrono::nanoseconds time_limit, const std::stop_token& stop) try {
   state::Bytes question;
   wire::Writer(question).write_all(job);
   const os::Fd input = file_in_memory();
   const os::Fd output = file_in_memory();
   if (!os::write_all(input.get(), question)) os::throw_errno("passing the source to Clang");
   lseek(input.get(), 0, SEEK_SET);
-  await(spawn(folder / kFrontEndName, input, output), time_limit);
+  await(spawn(folder / kFrontEndName, input, output), time_limit, stop);
   lseek(output.get(), 0, SEEK_SET);
   Analysis analysis;
   wire::Reader().read_all(os::read_to_end(output.get(), kMostMessageBytes).value_or(""), analysis);

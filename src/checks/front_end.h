@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <filesystem>
+#include <stop_token>
 #include <string>
 
 #include "checks/analysis.h"
@@ -10,7 +11,7 @@ namespace bulkhead::checks {
 
 // Runs bulkhead-frontend, which is in `folder`. A failure of any kind is in the result's `error`.
 Analysis run_front_end(const std::filesystem::path& folder, const Job& job,
-                       std::chrono::nanoseconds time_limit);
+                       std::chrono::nanoseconds time_limit, const std::stop_token& stop = {});
 
 // Changes whenever that program does.
 std::string front_end_identity(const std::filesystem::path& folder);

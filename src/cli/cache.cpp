@@ -30,6 +30,7 @@ int show_or_clear_cache(const Arguments& arguments) {
     throw std::runtime_error("there is no cache folder without HOME; give one with --cache-dir");
 
   const cache::Usage removed = clear ? store.clear() : cache::Usage();
+  if (clear) cache::Store::of_readings(settings).clear();
   if (clear) supervisor::CommandHistory(settings).clear();
   const cache::Usage usage = store.usage();
   const std::string folder = report::escaped(store.folder().string());

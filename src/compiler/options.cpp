@@ -6,8 +6,6 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/includes.h"
-
 namespace bulkhead::compiler {
 namespace {
 
@@ -29,6 +27,11 @@ bool reads_no_file(std::string_view word) {
   if (word.starts_with("-W")) return word.find(',') == std::string_view::npos;  // -Wp, passes anything on.
   return word == "-w" || word == "-g" || word.starts_with("-cl-") || word.starts_with("-D") ||
          word.starts_with("-U") || word.starts_with("-O");
+}
+
+bool names_a_file(std::string_view word) {
+  return word.starts_with('@') || word.starts_with("-Wp,") || word.starts_with("-include") ||
+         word.starts_with("--include") || word.starts_with("-imacros");
 }
 
 // Whether all drivers take the folder's name literally. Some unescape or expand these characters.
@@ -88,7 +91,7 @@ std::string options_for_generated_source(std::string_view options) {
 
 Options::Options(std::string_view text) : languages(languages_in(text)) {
   const std::vector<std::string> words = split_options(text);
-  understood = !has_hidden_input(text) && std::ranges::none_of(words, hides_an_option);
+  understood = std::ranges::none_of(words, hides_an_option);
   for (auto word = words.begin(); word != words.end(); ++word) {
     const std::string name = unquoted(*word);
     const bool wants_value = name == "-I" || name == "-D" || name == "-U";
@@ -100,6 +103,7 @@ Options::Options(std::string_view text) : languages(languages_in(text)) {
       continue;
     }
     understood &= reads_no_file(name);
+    may_name_a_file |= hides_an_option(*word) || names_a_file(name);
     others += (others.empty() ? "" : " ") + *word;
     if (has_value) others += ' ' + *++word;
   }

@@ -28,6 +28,7 @@ struct Options {
   std::vector<std::string> languages;
   // False if the options might make some driver read a file other than through the include folders.
   bool understood = true;
+  bool may_name_a_file = false;  // That is read even if the source includes nothing.
 };
 
 }  // namespace bulkhead::compiler

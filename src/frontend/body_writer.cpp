@@ -126,7 +126,6 @@ std::string BodyWriter::evaluate(const clang::Expr* expression, std::string& ste
 
 void BodyWriter::collect(const clang::Stmt* statement, Edits& edits) {
   if (statement == nullptr) return;
-  if (llvm::isa<clang::BlockExpr>(statement)) throw Unsupported("it uses blocks");
   if (const auto* declarations = llvm::dyn_cast<clang::DeclStmt>(statement))
     return collect_declarations(*declarations, edits);
   if (const auto* loop = llvm::dyn_cast<clang::ForStmt>(statement);

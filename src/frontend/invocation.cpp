@@ -2,13 +2,17 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <filesystem>
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
+#include <system_error>
 #include <utility>
 #include <vector>
 
 #include "compiler/options.h"
+#include "state/recipe.h"
 
 namespace bulkhead::frontend {
 namespace {
@@ -26,18 +30,51 @@ std::string without_quotes(std::string_view word) {
   return plain;
 }
 
+// The disk, seen from a build's directory even if that has gone. It hides the files that were not there for
+// the build, and pipes and devices, whose bytes are the driver's to read.
+class Disk : public llvm::vfs::ProxyFileSystem {
+ public:
+  Disk(std::filesystem::path directory, const std::vector<state::IncludedFile>& saved)
+      : ProxyFileSystem(llvm::vfs::createPhysicalFileSystem().release()), directory_(std::move(directory)) {
+    for (const state::IncludedFile& file : saved) {
+      if (!file.text) hidden_.insert((directory_ / file.name).lexically_normal());
+    }
+  }
+
+  llvm::ErrorOr<llvm::vfs::Status> status(const llvm::Twine& name) override {
+    const std::filesystem::path path = directory_ / name.str();
+    const llvm::ErrorOr<llvm::vfs::Status> found = ProxyFileSystem::status(path.native());
+    if (!found) return found;
+    if (!found->isDirectory() && (!found->isRegularFile() || hidden_.contains(path.lexically_normal())))
+      return std::make_error_code(std::errc::no_such_file_or_directory);
+    return llvm::vfs::Status::copyWithNewName(*found, name);
+  }
+  llvm::ErrorOr<std::unique_ptr<llvm::vfs::File>> openFileForRead(const llvm::Twine& name) override {
+    if (const llvm::ErrorOr<llvm::vfs::Status> found = status(name); !found) return found.getError();
+    return llvm::vfs::File::getWithPath(ProxyFileSystem::openFileForRead((directory_ / name.str()).native()),
+                                        name);
+  }
+  llvm::ErrorOr<std::string> getCurrentWorkingDirectory() const override { return directory_.native(); }
+  std::error_code setCurrentWorkingDirectory(const llvm::Twine& /*name*/) override { return {}; }
+
+ private:
+  const std::filesystem::path directory_;
+  std::set<std::filesystem::path> hidden_;
+};
+
 }  // namespace
 
-Invocation::Invocation(const std::string& directory)
+Invocation::Invocation(const std::string& directory, const std::vector<state::IncludedFile>& saved)
     : in_memory_(new llvm::vfs::InMemoryFileSystem),
       diagnostics_(
           new clang::DiagnosticsEngine(new clang::DiagnosticIDs, new clang::DiagnosticOptions, this, false)) {
+  const std::filesystem::path root = directory.empty() ? "/" : directory;
   const llvm::IntrusiveRefCntPtr<llvm::vfs::OverlayFileSystem> all(
-      new llvm::vfs::OverlayFileSystem(llvm::vfs::createPhysicalFileSystem().release()));
+      new llvm::vfs::OverlayFileSystem(new Disk(root, saved)));
   all->pushOverlay(in_memory_);
-  // A folder that has gone may still have saved files.
-  if (!directory.empty() && all->setCurrentWorkingDirectory(directory))
-    static_cast<void>(in_memory_->setCurrentWorkingDirectory(directory));
+  for (const state::IncludedFile& file : saved) {
+    if (file.text) add_file((root / file.name).lexically_normal(), *file.text);
+  }
   files_ = new clang::FileManager({}, all);
 }
 

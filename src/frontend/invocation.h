@@ -11,6 +11,8 @@
 #include <string_view>
 #include <vector>
 
+#include "state/recipe.h"
+
 namespace bulkhead::frontend {
 
 // What Clang needs for one unit: the files, with some that exist only here, and a place for its errors.
@@ -23,7 +25,8 @@ class Invocation : private clang::DiagnosticConsumer {
     std::string text;
   };
 
-  explicit Invocation(const std::string& directory);
+  // `saved` stand in for the files on disk.
+  explicit Invocation(const std::string& directory, const std::vector<state::IncludedFile>& saved = {});
 
   void add_file(const std::string& path, std::string_view text);
   // `arguments` are those of `clang -cc1`.

@@ -15,11 +15,13 @@
 #include <cstdio>
 #include <exception>
 #include <list>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "checks/analysis.h"
+#include "frontend/addresses.h"
 #include "frontend/invocation.h"
 #include "frontend/parameter_uses.h"
 #include "frontend/parsed_unit.h"
@@ -28,15 +30,20 @@
 #include "frontend/provenance.h"
 #include "frontend/survey.h"
 #include "frontend/tables.h"
+#include "frontend/token_behaviour.h"
 #include "frontend/unit_writer.h"
 #include "os/fd.h"
 #include "os/read.h"
+#include "state/behaviour.h"
 #include "state/fields.h"
+#include "state/recipe.h"
 #include "wire/archives.h"
 #include "wire/hash.h"
 
 namespace bulkhead::frontend {
 namespace {
+
+using checks::Wanted;
 
 // Generated code nests deeply.
 constexpr std::optional<unsigned> kStackBytes = 512U << 20;
@@ -56,24 +63,10 @@ void write_checks(const checks::Job& job, const std::list<Provenance>& provenanc
   // Programs share a FaultLog. The top bit stays clear, so that no key wraps around to zero.
   analysis.first_key = static_cast<std::uint32_t>(hash >> 33) + 1;
   for (const std::string& source : sources)
-    analysis.checked_sources.push_back(prelude(tables.needs(), analysis, analysis.checked_sources.size()) +
-                                       source);
+    analysis.sources.push_back(prelude(tables.needs(), analysis, analysis.sources.size()) + source);
 }
 
-void analyse(const checks::Job& job, checks::Analysis& analysis) {
-  std::vector<Preprocessed> texts;
-  for (const checks::Unit& unit : job.units)
-    analysis.questions.push_back(texts.emplace_back(preprocess(unit)).questions);
-  if (job.can_ask && !std::ranges::all_of(analysis.questions, &std::vector<std::string>::empty)) return;
-  analysis.questions.clear();
-  for (const Preprocessed& text : texts) {
-    if (!text.error.empty()) throw Unsupported("Clang cannot preprocess it (" + text.error + ")");
-    if (job.wanted == checks::Wanted::kFiles)
-      analysis.files.insert(analysis.files.end(), text.files.begin(), text.files.end());
-  }
-  analysis.has_all_files = std::ranges::none_of(texts, &Preprocessed::reads_the_clock);
-  analysis.names_a_file_in_full = std::ranges::any_of(texts, &Preprocessed::names_a_file_in_full);
-  if (job.wanted == checks::Wanted::kFiles) return;
+void parse(const checks::Job& job, std::vector<Preprocessed> texts, checks::Analysis& analysis) {
   // The process ends without the time that it takes to destroy them.
   auto& units = *new std::list<ParsedUnit>;
   for (std::size_t i = 0; i < texts.size(); ++i)
@@ -81,11 +74,54 @@ void analyse(const checks::Job& job, checks::Analysis& analysis) {
   const Survey survey(units);
   analysis.has_variables = survey.has_changeable_variables();
   analysis.kernels = survey.kernels();
+  state::Behaviour behaviour;
+  const std::map<std::string, std::string> stored_addresses = find_stored_addresses(units);
+  for (const checks::Kernel& kernel : analysis.kernels)
+    behaviour.kernels.push_back(survey.behaviour_of(kernel.name, stored_addresses));
   std::list<Provenance> provenances;
   for (const ParsedUnit& unit : units)
     provenances.emplace_back(unit, survey.own_functions(), survey.used_functions(), units.size() == 1);
-  find_parameter_uses(provenances, analysis.kernels);
-  if (job.wanted == checks::Wanted::kChecks) write_checks(job, provenances, survey, analysis);
+  find_parameter_uses(provenances, analysis.kernels, behaviour);
+  analysis.behaviour = std::move(behaviour);
+  if (job.wanted == Wanted::kBehaviour) analysis.kernels.clear();
+  if (job.wanted == Wanted::kChecks) write_checks(job, provenances, survey, analysis);
+}
+
+std::vector<std::string> questions_about(const checks::Unit& unit, const Preprocessed& text, Wanted wanted) {
+  std::vector<std::string> questions = text.questions;
+  // Checks must be written in the driver's own language, whether or not the unit tests for it.
+  for (const char* name : {"__OPENCL_C_VERSION__", "__opencl_c_generic_address_space"}) {
+    if (wanted >= Wanted::kKernels && !unit.macros.contains(name) && std::ranges::count(questions, name) == 0)
+      questions.emplace_back(name);
+  }
+  return questions;
+}
+
+void analyse(const checks::Job& job, checks::Analysis& analysis) {
+  std::vector<Preprocessed> texts;
+  std::vector<std::vector<std::string>> questions;
+  for (const checks::Unit& unit : job.units)
+    questions.push_back(questions_about(unit, texts.emplace_back(preprocess(unit)), job.wanted));
+  if (job.wanted == Wanted::kInputs) {
+    std::optional<state::Inputs> inputs = inputs_of(job.units.at(0), texts.at(0));
+    inputs ? void(analysis.inputs = std::move(*inputs)) : void(analysis.questions = std::move(questions));
+    return;
+  }
+  if (job.can_ask && !std::ranges::all_of(questions, &std::vector<std::string>::empty)) {
+    analysis.questions = std::move(questions);
+    return;
+  }
+  // This stands if the parser fails.
+  if (job.wanted == Wanted::kBehaviour) analysis.behaviour.kernels = {behaviour_from_tokens(texts)};
+  for (const Preprocessed& text : texts) {
+    if (!text.error.empty()) throw Unsupported("Clang cannot preprocess it (" + text.error + ")");
+    if (job.wanted == Wanted::kExpansion) {
+      analysis.sources.push_back(text.text);
+    } else if (!text.missing_file.empty()) {
+      throw Unsupported("Clang cannot preprocess it ('" + text.missing_file + "' file not found)");
+    }
+  }
+  if (job.wanted != Wanted::kExpansion) parse(job, std::move(texts), analysis);
 }
 
 bool serve() {

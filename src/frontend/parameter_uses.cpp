@@ -18,6 +18,7 @@
 #include "frontend/provenance.h"
 #include "frontend/syntax.h"
 #include "report/conflict.h"
+#include "state/behaviour.h"
 #include "wire/notices.h"
 
 namespace bulkhead::frontend {
@@ -210,23 +211,44 @@ std::vector<wire::MemoryUse> uses_of_image(const clang::ParmVarDecl& image, cons
   return uses;
 }
 
+state::ParameterBehaviour::Kind kind_of(clang::QualType type) {
+  using enum state::ParameterBehaviour::Kind;
+  if (type->isPointerType()) return memory_of(type->getPointeeType()) == "local" ? kLocal : kBuffer;
+  if (type->isImageType()) return kImage;
+  if (type->isSamplerT()) return kSampler;
+  if (type->isQueueT()) return kQueue;
+  return type->isPipeType() ? kPipe : kNumber;
+}
+
 }  // namespace
 
-void find_parameter_uses(const std::list<Provenance>& provenances, std::vector<checks::Kernel>& kernels) {
+void find_parameter_uses(const std::list<Provenance>& provenances, std::vector<checks::Kernel>& kernels,
+                         state::Behaviour& behaviour) {
   Summaries summaries(provenances);
-  for (checks::Kernel& kernel : kernels) {
+  for (std::size_t position = 0; position < kernels.size(); ++position) {
+    checks::Kernel& kernel = kernels[position];
     const Summaries::Definition& definition = summaries.named(kernel.name);
     Summary summary = summaries.of(definition);
     const bool writes_anywhere = !kernel.unchecked.empty() || summary.written_unseen.contains(kUnknownSource);
+    const bool reads_anywhere = !kernel.unchecked.empty() || summary.uses.contains(kUnknownSource);
     for (const clang::ParmVarDecl* declared : definition.function->parameters()) {
       const unsigned index = declared->getFunctionScopeIndex();
       wire::Parameter& parameter = kernel.parameters.at(index);
       if (declared->getType()->isImageType())
         parameter.uses = uses_of_image(*declared, *definition.provenance);
-      if (!parameter.is_pointer) continue;
-      parameter.element_size = size_of(declared->getType()->getPointeeType(), declared->getASTContext());
-      parameter.uses = std::move(summary.uses[index]);
-      parameter.has_unseen_writes = writes_anywhere || summary.written_unseen.contains(index);
+      if (parameter.is_pointer) {
+        parameter.element_size = size_of(declared->getType()->getPointeeType(), declared->getASTContext());
+        parameter.uses = std::move(summary.uses[index]);
+        parameter.has_unseen_writes = writes_anywhere || summary.written_unseen.contains(index);
+      }
+      const bool is_read =
+          std::ranges::any_of(parameter.uses, [](const auto& use) { return !use.is_write || use.is_atomic; });
+      // Assembly can reach memory through a number, and the accesses to local memory are not followed.
+      const bool is_unfollowed =
+          parameter.is_local || (parameter.is_pointer && kernel.synchronises_sub_groups);
+      behaviour.kernels.at(position).parameters.push_back(
+          {kind_of(declared->getType()), is_read || is_unfollowed || (parameter.is_pointer && reads_anywhere),
+           parameter.may_be_written() || is_unfollowed});
     }
   }
 }

@@ -5,11 +5,13 @@
 
 #include "checks/analysis.h"
 #include "frontend/provenance.h"
+#include "state/behaviour.h"
 
 namespace bulkhead::frontend {
 
 // Fills in what each kernel may do with the memory behind each of its parameters. There is a Provenance for
-// each unit.
-void find_parameter_uses(const std::list<Provenance>& provenances, std::vector<checks::Kernel>& kernels);
+// each unit, and `behaviour` has the same kernels in the same order.
+void find_parameter_uses(const std::list<Provenance>& provenances, std::vector<checks::Kernel>& kernels,
+                         state::Behaviour& behaviour);
 
 }  // namespace bulkhead::frontend

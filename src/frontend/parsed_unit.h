@@ -33,6 +33,9 @@ class ParsedUnit {
   // What the unit itself declares, at the top level.
   std::vector<const clang::Decl*> declarations() const;
 
+  // Whether nothing declares it, so that it is taken for a built-in function of the vendor's.
+  bool is_unknown_function(const std::string& name) const { return unknown_functions_.contains(name); }
+
   // Throws Unsupported for a range that is only a part of one of the built-in macros.
   Extent extent_of(clang::SourceRange range) const;
   unsigned offset_of(clang::SourceLocation location) const;

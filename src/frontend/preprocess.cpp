@@ -7,11 +7,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cctype>
 #include <cstddef>
 #include <filesystem>
-#include <iterator>
 #include <map>
 #include <memory>
 #include <set>
@@ -20,6 +18,7 @@
 #include <vector>
 
 #include "checks/analysis.h"
+#include "frontend/included_files.h"
 #include "frontend/invocation.h"
 #include "report/conflict.h"
 #include "state/recipe.h"
@@ -28,8 +27,6 @@ namespace bulkhead::frontend {
 namespace {
 
 constexpr std::string_view kEmbeddedFolder = "/bulkhead-embedded/";
-// The parser needs these two whether or not the unit tests them.
-constexpr std::array kAlwaysAsked{"__OPENCL_C_VERSION__", "__opencl_c_generic_address_space"};
 
 // Writes the tokens out, and notes what the preprocessor does on the way.
 class TokenWriter : public clang::PPCallbacks {
@@ -85,12 +82,46 @@ class TokenWriter : public clang::PPCallbacks {
     note_test(name, definition);
   }
 
-  void InclusionDirective(clang::SourceLocation /*at*/, const clang::Token& /*keyword*/, llvm::StringRef name,
-                          bool /*is_angled*/, clang::CharSourceRange /*range*/,
-                          clang::OptionalFileEntryRef /*file*/, llvm::StringRef /*folder*/,
-                          llvm::StringRef /*relative*/, const clang::Module* /*module*/, bool /*is_imported*/,
+  void Elifdef(clang::SourceLocation /*at*/, const clang::Token& name,
+               const clang::MacroDefinition& definition) override {
+    note_test(name, definition);
+  }
+  void Elifndef(clang::SourceLocation /*at*/, const clang::Token& name,
+                const clang::MacroDefinition& definition) override {
+    note_test(name, definition);
+  }
+  using PPCallbacks::Elifdef;
+  using PPCallbacks::Elifndef;
+
+  Inclusion inclusion_at(clang::SourceLocation at, llvm::StringRef name, bool is_angled) const {
+    const clang::OptionalFileEntryRef file =
+        sources_.getFileEntryRefForID(sources_.getFileID(sources_.getExpansionLoc(at)));
+    const bool is_on_disk = file && !file->getName().starts_with(kEmbeddedFolder);
+    return {name.str(), !is_angled,
+            is_on_disk ? std::filesystem::path(file->getName().str()).parent_path() : ""};
+  }
+  // It may be the driver's own, so the rest is read all the same.
+  bool FileNotFound(llvm::StringRef /*name*/) override { return true; }
+  void InclusionDirective(clang::SourceLocation at, const clang::Token& /*keyword*/, llvm::StringRef name,
+                          bool is_angled, clang::CharSourceRange /*range*/, clang::OptionalFileEntryRef file,
+                          llvm::StringRef /*folder*/, llvm::StringRef /*relative*/,
+                          const clang::Module* /*module*/, bool /*is_imported*/,
                           clang::SrcMgr::CharacteristicKind /*kind*/) override {
-    result_.names_a_file_in_full |= name.starts_with("/");
+    if (!file || !file->getName().starts_with(kEmbeddedFolder))
+      result_.inclusions.push_back(inclusion_at(at, name, is_angled));
+    if (file) return;
+    if (result_.missing_file.empty()) result_.missing_file = name;
+    write_directive("#include <" + name.str() + '>');
+#include <optional>
+  }
+  void HasInclude(clang::SourceLocation at, llvm::StringRef name, bool is_angled,
+                  clang::OptionalFileEntryRef /*file*/, clang::SrcMgr::CharacteristicKind /*kind*/) override {
+    result_.tested_inclusions.push_back(inclusion_at(at, name, is_angled));
+  }
+  void EmbedDirective(clang::SourceLocation /*at*/, llvm::StringRef /*name*/, bool /*is_angled*/,
+                      clang::OptionalFileEntryRef /*file*/,
+                      const clang::LexEmbedParametersResult& /*parameters*/) override {
+    result_.has_unknown_input = true;
   }
 
   // The driver may have a macro of that name, as PoCL has for each built-in function.
@@ -99,10 +130,11 @@ class TokenWriter : public clang::PPCallbacks {
     if (settled_.insert(name_of(name)).second && (!definition || unit_.macros.contains(name_of(name))))
       write_directive("#undef " + name_of(name));
   }
-  void MacroExpands(const clang::Token& name, const clang::MacroDefinition& definition,
+  void MacroExpands(const clang::Token& token, const clang::MacroDefinition& /*definition*/,
                     clang::SourceRange /*range*/, const clang::MacroArgs* /*arguments*/) override {
-    if (!definition.getMacroInfo()->isBuiltinMacro()) return;
-    result_.reads_the_clock |= name_of(name) == "__DATE__" || name_of(name).starts_with("__TIME");
+    const llvm::StringRef name = token.getIdentifierInfo()->getName();
+    result_.reads_the_date |= name == "__DATE__";
+    result_.has_unknown_input |= name == "__TIME__" || name == "__TIMESTAMP__" || name == "__has_embed";
   }
 
   clang::Preprocessor& preprocessor_;
@@ -138,7 +170,7 @@ class PragmaWriter : public clang::PragmaHandler {
 
 // A macro of the driver's keeps its name unless it is a plain integer, which #if may need.
 std::string predefines_for(const checks::Unit& unit) {
-  std::string text;
+  std::string text = unit.saved.date.empty() ? "" : fmt::format("#define __DATE__ \"{}\"\n", unit.saved.date);
   for (const auto& [name, value] : unit.macros) {
     if (!value) continue;
     const std::size_t first = value->find_first_not_of("(-+ ");
@@ -157,6 +189,14 @@ std::string predefines_for(const checks::Unit& unit) {
   return text;
 }
 
+std::vector<std::string> include_folders_of(const checks::Unit& unit) {
+  std::vector<std::string> folders;
+  for (const std::string& option : preprocessor_options(unit.options + ' ' + unit.driver_options)) {
+    if (option.starts_with("-I") && option.size() > 2) folders.push_back(option.substr(2));
+  }
+  return folders;
+}
+
 std::vector<std::string> preprocessor_arguments(const checks::Unit& unit) {
   std::vector<std::string> arguments{"-triple",
                                      "spir64",
@@ -167,21 +207,11 @@ std::vector<std::string> preprocessor_arguments(const checks::Unit& unit) {
                                      "-nobuiltininc",
                                      "-Wno-everything",
                                      "-Wundef",
+                                     "-disable-pragma-debug-crash",
                                      "-I" + std::string(kEmbeddedFolder),
                                      "-I."};
-  std::ranges::copy_if(
-      preprocessor_options(unit.options + ' ' + unit.driver_options), std::back_inserter(arguments),
-      [](const std::string& option) { return option.starts_with("-I") && option.size() > 2; });
+  for (const std::string& folder : include_folders_of(unit)) arguments.push_back("-I" + folder);
   return arguments;
-}
-
-void list_files(const clang::SourceManager& sources, Preprocessed& result) {
-  for (auto file = sources.fileinfo_begin(); file != sources.fileinfo_end(); ++file) {
-    llvm::SmallString<256> path(file->first.getName());
-    sources.getFileManager().makeAbsolutePath(path);
-    if (const auto text = file->second->getBufferDataIfLoaded(); text && !path.starts_with(kEmbeddedFolder))
-      result.files.push_back({std::filesystem::path(path.str().str()).lexically_normal(), text->str()});
-  }
 }
 
 }  // namespace
@@ -205,10 +235,9 @@ std::string Preprocessed::place_of(unsigned offset) const {
 }
 
 Preprocessed preprocess(const checks::Unit& unit) {
-  Invocation invocation(unit.directory);
+  Invocation invocation(unit.directory, unit.saved.files);
   for (const state::Header& header : unit.embedded_headers)
     invocation.add_file(std::string(kEmbeddedFolder) + header.name, header.source);
-  for (const state::Header& file : unit.saved_files) invocation.add_file(file.name, file.source);
 
   clang::CompilerInstance instance;
   instance.setInvocation(invocation.with(preprocessor_arguments(unit)));
@@ -231,7 +260,6 @@ Preprocessed preprocess(const checks::Unit& unit) {
   for (const std::string space : {"", "clang", "GCC"})
     preprocessor.AddPragmaHandler(space,
                                   new PragmaWriter(writer, space.empty() ? "#pragma" : "#pragma " + space));
-  for (const char* name : kAlwaysAsked) writer.note_test(name);
   preprocessor.EnterMainSourceFile();
   clang::Token token;
   for (preprocessor.Lex(token); token.isNot(clang::tok::eof); preprocessor.Lex(token)) {
@@ -250,8 +278,38 @@ Preprocessed preprocess(const checks::Unit& unit) {
                        ? fmt::format("{}:{}: {}", place.getFilename(), place.getLine(), error->text)
                        : error->text;
   }
-  list_files(sources, result);
   return result;
+}
+
+std::optional<state::Inputs> inputs_of(const checks::Unit& unit, const Preprocessed& preprocessed) {
+  std::set<std::string> embedded;
+  std::vector<std::string> texts{unit.source};
+  for (const std::string& option : preprocessor_options(unit.options + ' ' + unit.driver_options)) {
+    if (option.starts_with("-D")) texts.push_back("#define " + option.substr(2));
+  }
+  for (const state::Header& header : unit.embedded_headers) {
+    embedded.insert(header.name);
+    texts.push_back(header.source);
+  }
+  FileSearch search(unit.directory, include_folders_of(unit), std::move(embedded));
+  bool all_are_found = preprocessed.missing_file.empty();
+  for (const Inclusion& inclusion : preprocessed.inclusions) all_are_found &= search.look_for(inclusion);
+  for (const Inclusion& inclusion : preprocessed.tested_inclusions) search.look_for(inclusion);
+  // After an error, too, the driver may have gone another way.
+  const bool is_exact = preprocessed.questions.empty() && preprocessed.error.empty();
+  const bool is_enough =
+      is_exact ||
+      search.follow_every_branch(texts, Invocation("").with(preprocessor_arguments(unit))->getLangOpts());
+  if (!is_enough && !preprocessed.questions.empty()) return std::nullopt;
+
+  const bool reads_the_date = preprocessed.reads_the_date || search.has_seen_date();
+  state::Inputs inputs = std::move(search).take();
+  if (reads_the_date) inputs.date = unit.saved.date;
+  inputs.is_complete &= is_enough && !preprocessed.has_unknown_input;
+  inputs.all_are_found &= all_are_found;
+  inputs.can_be_expanded &= preprocessed.error.empty() || !preprocessed.questions.empty();
+  inputs.tested_macros = preprocessed.questions;
+  return inputs;
 }
 
 }  // namespace bulkhead::frontend

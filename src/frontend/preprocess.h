@@ -1,9 +1,11 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "checks/analysis.h"
+#include "frontend/included_files.h"
 #include "report/conflict.h"
 #include "state/recipe.h"
 
@@ -32,12 +34,17 @@ struct Preprocessed {
   std::vector<Line> lines;
   std::vector<Token> tokens;
   std::vector<std::string> questions;  // Macros that it has tested, and taken to be undefined.
-  std::vector<state::Header> files;
-  bool names_a_file_in_full = false;
-  bool reads_the_clock = false;
+  std::vector<Inclusion> inclusions;
+  std::vector<Inclusion> tested_inclusions;  // By __has_include.
+  std::string missing_file;                  // The first that it did not find. Its directive stays in `text`.
+  bool reads_the_date = false;
+  bool has_unknown_input = false;  // Such as the time.
   std::string error;
 };
 
 Preprocessed preprocess(const checks::Unit& unit);
+
+// What the unit reads. Nothing if that depends on the answers to its questions.
+std::optional<state::Inputs> inputs_of(const checks::Unit& unit, const Preprocessed& preprocessed);
 
 }  // namespace bulkhead::frontend

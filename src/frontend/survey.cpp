@@ -5,6 +5,7 @@
 #include <bit>
 #include <iterator>
 #include <list>
+#include <map>
 #include <ranges>
 #include <set>
 #include <string>
@@ -14,9 +15,12 @@
 
 #include "checks/analysis.h"
 #include "frontend/access.h"
+#include "frontend/assembly.h"
 #include "frontend/body_writer.h"
+#include "frontend/invocation.h"
 #include "frontend/parsed_unit.h"
 #include "frontend/syntax.h"
+#include "state/behaviour.h"
 
 namespace bulkhead::frontend {
 namespace {
@@ -42,16 +46,29 @@ bool takes_unchecked_pointer(const clang::CallExpr& call, const clang::ASTContex
          accesses_of_built_in(call, context).empty();
 }
 
+// Whether a built-in function may give another result, or act in another order, on another run.
+bool is_varying(const clang::FunctionDecl& function, const ParsedUnit& unit) {
+  const std::string name = function.getNameAsString();
+  constexpr std::array<std::string_view, 7> kPrefixes{
+      "atomic_", "atom_", "__sync_", "__atomic_", "clock_read_", "__builtin_read", "__builtin_amdgcn"};
+  const bool is_vendors =
+      unit.is_unknown_function(name) ||
+      (!function.isImplicit() && unit.context().getSourceManager().isInMainFile(function.getLocation()));
+  return is_vendors || (name != "atomic_work_item_fence" && std::ranges::any_of(kPrefixes, [&](auto prefix) {
+                          return name.starts_with(prefix);
+                        }));
+}
+
 }  // namespace
 
 Survey::Survey(const std::list<ParsedUnit>& units) {
   std::vector<std::pair<const ParsedUnit*, Function*>> bodies;
   for (const ParsedUnit& unit : units) {
-    // PTX in inline assembly can declare one too.
-    has_changeable_variables_ |= unit.preprocessed().text.find(".global ") != std::string::npos;
     for (const clang::Decl* declaration : unit.declarations()) {
       if (const auto* variable = llvm::dyn_cast<clang::VarDecl>(declaration))
         note_variable(*variable, nullptr);
+      if (const auto* assembly = llvm::dyn_cast<clang::FileScopeAsmDecl>(declaration))
+        has_changeable_variables_ |= declares_variable(*assembly->getAsmString());
       const auto* function = llvm::dyn_cast<clang::FunctionDecl>(declaration);
       if (function == nullptr || !function->doesThisDeclarationHaveABody()) continue;
       own_functions_.insert(function->getNameAsString());
@@ -60,8 +77,10 @@ Survey::Survey(const std::list<ParsedUnit>& units) {
     }
   }
   for (const auto& body : bodies)
-    walk(body.second->declaration->getBody(),
-         [&](const clang::Stmt& statement) { note_statement(*body.first, statement, *body.second); });
+    walk(body.second->declaration->getBody(), [&](const clang::Stmt& statement) {
+      note_statement(*body.first, statement, *body.second);
+      note_behaviour(*body.first, statement, *body.second);
+    });
   for (const auto& [name, function] : functions_) {
     if (is_kernel(*function.declaration)) used_functions_.merge(reached_from(name));
   }
@@ -116,6 +135,36 @@ void Survey::note_statement(const ParsedUnit& unit, const clang::Stmt& statement
   } else if (takes_unchecked_pointer(*call, unit.context())) {
     note_unchecked(name);
   }
+}
+
+void Survey::note_behaviour(const ParsedUnit& unit, const clang::Stmt& statement, Function& function) {
+  if (const auto* assembly = llvm::dyn_cast<clang::GCCAsmStmt>(&statement))
+    has_changeable_variables_ |= declares_variable(*assembly->getAsmString());
+  if (llvm::isa<clang::BlockExpr>(statement)) throw Unsupported("it uses blocks");
+  function.may_vary |= llvm::isa<clang::AsmStmt, clang::AtomicExpr>(statement);
+  const auto* call = llvm::dyn_cast<clang::CallExpr>(&statement);
+  if (call == nullptr || call->getDirectCallee() == nullptr) return;
+  const std::string name = callee_name(*call);
+  function.may_print |= name == "printf" || name == "__builtin_printf";
+  // A program may overload a built-in function's name.
+  const bool is_defined = call->getDirectCallee()->hasBody() ||
+                          (own_functions_.contains(name) && !call->getDirectCallee()->isImplicit());
+  function.may_vary |= !is_defined && is_varying(*call->getDirectCallee(), unit);
+}
+
+state::KernelBehaviour Survey::behaviour_of(
+    const std::string& kernel, const std::map<std::string, std::string>& stored_addresses) const {
+  state::KernelBehaviour behaviour{.name = kernel, .may_vary = false, .may_print = false};
+  for (const std::string& used : reached_from(kernel)) {
+    const auto [first, last] = functions_.equal_range(used);
+    for (const auto& [callee, each] : std::ranges::subrange(first, last)) {
+      behaviour.may_vary |= each.may_vary;
+      behaviour.may_print |= each.may_print;
+    }
+    if (const auto place = stored_addresses.find(used); place != stored_addresses.end())
+      behaviour.stores_address_at = place->second;
+  }
+  return behaviour;
 }
 
 std::vector<checks::Kernel> Survey::kernels() const {

@@ -9,6 +9,7 @@
 
 #include "checks/analysis.h"
 #include "frontend/parsed_unit.h"
+#include "state/behaviour.h"
 
 namespace bulkhead::frontend {
 
@@ -25,6 +26,9 @@ class Survey {
   bool has_global_variables() const { return has_global_variables_; }
   bool has_changeable_variables() const { return has_changeable_variables_; }
   std::vector<checks::Kernel> kernels() const;
+  // Without its parameters. `stored_addresses` is from find_stored_addresses().
+  state::KernelBehaviour behaviour_of(const std::string& kernel,
+                                      const std::map<std::string, std::string>& stored_addresses) const;
 
  private:
   struct Function {
@@ -34,9 +38,12 @@ class Survey {
     std::uint64_t local_bytes = 0;
     std::string unchecked;
     bool synchronises_sub_groups = false;
+    bool may_vary = false;
+    bool may_print = false;
   };
 
   std::set<std::string> reached_from(const std::string& name) const;
+  void note_behaviour(const ParsedUnit& unit, const clang::Stmt& statement, Function& function);
   void note_variable(const clang::VarDecl& variable, Function* owner);
   void note_statement(const ParsedUnit& unit, const clang::Stmt& statement, Function& function);
 

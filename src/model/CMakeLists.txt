@@ -6,7 +6,7 @@ bulkhead_part(model
     binding/context_mutex.cpp binding/event_loop.cpp binding/followers.cpp binding/pending_calls.cpp binding/watchdog.cpp
     objects/compartment.cpp objects/context.cpp objects/device.cpp objects/executable.cpp
       objects/extensions.cpp objects/features.cpp objects/kernel.cpp objects/memory.cpp objects/object.cpp objects/program.cpp
-      objects/queue.cpp objects/snapshot.cpp objects/svm.cpp
+      objects/queue.cpp objects/snapshot.cpp objects/svm.cpp objects/verdicts.cpp
     ordering/access_history.cpp ordering/footprint.cpp ordering/happens_before.cpp ordering/hazards.cpp
       ordering/write_sources.cpp
     scheduling/command.cpp scheduling/command_graph.cpp scheduling/command_trace.cpp

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <exception>
 #include <filesystem>
@@ -40,6 +41,7 @@
 #include "state/records.h"
 #include "supervisor/connection.h"
 #include "wire/notices.h"
+#include "wire/requests.h"
 
 namespace bulkhead::recovery {
 namespace {
@@ -57,13 +59,40 @@ bool leaves_worker_alive(capsule::Reason reason) {
   return reason == capsule::Reason::kOverflow || reason == capsule::Reason::kNoFault;
 }
 
-// The last step that applies to the device.
-state::BuildStep step_for(const state::Recipe& recipe, state::DeviceIndex device) {
+// Of the last step that applies to the device; past the end if there is none.
+std::size_t position_of_step(const state::Recipe& recipe, state::DeviceIndex device) {
   const auto found =
       std::find_if(recipe.steps.rbegin(), recipe.steps.rend(), [&](const state::BuildStep& step) {
         return step.devices.empty() || std::ranges::count(step.devices, device) != 0;
       });
-  return found == recipe.steps.rend() ? state::BuildStep() : *found;
+  return found == recipe.steps.rend() ? recipe.steps.size() : recipe.steps.rend() - found - 1;
+}
+
+state::BuildStep step_for(const state::Recipe& recipe, state::DeviceIndex device) {
+  const std::size_t step = position_of_step(recipe, device);
+  return step < recipe.steps.size() ? recipe.steps[step] : state::BuildStep();
+}
+
+// What that step read.
+state::Inputs inputs_for(const state::Recipe& recipe, state::DeviceIndex device) {
+  const std::vector<state::Inputs>& inputs = recipe.record.inputs;
+  const std::size_t step = position_of_step(recipe, device);
+  return step < inputs.size() ? inputs[step] : state::Inputs{.directory = step_for(recipe, device).directory};
+}
+
+// A build that never ended has no record, so another worker looks for its files.
+state::Recipe with_inputs(model::Runtime& runtime, state::Recipe recipe) {
+  if (recipe.origin != Origin::kSource) return recipe;
+  try {
+    runtime.binding().connection()->worker().exit()->await(kTimeToFreeMemory);
+    runtime.with_scratch_connection([&](supervisor::Connection& scratch) {
+      recipe.record = supervisor::value_of<wire::ProgramFacts>(
+                          scratch.call(wire::FindInputs{recipe}, settings::current().build_timeout))
+                          .record;
+    });
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the capsule keeps its -I options.
+  }
+  return recipe;
 }
 
 // Libraries dissolve into the units that they were linked from.
@@ -74,8 +103,8 @@ void add_compilations(const state::Recipe& recipe, state::DeviceIndex device,
   if (recipe.origin == Origin::kLink) return;
 
   const state::BuildStep step = step_for(recipe, device);
-  capsule::Compilation& compilation =
-      all.emplace_back(capsule::Compilation{{.code = recipe.text, .options = step.options}, step.directory});
+  capsule::Compilation& compilation = all.emplace_back(
+      capsule::Compilation{{.code = recipe.text, .options = step.options}, inputs_for(recipe, device)});
   capsule::Unit& unit = compilation.unit;
   if (recipe.origin == Origin::kIl) unit.form = capsule::Form::kIl;
   if (recipe.origin == Origin::kBinaries) {
@@ -160,7 +189,7 @@ class LaunchCapture {
         objects_, std::get<state::Launch>(guilty.desc().operation), buffer_parameters(*guilty.desc().kernel));
     // With no contents to omit, the capsule passes for whole. A replay throws if there is state that it
     // lacks.
-    if (outline.sources.empty() && may_have_hidden_state(recipe)) runtime_.lifecycle().recycle(replay_());
+    if (outline.sources.empty() && may_have_hidden_state()) runtime_.lifecycle().recycle(replay_());
     capsule.launch = std::move(outline.launch);
     sources_ = std::move(outline.sources);
     return capsule;
@@ -186,8 +215,8 @@ class LaunchCapture {
 
  private:
   // Such as program-scope variables or SVM.
-  bool may_have_hidden_state(const state::Recipe& recipe) const {
-    return !runtime_.binding().tied_because().empty() || recipe.record.needs_saving();
+  bool may_have_hidden_state() const {
+    return !runtime_.binding().tied_because().empty() || runtime_.verdicts().has_unjudged_kernel();
   }
 
   void require_room(const capsule::Store& store, std::uint64_t contents) const {
@@ -263,14 +292,15 @@ capsule::Reason reason_for(report::Kind kind) {
   return kind == kTimeout ? capsule::Reason::kTimeout : capsule::Reason::kFault;
 }
 
-void capture_build(const model::Runtime& runtime, const state::Recipe& recipe, report::Report& report) {
+void capture_build(model::Runtime& runtime, const state::Recipe& recipe, report::Report& report) {
   attach_capsule(
       report,
       [&] {
         const std::vector<state::DeviceIndex>& devices =
             recipe.steps.empty() ? recipe.devices : recipe.steps.back().devices;
-        capsule::Capsule capsule = capsule_for(runtime, recipe, devices.empty() ? 0 : devices.front(),
-                                               reason_for(report.kind), report);
+        capsule::Capsule capsule =
+            capsule_for(runtime, with_inputs(runtime, recipe), devices.empty() ? 0 : devices.front(),
+                        reason_for(report.kind), report);
         note_time_limit(capsule, settings::current().build_timeout);
         return capsule;
       },

@@ -22,7 +22,7 @@ capsule::Reason reason_for(report::Kind kind);
 // Each of these puts the capsule's path in the report, or else the reason for its absence in the advice.
 // They never throw: the report matters more than its capsule.
 
-void capture_build(const model::Runtime& runtime, const state::Recipe& recipe, report::Report& report);
+void capture_build(model::Runtime& runtime, const state::Recipe& recipe, report::Report& report);
 
 // The launch is in flight. The state before it is made again on a scratch worker.
 // Contents that are too large, or cannot be made again, are left out, and the advice says so.

@@ -27,7 +27,6 @@
 #include "report/report.h"
 #include "report/trace.h"
 #include "settings/settings.h"
-#include "supervisor/admission.h"
 #include "supervisor/connection.h"
 #include "supervisor/fault.h"
 #include "supervisor/tenants.h"
@@ -254,7 +253,7 @@ std::shared_ptr<Connection> FaultHandler::replay(Purpose purpose) {
   worker_->exit()->await(kTimeToDie);
   while (true) {
     try {
-      std::shared_ptr<Connection> connection = runtime_.lifecycle().acquire(supervisor::Need::kReplay);
+      std::shared_ptr<Connection> connection = runtime_.lifecycle().acquire_for_replay();
       KernelOutput& output = journal_.output();
 
       connection->redirect_output(

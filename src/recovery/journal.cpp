@@ -17,6 +17,7 @@
 #include "drivers/traits.h"
 #include "model/objects/compartment.h"
 #include "model/objects/context_lock.h"
+#include "model/objects/verdicts.h"
 #include "model/replay/step.h"
 #include "model/runtime/recovery_policy.h"
 #include "os/doorbell.h"
@@ -56,11 +57,6 @@ constexpr std::size_t kFirstBudget = std::size_t{4} << 20;
 // A longer log is cut short by a checkpoint, if that costs little beside what logging did.
 constexpr std::size_t kShortLog = std::size_t{128} << 20;
 constexpr std::size_t kLoggedPerSavedByte = 8;
-
-bool mentions_atomics(const state::Recipe& recipe) {
-  return recipe.text.find("atomic") != std::string::npos || recipe.text.find("atom_") != std::string::npos ||
-         std::ranges::any_of(recipe.inputs, mentions_atomics);
-}
 
 Gap no_room(const std::string& detail) {
   return {"the journal has no room in memory or on disk (" + detail + ")",
@@ -186,8 +182,9 @@ std::shared_ptr<state::Blob> Journal::blob_for_write(std::size_t bytes) try {
 }
 
 std::shared_ptr<state::Blob> Journal::blob_for_read(std::size_t bytes) try {
-  return bytes <= (has_atomics_ ? kLargestKeptReadWithAtomics : kLargestKeptRead) ? store_.allocate(bytes)
-                                                                                  : nullptr;
+  return bytes <= (runtime_.verdicts().may_vary() ? kLargestKeptReadWithAtomics : kLargestKeptRead)
+             ? store_.allocate(bytes)
+             : nullptr;
 } catch (const std::exception&) {
   return nullptr;
 }
@@ -212,8 +209,10 @@ void Journal::print(const wire::Printed& printed) {
 
 void Journal::record(model::Step&& step) {
   if (const auto* created = std::get_if<model::Created>(&step)) {
-    if (const auto* program = std::get_if<state::ProgramRecord>(created->record.get()))
-      has_atomics_ = has_atomics_ || mentions_atomics(program->recipe);
+    const auto* program = std::get_if<state::ProgramRecord>(created->record.get());
+    if (program != nullptr && program->recipe.record.basis == state::BuildRecord::Basis::kUnsaved &&
+        is_replayable())
+      abandon({model::kHasUnsavedProgram, "--recover always saves it at the build"});
   }
   if (const auto* released = std::get_if<model::Released>(&step)) rare_reads_.forget(released->id);
   if (!is_recording()) return;
@@ -221,7 +220,7 @@ void Journal::record(model::Step&& step) {
   ++progress_;
   if (const auto* recorded = std::get_if<model::RecordedTransfer>(&step)) {
     if (recorded->data) BlobStore::seal(recorded->data);
-    if (recorded->digest && has_atomics_)
+    if (recorded->digest && runtime_.verdicts().may_vary())
       rare_reads_.note_read(recorded->box.device.object, os::Clock::now());
   }
   log_.add(std::move(step));
@@ -249,8 +248,9 @@ void Journal::plan_checkpoint(os::Clock::time_point now, bool before_build) {
   const os::Clock::duration pause = checkpointer_.schedule().estimate(work).pause;
   // A driver that is building may keep a checkpoint waiting.
   const os::Clock::duration delay = runtime_.calls().empty() ? os::Clock::duration() : kWaitForCalls;
-  const bool is_due = now - cut_time_ - delay >= checkpointer_.schedule().interval(work, has_atomics_) &&
-                      (mode_ == Recover::kAlways || time_.can_afford(pause));
+  const bool is_due =
+      now - cut_time_ - delay >= checkpointer_.schedule().interval(work, runtime_.verdicts().may_vary()) &&
+      (mode_ == Recover::kAlways || time_.can_afford(pause));
   work.method = CheckpointWork::Method::kInPlace;
   if (before_build && checkpointer_.schedule().estimate(work).pause < kPauseBeforeBuild) {
     plan_ = Occasion::kBuild;
@@ -276,7 +276,8 @@ Urgency Journal::wants_checkpoint(bool quiet) {
     if (!checkpointer_.can_end()) return Urgency::kNone;
     return is_overgrown() ? Urgency::kNow : Urgency::kSoon;
   }
-  if (is_tied_ || (checkpoint_ && log_.steps().empty())) return Urgency::kNone;
+  if (is_tied_ || runtime_.verdicts().has_unsaved_program() || (checkpoint_ && log_.steps().empty()))
+    return Urgency::kNone;
   if (rare_reads_.take_news() || before_build ||
       (!plan_ && (now >= next_look_ || (is_overgrown() && !is_stuck_))))
     plan_checkpoint(now, before_build);

@@ -108,7 +108,6 @@ class Journal {
   KernelOutput output_;
   std::uint64_t progress_ = 0;
   std::size_t bytes_moved_ = 0;
-  bool has_atomics_ = false;
   bool is_tied_ = false;
 
   std::optional<Occasion> plan_;

@@ -18,7 +18,6 @@
 #include "report/bad_access.h"
 #include "report/kind.h"
 #include "state/fields.h"
-#include "supervisor/admission.h"
 #include "supervisor/connection.h"
 #include "wire/notices.h"
 #include "wire/requests.h"
@@ -29,7 +28,7 @@ std::shared_ptr<supervisor::Connection> replay_beside(model::Runtime& runtime, c
   if (const std::string obstacle = journal.obstacle(); !obstacle.empty()) {
     throw std::runtime_error(journal.advice().empty() ? obstacle : obstacle + "; " + journal.advice());
   }
-  std::shared_ptr<supervisor::Connection> connection = runtime.lifecycle().acquire(supervisor::Need::kReplay);
+  std::shared_ptr<supervisor::Connection> connection = runtime.lifecycle().acquire_for_replay();
   connection->redirect_output([](const wire::Printed& /*repeated*/) {});
   Replay(journal.history(), *connection).approximately();
   connection->findings().clear();

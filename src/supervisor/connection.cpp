@@ -170,6 +170,8 @@ void Connection::sort(wire::Notice& notice) {
     forward_output(*printed);
   } else if (auto* said = std::get_if<wire::DriverSaid>(&notice)) {
     driver_messages_.push_back(std::move(said->text));
+  } else if (auto* verdict = std::get_if<wire::Verdict>(&notice)) {
+    verdicts_.push_back(std::move(*verdict));
   } else if (auto* unchecked = std::get_if<wire::Unchecked>(&notice)) {
     if (settings::current().check.bounds) say_unchecked(*unchecked);
   } else if (auto* poisoned = std::get_if<wire::Poisoned>(&notice)) {

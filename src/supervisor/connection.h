@@ -67,6 +67,7 @@ class Connection {
   std::deque<wire::Completed>& completions() { return completions_; }
   std::vector<std::string>& driver_messages() { return driver_messages_; }
   std::vector<wire::Finding>& findings() { return findings_; }
+  std::vector<wire::Verdict>& verdicts() { return verdicts_; }
   // What the driver prints goes to this. With none, it goes to the program's stdout.
   void redirect_output(OutputSink sink) { output_sink_ = std::move(sink); }
   wire::Ticket new_ticket() { return wire::Ticket{++tickets_}; }
@@ -131,6 +132,7 @@ class Connection {
   std::deque<wire::Completed> completions_;
   std::vector<std::string> driver_messages_;
   std::vector<wire::Finding> findings_;
+  std::vector<wire::Verdict> verdicts_;
   OutputSink output_sink_;
   SharedMemory memory_{*this};
 };

@@ -13,6 +13,7 @@
 
 #include "report/bad_access.h"
 #include "report/conflict.h"
+#include "state/behaviour.h"
 #include "state/fields.h"
 #include "state/recipe.h"
 #include "wire/fields.h"
@@ -78,6 +79,15 @@ struct Inventory {
   BULKHEAD_FIELDS(platforms)
 };
 
+// What the worker has found out about a built program. As a notice, it comes some time after the build.
+struct Verdict {
+  Id program = Id::kNone;
+  state::Behaviour behaviour;
+  bool may_have_variables = false;  // At program scope, which no call can read back.
+  Bytes binary;                     // For an unsaved program, if it has been saved now.
+  BULKHEAD_FIELDS(program, behaviour, may_have_variables, binary)
+};
+
 struct ProgramFacts {
   bool exists = false;       // A failed build still leaves a program, for its log.
   std::string unrepeatable;  // If not empty, why its recipe would not give the same program and state again.
@@ -85,7 +95,9 @@ struct ProgramFacts {
   state::BuildRecord record;
   bool alters_worker =
       false;  // The build may have left something in the driver that a later context would meet.
-  BULKHEAD_FIELDS(exists, unrepeatable, binary_statuses, record, alters_worker)
+  std::optional<Verdict> verdict;  // For a program with kernels, unless it is still to come.
+  bool is_verdict_to_come = false;
+  BULKHEAD_FIELDS(exists, unrepeatable, binary_statuses, record, alters_worker, verdict, is_verdict_to_come)
 };
 
 struct KernelFacts {
@@ -140,7 +152,7 @@ struct SourceFacts {
 struct Reply {
   CallId call = CallId::kNone;
   cl_int status = CL_SUCCESS;
-  std::variant<Bytes, Inventory, Platform, ProgramFacts, KernelFacts, SourceFacts> value;
+  std::variant<Bytes, Inventory, Platform, ProgramFacts, KernelFacts, SourceFacts, Verdict> value;
   BULKHEAD_FIELDS(call, status, value)
 };
 
@@ -257,6 +269,6 @@ struct Unchecked {
 };
 
 using Notice = std::variant<Completed, Reply, Hello, Printed, DriverSaid, Poisoned, Overflowed,
-                            AccessesFailed, Unchecked, RacesFound, UnwrittenRead, Accepted>;
+                            AccessesFailed, Unchecked, RacesFound, UnwrittenRead, Accepted, Verdict>;
 
 }  // namespace bulkhead::wire

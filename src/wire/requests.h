@@ -130,8 +130,15 @@ struct MakeSvm {
   BULKHEAD_FIELDS(id, flags, size, alignment, usable_size, is_shared, own_alignment)
 };
 
-// Asks the driver for a program's binary, whatever that costs. Replied to with ProgramFacts.
-struct SaveProgram {
+// Replied to with the Verdict on a built program, whether or not this worker has it.
+struct JudgeProgram {
+  state::Recipe recipe;
+  bool wants_binary = false;  // If it is unsaved, whatever that costs.
+  BULKHEAD_FIELDS(recipe, wants_binary)
+};
+
+// Replied to with ProgramFacts whose record has the inputs that a build would read now.
+struct FindInputs {
   state::Recipe recipe;
   BULKHEAD_FIELDS(recipe)
 };
@@ -261,8 +268,9 @@ using Request =
     std::variant<Enqueue, Awaited, Release, Discover, PartitionDevice, AskDevice, OpenContext, Reset, Close,
                  AttachRegion, state::QueueRecord, SetDefaultDeviceQueue, MakeBuffer, state::SubBufferRecord,
                  state::ImageRecord, state::PipeRecord, state::SamplerRecord, MakeSvm, state::ProgramRecord,
-                 state::KernelRecord, TryArgument, TryOperation, Query, SaveProgram, Reconnect, ForgetFailure,
-                 CopyOnDevice, DropCopy, ExamineKernel, Ping, PrepareContext, SetEnvironment>;
+                 state::KernelRecord, TryArgument, TryOperation, Query, JudgeProgram, Reconnect,
+                 ForgetFailure, CopyOnDevice, DropCopy, ExamineKernel, Ping, PrepareContext, SetEnvironment,
+                 FindInputs>;
 
 // The request that makes the object.
 inline Request request_for(const state::Record& record) {

@@ -1,129 +1,100 @@
 #include "worker/build_inputs.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
-#include <cstdlib>
+#include <cstddef>
+#include <ctime>
 #include <filesystem>
-#include <fstream>
-#include <map>
-#include <ostream>
+#include <optional>
 #include <span>
+#include <stdexcept>
 #include <string>
 #include <string_view>
-#include <system_error>
 #include <utility>
 #include <vector>
 
+#include "cache/hash.h"
 #include "cache/key.h"
 #include "compiler/driver_variables.h"
-#include "compiler/headers.h"
-#include "compiler/includes.h"
-#include "compiler/inputs.h"
-#include "compiler/options.h"
-#include "os/fd.h"
-#include "os/read.h"
-#include "settings/settings.h"
+#include "compiler/files.h"
 #include "state/recipe.h"
 #include "worker/build_environment.h"
 
 namespace bulkhead::worker {
+namespace {
 
-BuildInputs::BuildInputs(const state::Recipe& recipe, std::span<const std::string> identity)
-    : has_changed_variables(!changed_driver_variables().empty()) {
-  std::map<std::filesystem::path, std::string> texts;
-  for (const state::BuildStep& step : recipe.steps) {
-    const compiler::DriverVariables variables = driver_variables_of(step);
-    has_changed_variables |= variables != initial_driver_variables();
-    if (recipe.origin != state::Recipe::Origin::kSource) continue;
+std::optional<std::string> hash_of_text(const std::optional<std::string>& text) {
+  if (!text) return std::nullopt;
+  cache::Key key;
+  cache::mix(key, *text);
+  return key.hex();
+}
 
-    compiler::Build build{{recipe.text}, step.options, step.directory, variables};
-    for (const state::Header& header : step.headers) build.sources.emplace_back(header.source);
-    compiler::Headers found = compiler::headers_of(build);
-    known &= found.complete;
-    lacks_only_includes &= compiler::Options(step.options + variables.options).understood &&
-                           !found.too_large && !compiler::has_hidden_input(recipe.text) &&
-                           variables.include_folders.empty();
-    has_includes |= !found.matches.empty() || !found.all_found;
-    can_be_relocated &= std::ranges::none_of(found.matches, &compiler::Headers::Match::named_in_full) &&
-                        variables.include_folders.empty() &&
-                        compiler::Options(variables.options).include_folders.empty();
-    if (recipe.steps.size() == 1 && step.action == state::BuildStep::Action::kBuild &&
-        !settings::current().no_cache) {
-      std::vector<std::string> pieces(identity.begin(), identity.end());
-      pieces.emplace_back(step.has_options ? "options" : "no options");
-      key = cache::key_for(build, found, pieces);
-    }
-    texts.merge(found.texts);
+// With what is at the same places now. Nothing if that cannot be known, or if the date has changed.
+std::optional<state::Inputs> read_again(state::Inputs inputs) try {
+  if (!inputs.date.empty() && inputs.date != date_of_today()) return std::nullopt;
+  for (state::IncludedFile& file : inputs.files)
+    file.text = compiler::read_included(std::filesystem::path(inputs.directory) / file.name);
+  return inputs;
+} catch (const std::runtime_error&) {
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::string date_of_today() {
+  constexpr std::string_view kMonths = "JanFebMarAprMayJunJulAugSepOctNovDec";
+  const std::time_t now = std::time(nullptr);
+  std::tm today{};
+  localtime_r(&now, &today);
+  return fmt::format("{} {:2} {}", kMonths.substr(3 * static_cast<std::size_t>(today.tm_mon), 3),
+                     today.tm_mday, 1900 + today.tm_year);
+}
+
+bool are_current(const std::vector<state::Inputs>& inputs) {
+  return std::ranges::all_of(inputs, [](const state::Inputs& earlier) {
+    const std::optional<state::Inputs> now = read_again(earlier);
+    return now && now->files == earlier.files;
+  });
+}
+
+cache::Key key_of_step(const std::string& source, const state::BuildStep& step,
+                       std::span<const std::string> identity) {
+  const compiler::DriverVariables variables = driver_variables_of(step);
+  cache::Key key;
+  cache::mix(key, fmt::format("{} {} {}", identity.size(), step.headers.size(), step.has_options));
+  for (const std::string& piece : identity) cache::mix(key, piece);
+  for (const std::string* piece : {&source, &step.options, &variables.all}) cache::mix(key, *piece);
+  for (const state::Header& header : step.headers) {
+    cache::mix(key, header.name);
+    cache::mix(key, header.source);
   }
-  for (auto& [path, text] : texts) headers.push_back({path, std::move(text)});
-  known &= !has_changed_variables;
-  lacks_only_includes &= !has_changed_variables;
-  if (!known) key.reset();
+  for (const std::string& folder : variables.include_folders) cache::mix(key, folder);
+  return key;
 }
 
-void BuildInputs::add_files(const std::vector<state::Header>& files, bool any_named_in_full) {
-  for (const state::Header& file : files) {
-    if (std::ranges::count(headers, file.name, &state::Header::name) == 0) headers.push_back(file);
+cache::Key with_inputs(cache::Key key, const state::Inputs& inputs) {
+  cache::mix(key, fmt::format("{} files on {}", inputs.files.size(), inputs.date));
+  for (const state::IncludedFile& file : inputs.files) {
+    cache::mix(key, file.name);
+    cache::mix(key, hash_of_text(file.text).value_or(""));
   }
-  can_be_relocated &= !any_named_in_full;
-  known = true;
+  return key;
 }
 
-bool BuildInputs::are_as(const std::vector<state::Header>& earlier) const {
-  if (known) return headers == earlier;
-  return std::ranges::all_of(
-             headers,
-             [&](const state::Header& header) { return std::ranges::count(earlier, header) != 0; }) &&
-         std::ranges::all_of(earlier, [](const state::Header& header) {
-           return os::read_file(header.name) == header.source;
-         });
+Manifest Manifest::of(state::Inputs inputs) {
+  inputs.directory.clear();
+  for (state::IncludedFile& file : inputs.files) file.text = hash_of_text(file.text);
+  return {std::move(inputs)};
 }
 
-bool may_print(const state::Recipe& recipe, const BuildInputs& inputs) {
-  // Pasting tokens could spell the name in pieces.
-  const auto mentions_printf = [](std::string_view text) {
-    return text.find("printf") != std::string_view::npos || text.find("##") != std::string_view::npos;
-  };
-  return recipe.origin != state::Recipe::Origin::kSource || !inputs.known || inputs.has_includes ||
-         mentions_printf(recipe.text) || mentions_printf(initial_driver_variables().options) ||
-         std::ranges::any_of(recipe.steps, mentions_printf, &state::BuildStep::options);
-}
-
-RestoredHeaders::RestoredHeaders(const std::vector<state::Header>& headers) {
-  std::string name = std::filesystem::temp_directory_path() / "bulkhead-headers-XXXXXX";
-  if (mkdtemp(name.data()) == nullptr) os::throw_errno("making a folder for saved headers");
-  root_ = name;
-  try {
-    for (const state::Header& header : headers) {
-      const std::filesystem::path path = copy_of(header.name);
-      std::filesystem::create_directories(path.parent_path());
-      if (!(std::ofstream(path) << header.source << std::flush)) os::throw_errno("writing a saved header");
-    }
-  } catch (...) {
-    std::filesystem::remove_all(root_);
-    throw;
-  }
-}
-
-RestoredHeaders::~RestoredHeaders() {
-  std::error_code ignored;
-  std::filesystem::remove_all(root_, ignored);
-}
-
-std::filesystem::path RestoredHeaders::copy_of(const std::filesystem::path& absolute) const {
-  return root_ / absolute.lexically_normal().relative_path();
-}
-
-state::BuildStep RestoredHeaders::relocate(state::BuildStep step) const {
-  const compiler::Options options(step.options);
-  step.options = options.others;
-  for (const std::string& folder : options.include_folders) {
-    const std::filesystem::path copy = copy_of(std::filesystem::path(step.directory) / folder);
-    std::filesystem::create_directories(copy);
-    step.options += ' ' + compiler::include_option(copy);
-  }
-  step.directory = copy_of(step.directory);
-  std::filesystem::create_directories(step.directory);
-  return step;
+std::optional<state::Inputs> Manifest::find_in(const std::string& directory) const {
+  state::Inputs there = hashed;
+  there.directory = directory;
+  std::optional<state::Inputs> now = read_again(std::move(there));
+  if (now && of(*now).hashed.files != hashed.files) now.reset();
+  return now;
 }
 
 }  // namespace bulkhead::worker

@@ -2,13 +2,18 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <ctime>
 #include <exception>
+#include <future>
 #include <memory>
 #include <optional>
 #include <stdexcept>
+#include <string>
 #include <thread>
 #include <utility>
+#include <vector>
 
+#include "cache/key.h"
 #include "checks/analysis.h"
 #include "drivers/profile.h"
 #include "drivers/traits.h"
@@ -38,9 +43,27 @@ namespace {
 
 using RecordBasis = state::BuildRecord::Basis;
 
-constexpr const char* kMayHaveVariables =
-    "a program may have program-scope variables (building it with -cl-std=CL1.2 rules them out)";
 constexpr const char* kHasUnknownInputs = "not all that a program's build read is known";
+
+bool has_changed_variables(const state::Recipe& recipe) {
+  return !changed_driver_variables().empty() ||
+         std::ranges::any_of(recipe.steps, [](const state::BuildStep& step) {
+           return driver_variables_of(step) != initial_driver_variables();
+         });
+}
+
+// Whether the record has all that the recipe's steps read.
+bool has_all_inputs(const state::Recipe& recipe) {
+  const std::vector<state::Inputs>& inputs = recipe.record.inputs;
+  return !has_changed_variables(recipe) && std::ranges::all_of(inputs, &state::Inputs::is_complete) &&
+         (recipe.origin != state::Recipe::Origin::kSource || inputs.size() == recipe.steps.size());
+}
+
+timespec time_of_day() {
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME, &now);
+  return now;
+}
 
 bool is_for_all_devices(const state::Recipe& recipe, const RealContext& context) {
   return std::ranges::all_of(recipe.steps, [&](const state::BuildStep& step) {
@@ -56,8 +79,9 @@ Builder::Builder(const RealContext& context, NoticeSender& notices, wire::CrashN
       crash_(crash),
       identity_{wire::kProtocol, context.compiler_identity().value_or("")},
       cache_(context),
-      maker_(context, [this](state::Id id) { return find(id); }),
-      analyser_(context, identity_) {
+      analyser_(context, identity_),
+      maker_(context, analyser_, [this](state::Id id) { return find(id); }),
+      judge_(context, analyser_, notices) {
   for (cl_device_id device : context.devices()) {
     for (const cl_device_info name : {CL_DEVICE_NAME, CL_DEVICE_VENDOR, CL_DEVICE_VERSION, CL_DRIVER_VERSION,
                                       CL_DEVICE_EXTENSIONS, CL_DEVICE_IP_VERSION_INTEL}) {
@@ -71,23 +95,59 @@ Builder::~Builder() { join(); }
 void Builder::join() {
   os::MutexLock lock(mutex_);
   thread_ended_.wait(lock, [this]() REQUIRES(mutex_) { return threads_ == 0; });
+  lock.unlock();
+  judge_.stop();
 }
 
-void Builder::start(wire::CallId call, const state::Recipe& recipe) {
-  BuildInputs inputs(recipe, identity_);
-  if (may_print(recipe, inputs) || !recipe.record.headers.empty()) notices_.expect_output();
-  // The key stands for the files on disk now, which an earlier build need not have seen.
-  const RecordBasis basis = recipe.record.basis;
-  const bool is_as_on_disk =
-      basis == RecordBasis::kUnbuilt || (basis != RecordBasis::kBinary && basis != RecordBasis::kUnsaved &&
-                                         inputs.headers == recipe.record.headers);
-  if (!is_as_on_disk || !is_for_all_devices(recipe, context_)) inputs.key.reset();
-  if (const std::optional<MadeProgram> made = inputs.key ? cache_.kept(*inputs.key) : std::nullopt)
+std::optional<std::vector<state::Inputs>> Builder::recall_inputs(const state::Recipe& recipe) {
+  std::vector<state::Inputs> all;
+  for (const state::BuildStep& step : recipe.steps) {
+    std::optional<state::Inputs> inputs = analyser_.recall_inputs(recipe.text, step);
+    if (!inputs) return std::nullopt;
+    all.push_back(std::move(*inputs));
+  }
+  return all;
+}
+
+std::vector<state::Inputs> Builder::find_inputs(const state::Recipe& recipe) {
+  return find_inputs(recipe, time_of_day());
+}
+
+std::vector<state::Inputs> Builder::find_inputs(const state::Recipe& recipe, const timespec& build_start) {
+  std::vector<state::Inputs> all;
+  all.reserve(recipe.steps.size());
+  for (const state::BuildStep& step : recipe.steps)
+    all.push_back(analyser_.find_inputs(recipe.text, step, build_start));
+  return all;
+}
+
+// The key stands for the inputs in the record, whatever is on disk now.
+std::optional<cache::Key> Builder::key_for(const state::Recipe& recipe) const {
+  const state::BuildRecord& record = recipe.record;
+  if (settings::current().no_cache || recipe.origin != state::Recipe::Origin::kSource ||
+      recipe.steps.size() != 1 || recipe.steps.front().action != state::BuildStep::Action::kBuild ||
+      !is_for_all_devices(recipe, context_) || !has_all_inputs(recipe) ||
+      !record.inputs.front().all_are_found || record.basis == RecordBasis::kBinary ||
+      record.basis == RecordBasis::kUnsaved)
+    return std::nullopt;
+  return with_inputs(key_of_step(recipe.text, recipe.steps.front(), identity_), record.inputs.front());
+}
+
+void Builder::start(wire::CallId call, state::Recipe recipe) {
+  judge_.note_build();
+  state::BuildRecord& record = recipe.record;
+  if (record.basis == RecordBasis::kUnbuilt && recipe.origin == state::Recipe::Origin::kSource)
+    record.inputs = recall_inputs(recipe).value_or(std::vector<state::Inputs>());
+  const std::optional<cache::Key> key = key_for(recipe);
+  if (const std::optional<MadeProgram> made = key ? cache_.kept(*key) : std::nullopt) {
+    record.basis = RecordBasis::kSource;
+    record.is_stateless = true;
     return finish(call, recipe, *made);
+  }
 
   const os::MutexLock lock(mutex_);
-  std::thread([this, call, recipe, inputs] {
-    run(call, recipe, inputs);
+  std::thread([this, call, recipe = std::move(recipe)]() mutable {
+    run(call, std::move(recipe));
     const os::MutexLock relock(mutex_);
     --threads_;
     thread_ended_.notify_all();
@@ -96,11 +156,14 @@ void Builder::start(wire::CallId call, const state::Recipe& recipe) {
   ++unanswered_;
 }
 
-void Builder::run(wire::CallId call, const state::Recipe& recipe, BuildInputs inputs) {
+void Builder::run(wire::CallId call, state::Recipe recipe) {
+  const bool is_first = recipe.record.basis == RecordBasis::kUnbuilt;
   MadeProgram made;
   try {
     const BuildInProgress in_progress(crash_, call);
-    made = build(recipe, inputs);
+    made = is_first ? build_first(recipe) : load_or_make(recipe);
+    if (!is_first && recipe.record.basis == RecordBasis::kUnsaved)
+      made.facts.unrepeatable = kHasUnknownInputs;
     if (settings::current().check.bounds && made.status == CL_SUCCESS && !recipe.steps.empty())
       add_checks(recipe, made);
   } catch (const DriverError& error) {
@@ -110,19 +173,77 @@ void Builder::run(wire::CallId call, const state::Recipe& recipe, BuildInputs in
     made.status = CL_OUT_OF_HOST_MEMORY;
     made.facts.unrepeatable = error.what();
   }
-  made.facts.alters_worker |= inputs.has_changed_variables;
-  const bool is_cacheable = inputs.key && made.status == CL_SUCCESS && made.facts.unrepeatable.empty();
-  if (is_cacheable && recipe.record.basis == RecordBasis::kUnbuilt && !made.facts.alters_worker)
-    cache_.keep(*inputs.key, made);
+  made.facts.alters_worker |= has_changed_variables(recipe);
+  // A repeated build may have been of Clang's text, whose log differs.
+  const std::optional<cache::Key> key =
+      is_first && made.status == CL_SUCCESS ? key_for(recipe) : std::nullopt;
+  if (key && !made.facts.alters_worker) cache_.keep(*key, made);
   {
     const os::MutexLock lock(mutex_);
     --unanswered_;
   }
   finish(call, recipe, made);
   try {
-    if (is_cacheable && !made.program->was_loaded()) cache_.store(*inputs.key, made.program);
+    if (key && !made.program->was_loaded()) cache_.store(*key, made.program);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next run only builds it again.
   }
+}
+
+MadeProgram Builder::load_or_make(const state::Recipe& recipe) {
+  const std::optional<cache::Key> key = key_for(recipe);
+  const MadeProgram loaded{key ? cache_.load(*key, recipe.steps.front()) : nullptr};
+  return loaded.program ? loaded : maker_.make(recipe);
+}
+
+// Fills in the recipe's record.
+MadeProgram Builder::build_first(state::Recipe& recipe) {
+  std::vector<state::Inputs>& inputs = recipe.record.inputs;
+  // Clang's preprocessor runs beside the driver's compiler, which takes longer.
+  std::future<std::vector<state::Inputs>> found;
+  if (recipe.origin == state::Recipe::Origin::kSource && inputs.size() != recipe.steps.size())
+    found = std::async(std::launch::async, [&, start = time_of_day()] { return find_inputs(recipe, start); });
+  MadeProgram made = load_or_make(recipe);
+  if (found.valid()) inputs = found.get();
+  if (made.status != CL_SUCCESS || recipe.steps.empty()) return made;
+
+  if (!made.program->was_loaded() && !are_current(inputs)) inputs.front().is_complete = false;
+  complete_record(recipe, made);
+  return made;
+}
+
+void Builder::complete_record(state::Recipe& recipe, MadeProgram& made) {
+  const RealProgram& program = *made.program;
+  state::BuildRecord& record = recipe.record;
+  const bool is_executable = program.is_executable(context_);
+  const bool binary_is_cheap = !context_.profile().has(drivers::kCompilesEveryKernelForBinary) ||
+                               !is_executable || program.was_loaded() ||
+                               recipe.origin == state::Recipe::Origin::kBinaries;
+  record.is_stateless = !is_executable || build_rules_out_variables(recipe, program, context_) ||
+                        judge_.recalls_no_variables(recipe) ||
+                        (binary_is_cheap && binaries_rule_out_variables(program, context_));
+  static_assert(drivers::is_assumed_everywhere(drivers::kKeepsVariablesOfReleasedPrograms));
+  made.facts.alters_worker = !record.is_stateless;
+
+  bool can_rebuild = has_all_inputs(recipe);
+  for (std::size_t step = 0; step < record.inputs.size(); ++step) {
+    const state::Inputs& inputs = record.inputs[step];
+    can_rebuild &= (inputs.files.empty() && inputs.date.empty()) ||
+                   (inputs.can_be_expanded && analyser_.are_devices_alike(recipe.steps[step]));
+  }
+  record.basis = can_rebuild ? RecordBasis::kSource : RecordBasis::kUnsaved;
+  if (can_rebuild || (!binary_is_cheap && settings::current().recover != settings::Recover::kAlways)) return;
+  record.basis = RecordBasis::kBinary;
+  record.binary = program.save(context_);
+  if (record.binary.empty())
+    made.facts.unrepeatable = std::string(kHasUnknownInputs) + ", and its binary cannot be saved";
+}
+
+wire::Verdict Builder::judge(const state::Recipe& recipe, bool wants_binary) {
+  std::shared_ptr<RealProgram> program = find(recipe.id);
+  // Its binary may show that it has no variables. An unsaved one would not be the same.
+  if (!program && !recipe.record.is_stateless && recipe.record.basis != RecordBasis::kUnsaved)
+    program = load_or_make(recipe).program;
+  return judge_.judge_now(recipe, program.get(), wants_binary);
 }
 
 void Builder::add_checks(const state::Recipe& recipe, MadeProgram& made) {
@@ -133,19 +254,18 @@ void Builder::add_checks(const state::Recipe& recipe, MadeProgram& made) {
 }
 
 std::shared_ptr<const CheckedProgram> Builder::with_checks(const state::Recipe& recipe) {
-  return build_with_checks(recipe, analyser_, context_, [this](const state::Recipe& checked) {
-    BuildInputs inputs(checked, identity_);
-    if (!is_for_all_devices(checked, context_)) inputs.key.reset();
-    MadeProgram made{inputs.key ? cache_.load(*inputs.key, checked.steps.front()) : nullptr};
-    if (made.program) return made;
-    made = maker_.make(checked);
-    if (inputs.key && made.status == CL_SUCCESS) cache_.store(*inputs.key, made.program);
+  return build_with_checks(recipe, analyser_, context_, [this](state::Recipe checked) {
+    // Its source has been preprocessed, so it reads no file.
+    checked.record.inputs.assign(checked.steps.size(), {.is_complete = true});
+    const std::optional<cache::Key> key = key_for(checked);
+    const MadeProgram made = load_or_make(checked);
+    if (key && made.status == CL_SUCCESS && !made.program->was_loaded()) cache_.store(*key, made.program);
     return made;
   });
 }
 
-checks::Analysis Builder::facts_of(const state::Recipe& recipe, checks::Wanted wanted) try {
-  return analyser_.analyse(compilations_of(recipe), wanted);
+checks::Analysis Builder::facts_of(const state::Recipe& recipe) try {
+  return analyser_.analyse(compilations_of(recipe), checks::Wanted::kKernels);
 } catch (const std::runtime_error& error) {
   return {.error = error.what()};
 }
@@ -160,104 +280,19 @@ state::Bytes Builder::binary(state::Id id, std::size_t device) {
 void Builder::finish(wire::CallId call, const state::Recipe& recipe, const MadeProgram& made) {
   wire::ProgramFacts facts = made.facts;
   facts.exists = made.program != nullptr;
+  facts.record = recipe.record;
+  judge_.note_build();
   if (facts.exists) {
     const os::MutexLock lock(mutex_);
     programs_[recipe.id] = made.program;
-    state::Recipe& kept = recipes_[recipe.id] = recipe;
-    if (recipe.record.basis == RecordBasis::kUnbuilt) kept.record.headers = facts.record.headers;
+    recipes_[recipe.id] = recipe;
+  }
+  if (recipe.origin == state::Recipe::Origin::kBuiltIn) notices_.expect_output();
+  if (made.status == CL_SUCCESS && !recipe.steps.empty() && made.program->is_executable(context_)) {
+    facts.verdict = judge_.open_case(recipe, made.program);
+    facts.is_verdict_to_come = !facts.verdict;
   }
   notices_.send(wire::Reply{call, made.status, std::move(facts)});
-}
-
-MadeProgram Builder::build(const state::Recipe& recipe, BuildInputs& inputs) {
-  MadeProgram made{inputs.key ? cache_.load(*inputs.key, recipe.steps.front()) : nullptr};
-  if (!made.program) made = maker_.make(recipe);
-  if (made.status != CL_SUCCESS || recipe.steps.empty()) return made;
-
-  // Another build may have changed the driver's variables meanwhile, or the program a header.
-  const bool may_have_changed = inputs.has_includes || !changed_driver_variables().empty();
-  if (may_have_changed && !made.program->was_loaded()) {
-    const BuildInputs afterwards(recipe, identity_);
-    inputs.lacks_only_includes &= afterwards.lacks_only_includes && afterwards.headers == inputs.headers;
-    inputs.known &= afterwards.known && afterwards.headers == inputs.headers;
-    if (!inputs.known) inputs.key.reset();
-  }
-  if (recipe.record.basis == RecordBasis::kUnbuilt) {
-    judge_first_build(recipe, inputs, made);
-  } else {
-    judge_repeat(recipe, made);
-  }
-  return made;
-}
-
-void Builder::judge_first_build(const state::Recipe& recipe, BuildInputs& inputs, MadeProgram& made) {
-  const RealProgram& program = *made.program;
-  wire::ProgramFacts& facts = made.facts;
-  const bool is_executable = program.is_executable(context_);
-  const bool binary_is_cheap = !context_.profile().has(drivers::kCompilesEveryKernelForBinary) ||
-                               !is_executable || program.was_loaded() ||
-                               recipe.origin == state::Recipe::Origin::kBinaries;
-  if (!inputs.known && !binary_is_cheap && settings::current().recover == settings::Recover::kAuto)
-    ask_clang_for_inputs(recipe, inputs);
-  const bool can_rebuild =
-      inputs.known && (inputs.can_be_relocated || inputs.headers.empty() || !binary_is_cheap);
-  const bool takes_binary =
-      !can_rebuild && (binary_is_cheap || settings::current().recover == settings::Recover::kAlways);
-
-  bool is_stateless = !is_executable || build_rules_out_variables(recipe, program, context_);
-  if (!is_stateless && (binary_is_cheap || takes_binary)) {
-    is_stateless = has_no_variables(recipe, program);
-    if (!is_stateless) facts.unrepeatable = kMayHaveVariables;
-  }
-  static_assert(drivers::is_assumed_everywhere(drivers::kKeepsVariablesOfReleasedPrograms));
-  facts.alters_worker = !is_stateless;
-  if (!facts.unrepeatable.empty()) return;
-
-  if (takes_binary) return record_binary(program, facts);
-  const RecordBasis from_source = is_stateless ? RecordBasis::kSource : RecordBasis::kSourceIfStateless;
-  facts.record = {can_rebuild ? from_source : RecordBasis::kUnsaved,
-                  std::move(inputs.headers),
-                  {},
-                  inputs.can_be_relocated};
-}
-
-// A scan cannot follow an #include through a macro. Clang can, but it takes longer.
-void Builder::ask_clang_for_inputs(const state::Recipe& recipe, BuildInputs& inputs) {
-  if (!inputs.lacks_only_includes) return;
-  const checks::Analysis analysis = facts_of(recipe, checks::Wanted::kFiles);
-  if (analysis.has_all_files) inputs.add_files(analysis.files, analysis.names_a_file_in_full);
-}
-
-// The binary shows what the driver has really made, but few drivers' binaries can be read.
-bool Builder::has_no_variables(const state::Recipe& recipe, const RealProgram& program) {
-  return binaries_rule_out_variables(program, context_) ||
-         (changed_driver_variables().empty() && !facts_of(recipe).has_variables);
-}
-
-void Builder::judge_repeat(const state::Recipe& recipe, MadeProgram& made) {
-  const RecordBasis basis = recipe.record.basis;
-  if (basis == RecordBasis::kUnsaved) {
-    made.facts.unrepeatable = std::string(kHasUnknownInputs) + " (--recover always saves its binary)";
-  } else if (basis == RecordBasis::kSourceIfStateless && !has_no_variables(recipe, *made.program)) {
-    made.facts.unrepeatable = kMayHaveVariables;
-  }
-}
-
-void Builder::record_binary(const RealProgram& program, wire::ProgramFacts& facts) const {
-  facts.record = {RecordBasis::kBinary, {}, program.save(context_)};
-  if (facts.record.binary.empty())
-    facts.unrepeatable = std::string(kHasUnknownInputs) + ", and its binary cannot be saved";
-}
-
-wire::ProgramFacts Builder::save(const state::Recipe& recipe) {
-  const std::shared_ptr<RealProgram> saved = program(recipe.id);
-  wire::ProgramFacts facts{.exists = true};
-  if (build_rules_out_variables(recipe, *saved, context_) || has_no_variables(recipe, *saved)) {
-    record_binary(*saved, facts);
-  } else {
-    facts.unrepeatable = kMayHaveVariables;
-  }
-  return facts;
 }
 
 std::shared_ptr<RealProgram> Builder::find(state::Id id) {
@@ -279,6 +314,7 @@ void Builder::release(state::Id id) {
 }
 
 void Builder::release_all() {
+  judge_.drop_cases();
   const os::MutexLock lock(mutex_);
   programs_.clear();
   recipes_.clear();

@@ -2,11 +2,14 @@
 
 #include <condition_variable>
 #include <cstddef>
+#include <ctime>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "cache/key.h"
 #include "checks/analysis.h"
 #include "os/mutex.h"
 #include "state/fields.h"
@@ -14,8 +17,8 @@
 #include "wire/channel.h"
 #include "wire/fields.h"
 #include "wire/notices.h"
-#include "worker/build_inputs.h"
 #include "worker/checked_program.h"
+#include "worker/judge.h"
 #include "worker/notice_sender.h"
 #include "worker/program_cache.h"
 #include "worker/program_maker.h"
@@ -25,8 +28,8 @@
 
 namespace bulkhead::worker {
 
-// A session's programs. Each is built on a thread of its own, unless the cache has it, and is then judged on
-// whether another worker could make it again.
+// A session's programs. Each is built on a thread of its own, unless the cache has it, and is recorded so
+// that another worker can make it again.
 class Builder {
  public:
   Builder(const RealContext& context, NoticeSender& notices, wire::CrashNote& crash);
@@ -35,13 +38,14 @@ class Builder {
   ~Builder();
 
   // Replies to `call` when it is done.
-  void start(wire::CallId call, const state::Recipe& recipe);
-  // For wire::SaveProgram.
-  wire::ProgramFacts save(const state::Recipe& recipe);
+  void start(wire::CallId call, state::Recipe recipe);
+  // For the requests of those names.
+  wire::Verdict judge(const state::Recipe& recipe, bool wants_binary);
+  std::vector<state::Inputs> find_inputs(const state::Recipe& recipe);
 
   std::shared_ptr<const CheckedProgram> with_checks(const state::Recipe& recipe);
   // What the front end finds in its source, without checks.
-  checks::Analysis facts_of(const state::Recipe& recipe, checks::Wanted wanted = checks::Wanted::kKernels);
+  checks::Analysis facts_of(const state::Recipe& recipe);
   // The program's binary for one device. Its source is remembered.
   state::Bytes binary(state::Id id, std::size_t device);
 
@@ -50,19 +54,19 @@ class Builder {
   void release_all();
   // Whether a caller waits for a build.
   bool is_busy();
-  // Waits for all that it has started.
+  // Waits for its builds, and gives no more verdicts.
   void join();
   ProgramCache& cache() { return cache_; }
 
  private:
   std::shared_ptr<RealProgram> find(state::Id id);
-  void run(wire::CallId call, const state::Recipe& recipe, BuildInputs inputs);
-  MadeProgram build(const state::Recipe& recipe, BuildInputs& inputs);
-  void judge_first_build(const state::Recipe& recipe, BuildInputs& inputs, MadeProgram& made);
-  void judge_repeat(const state::Recipe& recipe, MadeProgram& made);
-  void ask_clang_for_inputs(const state::Recipe& recipe, BuildInputs& inputs);
-  bool has_no_variables(const state::Recipe& recipe, const RealProgram& program);
-  void record_binary(const RealProgram& program, wire::ProgramFacts& facts) const;
+  std::optional<std::vector<state::Inputs>> recall_inputs(const state::Recipe& recipe);
+  std::vector<state::Inputs> find_inputs(const state::Recipe& recipe, const timespec& build_start);
+  std::optional<cache::Key> key_for(const state::Recipe& recipe) const;
+  void run(wire::CallId call, state::Recipe recipe);
+  MadeProgram load_or_make(const state::Recipe& recipe);
+  MadeProgram build_first(state::Recipe& recipe);
+  void complete_record(state::Recipe& recipe, MadeProgram& made);
   void add_checks(const state::Recipe& recipe, MadeProgram& made);
   void finish(wire::CallId call, const state::Recipe& recipe, const MadeProgram& made);
 
@@ -71,8 +75,9 @@ class Builder {
   wire::CrashNote& crash_;
   std::vector<std::string> identity_;
   ProgramCache cache_;
-  const ProgramMaker maker_;
   SourceAnalyser analyser_;
+  const ProgramMaker maker_;
+  Judge judge_;
 
   os::Mutex mutex_;
   std::condition_variable thread_ended_;

@@ -68,8 +68,7 @@ std::shared_ptr<const CheckedProgram> build_with_checks(const state::Recipe& rec
     analysis = analyser.analyse(compilations, SourceAnalyser::Wanted::kChecks);
 
     if (!analysis.error.empty()) return checked;
-    const state::Recipe with_checks =
-        checked_recipe(recipe, compilations, std::move(analysis.checked_sources));
+    const state::Recipe with_checks = checked_recipe(recipe, compilations, std::move(analysis.sources));
     const MadeProgram made = build(with_checks);
     if (made.status == CL_SUCCESS) {
       checked->program = made.program;

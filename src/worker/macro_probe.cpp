@@ -4,11 +4,14 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <iterator>
 #include <optional>
+#include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "cache/hash.h"
+#include "cache/key.h"
 #include "compiler/options.h"
 #include "execution/launch.h"
 #include "os/mutex.h"
@@ -43,11 +46,12 @@ std::string probe_source(const std::vector<std::string>& names) {
 MacroProbe::Answers MacroProbe::run(const state::BuildStep& step,
                                     const std::vector<std::string>& names) const {
   const cl_icd_dispatch& cl = context_.cl();
-  cl_device_id device = context_.device(0);
+  cl_device_id device = context_.device(step.devices.empty() ? 0 : step.devices.front());
   const Real<cl_program> program = from_source(context_, probe_source(names));
   {
     const BuildEnvironment environment(step);
-    check(cl.clBuildProgram(program.get(), 1, &device, step.options.c_str(), nullptr, nullptr));
+    check(cl.clBuildProgram(program.get(), 1, &device,
+                            compiler::options_for_generated_source(step.options).c_str(), nullptr, nullptr));
   }
   std::string texts(names.size() * kMostAnswerBytes, '\0');
   const auto kernel = create(cl.clCreateKernel, program.get(), "__bh_probe");
@@ -68,20 +72,38 @@ MacroProbe::Answers MacroProbe::run(const state::BuildStep& step,
   return answers;
 }
 
+cache::Key MacroProbe::key_for(const state::BuildStep& step) const {
+  cache::Key key;
+  for (const std::string& piece : identity_) cache::mix(key, piece);
+  cache::mix(key, fmt::format("the macros of device {}", step.devices.empty() ? 0 : step.devices.front()));
+  cache::mix(key, compiler::options_for_generated_source(step.options));
+  cache::mix(key, driver_variables_of(step).all);
+  return key;
+}
+
+bool MacroProbe::plan(const state::BuildStep& step, const std::vector<std::string>& names) {
+  if (names.empty()) return false;
+  const Answers known = ask(step, {});
+  const os::MutexLock lock(mutex_);
+  planned_[key_for(step)].insert(names.begin(), names.end());
+  return !std::ranges::all_of(names, [&](const std::string& name) { return known.contains(name); });
+}
+
 MacroProbe::Answers MacroProbe::ask(const state::BuildStep& step, const std::vector<std::string>& names) {
-  state::BuildStep plain = step;
-  plain.options = compiler::options_for_generated_source(step.options);
-  const std::string circumstances = plain.options + driver_variables_of(step).all;
+  const cache::Key key = key_for(step);
+  Answers answers = readings_.load<Answers>(key).value_or(Answers());
+  const auto is_known = [&](const std::string& name) { return answers.contains(name); };
+  if (std::ranges::all_of(names, is_known)) return answers;
   os::MutexLock lock(mutex_);
-  Answers answers = known_[circumstances];
+  std::set<std::string> open = std::exchange(planned_[key], {});
   lock.unlock();
-  std::vector<std::string> open;
-  std::ranges::copy_if(names, std::back_inserter(open),
-                       [&](const std::string& name) { return !answers.contains(name); });
-  if (open.empty()) return answers;
-  answers.merge(run(plain, open));
+  open.insert(names.begin(), names.end());
+  std::erase_if(open, is_known);
+  answers.merge(run(step, {open.begin(), open.end()}));
   lock.lock();
-  known_[circumstances].insert(answers.begin(), answers.end());
+  answers.merge(readings_.load<Answers>(key).value_or(Answers()));
+  // Nobody knows which variables the driver has used once they have changed.
+  if (changed_driver_variables().empty()) readings_.store(key, answers);
   return answers;
 }
 

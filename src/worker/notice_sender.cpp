@@ -20,11 +20,12 @@ NoticeSender::NoticeSender(wire::Channel& channel)
 NoticeSender::~NoticeSender() { OutputRelay::instance().remove(*this); }
 
 void NoticeSender::claim_output() {
-  if (expects_output_) OutputRelay::instance().direct_to(*this);
+  if (printing_programs_ != 0) OutputRelay::instance().direct_to(*this);
 }
 
 void NoticeSender::send(const wire::Notice& notice) {
-  if (expects_output_ || !std::holds_alternative<wire::Completed>(notice)) OutputRelay::instance().drain();
+  if (printing_programs_ != 0 || !std::holds_alternative<wire::Completed>(notice))
+    OutputRelay::instance().drain();
   deliver(notice);
 }
 
@@ -41,7 +42,7 @@ void NoticeSender::deliver(const wire::Notice& notice) {
   }
   channel_.for_client.ring();
   if (silenced_ || std::holds_alternative<wire::DriverSaid>(notice) ||
-      std::holds_alternative<wire::Printed>(notice))
+      std::holds_alternative<wire::Printed>(notice) || std::holds_alternative<wire::Verdict>(notice))
     ring_urgently();
 }
 

@@ -20,8 +20,9 @@ class NoticeSender {
   void send(const wire::Notice& notice);
   // The same, with no regard for output.
   void deliver(const wire::Notice& notice);
-  // Until this is called, completions spare themselves the system call that looks for output.
-  void expect_output() { expects_output_ = true; }
+  // Unless some program may print, completions spare themselves the system call that looks for output.
+  void expect_output() { ++printing_programs_; }
+  void expect_less_output() { --printing_programs_; }
   // A launch is about to run, so whatever is printed next is likely to be this session's.
   void claim_output();
   void ring_urgently();
@@ -32,7 +33,7 @@ class NoticeSender {
   os::Mutex mutex_;
   wire::RingWriter writer_ GUARDED_BY(mutex_);
 
-  std::atomic<bool> expects_output_{false};
+  std::atomic<long> printing_programs_{0};
   bool silenced_ GUARDED_BY(mutex_) = false;
 };
 

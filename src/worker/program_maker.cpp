@@ -1,12 +1,19 @@
 #include "worker/program_maker.h"
+
+#include <fmt/format.h>
+
+#include <cstddef>
 #include <memory>
 #include <vector>
 
+#include "checks/analysis.h"
+#include "compiler/options.h"
 #include "state/recipe.h"
 #include "worker/build_environment.h"
 #include "worker/build_inputs.h"
 #include "worker/driver.h"
 #include "worker/real_program.h"
+#include "worker/source_analyser.h"
 
 namespace bulkhead::worker {
 namespace {
@@ -14,6 +21,9 @@ namespace {
 using Origin = state::Recipe::Origin;
 using Action = state::BuildStep::Action;
 using Basis = state::BuildRecord::Basis;
+
+constexpr const char* kHeaderHasChanged =
+    "a header has changed since the build, and its copy does not compile";
 
 const char* options_of(const state::BuildStep& step) {
   return step.has_options ? step.options.c_str() : nullptr;
@@ -28,21 +38,34 @@ MadeProgram ProgramMaker::make(const state::Recipe& recipe) const {
         RealProgram::load(record.binary, context_, recipe.steps.back());
     return {program, program ? CL_SUCCESS : CL_INVALID_BINARY};
   }
-  if (record.headers.empty()) return follow_steps(recipe, recipe.steps);
-  if (BuildInputs(recipe, {}).are_as(record.headers)) return follow_steps(recipe, recipe.steps);
-  if (!record.can_relocate_headers)
-    throw DriverError(CL_BUILD_PROGRAM_FAILURE, "a header has changed since the build");
-
-  const RestoredHeaders restored(record.headers);
-  std::vector<state::BuildStep> steps;
-  for (const state::BuildStep& step : recipe.steps) steps.push_back(restored.relocate(step));
-  MadeProgram made = follow_steps(recipe, steps);
-  if (made.program) made.program->report_options(context_, recipe.steps.back().options);
+  if (record.basis != Basis::kSource) return follow_steps(recipe);
+  if (are_current(record.inputs)) {
+    MadeProgram made = follow_steps(recipe);
+    if (are_current(record.inputs)) return made;
+  }
+  MadeProgram made = follow_steps(expanded(recipe));
+  if (made.status != CL_SUCCESS) throw DriverError(made.status, kHeaderHasChanged);
+  made.program->report_options(context_, recipe.steps.back().options);
   return made;
 }
 
-MadeProgram ProgramMaker::follow_steps(const state::Recipe& recipe,
-                                       const std::vector<state::BuildStep>& steps) const {
+// The recipe with the saved files written into its source. A macro picks each step's own text.
+state::Recipe ProgramMaker::expanded(const state::Recipe& recipe) const {
+  state::Recipe alone{.steps = recipe.steps};
+  for (std::size_t index = 0; index < recipe.steps.size(); ++index) {
+    const checks::Analysis analysis =
+        analyser_.analyse({compilation_of(recipe, index)}, checks::Wanted::kExpansion);
+    if (!analysis.error.empty()) throw DriverError(CL_BUILD_PROGRAM_FAILURE, kHeaderHasChanged);
+    alone.text += fmt::format("#if __bh_step == {}\n{}#endif\n", index, analysis.sources.at(0));
+    state::BuildStep& step = alone.steps[index];
+    step.options =
+        fmt::format("{} -D__bh_step={}", compiler::options_for_generated_source(step.options), index);
+    step.has_options = true;
+  }
+  return alone;
+}
+
+MadeProgram ProgramMaker::follow_steps(const state::Recipe& recipe) const {
   MadeProgram made;
   if (recipe.origin == Origin::kLink) {
     made = link(recipe);
@@ -53,7 +76,7 @@ MadeProgram ProgramMaker::follow_steps(const state::Recipe& recipe,
       made.status = error.status();
     }
   }
-  for (const state::BuildStep& step : steps) {
+  for (const state::BuildStep& step : recipe.steps) {
     if (made.program && step.action != Action::kLink) made.status = run(step, made.program->handle());
   }
   return made;

@@ -11,6 +11,7 @@
 #include "worker/driver.h"
 #include "worker/real_context.h"
 #include "worker/real_program.h"
+#include "worker/source_analyser.h"
 
 namespace bulkhead::worker {
 
@@ -26,18 +27,20 @@ class ProgramMaker {
   // Gives the program with that id, or null if this worker does not have it.
   using Lookup = std::function<std::shared_ptr<RealProgram>(state::Id)>;
 
-  ProgramMaker(const RealContext& context, Lookup existing)
-      : context_(context), existing_(std::move(existing)) {}
+  ProgramMaker(const RealContext& context, SourceAnalyser& analyser, Lookup existing)
+      : context_(context), analyser_(analyser), existing_(std::move(existing)) {}
 
   MadeProgram make(const state::Recipe& recipe) const;
 
  private:
-  MadeProgram follow_steps(const state::Recipe& recipe, const std::vector<state::BuildStep>& steps) const;
+  MadeProgram follow_steps(const state::Recipe& recipe) const;
+  state::Recipe expanded(const state::Recipe& recipe) const;
   Real<cl_program> origin_of(const state::Recipe& recipe, std::vector<cl_int>& binary_statuses) const;
   MadeProgram link(const state::Recipe& recipe) const;
   cl_int run(const state::BuildStep& step, cl_program program) const;
 
   const RealContext& context_;
+  SourceAnalyser& analyser_;
   Lookup existing_;
 };
 

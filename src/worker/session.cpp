@@ -331,9 +331,14 @@ wire::Reply Session::handle(const wire::Query& request) {
   return reply_with(answer(request, current.context, current.objects, current.builder));
 }
 
-wire::Reply Session::handle(const wire::SaveProgram& request) {
+wire::Reply Session::handle(const wire::JudgeProgram& request) {
   const DriverCallInProgress call(true);
-  return {.value = opened().builder.save(request.recipe)};
+  opened().tracker.flush();  // The driver may make our own kernel wait for the program's.
+  return {.value = opened().builder.judge(request.recipe, request.wants_binary)};
+}
+
+wire::Reply Session::handle(const wire::FindInputs& request) {
+  return {.value = wire::ProgramFacts{.record = {.inputs = opened().builder.find_inputs(request.recipe)}}};
 }
 
 wire::Reply Session::handle(const wire::Reconnect& request) {

@@ -82,7 +82,8 @@ class Session {
   wire::Reply handle(const wire::TryArgument& request);
   wire::Reply handle(const wire::TryOperation& request);
   wire::Reply handle(const wire::Query& request);
-  wire::Reply handle(const wire::SaveProgram& request);
+  wire::Reply handle(const wire::JudgeProgram& request);
+  wire::Reply handle(const wire::FindInputs& request);
   wire::Reply handle(const wire::Reconnect& request);
   wire::Reply handle(const wire::ForgetFailure& request);
   wire::Reply handle(const wire::CopyOnDevice& request);

@@ -1,6 +1,7 @@
 #include "capsule/headers.h"
 
 #include "support/black_box.h"
+#include "support/build_inputs.h"
 
 namespace bulkhead::test {
 namespace {
@@ -9,7 +10,12 @@ class CapsuleHeaders : public BlackBox {
  protected:
   capsule::Program gather(const std::string& source, const std::string& options,
                           std::vector<capsule::Header> embedded = {}) {
-    return capsule::gather({{{.code = source, .options = options}, path("work"), std::move(embedded)}},
+    std::vector<state::Header> given;
+    given.reserve(embedded.size());
+    for (const capsule::Header& header : embedded) given.push_back({header.path, header.text});
+    return capsule::gather({{{.code = source, .options = options},
+                             inputs_of(source, options, path("work"), given),
+                             std::move(embedded)}},
                            std::nullopt);
   }
 
@@ -22,7 +28,7 @@ class CapsuleHeaders : public BlackBox {
 };
 
 TEST_F(CapsuleHeaders, KeepTheirPlacesRelativeToEachOther) {
-  write_file(path("work/my lib/a.h"), "#include \"../../common/b.h\"\n#include <a.h>\n");
+  write_file(path("work/my lib/a.h"), "#pragma once\n#include \"../../common/b.h\"\n#include <a.h>\n");
   write_file(path("common/b.h"), "int b;");
   write_file(path("work/my lib/unused.h"), "");
   const auto program =
@@ -47,11 +53,16 @@ TEST_F(CapsuleHeaders, EmbeddedOnesComeFirst) {
   EXPECT_THAT(program.units[0].include_folders, ElementsAre("embedded-1", "."));
 }
 
-TEST_F(CapsuleHeaders, AMacroNameKeepsTheOriginalFoldersAndHidesNoOtherHeader) {
+TEST_F(CapsuleHeaders, OneThatAMacroNamesIsCopiedToo) {
   write_file(path("work/lib/a.h"), "");
-  const auto program = gather("#include NAME\n#include \"a.h\"", "-Ilib");
+  const auto program = gather("#define NAME <a.h>\n#include NAME", "-Ilib");
   EXPECT_THAT(paths(program), ElementsAre("a.h"));
-  EXPECT_THAT(program.units[0].options, HasSubstr("-I " + path("work/lib").string()));
+  EXPECT_EQ(capsule::options_with_headers(program.units[0]), "-I include/. ");
+}
+
+TEST_F(CapsuleHeaders, TheOriginalFoldersStayIfNotAllAreKnown) {
+  EXPECT_THAT(gather("#include \"/dev/zero\"", "-Ilib").units[0].options,
+              HasSubstr("-I " + path("work/lib").string()));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "capsule/headers.h"
 #include "diagnosis/corpus.h"
+#include "support/build_inputs.h"
 
 namespace bulkhead::test {
 namespace {
@@ -38,12 +39,11 @@ TEST_F(Explain, ShowsTheLineInPlace) {
 TEST_F(Explain, FollowsALineDirectiveInAHeaderOfALinkedProgram) {
   write_file(path("lib/put.h"), "#line 500 \"other.c\"\nvoid put(global int* to) {\n  to[9] = 1;\n}\n");
   capsule::Capsule capsule = capsule_of("-", "start", "1/1 buffer:16");
-  capsule.program =
-      capsule::gather({{{.code = "void put(global int*);\nkernel void start(global int* out) { put(out); }",
-                         .options = "-cl-nv-verbose"},
-                        path()},
-                       {{.code = "#include <put.h>", .options = "-I lib"}, path()}},
-                      "");
+  capsule.program = capsule::gather(
+      {{{.code = "void put(global int*);\nkernel void start(global int* out) { put(out); }",
+         .options = "-cl-nv-verbose"}},
+       {{.code = "#include <put.h>", .options = "-I lib"}, inputs_of("#include <put.h>", "-I lib", path())}},
+      "");
   std::filesystem::remove_all(path("lib"));
   const Report verdict = explain(capsule);
   EXPECT_EQ(verdict["file"], "other.c") << verdict;

@@ -34,7 +34,8 @@ class ProgramCache : public BlackBox {
   std::vector<Path> entries() const {
     std::vector<Path> files;
     std::error_code missing;
-    for (const auto& entry : std::filesystem::recursive_directory_iterator(path("cache/bulkhead"), missing)) {
+    for (const auto& entry :
+         std::filesystem::recursive_directory_iterator(path("cache/bulkhead/programs"), missing)) {
       if (entry.is_regular_file() && entry.file_size() > 256) files.push_back(entry.path());
     }
     return files;
@@ -73,6 +74,21 @@ TEST_F(ProgramCache, AHeaderThatNowComesFirstIsSeen) {
   EXPECT_EQ(value_after("#include <value.h>", "-I first -I second"), "22");
   write_file(path("first/value.h"), "#define VALUE 1\n");
   EXPECT_EQ(value_after("#include <value.h>", "-I first -I second"), "11");
+}
+
+TEST_F(ProgramCache, AFileThatWasOnlyAskedAboutIsSeenWhenItAppears) {
+  const std::string preamble =
+      "#if __has_include(\"tuned.h\")\n#define VALUE 2\n#else\n#define VALUE 1\n#endif";
+  EXPECT_EQ(value_after(preamble, "-I ."), "11");
+  write_file(path("tuned.h"), "");
+  EXPECT_EQ(value_after(preamble, "-I ."), "22");
+}
+
+TEST_F(ProgramCache, AHeaderThatOnlyTheDriversMacrosLeadToIsSeen) {
+  for (const std::string value : {"1", "2"}) {
+    write_file(path("value.h"), "#define VALUE " + value + '\n');
+    EXPECT_EQ(value_after("#ifdef __OPENCL_VERSION__\n#include \"value.h\"\n#endif", "-I ."), value + value);
+  }
 }
 
 PROGRAM(describes_its_programs) {

@@ -4,7 +4,6 @@
 #include <cstdlib>
 
 #include "support/black_box.h"
-#include "support/large_state.h"
 #include "support/workload.h"
 
 namespace bulkhead::test {
@@ -49,9 +48,7 @@ PROGRAM(counts_calls) {
   EXPECT_EQ(parked.result_of(counter, "k"), 2U);
 
   const Workload killed;
-  // Once it is released, a checkpoint can make the context whole again.
-  const cl::Program still_held = make_as_told(killed, arguments);
-  killed.result_of(still_held, "k");
+  killed.result_of(make_as_told(killed, arguments), "k");
   kill_workers();
   EXPECT_EQ(killed.try_verify(), CL_OUT_OF_RESOURCES);
 }
@@ -73,25 +70,15 @@ TEST_F(Variables, SurviveACrowdAndAreNeverReplayed) {
   }
 }
 
-PROGRAM(releases_its_counter) {
-  Workload work;
-  work.result_of(make_as_told(work, arguments), "k");
-  // The first of these may have begun before the release.
-  const std::size_t checkpoints = slices_named("checkpoint") + 2;
-  ASSERT_TRUE(eventually([&] {
-    work.step();
-    work.verify();
-    return slices_named("checkpoint") >= checkpoints;
-  }));
+PROGRAM(only_builds_a_counter) {
+  const Workload work;
+  const cl::Program unused = make_as_told(work, arguments);
   kill_workers();
   work.verify();
 }
 
-TEST_F(Variables, OfAReleasedProgramStopMatteringAtTheNextCheckpoint) {
-  REQUIRE_NO_POSE();
-  REQUIRE_POCL();  // Where a binary is cheap, the build itself ties the context to its worker.
-  EXPECT_TRUE(succeeded(run_protected(releases_its_counter({kHiddenCounter, "-cl-std=CL2.0", "source"}),
-                                      {"--trace", "trace.json", "--no-cache"})));
+TEST_F(Variables, OfAProgramWithNoKernelDoNotMatter) {
+  EXPECT_TRUE(succeeded(run_protected(only_builds_a_counter({kHiddenCounter, "-cl-std=CL2.0", "source"}))));
   EXPECT_THAT(report_kinds(), ElementsAre("recovered"));
 }
 

@@ -10,6 +10,7 @@
 #include "model/objects/device.h"
 #include "model/objects/object.h"
 #include "model/objects/temporary_sizes.h"
+#include "model/objects/verdicts.h"
 #include "state/fields.h"
 #include "supervisor/connection.h"
 #include "supervisor/connection_source.h"
@@ -47,6 +48,8 @@ class Compartment : public std::enable_shared_from_this<Compartment> {
   const std::list<Resource*>& resources() const { return resources_; }
   Listing add(Resource& resource);
   void remove(Listing listing);
+  Verdicts& verdicts() { return verdicts_; }
+  const Verdicts& verdicts() const { return verdicts_; }
   TemporarySizes& temporary_sizes() { return temporary_sizes_; }
 
   // The connection, after bringing a parked context back. Throws CL_OUT_OF_RESOURCES if it is lost.
@@ -80,6 +83,7 @@ class Compartment : public std::enable_shared_from_this<Compartment> {
   drivers::Profile profile_;
   ContextMutex mutex_;
   Binding binding_;
+  Verdicts verdicts_{binding_};
   Context* context_ = nullptr;
   std::list<Resource*> resources_;
   TemporarySizes temporary_sizes_;

@@ -13,7 +13,9 @@
 #include "model/objects/compartment.h"
 #include "model/objects/device.h"
 #include "model/objects/object.h"
+#include "model/objects/verdicts.h"
 #include "settings/settings.h"
+#include "state/behaviour.h"
 #include "state/fields.h"
 #include "state/launch.h"
 #include "state/recipe.h"
@@ -61,16 +63,19 @@ Executable::Outcome Executable::create(Compartment& compartment, state::Recipe r
   auto& program = std::get<state::ProgramRecord>(request);
   program.recipe.record = std::move(facts->record);
   executable->add_to_list(std::move(program));
+  if (facts->verdict || facts->is_verdict_to_come)
+    compartment.verdicts().add(*executable, std::move(facts->verdict));
+  if (supervisor::Connection* live = compartment.binding().connection())
+    compartment.verdicts().take_in(*live, true);
   return {executable, reply.status, facts->binary_statuses};
 }
 
-void Executable::save() {
-  if (!recipe().record.needs_saving()) return;
-  auto facts = supervisor::value_of<wire::ProgramFacts>(compartment().binding().connection()->call(
-      wire::SaveProgram{recipe()}, settings::current().build_timeout));
-  if (!facts.unrepeatable.empty()) return compartment().binding().tie_to_worker(facts.unrepeatable);
+Executable::~Executable() { compartment().verdicts().remove(id()); }
+
+void Executable::adopt_binary(state::Bytes binary) {
   state::ProgramRecord saved{recipe()};
-  saved.recipe.record = std::move(facts.record);
+  saved.recipe.record.basis = state::BuildRecord::Basis::kBinary;
+  saved.recipe.record.binary = std::move(binary);
   replace_record(std::move(saved));
 }
 
@@ -117,13 +122,18 @@ wire::Reply Executable::ask_another_worker(const wire::Query& query, const Resou
 
 Ref<KernelEntry> KernelEntry::create(Executable& executable, const std::string& name) {
   Ref<KernelEntry> entry(new KernelEntry(executable));
-  entry->facts_ = supervisor::value_of<wire::KernelFacts>(
-      entry->create_in_worker(state::KernelRecord{entry->id(), executable.id(), name}));
+  Verdicts& verdicts = executable.compartment().verdicts();
+  entry->facts_ = supervisor::value_of<wire::KernelFacts>(entry->create_in_worker(
+      state::KernelRecord{entry->id(), executable.id(), name, verdicts.behaviour_of(executable.id())}));
+  verdicts.note_kernel(executable.id(), name);
   entry->accepted_.resize(entry->facts_.parameters.size());
   return entry;
 }
 
 const state::KernelBehaviour* KernelEntry::await_behaviour() {
+  if (compartment().verdicts().is_awaited(executable_->id()))
+    compartment().verdicts().accept(
+        supervisor::value_of<wire::Verdict>(compartment().call(wire::JudgeProgram{executable_->recipe()})));
   return std::get<state::KernelRecord>(record()).behaviour();
 }
 

@@ -31,11 +31,12 @@ class Executable : public Resource {
   // Throws Error if the context is lost, or CompilerFault.
   static Outcome create(Compartment& compartment, state::Recipe recipe);
 
+  ~Executable() override;
+
   const state::Recipe& recipe() const { return std::get<state::ProgramRecord>(record()).recipe; }
 
-  // Gets its binary, if it takes that to be sure of the same program on another worker. The context must be
-  // live. Throws WorkerFailed.
-  void save();
+  // From now on, another worker makes it from this.
+  void adopt_binary(state::Bytes binary);
 
   // Asks about this program, or about `kernel`, which is one of its. Works on a lost context too.
   wire::Answer ask(const wire::Query& query, const Resource* kernel = nullptr);

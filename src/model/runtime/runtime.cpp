@@ -108,6 +108,7 @@ void Runtime::take_in(Connection& connection, Effort effort) try {
   connection.receive();
   for (const std::string& message : std::exchange(connection.driver_messages(), {}))
     context().notify(message);
+  verdicts().take_in(connection, !calls_.empty());
   // Reporting one finding can bring in more, and each needs its launch to be still in flight.
   while (!connection.findings().empty()) {
     for (const wire::Finding& finding : std::exchange(connection.findings(), {}))

@@ -13,7 +13,6 @@
 #include "model/binding/binding.h"
 #include "model/binding/event_loop.h"
 #include "model/objects/context.h"
-#include "model/objects/executable.h"
 #include "model/objects/memory.h"
 #include "model/objects/object.h"
 #include "model/objects/snapshot.h"
@@ -120,6 +119,14 @@ std::shared_ptr<Connection> WorkerLifecycle::acquire(supervisor::Need need) {
   }
 }
 
+std::shared_ptr<Connection> WorkerLifecycle::acquire_for_replay() {
+  std::shared_ptr<Connection> connection = acquire(supervisor::Need::kReplay);
+  runtime_.verdicts().settle(*connection);
+  if (const std::string obstacle = runtime_.policy().obstacle_to_replay(); !obstacle.empty())
+    throw Diverged(obstacle);
+  return connection;
+}
+
 bool WorkerLifecycle::leave_failed_devices() {
   const Failover failover = fail_over(runtime_.key(), {}, Leave::kIfProbeFails);
   if (!failover.what.empty()) report::say(failover.what);
@@ -156,9 +163,7 @@ std::string WorkerLifecycle::obstacle_to_parking() {
 void WorkerLifecycle::save_and_park(const state::BlobMaker& new_blob, const OnPart& between_parts) {
   std::shared_ptr<const state::Context> saved;
   try {
-    for (Resource* resource : runtime_.resources()) {
-      if (auto* executable = dynamic_cast<Executable*>(resource)) executable->save();
-    }
+    runtime_.verdicts().settle_and_save(*binding_.connection());
     if (!binding_.tied_because().empty()) throw std::runtime_error(binding_.tied_because());
     saved = std::make_shared<const state::Context>(snapshot(runtime_, new_blob, between_parts));
   } catch (const std::exception&) {

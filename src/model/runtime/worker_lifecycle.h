@@ -32,6 +32,8 @@ class WorkerLifecycle {
 
   // A fresh connection, on which nothing exists yet. Throws Error or WorkerFailed.
   std::shared_ptr<supervisor::Connection> acquire(supervisor::Need need);
+  // The same, once the verdicts on all kernels are in. Throws Diverged if one of them forbids a replay.
+  std::shared_ptr<supervisor::Connection> acquire_for_replay();
   void recycle(std::shared_ptr<supervisor::Connection> connection);
 
   // Why it cannot be parked now; empty if it can.
