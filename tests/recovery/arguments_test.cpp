@@ -106,8 +106,10 @@ PROGRAM(passes_handles_as_numbers) {
     ASSERT_EQ(cl::launch(work.queue, echo, 1) | cl::read(work.queue, work.buffer, got), CL_SUCCESS);
     EXPECT_THAT(got, ElementsAre(low, high, low, high, 77));
     if (!has_source) continue;
+    ASSERT_EQ(cl::write(work.queue, work.buffer, {0, 0}), CL_SUCCESS);
     ASSERT_EQ(cl::set_arguments(echo_tag, work.buffer, number), CL_SUCCESS);
-    EXPECT_EQ(work.result_of(echo_tag), low);
+    ASSERT_EQ(cl::launch(work.queue, echo_tag, 1) | cl::read(work.queue, work.buffer, got), CL_SUCCESS);
+    EXPECT_THAT(got, ElementsAre(low, high, low, high, 77));
   }
 }
 

@@ -121,9 +121,8 @@ TEST_F(Divergence, CanBeAccepted) {
   EXPECT_THAT(report["outcome"], AllOf(HasSubstr("a read of 16 bytes"), HasSubstr("accepted")));
 }
 
-PROGRAM(reads_once_what_atomics_may_vary) {
+PROGRAM(reads_once_what_varies) {
   VaryingResult work;
-  const cl::Program counter = cl::build(work.context, "kernel void count(global int* n) { atomic_inc(n); }");
   std::this_thread::sleep_for(
       std::chrono::milliseconds(300));  // A checkpoint may take a share of the time so far.
   work.launch_and_read(3, true, 1);
@@ -134,7 +133,7 @@ PROGRAM(reads_once_what_atomics_may_vary) {
 }
 
 TEST_F(Divergence, CannotComeFromARareReadBecauseACheckpointFollowsIt) {
-  EXPECT_TRUE(succeeded(run_protected(reads_once_what_atomics_may_vary())));
+  EXPECT_TRUE(succeeded(run_protected(reads_once_what_varies())));
 }
 
 PROGRAM(prints_what_varies) {
@@ -153,10 +152,13 @@ TEST_F(Divergence, InPrintedOutputIsLoudToo) {
 }
 
 PROGRAM(reads_too_much_to_keep) {
-  constexpr std::size_t kItems = 32768;
+  constexpr std::size_t kItems = kBallastBytes / sizeof(cl_uint);
   VaryingResult work(kItems);
   work.launch_and_read(1, false, kItems);
-  if (arguments.at(0) == "0") cl::write(work.queue, work.seen, work.values);
+  const cl_uint zero = 0;
+  if (arguments.at(0) == "0")
+    clEnqueueFillBuffer(work.queue, work.seen, &zero, sizeof zero, 0, kBallastBytes, 0, nullptr, nullptr);
+  clFinish(work.queue);
   EXPECT_EQ(work.status_after_kill(), std::stoi(arguments[0]));
 }
 
