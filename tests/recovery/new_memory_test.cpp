@@ -61,6 +61,7 @@ TEST_F(NewMemory, IsZeroOnAnotherWorker) {
       EXPECT_TRUE(succeeded(run_protected(first_uses_memory_on_another_worker({how}), flags))) << how;
   };
   expect_zeros({"--max-live-contexts", "1"});
+  expect_zeros({"--max-live-contexts", "1", "--check"});
   if (!on_pocl()) return;
   use_test_driver({{"TEST_DRIVER_GPU", "1"}});
   expect_zeros({"--max-live-contexts", "1"});
