@@ -18,6 +18,7 @@
 #include "state/launch.h"
 #include "state/recipe.h"
 #include "supervisor/connection.h"
+#include "supervisor/staging.h"
 #include "wire/fields.h"
 #include "wire/notices.h"
 #include "wire/requests.h"
