@@ -113,8 +113,9 @@ struct Kernel {
   std::string unchecked;            // Something in it that takes a pointer and is not checked, if anything.
   std::uint32_t first_object = 0;   // Its pointers that have names are the objects from this one on.
   bool synchronises_sub_groups = false;  // Or has inline assembly, which may.
+  bool may_wait_for_others = true;       // For other work-items, through atomics or volatile memory.
   BULKHEAD_FIELDS(name, parameters, private_bytes, local_bytes, unchecked, first_object,
-                  synchronises_sub_groups)
+                  synchronises_sub_groups, may_wait_for_others)
 };
 
 struct Analysis {

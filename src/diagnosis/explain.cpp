@@ -121,6 +121,7 @@ class Investigation {
     }
     if (evidence().inspection.finding) return;
     kernel_ = declaration_of_kernel(tools_, capsule_, share_of_remaining(3));
+    evidence().may_wait_for_others = kernel_.may_wait_for_others;
     evidence().memory = memory_needs_of(kernel_, capsule_.launch.value(), local_limit);
   }
 

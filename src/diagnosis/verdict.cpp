@@ -43,15 +43,6 @@ bool runs_elsewhere(const capsule::Device& original, const Evidence& evidence) {
   });
 }
 
-// Work-items that wait for each other may hang on any correct driver.
-bool may_wait_for_others(const capsule::Program& program) {
-  const auto synchronises = [](const std::string& code) {
-    return contains(code, "atomic_") || contains(code, "atom_") || mentions(code, "volatile");
-  };
-  return std::ranges::any_of(program.units, synchronises, &capsule::Unit::code) ||
-         std::ranges::any_of(program.headers, synchronises, &capsule::Header::text);
-}
-
 Judgement judge_failures(const DeviceTrials& original, const Evidence& evidence) {
   const std::vector<Trial>& trials = original.trials;
   const auto failures = static_cast<std::size_t>(std::ranges::count_if(trials, failed));
@@ -86,7 +77,7 @@ Judgement judge_unfinished(const capsule::Capsule& capsule, const DeviceTrials& 
   };
   if (original.trials.size() >= 2 && std::ranges::all_of(original.trials, hung) &&
       evidence.inspection.clears_the_kernel() && runs_elsewhere(original.device, evidence) &&
-      !may_wait_for_others(capsule.program)) {
+      !evidence.may_wait_for_others) {
     return {
         Verdict::kDriverBug,
         "the launch hangs every time on this driver, yet is clean under a complete check and ends elsewhere"};

@@ -43,6 +43,7 @@ struct Evidence {
   std::vector<DeviceTrials> others;
   std::string checked_on;  // The device that ran the launch with bounds checks to its end, if one did.
   MemoryNeeds memory;
+  bool may_wait_for_others = false;     // Work-items that wait for each other may hang on any correct driver.
   std::vector<Comparison> comparisons;  // Only for a launch that did not fault.
 };
 

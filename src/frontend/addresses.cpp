@@ -286,7 +286,7 @@ class AddressFlow {
         if (carries(call.getArg(index))) carriers_.insert(callee->getParamDecl(index));
       }
     }
-    if (callees.empty() && !callee_name(call).starts_with("read_image"))
+    if (callees.empty() && !callee_name(call).starts_with("read_image") && callee_name(call) != "printf")
       follow_built_in({call.arg_begin(), call.arg_end()}, call);
   }
 

@@ -121,7 +121,12 @@ void analyse(const checks::Job& job, checks::Analysis& analysis) {
       throw Unsupported("Clang cannot preprocess it ('" + text.missing_file + "' file not found)");
     }
   }
-  if (job.wanted != Wanted::kExpansion) parse(job, std::move(texts), analysis);
+  if (job.wanted == Wanted::kExpansion) return;
+  // The driver may have taken a branch that Clang has not seen.
+  const bool has_guessed =
+      !std::ranges::all_of(texts, [](const Preprocessed& text) { return text.questions.empty(); });
+  parse(job, std::move(texts), analysis);
+  for (checks::Kernel& kernel : analysis.kernels) kernel.may_wait_for_others |= has_guessed;
 }
 
 bool serve() {

@@ -141,6 +141,8 @@ void Survey::note_behaviour(const ParsedUnit& unit, const clang::Stmt& statement
   if (const auto* assembly = llvm::dyn_cast<clang::GCCAsmStmt>(&statement))
     has_changeable_variables_ |= declares_variable(*assembly->getAsmString());
   if (llvm::isa<clang::BlockExpr>(statement)) throw Unsupported("it uses blocks");
+  const auto* expression = llvm::dyn_cast<clang::Expr>(&statement);
+  function.uses_volatile |= expression != nullptr && expression->getType().isVolatileQualified();
   function.may_vary |= llvm::isa<clang::AsmStmt, clang::AtomicExpr>(statement);
   const auto* call = llvm::dyn_cast<clang::CallExpr>(&statement);
   if (call == nullptr || call->getDirectCallee() == nullptr) return;
@@ -171,7 +173,7 @@ std::vector<checks::Kernel> Survey::kernels() const {
   std::vector<checks::Kernel> kernels;
   for (const auto& [name, function] : functions_) {
     if (!is_kernel(*function.declaration)) continue;
-    checks::Kernel& kernel = kernels.emplace_back(checks::Kernel{name});
+    checks::Kernel& kernel = kernels.emplace_back(checks::Kernel{.name = name, .may_wait_for_others = false});
     for (const clang::ParmVarDecl* parameter : function.declaration->parameters())
       kernel.parameters.push_back({parameter->getNameAsString(),
                                    type_name(parameter->getType(), parameter->getASTContext()),
@@ -184,6 +186,7 @@ std::vector<checks::Kernel> Survey::kernels() const {
         kernel.private_bytes += each.private_bytes;
         kernel.local_bytes += each.local_bytes;
         kernel.synchronises_sub_groups |= each.synchronises_sub_groups;
+        kernel.may_wait_for_others |= each.may_vary || each.uses_volatile;
         if (kernel.unchecked.empty()) kernel.unchecked = each.unchecked;
       }
     }

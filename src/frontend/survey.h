@@ -40,6 +40,7 @@ class Survey {
     bool synchronises_sub_groups = false;
     bool may_vary = false;
     bool may_print = false;
+    bool uses_volatile = false;
   };
 
   std::set<std::string> reached_from(const std::string& name) const;

@@ -4,7 +4,7 @@ bulkhead_part(model
     base/callbacks.cpp base/digest.cpp base/handle.cpp base/transfer_box.cpp
     replay/device_probe.cpp replay/replayer.cpp
     binding/context_mutex.cpp binding/event_loop.cpp binding/followers.cpp binding/pending_calls.cpp binding/watchdog.cpp
-    objects/compartment.cpp objects/context.cpp objects/device.cpp objects/executable.cpp
+    objects/buffer_addresses.cpp objects/compartment.cpp objects/context.cpp objects/device.cpp objects/executable.cpp
       objects/extensions.cpp objects/features.cpp objects/kernel.cpp objects/memory.cpp objects/object.cpp objects/program.cpp
       objects/queue.cpp objects/snapshot.cpp objects/svm.cpp objects/verdicts.cpp
     ordering/access_history.cpp ordering/footprint.cpp ordering/happens_before.cpp ordering/hazards.cpp

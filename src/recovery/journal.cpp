@@ -15,6 +15,7 @@
 #include <variant>
 
 #include "drivers/traits.h"
+#include "model/objects/buffer_addresses.h"
 #include "model/objects/compartment.h"
 #include "model/objects/context_lock.h"
 #include "model/objects/verdicts.h"
@@ -52,6 +53,8 @@ constexpr std::chrono::seconds kWaitForCalls{5};
 // Reads are kept, to be put back if a replay differs. That is likely only with atomics.
 constexpr std::size_t kLargestKeptRead = std::size_t{64} << 10;
 constexpr std::size_t kLargestKeptReadWithAtomics = std::size_t{16} << 20;
+// Of a checkpoint, for stored addresses, while the program waits.
+constexpr std::size_t kMostBytesSearchedAtOnce = std::size_t{2} << 20;
 // Assumed until the journal is large enough for the real one to matter.
 constexpr std::size_t kFirstBudget = std::size_t{4} << 20;
 // A longer log is cut short by a checkpoint, if that costs little beside what logging did.
@@ -93,6 +96,7 @@ void Journal::clear() {
   log_ = {};
   output_.forget();
   cut_time_ = os::Clock::now();
+  addresses_ = {};
   adopt(nullptr);
 }
 
@@ -292,6 +296,7 @@ void Journal::checkpoint() {
   CheckpointWork work = checkpointer_.survey();
   if (!checkpointer_.plan(work, os::Clock::now())) return plan_.reset();
   if (plan_ == Occasion::kBuild) work.method = CheckpointWork::Method::kInPlace;
+  addresses_at_cut_ = model::BufferAddresses(runtime_);
   const os::Clock::time_point now = os::Clock::now();
   log_.cut();
   output_.cut();
@@ -315,6 +320,8 @@ void Journal::conclude(const Checkpointer::Outcome& outcome) {
   log_.drop_to_cut();
   output_.drop_to_cut();
   adopt(outcome.context);
+  addresses_ = std::move(addresses_at_cut_);
+  addresses_.search(*checkpoint_, runtime_.binding(), kMostBytesSearchedAtOnce);
   // Those that come by the schedule keep to their share already, so they never end protection.
   time_.earn(os::Clock::now());
   was_forced ? time_.charge(outcome.pause) : time_.charge_up_to_credit(outcome.pause);
@@ -324,6 +331,10 @@ void Journal::conclude(const Checkpointer::Outcome& outcome) {
 void Journal::leave_worker() {
   checkpointer_.discard();
   conclude({});
+}
+
+void Journal::search_checkpoint() {
+  if (checkpoint_) addresses_.search(*checkpoint_, runtime_.binding());
 }
 
 std::string Journal::obstacle() const {

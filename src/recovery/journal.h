@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "model/objects/buffer_addresses.h"
 #include "model/replay/step.h"
 #include "model/runtime/recovery_policy.h"
 #include "model/runtime/runtime.h"
@@ -54,6 +55,8 @@ class Journal {
   void leave_worker();
   void start_over(std::shared_ptr<const state::Context> context);
 
+  // Call it before a replay. It may find an obstacle that takes too long to look for while the program runs.
+  void search_checkpoint();
   // Why the context cannot be replayed now; empty if it can.
   std::string obstacle() const;
   // What the user can do about that, if anything.
@@ -103,6 +106,8 @@ class Journal {
 
   std::shared_ptr<const state::Context> checkpoint_;  // Null while unprotected.
   std::size_t checkpoint_bytes_ = 0;                  // Without its blobs.
+  model::BufferAddresses addresses_;                  // At the checkpoint.
+  model::BufferAddresses addresses_at_cut_;
   os::Clock::time_point checkpoint_time_;
   StepLog log_;
   KernelOutput output_;

@@ -55,6 +55,7 @@ class JournallingPolicy : public model::RecoveryPolicy {
   void note_output(const wire::Printed& printed) override { journal_.print(printed); }
   void recover(const supervisor::Fault& fault) override {
     journal_.leave_worker();
+    journal_.search_checkpoint();
     FaultHandler(runtime_, journal_, retries_, fault).run();
   }
 

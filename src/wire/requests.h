@@ -143,6 +143,12 @@ struct FindInputs {
   BULKHEAD_FIELDS(recipe)
 };
 
+// Sent while nothing is in flight. Replied to with each one's address on the device, in 8 bytes.
+struct LocateBuffers {
+  std::vector<Id> buffers;
+  BULKHEAD_FIELDS(buffers)
+};
+
 // A memory object is released only when every command that uses it has ended.
 struct Release {
   Id id = Id::kNone;
@@ -270,7 +276,7 @@ using Request =
                  state::ImageRecord, state::PipeRecord, state::SamplerRecord, MakeSvm, state::ProgramRecord,
                  state::KernelRecord, TryArgument, TryOperation, Query, JudgeProgram, Reconnect,
                  ForgetFailure, CopyOnDevice, DropCopy, ExamineKernel, Ping, PrepareContext, SetEnvironment,
-                 FindInputs>;
+                 FindInputs, LocateBuffers>;
 
 // The request that makes the object.
 inline Request request_for(const state::Record& record) {

@@ -1,5 +1,5 @@
 add_executable(bulkhead-worker
-  binary_sources.cpp blocking_wait.cpp buffers.cpp build_environment.cpp build_inputs.cpp builder.cpp checked_program.cpp checked_queue.cpp
+  binary_sources.cpp blocking_wait.cpp buffer_locator.cpp buffers.cpp build_environment.cpp build_inputs.cpp builder.cpp checked_program.cpp checked_queue.cpp
   copy_locks.cpp crash_note.cpp device_copy.cpp driver_context.cpp driver_files.cpp driver_threads.cpp guard_kernel.cpp guard_queue.cpp guarded_buffer.cpp guards.cpp issue.cpp judge.cpp
   macro_probe.cpp main.cpp notice_sender.cpp objects.cpp output_relay.cpp pinned_blocks.cpp program_cache.cpp
   program_maker.cpp program_variables.cpp queries.cpp race_sample.cpp readbacks.cpp readings.cpp real_context.cpp real_kernel.cpp real_program.cpp session.cpp

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "checks/analysis.h"
+#include "drivers/traits.h"
 #include "os/doorbell.h"
 #include "os/mutex.h"
 #include "settings/settings.h"
@@ -121,8 +122,11 @@ std::optional<wire::Verdict> Judge::open_case(const state::Recipe& recipe,
                                               const std::shared_ptr<RealProgram>& program) {
   Variants variants = known_variants_of(recipe);
   std::optional<checks::Analysis> known = recall(variants);
-  const bool needs_binary =
-      is_unsaved(recipe) || (known && !recipe.record.is_stateless && !is_conclusive(*known));
+  // Where the binary is cheap, the build has looked at it already.
+  const bool has_unseen_binary = context_.profile().has(drivers::kCompilesEveryKernelForBinary) &&
+                                 recipe.origin != state::Recipe::Origin::kBinaries;
+  const bool needs_binary = is_unsaved(recipe) || (known && has_unseen_binary &&
+                                                   !recipe.record.is_stateless && !is_conclusive(*known));
   if (known && !needs_binary) {
     if (may_print(known->behaviour)) notices_.expect_output();
     return verdict_from(recipe, std::move(*known), nullptr, false);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <csignal>
+#include <cstdint>
 #include <cstdlib>
 #include <exception>
 #include <functional>
@@ -13,6 +14,7 @@
 #include <thread>
 #include <utility>
 #include <variant>
+#include <vector>
 
 #include "checks/analysis.h"
 #include "drivers/profile.h"
@@ -339,6 +341,17 @@ wire::Reply Session::handle(const wire::JudgeProgram& request) {
 
 wire::Reply Session::handle(const wire::FindInputs& request) {
   return {.value = wire::ProgramFacts{.record = {.inputs = opened().builder.find_inputs(request.recipe)}}};
+}
+
+wire::Reply Session::handle(const wire::LocateBuffers& request) {
+  const DriverCallInProgress call(true);
+  std::vector<cl_mem> buffers;
+  buffers.reserve(request.buffers.size());
+  for (const state::Id id : request.buffers) buffers.push_back(opened().objects.memory(id));
+  state::Bytes addresses;
+  for (const std::uint64_t address : opened().locator.addresses_of(buffers))
+    addresses += wire::to_bytes(address);
+  return {.value = std::move(addresses)};
 }
 
 wire::Reply Session::handle(const wire::Reconnect& request) {

@@ -17,6 +17,7 @@
 #include "wire/notices.h"
 #include "wire/requests.h"
 #include "wire/ring.h"
+#include "worker/buffer_locator.h"
 #include "worker/builder.h"
 #include "worker/crash_note.h"
 #include "worker/notice_sender.h"
@@ -51,6 +52,7 @@ class Session {
 
     RealContext context;
     Builder builder;
+    BufferLocator locator{context};
     Objects objects;
     Tracker tracker;
     std::pair<state::Id, checks::Analysis> examined;  // A program's kernels tend to be asked about in a row.
@@ -84,6 +86,7 @@ class Session {
   wire::Reply handle(const wire::Query& request);
   wire::Reply handle(const wire::JudgeProgram& request);
   wire::Reply handle(const wire::FindInputs& request);
+  wire::Reply handle(const wire::LocateBuffers& request);
   wire::Reply handle(const wire::Reconnect& request);
   wire::Reply handle(const wire::ForgetFailure& request);
   wire::Reply handle(const wire::CopyOnDevice& request);

@@ -121,6 +121,16 @@ TEST(Behaviour, TokensStandInWhereClangCannotParse) {
     EXPECT_NE(behaviour_of_k(start + body).stores_address_at, "") << body;
 }
 
+TEST(Behaviour, WorkItemsCanWaitThroughAtomicsOrVolatileMemory) {
+  const auto may_wait = [](const std::string& body) {
+    const checks::Unit unit{.source = "kernel void k(global int* p) {" + body + "}"};
+    return ask_clang(checks::Wanted::kKernels, unit).kernels.at(0).may_wait_for_others;
+  };
+  EXPECT_TRUE(may_wait("while (atomic_xchg(p, 1));"));
+  EXPECT_TRUE(may_wait("while (*(volatile global int*)p);"));
+  EXPECT_FALSE(may_wait("while (*p); /* Not volatile. */"));
+}
+
 TEST(Behaviour, OnlyADirectiveInAssemblyDeclaresAVariable) {
   const auto has_variables = [](const std::string& body) {
     return ask_clang(checks::Wanted::kBehaviour, {.source = "kernel void k() {" + body + "}"}).has_variables;

@@ -54,7 +54,7 @@ TEST_F(Judging, SoDoesAFailureOnAnotherDriver) {
 TEST_F(Judging, AHangIsTheDriversUnlessWorkItemsMayWaitForEachOther) {
   capsule_.time_limit = seconds(2);
   EXPECT_EQ(verdict_after({kHang, kHang}), "driver-bug");
-  capsule_.program.units = {{.code = "while (atomic_xchg(lock, 1));"}};
+  evidence_.may_wait_for_others = true;
   EXPECT_EQ(verdict_after({kHang, kHang}), "too-slow");
   capsule_.time_limit = seconds(60);
   EXPECT_EQ(verdict_after({kHang, kHang}), "inconclusive");

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <iostream>
 
+#include "lifecycle/binaries.h"
 #include "support/black_box.h"
 #include "support/workload.h"
 
@@ -67,8 +68,9 @@ PROGRAM(stores_an_address) {
   const cl::Memory table = cl::make_buffer(work.context, 8);
   const cl::Memory out = cl::make_buffer(work.context, 4);
   const auto run = [&](const char* name) {
-    const cl::Kernel kernel =
-        cl::make_kernel(cl::build(work.context, arguments.at(0) + kStoresAnAddress), name);
+    cl::Program program = cl::build(work.context, arguments.at(0) + kStoresAnAddress);
+    if (arguments.at(2) == "binary") program = cl::from_binary_of(program, work.context, work.device);
+    const cl::Kernel kernel = cl::make_kernel(program, name);
     ASSERT_EQ(cl::set_arguments(kernel, table, out), CL_SUCCESS);
     ASSERT_EQ(cl::launch(work.queue, kernel, 1), CL_SUCCESS);
     ASSERT_EQ(clFinish(work.queue), CL_SUCCESS);
@@ -81,6 +83,7 @@ PROGRAM(stores_an_address) {
     ASSERT_EQ(cl::read(work.queue, out, is_same), CL_SUCCESS);
     EXPECT_EQ(is_same[0], 1U);
   }
+  if (arguments.at(1) == "pause") pause_at("paused");
   kill_workers();
   EXPECT_EQ(work.try_verify(), CL_OUT_OF_RESOURCES);
 }
@@ -89,11 +92,18 @@ TEST_F(Moves, AStoredAddressTiesTheContextToItsWorker) {
   // A question for the driver delays the verdict.
   for (const char* preamble : {"", "#ifdef cl_vendor_thing\n#endif\n"}) {
     for (const char* then : {"crowd", "kill"}) {
-      const Outcome outcome = run_crowded(stores_an_address({preamble, then}));
+      const Outcome outcome = run_crowded(stores_an_address({preamble, then, "source"}));
       EXPECT_TRUE(succeeded(outcome)) << preamble << then;
       EXPECT_THAT(outcome.err, HasSubstr("kernel 'link' may store a buffer's address (kernel.cl:"));
     }
   }
+}
+
+// With no cache, a binary's source is not remembered.
+TEST_F(Moves, WithNoSourceTheDataIsSearchedForAddresses) {
+  const Outcome outcome = run_crowded(stores_an_address({"", "crowd", "binary"}));
+  EXPECT_TRUE(succeeded(outcome));
+  EXPECT_THAT(outcome.err, HasSubstr("a buffer holds a buffer's address"));
 }
 
 // Its arguments are the source of a kernel `k`, and its options.
@@ -102,18 +112,16 @@ PROGRAM(is_killed_after_a_pause) {
   const cl::Program program = cl::build(work.context, arguments.at(0), arguments.at(1));
   const cl::Kernel kernel = cl::make_kernel(program, "k");
   const cl_uint first = work.result_of(kernel);
-  pause_at("built");
+  pause_at("paused");
   kill_workers();
   std::cout << (work.try_verify() == CL_SUCCESS && work.result_of(kernel) == first ? "recovered" : "lost");
 }
 
 class Protection : public PoclBlackBox {
  protected:
-  // Kills the worker once `bulkhead status` has shown that text.
-  std::string outcome_after(const std::string& shown, const std::string& source,
-                            const std::string& options = "") {
-    Process program = start(under_bulkhead(is_killed_after_a_pause({source, options})));
-    program.await("built");
+  // Lets the program go on once `bulkhead status` has shown that text.
+  Outcome after_status(Process program, const std::string& shown) {
+    program.await("paused");
     std::string status;
     EXPECT_TRUE(eventually([&] {
       status = run(bulkhead_command({"status", "--json", std::to_string(program.pid())})).out;
@@ -121,9 +129,19 @@ class Protection : public PoclBlackBox {
     })) << status;
     const Outcome outcome = program.wait();
     EXPECT_TRUE(succeeded(outcome));
-    return outcome.out;
+    return outcome;
+  }
+
+  std::string outcome_after(const std::string& shown, const std::string& source,
+                            const std::string& options = "") {
+    return after_status(start(under_bulkhead(is_killed_after_a_pause({source, options}))), shown).out;
   }
 };
+
+TEST_F(Protection, EndsWhenACheckpointShowsAnAddress) {
+  const Command command = under_bulkhead(stores_an_address({"", "pause", "binary"}), {"--no-cache"});
+  EXPECT_THAT(after_status(start(command), "holds a buffer's address").err, HasSubstr("cannot be replayed"));
+}
 
 TEST_F(Protection, HoldsForASourceThatReadsTheClock) {
   for (const std::string macro : {"__DATE__", "__TIME__"}) {

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdlib>
 
+#include "lifecycle/binaries.h"
 #include "support/black_box.h"
 #include "support/workload.h"
 
@@ -16,23 +17,12 @@ void make_other_contexts() {
   for (const Workload& other : std::vector<Workload>(2)) other.verify();
 }
 
-cl::Program from_binary_of(cl_program program, const Workload& work) {
-  std::string binary(cl::info<std::size_t>(clGetProgramInfo, program, CL_PROGRAM_BINARY_SIZES), '\0');
-  const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
-  cl::check(clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof bytes, &bytes, nullptr),
-            "asking for a binary");
-  const std::size_t size = binary.size();
-  cl::Program loaded(
-      cl::create(clCreateProgramWithBinary, work.context, 1, &work.device, &size, &bytes, nullptr));
-  cl::check(clBuildProgram(loaded, 0, nullptr, nullptr, nullptr, nullptr), "building a binary");
-  return loaded;
-}
-
 // The arguments are its source, its options, and "source", "binary" or "linked".
 cl::Program make_as_told(const Workload& work, const Command& arguments) {
   if (arguments.at(2) == "source") return cl::build(work.context, arguments[0], arguments[1]);
   if (arguments[2] == "binary")
-    return from_binary_of(cl::build(cl::make_context(), arguments[0], arguments[1]), work);
+    return cl::from_binary_of(cl::build(cl::make_context(), arguments[0], arguments[1]), work.context,
+                              work.device);
   const cl::Program object = cl::make_program(work.context, arguments[0]);
   cl_program input = object;
   cl::check(clCompileProgram(input, 0, nullptr, arguments[1].c_str(), 0, nullptr, nullptr, nullptr, nullptr),

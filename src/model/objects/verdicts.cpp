@@ -55,6 +55,7 @@ void Verdicts::note_kernel(state::Id program, const std::string& name) {
 void Verdicts::apply(const Case& judged, const std::string& kernel) {
   const state::KernelBehaviour* const behaviour = judged.behaviour->of(kernel);
   has_varying_kernel_ |= behaviour == nullptr || behaviour->may_vary;
+  has_unread_kernel_ |= behaviour == nullptr || behaviour->name.empty();
   if (judged.may_have_variables)
     binding_.tie_to_worker(
         "a program may have program-scope variables (building it with -cl-std=CL1.2 rules them out)");

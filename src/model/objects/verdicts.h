@@ -44,6 +44,8 @@ class Verdicts {
 
   bool is_awaited(state::Id program) const { return awaited_.contains(program); }
   bool has_unjudged_kernel() const { return has_unjudged_kernel_; }
+  // Whether the context has had a kernel that has no source, or one that Clang cannot parse.
+  bool has_unread_kernel() const { return has_unread_kernel_; }
   // Whether a program can be made again only from a binary that the client does not have.
   bool has_unsaved_program() const { return !unsaved_.empty(); }
   // Whether the context has had a kernel whose results may differ between runs, for all that is known.
@@ -66,6 +68,7 @@ class Verdicts {
   std::set<state::Id> awaited_;
   std::set<state::Id> unsaved_;
   bool has_varying_kernel_ = false;
+  bool has_unread_kernel_ = false;
   bool has_unjudged_kernel_ = false;
 };
 

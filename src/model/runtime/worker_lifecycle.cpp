@@ -12,6 +12,7 @@
 #include "model/base/handle.h"
 #include "model/binding/binding.h"
 #include "model/binding/event_loop.h"
+#include "model/objects/buffer_addresses.h"
 #include "model/objects/context.h"
 #include "model/objects/memory.h"
 #include "model/objects/object.h"
@@ -162,10 +163,15 @@ std::string WorkerLifecycle::obstacle_to_parking() {
 
 void WorkerLifecycle::save_and_park(const state::BlobMaker& new_blob, const OnPart& between_parts) {
   std::shared_ptr<const state::Context> saved;
+  const auto refuse_if_tied = [this] {
+    if (!binding_.tied_because().empty()) throw std::runtime_error(binding_.tied_because());
+  };
   try {
     runtime_.verdicts().settle_and_save(*binding_.connection());
-    if (!binding_.tied_because().empty()) throw std::runtime_error(binding_.tied_because());
+    refuse_if_tied();
     saved = std::make_shared<const state::Context>(snapshot(runtime_, new_blob, between_parts));
+    BufferAddresses(runtime_).search(*saved, binding_);
+    refuse_if_tied();
   } catch (const std::exception&) {
     binding_.connection()->wake_service_thread();  // If that was a fault, the service thread handles it.
     throw;
