@@ -34,7 +34,7 @@ class Transfer {
     Ref<Memory> memory;  // Null for SVM.
     Purpose purpose = Purpose::kCopy;
     cl_map_flags map_flags = 0;
-    bool is_reproducible = true;  // False for a read beside a command that writes the same memory.
+    bool is_moot = false;  // Its two sides are the same memory, or are kept alike, so it moves nothing.
   };
 
   // What the scheduler must do next.
@@ -83,6 +83,7 @@ class Transfer {
 
   // For one that is done: hashes what a read has delivered, and tells the recorder what its work has cost.
   void finish_recording(Recorder& recorder);
+  const std::optional<Digest>& digest() const { return digest_; }
   // The recorded data, if it has written all of a buffer.
   std::shared_ptr<const state::Blob> whole_contents() const;
   std::optional<Step> as_step(state::Id queue) const;
@@ -111,6 +112,7 @@ class Transfer {
   // With null, the copy is for the journal alone.
   Action ask_to_copy(const TransferBox::Part& part, char* packed);
   bool is_recording() const { return recorded_ && !to_host() && recorded_bytes_ < bytes(); }
+  void deliver();
   void copy_and_record() const;
   void record_read(Recorder& recorder);
   Digest::Access access() const;
@@ -135,6 +137,7 @@ class Transfer {
   bool is_done_ = false;
   bool filling_ = false;
   bool copied_ = false;
+  bool is_delivered_ = true;     // Not if it was to map a Java array, and that has moved.
   bool faults_in_ = false;       // That is what the kCopy in hand stands for.
   bool has_faulted_in_ = false;  // By that, or by a copy.
   TransferBox::Part copy_part_;
