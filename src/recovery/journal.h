@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "model/objects/buffer_addresses.h"
 #include "model/replay/step.h"
 #include "model/runtime/recovery_policy.h"
 #include "model/runtime/runtime.h"
@@ -52,8 +53,12 @@ class Journal {
   bool needs_timer(bool worker_has_work) const;
   void expect_build() { build_is_next_ = true; }
   void leave_worker();
+  void begin_lapse();
+  void end_lapse() { has_lapsed_ = false; }
   void start_over(std::shared_ptr<const state::Context> context);
 
+  // Call it before a replay. It may find an obstacle that takes too long to look for while the program runs.
+  void search_checkpoint();
   // Why the context cannot be replayed now; empty if it can.
   std::string obstacle() const;
   // What the user can do about that, if anything.
@@ -103,6 +108,8 @@ class Journal {
 
   std::shared_ptr<const state::Context> checkpoint_;  // Null while unprotected.
   std::size_t checkpoint_bytes_ = 0;                  // Without its blobs.
+  model::BufferAddresses addresses_;                  // At the checkpoint.
+  model::BufferAddresses addresses_at_cut_;
   os::Clock::time_point checkpoint_time_;
   StepLog log_;
   KernelOutput output_;
@@ -115,6 +122,7 @@ class Journal {
   os::Clock::time_point cut_time_;
   os::Clock::time_point next_look_;
   bool build_is_next_ = false;
+  bool has_lapsed_ = false;
   bool is_stuck_ = false;  // The latest look found that no checkpoint can be taken.
   // These two are brought up to date whenever a checkpoint is considered.
   std::size_t budget_;

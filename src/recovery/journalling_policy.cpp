@@ -38,6 +38,8 @@ class JournallingPolicy : public model::RecoveryPolicy {
   }
   std::string obstacle_to_saving() const override { return journal_.obstacle_to_saving(); }
   std::string obstacle_to_replay() const override { return journal_.obstacle(); }
+  void begin_lapse() override { journal_.begin_lapse(); }
+  void end_lapse() override { journal_.end_lapse(); }
   void charge(std::size_t bytes, os::Clock::duration time) override { journal_.charge(bytes, time); }
   void charge_staged(std::size_t bytes, os::Clock::duration time) override {
     journal_.charge_staged(bytes, time);
@@ -55,6 +57,7 @@ class JournallingPolicy : public model::RecoveryPolicy {
   void note_output(const wire::Printed& printed) override { journal_.print(printed); }
   void recover(const supervisor::Fault& fault) override {
     journal_.leave_worker();
+    journal_.search_checkpoint();
     FaultHandler(runtime_, journal_, retries_, fault).run();
   }
 

@@ -114,7 +114,9 @@ struct MakeBuffer : state::BufferRecord {
   bool has_taken_offer = false;   // Of SpareOffers.
   bool wants_huge_pages = false;  // Of the worker's own memory, for a device that uses the host's.
   bool wants_zeros = false;       // For a replay, since the first worker may have given the program zeros.
-  BULKHEAD_FIELDS(id, flags, size, properties, storage, has_taken_offer, wants_huge_pages, wants_zeros)
+  bool replaces = false;          // The buffer of this id, whose parts are made again next.
+  BULKHEAD_FIELDS(id, flags, size, properties, storage, has_taken_offer, wants_huge_pages, wants_zeros,
+                  replaces)
 };
 
 struct MakeImage : state::ImageRecord {
@@ -147,6 +149,12 @@ struct JudgeProgram {
 struct FindInputs {
   state::Recipe recipe;
   BULKHEAD_FIELDS(recipe)
+};
+
+// Sent while nothing is in flight. Replied to with each one's address on the device, in 8 bytes.
+struct LocateBuffers {
+  std::vector<Id> buffers;
+  BULKHEAD_FIELDS(buffers)
 };
 
 // A memory object is released only when every command that uses it has ended.
@@ -276,7 +284,7 @@ using Request =
                  MakeImage, state::PipeRecord, state::SamplerRecord, MakeSvm, state::ProgramRecord,
                  state::KernelRecord, TryArgument, TryOperation, Query, JudgeProgram, Reconnect,
                  ForgetFailure, CopyOnDevice, DropCopy, ExamineKernel, Ping, PrepareContext, SetEnvironment,
-                 FindInputs>;
+                 FindInputs, LocateBuffers>;
 
 // The request that makes the object.
 inline Request request_for(const state::Record& record) {

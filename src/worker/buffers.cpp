@@ -150,6 +150,10 @@ bool Objects::try_to_make_guarded(const wire::MakeBuffer& request) try {
 }
 
 void Objects::make(const wire::MakeBuffer& request) {
+  if (request.replaces) {
+    release_memory({request.id});
+    kernels_.for_each([](RealKernel& kernel) { kernel.renew(); });
+  }
   if (!context_.has_guard_zones() || !GuardedBuffer::suits(request) || !try_to_make_guarded(request))
     make_unguarded(request);
   RealMemory& made = memories_.at(request.id);
@@ -164,7 +168,8 @@ void Objects::make_unguarded(const wire::MakeBuffer& request) {
   RealMemory buffer;
   if (request.storage) buffer.storage = address(*request.storage);
   if (request.storage && request.storage->object != state::Id::kNone) {
-    buffer.handle = buffer_in(regions_.at(request.storage->object).memory(), request.flags, request.size);
+    buffer.handle = buffer_in({regions_.at(request.storage->object).mapping, buffer.storage}, request.flags,
+                              request.size);
   } else if (const auto memory = fresh_pages_for(request, request.size, profile())) {
     // Drivers spell out the default only for a buffer that has no other flag.
     const bool is_default = request.wants_zeros && request.flags == 0;
