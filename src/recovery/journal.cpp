@@ -15,8 +15,10 @@
 #include <variant>
 
 #include "drivers/traits.h"
+#include "model/objects/buffer_addresses.h"
 #include "model/objects/compartment.h"
 #include "model/objects/context_lock.h"
+#include "model/objects/verdicts.h"
 #include "model/replay/step.h"
 #include "model/runtime/recovery_policy.h"
 #include "os/doorbell.h"
@@ -51,16 +53,13 @@ constexpr std::chrono::seconds kWaitForCalls{5};
 // Reads are kept, to be put back if a replay differs. That is likely only with atomics.
 constexpr std::size_t kLargestKeptRead = std::size_t{64} << 10;
 constexpr std::size_t kLargestKeptReadWithAtomics = std::size_t{16} << 20;
+// Of a checkpoint, for stored addresses, while the program waits.
+constexpr std::size_t kMostBytesSearchedAtOnce = std::size_t{2} << 20;
 // Assumed until the journal is large enough for the real one to matter.
 constexpr std::size_t kFirstBudget = std::size_t{4} << 20;
 // A longer log is cut short by a checkpoint, if that costs little beside what logging did.
 constexpr std::size_t kShortLog = std::size_t{128} << 20;
 constexpr std::size_t kLoggedPerSavedByte = 8;
-
-bool mentions_atomics(const state::Recipe& recipe) {
-  return recipe.text.find("atomic") != std::string::npos || recipe.text.find("atom_") != std::string::npos ||
-         std::ranges::any_of(recipe.inputs, mentions_atomics);
-}
 
 Gap no_room(const std::string& detail) {
   return {"the journal has no room in memory or on disk (" + detail + ")",
@@ -97,6 +96,7 @@ void Journal::clear() {
   log_ = {};
   output_.forget();
   cut_time_ = os::Clock::now();
+  addresses_ = {};
   adopt(nullptr);
 }
 
@@ -193,8 +193,9 @@ std::shared_ptr<state::Blob> Journal::blob_for_write(std::size_t bytes) try {
 }
 
 std::shared_ptr<state::Blob> Journal::blob_for_read(std::size_t bytes) try {
-  return bytes <= (has_atomics_ ? kLargestKeptReadWithAtomics : kLargestKeptRead) ? store_.allocate(bytes)
-                                                                                  : nullptr;
+  return bytes <= (runtime_.verdicts().may_vary() ? kLargestKeptReadWithAtomics : kLargestKeptRead)
+             ? store_.allocate(bytes)
+             : nullptr;
 } catch (const std::exception&) {
   return nullptr;
 }
@@ -219,8 +220,10 @@ void Journal::print(const wire::Printed& printed) {
 
 void Journal::record(model::Step&& step) {
   if (const auto* created = std::get_if<model::Created>(&step)) {
-    if (const auto* program = std::get_if<state::ProgramRecord>(created->record.get()))
-      has_atomics_ = has_atomics_ || mentions_atomics(program->recipe);
+    const auto* program = std::get_if<state::ProgramRecord>(created->record.get());
+    if (program != nullptr && program->recipe.record.basis == state::BuildRecord::Basis::kUnsaved &&
+        is_replayable())
+      abandon({model::kHasUnsavedProgram, "--recover always saves it at the build"});
   }
   if (const auto* released = std::get_if<model::Released>(&step)) rare_reads_.forget(released->id);
   if (!is_recording()) return;
@@ -228,7 +231,7 @@ void Journal::record(model::Step&& step) {
   ++progress_;
   if (const auto* recorded = std::get_if<model::RecordedTransfer>(&step)) {
     if (recorded->data) BlobStore::seal(recorded->data);
-    if (recorded->digest && has_atomics_)
+    if (recorded->digest && runtime_.verdicts().may_vary())
       rare_reads_.note_read(recorded->box.device.object, os::Clock::now());
   }
   log_.add(std::move(step));
@@ -256,8 +259,9 @@ void Journal::plan_checkpoint(os::Clock::time_point now, bool before_build) {
   const os::Clock::duration pause = checkpointer_.schedule().estimate(work).pause;
   // A driver that is building may keep a checkpoint waiting.
   const os::Clock::duration delay = runtime_.calls().empty() ? os::Clock::duration() : kWaitForCalls;
-  const bool is_due = now - cut_time_ - delay >= checkpointer_.schedule().interval(work, has_atomics_) &&
-                      (mode_ == Recover::kAlways || time_.can_afford(pause));
+  const bool is_due =
+      now - cut_time_ - delay >= checkpointer_.schedule().interval(work, runtime_.verdicts().may_vary()) &&
+      (mode_ == Recover::kAlways || time_.can_afford(pause));
   work.method = CheckpointWork::Method::kInPlace;
   if (before_build && checkpointer_.schedule().estimate(work).pause < kPauseBeforeBuild) {
     plan_ = Occasion::kBuild;
@@ -283,7 +287,8 @@ Urgency Journal::wants_checkpoint(bool quiet) {
     if (!checkpointer_.can_end()) return Urgency::kNone;
     return is_overgrown() ? Urgency::kNow : Urgency::kSoon;
   }
-  if (is_tied_ || has_lapsed_ || (checkpoint_ && log_.steps().empty())) return Urgency::kNone;
+  if (is_tied_ || has_lapsed_ || runtime_.verdicts().has_unsaved_program()) return Urgency::kNone;
+  if (checkpoint_ && log_.steps().empty()) return Urgency::kNone;
   if (rare_reads_.take_news() || before_build ||
       (!plan_ && (now >= next_look_ || (is_overgrown() && !is_stuck_))))
     plan_checkpoint(now, before_build);
@@ -298,6 +303,7 @@ void Journal::checkpoint() {
   CheckpointWork work = checkpointer_.survey();
   if (!checkpointer_.plan(work, os::Clock::now())) return plan_.reset();
   if (plan_ == Occasion::kBuild) work.method = CheckpointWork::Method::kInPlace;
+  addresses_at_cut_ = model::BufferAddresses(runtime_);
   const os::Clock::time_point now = os::Clock::now();
   log_.cut();
   output_.cut();
@@ -321,6 +327,8 @@ void Journal::conclude(const Checkpointer::Outcome& outcome) {
   log_.drop_to_cut();
   output_.drop_to_cut();
   adopt(outcome.context);
+  addresses_ = std::move(addresses_at_cut_);
+  addresses_.search(*checkpoint_, runtime_.binding(), kMostBytesSearchedAtOnce);
   // Those that come by the schedule keep to their share already, so they never end protection.
   time_.earn(os::Clock::now());
   was_forced ? time_.charge(outcome.pause) : time_.charge_up_to_credit(outcome.pause);
@@ -330,6 +338,10 @@ void Journal::conclude(const Checkpointer::Outcome& outcome) {
 void Journal::leave_worker() {
   checkpointer_.discard();
   conclude({});
+}
+
+void Journal::search_checkpoint() {
+  if (checkpoint_) addresses_.search(*checkpoint_, runtime_.binding());
 }
 
 std::string Journal::obstacle() const {

@@ -119,6 +119,12 @@ struct MakeBuffer : state::BufferRecord {
                   replaces)
 };
 
+struct MakeImage : state::ImageRecord {
+  bool wants_zeros = false;  // As for MakeBuffer.
+  BULKHEAD_FIELDS(id, parent, flags, order, channel_type, type, size, layers, row_pitch, slice_pitch,
+                  mip_levels, samples, properties, wants_zeros)
+};
+
 // Replied to with the address.
 struct MakeSvm {
   Id id = Id::kNone;
@@ -132,10 +138,23 @@ struct MakeSvm {
   BULKHEAD_FIELDS(id, flags, size, alignment, usable_size, is_shared, own_alignment)
 };
 
-// Asks the driver for a program's binary, whatever that costs. Replied to with ProgramFacts.
-struct SaveProgram {
+// Replied to with the Verdict on a built program, whether or not this worker has it.
+struct JudgeProgram {
+  state::Recipe recipe;
+  bool wants_binary = false;  // If it is unsaved, whatever that costs.
+  BULKHEAD_FIELDS(recipe, wants_binary)
+};
+
+// Replied to with ProgramFacts whose record has the inputs that a build would read now.
+struct FindInputs {
   state::Recipe recipe;
   BULKHEAD_FIELDS(recipe)
+};
+
+// Sent while nothing is in flight. Replied to with each one's address on the device, in 8 bytes.
+struct LocateBuffers {
+  std::vector<Id> buffers;
+  BULKHEAD_FIELDS(buffers)
 };
 
 // A memory object is released only when every command that uses it has ended.
@@ -262,9 +281,10 @@ struct ExamineKernel {
 using Request =
     std::variant<Enqueue, Awaited, Release, Discover, PartitionDevice, AskDevice, OpenContext, Reset, Close,
                  AttachRegion, state::QueueRecord, SetDefaultDeviceQueue, MakeBuffer, state::SubBufferRecord,
-                 state::ImageRecord, state::PipeRecord, state::SamplerRecord, MakeSvm, state::ProgramRecord,
-                 state::KernelRecord, TryArgument, TryOperation, Query, SaveProgram, Reconnect, ForgetFailure,
-                 CopyOnDevice, DropCopy, ExamineKernel, Ping, PrepareContext, SetEnvironment>;
+                 MakeImage, state::PipeRecord, state::SamplerRecord, MakeSvm, state::ProgramRecord,
+                 state::KernelRecord, TryArgument, TryOperation, Query, JudgeProgram, Reconnect,
+                 ForgetFailure, CopyOnDevice, DropCopy, ExamineKernel, Ping, PrepareContext, SetEnvironment,
+                 FindInputs, LocateBuffers>;
 
 // The request that makes the object.
 inline Request request_for(const state::Record& record) {
@@ -272,6 +292,8 @@ inline Request request_for(const state::Record& record) {
       []<typename Record>(const Record& each) -> Request {
         if constexpr (std::is_same_v<Record, state::BufferRecord>) {
           return MakeBuffer{each};
+        } else if constexpr (std::is_same_v<Record, state::ImageRecord>) {
+          return MakeImage{each};
         } else {
           return each;
         }

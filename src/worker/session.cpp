@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <csignal>
+#include <cstdint>
 #include <cstdlib>
 #include <exception>
 #include <functional>
@@ -13,6 +14,7 @@
 #include <thread>
 #include <utility>
 #include <variant>
+#include <vector>
 
 #include "checks/analysis.h"
 #include "drivers/profile.h"
@@ -331,9 +333,25 @@ wire::Reply Session::handle(const wire::Query& request) {
   return reply_with(answer(request, current.context, current.objects, current.builder));
 }
 
-wire::Reply Session::handle(const wire::SaveProgram& request) {
+wire::Reply Session::handle(const wire::JudgeProgram& request) {
   const DriverCallInProgress call(true);
-  return {.value = opened().builder.save(request.recipe)};
+  opened().tracker.flush();  // The driver may make our own kernel wait for the program's.
+  return {.value = opened().builder.judge(request.recipe, request.wants_binary)};
+}
+
+wire::Reply Session::handle(const wire::FindInputs& request) {
+  return {.value = wire::ProgramFacts{.record = {.inputs = opened().builder.find_inputs(request.recipe)}}};
+}
+
+wire::Reply Session::handle(const wire::LocateBuffers& request) {
+  const DriverCallInProgress call(true);
+  std::vector<cl_mem> buffers;
+  buffers.reserve(request.buffers.size());
+  for (const state::Id id : request.buffers) buffers.push_back(opened().objects.memory(id));
+  state::Bytes addresses;
+  for (const std::uint64_t address : opened().locator.addresses_of(buffers))
+    addresses += wire::to_bytes(address);
+  return {.value = std::move(addresses)};
 }
 
 wire::Reply Session::handle(const wire::Reconnect& request) {

@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <cstdlib>
 
+#include "lifecycle/binaries.h"
 #include "support/black_box.h"
-#include "support/large_state.h"
 #include "support/workload.h"
 
 namespace bulkhead::test {
@@ -17,23 +17,12 @@ void make_other_contexts() {
   for (const Workload& other : std::vector<Workload>(2)) other.verify();
 }
 
-cl::Program from_binary_of(cl_program program, const Workload& work) {
-  std::string binary(cl::info<std::size_t>(clGetProgramInfo, program, CL_PROGRAM_BINARY_SIZES), '\0');
-  const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
-  cl::check(clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof bytes, &bytes, nullptr),
-            "asking for a binary");
-  const std::size_t size = binary.size();
-  cl::Program loaded(
-      cl::create(clCreateProgramWithBinary, work.context, 1, &work.device, &size, &bytes, nullptr));
-  cl::check(clBuildProgram(loaded, 0, nullptr, nullptr, nullptr, nullptr), "building a binary");
-  return loaded;
-}
-
 // The arguments are its source, its options, and "source", "binary" or "linked".
 cl::Program make_as_told(const Workload& work, const Command& arguments) {
   if (arguments.at(2) == "source") return cl::build(work.context, arguments[0], arguments[1]);
   if (arguments[2] == "binary")
-    return from_binary_of(cl::build(cl::make_context(), arguments[0], arguments[1]), work);
+    return cl::from_binary_of(cl::build(cl::make_context(), arguments[0], arguments[1]), work.context,
+                              work.device);
   const cl::Program object = cl::make_program(work.context, arguments[0]);
   cl_program input = object;
   cl::check(clCompileProgram(input, 0, nullptr, arguments[1].c_str(), 0, nullptr, nullptr, nullptr, nullptr),
@@ -49,9 +38,7 @@ PROGRAM(counts_calls) {
   EXPECT_EQ(parked.result_of(counter, "k"), 2U);
 
   const Workload killed;
-  // Once it is released, a checkpoint can make the context whole again.
-  const cl::Program still_held = make_as_told(killed, arguments);
-  killed.result_of(still_held, "k");
+  killed.result_of(make_as_told(killed, arguments), "k");
   kill_workers();
   EXPECT_EQ(killed.try_verify(), CL_OUT_OF_RESOURCES);
 }
@@ -73,25 +60,15 @@ TEST_F(Variables, SurviveACrowdAndAreNeverReplayed) {
   }
 }
 
-PROGRAM(releases_its_counter) {
-  Workload work;
-  work.result_of(make_as_told(work, arguments), "k");
-  // The first of these may have begun before the release.
-  const std::size_t checkpoints = slices_named("checkpoint") + 2;
-  ASSERT_TRUE(eventually([&] {
-    work.step();
-    work.verify();
-    return slices_named("checkpoint") >= checkpoints;
-  }));
+PROGRAM(only_builds_a_counter) {
+  const Workload work;
+  const cl::Program unused = make_as_told(work, arguments);
   kill_workers();
   work.verify();
 }
 
-TEST_F(Variables, OfAReleasedProgramStopMatteringAtTheNextCheckpoint) {
-  REQUIRE_NO_POSE();
-  REQUIRE_POCL();  // Where a binary is cheap, the build itself ties the context to its worker.
-  EXPECT_TRUE(succeeded(run_protected(releases_its_counter({kHiddenCounter, "-cl-std=CL2.0", "source"}),
-                                      {"--trace", "trace.json", "--no-cache"})));
+TEST_F(Variables, OfAProgramWithNoKernelDoNotMatter) {
+  EXPECT_TRUE(succeeded(run_protected(only_builds_a_counter({kHiddenCounter, "-cl-std=CL2.0", "source"}))));
   EXPECT_THAT(report_kinds(), ElementsAre("recovered"));
 }
 

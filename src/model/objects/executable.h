@@ -8,6 +8,7 @@
 
 #include "model/base/ref.h"
 #include "model/objects/object.h"
+#include "state/behaviour.h"
 #include "state/fields.h"
 #include "state/launch.h"
 #include "state/recipe.h"
@@ -30,11 +31,12 @@ class Executable : public Resource {
   // Throws Error if the context is lost, or CompilerFault.
   static Outcome create(Compartment& compartment, state::Recipe recipe);
 
+  ~Executable() override;
+
   const state::Recipe& recipe() const { return std::get<state::ProgramRecord>(record()).recipe; }
 
-  // Gets its binary, if it takes that to be sure of the same program on another worker. The context must be
-  // live. Throws WorkerFailed.
-  void save();
+  // From now on, another worker makes it from this.
+  void adopt_binary(state::Bytes binary);
 
   // Asks about this program, or about `kernel`, which is one of its. Works on a lost context too.
   wire::Answer ask(const wire::Query& query, const Resource* kernel = nullptr);
@@ -62,6 +64,12 @@ class KernelEntry : public Resource {
   const std::string& name() const { return std::get<state::KernelRecord>(record()).name; }
   const wire::KernelFacts& facts() const { return facts_; }
 
+  // Null if nothing is known. It waits for Clang if need be, so it is not for a common path. Throws Error.
+  const state::KernelBehaviour* await_behaviour();
+
+  // What takes_object() has found out, by index.
+  std::map<cl_uint, bool>& object_parameters() { return object_parameters_; }
+
   // Throws the driver's error, unless it has accepted an argument of that shape before.
   void try_argument(cl_uint index, const state::Argument& argument, std::uint64_t shape);
 
@@ -71,6 +79,7 @@ class KernelEntry : public Resource {
 
   Ref<Executable> executable_;
   wire::KernelFacts facts_;
+  std::map<cl_uint, bool> object_parameters_;
   std::vector<std::vector<std::uint64_t>> accepted_;  // By index.
 };
 
