@@ -80,17 +80,17 @@ void retain_device(cl_device_id device) { Device::from(device)->retain(); }
 
 void release_device(cl_device_id device) { Device::from(device)->release(); }
 
-void get_host_timer(cl_device_id handle, cl_ulong* host_time) {
-  const auto device = Device::from(handle);
+// The driver is asked first, because without timers the answer is CL_INVALID_OPERATION whatever the pointers.
+void get_host_timer(cl_device_id device, cl_ulong* host_time) {
+  const auto time = wire::from_bytes<cl_ulong>(Device::from(device)->ask(wire::AskDevice::Topic::kHostTimer));
   require(host_time != nullptr, CL_INVALID_VALUE);
-  *host_time = wire::from_bytes<cl_ulong>(device->ask(wire::AskDevice::Topic::kHostTimer));
+  *host_time = time;
 }
 
-void get_both_timers(cl_device_id handle, cl_ulong* device_time, cl_ulong* host_time) {
-  const auto device = Device::from(handle);
+void get_both_timers(cl_device_id device, cl_ulong* device_time, cl_ulong* host_time) {
+  const auto times = wire::from_bytes<std::array<cl_ulong, 2>>(
+      Device::from(device)->ask(wire::AskDevice::Topic::kDeviceAndHostTimer));
   require(device_time != nullptr && host_time != nullptr, CL_INVALID_VALUE);
-  const auto times =
-      wire::from_bytes<std::array<cl_ulong, 2>>(device->ask(wire::AskDevice::Topic::kDeviceAndHostTimer));
   *host_time = times[0];
   *device_time = times[1];
 }

@@ -126,7 +126,10 @@ SPEC_TEST(OptionalFeatures, TimersAreWhollyThereOrNot) {
             offered ? CL_SUCCESS : CL_INVALID_OPERATION);
   EXPECT_EQ(clGetHostTimer(device, &later), offered ? CL_SUCCESS : CL_INVALID_OPERATION);
   EXPECT_TRUE(!offered || (0 < earlier && earlier <= later));
-  EXPECT_TRUE(!offered || clGetHostTimer(device, nullptr) == CL_INVALID_VALUE);
+  const cl_int for_null = offered ? CL_INVALID_VALUE : CL_INVALID_OPERATION;
+  EXPECT_EQ(clGetHostTimer(device, nullptr), for_null);
+  EXPECT_EQ(clGetDeviceAndHostTimer(device, nullptr, &earlier), for_null);
+  EXPECT_EQ(clGetDeviceAndHostTimer(device, &on_device, nullptr), for_null);
 }
 
 SPEC_TEST(OptionalFeatures, IntermediateLanguagesAreWhollyThereOrNot) {
