@@ -124,7 +124,8 @@ void* posed_function(cl_platform_id platform, const char* name) {
   const std::string_view wanted = name;
   if (pose() == Pose::kIntel && wanted == "clGetKernelSuggestedLocalWorkSizeKHR")
     return reinterpret_cast<void*>(&suggest_a_quarter);
-  if (pose() == Pose::kRocm && wanted == "clCreateProgramWithAssemblyAMD")
+  if ((pose() == Pose::kRocm && wanted == "clCreateProgramWithAssemblyAMD") ||
+      (pose() == Pose::kIntel && wanted == "clHostMemAllocINTEL"))
     return reinterpret_cast<void*>(&std::abort);
   return before_pose.clGetExtensionFunctionAddressForPlatform(platform, name);
 }
