@@ -6,6 +6,7 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 #include <map>
 #include "capsule/capsule.h"
@@ -18,7 +19,10 @@
 #include "diagnosis/files.h"
 #include "diagnosis/trial.h"
 #include "report/report.h"
+#include "settings/drivers.h"
+#include "settings/loader.h"
 #include "settings/settings.h"
+#include "settings/table.h"
 
 namespace bulkhead::cli {
 namespace {
@@ -60,6 +64,11 @@ capsule::Capsule chosen_capsule(const Arguments& arguments, std::map<std::string
 }
 
 diagnosis::Tools diagnosis_tools() {
+  // A trial runs under the system's loader, which does not know the drivers of the user's environment.
+  const settings::Settings settings = settings::from_environment();
+  const std::vector<std::string> drivers = settings::real_drivers(settings);
+  if (settings.drivers.empty() && drivers != settings::drivers_of(settings::loaders().front(), settings))
+    set_setting("driver", fmt::format("{}", fmt::join(drivers, ":")));
   make_paths_absolute();  // Trials run in folders of their own.
   return {std::filesystem::read_symlink("/proc/self/exe"), private_folder() / "bulkhead-runner"};
 }

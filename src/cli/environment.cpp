@@ -52,12 +52,14 @@ void add_to_variable(const std::string& name, char separator, const std::string&
   set_variable(name, list.empty() ? item : list + separator + item);
 }
 
-void require_drivers(const settings::Settings& settings) {
-  if (!settings::real_drivers(settings).empty()) return;
-  throw std::runtime_error(
-      fmt::format("{} names no OpenCL driver; install one, or name its library with --driver (NVIDIA's is "
-                  "libnvidia-opencl.so.1)",
-                  settings::real_drivers_origin(settings)));
+// A loader opens its layers whatever OCL_ICD_VENDORS says, so the library gets to say if a script changes
+// that.
+void add_library_as_layer() {
+  const std::string library = private_folder() / "libbulkhead.so";
+  std::vector<std::string> layers = os::split(variable_value("OPENCL_LAYERS"), ':');
+  std::erase_if(layers, settings::is_bulkhead);
+  if (library.find(':') == std::string::npos) layers.push_back(library);
+  set_variable("OPENCL_LAYERS", fmt::format("{}", fmt::join(layers, ":")));
 }
 
 }  // namespace
@@ -93,13 +95,14 @@ void make_paths_absolute() {
 std::vector<std::string> redirect_loaders(const settings::Settings& settings,
                                           const std::filesystem::path& scratch) {
   const VendorsFolder folder = vendors_folder(scratch);
-  std::vector<std::string> changed{"OCL_ICD_VENDORS"};
+  std::vector<std::string> changed{"OCL_ICD_VENDORS", "OPENCL_LAYERS"};
 
   const std::string vendors = settings::real_icd_vendors(settings);
   std::error_code ignored;
   set_setting("saved-icd-vendors",
               std::filesystem::exists(vendors, ignored) ? absolute_path(vendors) : vendors);
   set_variable("OCL_ICD_VENDORS", folder.path.string() + "/");  // The CUDA toolkit's loader needs the slash.
+  add_library_as_layer();
 
   // The CUDA and Khronos loaders would load these into the program, beside Bulkhead.
   if (const std::string filenames = variable_value("OCL_ICD_FILENAMES"); !filenames.empty()) {
@@ -126,11 +129,18 @@ void require_writable_report(const std::string& path) {
   }
 }
 
+void require_drivers(const settings::Settings& settings) {
+  if (!settings::real_drivers(settings).empty()) return;
+  throw std::runtime_error(fmt::format(
+      "{} names no OpenCL driver; install one, as `pip install 'pyopencl[pocl]'` does, or name its "
+      "library with --driver (NVIDIA's is libnvidia-opencl.so.1)",
+      settings::real_drivers_origin(settings)));
+}
+
 void require_usable(const settings::Settings& settings) {
   if (!settings.capture.empty() && settings.no_capsules)
     throw std::runtime_error("--capture saves a capsule, and --no-capsules forbids that; leave one out");
   report::Suppressions::load(settings.suppress);  // Only to refuse a bad file now.
-  require_drivers(settings);
   require_writable_report(settings.report);
   if (settings.lease_dir != settings::named("lease-dir").default_value)
     const lease::Folder usable(settings.lease_dir);

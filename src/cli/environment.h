@@ -29,6 +29,9 @@ void make_paths_absolute();
 std::vector<std::string> redirect_loaders(const settings::Settings& settings,
                                           const std::filesystem::path& scratch = {});
 
+// Throws if the loaders that this command follows have no driver, or --driver is wrong.
+void require_drivers(const settings::Settings& settings);
+
 // Throws if a program on this node could not run with these settings.
 void require_usable(const settings::Settings& settings);
 

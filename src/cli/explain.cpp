@@ -29,12 +29,11 @@ settings::Duration time_budget(const Arguments& arguments) {
 
 int explain_capsule(const Arguments& arguments) {
   const settings::Duration budget = time_budget(arguments);
-  // Called only to throw for a bad .icd file, which would otherwise be reported as a missing device.
-  settings::real_drivers(arguments.settings);
+  const diagnosis::Tools tools = diagnosis_tools();
   std::map<std::string, std::string> file_names;
   const capsule::Capsule capsule = chosen_capsule(arguments, &file_names);
   const auto start = diagnosis::Clock::now();
-  auto explanation = diagnosis::explain(diagnosis_tools(), capsule, budget, [&](const std::string& step) {
+  auto explanation = diagnosis::explain(tools, capsule, budget, [&](const std::string& step) {
     const auto spent = std::chrono::floor<std::chrono::seconds>(diagnosis::Clock::now() - start);
     report::say(fmt::format("[{}s of {}] {}", spent.count(), settings::to_text(budget), step));
   });

@@ -14,7 +14,9 @@
 
 #include "cli/command.h"
 #include "cli/environment.h"
+#include "cli/likely_loaders.h"
 #include "cli/split_argv.h"
+#include "settings/loader.h"
 #include "settings/settings.h"
 #include "settings/table.h"
 #include "settings/values.h"
@@ -136,6 +138,8 @@ int parse_and_run(std::span<const Command> commands, std::span<char*> argv) {
   }
   Arguments arguments = collect(*command, *app.get_subcommand(name));
   arguments.program = split.program;
+  if (!command->takes_program && std::ranges::count(command->settings, "driver") != 0)
+    settings::follow_loaders(loaders_at_hand());
   return command->run(arguments);
 }
 

@@ -33,14 +33,15 @@ namespace {
 
 }  // namespace
 
-void require_program(const char* name) {
+std::filesystem::path require_program(const char* name) {
   if (std::strchr(name, '/') != nullptr) {
     if (access(name, X_OK) != 0) refuse_program(name, errno);
-    return;
+    return name;
   }
   // "." covers PATH's empty items, which split() drops. This check is lenient: execvp makes the real one.
   for (const std::string& folder : os::split(settings::variable_value("PATH") + ":/bin:/usr/bin:.", ':')) {
-    if (access((std::filesystem::path(folder) / name).c_str(), F_OK) == 0) return;
+    std::filesystem::path file = std::filesystem::path(folder) / name;
+    if (access(file.c_str(), F_OK) == 0) return file;
   }
   refuse_program(name, ENOENT);
 }

@@ -1,12 +1,13 @@
 #pragma once
 
+#include <filesystem>
 #include <span>
 
 namespace bulkhead::cli {
 
-// Throws a Failure with the shell's status, 127 or 126, if the program clearly cannot be run. This finds a
-// mistyped name before the job has queued for a device.
-void require_program(const char* name);
+// Its file. Throws a Failure with the shell's status, 127 or 126, if the program clearly cannot be run. This
+// finds a mistyped name before the job has queued for a device.
+std::filesystem::path require_program(const char* name);
 
 // Replaces this process, or throws a Failure as above. A null pointer must follow `program`.
 [[noreturn]] void exec_program(std::span<char*> program);

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
+#include <filesystem>
 #include <map>
 #include <memory>
 #include <optional>
@@ -18,12 +19,15 @@
 #include "cli/installation.h"
 #include "cli/job.h"
 #include "cli/job_control.h"
+#include "cli/likely_loaders.h"
 #include "cli/preemption.h"
 #include "cli/program.h"
 #include "cli/stop_handler.h"
 #include "cli/wrapper.h"
 #include "report/kind.h"
 #include "report/report.h"
+#include "settings/drivers.h"
+#include "settings/loader.h"
 #include "settings/settings.h"
 #include "settings/table.h"
 #include "settings/values.h"
@@ -101,8 +105,13 @@ int run_program(const Arguments& arguments) {
   if (settings.slots != 0 && settings.devices == 0)
     throw std::runtime_error("--slots shares the devices that a job holds; add --devices");
   const std::set<report::Kind> failing = failing_kinds(settings);
-  require_program(arguments.program.front());
+  const std::filesystem::path program = require_program(arguments.program.front());
   require_usable(settings);
+  settings::follow_loaders({likely_loader_of(program, settings)});
+  // The program may start another, whose loader has a folder of its own or a bundled driver. Then it is left
+  // to the library to say that there is none.
+  if (!settings.drivers.empty() || (!settings::real_icd_vendors(settings).empty() && !is_launcher(program)))
+    require_drivers(settings);
   redirect_loaders(settings);
   prepare_trace(settings);
   use_installed_workers();

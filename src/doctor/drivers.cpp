@@ -17,6 +17,7 @@
 #include "lease/device.h"
 #include "lease/lease.h"
 #include "report/report.h"
+#include "settings/loader.h"
 #include "settings/settings.h"
 #include "supervisor/catalog.h"
 #include "supervisor/discovery.h"
@@ -128,7 +129,8 @@ bool is_turn_taken(const Node& node, const std::string& library, Findings& findi
 Registry::Registry(const settings::Settings& settings)
     : origin(settings::real_drivers_origin(settings)),
       libraries(settings::real_drivers(settings)),
-      files(settings.drivers.empty() ? settings::icd_files_in(origin) : std::vector<settings::IcdFile>()),
+      files(settings.drivers.empty() ? settings::icd_files_in(origin, settings::loaders().front())
+                                     : std::vector<settings::IcdFile>()),
       system_files(settings::icd_files_in(settings::default_vendors_folder())) {}
 
 bool check_loader(const Node& node, Findings& findings) {
@@ -146,6 +148,15 @@ bool check_loader(const Node& node, Findings& findings) {
     }
     return loader.loads_bulkhead;
   } catch (const std::runtime_error& error) {
+    // The first is the system's. Trials need no loader.
+    if (const std::vector<settings::Loader> loaders = settings::loaders(); loaders.size() > 1) {
+      findings.push_back({"loader", Status::kWarning, "libOpenCL.so.1",
+                          fmt::format("does not work ({}), so only programs that bring a loader, such as {}, "
+                                      "have OpenCL",
+                                      error.what(), loaders.back().file),
+                          kCure});
+      return true;
+    }
     findings.push_back(
         {"loader", Status::kProblem, "libOpenCL.so.1", std::string("does not work: ") + error.what(), kCure});
     return false;

@@ -12,6 +12,7 @@
 #include "drivers/dispatch.h"
 #include "icd/entry.h"
 #include "icd/launch_counts.h"
+#include "icd/own_loader.h"
 #include "model/base/handle.h"
 #include "model/binding/event_loop.h"
 #include "model/objects/context.h"
@@ -21,7 +22,6 @@
 #include "os/race_detector.h"
 #include "report/report.h"
 #include "report/trace.h"
-#include "settings/drivers.h"
 #include "supervisor/pool.h"
 #include "wire/notices.h"
 
@@ -101,16 +101,23 @@ ExtensionFunctions functions_of_devices(const model::Platform& platform) {
   return functions;
 }
 
+bool is_of_usm(const std::string& function) {
+  ExtensionFunctions functions;
+  add_usm(functions);
+  return functions.contains(function);
+}
+
 // A program that wants one function of an extension looks up all of them, so this is said once for a vendor.
 void say_if_removed(const model::Platform& platform, const std::string& function) {
   const std::string vendor = function.substr(function.find_last_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ") + 1);
   if (function.starts_with("clIcd") || !report::is_first_time("look-up of " + function) ||
       !platform.driver_has(function))
     return;
-  report::say_once("functions of " + vendor,
-                   "the program looked up " + function +
-                       " and got null: the driver has it, but Bulkhead removes "
-                       "its extension. If the program fails without it, run it directly");
+  report::say_once("functions of " + vendor, "the program looked up " + function +
+                                                 " and got null: the driver has it, but Bulkhead removes "
+                                                 "its extension. If the program fails without it, " +
+                                                 (is_of_usm(function) ? "try --device-usm, or " : "") +
+                                                 "run it directly");
 }
 
 void* extension_function_for(cl_platform_id handle, const char* name) {
@@ -194,7 +201,9 @@ cl_int clGetPlatformInfo(cl_platform_id platform, cl_platform_info param_name, s
 }
 
 void* clGetExtensionFunctionAddress(const char* func_name) {
-  bulkhead::settings::note_loader(__builtin_return_address(0));
+  // Only a loader asks for this. It may pass a program's other questions on with a tail call.
+  if (func_name != nullptr && std::string_view(func_name) == "clIcdGetPlatformIDsKHR")
+    bulkhead::icd::meet_loader(__builtin_return_address(0));
   return bulkhead::icd::dispatch_table().clGetExtensionFunctionAddress(func_name);
 }
 }

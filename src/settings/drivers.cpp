@@ -1,11 +1,11 @@
 // Finds drivers by the rules of the ICD loaders: ocl-icd's, Khronos' and the CUDA toolkit's.
 #include "settings/drivers.h"
 
-#include <dlfcn.h>
+#include <elf.h>
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <atomic>
+#include <array>
 #include <cerrno>
 #include <filesystem>
 #include <fstream>
@@ -16,8 +16,8 @@
 #include <system_error>
 #include <vector>
 
-#include "os/read.h"
 #include "os/text.h"
+#include "settings/loader.h"
 #include "settings/settings.h"
 #include "settings/values.h"
 
@@ -26,21 +26,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using Libraries = std::vector<std::string>;
-
-std::atomic<const void*> loader_code{nullptr};
-
-// ocl-icd does, so far. Each loader holds the names of the variables that it reads.
-bool loader_ignores_filenames() {
-  Dl_info loader{};
-  if (loader_code == nullptr || dladdr(loader_code, &loader) == 0) return false;
-  const std::string image = os::read_file(loader.dli_fname);
-  return image.find("OCL_ICD_PLATFORM_SORT") != std::string::npos &&
-         image.find("OCL_ICD_FILENAMES") == std::string::npos;
-}
-
-bool is_bulkhead(const std::string& library) {
-  return fs::path(library).filename().string().starts_with("libbulkhead.so");
-}
 
 // Unreadable files are skipped, as loaders skip them. Running out of memory or descriptors is an error,
 // because a driver would otherwise vanish unnoticed.
@@ -61,15 +46,17 @@ std::string library_in(const fs::path& file) {
 }
 
 // What a value of OCL_ICD_VENDORS names: a folder of .icd files, one such file, or a library.
-Libraries vendor_libraries(const std::string& vendors) {
+Libraries vendor_libraries(const std::string& vendors, const Loader& loader = {}) {
   Libraries libraries;
   std::error_code error;
   if (vendors.empty() || vendors.ends_with('/') || fs::is_directory(vendors, error)) {
-    for (const IcdFile& file : icd_files_in(vendors.empty() ? default_vendors_folder() : vendors))
-      libraries.push_back(file.library);
+    for (const std::string& folder :
+         {vendors.empty() ? default_vendors_folder(loader) : vendors, loader.bundled_folder}) {
+      for (const IcdFile& file : icd_files_in(folder, loader)) libraries.push_back(file.library);
+    }
   } else if (vendors.ends_with(".icd")) {
     const bool bare = vendors.find('/') == std::string::npos;
-    const std::string by_default = bare ? library_in(fs::path(default_vendors_folder()) / vendors) : "";
+    const std::string by_default = bare ? library_in(fs::path(default_vendors_folder(loader)) / vendors) : "";
     libraries.push_back(by_default.empty() ? library_in(vendors) : by_default);
   } else {
     libraries.push_back(vendors);
@@ -104,26 +91,62 @@ std::string library_in_chosen(const std::string& name) {
   return library.has_parent_path() && fs::exists(beside, ignored) ? beside : library;
 }
 
+// dlopen passes over these. NVIDIA's containers put a folder of them first in LD_LIBRARY_PATH.
+bool is_for_32_bits(const fs::path& file) {
+  std::array<char, EI_NIDENT> header{};
+  std::ifstream(file).read(header.data(), header.size());
+  return header[EI_CLASS] == ELFCLASS32;
+}
+
+// The file that the loader's dlopen would find, unless the worker's would find it too.
+std::string located(const std::string& library, const Loader& loader) {
+  if (library.find('/') != std::string::npos) return library;
+  for (const std::string& folder : loader.library_folders) {
+    std::error_code error;
+    const fs::path file = fs::canonical(folder, error) / library;
+    if (!error && fs::is_regular_file(file, error) && !is_for_32_bits(file)) return file;
+  }
+  return library;
+}
+
+// conda-forge's cuda-opencl registers its loader as a driver, and other loaders skip that. In a worker it
+// would load Bulkhead again.
+bool is_loader(const std::string& library) {
+  return fs::path(library).filename().string().starts_with("libOpenCL") && Loader::in_file(library);
+}
+
+void add_driver(Libraries& drivers, const std::string& library) {
+  const auto is_same = [&](const std::string& other) {
+    std::error_code ignored;
+    return other == library || fs::equivalent(other, library, ignored);
+  };
+  if (!is_bulkhead(library) && std::ranges::none_of(drivers, is_same)) drivers.push_back(library);
+}
+
 }  // namespace
 
-void note_loader(const void* code) {
-  const void* none = nullptr;
-  loader_code.compare_exchange_strong(none, code);
+bool is_bulkhead(const std::string& library) {
+  return fs::path(library).filename().string().starts_with("libbulkhead.so");
 }
 
 bool is_icd_file(const std::string& name) { return is_word(fs::path(name).extension().string(), ".icd"); }
 
-std::string default_vendors_folder() {
-  const std::string moved = variable_value("OPENCL_VENDOR_PATH");
-  return moved.empty() ? "/etc/OpenCL/vendors" : moved;
+std::string default_vendors_folder(const Loader& loader) {
+  std::string moved = loader.reads_vendor_path ? variable_value("OPENCL_VENDOR_PATH") : "";
+  if (!moved.empty()) return moved;
+  return loader.vendors_folder.empty() ? kSystemVendorsFolder : loader.vendors_folder;
 }
 
-std::vector<IcdFile> icd_files_in(const std::string& folder) {
+std::vector<IcdFile> icd_files_in(const std::string& folder, const Loader& loader) {
   std::vector<IcdFile> files;
   std::error_code error;
   for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
        entry.increment(error)) {
-    if (entry->path().extension() == ".icd") files.push_back({entry->path(), library_in(entry->path())});
+    if (entry->path().extension() == ".icd") {
+      files.push_back({entry->path(), library_in(entry->path())});
+    } else if (loader.reads_subfolders) {
+      std::ranges::move(icd_files_in(entry->path(), loader), std::back_inserter(files));
+    }
   }
   throw_if_out_of_resources(error.value(), folder);
   return files;
@@ -140,27 +163,37 @@ std::string real_icd_vendors(const Settings& settings) {
 std::string real_drivers_origin(const Settings& settings) {
   if (!settings.drivers.empty()) return "--driver";
   const std::string vendors = real_icd_vendors(settings);
-  return vendors.empty() ? default_vendors_folder() : vendors;
+  return vendors.empty() ? default_vendors_folder(loaders().front()) : vendors;
+}
+
+std::vector<std::string> libraries_opened_by(const Loader& loader) {
+  Libraries named = os::split(loader.reads_filenames ? variable_value("OCL_ICD_FILENAMES") : "", ':');
+  std::ranges::move(vendor_libraries(variable_value("OCL_ICD_VENDORS"), loader), std::back_inserter(named));
+  return named;
+}
+
+std::vector<std::string> drivers_of(const Loader& loader, const Settings& settings) {
+  Libraries named = os::split(variable_value("OCL_ICD_FILENAMES"), ':');
+  if (named.empty()) named = settings.saved_icd_filenames;
+  // A job's devices may have been chosen from those drivers, and it sees no others.
+  if (!loader.reads_filenames && settings.job.empty()) named.clear();
+  std::ranges::move(vendor_libraries(real_icd_vendors(settings), loader), std::back_inserter(named));
+  Libraries drivers;
+  for (const std::string& name : named) {
+    const std::string library = located(name, loader);
+    if (std::ranges::count(loader.uncontained, name) == 0 && !is_loader(library))
+      add_driver(drivers, library);
+  }
+  return drivers;
 }
 
 std::vector<std::string> real_drivers(const Settings& settings) {
-  Libraries named;
-  for (const std::string& name : settings.drivers)
-    named.push_back(is_icd_file(name) ? library_in_chosen(name) : name);
-  if (named.empty()) {
-    named = os::split(variable_value("OCL_ICD_FILENAMES"), ':');
-    if (named.empty()) named = settings.saved_icd_filenames;
-    // A job's devices may have been chosen from those drivers, and it sees no others.
-    if (!named.empty() && settings.job.empty() && loader_ignores_filenames()) named.clear();
-    std::ranges::move(vendor_libraries(real_icd_vendors(settings)), std::back_inserter(named));
-  }
   Libraries drivers;
-  for (const std::string& library : named) {
-    const auto is_same = [&](const std::string& other) {
-      std::error_code ignored;
-      return other == library || fs::equivalent(other, library, ignored);
-    };
-    if (!is_bulkhead(library) && std::ranges::none_of(drivers, is_same)) drivers.push_back(library);
+  for (const std::string& name : settings.drivers)
+    add_driver(drivers, is_icd_file(name) ? library_in_chosen(name) : name);
+  if (!settings.drivers.empty()) return drivers;
+  for (const Loader& loader : loaders()) {
+    for (const std::string& library : drivers_of(loader, settings)) add_driver(drivers, library);
   }
   return drivers;
 }

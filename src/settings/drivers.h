@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "settings/loader.h"
 #include "settings/settings.h"
 
 namespace bulkhead::settings {
@@ -12,17 +13,22 @@ struct IcdFile {
   std::string library;  // Empty if it names none, or cannot be read.
 };
 
-// `code` is an address in the loader that has loaded the library. From then on, real_drivers() follows its
-// rules.
-void note_loader(const void* code);
+bool is_bulkhead(const std::string& library);
 
 // Whether a value of --driver names an .icd file, and not a library.
 bool is_icd_file(const std::string& name);
 
-std::string default_vendors_folder();
+// What the loader reads if OCL_ICD_VENDORS is unset.
+std::string default_vendors_folder(const Loader& loader = {});
 
 // Unsorted, as the loaders read them. Throws if memory or descriptors run out, as do the functions below.
-std::vector<IcdFile> icd_files_in(const std::string& folder);
+std::vector<IcdFile> icd_files_in(const std::string& folder, const Loader& loader = {});
+
+// All that the loader would open in this process, with the variables as they are now.
+std::vector<std::string> libraries_opened_by(const Loader& loader);
+
+// The part of real_drivers() that comes through one loader, without regard to --driver.
+std::vector<std::string> drivers_of(const Loader& loader, const Settings& settings);
 
 // What OCL_ICD_VENDORS would be without Bulkhead; empty for the loader's default.
 std::string real_icd_vendors(const Settings& settings);

@@ -24,7 +24,7 @@ CommandHistory::CommandHistory(const settings::Settings& settings)
 
 cache::Key CommandHistory::key_of(std::span<const std::string> command) {
   cache::Key key;
-  cache::mix(key, "first use 1");
+  cache::mix(key, "first use 2");
   for (std::string word : command) {
     std::erase_if(word, [](char each) { return each >= '0' && each <= '9'; });
     cache::mix(key, word);

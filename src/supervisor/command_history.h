@@ -9,6 +9,7 @@
 
 #include "cache/key.h"
 #include "cache/store.h"
+#include "settings/loader.h"
 #include "settings/settings.h"
 #include "state/fields.h"
 
@@ -25,12 +26,13 @@ struct FirstUse {
     BULKHEAD_FIELDS(library, platform, devices, properties)
   };
 
+  settings::Loader loader;
   std::vector<std::string> libraries;
   std::optional<Context> context;
   std::int64_t milliseconds = 0;  // From its start to its first context.
   // When workers were started for a run that has not used them yet, in seconds since 1970. Otherwise zero.
   std::int64_t unconfirmed_since = 0;
-  BULKHEAD_FIELDS(libraries, context, milliseconds, unconfirmed_since)
+  BULKHEAD_FIELDS(loader, libraries, context, milliseconds, unconfirmed_since)
 };
 
 // The FirstUse of recent commands, beside the program cache. It holds hashes of commands, and not their

@@ -20,6 +20,7 @@
 #include "report/report.h"
 #include "report/trace.h"
 #include "settings/drivers.h"
+#include "settings/loader.h"
 #include "settings/settings.h"
 #include "supervisor/admission.h"
 #include "supervisor/catalog.h"
@@ -129,13 +130,13 @@ std::vector<Driver> discover() {
   } else if (!drivers.empty() && is_narrowed() && std::ranges::none_of(drivers, has_selected)) {
     report::say(settings.select.empty()
                     ? "none of the devices in BULKHEAD_JOB_DEVICES is here; give --devices to the `bulkhead "
-                      "run` on this node"
+                      "run` on this node, and --driver if the program's loader has drivers of its own"
                     : fmt::format("no device matches --select {}; `bulkhead devices` lists them",
                                   fmt::join(settings.select, ",")));
   }
-  if (libraries.empty()) {
+  if (libraries.empty() && settings::loaders().front().uncontained.empty()) {
     report::say("no OpenCL driver is named in " + settings::real_drivers_origin(settings) +
-                "; install one, or give --driver LIBRARY");
+                ", where the program's loader looks; install one, or give --driver LIBRARY");
   }
   return drivers;
 }

@@ -34,6 +34,7 @@
 #include "os/socket.h"
 #include "os/thread.h"
 #include "report/trace.h"
+#include "settings/loader.h"
 #include "settings/settings.h"
 #include "settings/table.h"
 #include "supervisor/command_history.h"
@@ -199,7 +200,7 @@ void note_context(const WorkerKey& key) {
   const auto lead = std::chrono::ceil<std::chrono::milliseconds>(os::Clock::now() - note->time);
   if (lead > kLongestLead || !are_all_known(drivers)) return;
 
-  FirstUse use{.milliseconds = lead.count()};
+  FirstUse use{.loader = settings::loaders().front(), .milliseconds = lead.count()};
   const std::vector<wire::DevicePath>& devices = key.context.devices;
   const auto is_same = [](const wire::DevicePath& one, const wire::DevicePath& other) {
     return one.device == other.device && one.partitions == other.partitions;

@@ -21,6 +21,7 @@
 #include "os/hidden_child.h"
 #include "os/lent_child.h"
 #include "os/socket.h"
+#include "settings/loader.h"
 #include "settings/settings.h"
 #include "supervisor/admission.h"
 #include "supervisor/catalog.h"
@@ -60,6 +61,7 @@ std::optional<LoadedWorker> load_driver(const std::string& library) try {
 }
 
 std::vector<LoadedWorker> load_drivers(const FirstUse& use) {
+  settings::follow_loaders({use.loader});
   std::vector<std::future<std::optional<LoadedWorker>>> loading;
   for (const std::string& library : settings::real_drivers(settings::current())) {
     if (std::ranges::count(use.libraries, library) != 0)

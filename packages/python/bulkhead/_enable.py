@@ -1,9 +1,11 @@
 from __future__ import annotations
 
 import atexit
+import importlib.util
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -53,6 +55,13 @@ def _flags(settings: dict[str, object]) -> Iterator[str]:
                 yield f"--{name.replace('_', '-')}={int(item) if isinstance(item, bool) else item}"
 
 
+def _reveal_pyopencl() -> None:
+    """Sets the variable that importing PyOpenCL would set, by which the command finds the driver in its wheel."""
+    spec = None if "pyopencl" in sys.modules else importlib.util.find_spec("pyopencl")
+    if spec and spec.origin:
+        os.environ["PYOPENCL_HOME"] = os.path.dirname(os.path.abspath(spec.origin))
+
+
 def enable(**settings: object) -> None:
     """Puts this process, and those that it starts, under Bulkhead. Call it before the first OpenCL call.
 
@@ -62,6 +71,7 @@ def enable(**settings: object) -> None:
     global _inbox, _is_enabled
     with _lock:
         _inbox = _inbox or _Inbox()
+        _reveal_pyopencl()
         command = [str(COMMAND), "env", f"--for-parent={_inbox.folder}", *_flags(settings)]
         result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
         if result.returncode != 0:
