@@ -56,10 +56,10 @@ def _flags(settings: dict[str, object]) -> Iterator[str]:
 
 
 def _reveal_pyopencl() -> None:
-    """Sets the variable that importing PyOpenCL would set, by which the command finds the driver in its wheel."""
+    """Sets the variable that importing PyOpenCL would, so that the command finds the wheel's driver."""
     spec = None if "pyopencl" in sys.modules else importlib.util.find_spec("pyopencl")
     if spec and spec.origin:
-        os.environ["PYOPENCL_HOME"] = os.path.dirname(os.path.abspath(spec.origin))
+        os.environ["PYOPENCL_HOME"] = str(Path(spec.origin).absolute().parent)
 
 
 def enable(**settings: object) -> None:
