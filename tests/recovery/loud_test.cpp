@@ -71,7 +71,11 @@ TEST_F(NoRecovery, ForAContextWithSvm) {
   EXPECT_THAT(outcome.err, AnyOf(HasSubstr("SVM"), HasSubstr("shared virtual memory")));
 }
 
-constexpr const char* kWithDate = "\nconstant char built[] = __DATE__;";
+// With so many kernels, its binary is not saved in the background.
+constexpr const char* kWithTime = R"(
+    constant char built[] = __TIME__;
+    kernel void a() {} kernel void b() {} kernel void c() {} kernel void d() {}
+    kernel void e() {} kernel void f() {} kernel void g() {} kernel void h() {})";
 
 PROGRAM(includes_through_a_macro) {
   write_file("value.h", "#define VALUE 1\n");
@@ -90,10 +94,10 @@ PROGRAM(includes_through_a_macro) {
 TEST_F(NoRecovery, ForABuildWithUnknownInputsWhoseBinaryIsCostlyAndTheCureWorks) {
   REQUIRE_NO_POSE();
   REQUIRE_POCL();
-  const Outcome outcome = run_protected(includes_through_a_macro({"-5", kWithDate}));
+  const Outcome outcome = run_protected(includes_through_a_macro({"-5", kWithTime}));
   EXPECT_TRUE(succeeded(outcome));
   EXPECT_THAT(outcome.err, HasSubstr("--recover always"));
-  EXPECT_TRUE(succeeded(run_protected(includes_through_a_macro({"0", kWithDate}), {"--recover", "always"})));
+  EXPECT_TRUE(succeeded(run_protected(includes_through_a_macro({"0", kWithTime}), {"--recover", "always"})));
 }
 
 TEST_F(NoRecovery, IsNotTheFateOfAnIncludeThroughAMacro) {
