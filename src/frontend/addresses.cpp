@@ -1,6 +1,7 @@
 #include "frontend/addresses.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <list>
 #include <map>
@@ -76,12 +77,29 @@ const clang::VarDecl* root_variable(const clang::Expr* expression) {
   return variable_named_by(expression);
 }
 
-// The buffer of a kernel that an address comes straight from, if any.
+// The buffer of a kernel that an address comes from, straight or through variables' initial values.
 const clang::VarDecl* buffer_behind(const clang::Expr* address) {
-  const auto* parameter = llvm::dyn_cast_or_null<clang::ParmVarDecl>(root_variable(address));
-  const auto* owner =
-      parameter != nullptr ? llvm::dyn_cast<clang::FunctionDecl>(parameter->getDeclContext()) : nullptr;
-  return owner != nullptr && is_kernel(*owner) && holds_pointer(parameter->getType()) ? parameter : nullptr;
+  const clang::VarDecl* variable = root_variable(address);
+  for (std::set<const clang::VarDecl*> seen;
+       variable != nullptr && variable->hasInit() && seen.insert(variable).second;)
+    variable = root_variable(variable->getInit());
+  const auto* owner = llvm::isa_and_nonnull<clang::ParmVarDecl>(variable)
+                          ? llvm::dyn_cast<clang::FunctionDecl>(variable->getDeclContext())
+                          : nullptr;
+  return owner != nullptr && is_kernel(*owner) && holds_pointer(variable->getType()) ? variable : nullptr;
+}
+
+// Whether the way to that memory leads through a pointer's value, and not only into a variable.
+bool goes_through_pointer(const clang::Expr& target) {
+  for (const clang::Stmt* part = &target; part != nullptr;
+       part = part->children().empty() ? nullptr : *part->child_begin()) {
+    const auto* cast = llvm::dyn_cast<clang::CastExpr>(part);
+    if (cast != nullptr && cast->getType()->isPointerType() &&
+        (cast->getCastKind() == clang::CK_LValueToRValue ||
+         cast->getCastKind() == clang::CK_IntegralToPointer))
+      return true;
+  }
+  return false;
 }
 
 // Follows addresses that have become numbers, through variables, calls and returns, with no regard for order.
@@ -99,7 +117,8 @@ class AddressFlow {
   }
 
   std::map<std::string, std::string> run() && {
-    for (std::size_t known = SIZE_MAX; std::exchange(known, carriers_.size()) != carriers_.size();) {
+    const auto findings = [this] { return carriers_.size() + static_cast<std::size_t>(has_high_bits_); };
+    for (std::size_t known = SIZE_MAX; std::exchange(known, findings()) != findings();) {
       carried_.clear();
       for (const auto& [name, definition] : definitions_) {
         current_ = definition;
@@ -125,6 +144,7 @@ class AddressFlow {
 
   // As in `& 15`, `& (alignment - 1)` and `% alignment`.
   bool keeps_only_alignment(const clang::Expr* operand, bool is_mask) const {
+    if (has_high_bits_) return false;
     if (const auto value = constant_value(operand, current_.unit->context()))
       return *value >= 0 && *value <= kLargestAlignment;
     const auto* less_one = llvm::dyn_cast<clang::BinaryOperator>(operand->IgnoreParenCasts());
@@ -149,6 +169,10 @@ class AddressFlow {
       return buffer_behind(left) != nullptr && buffer_behind(right) != nullptr &&
              buffer_behind(left) != buffer_behind(right);
     }
+    if ((kind == clang::BO_Shr || kind == clang::BO_Div) && carries(left)) {
+      const std::int64_t amount = constant_value(right, current_.unit->context()).value_or(INT64_MAX);
+      has_high_bits_ |= binary.isCompoundAssignmentOp() || amount >= (kind == clang::BO_Shr ? 8 : 256);
+    }
     if (kind == clang::BO_Rem && !carries(right)) return carries(left) && !keeps_only_alignment(right, false);
     if (kind == clang::BO_And && carries(left) != carries(right))
       return !keeps_only_alignment(carries(left) ? right : left, true);
@@ -161,10 +185,11 @@ class AddressFlow {
     if (cast.getCastKind() == clang::CK_IntegralToPointer || cast.getType()->isBooleanType()) return false;
     // A pointer to void is harmless until it is cast again, and casting it back ends the pun.
     if (puns_pointer(cast)) return !holds_pointer(cast.getType()->getPointeeType());
-    // A pointer that is read from a variable leads to what the variable's does.
-    return carries(operand) &&
-           !(cast.getType()->isPointerType() && !llvm::isa<clang::DeclRefExpr>(operand->IgnoreParens()) &&
-             cast.getCastKind() == clang::CK_LValueToRValue);
+    // A number that is put in a buffer is noted there and then.
+    const bool loads_buffer = cast.getCastKind() == clang::CK_LValueToRValue &&
+                              cast.getType()->isPointerType() &&
+                              memory_of(cast.getType()->getPointeeType()) == "global";
+    return !loads_buffer && carries(operand);
   }
 
   bool compute_carries(const clang::Expr& expression) {
@@ -215,23 +240,11 @@ class AddressFlow {
   // further only if that is a private variable, or a part of one.
   void put_number(const clang::Expr& target, const clang::Stmt& place) {
     const clang::VarDecl* const root = root_variable(&target);
-    const bool is_variable = root != nullptr && is_private(*root) &&
-                             (target.isLValue() && variable_named_by(&target) == root
-                                  ? true
-                                  : !root->getType()->isPointerType() && !goes_through_pointer(target));
-    is_variable ? void(carriers_.insert(root)) : note_stored(place);
-  }
-
-  static bool goes_through_pointer(const clang::Expr& target) {
-    bool loads_pointer = false;
-    for (const clang::Stmt* part = &target; part != nullptr && !loads_pointer;
-         part = part->children().empty() ? nullptr : *part->child_begin()) {
-      const auto* cast = llvm::dyn_cast<clang::CastExpr>(part);
-      loads_pointer = cast != nullptr && cast->getType()->isPointerType() &&
-                      (cast->getCastKind() == clang::CK_LValueToRValue ||
-                       cast->getCastKind() == clang::CK_IntegralToPointer);
+    if (root != nullptr && is_private(*root) && !goes_through_pointer(target)) {
+      carriers_.insert(root);
+    } else {
+      note_stored(place);
     }
-    return loads_pointer;
   }
 
   void follow_assignment(const clang::BinaryOperator& assignment) {
@@ -328,6 +341,7 @@ class AddressFlow {
   Definition current_;
   std::set<const clang::Decl*> carriers_;                 // Variables, and functions for their results.
   std::unordered_map<const clang::Expr*, bool> carried_;  // As of this pass.
+  bool has_high_bits_ = false;  // An address is shifted far down, so a mask may keep any part of it.
   std::map<std::string, std::string> places_;
 };
 

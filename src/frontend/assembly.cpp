@@ -19,6 +19,10 @@ bool is_only_dereferenced(const clang::GCCAsmStmt& assembly, unsigned operand) {
   return true;
 }
 
+bool may_read_file(llvm::StringRef literal) {
+  return literal.contains(".incbin") || literal.contains(".include ");
+}
+
 bool declares_variable(const clang::StringLiteral& assembly) {
   llvm::SmallVector<llvm::StringRef> words;
   llvm::SplitString(assembly.getString(), words, " \t\r\n;{}");

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "compiler/files.h"
+#include "frontend/assembly.h"
 #include "state/recipe.h"
 
 namespace bulkhead::frontend {
@@ -132,6 +133,7 @@ bool FileSearch::follow(const std::string& text, const std::filesystem::path& ow
   RawTokens tokens(text, language);
   for (bool follows_hash = false, is_in_define = false; tokens.next();) {
     const bool names_directive = std::exchange(follows_hash, tokens.starts_directive());
+    is_enough &= !tokens.is(clang::tok::string_literal) || !may_read_file(tokens.spelling());
     if (!tokens.is(clang::tok::raw_identifier)) continue;
     const std::string word = tokens.spelling();
     if (names_directive) is_in_define = word == "define";

@@ -18,6 +18,7 @@
 #include <vector>
 
 #include "checks/analysis.h"
+#include "frontend/assembly.h"
 #include "frontend/included_files.h"
 #include "frontend/invocation.h"
 #include "report/conflict.h"
@@ -50,7 +51,9 @@ class TokenWriter : public clang::PPCallbacks {
     }
     result_.text += is_new ? '\n' : ' ';
     result_.tokens.push_back({static_cast<unsigned>(result_.text.size()), line->second, column});
-    result_.text += preprocessor_.getSpelling(token);
+    const std::string spelling = preprocessor_.getSpelling(token);
+    result_.text += spelling;
+    result_.has_unknown_input |= token.is(clang::tok::string_literal) && may_read_file(spelling);
   }
   void write_directive(const std::string& directive) { result_.text += '\n' + directive + '\n'; }
 
@@ -130,9 +133,12 @@ class TokenWriter : public clang::PPCallbacks {
     if (settled_.insert(name_of(name)).second && (!definition || unit_.macros.contains(name_of(name))))
       write_directive("#undef " + name_of(name));
   }
-  void MacroExpands(const clang::Token& token, const clang::MacroDefinition& /*definition*/,
+  void MacroExpands(const clang::Token& token, const clang::MacroDefinition& definition,
                     clang::SourceRange /*range*/, const clang::MacroArgs* /*arguments*/) override {
     const llvm::StringRef name = token.getIdentifierInfo()->getName();
+    result_.tests_the_compiler |= definition.getMacroInfo()->isBuiltinMacro() &&
+                                  (name.starts_with("__has_") || name.starts_with("__is_")) &&
+                                  !name.starts_with("__has_include");
     result_.reads_the_date |= name == "__DATE__";
     result_.has_unknown_input |= name == "__TIME__" || name == "__TIMESTAMP__" || name == "__has_embed";
   }
@@ -296,7 +302,8 @@ std::optional<state::Inputs> inputs_of(const checks::Unit& unit, const Preproces
   for (const Inclusion& inclusion : preprocessed.inclusions) all_are_found &= search.look_for(inclusion);
   for (const Inclusion& inclusion : preprocessed.tested_inclusions) search.look_for(inclusion);
   // After an error, too, the driver may have gone another way.
-  const bool is_exact = preprocessed.questions.empty() && preprocessed.error.empty();
+  const bool is_exact =
+      preprocessed.questions.empty() && !preprocessed.tests_the_compiler && preprocessed.error.empty();
   const bool is_enough =
       is_exact ||
       search.follow_every_branch(texts, Invocation("").with(preprocessor_arguments(unit))->getLangOpts());
@@ -307,7 +314,8 @@ std::optional<state::Inputs> inputs_of(const checks::Unit& unit, const Preproces
   if (reads_the_date) inputs.date = unit.saved.date;
   inputs.is_complete &= is_enough && !preprocessed.has_unknown_input;
   inputs.all_are_found &= all_are_found;
-  inputs.can_be_expanded &= preprocessed.error.empty() || !preprocessed.questions.empty();
+  inputs.can_be_expanded &=
+      !preprocessed.tests_the_compiler && (preprocessed.error.empty() || !preprocessed.questions.empty());
   inputs.tested_macros = preprocessed.questions;
   return inputs;
 }

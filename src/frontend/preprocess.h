@@ -37,6 +37,7 @@ struct Preprocessed {
   std::vector<Inclusion> inclusions;
   std::vector<Inclusion> tested_inclusions;  // By __has_include.
   std::string missing_file;                  // The first that it did not find. Its directive stays in `text`.
+  bool tests_the_compiler = false;  // As with __has_builtin, which the driver's may answer otherwise.
   bool reads_the_date = false;
   bool has_unknown_input = false;  // Such as the time.
   std::string error;

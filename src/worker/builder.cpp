@@ -134,7 +134,6 @@ std::optional<cache::Key> Builder::key_for(const state::Recipe& recipe) const {
 }
 
 void Builder::start(wire::CallId call, state::Recipe recipe) {
-  judge_.note_build();
   state::BuildRecord& record = recipe.record;
   if (record.basis == RecordBasis::kUnbuilt && recipe.origin == state::Recipe::Origin::kSource)
     record.inputs = recall_inputs(recipe).value_or(std::vector<state::Inputs>());
@@ -159,6 +158,7 @@ void Builder::start(wire::CallId call, state::Recipe recipe) {
 void Builder::run(wire::CallId call, state::Recipe recipe) {
   const bool is_first = recipe.record.basis == RecordBasis::kUnbuilt;
   MadeProgram made;
+  judge_.begin_build();
   try {
     const BuildInProgress in_progress(crash_, call);
     made = is_first ? build_first(recipe) : load_or_make(recipe);
@@ -173,6 +173,7 @@ void Builder::run(wire::CallId call, state::Recipe recipe) {
     made.status = CL_OUT_OF_HOST_MEMORY;
     made.facts.unrepeatable = error.what();
   }
+  judge_.end_build();
   made.facts.alters_worker |= has_changed_variables(recipe);
   // A repeated build may have been of Clang's text, whose log differs.
   const std::optional<cache::Key> key =
@@ -281,7 +282,6 @@ void Builder::finish(wire::CallId call, const state::Recipe& recipe, const MadeP
   wire::ProgramFacts facts = made.facts;
   facts.exists = made.program != nullptr;
   facts.record = recipe.record;
-  judge_.note_build();
   if (facts.exists) {
     const os::MutexLock lock(mutex_);
     programs_[recipe.id] = made.program;

@@ -152,7 +152,8 @@ std::optional<Judge::Case> Judge::next_case(const std::stop_token& stop) {
          !stop.stop_requested()) {
     const auto next = std::ranges::min_element(cases_, {}, &Case::needs_compiler);
     const os::Clock::time_point start =
-        std::min(last_build_ + kQuietBeforeCompiling, next->opened + kLongestDelay);
+        std::min((builds_ != 0 ? os::Clock::now() : last_build_) + kQuietBeforeCompiling,
+                 next->opened + kLongestDelay);
     if (!next->needs_compiler || os::Clock::now() >= start) {
       Case taken = std::move(*next);
       cases_.erase(next);
@@ -192,8 +193,14 @@ wire::Verdict Judge::judge_now(const state::Recipe& recipe, const RealProgram* p
   return verdict_from(recipe, std::move(analysis).value_or(checks::Analysis()), program, wants_binary);
 }
 
-void Judge::note_build() {
+void Judge::begin_build() {
   const os::MutexLock lock(mutex_);
+  ++builds_;
+}
+
+void Judge::end_build() {
+  const os::MutexLock lock(mutex_);
+  --builds_;
   last_build_ = os::Clock::now();
 }
 

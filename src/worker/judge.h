@@ -35,8 +35,9 @@ class Judge {
   // Whether Clang has found that it has no program-scope variables. Does not start Clang.
   bool recalls_no_variables(const state::Recipe& recipe);
 
-  // A build has begun or ended, so the program may soon want the driver's compiler again.
-  void note_build();
+  // Around each of the program's builds, which get the driver's compiler first.
+  void begin_build();
+  void end_build();
   // Forgets the cases that have not begun.
   void drop_cases();
   // Ends its thread, for good.
@@ -65,6 +66,7 @@ class Judge {
   os::Mutex mutex_;
   std::condition_variable_any changed_;
   std::deque<Case> cases_ GUARDED_BY(mutex_);
+  int builds_ GUARDED_BY(mutex_) = 0;
   os::Clock::time_point last_build_ GUARDED_BY(mutex_);
   std::jthread thread_;  // Started for the first case.
 };

@@ -66,12 +66,14 @@ TEST_F(BuildInputs, HaveThePlacesWhereAFileCouldAppear) {
 TEST_F(BuildInputs, SayWhatTheyCannotKnow) {
   write_file(path("timed.h"), "__TIME__");
   ASSERT_EQ(mkfifo(path("pipe.h").c_str(), 0600), 0);
-  for (const std::string& source : Command{
-           "__TIME__", "__TIMESTAMP__", "#define CAT(a, b) a##b\nCAT(__TI, ME__)", "#include \"timed.h\"",
-           "#include \"pipe.h\"", if_the_driver_says_so("#include NAME"), if_the_driver_says_so("__TIME__")})
+  for (const std::string& source :
+       Command{"__TIME__", "__TIMESTAMP__", R"(asm(".incbin \"data\"");)",
+               "#define CAT(a, b) a##b\nCAT(__TI, ME__)", "#include \"timed.h\"", "#include \"pipe.h\"",
+               if_the_driver_says_so("#include NAME"), if_the_driver_says_so("__TIME__")})
     EXPECT_FALSE(inputs(source).is_complete) << source;
   EXPECT_FALSE(inputs("WHEN", "-DWHEN=__TIME__").is_complete);
   EXPECT_FALSE(inputs("#include <missing.h>").all_are_found);
+  EXPECT_FALSE(inputs("#if __has_builtin(__builtin_vendor)\n#endif").can_be_expanded);
   write_file(path("a.h"), "int here;");
   write_file(path("inc/a.h"), "int there;");
   EXPECT_FALSE(inputs("#include \"a.h\"", "-I inc").can_be_expanded);

@@ -31,12 +31,12 @@ class ProgramCache : public BlackBox {
     return eventually([this] { return !entries().empty(); });
   }
 
-  std::vector<Path> entries() const {
+  std::vector<Path> entries(const Path& kind = "programs", std::size_t over_bytes = 256) const {
     std::vector<Path> files;
     std::error_code missing;
     for (const auto& entry :
-         std::filesystem::recursive_directory_iterator(path("cache/bulkhead/programs"), missing)) {
-      if (entry.is_regular_file() && entry.file_size() > 256) files.push_back(entry.path());
+         std::filesystem::recursive_directory_iterator(path("cache/bulkhead" / kind), missing)) {
+      if (entry.is_regular_file() && entry.file_size() > over_bytes) files.push_back(entry.path());
     }
     return files;
   }
@@ -51,6 +51,33 @@ TEST_F(ProgramCache, ALaterProcessCompilesNothing) {
   EXPECT_TRUE(succeeded(run_protected(healthy())));
   EXPECT_THAT(read_file(path("calls")),
               AllOf(HasSubstr("ProgramWithBinary"), Not(HasSubstr("ProgramWithSource"))));
+}
+
+PROGRAM(builds_and_pauses) {
+  const cl::Context context = cl::make_context();
+  const cl::Program program = cl::build(context, "#include \"value.h\"\nkernel void k() {}", "-I .");
+  pause_at("built");
+}
+
+// Whatever Clang answers is written again.
+TEST_F(ProgramCache, ALaterProcessAsksClangNothing) {
+  REQUIRE_NO_POSE();
+  REQUIRE_POCL();
+  write_file(path("value.h"), "");
+  const auto readings = [this] {
+    std::map<Path, std::filesystem::file_time_type> times;
+    for (const Path& entry : entries("readings", 0)) times[entry] = std::filesystem::last_write_time(entry);
+    return times;
+  };
+  Process first = start(under_bulkhead(builds_and_pauses()));
+  first.await("built");
+  ASSERT_TRUE(eventually([&] { return entries("readings", 0).size() == 2; }));  // The files, and the verdict.
+  ASSERT_TRUE(succeeded(first.wait()));
+  const auto before = readings();
+  EXPECT_TRUE(succeeded(run_protected(builds_and_pauses())));
+  EXPECT_EQ(readings(), before);
+  EXPECT_TRUE(succeeded(run(bulkhead_command({"cache", "clear"}))));
+  EXPECT_THAT(readings(), IsEmpty());
 }
 
 TEST_F(ProgramCache, OptionsArePartOfTheKey) {
@@ -74,6 +101,7 @@ TEST_F(ProgramCache, AHeaderThatNowComesFirstIsSeen) {
   EXPECT_EQ(value_after("#include <value.h>", "-I first -I second"), "22");
   write_file(path("first/value.h"), "#define VALUE 1\n");
   EXPECT_EQ(value_after("#include <value.h>", "-I first -I second"), "11");
+#include <map>
 }
 
 TEST_F(ProgramCache, AFileThatWasOnlyAskedAboutIsSeenWhenItAppears) {
