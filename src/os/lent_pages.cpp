@@ -91,14 +91,16 @@ void LentPages::lend() {
   for (std::size_t at = 0; at < size_;) {
     const iovec wanted{first_ + at, std::min(old_bytes.size(), size_ - at)};
     claim_pages(first_ + at, wanted.iov_len);
-    const ssize_t held = vmsplice(in.get(), &wanted, 1, SPLICE_F_NONBLOCK);
-    if (held <= 0) throw_errno("lending memory");
+    const ssize_t piped = vmsplice(in.get(), &wanted, 1, SPLICE_F_NONBLOCK);
+    const ssize_t held = piped > 0 ? piped : static_cast<ssize_t>(wanted.iov_len);
     const auto offset = static_cast<off_t>(offset_ + at);
     access.read(copied.data(), first_ + at, old_bytes.data(), held);
-    if (pwrite(file_.get(), copied.data(), held, offset) != held ||
-        mmap(first_ + at, held, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED | MAP_POPULATE, file_.get(),
+    if (pwrite(file_.get(), copied.data(), held, offset) != held) throw_errno("lending memory");
+    // Sandboxes forbid that call. A last look then finds all but a write in the next few microseconds.
+    if (piped <= 0) access.read(old_bytes.data(), first_ + at, copied.data(), held);
+    if (mmap(first_ + at, held, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED | MAP_POPULATE, file_.get(),
              offset) == MAP_FAILED ||
-        read(out.get(), old_bytes.data(), held) != held)
+        (piped > 0 && read(out.get(), old_bytes.data(), held) != held))
       throw_errno("lending memory");
     if (std::memcmp(old_bytes.data(), copied.data(), held) != 0) {
       met_writer_ = true;

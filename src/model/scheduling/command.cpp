@@ -3,6 +3,7 @@
 #include <optional>
 #include <utility>
 #include <variant>
+#include <vector>
 
 #include "model/base/free_list.h"
 #include "model/objects/kernel.h"
@@ -10,8 +11,10 @@
 #include "model/replay/step.h"
 #include "model/scheduling/scheduler.h"
 #include "settings/settings.h"
+#include "state/behaviour.h"
 #include "state/byte_ranges.h"
 #include "state/launch.h"
+#include "state/records.h"
 #include "wire/operations.h"
 #include "wire/requests.h"
 
@@ -38,7 +41,18 @@ std::optional<state::ByteRange> CommandDesc::written_range() const {
   return std::nullopt;
 }
 
-bool CommandDesc::may_write(const Memory& /*memory*/) const { return true; }
+bool CommandDesc::may_write(const Memory& memory) const {
+  const state::KernelBehaviour* const known =
+      kernel ? std::get<state::KernelRecord>(kernel->record()).behaviour() : nullptr;
+  if (known == nullptr) return true;
+  const std::vector<state::Argument>& arguments = std::get<state::Launch>(operation).arguments;
+  for (std::size_t index = 0; index < arguments.size(); ++index) {
+    if (arguments[index].object == memory.id() &&
+        (index >= known->parameters.size() || known->parameters[index].may_be_written))
+      return true;
+  }
+  return false;
+}
 
 std::optional<wire::HostRead> CommandDesc::host_read() const {
   if (!transfer || !transfer->to_host() || reads.empty() || *call == '\0' || !settings::current().check.init)

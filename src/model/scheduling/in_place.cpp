@@ -291,10 +291,8 @@ void InPlace::prime(Area& area, Mirror::Device& device) {
   const bool is_storage = area.kind == Area::Kind::kWindow && compartment_.shares_host_memory() &&
                           area.root->storage() != nullptr &&
                           area.root->storage() + area.range().start == area.host.first;
-  if (is_storage && (!needs_journal() || !compartment_.binding().tied_because().empty()))
-    return move(area, Area::State::kStorage);
   if (is_storage) {
-    separate_from_view(*area.root, device);
+    if (!needs_journal() || !separate_from_view(*area.root, device)) return move(area, Area::State::kStorage);
     // The journal has yet to get what the program has written through any of them.
     const auto [first, last] = areas_.equal_range(area.root->id());
     for (auto each = first; each != last; ++each) each->second.device_is_base = false;

@@ -7,9 +7,12 @@
 #include <system_error>
 #include <utility>
 
+#include "model/binding/binding.h"
+#include "model/objects/buffer_addresses.h"
 #include "model/objects/compartment.h"
 #include "model/objects/memory.h"
 #include "model/objects/object.h"
+#include "model/objects/snapshot.h"
 #include "model/replay/step.h"
 #include "model/scheduling/mirror.h"
 #include "os/fd.h"
@@ -39,6 +42,20 @@ bool backs_an_image(const Memory& root) {
   });
 }
 
+// Not if a kernel may have stored the present one.
+bool may_change_address(const Memory& root) {
+  if (!root.has_own_contents()) return true;
+  Compartment& compartment = root.compartment();
+  Binding& binding = compartment.binding();
+  compartment.verdicts().settle(*binding.connection());
+  if (compartment.verdicts().has_unread_kernel() && binding.tied_because().empty()) {
+    const auto on_heap = [](std::size_t bytes) { return std::make_shared<state::Blob>(bytes); };
+    BufferAddresses(compartment)
+        .search(snapshot(compartment, on_heap, [](std::size_t /*bytes*/) {}), binding);
+  }
+  return binding.tied_because().empty();
+}
+
 // Some drivers keep a copy of a host pointer's memory, at least at some alignments.
 bool driver_works_in_storage(const Memory& root, Mirror::Device& device) {
   constexpr char kMark = 1;
@@ -60,27 +77,29 @@ bool needs_journal() {
   return settings::current().recover == settings::Recover::kAlways || !settings::current().capture.empty();
 }
 
-// Checks lay buffers out in their own way. A tied context's kernels may hold the buffer's present address.
+// Checks lay buffers out in their own way.
 bool may_lend(const Memory& root) {
   constexpr std::size_t kSmallestLoan = std::size_t{64} << 10;
   const Memory::Description& what = root.description();
   return root.size() >= kSmallestLoan && !what.image && !what.java_array && what.properties.size() <= 1 &&
-         !needs_journal() && !settings::current().check.any() && root.compartment().shares_host_memory() &&
-         root.compartment().binding().tied_because().empty();
+         !needs_journal() && !settings::current().check.any() && root.compartment().shares_host_memory();
 }
 
-void separate_from_view(Memory& root, Mirror::Device& device) {
+bool separate_from_view(Memory& root, Mirror::Device& device) {
+  if (!may_change_address(root)) return false;
   const auto view = std::make_shared<state::Blob>(
       std::shared_ptr<char>(std::shared_ptr<char>(), root.storage()), root.size());
   root.rehouse(nullptr, 0);
   device.replayer.play(RecordedTransfer{device.queue, root.whole(false), view});
   device.replayer.wait();
+  return true;
 }
 
 std::unique_ptr<os::LentPages> lend(Memory& root, Mirror::Device& device) {
   const state::ByteRange pages = whole_pages_of(root);
   char* const first = root.description().host_pointer + pages.start;
-  if (!os::LentPages::can_lend(first, pages.size) || backs_an_image(root)) return nullptr;
+  if (!os::LentPages::can_lend(first, pages.size) || backs_an_image(root) || !may_change_address(root))
+    return nullptr;
   const report::Span span("bulkhead", "lend pages", pages.size);
   const std::size_t lead = offset_in_page(root);
   const std::size_t file_size = os::whole_pages(lead + root.size());
@@ -93,11 +112,16 @@ std::unique_ptr<os::LentPages> lend(Memory& root, Mirror::Device& device) {
     return nullptr;
   }
   root.rehouse(std::move(region), lead);
-  if (!driver_works_in_storage(root, device)) {
+  std::unique_ptr<os::LentPages> lent;
+  try {
+    if (driver_works_in_storage(root, device))
+      lent = std::make_unique<os::LentPages>(first, pages.size, std::move(file), lead + pages.start);
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the pages are as they were.
+  }
+  if (!lent) {
     root.rehouse(nullptr, 0);
     return nullptr;
   }
-  auto lent = std::make_unique<os::LentPages>(first, pages.size, std::move(file), lead + pages.start);
   if (lent->met_writer())
     report::say(
         "a thread wrote to a buffer's host memory while Bulkhead began to share it with the driver, and may "

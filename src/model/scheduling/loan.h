@@ -24,7 +24,7 @@ bool may_lend(const Memory& root);
 std::unique_ptr<os::LentPages> lend(Memory& root, Mirror::Device& device);
 
 // The opposite, for a buffer whose storage the program has mapped: moves it, with its bytes, to the worker's
-// own memory.
-void separate_from_view(Memory& root, Mirror::Device& device);
+// own memory. False if it must keep its address.
+bool separate_from_view(Memory& root, Mirror::Device& device);
 
 }  // namespace bulkhead::model
