@@ -40,6 +40,9 @@ constexpr Trait kReadsSettingsFiles{
     kIntelGpu,
     "igdrcl.config and neo.config, or any variable under NEOReadDebugKeys, can change a build "
     "(compute-runtime, shared/source/utilities/debug_settings_reader.cpp)"};
+constexpr Trait kLinksLibclc{
+    kRusticl,
+    "Mesa links each program with a file of libclc's, which is upgraded apart from it (nir_load_libclc.c)"};
 constexpr Trait kHasUnknownBuildInputs{kUnknownDriver, "Nobody has read what this driver's builds depend on"};
 constexpr Trait kHasUnknownVariables{
     kUnknownDriver | kIntelGpu,

@@ -65,6 +65,17 @@ std::set<std::string> libraries_named(std::string_view name, void* driver) {
   return paths;
 }
 
+std::set<std::string> libclc_files(const std::set<std::string>& libraries) {
+  std::set<std::filesystem::path> prefixes{"/usr", "/usr/local"};
+  for (const std::filesystem::path library : libraries) prefixes.insert(library.parent_path().parent_path());
+  std::set<std::string> paths;
+  for (const std::filesystem::path& prefix : prefixes) {
+    for (const char* folder : {"lib/clc", "lib64/clc", "share/clc"})
+      paths.insert(prefix / folder / "spirv64-mesa3d-.spv");
+  }
+  return paths;
+}
+
 std::string fingerprint_of(const std::set<std::string>& paths) {
   std::set<std::string> files;
   for (const std::filesystem::path path : paths) {

@@ -149,6 +149,7 @@ std::optional<std::string> Vendor::compiler_identity(const drivers::Profile& pro
     if (candidates.empty()) return std::nullopt;
     files.merge(candidates);
   }
+  if (profile.has(drivers::kLinksLibclc)) files.merge(libclc_files(own_libraries_));
   return fingerprint_of(files);
 }
 
