@@ -2,6 +2,7 @@
 
 #include <clang/Basic/LangOptions.h>
 
+#include <cstddef>
 #include <filesystem>
 #include <map>
 #include <optional>

@@ -43,7 +43,7 @@ class Disk : public llvm::vfs::ProxyFileSystem {
 
   llvm::ErrorOr<llvm::vfs::Status> status(const llvm::Twine& name) override {
     const std::filesystem::path path = directory_ / name.str();
-    const llvm::ErrorOr<llvm::vfs::Status> found = ProxyFileSystem::status(path.native());
+    llvm::ErrorOr<llvm::vfs::Status> found = ProxyFileSystem::status(path.native());
     if (!found) return found;
     if (!found->isDirectory() && (!found->isRegularFile() || hidden_.contains(path.lexically_normal())))
       return std::make_error_code(std::errc::no_such_file_or_directory);

@@ -34,6 +34,7 @@
 #include "worker/build_environment.h"
 #include "worker/build_inputs.h"
 #include "worker/driver.h"
+#include "worker/real_context.h"
 
 namespace bulkhead::worker {
 namespace {

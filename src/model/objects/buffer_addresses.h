@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <map>
 
+#include "model/binding/binding.h"
 #include "model/objects/compartment.h"
+#include "state/blob.h"
 #include "state/context.h"
 
 namespace bulkhead::model {
