@@ -8,10 +8,10 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "model/base/handle.h"
-#include "model/objects/snapshot.h"
 #include "model/replay/replayer.h"
 #include "model/replay/step.h"
 #include "model/runtime/failover.h"
@@ -32,6 +32,7 @@
 #include "supervisor/tenants.h"
 #include "wire/fields.h"
 #include "wire/notices.h"
+#include "wire/operations.h"
 
 namespace bulkhead::recovery {
 namespace {
@@ -49,6 +50,10 @@ constexpr int kMostKillsInARow = 20;
 // The dead worker's device memory, and its turn on the driver, are free only once it has gone.
 constexpr std::chrono::seconds kTimeToDie{2};
 constexpr std::chrono::seconds kSlackForReplay{10};
+
+bool is_work(const model::Command* command) {
+  return command->desc().transfer || !std::holds_alternative<wire::Marker>(command->desc().operation);
+}
 
 }  // namespace
 
@@ -76,7 +81,8 @@ FaultHandler::FaultHandler(model::Runtime& runtime, Journal& journal, RetryLimit
       worker_(runtime.binding().connection()->worker().shared_from_this()),
       tenant_(runtime.binding().connection()->tenant()),
       devices_(runtime.binding().connection()->devices()),
-      has_other_suspect_(worker_->tenants().has_other_suspect(tenant_)) {
+      has_other_suspect_(worker_->tenants().has_other_suspect(tenant_)),
+      was_idle_(runtime.calls().workload().builds.empty() && std::ranges::none_of(in_flight_, is_work)) {
   std::copy_if(in_flight_.begin(), in_flight_.end(), std::back_inserter(launches_),
                [](const model::Command* command) { return bool(command->desc().kernel); });
   // A compiler may crash on a thread of its own, or too hard to leave a note.
@@ -258,11 +264,11 @@ std::shared_ptr<Connection> FaultHandler::replay(Purpose purpose) {
 
       connection->redirect_output(
           [&output](const wire::Printed& printed) { output.take_replayed(printed.text); });
-      Replay again(journal_.history(), *connection, [&output] { output.begin_replay(); });
+      Replay again(journal_.history(), *connection, &output);
       if (purpose == Purpose::kInspect) {
         again.approximately();
       } else {
-        divergence_ = again.faithfully(model::describe(runtime_), settings::current().on_divergence);
+        divergence_ = again.faithfully(settings::current().on_divergence);
       }
       connection->driver_messages().clear();
       connection->findings().clear();
@@ -286,6 +292,7 @@ std::shared_ptr<Connection> FaultHandler::replay(Purpose purpose) {
 void FaultHandler::resume(report::Kind kind, const std::string& outcome) {
   await_other_contexts();
   runtime_.lifecycle().resume(replay(Purpose::kResume));
+  if (was_idle_) retries_.forgive_kills();
   report_.kind = kind;
   report_.outcome = outcome + (divergence_.empty() ? "" : "; " + divergence_);
   runtime_.report(report_);
