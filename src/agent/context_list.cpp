@@ -31,6 +31,7 @@ namespace {
 
 // For all locks together. One is held for longer only while its context is saved, restored or recovered.
 constexpr std::chrono::milliseconds kTimeForLocks{300};
+constexpr std::chrono::milliseconds kTimeForVerdicts{700};
 
 std::vector<control::DeviceName> names_of(const model::Runtime& context,
                                           const std::vector<wire::DevicePath>& paths) {
@@ -59,7 +60,13 @@ void describe_launches(model::Runtime& context, control::ContextStatus& status) 
   }
 }
 
-void describe_locked(model::Runtime& context, control::ContextStatus& status) {
+void describe_locked(model::Runtime& context, control::ContextStatus& status,
+                     os::Clock::time_point deadline) {
+  // A verdict may yet tie it to its worker, and is seldom far off.
+  const auto is_unjudged = [&] {
+    return context.binding().is<model::Binding::Live>() && context.verdicts().has_unjudged_kernel();
+  };
+  context.loop().wait_until([&] { return !is_unjudged() || os::Clock::now() > deadline; });
   const model::Binding& binding = context.binding();
   const bool is_suspended = binding.is<model::Binding::Parked>() && context.lifecycle().is_held();
   status.state = is_suspended ? "suspended" : model::Binding::name_of(binding.state());
@@ -67,6 +74,8 @@ void describe_locked(model::Runtime& context, control::ContextStatus& status) {
     status.devices = names_of(context, live->devices());
   for (const model::Resource* resource : context.resources()) status.bytes += resource->bytes();
   status.unprotected_because = context.is_lost() ? "it is lost" : context.policy().obstacle_to_replay();
+  if (status.unprotected_because.empty() && is_unjudged())
+    status.unprotected_because = "Clang has yet to tell whether its kernels can run on another worker";
   describe_launches(context, status);
 }
 
@@ -111,7 +120,8 @@ void ContextList::describe(control::Status& status) {
     control::ContextStatus described{entry.first, names_of(*context, paths), "busy"};
     const auto patience = std::max(std::chrono::ceil<std::chrono::milliseconds>(deadline - os::Clock::now()),
                                    std::chrono::milliseconds(1));
-    model::with_lock_if_soon(context, patience, [&] { describe_locked(*context, described); });
+    model::with_lock_if_soon(context, patience,
+                             [&] { describe_locked(*context, described, deadline + kTimeForVerdicts); });
     if (described.state != "closed") status.contexts.push_back(std::move(described));
   }
   std::ranges::sort(status.contexts, {}, &control::ContextStatus::number);
