@@ -15,6 +15,7 @@
 #include "model/runtime/sync_check.h"
 #include "model/scheduling/command.h"
 #include "model/scheduling/event.h"
+#include "model/scheduling/host_pointers.h"
 #include "model/scheduling/transfer.h"
 #include "report/host_stack.h"
 #include "settings/settings.h"
@@ -71,6 +72,7 @@ void Submission::submit(model::CommandDesc&& desc) const {
   }
   desc.observed = event_ != nullptr;
   model::Runtime& runtime = model::runtime_of(*queue_);
+  model::upload_host_pointers(runtime.scheduler(), desc);
   model::SyncCheck* const check = runtime.sync_check();
   if (check != nullptr) {
     desc.call = report::CallerStack::current_call();

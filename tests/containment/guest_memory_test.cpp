@@ -25,6 +25,7 @@ PROGRAM(frees_after_an_unmap) {
       const HostArray host(bytes);
       const cl::Memory buffer = cl::make_buffer(work.context, bytes, CL_MEM_USE_HOST_PTR, host.values);
       const cl::Memory copy = cl::make_buffer(work.context, bytes);
+      work.fill(buffer, 1, 1);  // Until its first use, the host has its only bytes.
       cl_uint* const mapped = cl::map(work.queue, buffer, CL_MAP_WRITE_INVALIDATE_REGION, bytes);
       std::fill_n(mapped, host.items(), 5);
       const cl::Event gate = queue_state == "gated" ? cl::make_user_event(work.context) : cl::Event();
@@ -46,6 +47,30 @@ TEST_F(GuestMemory, OnADiscreteGpuAnUnmapHasTakenItsBytesWhenItReturns) {
   if (on_pocl()) use_test_driver({{"TEST_DRIVER_GPU", "1"}});
   for (const char* recover : {"auto", "off"})
     EXPECT_TRUE(succeeded(run_protected(frees_after_an_unmap(), {"--recover", recover})));
+}
+
+PROGRAM(fills_its_host_pointer_after_making_the_buffer) {
+  const Filler work;
+  for (const bool maps : {false, true}) {
+    const HostArray host(1 << 20);
+    const cl::Memory buffer = cl::make_buffer(work.context, host.bytes, CL_MEM_USE_HOST_PTR, host.values);
+    host.values[1] = 6;
+    if (maps) {
+      cl::map(work.queue, buffer, CL_MAP_WRITE, host.bytes)[2] = 7;
+      clEnqueueUnmapMemObject(work.queue, buffer, host.values, 0, nullptr, nullptr);
+    }
+    work.fill(buffer, 1, 5);
+    clFinish(work.queue);
+    kill_workers();
+    std::vector<cl_uint> values(3);
+    cl::check(cl::read(work.queue, buffer, values), "reading");
+    EXPECT_THAT(values, ElementsAre(5, 6, maps ? 7 : 0));
+  }
+}
+
+TEST_F(GuestMemory, ADiscreteGpuReadsAHostPointerAtItsFirstUse) {
+  if (on_pocl()) use_test_driver({{"TEST_DRIVER_GPU", "1"}});
+  EXPECT_TRUE(succeeded(run_protected(fills_its_host_pointer_after_making_the_buffer())));
 }
 
 PROGRAM(frees_with_a_map_pending) {

@@ -89,6 +89,7 @@ PROGRAM(reads_varying_samples_of_a_steady_state) {
 }
 
 TEST_F(Divergence, DoesNotReachWhatAVaryingKernelOnlyReads) {
+  REQUIRE_POCL();  // NVIDIA's clock takes assembly, which may write anything.
   EXPECT_THAT(report_of(reads_varying_samples_of_a_steady_state())["outcome"],
               HasSubstr("results vary between runs"));
 }

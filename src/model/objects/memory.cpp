@@ -241,6 +241,11 @@ char* Memory::storage() const {
   return root().region_->memory.data() + root().lead_.value_or(0) + what_.offset;
 }
 
+HostRows Memory::host_rows() const {
+  return what_.image ? HostRows{what_.host_pointer, what_.image->row_pitch, what_.image->slice_pitch}
+                     : HostRows::packed(what_.host_pointer, whole(false));
+}
+
 bool Memory::holds_on_host(const char* address) const {
   const auto offset =
       reinterpret_cast<std::uintptr_t>(address) - reinterpret_cast<std::uintptr_t>(what_.host_pointer);

@@ -140,6 +140,12 @@ class Memory : public Resource {
   std::shared_ptr<const state::Blob> saved_contents() const { return saved_.lock(); }
   bool has_unsaved_contents() const { return has_own_contents() && saved_.expired(); }
   void note_saved(const std::shared_ptr<const state::Blob>& contents) { saved_ = contents; }
+  // On a discrete GPU, whether the device has had the bytes behind a root's CL_MEM_USE_HOST_PTR.
+  enum class Upload : std::uint8_t { kDone, kDue, kUnderWay };
+  Upload& upload() { return upload_; }
+  // The rows of that memory.
+  HostRows host_rows() const;
+
   // Called in reverse order when it has gone.
   void on_destruction(std::function<void()> callback) { destructors_.push_back(std::move(callback)); }
 
@@ -166,6 +172,7 @@ class Memory : public Resource {
   char* view_ = nullptr;
   std::vector<Window> windows_;
   bool awaits_allocation_ = false;
+  Upload upload_ = Upload::kDone;
   state::ByteRanges written_;
   std::uint64_t version_ = 0;
   std::weak_ptr<const state::Blob> saved_;

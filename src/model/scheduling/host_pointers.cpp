@@ -13,17 +13,51 @@
 
 namespace bulkhead::model {
 
-void take_host_pointer(Scheduler& scheduler, Memory& memory, HostRows host) {
-  const bool is_used_in_place = memory.description().host_pointer != nullptr;
-  if (!is_used_in_place || !scheduler.in_place().can_read_later(memory)) {
-    const TransferBox box = memory.whole(false);
-    scheduler.enqueue(memory.context().own_queue(),
-                      {.type = box.type,
-                       .transfer = std::make_unique<Transfer>(Transfer::Description{box, host, &memory}),
-                       .writes = {&memory},
-                       .blocking = true});
+namespace {
+
+void write_whole(Scheduler& scheduler, Memory& memory, HostRows host) {
+  const TransferBox box = memory.whole(false);
+  scheduler.enqueue(memory.context().own_queue(),
+                    {.type = box.type,
+                     .transfer = std::make_unique<Transfer>(Transfer::Description{box, host, &memory}),
+                     .writes = {&memory},
+                     .blocking = true});
+}
+
+void upload(Scheduler& scheduler, Memory& root) {
+  using enum Memory::Upload;
+  scheduler.loop().wait_until([&] { return root.upload() != kUnderWay; });
+  if (root.upload() == kDone) return;
+  const auto end_as = [&](Memory::Upload state) {
+    root.upload() = state;
+    scheduler.loop().announce();
+  };
+  root.upload() = kUnderWay;
+  try {
+    write_whole(scheduler, root, root.host_rows());
+  } catch (...) {
+    end_as(kDue);
+    throw;
   }
-  if (is_used_in_place) scheduler.in_place().add(memory, host);
+  end_as(kDone);
+}
+
+}  // namespace
+
+void take_host_pointer(Scheduler& scheduler, Memory& memory, HostRows host) {
+  const Memory::Description& what = memory.description();
+  // A Java array may have moved by the time of the first command.
+  if (what.host_pointer == nullptr || what.java_array) write_whole(scheduler, memory, host);
+  if (what.host_pointer == nullptr) return;
+  if (scheduler.in_place().is_on()) return scheduler.in_place().add(memory);
+  if (!what.java_array) memory.upload() = Memory::Upload::kDue;
+}
+
+void upload_host_pointers(Scheduler& scheduler, const CommandDesc& desc) {
+  if (desc.transfer && desc.transfer->description().is_moot) return;
+  desc.for_each_memory([&](Memory& memory) {
+    if (memory.root().upload() != Memory::Upload::kDone) upload(scheduler, memory.root());
+  });
 }
 
 void finish_with_host_pointer(Scheduler& scheduler, Memory& memory) {

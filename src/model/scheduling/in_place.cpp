@@ -92,11 +92,10 @@ InPlace::InPlace(Compartment& compartment, Recorder& recorder)
       recorder_(recorder),
       is_on_(compartment.shares_host_memory() || settings::current().copy_back) {}
 
-void InPlace::add(Memory& root, HostRows host) {
-  if (!is_on_) return;
+void InPlace::add(Memory& root) {
   queue_ = compartment_.context().own_queue().id();
   areas_.emplace(root.id(),
-                 Area{Area::Kind::kHostPointer, &root, root.whole(true), host, !can_read_later(root)});
+                 Area{Area::Kind::kHostPointer, &root, root.whole(true), root.host_rows(), root.is_used()});
   if (!root.is_used()) root.prepare_first_use(true);
 }
 
@@ -187,6 +186,8 @@ void InPlace::adapt(Transfer::Description& transfer) {
   if (root.description().java_array) {
     if (is_mapping && root.holds_on_host(transfer.host.first))
       transfer.is_moot = !root.description().java_array->is_in_place();
+  } else if (transfer.memory->root().upload() == Memory::Upload::kDue) {
+    transfer.is_moot = is_mapping;
   } else if (covers(root)) {
     transfer.is_moot =
         is_mapping || (transfer.box.is_linear() && transfer.host.first == memory->description().host_pointer +

@@ -36,11 +36,8 @@ class InPlace {
  public:
   InPlace(Compartment& compartment, Recorder& recorder);
 
-  // Whether add() is enough for a new object with CL_MEM_USE_HOST_PTR, with no write of its bytes before.
-  // A Java array may have moved by the time of the first command.
-  bool can_read_later(const Memory& root) const { return is_on_ && !root.description().java_array; }
-  // These two may let go of the lock.
-  void add(Memory& root, HostRows host);
+  // These two may let go of the lock. The first is for a new object with CL_MEM_USE_HOST_PTR.
+  void add(Memory& root);
   void add_svm(char* first, std::size_t size);
   void forget(state::Id root);
   void forget_svm(const void* first);
