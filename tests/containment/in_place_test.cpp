@@ -192,8 +192,10 @@ PROGRAM(writes_beside_a_running_kernel) {
   for (int round = 1; round <= 50; ++round) {
     work.add(buffer, 3);
     ++bytes_of(host)[3];
+    // By then a CPU's buffer has moved to shared memory.
+    if (round > 25) work.finish();
+    if (round == 40) kill_workers();
   }
-  work.finish();
   EXPECT_TRUE(all_are(bytes_of(host), 4, 50));
 }
 

@@ -43,6 +43,8 @@ constexpr std::chrono::milliseconds kFreeMirrorTime{100};
 constexpr int kTimePerMirrorTime = 25;
 // A loan takes about as long as this many pushes and pulls.
 constexpr unsigned kUsesPerLoan = 4;
+// After this many, a buffer is worth shared memory, which spares each push and pull a round trip.
+constexpr unsigned kUsesForReach = 32;
 // More are pulled, to keep the search for overlaps short.
 constexpr std::size_t kMostStale = 64;
 
@@ -298,7 +300,7 @@ void InPlace::prime(Area& area, Mirror::Device& device) {
     const auto [first, last] = areas_.equal_range(area.root->id());
     for (auto each = first; each != last; ++each) each->second.device_is_base = false;
   }
-  Mirror mirror(area.root, area.box, area.host);
+  Mirror mirror(area.root, area.box, area.host, bases_);
   mirror.prime(device, area.device_is_base);
   area.mirrors.push_back(std::move(mirror));
   move(area, Area::State::kMirrored);
@@ -315,7 +317,7 @@ void InPlace::try_to_lend(Area& area, Mirror::Device& device) {
        {state::ByteRange{0, pages.start}, state::ByteRange{pages.end(), area.box.bytes() - pages.end()}}) {
     if (edge.size == 0) continue;
     const TransferBox box = TransferBox::of_buffer(true, area.root->id(), edge.start, edge.size);
-    area.mirrors.emplace_back(area.root, box, HostRows::packed(area.host.first + edge.start, box))
+    area.mirrors.emplace_back(area.root, box, HostRows::packed(area.host.first + edge.start, box), bases_)
         .prime(device, false);
   }
 }
@@ -326,7 +328,13 @@ void InPlace::make_ready(const Use& use, Mirror::Device& device) {
     move(area, Area::State::kUnprimed);
     area.root->rehouse(nullptr, 0);
   }
-  if (wants_loan(area)) try_to_lend(area, device);
+  if (wants_loan(area)) {
+    try_to_lend(area, device);
+  } else if (area.kind == Area::Kind::kHostPointer && area.state == Area::State::kMirrored &&
+             area.uses == kUsesForReach && may_bring_within_reach(*area.root)) {
+    move(area, Area::State::kUnprimed);
+    bring_within_reach(*area.root);
+  }
   if (area.state == Area::State::kUnprimed) return prime(area, device);
   const Timed timed(*this);
   for (Mirror& mirror : area.mirrors) mirror.push(use.range, device);

@@ -127,6 +127,7 @@ class InPlace {
   Recorder& recorder_;
   const bool is_on_;
   state::Id queue_ = state::Id::kNone;
+  BasePool bases_;
   Areas areas_;  // By root.
   std::map<const void*, Area> svm_;
   // Windows whose map is in flight, by that command.

@@ -7,6 +7,7 @@
 #include <system_error>
 #include <utility>
 
+#include "drivers/traits.h"
 #include "model/binding/binding.h"
 #include "model/objects/buffer_addresses.h"
 #include "model/objects/compartment.h"
@@ -24,6 +25,7 @@
 #include "state/blob.h"
 #include "state/byte_ranges.h"
 #include "supervisor/connection.h"
+#include "supervisor/shared_memory.h"
 #include "supervisor/staging.h"
 #include "wire/operations.h"
 
@@ -32,6 +34,12 @@ namespace {
 
 std::size_t offset_in_page(const Memory& root) {
   return reinterpret_cast<std::uintptr_t>(root.description().host_pointer) % os::page_size();
+}
+
+// Checks lay buffers out in their own way.
+bool is_plain_buffer(const Memory& root) {
+  const Memory::Description& what = root.description();
+  return !what.image && !what.java_array && what.properties.size() <= 1 && !settings::current().check.any();
 }
 
 // An image may need a better alignment than the program's pointer has.
@@ -77,12 +85,24 @@ bool needs_journal() {
   return settings::current().recover == settings::Recover::kAlways || !settings::current().capture.empty();
 }
 
-// Checks lay buffers out in their own way.
 bool may_lend(const Memory& root) {
   constexpr std::size_t kSmallestLoan = std::size_t{64} << 10;
-  const Memory::Description& what = root.description();
-  return root.size() >= kSmallestLoan && !what.image && !what.java_array && what.properties.size() <= 1 &&
-         !needs_journal() && !settings::current().check.any() && root.compartment().shares_host_memory();
+  return root.size() >= kSmallestLoan && !needs_journal() && is_plain_buffer(root) &&
+         root.compartment().shares_host_memory();
+}
+
+bool may_bring_within_reach(const Memory& root) {
+  return root.storage() == nullptr && root.compartment().profile().has(drivers::kUsesHostMemory) &&
+         is_plain_buffer(root) && !supervisor::Region::are_scarce() &&
+         !root.compartment().verdicts().has_unread_kernel() && !backs_an_image(root) &&
+         may_change_address(root);
+}
+
+void bring_within_reach(Memory& root) try {
+  root.rehouse(
+      root.compartment().binding().connection()->memory().share(root.size(), supervisor::Pinning::kPageable),
+      0);
+} catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): it works where it is, more slowly.
 }
 
 bool separate_from_view(Memory& root, Mirror::Device& device) {

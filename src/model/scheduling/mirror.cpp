@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstring>
 #include <functional>
+#include <list>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -37,28 +38,47 @@ using state::ByteRange;
 // Changes are found, and sent, in pieces of this size.
 constexpr std::size_t kMirrorPiece = std::size_t{32} << 10;
 
-std::shared_ptr<char> zeroed_base(std::size_t size) {
-  constexpr std::size_t kLargeBase = std::size_t{4} << 20;
-  if (size < kLargeBase) {
-    const auto bytes = std::make_shared<std::vector<char>>(size);
-    return {bytes, bytes->data()};
-  }
-  const auto mapping = std::make_shared<os::Mapping>(os::Mapping::for_bulk_data(size));
+std::shared_ptr<char> in_pages(os::Mapping pages) {
+  const auto mapping = std::make_shared<os::Mapping>(std::move(pages));
   return {mapping, mapping->data()};
 }
 
 bool is_any_readable(const char* first, std::size_t size) {
-  constexpr char kUnreadable = 1;
-  char byte = 0;
-  os::CarefulAccess().read(&byte, first, &kUnreadable, 1);
-  return byte != kUnreadable ||
+  // Only an unreadable byte follows what stands in for it.
+  const std::array<char, 2> stand_ins{0, 1};
+  std::array<char, 2> bytes{};
+  for (std::size_t i = 0; i < bytes.size(); ++i)
+    os::CarefulAccess().read(&bytes.at(i), first, &stand_ins.at(i), 1);
+  return bytes != stand_ins ||
          std::ranges::any_of(os::mapped_areas(first, size), &os::MappedArea::is_readable);
 }
 
 }  // namespace
 
-Mirror::Mirror(Memory* root, const TransferBox& box, HostRows host)
-    : root_(root), box_(box), host_(host), base_(zeroed_base(box.bytes())) {}
+std::shared_ptr<char> BasePool::take(std::size_t size) {
+  constexpr std::size_t kMostSpares = 16;
+  if (size > kLargest) return in_pages(os::Mapping::for_bulk_data(size));
+  std::list<state::Blob> taken;
+  if (const auto spare = std::ranges::find(spares_, size, &state::Blob::size); spare != spares_.end()) {
+    taken.splice(taken.end(), spares_, spare);
+    spare_bytes_ -= size;
+  } else if (size > kMirrorPiece) {
+    // The kernel copies many times more slowly to a place that is just after its source's within a page.
+    taken.emplace_back(in_pages(os::Mapping::anonymous(size)), size);
+  } else {
+    taken.emplace_back(size);
+  }
+  char* const bytes = taken.front().data();
+  return {bytes, [this, taken = std::move(taken)](char* /*bytes*/) mutable {
+            spare_bytes_ += taken.front().size();
+            spares_.splice(spares_.begin(), taken);
+            for (; spare_bytes_ > 2 * kLargest || spares_.size() > kMostSpares; spares_.pop_back())
+              spare_bytes_ -= spares_.back().size();
+          }};
+}
+
+Mirror::Mirror(Memory* root, const TransferBox& box, HostRows host, BasePool& pool)
+    : root_(root), box_(box), host_(host), base_(pool.take(box.bytes())) {}
 
 ByteRange Mirror::packed_part(ByteRange range) const {
   if (!box_.is_linear()) return {0, box_.bytes()};
@@ -125,8 +145,28 @@ bool Mirror::host_has_changes(ByteRange range) const {
   return !find_host_changes(packed_part(range), false).empty();
 }
 
+// For a base that holds another's bytes. What cannot be read counts as zeros.
+void Mirror::take_all() {
+  static constexpr std::array<char, kMirrorPiece> kZeros{};
+  os::share_out(box_.bytes(), [&](std::size_t start, std::size_t size) {
+    os::CarefulAccess access;
+    for_each_run({start, size}, [&](const char* host, ByteRange run) {
+      access.read(base_.get() + run.start, host, kZeros.data(), run.size);
+    });
+  });
+}
+
 void Mirror::prime(Device& device, bool device_is_base) {
   const ByteRange all{0, box_.bytes()};
+  if (!is_any_readable(host_.first, host_.span(box_)))
+    throw std::runtime_error("a command used a buffer whose CL_MEM_USE_HOST_PTR memory has been freed");
+  if (all.size <= BasePool::kLargest) {
+    if (!device_is_base) {
+      take_all();
+      return send({all}, {}, device);
+    }
+    std::memset(base_.get(), 0, all.size);
+  }
   state::ByteRanges right_on_device;
   for (const ByteRange& part : device_is_base ? root_->written_parts_of(box_) : std::vector<ByteRange>()) {
     right_on_device.add(part);
@@ -135,8 +175,6 @@ void Mirror::prime(Device& device, bool device_is_base) {
     });
   }
   const std::vector<ByteRange> changes = find_host_changes(all, true);
-  if (changes.empty() && !is_any_readable(host_.first, host_.span(box_)))
-    throw std::runtime_error("a command used a buffer whose CL_MEM_USE_HOST_PTR memory has been freed");
   if (root_ != nullptr && !box_.is_linear())
     return send(right_on_device.empty() ? std::vector{all} : changes, {}, device);
   // Where the host has not changed the base, and that did not come from the device, it is still zero.

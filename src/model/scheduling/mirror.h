@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <list>
 #include <memory>
 #include <string_view>
 #include <vector>
@@ -11,10 +12,25 @@
 #include "model/replay/replayer.h"
 #include "model/replay/step.h"
 #include "model/scheduling/recorder.h"
+#include "state/blob.h"
 #include "state/byte_ranges.h"
 #include "state/fields.h"
 
 namespace bulkhead::model {
+
+// Memory for mirrors' bases. Programs wrap their arrays in new buffers for each launch, and faulting in new
+// pages for each would take longer than all the copying. It must outlive what it gives.
+class BasePool {
+ public:
+  static constexpr std::size_t kLargest = std::size_t{32} << 20;
+
+  // Its bytes are zero only above kLargest.
+  std::shared_ptr<char> take(std::size_t size);
+
+ private:
+  std::list<state::Blob> spares_;  // The latest first.
+  std::size_t spare_bytes_ = 0;
+};
 
 // Keeps some of the program's memory and some of the device's alike, as if they were one. A base holds what
 // both had when they were last alike, so it shows which side has changed each byte. The journal gets the
@@ -31,7 +47,7 @@ class Mirror {
   };
 
   // `box` is to the host, and of `root` itself. That is null for SVM.
-  Mirror(Memory* root, const TransferBox& box, HostRows host);
+  Mirror(Memory* root, const TransferBox& box, HostRows host, BasePool& pool);
 
   // Makes the device like the host. With `device_is_base`, what commands have written is taken to have been
   // on the host too, and only the differences are sent.
@@ -49,6 +65,7 @@ class Mirror {
   char* storage() const;
   void for_each_run(state::ByteRange packed, const RunUser& use) const;
   std::vector<state::ByteRange> find_host_changes(state::ByteRange packed, bool takes_them) const;
+  void take_all();
   void read(state::ByteRange packed, Device& device,
             const std::function<void(std::size_t, std::string_view)>& use) const;
   void merge(std::size_t start, std::string_view bytes);
