@@ -216,7 +216,14 @@ class LaunchCapture {
  private:
   // Such as program-scope variables or SVM.
   bool may_have_hidden_state() const {
-    return !runtime_.binding().tied_because().empty() || runtime_.verdicts().has_unjudged_kernel();
+    // A fault can come before the verdict that would tell.
+    if (runtime_.verdicts().has_unjudged_kernel()) {
+      if (!leaves_worker_alive(reason_))
+        runtime_.binding().connection()->worker().exit()->await(kTimeToFreeMemory);
+      runtime_.with_scratch_connection(
+          [this](supervisor::Connection& scratch) { runtime_.verdicts().settle(scratch); });
+    }
+    return !runtime_.binding().tied_because().empty();
   }
 
   void require_room(const capsule::Store& store, std::uint64_t contents) const {
