@@ -1,5 +1,6 @@
 #include "worker/wipes.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
 #include <numeric>
@@ -7,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "drivers/fills.h"
 #include "report/report.h"
 #include "state/byte_ranges.h"
 #include "state/fields.h"
@@ -32,10 +34,16 @@ Real<cl_event> fill_image_with_zeros(cl_command_queue queue, cl_mem image, const
 
 Real<cl_event> fill_with_zeros(cl_command_queue queue, cl_mem buffer, state::ByteRange range) {
   const std::size_t width = std::gcd(range.size, sizeof kZeros);  // A wider pattern fills faster.
-  cl_event event = nullptr;
-  check(required(api(queue).clEnqueueFillBuffer)(queue, buffer, &kZeros, width, range.start, range.size, 0,
-                                                 nullptr, &event));
-  return Real<cl_event>(event);
+  Real<cl_event> last;
+  for (std::size_t at = range.start; at < range.end(); at += drivers::kMostFillRepeats * width) {
+    cl_event before = last.get();
+    cl_event event = nullptr;
+    check(required(api(queue).clEnqueueFillBuffer)(
+        queue, buffer, &kZeros, width, at, std::min(range.end() - at, drivers::kMostFillRepeats * width),
+        before != nullptr ? 1 : 0, before != nullptr ? &before : nullptr, &event));
+    last = Real<cl_event>(event);
+  }
+  return last;
 }
 
 void Wipes::add(state::Id id, Wipe wipe) { wipes_[id] = std::make_shared<Wipe>(std::move(wipe)); }

@@ -14,6 +14,7 @@
 #include <utility>
 #include <vector>
 
+#include "drivers/fills.h"
 #include "drivers/traits.h"
 #include "model/base/digest.h"
 #include "model/base/transfer_box.h"
@@ -224,8 +225,11 @@ void Mirror::send(const std::vector<ByteRange>& changes, const std::vector<ByteR
   for (const ByteRange& packed : zeros) {
     note_written(packed);
     const auto type = static_cast<cl_command_type>(root_ ? CL_COMMAND_FILL_BUFFER : CL_COMMAND_SVM_MEMFILL);
-    const wire::Fill fill{type, box_of(packed).device, {packed.size, 1, 1}, state::Bytes(1, '\0')};
-    device.recorder.record(Step(steps.emplace_back(Executed{device.queue, fill})));
+    for (std::size_t at = packed.start; at < packed.end(); at += drivers::kMostFillRepeats) {
+      const ByteRange part{at, std::min(packed.end() - at, drivers::kMostFillRepeats)};
+      const wire::Fill fill{type, box_of(part).device, {part.size, 1, 1}, state::Bytes(1, '\0')};
+      device.recorder.record(Step(steps.emplace_back(Executed{device.queue, fill})));
+    }
   }
   for (const ByteRange& packed : changes) {
     note_written(packed);

@@ -48,12 +48,8 @@ public class MovingArray {
     var read = new int[ITEMS];
     clEnqueueReadBuffer(queue, onHeap, true, 0, BYTES, Pointer.to(read), 0, null, null);
     var mapped = clEnqueueMapBuffer(queue, onHeap, true, CL_MAP_READ, 0, BYTES, 0, null, null, null);
-    System.out.printf(
-        "array %d, buffer %d, mapped %d, direct %d, damaged %d%n",
-        array[5],
-        read[5],
-        mapped.order(ByteOrder.nativeOrder()).getInt(5 * Sizeof.cl_int),
-        direct.getInt(5 * Sizeof.cl_int),
+    System.out.printf("array %d, buffer %d, mapped %d, direct %d, damaged %d%n", array[5], read[5],
+        mapped.order(ByteOrder.nativeOrder()).getInt(5 * Sizeof.cl_int), direct.getInt(5 * Sizeof.cl_int),
         Arrays.stream(others).flatMapToInt(Arrays::stream).filter(value -> value != 0).count());
   }
 }
