@@ -16,8 +16,11 @@
 namespace bulkhead::settings {
 namespace {
 
-// Never freed, since another thread may be reading the list that is replaced.
-std::atomic<const std::vector<Loader>*> followed{nullptr};
+struct Followed {
+  std::vector<Loader> loaders;
+  const Followed* replaced;  // Never freed, since another thread may be reading it.
+};
+std::atomic<const Followed*> followed{nullptr};
 
 // The string that holds the slash at `at`. In CUDA's loader it directly follows machine code, so a control
 // character, or a byte beyond ASCII before its first slash, marks its start as a null would.
@@ -58,10 +61,10 @@ std::optional<Loader> Loader::in_file(const std::filesystem::path& file) {
 }
 
 std::vector<Loader> loaders() {
-  const std::vector<Loader>* const chosen = followed;
-  return chosen != nullptr && !chosen->empty() ? *chosen : std::vector<Loader>(1);
+  const Followed* const chosen = followed;
+  return chosen != nullptr && !chosen->loaders.empty() ? chosen->loaders : std::vector<Loader>(1);
 }
 
-void follow_loaders(std::vector<Loader> chosen) { followed = new std::vector<Loader>(std::move(chosen)); }
+void follow_loaders(std::vector<Loader> chosen) { followed = new Followed{std::move(chosen), followed}; }
 
 }  // namespace bulkhead::settings
