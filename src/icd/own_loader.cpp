@@ -11,12 +11,12 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
 #include <system_error>
 #include <vector>
 
 #include "os/decoy_library.h"
+#include "os/libraries.h"
 #include "os/race_detector.h"
 #include "os/symbol.h"
 #include "os/text.h"
@@ -35,18 +35,13 @@ using settings::Loader;
 // Where a dlopen in that library searches before the system's folders, of which the C library's is the first.
 // The worker has neither its RPATH nor the program's.
 std::vector<std::string> folders_searched_by(link_map* library) {
-  Dl_serinfo size{};
-  if (dlinfo(library, RTLD_DI_SERINFOSIZE, &size) != 0) return {};
-  std::vector<Dl_serinfo> room(size.dls_size / sizeof size + 1, size);
   Dl_info libc{};
-  if (dlinfo(library, RTLD_DI_SERINFO, room.data()) != 0 ||
-      dladdr(os::find_symbol("gnu_get_libc_version"), &libc) == 0)
-    return {};
+  if (dladdr(os::find_symbol("gnu_get_libc_version"), &libc) == 0) return {};
   std::vector<std::string> folders;
-  for (const Dl_serpath& folder : std::span(room.front().dls_serpath, size.dls_cnt)) {
+  for (const std::string& folder : os::search_path_of(library)) {
     std::error_code ignored;
-    if (fs::equivalent(folder.dls_name, fs::path(libc.dli_fname).parent_path(), ignored)) break;
-    folders.push_back(fs::absolute(folder.dls_name));
+    if (fs::equivalent(folder, fs::path(libc.dli_fname).parent_path(), ignored)) break;
+    folders.push_back(fs::absolute(folder));
   }
   return folders;
 }

@@ -64,8 +64,7 @@ bool Checkpointer::plan(CheckpointWork& work, os::Clock::time_point now) const {
   const auto& device = runtime_.devices().front()->answers();
   const auto capacity = wire::value_in<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE);
   // On an integrated GPU a copy would take the job's own memory, which no budget counts.
-  const bool has_own_memory = !runtime_.profile().has(drivers::kUsesHostMemory) &&
-                              wire::value_in<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY) == CL_FALSE;
+  const bool has_own_memory = !runtime_.shares_host_memory();
   // With several devices, a copy could move the program's objects from one to another.
   const bool copies = has_own_memory && runtime_.devices().size() == 1 &&
                       work.unsaved_bytes >= kSmallestDeviceCopy && now >= next_device_copy_ &&

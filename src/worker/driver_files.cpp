@@ -10,12 +10,12 @@
 #include <cstddef>
 #include <filesystem>
 #include <set>
-#include <span>
 #include <string>
 #include <string_view>
 #include <system_error>
 #include <vector>
 
+#include "os/libraries.h"
 #include "os/read.h"
 #include "os/text.h"
 
@@ -27,12 +27,7 @@ std::set<std::string> folders_searched_by(void* driver) {
   std::array<char, PATH_MAX> origin{};
   dlinfo(driver, RTLD_DI_ORIGIN, origin.data());
   std::set<std::string> folders{origin.data()};
-  Dl_serinfo sizes{};
-  if (dlinfo(driver, RTLD_DI_SERINFOSIZE, &sizes) != 0) return folders;
-  std::vector<Dl_serinfo> room(sizes.dls_size / sizeof sizes + 1, sizes);
-  if (dlinfo(driver, RTLD_DI_SERINFO, room.data()) != 0) return folders;
-  for (const Dl_serpath& folder : std::span(&room.front().dls_serpath[0], sizes.dls_cnt))
-    folders.emplace(folder.dls_name);
+  for (const std::string& folder : os::search_path_of(driver)) folders.insert(folder);
   return folders;
 }
 

@@ -2,8 +2,6 @@
 
 #include <CL/cl_ext.h>
 
-#include <link.h>
-
 #include <cstddef>
 #include <sstream>
 #include <string>
@@ -12,6 +10,7 @@
 #include "drivers/profile.h"
 #include "drivers/traits.h"
 #include "model/objects/extensions.h"
+#include "os/libraries.h"
 #include "settings/settings.h"
 #include "state/fields.h"
 #include "wire/notices.h"
@@ -59,12 +58,7 @@ void keep_bits(wire::Answers& answers, cl_uint name, cl_bitfield kept) {
 
 // OpenVINO takes any kind of unified shared memory for a promise of host allocations, and works well with
 // none. SYCL asks for each kind, and has nothing to fall back on.
-bool wants_device_usm_alone() {
-  const auto is_sycl = [](dl_phdr_info* library, std::size_t /*size*/, void* /*data*/) {
-    return std::string_view(library->dlpi_name).find("/libsycl") != std::string_view::npos ? 1 : 0;
-  };
-  return settings::current().device_usm || dl_iterate_phdr(is_sycl, nullptr) != 0;
-}
+bool wants_device_usm_alone() { return settings::current().device_usm || os::has_loaded("/libsycl"); }
 
 }  // namespace
 

@@ -257,6 +257,10 @@ bool InPlace::is_too_slow() const {
   return time_spent_ > kFreeMirrorTime && time_spent_ * kTimePerMirrorTime > os::Clock::now() - spent_since_;
 }
 
+bool InPlace::must_give_up_svm() const {
+  return !svm_.empty() && is_too_slow() && !settings::current().copy_back;
+}
+
 bool InPlace::wants_loan(const Area& area) const {
   if (area.kind != Area::Kind::kHostPointer || area.state == Area::State::kLent || area.was_refused_loan)
     return false;
@@ -284,8 +288,7 @@ bool InPlace::can_start(const Command& command, const HostHazards& hazards) {
   if (transfer != nullptr && is_stale_beside(transfer->range_to_wait_for(), nullptr)) return false;
   if (command.desc().on_complete && has_stale()) return false;
   if (uses_.empty()) return true;
-  if (stale_.size() > kMostStale || (!svm_.empty() && is_too_slow() && !settings::current().copy_back))
-    return false;
+  if (stale_.size() > kMostStale || must_give_up_svm()) return false;
   const Timed timed(*this);
   return std::ranges::none_of(uses_, [&](const Use& use) { return needs_quiet(use, hazards); });
 }
@@ -351,7 +354,7 @@ void InPlace::prepare(const Command& command) {
     const Area& area = *use.area;
     if (!area.while_in_place([&] { make_ready(use, device); })) moved.push_back(area.root->id());
   }
-  const bool gives_up_svm = !svm_.empty() && is_too_slow() && !settings::current().copy_back;
+  const bool gives_up_svm = must_give_up_svm();
   if (moved.empty() && !gives_up_svm) return;
   for (const state::Id root : moved) forget(root);
   if (gives_up_svm) give_up_svm();
@@ -399,13 +402,14 @@ void InPlace::follow_window(const Command& command) {
 
 bool InPlace::note_start(const Command& command) {
   bool leaves_stale = false;
-  for (const auto& [area, range, writes] : std::exchange(uses_, {})) {
+  for (const auto& [area, range, writes] : uses_) {
     ++area->uses;
     if (!writes || area->state == Area::State::kStorage) continue;
     if (std::ranges::find(stale_, area, &Stale::area) == stale_.end()) stale_.push_back({area, area->root});
     area->stale.add(area->box.is_linear() ? range : area->range());
     leaves_stale = true;
   }
+  uses_.clear();
   const Transfer* const transfer = command.desc().transfer.get();
   if (transfer != nullptr && transfer->description().memory &&
       transfer->description().purpose != TransferPurpose::kCopy)

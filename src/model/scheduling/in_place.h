@@ -114,6 +114,7 @@ class InPlace {
   bool needs_quiet(const Use& use, const HostHazards& hazards) const;
   bool is_stale_beside(std::string_view host, const Area* except) const;
   bool is_too_slow() const;
+  bool must_give_up_svm() const;
   bool wants_loan(const Area& area) const;
   void make_ready(const Use& use, Mirror::Device& device);
   void prime(Area& area, Mirror::Device& device);

@@ -1,7 +1,5 @@
 #include "model/scheduling/scheduler.h"
 
-#include <link.h>
-
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -21,6 +19,7 @@
 #include "model/scheduling/event.h"
 #include "model/scheduling/transfer.h"
 #include "os/core_use.h"
+#include "os/libraries.h"
 #include "state/byte_ranges.h"
 #include "state/fields.h"
 #include "state/launch.h"
@@ -47,14 +46,10 @@ bool can_dry_run(const CommandDesc& desc) {
 // PyOpenCL repeats a transfer that seems to lack memory. An error that is returned only once would be lost,
 // and the program would take the data for the result of commands that never ran.
 cl_int safe_from_retry(cl_int error) {
-  const auto is_pyopencl = [](dl_phdr_info* module, std::size_t /*size*/, void* /*unused*/) {
-    return std::string_view(module->dlpi_name).find("/pyopencl/_cl.") != std::string_view::npos ? 1 : 0;
-  };
   const bool lacks_memory = error == CL_OUT_OF_RESOURCES || error == CL_OUT_OF_HOST_MEMORY ||
                             error == CL_MEM_OBJECT_ALLOCATION_FAILURE;
-  return lacks_memory && dl_iterate_phdr(is_pyopencl, nullptr) != 0
-             ? CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
-             : error;
+  return lacks_memory && os::has_loaded("/pyopencl/_cl.") ? CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
+                                                          : error;
 }
 
 void prepare_new_buffers(const CommandDesc& desc) {
