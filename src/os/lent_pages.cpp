@@ -31,7 +31,7 @@
 namespace bulkhead::os {
 namespace {
 
-// Each takes a descriptor.
+// Each takes a descriptor and a locked page.
 constexpr int kMostLoans = 128;
 std::atomic<int> loans{0};
 
@@ -39,7 +39,8 @@ std::atomic<int> loans{0};
 bool has_pinned_pages() {
   std::istringstream status(read_file("/proc/self/status"));
   for (std::string name, value; status >> name && std::getline(status, value);) {
-    if ((name == "VmPin:" || name == "VmLck:") && std::stoull(value) != 0) return true;
+    if (name == "VmPin:" && std::stoull(value) != 0) return true;
+    if (name == "VmLck:" && std::stoull(value) * 1024 > loans * page_size()) return true;
   }
   return false;
 }
@@ -48,6 +49,15 @@ bool has_pinned_pages() {
 [[gnu::no_sanitize("address", "thread")]] void claim_pages(char* first, std::size_t size) {
   const std::size_t page = page_size();
   for (std::size_t at = 0; at < size; at += page) __atomic_fetch_or(first + at, 0, __ATOMIC_RELAXED);
+}
+
+// This link is far quicker to read than the list of areas.
+bool is_one_shared_area(const char* first, const char* end) {
+  std::ostringstream link;
+  link << "/proc/self/map_files/" << std::hex << reinterpret_cast<std::uintptr_t>(first) << '-'
+       << reinterpret_cast<std::uintptr_t>(end);
+  std::error_code error;
+  return std::filesystem::read_symlink(link.str(), error).native().starts_with("/memfd:bulkhead");
 }
 
 }  // namespace
@@ -59,17 +69,22 @@ bool LentPages::can_lend(const char* first, std::size_t size) {
         area.name.find("hugepage") == std::string::npos)
       suitable += area.size;
   }
-  return suitable == size && loans < kMostLoans && !has_pinned_pages();
+  return size != 0 && suitable == size && loans < kMostLoans && !has_pinned_pages();
 }
 
 LentPages::LentPages(char* first, std::size_t size, Fd file, std::size_t offset)
     : first_(first), size_(size), file_(std::move(file)), offset_(offset) {
   struct stat status {};
   if (fstat(file_.get(), &status) != 0) throw_errno("lending memory");
+  // The program may grow its mapping with mremap, even after the loan, and pages past the file's end crash.
+  grow_to_limit(file_);
   inode_ = status.st_ino;
   forked_view_.emplace(ForkedView::Kind::kCopyOfFile, first, size, inode_);
   try {
     lend();
+    // MADV_DONTNEED would leave these pages their bytes, and allocators would hand them out as zeros. A
+    // locked page makes that call fail, which they allow for.
+    if (mlock2(first, page_size(), MLOCK_ONFAULT) != 0) throw_errno("lending memory");
   } catch (const std::exception&) {
     take_back();
     throw;
@@ -120,6 +135,10 @@ LentPages::~LentPages() {
 // allocator discards comes back as zeros, which allocators count on.
 void LentPages::take_back() noexcept try {
   constexpr std::size_t kPartBytes = std::size_t{16} << 20;
+  const auto discard = [this](std::size_t offset, std::size_t bytes) {
+    fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset),
+              static_cast<off_t>(bytes));
+  };
   for (const MappedArea& area : mapped_areas(first_, size_)) {
     if (area.inode != inode_ || area.is_private) continue;
     for (std::size_t at = 0; at < area.size; at += kPartBytes) {
@@ -130,20 +149,17 @@ void LentPages::take_back() noexcept try {
                offset) == MAP_FAILED)
         return;
       claim_pages(part, bytes);
-      fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, bytes);
+      discard(offset, bytes);
     }
     if (!area.is_writable) mprotect(area.first, area.size, area.is_readable ? PROT_READ : PROT_NONE);
   }
+  discard(offset_ + size_, page_size());  // A mapping that grows would show it.
 } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the pages stay shared, with their bytes.
 }
 
 bool LentPages::is_intact() const {
-  // This link exists while one area is exactly the range, and is far quicker to read than the list of areas.
-  std::ostringstream link;
-  const auto start = reinterpret_cast<std::uintptr_t>(first_);
-  link << "/proc/self/map_files/" << std::hex << start << '-' << start + size_;
-  std::error_code error;
-  if (std::filesystem::read_symlink(link.str(), error).native().starts_with("/memfd:bulkhead")) return true;
+  char* const unlocked = first_ + page_size();
+  if (is_one_shared_area(first_, unlocked) && is_one_shared_area(unlocked, first_ + size_)) return true;
   std::size_t ours = 0;
   for (const MappedArea& area : mapped_areas(first_, size_)) ours += area.inode == inode_ ? area.size : 0;
   return ours == size_;

@@ -5,8 +5,11 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstddef>
+#include <limits>
+#include <memory>
 #include <optional>
 #include <utility>
 #include "os/fd.h"
@@ -18,9 +21,14 @@ namespace {
 constexpr int kReadWrite = PROT_READ | PROT_WRITE;
 constexpr int kAnonymous = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
 
-// Growing a file past this limit would raise SIGXFSZ in the program.
+// Growing a file past this would raise SIGXFSZ in the program.
+rlim_t file_limit() {
+  rlimit limit{};
+  return getrlimit(RLIMIT_FSIZE, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
+}
+
 void require_within_file_limit(std::size_t size) {
-  if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur) {
+  if (size > file_limit()) {
     errno = EFBIG;
     throw_errno("making a file under this 'ulimit -f'");
   }
@@ -84,6 +92,11 @@ Mapping Mapping::for_bulk_data(std::size_t size) {
   return mapping;
 }
 
+std::shared_ptr<char> Mapping::into_pointer(std::size_t offset) && {
+  const auto owner = std::make_shared<Mapping>(std::move(*this));
+  return {owner, owner->data() + offset};
+}
+
 void Mapping::replace_with(const Fd& file, std::size_t offset, std::size_t size) const {
   if (mmap(data_ + offset, size, PROT_READ, MAP_SHARED | MAP_FIXED, file.get(), static_cast<off_t>(offset)) ==
       MAP_FAILED)
@@ -101,6 +114,11 @@ void reserve(const Fd& file, std::size_t size) {
   require_within_file_limit(size);
   errno = posix_fallocate(file.get(), 0, static_cast<off_t>(size));
   if (errno != 0) throw_errno("reserving room in a file");
+}
+
+void grow_to_limit(const Fd& file) {
+  const rlim_t size = std::min<rlim_t>(file_limit(), std::numeric_limits<off_t>::max() / 2);
+  if (ftruncate(file.get(), static_cast<off_t>(size)) != 0) throw_errno("sizing shared memory");
 }
 
 Fd create_shared_memory(const char* name, std::size_t size) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <utility>
 
@@ -45,6 +46,9 @@ class Mapping {
   // reading.
   void replace_with(const Fd& file, std::size_t offset, std::size_t size) const;
 
+  // A pointer to the byte at `offset`, which owns the whole range.
+  std::shared_ptr<char> into_pointer(std::size_t offset = 0) &&;
+
   char* data() const { return data_; }
   std::size_t size() const { return size_; }
 
@@ -61,6 +65,9 @@ void overlay(void* address, std::size_t size, const Fd& file);
 
 // Gives a file `size` bytes of real space.
 void reserve(const Fd& file, std::size_t size);
+
+// Makes a file as long as it may be, which takes no space.
+void grow_to_limit(const Fd& file);
 
 // A file in memory that nobody can shrink, so that another process cannot make our mapping raise SIGBUS.
 Fd create_shared_memory(const char* name, std::size_t size);

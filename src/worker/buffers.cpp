@@ -32,10 +32,7 @@ namespace {
 // each time, where the heap has warm ones.
 std::shared_ptr<char> memory_for_guarded(std::size_t size) {
   constexpr std::size_t kLargeBytes = std::size_t{256} << 10;
-  if (size < kLargeBytes) {
-    const auto mapping = std::make_shared<os::Mapping>(os::Mapping::anonymous(size));
-    return {mapping, mapping->data()};
-  }
+  if (size < kLargeBytes) return os::Mapping::anonymous(size).into_pointer();
   // Enough for CPU drivers to use it in place. Buffers that all start a page collide in the CPU's cache.
   constexpr std::size_t kAlignment = 512;
   std::size_t room = size + kAlignment;
@@ -58,8 +55,7 @@ std::shared_ptr<char> fresh_pages_for(const wire::MakeBuffer& request, std::size
                             request.properties.size() <= 1 && profile.has(drivers::kUsesHostMemory);
   if (!request.wants_huge_pages && !is_for_zeros) return nullptr;
   const auto map = request.wants_huge_pages ? os::Mapping::for_bulk_data : os::Mapping::anonymous;
-  const auto mapping = std::make_shared<os::Mapping>(map(slack() + size + slack()));
-  return {mapping, mapping->data() + slack()};
+  return map(slack() + size + slack()).into_pointer(slack());
 } catch (const std::system_error&) {
   return nullptr;
 }

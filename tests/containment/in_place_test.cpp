@@ -375,8 +375,11 @@ PROGRAM(lives_with_a_loan) {
   loan.take_a_turn(10);
   loan.lend();
   park_the_others();
-  loan.take_a_turn(20);
+  loan.take_a_turn(15);
   loan.lend();
+
+  EXPECT_NE(madvise(loan.host.values, loan.host.bytes, MADV_DONTNEED), 0) << "it cannot give zeros";
+  loan.take_a_turn(20);
 
   loan.part.reset();
   loan.buffer.reset();
@@ -388,6 +391,23 @@ PROGRAM(lives_with_a_loan) {
 TEST_F(InPlaceOnCpu, LentPagesSurviveForksRemappingParkingAndTheirBuffer) {
   EXPECT_TRUE(succeeded(run_protected(lives_with_a_loan(), {"--max-live-contexts", "2"})));
   EXPECT_THAT(reports(), IsEmpty());
+}
+
+PROGRAM(grows_its_array_after_a_loan) {
+  Loan loan;
+  loan.take_a_turn(1);
+  loan.part.reset();
+  loan.buffer.reset();
+  constexpr std::size_t kKept = 1 << 20;
+  constexpr std::size_t kGrown = 3 * Loan::kSize;
+  void* const grown = mremap(bytes_of(loan.host) + Loan::kSize - kKept, kKept, kGrown, MREMAP_MAYMOVE);
+  ASSERT_NE(grown, MAP_FAILED);
+  EXPECT_TRUE(all_are(static_cast<unsigned char*>(grown), kKept, 2));
+  EXPECT_TRUE(all_are(static_cast<unsigned char*>(grown) + kKept, kGrown - kKept, 0));
+}
+
+TEST_F(InPlaceOnCpu, PagesThatWereLentCanGrow) {
+  EXPECT_TRUE(succeeded(run_protected(grows_its_array_after_a_loan())));
 }
 
 PROGRAM(is_killed_during_a_loan) {

@@ -39,11 +39,6 @@ using state::ByteRange;
 // Changes are found, and sent, in pieces of this size.
 constexpr std::size_t kMirrorPiece = std::size_t{32} << 10;
 
-std::shared_ptr<char> in_pages(os::Mapping pages) {
-  const auto mapping = std::make_shared<os::Mapping>(std::move(pages));
-  return {mapping, mapping->data()};
-}
-
 bool is_any_readable(const char* first, std::size_t size) {
   // Only an unreadable byte follows what stands in for it.
   const std::array<char, 2> stand_ins{0, 1};
@@ -58,14 +53,14 @@ bool is_any_readable(const char* first, std::size_t size) {
 
 std::shared_ptr<char> BasePool::take(std::size_t size) {
   constexpr std::size_t kMostSpares = 16;
-  if (size > kLargest) return in_pages(os::Mapping::for_bulk_data(size));
+  if (size > kLargest) return os::Mapping::for_bulk_data(size).into_pointer();
   std::list<state::Blob> taken;
   if (const auto spare = std::ranges::find(spares_, size, &state::Blob::size); spare != spares_.end()) {
     taken.splice(taken.end(), spares_, spare);
     spare_bytes_ -= size;
   } else if (size > kMirrorPiece) {
     // The kernel copies many times more slowly to a place that is just after its source's within a page.
-    taken.emplace_back(in_pages(os::Mapping::anonymous(size)), size);
+    taken.emplace_back(os::Mapping::anonymous(size).into_pointer(), size);
   } else {
     taken.emplace_back(size);
   }
