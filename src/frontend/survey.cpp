@@ -156,11 +156,13 @@ void Survey::note_behaviour(const ParsedUnit& unit, const clang::Stmt& statement
 
 state::KernelBehaviour Survey::behaviour_of(
     const std::string& kernel, const std::map<std::string, std::string>& stored_addresses) const {
-  state::KernelBehaviour behaviour{.name = kernel, .may_vary = false, .may_print = false};
+  state::KernelBehaviour behaviour{
+      .name = kernel, .may_vary = false, .uses_volatile = false, .may_print = false};
   for (const std::string& used : reached_from(kernel)) {
     const auto [first, last] = functions_.equal_range(used);
     for (const auto& [callee, each] : std::ranges::subrange(first, last)) {
       behaviour.may_vary |= each.may_vary;
+      behaviour.uses_volatile |= each.uses_volatile;
       behaviour.may_print |= each.may_print;
     }
     if (const auto place = stored_addresses.find(used); place != stored_addresses.end())

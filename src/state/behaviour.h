@@ -25,9 +25,10 @@ struct KernelBehaviour {
       name;  // Empty if it stands for every kernel of a program that Clang could only split into tokens.
   std::vector<ParameterBehaviour> parameters;  // Empty in that case.
   bool may_vary = true;  // It has atomics, inline assembly, a clock or a function of the vendor's own.
+  bool uses_volatile = true;
   bool may_print = true;
   std::string stores_address_at;  // Where it may put a buffer's address in memory; empty if nowhere.
-  BULKHEAD_FIELDS(name, parameters, may_vary, may_print, stores_address_at)
+  BULKHEAD_FIELDS(name, parameters, may_vary, uses_volatile, may_print, stores_address_at)
 };
 
 struct Behaviour {

@@ -50,6 +50,7 @@ void merge(state::Behaviour& all, const state::Behaviour& more) {
     const state::KernelBehaviour* const other = more.of(kernel.name);
     kernel.parameters.clear();
     kernel.may_vary |= other == nullptr || other->may_vary;
+    kernel.uses_volatile |= other == nullptr || other->uses_volatile;
     kernel.may_print |= other == nullptr || other->may_print;
     if (other != nullptr && kernel.stores_address_at.empty())
       kernel.stores_address_at = other->stores_address_at;

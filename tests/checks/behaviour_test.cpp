@@ -97,6 +97,8 @@ TEST(Behaviour, VariationAndPrintingAreFoundInWhatAKernelCalls) {
   EXPECT_TRUE(behaviour_of({"*p = vendor_clock();"}).may_vary);
   const state::KernelBehaviour plain = behaviour_of(
       {"int atomic_number = sin(1.0f * get_global_id(0)); *p = atomic_number; // printf\n", helpers});
+  EXPECT_TRUE(behaviour_of({"while (*(volatile global int*)p);"}).uses_volatile);
+  EXPECT_FALSE(plain.uses_volatile);
   EXPECT_FALSE(plain.may_vary);
   EXPECT_FALSE(plain.may_print);
 }

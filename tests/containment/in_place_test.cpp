@@ -203,6 +203,48 @@ TEST_P(InPlace, BothSidesMayWriteOneWord) {
   EXPECT_TRUE(succeeded(run_in_place(writes_beside_a_running_kernel())));
 }
 
+PROGRAM(passes_two_buffers_on_one_array) {
+  const Workload work;
+  const cl::Kernel kernel = cl::make_kernel(
+      cl::build(work.context, "kernel void twice(global uint* a, global uint* b) { ++*a; ++*b; }"), "twice");
+  const HostArray host(8192);
+  const cl::Memory first = cl::make_buffer(work.context, 4096, CL_MEM_USE_HOST_PTR, host.values);
+  const cl::Memory second =
+      cl::make_buffer(work.context, 4096, CL_MEM_USE_HOST_PTR, bytes_of(host) + std::stoul(arguments.at(0)));
+  cl::check(cl::set_arguments(kernel, first.get(), second.get()), "clSetKernelArg");
+  cl::check(cl::launch(work.queue, kernel, 1), "launching");
+  cl::check(clFinish(work.queue), "clFinish");
+}
+
+TEST_P(InPlace, AliasesInOneLaunchGetALine) {
+  const auto line = HasSubstr("kernel 'twice' got two buffers on the same host memory");
+  EXPECT_THAT(run_in_place(passes_two_buffers_on_one_array({"4092"})).err, line);
+  EXPECT_THAT(run_in_place(passes_two_buffers_on_one_array({"4096"})).err, Not(line));
+}
+
+// Its kernel ends only once it has seen the flag.
+PROGRAM(signals_to_a_running_kernel) {
+  const Workload work;
+  const cl::Kernel kernel = cl::make_kernel(
+      cl::build(work.context, "kernel void wait(volatile global uint* flag) { while (*flag == 0); }"),
+      "wait");
+  const std::size_t size = std::stoul(arguments.at(0));
+  const cl::Memory buffer = cl::make_buffer(work.context, size, CL_MEM_ALLOC_HOST_PTR);
+  volatile cl_uint* const flag = cl::map(work.queue, buffer, CL_MAP_WRITE, size);
+  *flag = 0;
+  cl::check(cl::set_arguments(kernel, buffer.get()), "clSetKernelArg");
+  cl::check(cl::launch(work.queue, kernel, 1), "launching");
+  *flag = 1;
+  cl::check(clFinish(work.queue), "clFinish");
+}
+
+TEST_F(InPlaceOnCpu, ASignalThatCannotArriveGetsALineWhoseCureWorks) {
+  for (const char* recover : {"auto", "off"})
+    start(under_bulkhead(signals_to_a_running_kernel({"4"}), {"--recover", recover}))
+        .await("memory that kernel 'wait' is using");
+  EXPECT_TRUE(succeeded(run_protected(signals_to_a_running_kernel({"65536"}))));
+}
+
 PROGRAM(writes_against_the_flags_of_its_maps) {
   const Workload work;
   for (const std::size_t bytes : {4096, 2 << 20}) {

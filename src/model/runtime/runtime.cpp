@@ -137,7 +137,7 @@ os::Timeout Runtime::timer() const {
   constexpr os::Clock::duration kUpkeepInterval = std::chrono::milliseconds(250);
   const bool has_work = worker_has_work();
   os::Timeout soonest = has_work ? watchdog_.interval() : std::nullopt;
-  if (policy_->needs_timer(has_work))
+  if (policy_->needs_timer(has_work) || (has_work && !scheduler_.dispatcher().in_place().is_empty()))
     soonest = std::min(soonest.value_or(kUpkeepInterval), pause_.interval().value_or(kUpkeepInterval));
   return soonest;
 }
@@ -166,6 +166,7 @@ Connection::Wakeup Runtime::service(Connection& connection) {
   if (!is_current()) return {};
   try {
     pump(Effort::kAny);
+    if (is_current()) scheduler_.in_place().report_signals(scheduler_.graph());
     if (is_current() && watchdog_.interval()) {
       Watchdog::Workload work = calls_.workload();
       if (settings::current().timeout) work.runnable = scheduler_.graph().runnable();

@@ -1,7 +1,6 @@
 #include "model/scheduling/in_place.h"
 
 #include <algorithm>
-#include <chrono>
 #include <cstddef>
 #include <functional>
 #include <map>
@@ -27,7 +26,6 @@
 #include "model/scheduling/transfer.h"
 #include "os/available_memory.h"
 #include "os/doorbell.h"
-#include "report/report.h"
 #include "report/trace.h"
 #include "settings/settings.h"
 #include "state/byte_ranges.h"
@@ -39,20 +37,12 @@ namespace {
 
 using TransferPurpose = Transfer::Description::Purpose;
 
-// Mirrors are too slow once they have taken this long, and a 25th of the time.
-constexpr std::chrono::milliseconds kFreeMirrorTime{100};
-constexpr int kTimePerMirrorTime = 25;
 // A loan takes about as long as this many pushes and pulls.
 constexpr unsigned kUsesPerLoan = 4;
 // After this many, a buffer is worth shared memory, which spares each push and pull a round trip.
 constexpr unsigned kUsesForReach = 32;
 // More are pulled, to keep the search for overlaps short.
 constexpr std::size_t kMostStale = 64;
-
-bool intersect(std::string_view a, std::string_view b) {
-  return !a.empty() && !b.empty() && std::less()(a.data(), b.data() + b.size()) &&
-         std::less()(b.data(), a.data() + a.size());
-}
 
 // A mirror has its base, the device's copy and the journal's.
 bool is_too_large_to_mirror(std::size_t size) {
@@ -81,6 +71,11 @@ class InPlace::Timed {
   os::Clock::time_point start_ = os::Clock::now();
 };
 
+bool InPlace::intersect(std::string_view a, std::string_view b) {
+  return !a.empty() && !b.empty() && std::less()(a.data(), b.data() + b.size()) &&
+         std::less()(b.data(), a.data() + a.size());
+}
+
 bool InPlace::Area::while_in_place(const std::function<void()>& use) const {
   return kind == Kind::kHostPointer ? root->while_host_pointer_holds(use) : (use(), true);
 }
@@ -88,6 +83,15 @@ bool InPlace::Area::while_in_place(const std::function<void()>& use) const {
 state::ByteRange InPlace::Area::range() const {
   if (box.is_linear()) return {box.device.origin[0], box.bytes()};
   return root != nullptr ? root->range_in_root() : state::ByteRange{0, box.bytes()};
+}
+
+bool InPlace::Use::host_has_changes() const {
+  bool has_changes = false;
+  area->while_in_place([&] {
+    has_changes = std::ranges::any_of(area->mirrors,
+                                      [&](const Mirror& mirror) { return mirror.host_has_changes(range); });
+  });
+  return has_changes;
 }
 
 InPlace::InPlace(Compartment& compartment, Recorder& recorder)
@@ -238,6 +242,7 @@ void InPlace::find_uses(const Command& command) {
     return;
   for (const Ref<Memory>& memory : desc.writes) find_uses_of(desc, *memory, desc.may_write(*memory));
   for (const Ref<Memory>& memory : desc.reads) find_uses_of(desc, *memory, false);
+  if (desc.kernel && uses_.size() > 1) report_aliases(desc);
   // Pointers in memory can lead a kernel to any SVM, and in a tied context to any buffer.
   const bool writes = transfer == nullptr || !transfer->to_host();
   for (auto& [first, area] : svm_) uses_.push_back({&area, area.range(), writes});
@@ -271,15 +276,9 @@ bool InPlace::wants_loan(const Area& area) const {
 bool InPlace::needs_quiet(const Use& use, const HostHazards& hazards) const {
   const Area& area = *use.area;
   if (area.state == Area::State::kStorage) return false;
-  if (area.state == Area::State::kUnprimed || wants_loan(area) || (area.lent && !area.lent->is_intact()) ||
-      hazards.may_be_written(area.host_range()) || is_stale_beside(area.host_range(), &area))
-    return true;
-  bool has_changes = true;
-  area.while_in_place([&] {
-    has_changes = std::ranges::any_of(
-        area.mirrors, [&](const Mirror& mirror) { return mirror.host_has_changes(use.range); });
-  });
-  return has_changes;
+  return area.state == Area::State::kUnprimed || wants_loan(area) || (area.lent && !area.lent->is_intact()) ||
+         hazards.may_be_written(area.host_range()) || is_stale_beside(area.host_range(), &area) ||
+         !area.while_in_place([] {}) || use.host_has_changes();
 }
 
 bool InPlace::can_start(const Command& command, const HostHazards& hazards) {
@@ -359,14 +358,6 @@ void InPlace::prepare(const Command& command) {
   for (const state::Id root : moved) forget(root);
   if (gives_up_svm) give_up_svm();
   find_uses(command);
-}
-
-// It cannot be lent, and programs that map it as they should must not be slowed down for good.
-void InPlace::give_up_svm() {
-  svm_.clear();
-  report::say_once("svm in place",
-                   "keeping SVM up to date without maps takes too long on this device, so from now on the "
-                   "program must map it; --copy-back keeps it up to date at whatever cost");
 }
 
 void InPlace::pull() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -15,6 +16,7 @@
 #include "model/objects/compartment.h"
 #include "model/objects/memory.h"
 #include "model/scheduling/command.h"
+#include "model/scheduling/command_graph.h"
 #include "model/scheduling/host_hazards.h"
 #include "model/scheduling/mirror.h"
 #include "model/scheduling/recorder.h"
@@ -59,6 +61,8 @@ class InPlace {
   // Call it straight after can_start() or prepare(). True if the command may leave something to pull.
   bool note_start(const Command& command);
   void note_end(const Command& command, bool has_run);
+  // Says so if the program may be signalling to a running kernel. Call it now and then while there is work.
+  void report_signals(const CommandGraph& graph);
   bool has_stale() const { return !stale_.empty(); }
   bool is_empty() const { return areas_.empty() && svm_.empty(); }
   bool is_on() const { return is_on_; }
@@ -99,6 +103,9 @@ class InPlace {
     Area* area;
     state::ByteRange range;
     bool writes;
+
+    std::string_view host_range() const;
+    bool host_has_changes() const;
   };
 
   struct Stale {
@@ -108,6 +115,11 @@ class InPlace {
 
   class Timed;
 
+  // Mirrors are too slow once they have taken this long, and a 25th of the time.
+  static constexpr std::chrono::milliseconds kFreeMirrorTime{100};
+  static constexpr int kTimePerMirrorTime = 25;
+
+  static bool intersect(std::string_view a, std::string_view b);
   Areas::iterator window_at(const Memory& root, const char* address);
   void find_uses(const Command& command);
   void find_uses_of(const CommandDesc& desc, Memory& memory, bool writes);
@@ -121,6 +133,7 @@ class InPlace {
   void try_to_lend(Area& area, Mirror::Device& device);
   void move(Area& area, Area::State to);
   void follow_window(const Command& command);
+  void report_aliases(const CommandDesc& launch) const;
   void give_up_svm();
   void remove(Areas::iterator area);
 
@@ -138,6 +151,7 @@ class InPlace {
   int unseen_ = 0;         // Areas that the program can change without the journal's knowing.
   os::Clock::duration time_spent_{};
   os::Clock::time_point spent_since_;
+  os::Clock::time_point next_look_for_signals_;
 };
 
 }  // namespace bulkhead::model

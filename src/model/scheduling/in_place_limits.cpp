@@ -1,0 +1,88 @@
+// The part of InPlace that tells the user where a mirror is not as good as the memory itself.
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <set>
+#include <string_view>
+#include <utility>
+#include <variant>
+
+#include "model/scheduling/command.h"
+#include "model/scheduling/command_graph.h"
+#include "model/scheduling/in_place.h"
+#include "os/doorbell.h"
+#include "report/report.h"
+#include "state/behaviour.h"
+#include "state/records.h"
+
+namespace bulkhead::model {
+namespace {
+
+// A launch that ends sooner might have missed the program's write on the bare driver too.
+constexpr std::chrono::milliseconds kLongLaunch{100};
+
+const state::KernelRecord& kernel_of(const CommandDesc& launch) {
+  return std::get<state::KernelRecord>(launch.kernel->record());
+}
+
+// Without atomics or volatile memory, a kernel cannot count on seeing a change.
+bool may_poll(const CommandDesc& launch) {
+  const state::KernelBehaviour* const known = kernel_of(launch).behaviour();
+  return known == nullptr || known->may_vary || known->uses_volatile;
+}
+
+}  // namespace
+
+std::string_view InPlace::Use::host_range() const {
+  if (!area->box.is_linear()) return area->host_range();
+  const std::size_t first = area->range().start;
+  const std::size_t start = std::max(range.start, first);
+  return area->host_range().substr(start - first, range.end() - start);
+}
+
+void InPlace::report_aliases(const CommandDesc& launch) const {
+  for (const Use& written : uses_) {
+    const auto is_alias = [&](const Use& other) {
+      return other.area->root != written.area->root && intersect(other.host_range(), written.host_range());
+    };
+    if (!written.writes || std::ranges::none_of(uses_, is_alias)) continue;
+    return report::say_once("aliases",
+                            "kernel '" + kernel_of(launch).name +
+                                "' got two buffers on the same host memory, and will not see in one "
+                                "what it writes to the other; pass one buffer, or its sub-buffers");
+  }
+}
+
+void InPlace::report_signals(const CommandGraph& graph) {
+  const os::Clock::time_point start = os::Clock::now();
+  if (is_empty() || start < next_look_for_signals_) return;
+  // Any launch of a silent queue may be the running one, since the worker does not report every end.
+  std::set<const Area*> compared;
+  for (const Command* command : graph.in_flight()) {
+    const CommandDesc& desc = command->desc();
+    const bool is_silent = start - graph.busy_queue(command->queue().id())->busy_since > kLongLaunch;
+    if (!desc.kernel || !is_silent || !may_poll(desc)) continue;
+    find_uses(*command);
+    const auto is_changed = [&](const Use& use) {
+      return compared.insert(use.area).second && use.host_has_changes();
+    };
+    if (std::ranges::none_of(std::exchange(uses_, {}), is_changed)) continue;
+    report::say_once("signals",
+                     "the program changed host memory that kernel '" + kernel_of(desc).name +
+                         "' is using, and that launch will not see the change; to signal to a running "
+                         "kernel, map a buffer of 64 KiB or more with CL_MEM_ALLOC_HOST_PTR");
+  }
+  next_look_for_signals_ =
+      start + std::max<os::Clock::duration>(kLongLaunch, (os::Clock::now() - start) * kTimePerMirrorTime);
+}
+
+// It cannot be lent, and programs that map it as they should must not be slowed down for good.
+void InPlace::give_up_svm() {
+  svm_.clear();
+  report::say_once("svm in place",
+                   "keeping SVM up to date without maps takes too long on this device, so from now on the "
+                   "program must map it; --copy-back keeps it up to date at whatever cost");
+}
+
+}  // namespace bulkhead::model
