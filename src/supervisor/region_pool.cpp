@@ -14,16 +14,21 @@ namespace {
 
 constexpr std::size_t kPooledBytes = std::size_t{64} << 20;
 
+// The least size keeps the regions few.
+std::size_t region_size_for(std::size_t bytes) {
+  return std::bit_ceil(std::max(bytes, std::size_t{64} << 10));
+}
+
 }  // namespace
 
-RegionPool::Loan RegionPool::lend(std::size_t bytes) {
-  const std::size_t size = std::bit_ceil(bytes);
+RegionPool::Loan RegionPool::lend(std::size_t bytes, bool is_shared_anyway) {
+  const std::size_t size = region_size_for(bytes);
   if (lent_bytes_ + size > kPooledBytes) return {};
   std::shared_ptr<Region> region;
   const auto spare = std::ranges::find(spares_, size, [](const auto& each) { return each->memory.size(); });
   const bool is_dirty = spare != spares_.end();
   if (is_dirty) {
-    if ((sizes_needing_zeros_ & size) != 0) return {};
+    if (!is_shared_anyway && (sizes_needing_zeros_ & size) != 0) return {};
     region = std::move(*spare);
     spares_.erase(spare);
     spare_bytes_ -= size;
@@ -39,7 +44,7 @@ RegionPool::Loan RegionPool::lend(std::size_t bytes) {
 }
 
 void RegionPool::note_first_use(std::size_t bytes, bool overwrote) {
-  const std::size_t bit = std::bit_ceil(bytes);
+  const std::size_t bit = region_size_for(bytes);
   sizes_needing_zeros_ = overwrote ? sizes_needing_zeros_ & ~bit : sizes_needing_zeros_ | bit;
 }
 

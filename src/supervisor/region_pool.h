@@ -20,8 +20,8 @@ class RegionPool {
   };
 
   // Has no region while the budget is in use, or if it would most likely have to be zeroed, which costs more
-  // than sharing saves. Throws as SharedMemory::share() does.
-  Loan lend(std::size_t bytes);
+  // than sharing saves unless the buffer is shared anyway. Throws as SharedMemory::share() does.
+  Loan lend(std::size_t bytes, bool is_shared_anyway);
   // Whether the first command on a buffer of that size, pooled or not, overwrote all of it.
   void note_first_use(std::size_t bytes, bool overwrote);
   void take_back(std::shared_ptr<Region> region);

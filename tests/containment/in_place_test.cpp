@@ -123,6 +123,22 @@ TEST_F(InPlaceOnCpu, AKeptMappingOfSharedStorageIsNeverReplayedWithoutTheProgram
   EXPECT_THAT(reports()[0]["outcome"], HasSubstr("host memory that the program can change"));
 }
 
+PROGRAM(keeps_a_pointer_after_its_unmap) {
+  const Adder work;
+  for (const std::size_t size : {100, 100'000}) {
+    const cl::Memory buffer = cl::make_buffer(work.context, size, CL_MEM_ALLOC_HOST_PTR);
+    auto* const bytes = reinterpret_cast<unsigned char*>(cl::map(work.queue, buffer, CL_MAP_WRITE, 1));
+    cl::check(clEnqueueUnmapMemObject(work.queue, buffer, bytes, 0, nullptr, nullptr), "unmapping");
+    std::memset(bytes, 1, size);
+    work.add_and_finish(buffer, size);
+    EXPECT_TRUE(all_are(bytes, size, 2)) << size;
+  }
+}
+
+TEST_F(InPlaceOnCpu, MemoryThatWasAskedForOutlivesItsMap) {
+  EXPECT_TRUE(succeeded(run_protected(keeps_a_pointer_after_its_unmap())));
+}
+
 PROGRAM(takes_turns_in_svm) {
   const Adder work;
   constexpr std::size_t kSize = 10'000;

@@ -42,11 +42,17 @@ constexpr std::size_t kSharedOnHostBytes = std::size_t{32} << 20;
 constexpr std::size_t kLargeMemoryBytes = std::size_t{1} << 20;
 constexpr std::size_t kViewAlignment = 512;
 
+bool asks_for_host_memory(const Memory::Description& buffer) {
+  return (buffer.flags & CL_MEM_ALLOC_HOST_PTR) != 0;
+}
+
 bool belongs_in_shared_memory(const Compartment& compartment, const Memory::Description& buffer) {
   const auto fits = [&](const auto& device) {
     return buffer.size <= wire::value_in<cl_ulong>(device->answers(), CL_DEVICE_MAX_MEM_ALLOC_SIZE);
   };
-  const bool asked = (buffer.flags & CL_MEM_ALLOC_HOST_PTR) != 0 && buffer.size >= kSharedIfAskedBytes;
+  // Where kernels work in host memory, programs go on using such a buffer's pointer after its unmap.
+  const bool asked = asks_for_host_memory(buffer) &&
+                     (buffer.size >= kSharedIfAskedBytes || compartment.shares_host_memory());
   return (asked ||
           (compartment.profile().has(drivers::kUsesHostMemory) && buffer.size >= kLargeMemoryBytes)) &&
          buffer.properties.size() <= 1 &&
@@ -56,7 +62,7 @@ bool belongs_in_shared_memory(const Compartment& compartment, const Memory::Desc
 // Shared memory has only small pages, and faulting those in afresh takes most of a large temporary's time.
 bool is_large_temporary(Compartment& compartment, const Memory::Description& buffer) {
   return compartment.profile().has(drivers::kUsesHostMemory) && buffer.size >= kSharedOnHostBytes &&
-         (buffer.flags & CL_MEM_ALLOC_HOST_PTR) == 0 && compartment.temporary_sizes().includes(buffer.size);
+         !asks_for_host_memory(buffer) && compartment.temporary_sizes().includes(buffer.size);
 }
 
 // For a buffer that the worker gives a host pointer. Drivers spell out the default access only if there is no
@@ -67,8 +73,9 @@ wire::MakeBuffer request_with_access(const state::BufferRecord& record, cl_mem_f
   return request;
 }
 
-supervisor::RegionPool::Loan borrow_region(supervisor::Connection& connection, std::size_t size) try {
-  return connection.memory().region_pool().lend(size);
+supervisor::RegionPool::Loan borrow_region(supervisor::Connection& connection,
+                                           const Memory::Description& buffer) try {
+  return connection.memory().region_pool().lend(buffer.size, asks_for_host_memory(buffer));
 } catch (const std::runtime_error&) {
   return {};
 }
@@ -93,10 +100,7 @@ bool take_spare(Compartment& compartment, const state::BufferRecord& buffer) {
 }
 
 std::shared_ptr<char> private_memory(std::size_t size) {
-  if (size >= kLargeMemoryBytes) {
-    const auto mapping = std::make_shared<os::Mapping>(os::Mapping::anonymous(size));
-    return {mapping, mapping->data()};
-  }
+  if (size >= kLargeMemoryBytes) return os::Mapping::anonymous(size).into_pointer();
   auto* block =
       static_cast<char*>(std::aligned_alloc(kViewAlignment, (size / kViewAlignment + 1) * kViewAlignment));
   if (block == nullptr) throw std::bad_alloc();
@@ -150,7 +154,7 @@ Ref<Memory> Memory::create_buffer(Compartment& compartment, Description descript
 
 bool Memory::suits_pool() const {
   return compartment().profile().has(drivers::kUsesHostMemory) && type() == CL_MEM_OBJECT_BUFFER &&
-         size() >= kSharedIfAskedBytes && size() < kSharedOnHostBytes;
+         (size() >= kSharedIfAskedBytes || asks_for_host_memory(what_)) && size() < kSharedOnHostBytes;
 }
 
 void Memory::prepare_first_use(bool overwrites_all) {
@@ -164,13 +168,13 @@ void Memory::prepare_first_use(bool overwrites_all) {
 // A region is of use to one worker only, so the buffer is listed as a plain one, for any later worker.
 bool Memory::create_in_region(state::BufferRecord record) {
   // One that is made amid commands is likely to be a temporary, which the heap keeps warmer in the cache.
-  if (suits_pool() && !compartment().has_unfinished_commands()) {
-    auto [region, is_dirty] = borrow_region(compartment().connection(), size());
+  if (suits_pool() && (asks_for_host_memory(what_) || !compartment().has_unfinished_commands())) {
+    auto [region, is_dirty] = borrow_region(compartment().connection(), what_);
     region_ = std::move(region);
     is_dirty_ = is_dirty;
   }
   is_pooled_ = region_ != nullptr;
-  if (!region_ && (size() >= kSharedOnHostBytes || (what_.flags & CL_MEM_ALLOC_HOST_PTR) != 0)) {
+  if (!region_ && (size() >= kSharedOnHostBytes || asks_for_host_memory(what_))) {
     region_ = try_to_share(compartment(), size(), Pinning::kPageable);
   }
   if (!region_) return false;

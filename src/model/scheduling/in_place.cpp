@@ -298,7 +298,8 @@ void InPlace::prime(Area& area, Mirror::Device& device) {
                           area.root->storage() != nullptr &&
                           area.root->storage() + area.range().start == area.host.first;
   if (is_storage) {
-    if (!needs_journal() || !separate_from_view(*area.root, device)) return move(area, Area::State::kStorage);
+    if (may_go_unjournalled(*area.root) || !separate_from_view(*area.root, device))
+      return move(area, Area::State::kStorage);
     // The journal has yet to get what the program has written through any of them.
     const auto [first, last] = areas_.equal_range(area.root->id());
     for (auto each = first; each != last; ++each) each->second.device_is_base = false;

@@ -81,14 +81,14 @@ state::ByteRange whole_pages_of(const Memory& root) {
   return {start, (root.size() - start) / os::page_size() * os::page_size()};
 }
 
-bool needs_journal() {
-  return settings::current().recover == settings::Recover::kAlways || !settings::current().capture.empty();
+bool may_go_unjournalled(const Memory& root) {
+  constexpr std::size_t kSmallestBytes = std::size_t{64} << 10;
+  return root.size() >= kSmallestBytes && settings::current().recover != settings::Recover::kAlways &&
+         settings::current().capture.empty();
 }
 
 bool may_lend(const Memory& root) {
-  constexpr std::size_t kSmallestLoan = std::size_t{64} << 10;
-  return root.size() >= kSmallestLoan && !needs_journal() && is_plain_buffer(root) &&
-         root.compartment().shares_host_memory();
+  return may_go_unjournalled(root) && is_plain_buffer(root) && root.compartment().shares_host_memory();
 }
 
 bool may_bring_within_reach(const Memory& root) {

@@ -14,8 +14,8 @@ namespace bulkhead::model {
 // The whole pages of a buffer's host memory, as a range of the buffer. Only those can be lent.
 state::ByteRange whole_pages_of(const Memory& root);
 
-// Whether the settings ask for a journal at whatever cost.
-bool needs_journal();
+// False for a buffer that is cheap to mirror, and if the settings ask for a journal at whatever cost.
+bool may_go_unjournalled(const Memory& root);
 // What the settings and the buffer's kind allow. This is cheap, and lend() may yet refuse.
 bool may_lend(const Memory& root);
 
