@@ -115,9 +115,9 @@ class InPlace {
 
   class Timed;
 
-  // Mirrors are too slow once they have taken this long, and a 25th of the time.
+  // Mirrors are too slow once they have taken this long, and a 50th of the time.
   static constexpr std::chrono::milliseconds kFreeMirrorTime{100};
-  static constexpr int kTimePerMirrorTime = 25;
+  static constexpr int kTimePerMirrorTime = 50;
 
   static bool intersect(std::string_view a, std::string_view b);
   Areas::iterator window_at(const Memory& root, const char* address);
