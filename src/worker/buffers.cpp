@@ -22,6 +22,7 @@
 #include "worker/guarded_buffer.h"
 #include "worker/objects.h"
 #include "worker/real_context.h"
+#include "worker/real_kernel.h"
 #include "worker/shadow.h"
 #include "worker/spare_buffers.h"
 

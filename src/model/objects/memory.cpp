@@ -17,6 +17,7 @@
 #include "model/base/transfer_box.h"
 #include "model/objects/compartment.h"
 #include "model/objects/context.h"
+#include "model/objects/object.h"
 #include "os/forked_view.h"
 #include "os/mapping.h"
 #include "report/java_array.h"
