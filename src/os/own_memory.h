@@ -28,6 +28,8 @@ class CarefulAccess {
  public:
   // Bytes that cannot be read come from `otherwise`.
   void read(char* to, const char* from, const char* otherwise, std::size_t size);
+  // False if all bytes so far were sure to be there.
+  bool may_have_met_gap() const { return areas_.has_value(); }
   // Stores the bytes in which `after` differs from `before`, and no others, since the program's threads may
   // be writing those. False if one of them cannot be written.
   bool write_changes(char* to, const char* before, const char* after, std::size_t size);

@@ -372,15 +372,20 @@ PROGRAM(frees_its_host_pointer_too_early) {
   const Adder work;
   const HostArray host(8192);
   const cl::Memory buffer = cl::make_buffer(work.context, host.bytes, CL_MEM_USE_HOST_PTR, host.values);
+  if (arguments.at(0) != "unused") work.add_and_finish(buffer, 1);
+  if (arguments.at(0) == "busy") work.add(work.buffer, 0);
   host.give_back();
   std::vector<cl_uint> values(1);
   EXPECT_EQ(cl::read(work.queue, buffer, values), CL_OUT_OF_RESOURCES);
 }
 
-TEST_F(InPlaceOnCpu, MemoryThatHasBeenFreedIsAnErrorAndNotZeros) {
-  EXPECT_TRUE(succeeded(run_protected(frees_its_host_pointer_too_early())));
-  ASSERT_THAT(reports(), SizeIs(1));
-  EXPECT_THAT(reports()[0]["what"], HasSubstr("has been freed"));
+TEST_F(InPlaceOnCpu, MemoryThatHasBeenFreedIsAnErrorAndNotOldBytes) {
+  for (const char* state : {"unused", "used", "busy"}) {
+    const Outcome outcome = run_protected(frees_its_host_pointer_too_early({state}));
+    EXPECT_TRUE(succeeded(outcome)) << state;
+    EXPECT_THAT(outcome.err, HasSubstr("has been freed")) << state;
+  }
+  EXPECT_THAT(reports(), SizeIs(3));
 }
 
 // A buffer that is far larger than its kernel's work, so that its pages are soon lent.

@@ -113,7 +113,14 @@ void Mirror::for_each_run(ByteRange packed, const RunUser& use) const {
   }
 }
 
+void Mirror::require_host() const {
+  if (!is_any_readable(host_.first, host_.span(box_)))
+    throw std::runtime_error("a command used a buffer whose CL_MEM_USE_HOST_PTR memory has been freed");
+}
+
+// Memory that has been freed counts as changed.
 std::vector<ByteRange> Mirror::find_host_changes(ByteRange packed, bool takes_them) const {
+  std::atomic<bool> met_gap{false};
   std::vector<char> is_changed((packed.size + kMirrorPiece - 1) / kMirrorPiece);
   os::share_out(packed.size, [&](std::size_t start, std::size_t size) {
     os::CarefulAccess access;
@@ -125,7 +132,9 @@ std::vector<ByteRange> Mirror::find_host_changes(ByteRange packed, bool takes_th
       is_changed[(run.start - packed.start) / kMirrorPiece] = 1;
       if (takes_them) std::memcpy(base, bytes.data(), run.size);
     });
+    if (access.may_have_met_gap()) met_gap = true;
   });
+  if (met_gap && !is_any_readable(host_.first, host_.span(box_))) return {packed};
   std::vector<ByteRange> changes;
   for (std::size_t piece = 0; piece < is_changed.size(); ++piece) {
     if (is_changed[piece] == 0) continue;
@@ -154,8 +163,7 @@ void Mirror::take_all() {
 
 void Mirror::prime(Device& device, bool device_is_base) {
   const ByteRange all{0, box_.bytes()};
-  if (!is_any_readable(host_.first, host_.span(box_)))
-    throw std::runtime_error("a command used a buffer whose CL_MEM_USE_HOST_PTR memory has been freed");
+  require_host();
   if (all.size <= BasePool::kLargest) {
     if (!device_is_base) {
       take_all();
@@ -188,7 +196,9 @@ void Mirror::prime(Device& device, bool device_is_base) {
 }
 
 void Mirror::push(ByteRange range, Device& device) {
-  send(find_host_changes(packed_part(range), true), {}, device);
+  const std::vector<ByteRange> changes = find_host_changes(packed_part(range), true);
+  if (!changes.empty()) require_host();
+  send(changes, {}, device);
 }
 
 Step Mirror::write_step(ByteRange packed, Device& device) const {

@@ -64,6 +64,7 @@ class Mirror {
   TransferBox box_of(state::ByteRange packed) const;
   char* storage() const;
   void for_each_run(state::ByteRange packed, const RunUser& use) const;
+  void require_host() const;
   std::vector<state::ByteRange> find_host_changes(state::ByteRange packed, bool takes_them) const;
   void take_all();
   void read(state::ByteRange packed, Device& device,
