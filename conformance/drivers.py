@@ -16,7 +16,7 @@ REAL = ("intel", "conda-pocl", "mesa")
 
 
 # Tests that need what a real driver lacks, and would fail on it directly.
-NEEDS_A_GPU = "Checkpoints.(AreDrained|InTheBackground|ThatAKillCuts)"
+NEEDS_A_GPU = "Checkpoints.(AreDrained|InTheBackground|ThatAKillCuts)|GuestMemory.OnADiscreteGpu"
 LEFT_OUT = {
     "intel": [NEEDS_A_GPU],
     "mesa": [

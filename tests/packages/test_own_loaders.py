@@ -20,6 +20,10 @@ LIST_CONTAINED = f"""{LIST}
 maps = open("/proc/self/maps").read()
 assert "libbulkhead" in maps and "libpocl" not in maps and "liboclgrind" not in maps, maps
 """
+BUILD = """
+import pyopencl
+pyopencl.Program(pyopencl.create_some_context(interactive=False), "kernel void k() {}").build()
+"""
 AWAIT_EARLY_DRIVER = """
 import contextlib, os, pathlib, sys, time, pyopencl
 time.sleep(2)
@@ -90,6 +94,9 @@ def test_a_node_with_no_driver_gets_from_a_crash_to_its_cause(owner: User, folde
     before = f"export PATH=~/{prefix}/bin:$PATH CONDA_PREFIX=~/{prefix}"
     if prefix == "pip":
         before = f"export PATH=~/pip/bin:$PATH; {NO_SYSTEM_DRIVER}"
+        direct = owner.run(f"{before}; python -c {shlex.quote(BUILD)}", folder, status=None)
+        if "unknown target CPU" in direct:
+            pytest.skip("PyPI's PoCL is older than this CPU, and builds nothing directly either")
     assert LINE in owner.run(f"{before}; python histogram.py", folder, status=None)
     assert "kernel-bug" in owner.run(f"{before}; bulkhead explain", folder)
     drivers = [

@@ -139,10 +139,12 @@ TEST_F(Numbers, StayNumbersIfTheDriverOnlyRefusesNullObjects) {
 
 TEST_F(Numbers, ThatNothingTellsFromObjectsGetALine) {
   REQUIRE_POCL();
-  ASSERT_TRUE(succeeded(run(saves_the_echo_binary({""}))));
   use_test_driver({{"TEST_DRIVER_ARGUMENTS", "hidden"}});
-  EXPECT_THAT(run_protected(passes_handles_as_numbers({"binary", ""})).err,
-              HasSubstr("argument 3 of the kernel echo equals a handle, and is taken for that object"));
+  ASSERT_TRUE(succeeded(run(saves_the_echo_binary({""}))));
+  const Outcome outcome = run_protected(passes_handles_as_numbers({"binary", ""}));
+  EXPECT_THAT(outcome.err,
+              HasSubstr("argument 3 of the kernel echo equals a handle, and is taken for that object"))
+      << outcome;
 }
 
 }  // namespace
