@@ -11,7 +11,8 @@ bulkhead_part(model
       ordering/write_sources.cpp
     scheduling/command.cpp scheduling/command_graph.cpp scheduling/command_trace.cpp
       scheduling/completion.cpp scheduling/dispatcher.cpp scheduling/event.cpp scheduling/host_hazards.cpp
-      scheduling/host_pointers.cpp scheduling/in_place.cpp scheduling/in_place_limits.cpp scheduling/loan.cpp
+      scheduling/host_pointers.cpp scheduling/in_place.cpp scheduling/in_place_limits.cpp
+      scheduling/in_place_sync.cpp scheduling/loan.cpp
       scheduling/mirror.cpp scheduling/scheduler.cpp scheduling/transfer.cpp
     runtime/checkpoint_pause.cpp runtime/command_footprint.cpp runtime/failover.cpp runtime/leaks.cpp runtime/live_contexts.cpp
       runtime/runtime.cpp runtime/sync_check.cpp runtime/worker_lifecycle.cpp

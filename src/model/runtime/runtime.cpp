@@ -166,7 +166,7 @@ Connection::Wakeup Runtime::service(Connection& connection) {
   if (!is_current()) return {};
   try {
     pump(Effort::kAny);
-    if (is_current()) scheduler_.in_place().report_signals(scheduler_.graph());
+    if (is_current()) scheduler_.dispatcher().report_signals();
     if (is_current() && watchdog_.interval()) {
       Watchdog::Workload work = calls_.workload();
       if (settings::current().timeout) work.runnable = scheduler_.graph().runnable();

@@ -120,7 +120,7 @@ void Dispatcher::finish(Command& command) {
 
   if (command.has_started()) count_started(command, -1);
   in_place_.note_end(command, command.result_ == CL_COMPLETE && !command.is_refused());
-  is_unsettled_ |= command.attempt_.writes_in_place && in_place_.has_stale();
+  is_unsettled_ |= command.attempt_.writes_in_place && in_place_.owes_results();
   for (const wire::Ticket ticket : command.attempt_.failed_tickets)
     compartment_.binding().connection()->post(wire::ForgetFailure{ticket});
   if (command.is_urgent_) --urgent_;

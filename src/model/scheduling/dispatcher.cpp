@@ -4,7 +4,6 @@
 #include <atomic>
 #include <cstddef>
 #include <exception>
-#include <functional>
 #include <new>
 #include <string>
 #include <utility>
@@ -105,15 +104,10 @@ void Dispatcher::advance(Effort effort) {
 }
 
 // False if the connection has failed. Any failure of ours fails it too, since a mirror is then half done.
-bool Dispatcher::while_quiet(const std::function<void()>& work) {
+template <typename Work>
+bool Dispatcher::with_mirrors(const Work& work) {
   try {
-    if (in_place_.has_stale()) in_place_.pull();
-    if (std::exchange(is_unsettled_, false)) {
-      ++times_settled_;
-      loop_.announce();
-    }
-    work();
-    return true;
+    return work();
   } catch (const supervisor::WorkerFailed&) {  // NOLINT(bugprone-empty-catch): the connection has the fault.
   } catch (const std::exception& error) {
     abandon(error.what());
@@ -121,24 +115,44 @@ bool Dispatcher::while_quiet(const std::function<void()>& work) {
   return false;
 }
 
+void Dispatcher::pull() {
+  if (in_place_.has_stale()) in_place_.pull(is_quiet());
+  note_if_settled();
+}
+
+void Dispatcher::note_if_settled() {
+  if (!is_unsettled_ || in_place_.owes_results() || compartment_.is_lost()) return;
+  is_unsettled_ = false;
+  ++times_settled_;
+  loop_.announce();
+}
+
+// A command that still cannot start asks for quiet again.
 void Dispatcher::settle() {
-  while_quiet([this] {
-    wants_quiet_ = false;
-    run_queue_.resume();
+  const bool may_resume = with_mirrors([this] {
+    pull();
+    return is_quiet() || !is_unsettled_;
   });
+  if (!may_resume) return;
+  wants_quiet_ = false;
+  run_queue_.resume();
 }
 
 bool Dispatcher::ask_to_settle() {
-  is_unsettled_ &= in_place_.has_stale() || compartment_.is_lost();
+  note_if_settled();
   wants_quiet_ |= is_unsettled_;
   return is_unsettled_;
 }
 
-// False if the command must wait for a quiet context.
+// False if the command must wait for others.
 bool Dispatcher::prepare_in_place(Command& command) {
   if (!in_place_.is_on()) return true;
-  const bool is_ready = in_place_.is_empty() || (is_quiet() ? while_quiet([&] { in_place_.prepare(command); })
-                                                            : in_place_.can_start(command, host_hazards_));
+  const bool is_ready = in_place_.is_empty() || with_mirrors([&] {
+                          if (!is_quiet()) return in_place_.prepare_beside_others(command);
+                          pull();
+                          in_place_.prepare(command);
+                          return true;
+                        });
   if (is_ready) command.attempt_.writes_in_place = in_place_.note_start(command);
   wants_quiet_ = !is_ready;
   return is_ready;

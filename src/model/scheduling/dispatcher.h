@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <string>
 #include <vector>
 
@@ -52,6 +51,7 @@ class Dispatcher {
   // Whether so many have been enqueued during this pause that the program should wait for its end.
   bool holds_too_many() const { return added_while_paused_ > kMostAddedWhilePaused; }
   bool is_quiet() const { return started_ == 0; }
+  void report_signals() { in_place_.report_signals(wants_quiet_); }
 
   // Whether the program's memory lacks what finished commands have written in place. If so, commands are
   // held back until times_settled() has risen.
@@ -82,10 +82,16 @@ class Dispatcher {
 
   [[gnu::cold]] void refuse_move(const Command& command, CommandState to);
   void abandon(const std::string& why);
-  bool can_settle() const { return is_quiet() && (wants_quiet_ || in_place_.has_stale()); }
+  bool can_settle() const {
+    return is_quiet() ? wants_quiet_ || in_place_.has_stale()
+                      : wants_quiet_ && in_place_.can_pull_beside_others();
+  }
   void settle();
   bool prepare_in_place(Command& command);
-  bool while_quiet(const std::function<void()>& work);
+  template <typename Work>
+  bool with_mirrors(const Work& work);
+  void pull();
+  void note_if_settled();
   void schedule(Command& command);
   void step(Command& command, Effort effort);
   void start(Command& command, supervisor::Connection& connection);
@@ -108,7 +114,7 @@ class Dispatcher {
   const bool observes_all_;  // The watchdog needs to hear of every command's end.
   CommandGraph graph_;
   HostHazards host_hazards_;
-  InPlace in_place_{compartment_, recorder_};
+  InPlace in_place_{compartment_, recorder_, graph_, host_hazards_};
   RunQueue run_queue_;
   std::vector<Command*> validating_;
   int started_ = 0;

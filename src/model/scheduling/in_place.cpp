@@ -19,6 +19,7 @@
 #include "model/objects/queue.h"
 #include "model/replay/replayer.h"
 #include "model/scheduling/command.h"
+#include "model/scheduling/command_graph.h"
 #include "model/scheduling/host_hazards.h"
 #include "model/scheduling/loan.h"
 #include "model/scheduling/mirror.h"
@@ -37,39 +38,7 @@ namespace {
 
 using TransferPurpose = Transfer::Description::Purpose;
 
-// A loan takes about as long as this many pushes and pulls.
-constexpr unsigned kUsesPerLoan = 4;
-// After this many, a buffer is worth shared memory, which spares each push and pull a round trip.
-constexpr unsigned kUsesForReach = 32;
-// More are pulled, to keep the search for overlaps short.
-constexpr std::size_t kMostStale = 64;
-
-// A mirror has its base, the device's copy and the journal's.
-bool is_too_large_to_mirror(std::size_t size) {
-  constexpr std::size_t kAlwaysFits = std::size_t{64} << 20;
-  constexpr std::size_t kMemoryPerByte = 8;
-  return size > kAlwaysFits && size > os::available_memory() / kMemoryPerByte;
-}
-
 }  // namespace
-
-// Counts its lifetime as time spent on mirrors. Time long past is forgotten, so that a program which is idle
-// for an hour does not then pay for minutes.
-class InPlace::Timed {
- public:
-  explicit Timed(InPlace& owner) : owner_(owner) {
-    if (start_ - owner.spent_since_ < kFreeMirrorTime * kTimePerMirrorTime || owner.is_too_slow()) return;
-    owner.spent_since_ = start_;
-    owner.time_spent_ = {};
-  }
-  Timed(const Timed&) = delete;
-  Timed& operator=(const Timed&) = delete;
-  ~Timed() { owner_.time_spent_ += os::Clock::now() - start_; }
-
- private:
-  InPlace& owner_;
-  os::Clock::time_point start_ = os::Clock::now();
-};
 
 bool InPlace::intersect(std::string_view a, std::string_view b) {
   return !a.empty() && !b.empty() && std::less()(a.data(), b.data() + b.size()) &&
@@ -85,18 +54,12 @@ state::ByteRange InPlace::Area::range() const {
   return root != nullptr ? root->range_in_root() : state::ByteRange{0, box.bytes()};
 }
 
-bool InPlace::Use::host_has_changes() const {
-  bool has_changes = false;
-  area->while_in_place([&] {
-    has_changes = std::ranges::any_of(area->mirrors,
-                                      [&](const Mirror& mirror) { return mirror.host_has_changes(range); });
-  });
-  return has_changes;
-}
-
-InPlace::InPlace(Compartment& compartment, Recorder& recorder)
+InPlace::InPlace(Compartment& compartment, Recorder& recorder, const CommandGraph& graph,
+                 const HostHazards& hazards)
     : compartment_(compartment),
       recorder_(recorder),
+      graph_(graph),
+      hazards_(hazards),
       is_on_(compartment.shares_host_memory() || settings::current().copy_back) {}
 
 void InPlace::add(Memory& root) {
@@ -252,133 +215,6 @@ void InPlace::find_uses(const Command& command) {
   }
 }
 
-bool InPlace::is_stale_beside(std::string_view host, const Area* except) const {
-  return std::ranges::any_of(stale_, [&](const Stale& stale) {
-    return stale.area != except && intersect(stale.area->host_range(), host);
-  });
-}
-
-bool InPlace::is_too_slow() const {
-  return time_spent_ > kFreeMirrorTime && time_spent_ * kTimePerMirrorTime > os::Clock::now() - spent_since_;
-}
-
-bool InPlace::must_give_up_svm() const {
-  return !svm_.empty() && is_too_slow() && !settings::current().copy_back;
-}
-
-bool InPlace::wants_loan(const Area& area) const {
-  if (area.kind != Area::Kind::kHostPointer || area.state == Area::State::kLent || area.was_refused_loan)
-    return false;
-  const bool pays = area.state == Area::State::kUnprimed && is_too_large_to_mirror(area.box.bytes());
-  return (pays || (area.uses >= kUsesPerLoan && is_too_slow())) && may_lend(*area.root);
-}
-
-bool InPlace::needs_quiet(const Use& use, const HostHazards& hazards) const {
-  const Area& area = *use.area;
-  if (area.state == Area::State::kStorage) return false;
-  return area.state == Area::State::kUnprimed || wants_loan(area) || (area.lent && !area.lent->is_intact()) ||
-         hazards.may_be_written(area.host_range()) || is_stale_beside(area.host_range(), &area) ||
-         !area.while_in_place([] {}) || use.host_has_changes();
-}
-
-bool InPlace::can_start(const Command& command, const HostHazards& hazards) {
-  find_uses(command);
-  const Transfer* const transfer = command.desc().transfer.get();
-  if (transfer != nullptr && is_stale_beside(transfer->range_to_wait_for(), nullptr)) return false;
-  if (command.desc().on_complete && has_stale()) return false;
-  if (uses_.empty()) return true;
-  if (stale_.size() > kMostStale || must_give_up_svm()) return false;
-  const Timed timed(*this);
-  return std::ranges::none_of(uses_, [&](const Use& use) { return needs_quiet(use, hazards); });
-}
-
-void InPlace::prime(Area& area, Mirror::Device& device) {
-  const report::Span span("bulkhead", "mirror", area.box.bytes());
-  const bool is_storage = area.kind == Area::Kind::kWindow && compartment_.shares_host_memory() &&
-                          area.root->storage() != nullptr &&
-                          area.root->storage() + area.range().start == area.host.first;
-  if (is_storage) {
-    if (may_go_unjournalled(*area.root) || !separate_from_view(*area.root, device))
-      return move(area, Area::State::kStorage);
-    // The journal has yet to get what the program has written through any of them.
-    const auto [first, last] = areas_.equal_range(area.root->id());
-    for (auto each = first; each != last; ++each) each->second.device_is_base = false;
-  }
-  Mirror mirror(area.root, area.box, area.host, bases_);
-  mirror.prime(device, area.device_is_base);
-  area.mirrors.push_back(std::move(mirror));
-  move(area, Area::State::kMirrored);
-}
-
-void InPlace::try_to_lend(Area& area, Mirror::Device& device) {
-  move(area, Area::State::kUnprimed);
-  area.lent = lend(*area.root, device);
-  area.was_refused_loan = area.lent == nullptr;
-  if (!area.lent) return;
-  move(area, Area::State::kLent);
-  const state::ByteRange pages = whole_pages_of(*area.root);
-  for (const state::ByteRange edge :
-       {state::ByteRange{0, pages.start}, state::ByteRange{pages.end(), area.box.bytes() - pages.end()}}) {
-    if (edge.size == 0) continue;
-    const TransferBox box = TransferBox::of_buffer(true, area.root->id(), edge.start, edge.size);
-    area.mirrors.emplace_back(area.root, box, HostRows::packed(area.host.first + edge.start, box), bases_)
-        .prime(device, false);
-  }
-}
-
-void InPlace::make_ready(const Use& use, Mirror::Device& device) {
-  Area& area = *use.area;
-  if (area.lent && !area.lent->is_intact()) {
-    move(area, Area::State::kUnprimed);
-    area.root->rehouse(nullptr, 0);
-  }
-  if (wants_loan(area)) {
-    try_to_lend(area, device);
-  } else if (area.kind == Area::Kind::kHostPointer && area.state == Area::State::kMirrored &&
-             area.uses == kUsesForReach && may_bring_within_reach(*area.root)) {
-    move(area, Area::State::kUnprimed);
-    bring_within_reach(*area.root);
-  }
-  if (area.state == Area::State::kUnprimed) return prime(area, device);
-  const Timed timed(*this);
-  for (Mirror& mirror : area.mirrors) mirror.push(use.range, device);
-}
-
-void InPlace::prepare(const Command& command) {
-  find_uses(command);
-  if (uses_.empty()) return;
-  Replayer replayer(*compartment_.binding().connection());
-  Mirror::Device device{replayer, queue_, recorder_};
-  std::vector<state::Id> moved;
-  for (const Use& use : uses_) {
-    const Area& area = *use.area;
-    if (!area.while_in_place([&] { make_ready(use, device); })) moved.push_back(area.root->id());
-  }
-  const bool gives_up_svm = must_give_up_svm();
-  if (moved.empty() && !gives_up_svm) return;
-  for (const state::Id root : moved) forget(root);
-  if (gives_up_svm) give_up_svm();
-  find_uses(command);
-}
-
-void InPlace::pull() {
-  {
-    const Timed timed(*this);
-    Replayer replayer(*compartment_.binding().connection());
-    Mirror::Device device{replayer, queue_, recorder_};
-    for (const Stale& stale : stale_) {
-      Area& area = *stale.area;
-      area.while_in_place([&] {
-        for (const state::ByteRange& range : area.stale.within(area.range())) {
-          for (Mirror& mirror : area.mirrors) mirror.pull(range, device);
-        }
-      });
-      area.stale = {};
-    }
-  }
-  const std::vector<Stale> pulled = std::exchange(stale_, {});  // Its objects may go with it.
-}
-
 void InPlace::follow_window(const Command& command) {
   const Transfer::Description& what = command.desc().transfer->description();
   Memory& memory = *what.memory;
@@ -396,6 +232,10 @@ bool InPlace::note_start(const Command& command) {
   bool leaves_stale = false;
   for (const auto& [area, range, writes] : uses_) {
     ++area->uses;
+    if (area->kind == Area::Kind::kHostPointer) {
+      ++area->users;
+      users_.emplace(&command, User{area->root->id(), writes});
+    }
     if (!writes || area->state == Area::State::kStorage) continue;
     if (std::ranges::find(stale_, area, &Stale::area) == stale_.end()) stale_.push_back({area, area->root});
     area->stale.add(area->box.is_linear() ? range : area->range());
@@ -410,6 +250,12 @@ bool InPlace::note_start(const Command& command) {
 }
 
 void InPlace::note_end(const Command& command, bool has_run) {
+  while (const auto user = users_.extract(&command)) {
+    const auto found = areas_.find(user.mapped().root);
+    if (found == areas_.end() || found->second.kind != Area::Kind::kHostPointer) continue;
+    --found->second.users;
+    found->second.is_owed |= user.mapped().writes;
+  }
   const auto opening = opening_.find(&command);
   if (opening == opening_.end()) return;
   const auto window = opening->second;

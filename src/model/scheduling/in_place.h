@@ -32,11 +32,12 @@ namespace bulkhead::model {
 // an open map, or SVM. Programs lean on that, though our driver is in another process.
 //
 // Such memory is mirrored. The host's changes are pushed before a command that uses it starts, and the
-// device's are pulled before the program can learn that the command has ended. Both need a quiet context.
-// When that takes too long, a buffer's pages are lent to the worker instead.
+// device's are pulled before the program can learn that the command has ended. Both need a quiet context,
+// unless the buffer is idle and in shared memory. When they take too long, its pages are lent to the worker.
 class InPlace {
  public:
-  InPlace(Compartment& compartment, Recorder& recorder);
+  InPlace(Compartment& compartment, Recorder& recorder, const CommandGraph& graph,
+          const HostHazards& hazards);
 
   // These two may let go of the lock. The first is for a new object with CL_MEM_USE_HOST_PTR.
   void add(Memory& root);
@@ -53,17 +54,22 @@ class InPlace {
   // Whether commands may change that host memory.
   bool overlaps(std::string_view host) const;
 
-  // Whether the command can start while others are in flight. Otherwise it must wait for prepare().
-  bool can_start(const Command& command, const HostHazards& hazards);
-  // These two need a quiet context, in this order. They throw as Replayer does.
-  void pull();
+  // These three throw as Replayer does. The first pulls all if the context is quiet, and else what it can.
+  void pull(bool is_quiet);
+  // In a quiet context, after pull().
   void prepare(const Command& command);
-  // Call it straight after can_start() or prepare(). True if the command may leave something to pull.
+  // While other commands are in flight. False if this one must wait for some of them.
+  bool prepare_beside_others(const Command& command);
+  // Call it once the command is prepared. True if it may leave something to pull.
   bool note_start(const Command& command);
   void note_end(const Command& command, bool has_run);
-  // Says so if the program may be signalling to a running kernel. Call it now and then while there is work.
-  void report_signals(const CommandGraph& graph);
+  // Says so if the program's signals may not reach a running kernel. Call it now and then while there is
+  // work.
+  void report_signals(bool waits_for_quiet);
   bool has_stale() const { return !stale_.empty(); }
+  bool can_pull_beside_others() const;
+  // Whether the host may lack what a finished command has written.
+  bool owes_results() const;
   bool is_empty() const { return areas_.empty() && svm_.empty(); }
   bool is_on() const { return is_on_; }
 
@@ -88,13 +94,18 @@ class InPlace {
     state::ByteRanges stale;          // What started commands may have written.
     std::optional<Digest> as_mapped;  // Of a window for reading.
     unsigned uses = 0;
+    int users = 0;         // Of a host pointer: the commands that have started, and not finished.
+    bool is_owed = false;  // Of a host pointer: one that wrote it has finished since the last pull.
     bool was_refused_loan = false;
+    bool was_refused_reach = false;
 
     std::string_view host_range() const { return {host.first, host.span(box)}; }
     state::ByteRange range() const;
     // Runs `use`, unless it is a Java array which may have moved.
     bool while_in_place(const std::function<void()>& use) const;
     bool is_unseen() const { return state == State::kLent || state == State::kStorage; }
+    bool is_idle() const { return kind == Kind::kHostPointer && users == 0; }
+    bool can_sync_beside_others() const;
   };
 
   using Areas = std::multimap<state::Id, Area>;
@@ -113,6 +124,11 @@ class InPlace {
     Ref<Memory> root;  // It must be pulled before the program hears that it has gone.
   };
 
+  struct User {
+    state::Id root;
+    bool writes;
+  };
+
   class Timed;
 
   // Mirrors are too slow once they have taken this long, and a 50th of the time.
@@ -123,22 +139,29 @@ class InPlace {
   Areas::iterator window_at(const Memory& root, const char* address);
   void find_uses(const Command& command);
   void find_uses_of(const CommandDesc& desc, Memory& memory, bool writes);
-  bool needs_quiet(const Use& use, const HostHazards& hazards) const;
+  bool needs_quiet(const Use& use) const;
   bool is_stale_beside(std::string_view host, const Area* except) const;
   bool is_too_slow() const;
   bool must_give_up_svm() const;
   bool wants_loan(const Area& area) const;
   void make_ready(const Use& use, Mirror::Device& device);
+  bool make_ready_beside_others(const Use& use, Mirror::Device& device);
+  void try_to_reach(Area& area);
+  void push(const Use& use, Mirror::Device& device);
   void prime(Area& area, Mirror::Device& device);
   void try_to_lend(Area& area, Mirror::Device& device);
   void move(Area& area, Area::State to);
   void follow_window(const Command& command);
+  // A launch in flight that can hear the program, and so may not end until the program goes on.
+  const Command* find_listener() const;
   void report_aliases(const CommandDesc& launch) const;
   void give_up_svm();
   void remove(Areas::iterator area);
 
   Compartment& compartment_;
   Recorder& recorder_;
+  const CommandGraph& graph_;
+  const HostHazards& hazards_;
   const bool is_on_;
   state::Id queue_ = state::Id::kNone;
   BasePool bases_;
@@ -146,6 +169,7 @@ class InPlace {
   std::map<const void*, Area> svm_;
   // Windows whose map is in flight, by that command.
   std::map<const Command*, Areas::iterator> opening_;
+  std::multimap<const Command*, User> users_;
   std::vector<Stale> stale_;
   std::vector<Use> uses_;  // Of the command that is about to start.
   int unseen_ = 0;         // Areas that the program can change without the journal's knowing.

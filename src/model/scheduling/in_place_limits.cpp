@@ -8,6 +8,7 @@
 #include <utility>
 #include <variant>
 
+#include "model/objects/memory.h"
 #include "model/scheduling/command.h"
 #include "model/scheduling/command_graph.h"
 #include "model/scheduling/in_place.h"
@@ -21,6 +22,7 @@ namespace {
 
 // A launch that ends sooner might have missed the program's write on the bare driver too.
 constexpr std::chrono::milliseconds kLongLaunch{100};
+constexpr std::chrono::seconds kLongStall{2};
 
 const state::KernelRecord& kernel_of(const CommandDesc& launch) {
   return std::get<state::KernelRecord>(launch.kernel->record());
@@ -54,15 +56,37 @@ void InPlace::report_aliases(const CommandDesc& launch) const {
   }
 }
 
-void InPlace::report_signals(const CommandGraph& graph) {
+const Command* InPlace::find_listener() const {
+  for (const Command* command : graph_.in_flight()) {
+    if (!command->desc().kernel || !may_poll(command->desc())) continue;
+    bool has_shared_window = false;
+    command->desc().for_each_memory([&](const Memory& memory) {
+      const auto [first, last] = areas_.equal_range(memory.root().id());
+      has_shared_window |= std::any_of(
+          first, last, [](const auto& entry) { return entry.second.state == Area::State::kStorage; });
+    });
+    if (has_shared_window) return command;
+  }
+  return nullptr;
+}
+
+void InPlace::report_signals(bool waits_for_quiet) {
   const os::Clock::time_point start = os::Clock::now();
   if (is_empty() || start < next_look_for_signals_) return;
+  const auto silence_of = [&](const Command& command) {
+    return start - graph_.busy_queue(command.queue().id())->busy_since;
+  };
+  if (const Command* listener = waits_for_quiet ? find_listener() : nullptr;
+      listener != nullptr && silence_of(*listener) > kLongStall)
+    report::say_once("stall",
+                     "host memory that the program uses in place cannot be updated until kernel '" +
+                         kernel_of(listener->desc()).name +
+                         "' has ended; if that kernel waits for the program, run it in a context of its own");
   // Any launch of a silent queue may be the running one, since the worker does not report every end.
   std::set<const Area*> compared;
-  for (const Command* command : graph.in_flight()) {
+  for (const Command* command : graph_.in_flight()) {
     const CommandDesc& desc = command->desc();
-    const bool is_silent = start - graph.busy_queue(command->queue().id())->busy_since > kLongLaunch;
-    if (!desc.kernel || !is_silent || !may_poll(desc)) continue;
+    if (!desc.kernel || silence_of(*command) <= kLongLaunch || !may_poll(desc)) continue;
     find_uses(*command);
     const auto is_changed = [&](const Use& use) {
       return compared.insert(use.area).second && use.host_has_changes();

@@ -8,12 +8,14 @@
 #include <utility>
 
 #include "drivers/traits.h"
+#include "model/base/handle.h"
 #include "model/binding/binding.h"
 #include "model/objects/buffer_addresses.h"
 #include "model/objects/compartment.h"
 #include "model/objects/memory.h"
 #include "model/objects/object.h"
 #include "model/objects/snapshot.h"
+#include "model/objects/verdicts.h"
 #include "model/replay/step.h"
 #include "model/scheduling/mirror.h"
 #include "os/fd.h"
@@ -73,6 +75,17 @@ bool driver_works_in_storage(const Memory& root, Mirror::Device& device) {
   return std::exchange(*root.storage(), 0) == kMark;
 }
 
+// Null if this process or the worker has no room for it.
+std::shared_ptr<supervisor::Region> try_to_share(const Memory& root, const char* name, std::size_t size,
+                                                 os::Fd& file) try {
+  file = os::create_shared_memory(name, size);
+  return root.compartment().binding().connection()->memory().share(file, size);
+} catch (const std::system_error&) {
+  return nullptr;
+} catch (const Error&) {
+  return nullptr;
+}
+
 }  // namespace
 
 state::ByteRange whole_pages_of(const Memory& root) {
@@ -91,18 +104,27 @@ bool may_lend(const Memory& root) {
   return may_go_unjournalled(root) && is_plain_buffer(root) && root.compartment().shares_host_memory();
 }
 
-bool may_bring_within_reach(const Memory& root) {
-  return root.storage() == nullptr && root.compartment().profile().has(drivers::kUsesHostMemory) &&
-         is_plain_buffer(root) && !supervisor::Region::are_scarce() &&
-         !root.compartment().verdicts().has_unread_kernel() && !backs_an_image(root) &&
-         may_change_address(root);
+bool is_within_reach(const Memory& root) {
+  return Mirror::storage_of(root) != nullptr && is_plain_buffer(root);
 }
 
-void bring_within_reach(Memory& root) try {
-  root.rehouse(
-      root.compartment().binding().connection()->memory().share(root.size(), supervisor::Pinning::kPageable),
-      0);
-} catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): it works where it is, more slowly.
+bool may_bring_within_reach(const Memory& root) {
+  Compartment& compartment = root.compartment();
+  const Verdicts& verdicts = compartment.verdicts();
+  const bool may_have_stored_address = verdicts.has_unjudged_kernel() || verdicts.has_unread_kernel() ||
+                                       !compartment.binding().tied_because().empty();
+  return root.storage() == nullptr && compartment.profile().has(drivers::kUsesHostMemory) &&
+         is_plain_buffer(root) && !supervisor::Region::are_scarce() &&
+         !(root.has_own_contents() && may_have_stored_address);
+}
+
+bool bring_within_reach(Memory& root) {
+  os::Fd file;
+  std::shared_ptr<supervisor::Region> region =
+      backs_an_image(root) ? nullptr : try_to_share(root, "bulkhead-data", root.size(), file);
+  if (!region) return false;
+  root.rehouse(std::move(region), 0);
+  return true;
 }
 
 bool separate_from_view(Memory& root, Mirror::Device& device) {
@@ -124,13 +146,8 @@ std::unique_ptr<os::LentPages> lend(Memory& root, Mirror::Device& device) {
   const std::size_t lead = offset_in_page(root);
   const std::size_t file_size = os::whole_pages(lead + root.size());
   os::Fd file;
-  std::shared_ptr<supervisor::Region> region;
-  try {
-    file = os::create_shared_memory("bulkhead-lent", file_size);
-    region = root.compartment().binding().connection()->memory().share(file, file_size);
-  } catch (const std::system_error&) {
-    return nullptr;
-  }
+  std::shared_ptr<supervisor::Region> region = try_to_share(root, "bulkhead-lent", file_size, file);
+  if (!region) return nullptr;
   root.rehouse(std::move(region), lead);
   std::unique_ptr<os::LentPages> lent;
   try {

@@ -23,10 +23,12 @@ bool may_lend(const Memory& root);
 // null, the device may have lost those that are not in lent pages. Throws as Replayer does.
 std::unique_ptr<os::LentPages> lend(Memory& root, Mirror::Device& device);
 
-// Short of a loan: moves a buffer to memory that is shared with the worker, if there is any, and loses its
-// bytes.
+// Short of a loan, a buffer can live in memory that is shared with the worker. Its mirror then needs no
+// command.
+bool is_within_reach(const Memory& root);
 bool may_bring_within_reach(const Memory& root);
-void bring_within_reach(Memory& root);
+// No command may be using the buffer. If this succeeds, it has lost its bytes.
+bool bring_within_reach(Memory& root);
 
 // The opposite, for a buffer whose storage the program has mapped: moves it, with its bytes, to the worker's
 // own memory. False if it must keep its address.

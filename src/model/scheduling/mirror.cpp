@@ -93,12 +93,15 @@ TransferBox Mirror::box_of(ByteRange packed) const {
   return part;
 }
 
-// The device's bytes, if this process can reach them and no check needs to see them move.
+char* Mirror::storage_of(const Memory& root) {
+  const bool is_direct = !settings::current().check.init &&
+                         (root.is_rehoused() || root.compartment().profile().has(drivers::kUsesHostMemory));
+  return is_direct ? root.storage() : nullptr;
+}
+
 char* Mirror::storage() const {
-  const bool is_direct =
-      box_.is_linear() && root_->storage() != nullptr && !settings::current().check.init &&
-      (root_->is_rehoused() || root_->compartment().profile().has(drivers::kUsesHostMemory));
-  return is_direct ? root_->storage() + box_.device.origin[0] : nullptr;
+  char* const bytes = box_.is_linear() ? storage_of(*root_) : nullptr;
+  return bytes != nullptr ? bytes + box_.device.origin[0] : nullptr;
 }
 
 // No run crosses from one piece to the next, counted from the range's start.

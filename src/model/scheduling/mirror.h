@@ -37,7 +37,7 @@ class BasePool {
 // host's changes as writes, and the device's as reads.
 //
 // Ranges are in the root buffer; an image or SVM is always taken whole. Members that take a Device need a
-// quiet context, and throw as Replayer does.
+// quiet context, unless they work in storage_of() the root. They throw as Replayer does.
 class Mirror {
  public:
   struct Device {
@@ -45,6 +45,9 @@ class Mirror {
     state::Id queue;
     Recorder& recorder;
   };
+
+  // The device's bytes, if this process can reach them and no check needs to see them move.
+  static char* storage_of(const Memory& root);
 
   // `box` is to the host, and of `root` itself. That is null for SVM.
   Mirror(Memory* root, const TransferBox& box, HostRows host, BasePool& pool);
