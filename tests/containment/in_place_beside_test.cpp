@@ -126,18 +126,38 @@ TEST_F(InPlaceBesideOthers, AWaitThatAListenerHoldsUpGetsALine) {
       .await("until kernel 'listen' has ended");
 }
 
+PROGRAM(works_beside_a_listener_in_svm) {
+  const Stepper work;
+  const Listener listener(work);
+  const HostBuffer host(work, 8);
+  work.step(host.buffer, 0);
+  work.finish();
+  auto* const flags =
+      static_cast<cl_uint*>(clSVMAlloc(work.context, CL_MEM_READ_WRITE, 2 * sizeof(cl_uint), 0));
+  flags[0] = 0;
+  cl::check(clSetKernelArgSVMPointer(listener.kernel, 0, flags), "clSetKernelArgSVMPointer");
+  cl::check(cl::launch(listener.queue, listener.kernel, 1), "launching");
+  host.values[0] = 5;
+  work.step(host.buffer, 2);
+  work.finish();
+}
+
+TEST_F(InPlaceBesideOthers, AWaitThatAListenerInSvmHoldsUpGetsALine) {
+  start(under_bulkhead(works_beside_a_listener_in_svm())).await("until kernel 'listen' has ended");
+}
+
 PROGRAM(takes_two_arrays_in_turn) {
   const Stepper work;
   const std::array<HostBuffer, 2> arrays{{{work, 8}, {work, 8}}};
   std::array<cl::Event, 2> ends;
-  for (cl_uint round = 0; round < 40; ++round) {
+  for (cl_uint round = 0; round < 120; ++round) {
     const HostBuffer& array = arrays.at(round % 2);
     cl::Event& end = ends.at(round % 2);
     if (round >= 2) {
       cl::check(cl::wait_for(end), "waiting");
       ASSERT_EQ(array.values[0], 2 * (round - 2) + 1);
     }
-    if (round % 15 == 14) kill_workers();
+    if (round % 35 == 34) kill_workers();
     array.values[0] = round;
     work.step(array.buffer, 2, kSlow / 10, {.done = &end});
   }
@@ -146,7 +166,7 @@ PROGRAM(takes_two_arrays_in_turn) {
 
 TEST_F(InPlaceBesideOthers, APipelineOfHostPointersSurvivesKills) {
   EXPECT_TRUE(succeeded(run_protected(takes_two_arrays_in_turn())));
-  EXPECT_THAT(report_kinds(), ElementsAre("recovered", "recovered"));
+  EXPECT_THAT(report_kinds(), ElementsAre("recovered", "recovered", "recovered"));
 }
 
 PROGRAM(wraps_a_kept_mapping) {

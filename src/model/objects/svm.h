@@ -47,6 +47,7 @@ class SvmHeap {
   void free(void* address);
   void free_all();
 
+  bool is_empty() const { return blocks_.empty(); }
   bool holds(const void* address) const { return room_after(address) != 0; }
   bool is_allocation(const void* address) const {
     return blocks_.contains(reinterpret_cast<std::uintptr_t>(address));

@@ -152,6 +152,7 @@ class InPlace {
   void try_to_lend(Area& area, Mirror::Device& device);
   void move(Area& area, Area::State to);
   void follow_window(const Command& command);
+  bool shares_pages() const;
   // A launch in flight that can hear the program, and so may not end until the program goes on.
   const Command* find_listener() const;
   void report_aliases(const CommandDesc& launch) const;

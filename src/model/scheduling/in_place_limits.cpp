@@ -8,6 +8,7 @@
 #include <utility>
 #include <variant>
 
+#include "model/objects/context.h"
 #include "model/objects/memory.h"
 #include "model/scheduling/command.h"
 #include "model/scheduling/command_graph.h"
@@ -56,16 +57,19 @@ void InPlace::report_aliases(const CommandDesc& launch) const {
   }
 }
 
+bool InPlace::shares_pages() const { return unseen_ != 0 || !compartment_.context().svm().is_empty(); }
+
 const Command* InPlace::find_listener() const {
+  if (!shares_pages()) return nullptr;
   for (const Command* command : graph_.in_flight()) {
     if (!command->desc().kernel || !may_poll(command->desc())) continue;
-    bool has_shared_window = false;
+    bool can_hear = !compartment_.context().svm().is_empty();
     command->desc().for_each_memory([&](const Memory& memory) {
       const auto [first, last] = areas_.equal_range(memory.root().id());
-      has_shared_window |= std::any_of(
-          first, last, [](const auto& entry) { return entry.second.state == Area::State::kStorage; });
+      can_hear |= std::any_of(first, last,
+                              [](const auto& entry) { return entry.second.state == Area::State::kStorage; });
     });
-    if (has_shared_window) return command;
+    if (can_hear) return command;
   }
   return nullptr;
 }

@@ -1,31 +1,21 @@
 // The part of InPlace that pushes, pulls and lends, and decides when.
 
-#include "model/scheduling/in_place.h"
-
 #include <algorithm>
 #include <cstddef>
-#include <functional>
-#include <map>
-#include <optional>
 #include <string_view>
 #include <utility>
-#include <variant>
 #include <vector>
 
-#include "model/base/digest.h"
 #include "model/base/ref.h"
 #include "model/base/transfer_box.h"
 #include "model/objects/compartment.h"
-#include "model/objects/context.h"
 #include "model/objects/memory.h"
-#include "model/objects/queue.h"
 #include "model/replay/replayer.h"
 #include "model/scheduling/command.h"
-#include "model/scheduling/command_graph.h"
 #include "model/scheduling/host_hazards.h"
+#include "model/scheduling/in_place.h"
 #include "model/scheduling/loan.h"
 #include "model/scheduling/mirror.h"
-#include "model/scheduling/recorder.h"
 #include "model/scheduling/transfer.h"
 #include "os/available_memory.h"
 #include "os/doorbell.h"
@@ -33,7 +23,6 @@
 #include "settings/settings.h"
 #include "state/byte_ranges.h"
 #include "state/fields.h"
-#include "wire/operations.h"
 
 namespace bulkhead::model {
 namespace {
@@ -122,7 +111,8 @@ bool InPlace::make_ready_beside_others(const Use& use, Mirror::Device& device) {
   Area& area = *use.area;
   if (needs_quiet(use)) return false;
   if (area.is_idle() && area.stale.empty()) {
-    try_to_reach(area);
+    // A running kernel may be waiting for the program, and then the context does not become quiet.
+    if (area.uses >= kUsesForReach || shares_pages()) try_to_reach(area);
     if (area.can_sync_beside_others()) {
       push(use, device);
       return true;
@@ -195,7 +185,7 @@ void InPlace::make_ready(const Use& use, Mirror::Device& device) {
 // The host must have all of the area's bytes.
 void InPlace::try_to_reach(Area& area) {
   // Waiting for Clang is slower than waiting for a quiet context, unless that may never come.
-  if (compartment_.verdicts().has_unjudged_kernel() && unseen_ != 0 && find_listener() != nullptr)
+  if (compartment_.verdicts().has_unjudged_kernel() && find_listener() != nullptr)
     compartment_.verdicts().settle(*compartment_.binding().connection());
   if (area.was_refused_reach || !may_bring_within_reach(*area.root)) return;
   area.was_refused_reach = !bring_within_reach(*area.root);
