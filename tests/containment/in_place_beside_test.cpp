@@ -146,6 +146,26 @@ TEST_F(InPlaceBesideOthers, AWaitThatAListenerInSvmHoldsUpGetsALine) {
   start(under_bulkhead(works_beside_a_listener_in_svm())).await("until kernel 'listen' has ended");
 }
 
+PROGRAM(waits_beside_a_listener_in_lent_pages) {
+  const Stepper work;
+  const Listener listener(work);
+  const HostBuffer lent(work, 16 << 20);
+  for (int round = 0; round < 300; ++round) {
+    work.step(lent.buffer, 0);
+    work.finish();
+  }
+  lent.values[0] = 0;
+  const HostBuffer host(work, 8);
+  work.step(host.buffer, 0, 10 * kSlow);
+  cl::check(cl::set_arguments(listener.kernel, lent.buffer.get()), "clSetKernelArg");
+  cl::check(cl::launch(listener.queue, listener.kernel, 1), "launching");
+  work.finish();
+}
+
+TEST_F(InPlaceBesideOthers, AWaitThatAListenerInLentPagesHoldsUpGetsALine) {
+  start(under_bulkhead(waits_beside_a_listener_in_lent_pages())).await("until kernel 'listen' has ended");
+}
+
 PROGRAM(takes_two_arrays_in_turn) {
   const Stepper work;
   const std::array<HostBuffer, 2> arrays{{{work, 8}, {work, 8}}};

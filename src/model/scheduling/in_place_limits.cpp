@@ -66,8 +66,7 @@ const Command* InPlace::find_listener() const {
     bool can_hear = !compartment_.context().svm().is_empty();
     command->desc().for_each_memory([&](const Memory& memory) {
       const auto [first, last] = areas_.equal_range(memory.root().id());
-      can_hear |= std::any_of(first, last,
-                              [](const auto& entry) { return entry.second.state == Area::State::kStorage; });
+      can_hear |= std::any_of(first, last, [](const auto& entry) { return entry.second.is_unseen(); });
     });
     if (can_hear) return command;
   }
