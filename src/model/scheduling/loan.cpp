@@ -76,10 +76,9 @@ bool driver_works_in_storage(const Memory& root, Mirror::Device& device) {
 }
 
 // Null if this process or the worker has no room for it.
-std::shared_ptr<supervisor::Region> try_to_share(const Memory& root, const char* name, std::size_t size,
-                                                 os::Fd& file) try {
-  file = os::create_shared_memory(name, size);
-  return root.compartment().binding().connection()->memory().share(file, size);
+template <typename Share>
+std::shared_ptr<supervisor::Region> try_to_share(const Memory& root, const Share& share) try {
+  return share(root.compartment().binding().connection()->memory());
 } catch (const std::system_error&) {
   return nullptr;
 } catch (const Error&) {
@@ -119,9 +118,10 @@ bool may_bring_within_reach(const Memory& root) {
 }
 
 bool bring_within_reach(Memory& root) {
-  os::Fd file;
-  std::shared_ptr<supervisor::Region> region =
-      backs_an_image(root) ? nullptr : try_to_share(root, "bulkhead-data", root.size(), file);
+  if (backs_an_image(root)) return false;
+  std::shared_ptr<supervisor::Region> region = try_to_share(root, [&](supervisor::SharedMemory& memory) {
+    return memory.share(root.size(), supervisor::Pinning::kPageable);
+  });
   if (!region) return false;
   root.rehouse(std::move(region), 0);
   return true;
@@ -146,7 +146,10 @@ std::unique_ptr<os::LentPages> lend(Memory& root, Mirror::Device& device) {
   const std::size_t lead = offset_in_page(root);
   const std::size_t file_size = os::whole_pages(lead + root.size());
   os::Fd file;
-  std::shared_ptr<supervisor::Region> region = try_to_share(root, "bulkhead-lent", file_size, file);
+  std::shared_ptr<supervisor::Region> region = try_to_share(root, [&](supervisor::SharedMemory& memory) {
+    file = os::create_shared_memory("bulkhead-lent", file_size);
+    return memory.share(file, file_size);
+  });
   if (!region) return nullptr;
   root.rehouse(std::move(region), lead);
   std::unique_ptr<os::LentPages> lent;

@@ -121,7 +121,7 @@ void Mirror::require_host() const {
     throw std::runtime_error("a command used a buffer whose CL_MEM_USE_HOST_PTR memory has been freed");
 }
 
-// Memory that has been freed counts as changed.
+// Memory that has been freed counts as changed, and cannot be taken.
 std::vector<ByteRange> Mirror::find_host_changes(ByteRange packed, bool takes_them) const {
   std::atomic<bool> met_gap{false};
   std::vector<char> is_changed((packed.size + kMirrorPiece - 1) / kMirrorPiece);
@@ -137,7 +137,8 @@ std::vector<ByteRange> Mirror::find_host_changes(ByteRange packed, bool takes_th
     });
     if (access.may_have_met_gap()) met_gap = true;
   });
-  if (met_gap && !is_any_readable(host_.first, host_.span(box_))) return {packed};
+  if (met_gap && takes_them) require_host();
+  if (met_gap && !takes_them && !is_any_readable(host_.first, host_.span(box_))) return {packed};
   std::vector<ByteRange> changes;
   for (std::size_t piece = 0; piece < is_changed.size(); ++piece) {
     if (is_changed[piece] == 0) continue;
@@ -199,9 +200,7 @@ void Mirror::prime(Device& device, bool device_is_base) {
 }
 
 void Mirror::push(ByteRange range, Device& device) {
-  const std::vector<ByteRange> changes = find_host_changes(packed_part(range), true);
-  if (!changes.empty()) require_host();
-  send(changes, {}, device);
+  send(find_host_changes(packed_part(range), true), {}, device);
 }
 
 Step Mirror::write_step(ByteRange packed, Device& device) const {
