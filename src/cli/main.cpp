@@ -6,6 +6,7 @@
 #include "cli/command.h"
 #include "cli/installation.h"
 #include "cli/parser.h"
+#include "os/hidden_child.h"
 #include "report/report.h"
 #include "supervisor/early_start.h"
 #include "supervisor/lender.h"
@@ -14,7 +15,7 @@ int main(int argc, char** argv) {
   using namespace bulkhead;
   try {
     if (argc == 2 && std::string_view(argv[1]) == supervisor::kLenderArgument) {
-      prctl(PR_SET_NAME, "bulkhead-lender");
+      prctl(PR_SET_NAME, os::kCompanionName);
       cli::use_installed_workers();
       supervisor::lend_workers();
       _exit(0);

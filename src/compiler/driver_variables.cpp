@@ -41,18 +41,15 @@ bool may_change_builds(std::string_view name) {
 }  // namespace
 
 bool may_affect_driver(std::string_view entry) {
-  constexpr auto kPrefixes = std::to_array<std::string_view>(
-      {"OCL", "OPENCL", "CL_", "cl_cache", "HOME=", "TMPDIR=", "XDG_", "DISPLAY=", "POCL_", "HWLOC_", "TBB_",
-       // NVIDIA.
-       "CUDA_", "NVIDIA_", "NV_", "__NV", "__GL", "OPTIX_",
-       // ROCm.
-       "AMD", "GPU_", "HSA_", "HSAKMT_", "HIP_", "ROC", "DEBUG_CLR_",
-       // Intel.
-       "ZE", "INTEL_", "VOLCANO_",
-       // Mesa.
-       "MESA_", "GALLIUM_", "DRI_", "LIBGL_", "RADEON", "R600_", "IRIS_", "NOUVEAU_", "ZINK_", "VK_"});
-  return may_change_builds(entry.substr(0, entry.find('='))) ||
-         std::ranges::any_of(kPrefixes, [&](std::string_view prefix) { return entry.starts_with(prefix); });
+  constexpr auto kKnownToBeHarmless = std::to_array<std::string_view>(
+      {// Shells and launchers.
+       "_=", "SHLVL=", "PWD=", "OLDPWD=", "PATH=", "LC_CTYPE=", "PYTHON", "PYENV_", "VIRTUAL_ENV", "CONDA_",
+       "JAVA_", "CLASSPATH=",
+       // Python's packages set these as they are imported.
+       "OPENBLAS_", "GOTOBLAS_", "KMP_DUPLICATE_LIB_OK=", "KMP_INIT_AT_FORK=", "QT_", "OPENCV_", "PYOPENCL_",
+       // The dynamic linker has read these before the program could change them.
+       "LD_"});
+  return std::ranges::none_of(kKnownToBeHarmless, [&](std::string_view start) { return entry.starts_with(start); });
 }
 
 DriverVariables::DriverVariables(const std::vector<std::string>& environment) {

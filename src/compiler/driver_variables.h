@@ -19,7 +19,7 @@ struct DriverVariables {
   bool operator==(const DriverVariables&) const = default;
 };
 
-// Whether a known driver may read this NAME=VALUE as it loads, or as it makes a context.
+// Whether a driver may read this NAME=VALUE as it loads, or as it makes a context. Any unknown one may.
 bool may_affect_driver(std::string_view entry);
 
 }  // namespace bulkhead::compiler

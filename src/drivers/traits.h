@@ -16,6 +16,10 @@ constexpr Trait kUsesHostCores{kCpu,
                                "A CPU device's kernels need the cores that a waiting thread would spin on"};
 constexpr Trait kCallsBackPromptly{
     kCpu, "PoCL 3.1 calls back as a command ends; NVIDIA 580 calls back late, and never after a fault"};
+constexpr Trait kCallsBackBeforeWaitsEnd{
+    kCpu, "PoCL 3.1: a command's callbacks have ended before the next command starts, or clFinish returns"};
+constexpr Trait kCallsBackForQueuesAtOnce{
+    kCpu, "PoCL 3.1 calls back on the thread that ran the command, or that set the user event"};
 constexpr Trait kCompilesWithoutDevice{kCpu, "A CPU driver's compiler takes nothing that a lease stands for"};
 constexpr Trait kAllocatesAtFirstUse{
     kAccelerator,
@@ -44,10 +48,8 @@ constexpr Trait kLinksLibclc{
     kRusticl,
     "Mesa links each program with a file of libclc's, which is upgraded apart from it (nir_load_libclc.c)"};
 constexpr Trait kHasUnknownBuildInputs{kUnknownDriver, "Nobody has read what this driver's builds depend on"};
-constexpr Trait kHasUnknownVariables{
-    kUnknownDriver | kIntelGpu,
-    "Nobody has read which variables this driver takes as it loads. Intel's have no common prefix under "
-    "NEOReadDebugKeys (compute-runtime, shared/source/debug_settings/debug_variables_base.inl)"};
+constexpr Trait kHasUnknownEffectsOfLoading{
+    kUnknownDriver, "Nobody has read what this driver takes as it loads. TI's takes a lock on the whole node"};
 
 constexpr Trait kCompilesEveryKernelForBinary{
     kPocl,

@@ -18,7 +18,7 @@ namespace bulkhead::os {
 
 std::string inherited_state() {
   constexpr auto kFields = std::to_array<std::string_view>(
-      {"Umask", "Uid", "Gid", "Groups", "Cap", "NoNewPrivs", "Seccomp", "Cpus_allowed", "Mems_allowed"});
+      {"Umask", "Uid", "Gid", "Groups", "Cap", "NoNewPrivs", "Seccomp", "Cpus_allowed", "Mems_allowed", "THP_enabled"});
   std::ostringstream state;
   std::istringstream status(read_file("/proc/thread-self/status"));
   for (std::string line; std::getline(status, line);) {
@@ -32,8 +32,8 @@ std::string inherited_state() {
     getrlimit(resource, &limit);
     state << limit.rlim_cur << ' ';
   }
-  for (const char* path : {".", "/", "/proc/self/fd/2", "/proc/self/ns/ipc", "/proc/self/ns/mnt",
-                           "/proc/self/ns/net", "/proc/self/ns/user"}) {
+  for (const char* path : {".", "/", "/proc/self/ns/ipc", "/proc/self/ns/mnt",
+                           "/proc/self/ns/net", "/proc/self/ns/pid_for_children", "/proc/self/ns/uts", "/proc/self/ns/user"}) {
     struct stat file {};
     stat(path, &file);
     state << file.st_dev << ':' << file.st_ino << ' ';
@@ -41,7 +41,9 @@ std::string inherited_state() {
   int memory_policy = 0;
   syscall(SYS_get_mempolicy, &memory_policy, nullptr, 0, nullptr, 0);
   state << memory_policy << ' ' << getpriority(PRIO_PROCESS, 0) << ' ' << sched_getscheduler(0) << '\n';
-  return state.str() + read_file("/proc/self/cgroup");
+  for (const char* file : {"/proc/self/cgroup", "/proc/self/oom_score_adj", "/proc/self/personality"})
+    state << read_file(file);
+  return state.str();
 }
 
 }  // namespace bulkhead::os

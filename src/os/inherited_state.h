@@ -5,7 +5,7 @@
 namespace bulkhead::os {
 
 // What a child of this thread would inherit, apart from the environment: its user, limits, cores, control
-// group, namespaces, working directory and stderr. Equal texts mean children that are alike.
+// group, namespaces and working directory. Equal texts mean children that are alike.
 std::string inherited_state();
 
 }  // namespace bulkhead::os

@@ -63,14 +63,14 @@ void say_unchecked(const wire::Unchecked& unchecked) {
 Connection::Connection(std::shared_ptr<Worker> worker)
     : worker_(std::move(worker)),
       link_([this](const os::Fd& memory, const os::Fd& socket) { worker_->open_channel(memory, socket); }),
-      on_worker_end_([this] { link_.interrupt_all(); }) {
+      wake_all_([this] { link_.interrupt_all(); }) {
   tenant_ = worker_->tenants().join();
 }
 
 std::shared_ptr<Connection> Connection::open(std::shared_ptr<Worker> worker) {
   const std::shared_ptr<Connection> connection(new Connection(std::move(worker)));
-  connection->worker_->exit()->subscribe(
-      std::shared_ptr<std::function<void()>>(connection, &connection->on_worker_end_));
+  connection->waker_ = std::shared_ptr<std::function<void()>>(connection, &connection->wake_all_);
+  connection->worker_->exit()->subscribe(connection->waker_);
   os::start_thread("bulkhead-link", [connection] { connection->serve(); });
   return {connection.get(),
           [kept = connection](Connection*) mutable { std::exchange(kept, nullptr)->close(); }};
@@ -85,7 +85,7 @@ void Connection::close() {
   worker_->tenants().leave(tenant_);
   worker_.reset();
   closed_ = true;
-  on_worker_end_();
+  wake_all_();
 }
 
 void Connection::listen(std::weak_ptr<Listener> listener) {
@@ -139,7 +139,7 @@ void Connection::receive() {
   }
 
   if (ending) {
-    forward_output({worker_->take_last_output()});
+    for (const wire::Printed& printed : worker_->take_last_output()) forward_output(printed);
     fail(fault_from_exit(*worker_, *ending, link_.crash_note(), greeted_));
   }
   if (is_cleaning_up_ && take_reply(clean_up_ping_)) is_cleaning_up_ = false;
@@ -189,8 +189,12 @@ void Connection::sort(wire::Notice& notice) {
   }
 }
 
-void Connection::forward_output(const wire::Printed& printed) const {
-  if (!printed.text.empty()) output_sink_ ? output_sink_(printed) : print(printed);
+void Connection::forward_output(const wire::Printed& printed) {
+  if (printed.text.empty()) return;
+  has_printed_ = true;
+  if (printed.to_stderr) return static_cast<void>(os::write_all(STDERR_FILENO, printed.text));
+  output_sink_ ? output_sink_(printed) : print(printed);
+  if (PrintMark mark = mark_if_stdout_is_full(waker_); mark) print_mark_ = std::move(mark);
 }
 
 void Connection::fail(Fault fault) {

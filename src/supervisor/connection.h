@@ -17,6 +17,7 @@
 #include "os/mutex.h"
 #include "state/fields.h"
 #include "supervisor/fault.h"
+#include "supervisor/output.h"
 #include "supervisor/shared_memory.h"
 #include "supervisor/tenants.h"
 #include "supervisor/worker.h"
@@ -68,8 +69,11 @@ class Connection {
   std::vector<std::string>& driver_messages() { return driver_messages_; }
   std::vector<wire::Finding>& findings() { return findings_; }
   std::vector<wire::Verdict>& verdicts() { return verdicts_; }
-  // What the driver prints goes to this. With none, it goes to the program's stdout.
+  // What the driver prints on stdout goes to this. With none, it goes to the program's.
   void redirect_output(OutputSink sink) { output_sink_ = std::move(sink); }
+  bool has_printed() const { return has_printed_; }  // On either stream.
+  // Of all that the driver has printed so far. The listener is called when it is reached.
+  const PrintMark& print_mark() const { return print_mark_; }
   wire::Ticket new_ticket() { return wire::Ticket{++tickets_}; }
 
   // Blocks until `done()`. Throws WorkerFailed for a fault, and makes `if_late` the fault at the timeout.
@@ -113,11 +117,12 @@ class Connection {
   void send(wire::CallId call, const wire::Request& request);
 
   void sort(wire::Notice& notice);
-  void forward_output(const wire::Printed& printed) const;
+  void forward_output(const wire::Printed& printed);
   std::shared_ptr<Worker> worker_;
   transport::Link link_;
   std::shared_ptr<Tenants::Tenant> tenant_;
-  std::function<void()> on_worker_end_;
+  std::function<void()> wake_all_;
+  std::weak_ptr<std::function<void()>> waker_;  // Points to that.
   std::atomic<bool> closed_{false};
   os::Mutex listener_mutex_;
   std::weak_ptr<Listener> listener_ GUARDED_BY(listener_mutex_);
@@ -134,6 +139,8 @@ class Connection {
   std::vector<wire::Finding> findings_;
   std::vector<wire::Verdict> verdicts_;
   OutputSink output_sink_;
+  bool has_printed_ = false;
+  PrintMark print_mark_;
   SharedMemory memory_{*this};
 };
 

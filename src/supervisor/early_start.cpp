@@ -65,7 +65,7 @@ std::uint64_t conditions_now(const std::vector<std::string>& for_linker) {
   const std::string note = note_variable() + '=';
   std::vector<std::string> variables;
   for (const std::string& entry : os::environment()) {
-    if (compiler::may_affect_driver(entry) || (entry.starts_with("BULKHEAD_") && !entry.starts_with(note)))
+    if (compiler::may_affect_driver(entry) && !entry.starts_with(note))
       variables.push_back(entry);
   }
   for (const std::string& entry : for_linker) {
@@ -95,7 +95,7 @@ bool are_all_known(const std::vector<Driver>& found) {
                      wire::value_in<cl_device_type>(device, CL_DEVICE_TYPE)});
     }
   }
-  return !profile.has(drivers::kHasUnknownVariables);
+  return !profile.has(drivers::kHasUnknownEffectsOfLoading);
 }
 
 // Between discovery and the first context of a process that could have been started early.
@@ -119,8 +119,7 @@ void borrow_from(const StartNote& note, const std::vector<std::string>& librarie
     std::vector<os::Fd>& files = message->descriptors;
     if (message->label == kLentWithAllGpusShared) assume_all_gpus_are_shared();
     const std::string library = os::BorrowedChild::label_in(files.at(0));
-    auto worker =
-        std::make_shared<WorkerProcess>(files.at(0), std::move(files.at(1)), std::move(files.at(2)));
+    auto worker = std::make_shared<WorkerProcess>(std::move(files));
     if (std::ranges::count(libraries, library) != 0)
       Pool::instance().adopt(library, std::move(worker), note.deadline);
   }

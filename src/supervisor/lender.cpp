@@ -1,7 +1,6 @@
 #include "supervisor/lender.h"
 
 #include <poll.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
@@ -20,6 +19,7 @@
 #include "os/fd.h"
 #include "os/hidden_child.h"
 #include "os/lent_child.h"
+#include "os/privilege.h"
 #include "os/socket.h"
 #include "settings/loader.h"
 #include "settings/settings.h"
@@ -52,9 +52,8 @@ struct LoadedWorker {
 std::optional<LoadedWorker> load_driver(const std::string& library) try {
   const auto process = std::make_shared<WorkerProcess>(library);
   const std::shared_ptr<Connection> connection = Connection::open(process);
-  connection->redirect_output(
-      [&link = *connection](const wire::Printed&) { link.fail({cause::kAbandoned}); });
   const wire::Reply reply = connection->call(wire::Discover{}, settings::current().probe_timeout);
+  if (connection->has_printed()) return std::nullopt;
   return LoadedWorker{{library, value_of<wire::Inventory>(reply)}, process, connection};
 } catch (const std::exception&) {
   return std::nullopt;
@@ -88,6 +87,11 @@ class PreparedContext {
       return;
     connection_ = worker.connection;
     connection_->post(wire::PrepareContext{{devices_, last.properties}});
+  }
+
+  bool has_printed() {
+    if (connection_) connection_->receive();
+    return connection_ && connection_->has_printed();
   }
 
   // Says whether it is still there.
@@ -126,9 +130,7 @@ void lend(const std::string& library, const std::shared_ptr<WorkerProcess>& work
   worker->dismiss();
 }
 
-}  // namespace
-
-void lend_workers() try {
+void offer_workers(std::vector<std::jthread>& loans) try {
   auto rendezvous = std::make_optional<os::Rendezvous>(os::Fd(os::HiddenChild::kSocketDescriptor));
   const std::optional<StartNote> note = StartNote::from(settings::current());
   const CommandHistory history(settings::current());
@@ -141,7 +143,6 @@ void lend_workers() try {
 
   prefetch_gpu_modes(use->libraries);
   std::vector<LoadedWorker> workers = load_drivers(*use);
-  dup2(STDIN_FILENO, STDERR_FILENO);  // Which is /dev/null. The workers have the program's.
   std::optional<PreparedContext> context;
   for (LoadedWorker& worker : workers) {
     if (use->context && use->context->library == worker.driver.library)
@@ -149,8 +150,9 @@ void lend_workers() try {
     worker.connection.reset();
   }
 
-  std::vector<std::jthread> loans;
   while (((context && context->give_way()) || !workers.empty()) && os::Clock::now() < note->deadline) {
+    os::follow_programs_privilege();
+    if (!workers.empty() && context && context->has_printed()) return;
     pollfd listener{rendezvous ? rendezvous->listener().get() : -1, POLLIN, 0};
     if (poll(&listener, 1, kLeaseLookInterval.count()) != 1 || !rendezvous) continue;
     const auto borrower = std::make_shared<os::Fd>(rendezvous->accept());
@@ -160,10 +162,17 @@ void lend_workers() try {
       loans.emplace_back(lend, worker.driver.library, std::move(worker.process), borrower, label);
     rendezvous.reset();
   }
-  rendezvous.reset();
-  context.reset();
 } catch (const std::exception&) {
   return;  // The program starts its own workers, and is told if that fails too.
+}
+
+}  // namespace
+
+void lend_workers() {
+  std::vector<std::jthread> loans;
+  offer_workers(loans);
+  // Our monitor lasts as long as the program, and learns from us when to give up its privilege.
+  while (os::follow_programs_privilege()) std::this_thread::sleep_for(os::kPrivilegeLookInterval);
 }
 
 }  // namespace bulkhead::supervisor

@@ -14,6 +14,7 @@
 #include "os/mutex.h"
 #include "supervisor/fault.h"
 #include "supervisor/tenants.h"
+#include "wire/notices.h"
 
 namespace bulkhead::supervisor {
 
@@ -44,7 +45,7 @@ class Worker : public std::enable_shared_from_this<Worker> {
   // Has the process keep a copy of `descriptor` until it ends.
   virtual void hold(const os::Fd& descriptor) = 0;
   // What the driver printed that the process did not live to send.
-  virtual std::string take_last_output() = 0;
+  virtual std::vector<wire::Printed> take_last_output() = 0;
 
   void kill();
   // The same, and the first such fault is what its other connections learn.

@@ -20,6 +20,7 @@
 #include "os/socket.h"
 #include "settings/settings.h"
 #include "wire/channel.h"
+#include "wire/notices.h"
 
 namespace bulkhead::supervisor {
 
@@ -41,28 +42,31 @@ std::string& worker_path() {
 WorkerProcess::WorkerProcess(const std::string& library) {
   auto [ours, theirs] = os::socket_pair();
   auto [output, stdout_of_worker] = os::make_pipe();
+  auto [errors, stderr_of_worker] = os::make_pipe();
   control_ = std::move(ours);
   output_ = std::move(output);
-  send(wire::kOutputLabel, {output_.get()});
+  errors_ = std::move(errors);
+  send(wire::kOutputLabel, {output_.get(), errors_.get()});
   // A driver that admits one process must get to remove its lock file, however busy the node is.
   const std::chrono::seconds grace(settings::current().turns ? 10 : 1);
   process_.emplace(os::HiddenChild::Command{{worker_path(), wire::kProtocol, library},
                                             worker_environment(),
                                             std::move(stdout_of_worker),
                                             std::move(theirs),
+std::move(stderr_of_worker),
                                             grace,
                                             os::Fd::checked(fcntl(control_.get(), F_DUPFD_CLOEXEC, 0),
                                                             "starting a worker")},
                    [ended = exit()](os::Ending ending) { ended->set(ending); });
 }
 
-WorkerProcess::WorkerProcess(const os::Fd& loan, os::Fd control, os::Fd output)
-    : output_(std::move(output)), control_(std::move(control)) {
-  borrowed_.emplace(loan, [ended = exit()](os::Ending ending) { ended->set(ending); });
+WorkerProcess::WorkerProcess(std::vector<os::Fd> lent)
+    : output_(std::move(lent.at(2))), errors_(std::move(lent.at(3))), control_(std::move(lent.at(1))) {
+  borrowed_.emplace(lent.at(0), [ended = exit()](os::Ending ending) { ended->set(ending); });
 }
 
 bool WorkerProcess::lend(const os::Fd& borrower, char label, const os::Fd& loan) const {
-  return os::send_fds(borrower, label, {loan.get(), control_.get(), output_.get()});
+  return os::send_fds(borrower, label, {loan.get(), control_.get(), output_.get(), errors_.get()});
 }
 
 void WorkerProcess::dismiss() {
@@ -82,11 +86,14 @@ void WorkerProcess::open_channel(const os::Fd& memory, const os::Fd& region_sock
 
 void WorkerProcess::hold(const os::Fd& descriptor) { send(wire::kHoldLabel, {descriptor.get()}); }
 
-std::string WorkerProcess::take_last_output() {
-  constexpr std::size_t kLargestPipe = std::size_t{1} << 20;
-  std::string text(kLargestPipe, '\0');
-  text.resize(std::max<ssize_t>(0, read(output_.get(), text.data(), text.size())));
-  return text;
+std::vector<wire::Printed> WorkerProcess::take_last_output() {
+  const auto rest_of = [](const os::Fd& pipe) {
+    constexpr std::size_t kLargestPipe = std::size_t{1} << 20;
+    std::string text(kLargestPipe, '\0');
+    text.resize(std::max<ssize_t>(0, read(pipe.get(), text.data(), text.size())));
+    return text;
+  };
+  return {{.text = rest_of(output_)}, {.text = rest_of(errors_), .to_stderr = true}};
 }
 
 void WorkerProcess::terminate() {

@@ -8,6 +8,7 @@
 #include "os/hidden_child.h"
 #include "os/lent_child.h"
 #include "supervisor/worker.h"
+#include "wire/notices.h"
 
 namespace bulkhead::supervisor {
 
@@ -23,7 +24,7 @@ class WorkerProcess final : public Worker {
  public:
   explicit WorkerProcess(const std::string& library);
   // One that another process has lent, from the descriptors that lend() sent.
-  WorkerProcess(const os::Fd& loan, os::Fd control, os::Fd output);
+  explicit WorkerProcess(std::vector<os::Fd> lent);
 
   // False if the borrower has gone.
   bool lend(const os::Fd& borrower, char label, const os::Fd& loan) const;
@@ -32,7 +33,7 @@ class WorkerProcess final : public Worker {
 
   void open_channel(const os::Fd& memory, const os::Fd& region_socket) override;
   void hold(const os::Fd& descriptor) override;
-  std::string take_last_output() override;
+  std::vector<wire::Printed> take_last_output() override;
   bool is_reachable() const override { return static_cast<bool>(control_); }
 
  private:
@@ -40,6 +41,7 @@ class WorkerProcess final : public Worker {
   void send(char label, const std::vector<int>& descriptors);
 
   os::Fd output_;
+  os::Fd errors_;
   os::Fd control_;
   std::optional<os::HiddenChild> process_;  // One of these two.
   std::optional<os::BorrowedChild> borrowed_;

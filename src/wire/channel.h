@@ -22,7 +22,7 @@ constexpr int kExitOutOfDescriptors = 124;
 // Labels of the messages on a worker's control socket.
 constexpr char kChannelLabel = 'c';  // A Channel's memory, then its socket for regions.
 constexpr char kHoldLabel = 'h';     // Descriptors to keep open until the worker ends.
-constexpr char kOutputLabel = 'o';   // The end from which the worker's own stdout is read.
+constexpr char kOutputLabel = 'o';   // The ends from which the worker's own stdout and stderr are read.
 constexpr char kRegionLabel = 'r';   // On a channel's socket, ahead of AttachRegion.
 
 // What a dying worker's signal handler leaves behind.

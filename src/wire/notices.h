@@ -177,11 +177,12 @@ struct Completed {
 // The first notice on a channel.
 struct Hello {};
 
-// What the driver wrote to stdout. Sent before the completion of the command that printed.
+// What the driver wrote to stdout or stderr. Sent before the completion of a kernel that printed.
 struct Printed {
   std::string text;
   bool through_stdio = false;  // Directly, the text would have queued behind the program's own.
-  BULKHEAD_FIELDS(text, through_stdio)
+  bool to_stderr = false;
+  BULKHEAD_FIELDS(text, through_stdio, to_stderr)
 };
 
 // The driver called the context's pfn_notify.

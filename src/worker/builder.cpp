@@ -37,6 +37,7 @@
 #include "worker/real_context.h"
 #include "worker/real_program.h"
 #include "worker/source_analyser.h"
+#include "os/privilege.h"
 
 namespace bulkhead::worker {
 namespace {
@@ -134,6 +135,7 @@ std::optional<cache::Key> Builder::key_for(const state::Recipe& recipe) const {
 }
 
 void Builder::start(wire::CallId call, state::Recipe recipe) {
+  os::follow_programs_privilege();
   state::BuildRecord& record = recipe.record;
   if (record.basis == RecordBasis::kUnbuilt && recipe.origin == state::Recipe::Origin::kSource)
     record.inputs = recall_inputs(recipe).value_or(std::vector<state::Inputs>());

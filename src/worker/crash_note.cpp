@@ -14,6 +14,7 @@
 #include "os/fd.h"
 #include "wire/channel.h"
 #include "wire/fields.h"
+#include "worker/output_relay.h"
 
 namespace bulkhead::worker {
 namespace {
@@ -42,6 +43,7 @@ void on_fatal_signal(int signal, siginfo_t* info, void* /*context*/) {
   } else {
     note_what_this_thread_was_doing();
   }
+  OutputRelay::stop_for_crash();
   static_cast<void>(raise(signal));
 }
 
@@ -83,6 +85,7 @@ void install_crash_handlers() {
     sigaction(signal, &action, nullptr);
   }
   static_cast<void>(std::atexit(note_what_this_thread_was_doing));  // LLVM's fatal errors end in exit().
+  static_cast<void>(std::atexit(OutputRelay::stop_for_crash));
 }
 
 CrashNoteScope::CrashNoteScope(wire::CrashNote& note) : note_(note) {

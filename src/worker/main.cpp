@@ -1,5 +1,6 @@
 // bulkhead-worker PROTOCOL DRIVER: runs one vendor's OpenCL driver on behalf of libbulkhead.so.
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -19,6 +20,8 @@
 #include <vector>
 
 #include "os/hidden_child.h"
+#include "os/fd.h"
+#include "os/privilege.h"
 #include "os/socket.h"
 #include "wire/channel.h"
 #include "worker/build_environment.h"
@@ -55,14 +58,21 @@ class RunningSession {
   std::thread thread_;
 };
 
-// The program's signal mask and ignored signals would otherwise pass to us.
+// Schedulers signal every process of a job, and the program may then read its results to save them. So we end
+// with the program, and otherwise only by a fault or SIGKILL.
+void leave_signals_to_program() {
+  for (int signal = 1; signal < NSIG; ++signal)
+    static_cast<void>(std::signal(signal, signal == SIGCHLD ? SIG_DFL : SIG_IGN));
+  // LLVM installs handlers for these, which remove the files of a build.
+  sigset_t blocked;
+  sigemptyset(&blocked);
+  for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU})
+    sigaddset(&blocked, signal);
+  pthread_sigmask(SIG_SETMASK, &blocked, nullptr);
+}
+
 void prepare_process() {
-  for (int signal = 1; signal < NSIG; ++signal) static_cast<void>(std::signal(signal, SIG_DFL));
-  // We write to the terminal from the background, and to a stderr whose reader may have gone.
-  for (const int signal : {SIGTTOU, SIGPIPE, SIGXFSZ}) static_cast<void>(std::signal(signal, SIG_IGN));
-  sigset_t none;
-  sigemptyset(&none);
-  pthread_sigmask(SIG_SETMASK, &none, nullptr);
+  leave_signals_to_program();
   install_crash_handlers();
   initial_driver_variables();  // Before the driver can change any.
   fcntl(os::HiddenChild::kSocketDescriptor, F_SETFD, FD_CLOEXEC);
@@ -71,8 +81,8 @@ void prepare_process() {
   std::set_terminate([] { std::abort(); });
 }
 
-// Stores the cache entries that would have slowed the program. Nobody may have to wait for this: neither a
-// job that wants the device, nor one that reads the program's stderr to its end.
+// Stores the cache entries that would have slowed the program. A job that wants the device must not have to
+// wait for this.
 void linger_to_store(std::list<RunningSession>& sessions, std::vector<int>& leases) {
   constexpr int kNiceness = 10;
   if (std::ranges::none_of(sessions,
@@ -80,22 +90,29 @@ void linger_to_store(std::list<RunningSession>& sessions, std::vector<int>& leas
     return;
   os::HiddenChild::linger();
   for (const int lease : leases) close(lease);
-  dup2(STDIN_FILENO, STDERR_FILENO);  // Which is /dev/null.
+  dup2(STDIN_FILENO, STDERR_FILENO);  // Which is /dev/null. Nobody reads the pipe any more.
   setpriority(PRIO_PROCESS, 0, kNiceness);
   for (RunningSession& each : sessions) each.stop().store_cache_entries();
+}
+
+std::optional<os::FdMessage> next_message(const os::Fd& control) {
+  pollfd readable{control.get(), POLLIN, 0};
+  while (os::follow_programs_privilege() && poll(&readable, 1, os::kPrivilegeLookInterval.count()) <= 0) {
+  }
+  return os::receive_fds(control);
 }
 
 void serve_until_hung_up(Vendor& vendor) {
   const os::Fd control(os::HiddenChild::kSocketDescriptor);
   std::list<RunningSession> sessions;
   std::vector<int> leases;  // Open until this process has gone, or lingers.
-  while (std::optional<os::FdMessage> message = os::receive_fds(control)) {
+  while (std::optional<os::FdMessage> message = next_message(control)) {
     sessions.remove_if(std::mem_fn(&RunningSession::has_ended));
     if (message->descriptors.empty()) _exit(wire::kExitOutOfDescriptors);
     if (message->label == wire::kChannelLabel) {
       sessions.emplace_back(vendor, std::move(*message));
     } else if (message->label == wire::kOutputLabel) {
-      OutputRelay::instance().start(std::move(message->descriptors.front()));
+      OutputRelay::instance().start(std::move(message->descriptors.at(0)), std::move(message->descriptors.at(1)));
     } else {
       for (os::Fd& lease : message->descriptors) leases.push_back(lease.release());
     }

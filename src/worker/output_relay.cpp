@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
+#include <cstddef>
 #include <cstdio>
 
 #include "os/fd.h"
@@ -15,13 +17,20 @@
 
 namespace bulkhead::worker {
 
+namespace {
+
+std::atomic<bool> is_crashing{false};
+std::atomic<bool> is_relaying{false};
+
+}  // namespace
+
 OutputRelay& OutputRelay::instance() { return os::per_process<OutputRelay>(); }
 
-void OutputRelay::start(os::Fd pipe) {
-  pipe_ = pipe.release();
+void OutputRelay::start(os::Fd output, os::Fd errors) {
+  pipes_ = {{{output.release(), POLLIN, 0}, {errors.release(), POLLIN, 0}}};
   os::start_thread("bulkhead-output", [this] {
-    for (pollfd readable{pipe_, POLLIN, 0}; (readable.revents & (POLLHUP | POLLNVAL)) == 0;) {
-      poll(&readable, 1, -1);
+    for (auto readable = pipes_; ((readable[0].revents | readable[1].revents) & (POLLHUP | POLLNVAL)) == 0;) {
+      poll(readable.data(), readable.size(), -1);
       os::MutexLock lock(mutex_);
       has_recipient_.wait(lock, [this]() REQUIRES(mutex_) { return !recipients_.empty(); });
       send_available();
@@ -49,13 +58,24 @@ void OutputRelay::drain() {
   if (!recipients_.empty()) send_available();
 }
 
+void OutputRelay::stop_for_crash() {
+  constexpr int kMostMilliseconds = 200;
+  is_crashing = true;
+  for (int waited = 0; is_relaying && waited < kMostMilliseconds; ++waited) poll(nullptr, 0, 1);
+}
+
 void OutputRelay::send_available() {
   static std::array<char, std::size_t{64} << 10> buffer;  // A driver's thread may have a small stack.
-  for (ssize_t size = 0; (size = TEMP_FAILURE_RETRY(read(pipe_, buffer.data(), buffer.size()))) > 0;) {
+  is_relaying = true;
+  while (!is_crashing && TEMP_FAILURE_RETRY(poll(pipes_.data(), pipes_.size(), 0)) > 0) {
+    const bool to_stderr = (pipes_[0].revents & POLLIN) == 0;
+    const ssize_t size = read(pipes_.at(to_stderr ? 1 : 0).fd, buffer.data(), buffer.size());
+    if (size <= 0) break;
     const bool through_stdio = __fbufsize(stdout) != 0;  // It has a buffer only once it has been used.
     recipients_.front()->deliver(
-        wire::Printed{{buffer.data(), static_cast<std::size_t>(size)}, through_stdio});
+        wire::Printed{{buffer.data(), static_cast<std::size_t>(size)}, through_stdio, to_stderr});
   }
+  is_relaying = false;
 }
 
 }  // namespace bulkhead::worker

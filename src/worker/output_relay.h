@@ -1,5 +1,8 @@
 #pragma once
 
+#include <poll.h>
+
+#include <array>
 #include <condition_variable>
 #include <list>
 
@@ -10,14 +13,14 @@ namespace bulkhead::worker {
 
 class NoticeSender;
 
-// Passes what the driver prints on to the client. Our stdout is a pipe, since a file would be subject to the
-// job's limit on file sizes. Any thread may use it.
+// Passes what the driver prints on to the client. Our stdout and stderr are pipes, since the program may
+// close or replace its own. Any thread may use it.
 class OutputRelay {
  public:
   static OutputRelay& instance();
 
-  // Starts a thread that keeps the pipe from filling up.
-  void start(os::Fd pipe);
+  // Starts a thread that keeps the pipes from filling up.
+  void start(os::Fd output, os::Fd errors);
 
   // Output goes to the session that asked last. The pipe cannot tell whose kernel printed.
   void direct_to(NoticeSender& recipient);
@@ -25,6 +28,9 @@ class OutputRelay {
 
   // Sends all that has been printed so far.
   void drain();
+  // For the handler of a fatal signal. The client reads what is left in the pipes, but what has been taken
+  // from them must get to the ring first.
+  static void stop_for_crash();
 
  private:
   void send_available() REQUIRES(mutex_);
@@ -32,7 +38,7 @@ class OutputRelay {
   os::Mutex mutex_;
   std::condition_variable has_recipient_;
   std::list<NoticeSender*> recipients_ GUARDED_BY(mutex_);  // The latest first.
-  int pipe_ = -1;                                           // Open until the process ends.
+  std::array<pollfd, 2> pipes_{{{-1}, {-1}}};               // Open until the process ends.
 };
 
 }  // namespace bulkhead::worker

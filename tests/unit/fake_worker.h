@@ -34,7 +34,7 @@ class FakeWorker final : public supervisor::Worker {
 
   void open_channel(const os::Fd& memory, const os::Fd& region_socket) override;
   void hold(const os::Fd& /*descriptor*/) override {}
-  std::string take_last_output() override { return {}; }
+  std::vector<wire::Printed> take_last_output() override { return {}; }
   bool is_reachable() const override { return true; }
 
  private:
