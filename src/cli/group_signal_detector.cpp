@@ -12,6 +12,7 @@
 #include <ctime>
 #include <span>
 #include "os/fd.h"
+#include "cli/inherited_streams.h"
 
 namespace bulkhead::cli {
 namespace {
@@ -42,7 +43,8 @@ GroupSignalDetector::GroupSignalDetector(std::span<char*> program) {
     // helper, look like one sent to the group, and not be forwarded.
     prctl(PR_SET_NAME, "signal-witness");
     std::fill(program_invocation_name, program.front() - 1, ' ');
-    for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) close(stream);
+    close_inherited_streams();
+    close(STDERR_FILENO);
     answer_until_closed(far_end);
   }
   close(far_end);

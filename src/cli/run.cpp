@@ -69,7 +69,7 @@ int run_wrapped(const Arguments& arguments, const std::set<report::Kind>& failin
   bool reported = false;
   for (std::size_t restarts = 0;; ++restarts) {
     const bool last = restarts == settings.restart;
-    const Outcome outcome = wrapper.run(last);
+    const Outcome outcome = wrapper.run(last, settings.summary);
     for (const auto& [kind, count] : outcome.reported) {
       counts[kind] += count;
       reported |= failing.empty() || failing.contains(kind);

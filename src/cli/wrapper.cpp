@@ -23,6 +23,7 @@
 #include "os/fd.h"
 #include "report/kind.h"
 #include "report/report.h"
+#include "cli/inherited_streams.h"
 
 namespace bulkhead::cli {
 namespace {
@@ -90,23 +91,21 @@ void Wrapper::take_reports(Outcome& outcome) {
   }
 }
 
-Outcome Wrapper::run(bool last) {
+Outcome Wrapper::run(bool last, bool has_more_to_say) {
   // The detector starts after the child, so it gets no signal that the child missed. The gate holds the
   // program back until then, so the detector also sees every signal that the program sends.
   os::Fd gate;
   const pid_t child = start(gate);
   const GroupSignalDetector detector(program_);
   gate.reset();
-  if (last) {
-    close(STDIN_FILENO);
-    close(STDOUT_FILENO);
-  }
+  if (last) close_inherited_streams();
   Outcome outcome;
   int stop_request = 0;
   bool child_stopped = false;
   for (bool ended = false; !ended;) {
     std::array<pollfd, 2> sources{{{signals_.get(), POLLIN, 0}, {listener_.fd(), POLLIN, 0}}};
-    const os::Timeout timeout = stop_handler_ ? stop_handler_->resume_unless_stopped() : std::nullopt;
+    os::Timeout timeout = stop_handler_ ? stop_handler_->resume_unless_stopped() : std::nullopt;
+    if (!timeout && last && !has_more_to_say) timeout = close_stderr_after(child);
     poll(sources.data(), sources.size(),
          timeout ? static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(*timeout).count()) : -1);
     for (signalfd_siginfo info{}; read(signals_.get(), &info, sizeof info) == sizeof info;) {

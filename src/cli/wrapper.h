@@ -31,9 +31,9 @@ class Wrapper {
   // `stop_handler` is for --suspend-on-stop.
   Wrapper(std::span<char*> program, std::optional<StopHandler> stop_handler);
 
-  // On the `last` run the wrapper closes its stdin and stdout, so that a pipe ends when the program closes
-  // it.
-  Outcome run(bool last);
+  // On the `last` run a pipe ends when the program closes it. So does stderr, unless the wrapper
+  // `has_more_to_say` after the program's end.
+  Outcome run(bool last, bool has_more_to_say);
 
  private:
   // The child becomes the program once `gate` is closed.
