@@ -4,7 +4,6 @@
 #include <vector>
 #include "icd/entry.h"
 #include "icd/submission.h"
-#include "model/base/callbacks.h"
 #include "model/binding/event_loop.h"
 #include "model/objects/context.h"
 #include "model/objects/context_lock.h"
@@ -27,28 +26,26 @@ void* create_user_event(cl_context handle) {
   return model::scheduler_of(*context).new_user_event()->publish(Kind::kEvent);
 }
 
+void await_callbacks(Event& event) { event.scheduler().await_callbacks(event.callback_source()); }
+
 void set_user_event(cl_event handle, cl_int status) {
-  {
-    const Locked<Event> event(handle);
-    require(event->type() == CL_COMMAND_USER, CL_INVALID_EVENT);
-    require(status <= CL_COMPLETE, CL_INVALID_VALUE);
-    model::SyncCheck* const check = model::runtime_of(*event).sync_check();
-    check != nullptr ? check->set_user_event(*event, status)
-                     : model::scheduler_of(*event).set_user_event(*event, status);
-  }
-  model::let_callbacks_catch_up();
+  const Locked<Event> event(handle);
+  require(event->type() == CL_COMMAND_USER, CL_INVALID_EVENT);
+  require(status <= CL_COMPLETE, CL_INVALID_VALUE);
+  model::SyncCheck* const check = model::runtime_of(*event).sync_check();
+  check != nullptr ? check->set_user_event(*event, status)
+                   : model::scheduler_of(*event).set_user_event(*event, status);
+  await_callbacks(*event);
 }
 
 void wait_for_events(cl_uint count, const cl_event* handles) {
   require(count != 0 && handles != nullptr, CL_INVALID_VALUE);
-  {
-    const Locked<Event> first(handles[0]);
-    std::vector<Ref<Event>> events;
-    for (cl_uint i = 0; i < count; ++i) events.emplace_back(&first.resolve<Event>(handles[i]));
-    model::scheduler_of(*first).wait_for(events);
-    for (const Ref<Event>& event : events) note_seen(*event);
-  }
-  model::let_callbacks_catch_up();
+  const Locked<Event> first(handles[0]);
+  std::vector<Ref<Event>> events;
+  for (cl_uint i = 0; i < count; ++i) events.emplace_back(&first.resolve<Event>(handles[i]));
+  model::scheduler_of(*first).wait_for(events);
+  for (const Ref<Event>& event : events) note_seen(*event);
+  for (const Ref<Event>& event : events) await_callbacks(*event);
 }
 
 cl_int latest_status(Event& event) {
@@ -92,21 +89,17 @@ Bytes profiling_info(cl_event handle, cl_profiling_info name) {
 
 void set_event_callback(cl_event handle, cl_int trigger, void(CL_CALLBACK* notify)(cl_event, cl_int, void*),
                         void* user_data) {
-  bool is_due = false;
-  {
-    const Locked<Event> event(handle);
-    require(notify != nullptr && trigger >= CL_COMPLETE && trigger <= CL_SUBMITTED, CL_INVALID_VALUE);
-    is_due = event->status() <= trigger;
-    // The event lives until its callbacks have run.
-    event->when(trigger, [=, &subject = *event](cl_int status) {
-      if (status <= CL_COMPLETE && model::runtime_of(subject).sync_check() != nullptr) {
-        const model::ContextLock lock(model::runtime_of(subject).shared());
-        note_seen(subject);
-      }
-      call_program(notify, handle, status, user_data);
-    });
-  }
-  if (is_due) model::let_callbacks_catch_up();
+  const Locked<Event> event(handle);
+  require(notify != nullptr && trigger >= CL_COMPLETE && trigger <= CL_SUBMITTED, CL_INVALID_VALUE);
+  // The event lives until its callbacks have run.
+  event->when(trigger, [=, &subject = *event](cl_int status) {
+    if (status <= CL_COMPLETE && model::runtime_of(subject).sync_check() != nullptr) {
+      const model::ContextLock lock(model::runtime_of(subject).shared());
+      note_seen(subject);
+    }
+    call_program(notify, handle, status, user_data);
+  });
+  if (event->status() <= trigger) await_callbacks(*event);
 }
 
 template <cl_command_type kType>

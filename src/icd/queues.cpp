@@ -3,7 +3,6 @@
 #include "drivers/traits.h"
 #include "icd/entry.h"
 #include "icd/submission.h"
-#include "model/base/callbacks.h"
 #include "model/objects/context.h"
 #include "model/objects/queue.h"
 #include "model/runtime/sync_check.h"
@@ -12,6 +11,8 @@
 #include "supervisor/connection.h"
 #include "wire/notices.h"
 #include "wire/requests.h"
+#include "model/scheduling/dispatcher.h"
+#include "model/scheduling/scheduler.h"
 
 namespace bulkhead::icd {
 namespace {
@@ -98,17 +99,17 @@ Bytes queue_info(cl_command_queue handle, cl_command_queue_info name) {
 void flush(cl_command_queue handle) {
   const Locked<Queue> queue(handle);
   require(!queue.compartment().is_lost(), CL_OUT_OF_RESOURCES);
-  // The program may now watch its own memory for a kernel's results.
-  if (model::scheduler_of(*queue).in_place().has_stale()) queue.compartment().finish_in_background();
+  // The program may now watch its own memory for results.
+  const model::Dispatcher& dispatcher = model::scheduler_of(*queue).dispatcher();
+  if (dispatcher.in_place().has_stale() || dispatcher.host_hazards().has_pending_reads()) queue.compartment().finish_in_background();
 }
 
 void finish(cl_command_queue handle) {
-  {
-    const Locked<Queue> queue(handle);
-    model::SyncCheck* const check = model::runtime_of(*queue).sync_check();
-    check != nullptr ? check->finish(*queue) : model::scheduler_of(*queue).finish(*queue);
-  }
-  model::let_callbacks_catch_up();
+  const Locked<Queue> queue(handle);
+  model::Scheduler& scheduler = model::scheduler_of(*queue);
+  model::SyncCheck* const check = model::runtime_of(*queue).sync_check();
+  check != nullptr ? check->finish(*queue) : scheduler.finish(*queue);
+  scheduler.await_callbacks(scheduler.callbacks_of(*queue));
 }
 
 }  // namespace

@@ -24,6 +24,8 @@
 #include "wire/hash.h"
 #include "wire/operations.h"
 #include "wire/requests.h"
+#include "model/base/callbacks.h"
+#include "report/jvm.h"
 
 namespace bulkhead::icd {
 
@@ -78,10 +80,14 @@ void Submission::submit(model::CommandDesc&& desc) const {
     desc.call = report::CallerStack::current_call();
     desc.stack = report::CallerStack::current();
   }
+  const bool blocks = desc.blocking;
   const Ref<model::Command> command = check != nullptr
                                           ? check->enqueue(*queue_, std::move(desc))
                                           : runtime.scheduler().enqueue(*queue_, std::move(desc));
   if (event_ != nullptr) *event_ = reinterpret_cast<cl_event>(command->publish(Kind::kEvent));
+  // JOCL holds off the collector during a blocking transfer, and a Java callback may need that.
+  if (blocks && model::has_callbacks_to_run() && report::running_jvm() == nullptr)
+    runtime.scheduler().await_callbacks(command->callback_source());
 }
 
 void Submission::submit_validated(model::CommandDesc&& desc) const {

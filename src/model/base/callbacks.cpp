@@ -1,92 +1,149 @@
 #include "model/base/callbacks.h"
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <cstddef>
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <map>
+#include <string>
 #include <system_error>
 #include <utility>
 
 #include "os/mutex.h"
 #include "os/thread.h"
+#include "report/report.h"
 
 namespace bulkhead::model {
 namespace {
 
-// A callback may be waiting for the very thread that waits for it, so this must be short.
+// A callback may be waiting for the very thread that waits for it, so both have an end.
 constexpr std::chrono::milliseconds kCatchUpTime{100};
+constexpr std::chrono::seconds kPatienceForCallback{5};
 
 thread_local bool is_callback_thread = false;
 
-class CallbackThread {
+// There are as many threads as there have been lanes with work at once.
+class CallbackThreads {
  public:
   void prepare() {
     const os::MutexLock lock(mutex_);
-    start();
+    if (threads_ == 0) add_thread();
   }
 
-  void post(std::function<void()> callback) {
+  void post(const CallbackSource& source, std::function<void()> callback) {
     const os::MutexLock lock(mutex_);
-    try {
-      start();
-    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): a later attempt may succeed.
-    }
-    waiting_.push_back(std::move(callback));
-    ++posted_;
+    Lane& lane = lanes_[source.lane];
+    lane.push_back({source, ++posted_, std::move(callback)});
+    ++unfinished_;
+    if (lane.size() != 1) return;
+    ready_.push_back(source.lane);
     has_work_.notify_one();
+    try {
+      if (threads_ < lanes_.size()) add_thread();
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the lane waits for another's thread.
+    }
   }
 
-  void catch_up() {
-    if (finished_ == posted_ || is_callback_thread) return;
+  bool has_unfinished() const { return unfinished_ != 0; }
+
+  // False if patience has run out.
+  bool catch_up(const CallbackSource& source, bool is_patient) {
     os::MutexLock lock(mutex_);
-    const std::uint64_t target = posted_;
-    if (stuck_at_ == finished_ + 1) return;
-    if (!progressed_.wait_for(lock, kCatchUpTime, [&] { return finished_ >= target; }))
-      stuck_at_ = finished_ + 1;
+    const auto lane = lanes_.find(source.lane);
+    if (lane == lanes_.end()) return true;
+    const std::uint64_t last = lane->second.back().serial;
+    const auto own = std::find_if(lane->second.rbegin(), lane->second.rend(), [&](const Entry& entry) {
+      return entry.source.queue == source.queue && entry.source.event <= source.event;
+    });
+    if (is_patient && has_patience_ && own != lane->second.rend() &&
+        !await(lock, source.lane, own->serial, kPatienceForCallback))
+      return !std::exchange(has_patience_, false);
+    await(lock, source.lane, last, kCatchUpTime);
+    return true;
   }
 
  private:
-  void start() REQUIRES(mutex_) {
-    if (!started_) os::start_thread("bulkhead-call", [this] { run(); });
-    started_ = true;
+  struct Entry {
+    CallbackSource source;
+    std::uint64_t serial = 0;
+    std::function<void()> run;
+    std::chrono::milliseconds waited_in_vain{0};
+  };
+  using Lane = std::deque<Entry>;  // The first may be running.
+
+  // Null once the lane has got past `serial`.
+  Entry* first_up_to(const void* key, std::uint64_t serial) REQUIRES(mutex_) {
+    const auto lane = lanes_.find(key);
+    return lane != lanes_.end() && lane->second.front().serial <= serial ? &lane->second.front() : nullptr;
+  }
+
+  // Gives each callback that long, once.
+  bool await(os::MutexLock& lock, const void* key, std::uint64_t serial, std::chrono::milliseconds time)
+      REQUIRES(mutex_) {
+    while (Entry* first = first_up_to(key, serial)) {
+      if (first->waited_in_vain >= time) return false;
+      const auto has_ended = [&, current = first->serial]() REQUIRES(mutex_) {
+        return first_up_to(key, current) == nullptr;
+      };
+      if (!progressed_.wait_for(lock, time, has_ended)) first->waited_in_vain = time;
+    }
+    return true;
+  }
+
+  void add_thread() REQUIRES(mutex_) {
+    os::start_thread("bulkhead-call", [this] { run(); });
+    ++threads_;
   }
 
   [[noreturn]] void run() {
     is_callback_thread = true;
     for (os::MutexLock lock(mutex_);;) {
-      has_work_.wait(lock, [this]() REQUIRES(mutex_) { return !waiting_.empty(); });
-      std::function<void()> callback = std::move(waiting_.front());
-      waiting_.pop_front();
-      lock.unlock();
-      callback();
-      callback = nullptr;  // What it captured may take a compartment's lock as it goes.
-      lock.lock();
-      ++finished_;
-      progressed_.notify_all();
+      has_work_.wait(lock, [this]() REQUIRES(mutex_) { return !ready_.empty(); });
+      const auto lane = lanes_.find(ready_.front());
+      ready_.pop_front();
+      for (Lane& entries = lane->second; !entries.empty(); entries.pop_front()) {
+        std::function<void()> callback = std::move(entries.front().run);
+        lock.unlock();
+        callback();
+        callback = nullptr;  // What it captured may take a compartment's lock as it goes.
+        lock.lock();
+        --unfinished_;
+        progressed_.notify_all();
+      }
+      lanes_.erase(lane);
     }
   }
 
   os::Mutex mutex_;
-  bool started_ GUARDED_BY(mutex_) = false;
   std::condition_variable has_work_;
   std::condition_variable progressed_;
-  std::deque<std::function<void()>> waiting_ GUARDED_BY(mutex_);
-  std::atomic<std::uint64_t> posted_{0};
-  std::atomic<std::uint64_t> finished_{0};
-  std::uint64_t stuck_at_ GUARDED_BY(mutex_) =
-      0;  // A callback that was waited for in vain is not waited for again.
+  std::size_t threads_ GUARDED_BY(mutex_) = 0;
+  std::map<const void*, Lane> lanes_ GUARDED_BY(mutex_);
+  std::deque<const void*> ready_ GUARDED_BY(mutex_);  // Those that no thread has taken.
+  std::uint64_t posted_ GUARDED_BY(mutex_) = 0;
+  std::atomic<std::size_t> unfinished_{0};
+  bool has_patience_ GUARDED_BY(mutex_) = true;
 };
 
 }  // namespace
 
-void prepare_callbacks() { os::per_process<CallbackThread>().prepare(); }
+void prepare_callbacks() { os::per_process<CallbackThreads>().prepare(); }
 
-void post_callback(std::function<void()> callback) {
-  os::per_process<CallbackThread>().post(std::move(callback));
+void post_callback(const CallbackSource& source, std::function<void()> callback) {
+  os::per_process<CallbackThreads>().post(source, std::move(callback));
 }
 
-void let_callbacks_catch_up() { os::per_process<CallbackThread>().catch_up(); }
+bool has_callbacks_to_run() { return os::per_process<CallbackThreads>().has_unfinished(); }
+
+void let_callbacks_catch_up(const CallbackSource& source, bool is_patient) {
+  if (is_callback_thread || os::per_process<CallbackThreads>().catch_up(source, is_patient)) return;
+  report::say("a callback has run for " + std::to_string(kPatienceForCallback.count()) +
+              " seconds, and may be waiting for the program. From now on, calls such as clFinish may return "
+              "before callbacks have ended, which OpenCL allows");
+}
 
 }  // namespace bulkhead::model

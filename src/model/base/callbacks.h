@@ -1,17 +1,36 @@
 #pragma once
 
 #include <functional>
+#include <limits>
+#include <type_traits>
 
-// The thread that runs the program's callbacks, in order and with no lock held.
+#include "state/fields.h"
+
+// The threads that run the program's callbacks, with no lock held.
 namespace bulkhead::model {
 
-// Starts the thread, or throws. For a call that takes a callback: later there is nobody to tell of a failure.
+// Where a callback comes from.
+struct CallbackSource {
+  static constexpr state::Id kLatest{std::numeric_limits<std::underlying_type_t<state::Id>>::max()};
+
+  // Callbacks with the same address run one at a time, in order. None waits for those with another, since a
+  // callback may wait for one of them.
+  const void* lane = nullptr;
+  state::Id queue = state::Id::kNone;  // For a user event, the event.
+  state::Id event = kLatest;
+};
+
+// Starts a thread, or throws. For a call that takes a callback: later there is nobody to tell of a failure.
 void prepare_callbacks();
 
-void post_callback(std::function<void()> callback);
+void post_callback(const CallbackSource& source, std::function<void()> callback);
 
-// Gives the callbacks posted so far a moment to finish, as programs are used to from drivers that run them
-// before a wait returns. Call it with no lock held, and never from a blocking transfer.
-void let_callbacks_catch_up();
+// Whether any has yet to finish.
+bool has_callbacks_to_run();
+
+// Gives the lane's callbacks a moment to finish, as programs are used to from drivers that run them before a
+// wait returns. With `is_patient`, those of the queue's events up to that one get seconds. Call it with no
+// lock held.
+void let_callbacks_catch_up(const CallbackSource& source, bool is_patient);
 
 }  // namespace bulkhead::model

@@ -74,7 +74,7 @@ void ContextMutex::defer_in_reverse(std::vector<std::function<void()>> actions) 
 
 void ContextMutex::hand_over_deferred() {
   assert_held();
-  for (auto& action : std::exchange(deferred_, {})) post_callback(std::move(action));
+  for (auto& action : std::exchange(deferred_, {})) post_callback({this}, std::move(action));
 }
 
 }  // namespace bulkhead::model

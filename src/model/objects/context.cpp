@@ -47,7 +47,7 @@ Queue& Context::own_queue() {
 }
 
 void Context::notify(const std::string& message) const {
-  if (notify_) post_callback([callback = notify_, message] { callback(message); });
+  if (notify_) post_callback({&owner_->mutex()}, [callback = notify_, message] { callback(message); });
 }
 
 }  // namespace bulkhead::model

@@ -27,6 +27,7 @@
 #include "supervisor/fault.h"
 #include "wire/notices.h"
 #include "wire/requests.h"
+#include "model/scheduling/dispatcher.h"
 
 namespace bulkhead::model {
 
@@ -137,7 +138,10 @@ os::Timeout Runtime::timer() const {
   constexpr os::Clock::duration kUpkeepInterval = std::chrono::milliseconds(250);
   const bool has_work = worker_has_work();
   os::Timeout soonest = has_work ? watchdog_.interval() : std::nullopt;
-  if (policy_->needs_timer(has_work) || (has_work && !scheduler_.dispatcher().in_place().is_empty()))
+  // Drivers do not wait for clFlush, so a program may watch its memory for results without one.
+  const Dispatcher& dispatcher = scheduler_.dispatcher();
+  const bool owes_results = !dispatcher.in_place().is_empty() || dispatcher.host_hazards().has_pending_reads();
+  if (policy_->needs_timer(has_work) || (has_work && owes_results))
     soonest = std::min(soonest.value_or(kUpkeepInterval), pause_.interval().value_or(kUpkeepInterval));
   return soonest;
 }

@@ -41,6 +41,12 @@ std::optional<state::ByteRange> CommandDesc::written_range() const {
   return std::nullopt;
 }
 
+bool CommandDesc::may_print() const {
+  if (!kernel) return false;
+  const state::KernelBehaviour* const known = std::get<state::KernelRecord>(kernel->record()).behaviour();
+  return known == nullptr || known->may_print;
+}
+
 bool CommandDesc::may_write(const Memory& memory) const {
   const state::KernelBehaviour* const known =
       kernel ? std::get<state::KernelRecord>(kernel->record()).behaviour() : nullptr;

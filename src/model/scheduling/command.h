@@ -63,6 +63,7 @@ struct CommandDesc {
 
   // For one of `writes`: false if Clang has found that the kernel only reads it.
   bool may_write(const Memory& memory) const;
+  bool may_print() const;
   // Under --check=init, the bytes of a buffer that it shows to the program.
   std::optional<wire::HostRead> host_read() const;
 

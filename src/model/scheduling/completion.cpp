@@ -21,6 +21,7 @@
 #include "wire/fields.h"
 #include "wire/notices.h"
 #include "wire/requests.h"
+#include "supervisor/output.h"
 
 namespace bulkhead::model {
 
@@ -28,6 +29,11 @@ void Dispatcher::take_in(supervisor::Connection& connection) {
   if (!validating_.empty()) take_validations(connection);
   for (auto& completions = connection.completions(); !completions.empty(); completions.pop_front())
     take(completions.front(), connection);
+  for (; !printing_.empty() && (supervisor::is_reached(printing_.front().second) || connection.fault());
+       printing_.pop_front()) {
+    --printing_.front().first->attempt_.submissions_out;
+    schedule(*printing_.front().first);
+  }
   // What has ended belongs in the journal, and no longer among the suspects of a fault.
   while (Command* command = run_queue_.take_finishable()) finish(*command);
 }
@@ -57,14 +63,22 @@ void Dispatcher::take(const wire::Completed& completed, supervisor::Connection& 
     const auto subject =
         std::ranges::lower_bound(in_flight, completed.ticket, {}, &QueueCommands::Submission::ticket);
     if (subject != in_flight.end() && subject->ticket == completed.ticket && subject->command != nullptr) {
-      for (auto each = siblings->queue.is_in_order() ? in_flight.begin() : subject; each <= subject; ++each)
+      for (auto each = siblings->queue.is_in_order() ? in_flight.begin() : subject; each <= subject; ++each) {
+        hold_for_output(*each->command, connection.print_mark());
         submission_ended(*std::exchange(each->command, nullptr), completed, each == subject);
+      }
       while (!in_flight.empty() && in_flight.front().command == nullptr) in_flight.pop_front();
       if (!in_flight.empty()) siblings->busy_since = os::Clock::now();
       return;
     }
   }
   connection.fail({supervisor::cause::kCorrupt, 0, "it reported the end of a command that it never had"});
+}
+
+void Dispatcher::hold_for_output(Command& command, const supervisor::PrintMark& mark) {
+  if (supervisor::is_reached(mark) || !command.desc_.may_print()) return;
+  printing_.emplace_back(&command, mark);
+  ++command.attempt_.submissions_out;
 }
 
 // `is_subject` is false for an earlier submission of an in-order queue, which the notice speaks for too.

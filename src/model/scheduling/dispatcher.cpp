@@ -290,6 +290,7 @@ void Dispatcher::mark_sent(Command& command) {
 void Dispatcher::rewind() {
   run_queue_.clear();
   validating_.clear();
+  printing_.clear();
   graph_.forget_submissions();
   paused_ = wants_quiet_ = false;
   added_while_paused_ = 0;

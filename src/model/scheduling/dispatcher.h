@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <string>
 #include <vector>
+#include <deque>
+#include <utility>
 
 #include "model/binding/event_loop.h"
 #include "model/objects/compartment.h"
@@ -18,6 +20,7 @@
 #include "supervisor/connection.h"
 #include "wire/notices.h"
 #include "wire/operations.h"
+#include "supervisor/output.h"
 
 namespace bulkhead::model {
 
@@ -101,6 +104,7 @@ class Dispatcher {
 
   void take_validations(supervisor::Connection& connection);
   void take(const wire::Completed& completed, supervisor::Connection& connection);
+  void hold_for_output(Command& command, const supervisor::PrintMark& mark);
   void submission_ended(Command& command, const wire::Completed& completed, bool is_subject);
   static void fail_late(Command& command, cl_int status);
   void finish(Command& command);
@@ -117,6 +121,8 @@ class Dispatcher {
   InPlace in_place_{compartment_, recorder_, graph_, host_hazards_};
   RunQueue run_queue_;
   std::vector<Command*> validating_;
+  // Launches that have run. As on the bare driver, they end only once stdout has taken what they printed.
+  std::deque<std::pair<Command*, supervisor::PrintMark>> printing_;
   int started_ = 0;
   int launches_started_ = 0;
   std::size_t urgent_ = 0;

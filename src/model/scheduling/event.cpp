@@ -8,6 +8,7 @@
 #include "model/objects/context_lock.h"
 #include "model/scheduling/command.h"
 #include "model/scheduling/scheduler.h"
+#include "model/objects/object.h"
 
 namespace bulkhead::model {
 namespace {
@@ -30,6 +31,13 @@ Event::~Event() {
 }
 
 Command* Event::as_command() { return type_ == CL_COMMAND_USER ? nullptr : static_cast<Command*>(this); }
+
+CallbackSource Event::callback_source() {
+  const Command* const command = as_command();
+  CallbackSource source = scheduler_.callbacks_of(command != nullptr ? static_cast<Object&>(command->queue()) : *this);
+  source.event = id();
+  return source;
+}
 
 void Event::when(cl_int trigger, Callback callback) {
   prepare_callbacks();
@@ -57,7 +65,7 @@ void Event::set_status(cl_int status) {
 void Event::fire(cl_int trigger, Callback callback) {
   const cl_int told = status_ < CL_COMPLETE ? status_ : trigger;
   const bool settles = told == CL_COMPLETE && scheduler_.in_place().has_stale();
-  post_callback(
+  post_callback(callback_source(),
       [this, told, settles, run = std::move(callback), compartment = compartment().shared_from_this()] {
         run(settles ? settle_for_callback(compartment, scheduler_) : told);
         const ContextLock lock(compartment);

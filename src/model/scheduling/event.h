@@ -8,6 +8,7 @@
 #include "model/base/handle.h"
 #include "model/objects/object.h"
 #include "model/ordering/happens_before.h"
+#include "model/base/callbacks.h"
 
 namespace bulkhead::model {
 
@@ -36,8 +37,9 @@ class Event : public Object {
   // Its place in the order that OpenCL guarantees. Null without --check.
   std::shared_ptr<HappensBefore::Node>& order_node() { return order_node_; }
 
-  // Calls back, on the callback thread, once the status has reached `trigger`.
+  // Calls back, on a callback thread, once the status has reached `trigger`.
   void when(cl_int trigger, Callback callback);
+  CallbackSource callback_source();
 
  private:
   friend class CommandGraph;

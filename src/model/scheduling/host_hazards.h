@@ -17,6 +17,7 @@ class HostHazards {
   void remove(const Command& command);
   // May say yes in vain, which only costs some overlap.
   bool must_wait(const Transfer& transfer) const { return may_be_written(transfer.range_to_wait_for()); }
+  bool has_pending_reads() const { return !pending_reads_.empty(); }
   bool may_be_written(std::string_view range) const;
 
  private:

@@ -25,6 +25,8 @@
 #include "state/launch.h"
 #include "supervisor/connection.h"
 #include "wire/requests.h"
+#include "model/base/callbacks.h"
+#include "model/objects/object.h"
 
 namespace bulkhead::model {
 namespace {
@@ -81,6 +83,8 @@ Ref<Command> Scheduler::enqueue(Queue& queue, CommandDesc&& desc) {
   const bool validates = needs_validation(siblings, desc);
   const bool takes_source = prepare_source(siblings, desc);
   prepare_new_buffers(desc);
+  for (const Ref<Event>& event : desc.waits)
+    are_queues_linked_ |= event->as_command() != nullptr && &event->as_command()->queue() != &queue;
 
   Ref<Command> command(new (command_memory_) Command(*this, siblings, std::move(desc)));
   if (unreported_ != CL_SUCCESS && queue.handle() != nullptr) siblings.unreported = unreported_;
@@ -233,6 +237,21 @@ void Scheduler::settle() {
   const std::uint64_t before = dispatcher_.times_settled();
   loop_.wait_until([&] { return dispatcher_.times_settled() != before || compartment_.is_lost(); });
   if (dispatcher_.times_settled() == before) throw Error(CL_OUT_OF_RESOURCES);
+}
+
+// Callbacks keep the order of their commands, which linked queues share.
+CallbackSource Scheduler::callbacks_of(const Object& origin) const {
+  const bool has_own_lane = compartment_.profile().has(drivers::kCallsBackForQueuesAtOnce) && !are_queues_linked_;
+  return {has_own_lane ? static_cast<const void*>(&origin) : &compartment_.mutex(), origin.id()};
+}
+
+void Scheduler::await_callbacks(const CallbackSource& source) {
+  if (!has_callbacks_to_run()) return;
+  compartment_.mutex().defer([source, of_context = CallbackSource{&compartment_.mutex()},
+                              is_patient = compartment_.profile().has(drivers::kCallsBackBeforeWaitsEnd)] {
+    let_callbacks_catch_up(source, is_patient);
+    let_callbacks_catch_up(of_context, false);
+  });
 }
 
 Ref<Event> Scheduler::new_user_event() {

@@ -16,6 +16,8 @@
 #include "model/scheduling/event.h"
 #include "model/scheduling/in_place.h"
 #include "model/scheduling/recorder.h"
+#include "model/base/callbacks.h"
+#include "model/objects/object.h"
 
 namespace bulkhead::model {
 
@@ -32,6 +34,11 @@ class Scheduler {
   // Waits until the program's memory has what finished commands have written in place. Call it before the
   // program learns of any command's end.
   void settle();
+
+  // For a queue or a user event.
+  CallbackSource callbacks_of(const Object& origin) const;
+  // Has the calling thread wait for them, once it lets go of the lock.
+  void await_callbacks(const CallbackSource& source);
 
   Ref<Event> new_user_event();
   void set_user_event(Event& event, cl_int status);
@@ -70,6 +77,7 @@ class Scheduler {
   std::set<Event*> user_events_;  // Those not yet set.
   std::unordered_set<std::uint64_t> known_shapes_;
   unsigned enqueued_ = 0;
+  bool are_queues_linked_ = false;  // A command has waited for one of another queue.
   cl_int unreported_ = CL_SUCCESS;  // For the whole context, after a skipped launch.
 };
 
