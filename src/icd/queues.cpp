@@ -6,13 +6,13 @@
 #include "model/objects/context.h"
 #include "model/objects/queue.h"
 #include "model/runtime/sync_check.h"
+#include "model/scheduling/dispatcher.h"
+#include "model/scheduling/scheduler.h"
 #include "state/fields.h"
 #include "state/records.h"
 #include "supervisor/connection.h"
 #include "wire/notices.h"
 #include "wire/requests.h"
-#include "model/scheduling/dispatcher.h"
-#include "model/scheduling/scheduler.h"
 
 namespace bulkhead::icd {
 namespace {
@@ -101,7 +101,8 @@ void flush(cl_command_queue handle) {
   require(!queue.compartment().is_lost(), CL_OUT_OF_RESOURCES);
   // The program may now watch its own memory for results.
   const model::Dispatcher& dispatcher = model::scheduler_of(*queue).dispatcher();
-  if (dispatcher.in_place().has_stale() || dispatcher.host_hazards().has_pending_reads()) queue.compartment().finish_in_background();
+  if (dispatcher.in_place().has_stale() || dispatcher.host_hazards().has_pending_reads())
+    queue.compartment().finish_in_background();
 }
 
 void finish(cl_command_queue handle) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "icd/entry.h"
+#include "model/base/callbacks.h"
 #include "model/base/handle.h"
 #include "model/base/transfer_box.h"
 #include "model/objects/memory.h"
@@ -18,14 +19,13 @@
 #include "model/scheduling/host_pointers.h"
 #include "model/scheduling/transfer.h"
 #include "report/host_stack.h"
+#include "report/jvm.h"
 #include "settings/settings.h"
 #include "state/fields.h"
 #include "wire/codec.h"
 #include "wire/hash.h"
 #include "wire/operations.h"
 #include "wire/requests.h"
-#include "model/base/callbacks.h"
-#include "report/jvm.h"
 
 namespace bulkhead::icd {
 
@@ -121,28 +121,26 @@ void Submission::submit(cl_command_type type, model::Transfer::Description trans
   submit(std::move(desc));
 }
 
-void* Submission::map(cl_command_type type, std::vector<Memory::Window>& windows, Ref<Memory> memory,
+void* Submission::map(cl_command_type type, Memory::Windows& windows, Ref<Memory> memory,
                       Memory::Window window, cl_bool blocking) const {
   if (window.flags == 0) window.flags = CL_MAP_READ | CL_MAP_WRITE;
   if (memory) memory->show_to_forked_children(window);
   submit(type, {window.box, window.host, std::move(memory), Purpose::kMap, window.flags}, blocking);
-  windows.push_back(window);
+  windows.emplace(window.host.first, window);
   return window.host.first;
 }
 
-void Submission::unmap(cl_command_type type, std::vector<Memory::Window>& windows, Ref<Memory> memory,
+void Submission::unmap(cl_command_type type, Memory::Windows& windows, Ref<Memory> memory,
                        const void* address) const {
   // Of several at one address, the latest: the first may be one that the program keeps for good.
-  const auto found = std::find_if(windows.rbegin(), windows.rend(),
-                                  [&](const Memory::Window& window) { return window.host.first == address; });
-  require(found != windows.rend(), CL_INVALID_VALUE);
-  const Memory::Window window = std::move(*found);
-  windows.erase(std::next(found).base());
+  const auto [first, last] = windows.equal_range(static_cast<const char*>(address));
+  require(first != last, CL_INVALID_VALUE);
+  const Memory::Window window = std::move(windows.extract(std::prev(last)).mapped());
   try {
     submit(type, {window.box.reversed(), window.host, std::move(memory), Purpose::kUnmap, window.flags},
            CL_FALSE);
   } catch (const Error&) {
-    windows.push_back(window);
+    windows.emplace(window.host.first, window);
     throw;
   }
 }

@@ -36,9 +36,9 @@ class Submission {
   // A read, write, map or unmap whose bounds have been checked.
   void submit(cl_command_type type, model::Transfer::Description transfer, cl_bool blocking) const;
 
-  void* map(cl_command_type type, std::vector<model::Memory::Window>& windows, Ref<model::Memory> memory,
+  void* map(cl_command_type type, model::Memory::Windows& windows, Ref<model::Memory> memory,
             model::Memory::Window window, cl_bool blocking) const;
-  void unmap(cl_command_type type, std::vector<model::Memory::Window>& windows, Ref<model::Memory> memory,
+  void unmap(cl_command_type type, model::Memory::Windows& windows, Ref<model::Memory> memory,
              const void* address) const;
 
  private:

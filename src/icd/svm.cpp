@@ -58,8 +58,9 @@ void svm_free_later(cl_command_queue queue, cl_uint count, void** addresses,
   const auto free_now = [=, &heap, &context = call.context(),
                          list = std::vector<void*>(addresses, addresses + count)]() mutable {
     if (custom_free != nullptr) {
-      return model::post_callback({&context.compartment().mutex()},
-          [=]() mutable { call_program(custom_free, queue, count, list.data(), user_data); });
+      return model::post_callback({&context.compartment().mutex()}, [=]() mutable {
+        call_program(custom_free, queue, count, list.data(), user_data);
+      });
     }
     for (void* address : list) {
       if (heap.is_allocation(address)) free_block(context, address);

@@ -1,7 +1,7 @@
 # Each folder uses only those before it.
 bulkhead_part(model
   SOURCES
-    base/callbacks.cpp base/digest.cpp base/handle.cpp base/transfer_box.cpp
+    base/blob_filler.cpp base/callbacks.cpp base/digest.cpp base/handle.cpp base/transfer_box.cpp
     replay/device_probe.cpp replay/replayer.cpp
     binding/context_mutex.cpp binding/event_loop.cpp binding/followers.cpp binding/pending_calls.cpp binding/watchdog.cpp
     objects/buffer_addresses.cpp objects/compartment.cpp objects/context.cpp objects/device.cpp objects/executable.cpp

@@ -1,5 +1,7 @@
 #include "os/available_memory.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
@@ -18,18 +20,21 @@ namespace {
 struct CgroupFiles {
   const char* controllers;  // As in /proc/self/cgroup.
   const char* root;
-  const char* limit;
+  std::array<const char*, 2> limits;  // Past memory.high a group is throttled nearly to a halt.
   const char* usage;
   std::array<const char*, 2> reclaimable;  // The page cache, in memory.stat.
 };
 
 constexpr CgroupFiles kCgroupV1{":memory:",
                                 "/sys/fs/cgroup/memory",
-                                "memory.limit_in_bytes",
+                                {"memory.limit_in_bytes", nullptr},
                                 "memory.usage_in_bytes",
                                 {"\ntotal_inactive_file ", "\ntotal_active_file "}};
-constexpr CgroupFiles kCgroupV2{
-    "0::", "/sys/fs/cgroup", "memory.max", "memory.current", {"\ninactive_file ", "\nactive_file "}};
+constexpr CgroupFiles kCgroupV2{"0::",
+                                "/sys/fs/cgroup",
+                                {"memory.max", "memory.high"},
+                                "memory.current",
+                                {"\ninactive_file ", "\nactive_file "}};
 
 // Nothing if the label is missing, or a word such as "max" follows it.
 std::optional<std::size_t> number_after(const std::string& text, std::string_view label) {
@@ -50,15 +55,24 @@ std::size_t room_in_cgroups(const CgroupFiles& files, const std::string& members
   for (std::filesystem::path group = memberships.substr(start, memberships.find('\n', start) - start);;
        group = group.parent_path()) {
     const std::string folder = files.root + group.string() + '/';
-    // Version 1 spells "no limit" as a huge number.
-    constexpr std::size_t kNoLimit = std::size_t{1} << 60;
-    if (const std::optional<std::size_t> limit = number_after(read_file(folder + files.limit), "");
-        limit && *limit < kNoLimit) {
-      const std::string statistics = read_file(folder + "memory.stat");
+    std::size_t limit = SIZE_MAX;
+    for (const char* name : files.limits) {
+      if (name != nullptr)
+        limit = std::min(limit, number_after(read_file(folder + name), "").value_or(SIZE_MAX));
+    }
+    constexpr std::size_t kNoLimit = std::size_t{1} << 60;  // Version 1 spells it as a huge number.
+    // A container cannot see the groups above its own, but version 1 tells their limit. Only the true root
+    // has a release agent.
+    const bool has_hidden_parents =
+        &files == &kCgroupV1 && access((folder + "release_agent").c_str(), F_OK) != 0;
+    const std::string statistics =
+        limit < kNoLimit || has_hidden_parents ? read_file(folder + "memory.stat") : "";
+    limit = std::min(limit, number_after(statistics, "hierarchical_memory_limit ").value_or(SIZE_MAX));
+    if (limit < kNoLimit) {
       const std::size_t usage = number_after(read_file(folder + files.usage), "").value_or(0);
       std::size_t reclaimable = 0;
       for (const char* label : files.reclaimable) reclaimable += number_after(statistics, label).value_or(0);
-      room = std::min(room, *limit - std::min(*limit, usage - std::min(usage, reclaimable)));
+      room = std::min(room, limit - std::min(limit, usage - std::min(usage, reclaimable)));
     }
     if (!group.has_relative_path()) return room;
   }

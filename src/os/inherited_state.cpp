@@ -17,8 +17,9 @@
 namespace bulkhead::os {
 
 std::string inherited_state() {
-  constexpr auto kFields = std::to_array<std::string_view>(
-      {"Umask", "Uid", "Gid", "Groups", "Cap", "NoNewPrivs", "Seccomp", "Cpus_allowed", "Mems_allowed", "THP_enabled"});
+  constexpr auto kFields =
+      std::to_array<std::string_view>({"Umask", "Uid", "Gid", "Groups", "Cap", "NoNewPrivs", "Seccomp",
+                                       "Cpus_allowed", "Mems_allowed", "THP_enabled"});
   std::ostringstream state;
   std::istringstream status(read_file("/proc/thread-self/status"));
   for (std::string line; std::getline(status, line);) {
@@ -32,8 +33,8 @@ std::string inherited_state() {
     getrlimit(resource, &limit);
     state << limit.rlim_cur << ' ';
   }
-  for (const char* path : {".", "/", "/proc/self/ns/ipc", "/proc/self/ns/mnt",
-                           "/proc/self/ns/net", "/proc/self/ns/pid_for_children", "/proc/self/ns/uts", "/proc/self/ns/user"}) {
+  for (const char* path : {".", "/", "/proc/self/ns/ipc", "/proc/self/ns/mnt", "/proc/self/ns/net",
+                           "/proc/self/ns/pid_for_children", "/proc/self/ns/uts", "/proc/self/ns/user"}) {
     struct stat file {};
     stat(path, &file);
     state << file.st_dev << ':' << file.st_ino << ' ';

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -25,6 +26,7 @@
 #include "os/forked_view.h"
 #include "os/mapping.h"
 #include "os/own_memory.h"
+#include "os/parallel_copy.h"
 #include "os/read.h"
 #include "os/thread.h"
 
@@ -110,11 +112,13 @@ void LentPages::lend() {
     const ssize_t held = piped > 0 ? piped : static_cast<ssize_t>(wanted.iov_len);
     const auto offset = static_cast<off_t>(offset_ + at);
     access.read(copied.data(), first_ + at, old_bytes.data(), held);
-    if (pwrite(file_.get(), copied.data(), held, offset) != held) throw_errno("lending memory");
+    // The file is new, so memory that the program has only reserved need take none of it.
+    const bool is_unused = is_zeros({copied.data(), static_cast<std::size_t>(held)});
+    if (!is_unused && pwrite(file_.get(), copied.data(), held, offset) != held) throw_errno("lending memory");
     // Sandboxes forbid that call. A last look then finds all but a write in the next few microseconds.
     if (piped <= 0) access.read(old_bytes.data(), first_ + at, copied.data(), held);
-    if (mmap(first_ + at, held, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED | MAP_POPULATE, file_.get(),
-             offset) == MAP_FAILED ||
+    if (mmap(first_ + at, held, PROT_READ | PROT_WRITE,
+             MAP_SHARED | MAP_FIXED | (is_unused ? 0 : MAP_POPULATE), file_.get(), offset) == MAP_FAILED ||
         (piped > 0 && read(out.get(), old_bytes.data(), held) != held))
       throw_errno("lending memory");
     if (std::memcmp(old_bytes.data(), copied.data(), held) != 0) {
@@ -145,9 +149,14 @@ void LentPages::take_back() noexcept try {
       char* const part = area.first + at;
       const auto bytes = static_cast<off_t>(std::min(kPartBytes, area.size - at));
       const auto offset = static_cast<off_t>(offset_ + (part - first_));
-      if (mmap(part, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED | MAP_POPULATE, file_.get(),
-               offset) == MAP_FAILED)
+      const auto is_unused = [&] {
+        const off_t data = lseek(file_.get(), offset, SEEK_DATA);
+        return data >= offset + bytes || (data < 0 && errno == ENXIO);
+      };
+      if (mmap(part, bytes, PROT_READ | PROT_WRITE,
+               MAP_PRIVATE | MAP_FIXED | (is_unused() ? 0 : MAP_POPULATE), file_.get(), offset) == MAP_FAILED)
         return;
+      if (is_unused()) continue;  // Asked again, since a thread may just have written there.
       claim_pages(part, bytes);
       discard(offset, bytes);
     }

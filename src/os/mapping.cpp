@@ -8,6 +8,9 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <initializer_list>
 #include <limits>
 #include <memory>
 #include <optional>
@@ -32,6 +35,18 @@ void require_within_file_limit(std::size_t size) {
     errno = EFBIG;
     throw_errno("making a file under this 'ulimit -f'");
   }
+}
+
+// Gives the advice for the whole pages in a range, and zeroes the rest.
+bool zero_by_advice(char* first, std::size_t size, std::initializer_list<int> advice) {
+  const auto address = reinterpret_cast<std::uintptr_t>(first);
+  const std::size_t lead = std::min(whole_pages(address) - address, size);
+  const std::size_t whole = (size - lead) / page_size() * page_size();
+  std::memset(first, 0, lead);
+  std::memset(first + lead + whole, 0, size - lead - whole);
+  int last = 0;
+  for (const int each : advice) last = madvise(first + lead, whole, each);
+  return last == 0;
 }
 
 }  // namespace
@@ -92,6 +107,8 @@ Mapping Mapping::for_bulk_data(std::size_t size) {
   return mapping;
 }
 
+void Mapping::prefer_huge_pages() const { madvise(data_, size_, MADV_HUGEPAGE); }
+
 std::shared_ptr<char> Mapping::into_pointer(std::size_t offset) && {
   const auto owner = std::make_shared<Mapping>(std::move(*this));
   return {owner, owner->data() + offset};
@@ -108,6 +125,14 @@ void overlay(void* address, std::size_t size, const Fd& file) {
   const int flags = MAP_FIXED | (file ? MAP_SHARED : kAnonymous);
   if (mmap(address, size, kReadWrite, flags, file.get(), 0) == MAP_FAILED)
     throw_errno("mapping shared memory");
+}
+
+bool discard_pages(char* first, std::size_t size) {
+  return zero_by_advice(first, size, {MADV_NOHUGEPAGE, MADV_DONTNEED});
+}
+
+void zero_shared(char* first, std::size_t size) {
+  if (!zero_by_advice(first, size, {MADV_REMOVE})) std::memset(first, 0, size);
 }
 
 void reserve(const Fd& file, std::size_t size) {

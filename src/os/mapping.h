@@ -42,6 +42,8 @@ class Mapping {
   // possible.
   static Mapping for_bulk_data(std::size_t size);
 
+  void prefer_huge_pages() const;
+
   // Has a page-aligned range show the same range of a file, which frees its memory. Other threads may be
   // reading.
   void replace_with(const Fd& file, std::size_t offset, std::size_t size) const;
@@ -62,6 +64,12 @@ class Mapping {
 
 // Has whole pages that the caller owns show the start of a file, or with none, private zeros again.
 void overlay(void* address, std::size_t size, const Fd& file);
+
+// Zeroes private anonymous memory by giving its pages back, and keeps it from getting huge ones. False if
+// Linux refuses, as it does for locked pages.
+bool discard_pages(char* first, std::size_t size);
+// Zeroes shared memory, and gives its whole pages back.
+void zero_shared(char* first, std::size_t size);
 
 // Gives a file `size` bytes of real space.
 void reserve(const Fd& file, std::size_t size);

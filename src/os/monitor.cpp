@@ -31,17 +31,23 @@ namespace {
 
 // A privileged monitor looks this often for what Linux would not let the program signal.
 constexpr timespec kLookInterval{0, 100'000'000};
-constexpr std::uint64_t kAwaited = std::uint64_t{1} << (SIGCHLD - 1) | std::uint64_t{1} << (kKillRequest - 1) |
-                                   std::uint64_t{1} << (kDismissRequest - 1) |
-                                   std::uint64_t{1} << (kLingerRequest - 1) |
-                                   std::uint64_t{1} << (kBecomeRequest - 1);
+constexpr std::uint64_t kAwaited =
+    std::uint64_t{1} << (SIGCHLD - 1) | std::uint64_t{1} << (kKillRequest - 1) |
+    std::uint64_t{1} << (kDismissRequest - 1) | std::uint64_t{1} << (kLingerRequest - 1) |
+    std::uint64_t{1} << (kBecomeRequest - 1);
 
 BULKHEAD_BARE void close_from(int first) {
   constexpr long kCloseRange = 436;  // On every architecture. The headers of glibc 2.28's time lack it.
   if (syscall(kCloseRange, first, ~0U, 0) == 0) return;
   // Linux before 5.9, or a container that forbids the call. Its limit may be a billion descriptors.
   syscall(SYS_close, first);
-  const long list = syscall(SYS_openat, AT_FDCWD, "/proc/self/fd", O_RDONLY | O_DIRECTORY);
+  const long list = syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/fd", O_RDONLY | O_DIRECTORY);
+  if (list < 0) {
+    rlimit limit{};
+    syscall(SYS_prlimit64, 0, RLIMIT_NOFILE, nullptr, &limit);
+    for (rlim_t fd = first; fd < limit.rlim_cur; ++fd) syscall(SYS_close, fd);
+    return;
+  }
   alignas(dirent64) char entries[4096];
   for (long size = 0; (size = syscall(SYS_getdents64, list, entries, sizeof entries)) > 0;) {
     for (long at = 0; at < size; at += reinterpret_cast<dirent64*>(entries + at)->d_reclen) {

@@ -7,8 +7,8 @@
 // The process between a program and its HiddenChild. It is cloned with no exit signal, and never execs, which
 // would bring SIGCHLD back. It shares the program's memory, so cloning is cheap however large that is.
 //
-// Schedulers add up the sizes that /proc gives for a job's processes, and would count that memory again. Those
-// are the sizes of each first thread, so a monitor's ends at once, and a second does the work.
+// Schedulers add up the sizes that /proc gives for a job's processes, and would count that memory again.
+// Those are the sizes of each first thread, so a monitor's ends at once, and a second does the work.
 namespace bulkhead::os::monitor {
 
 // Real-time signals, which no `pkill -f` meant for the program would send.

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <string_view>
 #include "os/mapping.h"
 #include "os/thread_team.h"
 
@@ -81,6 +82,11 @@ void parallel_populate(char* memory, std::size_t bytes, Team team) {
     for (std::size_t at = start; at < start + size; at += kHugePage) memory[at] = 0;
   };
   share_out(bytes, touch, team, kHugePage);
+}
+
+bool is_zeros(std::string_view bytes) {
+  return bytes.empty() ||
+         (bytes.front() == 0 && std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0);
 }
 
 bool is_mostly_absent(char* memory, std::size_t bytes) {

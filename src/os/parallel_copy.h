@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <string_view>
 
 #include "os/thread_team.h"
 
@@ -16,6 +17,7 @@ void parallel_update(char* to, const char* from, std::size_t bytes);
 // page.
 void parallel_populate(char* memory, std::size_t bytes, Team team = Team::kForeground);
 
+bool is_zeros(std::string_view bytes);
 // A guess, from one page.
 bool is_mostly_absent(char* memory, std::size_t bytes);
 // Faults in the program's memory on several threads, ahead of a copy into it. No byte changes.

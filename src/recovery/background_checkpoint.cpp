@@ -11,16 +11,15 @@
 #include <unordered_map>
 #include <utility>
 
+#include "model/base/blob_filler.h"
 #include "model/objects/memory.h"
 #include "model/objects/object.h"
 #include "model/objects/snapshot.h"
 #include "os/doorbell.h"
-#include "os/parallel_copy.h"
 #include "os/thread.h"
 #include "os/thread_team.h"
 #include "recovery/blob_store.h"
 #include "report/trace.h"
-#include "state/blob.h"
 #include "state/context.h"
 #include "state/fields.h"
 #include "state/records.h"
@@ -139,22 +138,16 @@ bool BackgroundCheckpoint::await_chunk(std::size_t chunk) {
 }
 
 bool BackgroundCheckpoint::save(const Unsaved& unsaved) {
-  constexpr std::size_t kPopulatedAhead = std::size_t{64} << 20;
   state::Object& object = context_.objects[unsaved.index];
-  const std::shared_ptr<state::Blob> blob = store_.allocate(object.shape.bytes());
-  for (std::size_t done = 0, populated = 0, piece = 0; done < blob->size(); done += piece) {
-    const std::size_t chunk = (unsaved.position + done) / block_bytes_;
-    const std::size_t offset = (unsaved.position + done) % block_bytes_;
-    piece = std::min(blob->size() - done, block_bytes_ - offset);
-    if (done + piece > populated) {
-      populated = std::min(blob->size(), done + kPopulatedAhead);
-      os::parallel_populate(blob->data() + done, populated - done, os::Team::kBackground);
-    }
+  model::BlobFiller filler(store_.allocate(object.shape.bytes()), os::Team::kBackground);
+  while (filler.done() < object.shape.bytes()) {
+    const std::size_t chunk = (unsaved.position + filler.done()) / block_bytes_;
+    const std::size_t offset = (unsaved.position + filler.done()) % block_bytes_;
     if (!await_chunk(chunk)) return false;
-    os::parallel_copy(blob->data() + done, blocks_[chunk % kRingBlocks].data() + offset, piece,
-                      os::Team::kBackground);
+    filler.append({blocks_[chunk % kRingBlocks].data() + offset,
+                   std::min(object.shape.bytes() - filler.done(), block_bytes_ - offset)});
   }
-  object.contents = blob;
+  object.contents = std::move(filler).finish();
   return true;
 }
 

@@ -69,6 +69,7 @@ os::Mapping BlobMemory::take_idle(std::size_t size) {
   os::Mapping mapping = std::move(found->mapping);
   idle_.erase(std::next(found).base());
   idle_bytes_ -= size;
+  mapping.prefer_huge_pages();  // It may have held a sparse buffer.
   return mapping;
 }
 

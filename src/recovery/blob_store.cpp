@@ -10,12 +10,10 @@
 #include <stdexcept>
 #include <utility>
 
-#include "os/fd.h"
-#include "os/mapping.h"
-#include "os/mutex.h"
 #include "recovery/blob_memory.h"
 #include "recovery/memory_limit.h"
 #include "recovery/spill_file.h"
+#include "recovery/spill_slabs.h"
 #include "settings/settings.h"
 #include "state/blob.h"
 
@@ -25,20 +23,7 @@ namespace {
 using Reason = SpillFile::Reason;
 
 constexpr std::size_t kSmallestSpill = std::size_t{4} << 10;
-// Smaller blobs share a file, since a process may have only so many mappings.
-constexpr std::size_t kSharedFileBytes = std::size_t{16} << 20;
 constexpr std::size_t kHeapReportingStep = std::size_t{1} << 20;
-
-std::shared_ptr<char> map_spill_file(std::size_t bytes, Reason reason) {
-  struct MappedFile {
-    MappedFile(std::size_t size, Reason why)
-        : file(size, why), mapping(os::Mapping::shared(os::Fd(std::move(file.descriptor())), size)) {}
-    SpillFile file;
-    os::Mapping mapping;
-  };
-  const auto mapped = std::make_shared<MappedFile>(bytes, reason);
-  return {mapped, mapped->mapping.data()};
-}
 
 // So that seal() can tell a blob in a file.
 struct OnDisk {
@@ -57,7 +42,9 @@ BlobStore::~BlobStore() {
 
 std::shared_ptr<state::Blob> BlobStore::counted(std::shared_ptr<char> data, std::size_t bytes,
                                                 std::atomic<std::size_t> Totals::*total, std::size_t size) {
-  auto blob = std::make_unique<state::Blob>(std::move(data), bytes);
+  using enum state::Blob::Backing;
+  auto blob = std::make_unique<state::Blob>(std::move(data), bytes,
+                                            total == &Totals::in_blocks ? kAnonymousPages : kAny);
   *totals_.*total += size;
   return {blob.release(), [totals = totals_, total, size](const state::Blob* gone) {
             *totals.*total -= size;
@@ -85,22 +72,15 @@ bool BlobStore::may_spill(Reason reason) const {
 
 std::shared_ptr<state::Blob> BlobStore::on_disk(std::size_t bytes, Reason reason) {
   if (!may_spill(reason)) throw std::runtime_error("files would count against the job's limit too");
-  if (bytes >= kSharedFileBytes / 2) return {new state::Blob(map_spill_file(bytes, reason), bytes), OnDisk()};
-  const os::MutexLock lock(mutex_);
-  std::shared_ptr<char> file = shared_file_.lock();
-  if (!file || shared_file_used_ + bytes > kSharedFileBytes) {
-    shared_file_ = file = map_spill_file(kSharedFileBytes, reason);
-    shared_file_used_ = 0;
-  }
-  char* const start = file.get() + std::exchange(shared_file_used_, shared_file_used_ + bytes);
-  return {new state::Blob({file, start}, bytes), OnDisk()};
+  if (bytes >= SpillSlabs::kLargestFile / 2)
+    return {new state::Blob(SpillFile::map(bytes, reason), bytes, state::Blob::Backing::kNewFile), OnDisk()};
+  return {new state::Blob(slabs_->take(BlobMemory::size_class(bytes), reason), bytes), OnDisk()};
 }
 
 void BlobStore::seal(const std::shared_ptr<const state::Blob>& blob) {
   if (std::get_deleter<OnDisk>(blob) != nullptr) {
     // The pages stay in the file, and no longer count as the process's.
-    const std::size_t lead = reinterpret_cast<std::uintptr_t>(blob->data()) % os::page_size();
-    madvise(blob->data() - lead, lead + blob->size(), MADV_DONTNEED);
+    madvise(blob->data(), blob->size(), MADV_DONTNEED);
   } else if (blob->size() >= BlobMemory::kSmallestBlock) {
     BlobMemory::instance().seal(blob->data());
   }

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <memory>
 
-#include "os/mutex.h"
 #include "recovery/spill_file.h"
+#include "recovery/spill_slabs.h"
 #include "settings/settings.h"
 #include "state/blob.h"
 
@@ -55,9 +55,7 @@ class BlobStore {
   const std::shared_ptr<Totals> totals_ = std::make_shared<Totals>();
   std::atomic<std::size_t> overhead_{0};
   std::size_t heap_reported_ = 0;  // To BlobMemory.
-  os::Mutex mutex_;
-  std::weak_ptr<char> shared_file_ GUARDED_BY(mutex_);
-  std::size_t shared_file_used_ GUARDED_BY(mutex_) = 0;
+  const std::shared_ptr<SpillSlabs> slabs_ = std::make_shared<SpillSlabs>();
 };
 
 }  // namespace bulkhead::recovery

@@ -55,8 +55,10 @@ Duration CheckpointSchedule::interval(const CheckpointWork& work, bool may_vary)
   const Duration unnoticed = std::max(cost.pause * kIntervalPerPause, cost.drain * kIntervalPerDrain);
   // A disk is shared with the program, and wears.
   const Duration for_disk = work.is_to_disk ? cost.drain * kIntervalPerDrain : Duration::zero();
+  // Planning it, and dropping the one before, take passes over the objects that its pause does not show.
+  const Duration upkeep = times(700ns, work.objects);
   return std::max({kShortestInterval, std::min(kLongestWantedInterval / (may_vary ? 2 : 1), unnoticed),
-                   for_disk, std::chrono::duration_cast<Duration>(cost.pause / share_)});
+                   for_disk, std::chrono::duration_cast<Duration>((cost.pause + upkeep) / share_)});
 }
 
 Duration CheckpointSchedule::note(const CheckpointWork& work, CheckpointCost measured) {

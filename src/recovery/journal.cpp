@@ -247,8 +247,9 @@ void Journal::plan_checkpoint(os::Clock::time_point now, bool before_build) {
   CheckpointWork work = checkpointer_.survey();
   if (is_overgrown()) {
     budget_ = store_.budget();
+    // A checkpoint lists every object, so with many they must grow further apart.
     longest_log_ =
-        std::max(2 * work.unsaved_bytes,
+        std::max(2 * (work.unsaved_bytes + std::min(checkpoint_bytes_, budget_ / 8)),
                  std::min(budget_ / 4, std::max(kShortLog, kLoggedPerSavedByte * work.unsaved_bytes)));
   }
   is_stuck_ = !checkpointer_.plan(work, now);

@@ -3,15 +3,19 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cerrno>
 #include <cstdlib>
+#include <memory>
 #include <stdexcept>
 #include <string>
 #include <system_error>
+#include <utility>
 
 #include "os/available_memory.h"
+#include "os/fd.h"
 #include "os/mapping.h"
 
 namespace bulkhead::recovery {
@@ -46,18 +50,37 @@ std::string obstacle_to_spilling(std::size_t bytes, SpillFile::Reason reason) {
   return {};
 }
 
+// Lustre, NFS and FUSE have no O_TMPFILE, which is preferred because a kill cannot leave a name behind.
+os::Fd unnamed_file_in(const std::string& folder) {
+  if (os::Fd file{open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600)}) return file;
+  std::string name = folder + "/bulkhead-journal-XXXXXX";
+  os::Fd file = os::Fd::checked(mkostemp(name.data(), O_CLOEXEC), folder);
+  unlink(name.c_str());
+  return file;
+}
+
 }  // namespace
 
 SpillFile::SpillFile(std::size_t bytes, Reason reason) : bytes_(bytes) {
   if (const std::string obstacle = obstacle_to_spilling(bytes, reason); !obstacle.empty())
     throw std::runtime_error(obstacle);
-  descriptor_ =
-      os::Fd::checked(open(spill_folder().c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600), spill_folder());
+  descriptor_ = unnamed_file_in(spill_folder());
   os::reserve(descriptor_, bytes);
   bytes_spilled += bytes_;
 }
 
 SpillFile::~SpillFile() { bytes_spilled -= bytes_; }
+
+std::shared_ptr<char> SpillFile::map(std::size_t bytes, Reason reason) {
+  struct MappedFile {
+    MappedFile(std::size_t size, Reason why)
+        : file(size, why), mapping(os::Mapping::shared(os::Fd(std::move(file.descriptor())), size)) {}
+    SpillFile file;
+    os::Mapping mapping;
+  };
+  const auto mapped = std::make_shared<MappedFile>(bytes, reason);
+  return {mapped, mapped->mapping.data()};
+}
 
 bool SpillFile::has_room_for(std::size_t bytes, Reason reason) {
   return obstacle_to_spilling(bytes, reason).empty();

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 
 #include "os/fd.h"
 
@@ -20,6 +21,8 @@ class SpillFile {
   SpillFile& operator=(const SpillFile&) = delete;
   ~SpillFile();
 
+  // A new one, mapped.
+  static std::shared_ptr<char> map(std::size_t bytes, Reason reason);
   static bool has_room_for(std::size_t bytes, Reason reason);
 
   // The caller may close it once the file is mapped.

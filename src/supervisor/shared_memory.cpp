@@ -1,8 +1,13 @@
 #include "supervisor/shared_memory.h"
 
+#include <fcntl.h>
+#include <sys/resource.h>
+
+#include <algorithm>
 #include <cstddef>
 #include <iterator>
 #include <memory>
+#include <utility>
 
 #include "os/fd.h"
 #include "os/mapping.h"
@@ -13,6 +18,21 @@
 #include "wire/requests.h"
 
 namespace bulkhead::supervisor {
+namespace {
+
+constexpr std::size_t kSmallestSparseRegion = std::size_t{16} << 20;
+
+// Empty unless the program has descriptors to spare.
+os::Fd spare_copy_of(const os::Fd& file) {
+  constexpr rlim_t kLimitOfSelect = 1024;
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  os::Fd copy(fcntl(file.get(), F_DUPFD_CLOEXEC, 0));
+  return static_cast<rlim_t>(copy.get()) < std::min(limit.rlim_cur, kLimitOfSelect) / 2 ? std::move(copy)
+                                                                                        : os::Fd();
+}
+
+}  // namespace
 
 std::shared_ptr<Region> SharedMemory::share(std::size_t size, Pinning pinning) {
   return share(os::create_shared_memory("bulkhead-data", size), size, pinning);
@@ -24,6 +44,7 @@ std::shared_ptr<Region> SharedMemory::share(const os::Fd& file, std::size_t size
   region->memory = os::Mapping::shared(file, size);
   connection_.pass_descriptor(file);
   require_success(connection_.call(wire::AttachRegion{region->id, size, pinning == Pinning::kPinned}));
+  if (size >= kSmallestSparseRegion && pinning == Pinning::kPageable) region->file = spare_copy_of(file);
   regions_.emplace(region->memory.data(), region);
   return region;
 }

@@ -1,16 +1,23 @@
 #include "supervisor/staging.h"
 
+#include <sys/types.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <new>
 #include <optional>
+#include <string_view>
 #include <utility>
+#include <vector>
 
 #include "os/thread_team.h"
+#include "state/byte_ranges.h"
 #include "state/fields.h"
 #include "supervisor/shared_memory.h"
 
@@ -35,6 +42,21 @@ state::Id new_id() {
 Region::Region() { ++regions_alive; }
 Region::~Region() { --regions_alive; }
 bool Region::are_scarce() { return regions_alive >= kManyRegions; }
+
+std::vector<state::ByteRange> Region::present_in(std::string_view bytes) const {
+  if (!file) return {{0, bytes.size()}};
+  const off_t first = bytes.data() - memory.data();
+  const off_t end = first + static_cast<off_t>(bytes.size());
+  std::vector<state::ByteRange> present;
+  for (off_t at = first; at < end;) {
+    const off_t data = lseek(file.get(), at, SEEK_DATA);
+    if (data >= end || (data < 0 && errno == ENXIO)) break;
+    at = data < 0 ? -1 : std::min(lseek(file.get(), data, SEEK_HOLE), end);
+    if (at <= data) return {{0, bytes.size()}};
+    present.push_back({static_cast<std::size_t>(data - first), static_cast<std::size_t>(at - data)});
+  }
+  return present;
+}
 
 Staging::Block& Staging::Block::operator=(Block&& other) noexcept {
   std::swap(blocks_, other.blocks_);

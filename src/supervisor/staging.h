@@ -4,10 +4,13 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <string_view>
 #include <vector>
 
+#include "os/fd.h"
 #include "os/forked_view.h"
 #include "os/mapping.h"
+#include "state/byte_ranges.h"
 #include "state/fields.h"
 #include "wire/operations.h"
 
@@ -31,7 +34,12 @@ struct Region {
 
   state::Id id = new_id();
   os::Mapping memory;
+  os::Fd file;                                // Only a large one keeps it, for present_in().
   std::optional<os::ForkedView> forked_view;  // Once the program has pointers into it.
+
+  // Reading a page of shared memory makes it take room. These are the parts of `bytes` that may have some
+  // already, and the rest is zeros.
+  std::vector<state::ByteRange> present_in(std::string_view bytes) const;
 
   wire::Place place_of(const char* address) const {
     return {id, {static_cast<std::size_t>(address - memory.data())}};

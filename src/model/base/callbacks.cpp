@@ -44,7 +44,8 @@ class CallbackThreads {
     has_work_.notify_one();
     try {
       if (threads_ < lanes_.size()) add_thread();
-    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the lane waits for another's thread.
+    } catch (
+        const std::system_error&) {  // NOLINT(bugprone-empty-catch): the lane waits for another's thread.
     }
   }
 
@@ -86,9 +87,8 @@ class CallbackThreads {
       REQUIRES(mutex_) {
     while (Entry* first = first_up_to(key, serial)) {
       if (first->waited_in_vain >= time) return false;
-      const auto has_ended = [&, current = first->serial]() REQUIRES(mutex_) {
-        return first_up_to(key, current) == nullptr;
-      };
+      const auto has_ended = [&, current = first->serial]()
+                                 REQUIRES(mutex_) { return first_up_to(key, current) == nullptr; };
       if (!progressed_.wait_for(lock, time, has_ended)) first->waited_in_vain = time;
     }
     return true;

@@ -68,9 +68,12 @@ class Binding {
 
   // State that cannot be read back ties the context to its worker: it can be neither parked nor replayed.
   void tie_to_worker(const std::string& because) {
-    if (tied_because_.empty()) tied_because_ = because;
-    keep_worker_from_reuse();  // That state may outlive the context in the driver.
+    tie(because);
+    may_hold_addresses_ = true;
   }
+  void tie_for_svm() { tie("it uses shared virtual memory"); }
+  // Whether that state may lead a kernel to a buffer that is not among its arguments.
+  bool may_hold_addresses() const { return may_hold_addresses_; }
   const std::string& tied_because() const { return tied_because_; }
   // The present worker must not serve another context after this one.
   void keep_worker_from_reuse() { worker_is_reusable_ = false; }
@@ -81,9 +84,15 @@ class Binding {
   int times_unparked() const { return times_unparked_; }
 
  private:
+  void tie(const std::string& because) {
+    if (tied_because_.empty()) tied_because_ = because;
+    keep_worker_from_reuse();  // That state may outlive the context in the driver.
+  }
+
   State state_;
   std::uint64_t generation_ = 0;
   std::string tied_because_;
+  bool may_hold_addresses_ = false;
   bool worker_is_reusable_ = true;
   std::atomic<os::Clock::time_point> last_used_;
   int times_unparked_ = 0;

@@ -4,9 +4,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -74,6 +76,7 @@ class Memory : public Resource {
     cl_map_flags flags = 0;
     std::shared_ptr<os::ForkedView> forked_view;  // If it lies in shared memory.
   };
+  using Windows = std::multimap<const char*, Window>;  // By that pointer.
 
   static Ref<Memory> create_buffer(Compartment& compartment, Description description);
   static Ref<Memory> create(Compartment& compartment, Description description, state::Record record);
@@ -97,6 +100,11 @@ class Memory : public Resource {
   }
   // Where the real buffer keeps its bytes, if that is memory shared with the present worker.
   char* storage() const;
+  // The parts of some of that storage that may be other than zeros. Reading the rest would make it take
+  // memory.
+  std::vector<state::ByteRange> present_in(std::string_view stored) const {
+    return root().region_->present_in(stored);
+  }
   // Has the worker make a root buffer anew, `lead` bytes into a region, or with null in its own memory. Its
   // contents are lost. The context must be quiet. Throws WorkerFailed or Error.
   void rehouse(std::shared_ptr<supervisor::Region> region, std::size_t lead);
@@ -109,7 +117,7 @@ class Memory : public Resource {
   }
   // Where its first byte appears when mapped. The address outlives any worker.
   char* view(std::size_t bytes_wanted);
-  std::vector<Window>& windows() { return windows_; }
+  Windows& windows() { return windows_; }
   // Has a forked child keep the window's bytes as they are at the fork.
   void show_to_forked_children(Window& window) const;
   void leave_worker(supervisor::Connection& connection);
@@ -170,7 +178,7 @@ class Memory : public Resource {
   bool had_heavy_transfer_ = false;
   std::shared_ptr<char> private_view_;
   char* view_ = nullptr;
-  std::vector<Window> windows_;
+  Windows windows_;
   bool awaits_allocation_ = false;
   Upload upload_ = Upload::kDone;
   state::ByteRanges written_;

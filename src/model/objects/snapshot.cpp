@@ -1,28 +1,49 @@
 #include "model/objects/snapshot.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <functional>
 #include <memory>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "drivers/traits.h"
+#include "model/base/blob_filler.h"
 #include "model/objects/memory.h"
 #include "model/objects/object.h"
 #include "model/replay/replayer.h"
-#include "os/parallel_copy.h"
+#include "os/thread_team.h"
 #include "state/blob.h"
+#include "state/byte_ranges.h"
 #include "state/context.h"
 
 namespace bulkhead::model {
 namespace {
 
-void read_all(const Memory& memory, Replayer& replayer, const std::function<void(std::string_view)>& use) {
+void read_all(const Memory& memory, Replayer& replayer, BlobFiller& filler,
+              const std::function<void(std::size_t)>& between_parts) {
   constexpr std::size_t kPartBytes = std::size_t{32} << 20;
-  if (memory.storage() == nullptr || !memory.compartment().profile().has(drivers::kUsesHostMemory))
-    return replayer.read(memory.whole(true), use);
+  if (memory.storage() == nullptr || !memory.compartment().profile().has(drivers::kUsesHostMemory)) {
+    return replayer.read(memory.whole(true), [&](std::string_view part) {
+      between_parts(part.size());
+      filler.append(part);
+    });
+  }
   const std::string_view all(memory.storage(), memory.size());
-  for (std::size_t start = 0; start < all.size(); start += kPartBytes) use(all.substr(start, kPartBytes));
+  const std::vector<state::ByteRange> present = memory.present_in(all);
+  for (auto next = present.begin(); filler.done() < all.size();) {
+    const std::size_t start = filler.done();
+    const std::string_view part = all.substr(start, kPartBytes);
+    std::vector<state::ByteRange> in_part;
+    for (; next != present.end() && next->start < start + part.size(); ++next) {
+      const std::size_t first = std::max(next->start, start) - start;
+      in_part.push_back({first, std::min(next->end() - start, part.size()) - first});
+      if (next->end() > start + part.size()) break;
+    }
+    between_parts(part.size());
+    filler.append(part, std::move(in_part));
+  }
 }
 
 state::Object describe(const Resource& resource) {
@@ -49,15 +70,10 @@ state::Context snapshot(Compartment& compartment, const state::BlobMaker& new_bl
       if (memory == nullptr || !memory->has_own_contents()) continue;
       object.contents = memory->saved_contents();
       if (object.contents) continue;
-      const std::shared_ptr<state::Blob> fresh = new_blob(object.shape.bytes());
-      char* next = fresh->data();
-      read_all(*memory, replayer, [&](std::string_view bytes) {
-        between_parts(bytes.size());
-        os::parallel_populate(next, bytes.size());
-        os::parallel_copy(std::exchange(next, next + bytes.size()), bytes.data(), bytes.size());
-      });
-      object.contents = fresh;
-      memory->note_saved(fresh);
+      BlobFiller filler(new_blob(object.shape.bytes()), os::Team::kForeground);
+      read_all(*memory, replayer, filler, between_parts);
+      object.contents = std::move(filler).finish();
+      memory->note_saved(object.contents);
     }
   } catch (...) {
     replayer.finish();

@@ -53,7 +53,7 @@ void* SvmHeap::allocate(cl_svm_mem_flags flags, std::size_t size, cl_uint alignm
     Block block{.id = supervisor::new_id(), .size = size, .usm = usm};
     const std::uintptr_t address =
         make_in_worker({block.id, flags, asked, alignment, size, is_shared, usm.alignment}, file);
-    compartment_.binding().tie_to_worker("it uses shared virtual memory");
+    compartment_.binding().tie_for_svm();
     if (is_shared ? share_in_client(address, block, file) : reserve_in_client(address, block)) {
       blocks_.emplace(address, std::move(block));
       return reinterpret_cast<void*>(address);
@@ -117,9 +117,8 @@ void SvmHeap::free(void* address) {
     throw Misuse(CL_INVALID_VALUE, "the pointer is not a live SVM allocation of this context");
   const std::size_t page = os::page_size();
   const std::array edges{block->first / page * page, (block->first + block->second.size - 1) / page * page};
-  std::erase_if(windows_, [&](const Memory::Window& window) {
-    return reinterpret_cast<std::uintptr_t>(window.host.first) - block->first < block->second.size;
-  });
+  const char* const first = static_cast<const char*>(address);
+  windows_.erase(windows_.lower_bound(first), windows_.lower_bound(first + block->second.size));
   release(block->second.id);
   blocks_.erase(block);
   for (const std::uintptr_t edge : edges) {

@@ -62,7 +62,7 @@ class SvmHeap {
   bool is_shared(const void* address) const;
   // The start of every USM block.
   std::vector<std::uint64_t> usm_addresses() const;
-  std::vector<Memory::Window>& windows() { return windows_; }
+  Memory::Windows& windows() { return windows_; }
 
  private:
   struct Block {
@@ -84,7 +84,7 @@ class SvmHeap {
   std::map<std::uintptr_t, Block> blocks_;
   std::map<std::uintptr_t, std::weak_ptr<os::Mapping>> edge_pages_;
   std::vector<state::Id> unusable_;  // Kept, so that the driver does not offer their addresses again.
-  std::vector<Memory::Window> windows_;
+  Memory::Windows windows_;
 };
 
 }  // namespace bulkhead::model

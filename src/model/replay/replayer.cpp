@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -17,6 +18,7 @@
 #include "os/parallel_copy.h"
 #include "os/thread_team.h"
 #include "settings/settings.h"
+#include "state/blob.h"
 #include "state/byte_ranges.h"
 #include "state/context.h"
 #include "state/fields.h"
@@ -45,8 +47,22 @@ std::size_t part_bytes_for(const TransferBox& box) {
 
 void Replayer::restore(const state::Context& context, const std::function<void(std::size_t)>& between_parts) {
   for (const state::Object& object : context.objects) {
-    make(*object.record, object.contents ? Contents::kToFollow : Contents::kZeros);
-    if (object.contents) write({state::Id::kNone, box_of(object, false), object.contents}, between_parts);
+    const bool is_buffer = std::holds_alternative<state::BufferRecord>(*object.record);
+    const auto* const filled = object.contents && is_buffer ? object.contents->filled() : nullptr;
+    make(*object.record, object.contents && filled == nullptr ? Contents::kToFollow : Contents::kZeros);
+    if (filled == nullptr) {
+      if (object.contents) write({state::Id::kNone, box_of(object, false), object.contents}, between_parts);
+      continue;
+    }
+    std::size_t skipped = object.contents->size();
+    for (const auto& [start, size] : *filled) {
+      const std::shared_ptr<char> bytes(object.contents, object.contents->data() + start);
+      write({state::Id::kNone, TransferBox::of_buffer(false, state::id_of(*object.record), start, size),
+             std::make_shared<state::Blob>(bytes, size)},
+            between_parts);
+      skipped -= size;
+    }
+    if (between_parts) between_parts(skipped);
   }
 }
 

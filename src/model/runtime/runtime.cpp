@@ -17,6 +17,7 @@
 #include "model/objects/device.h"
 #include "model/replay/step.h"
 #include "model/runtime/sync_check.h"
+#include "model/scheduling/dispatcher.h"
 #include "os/doorbell.h"
 #include "report/report.h"
 #include "settings/settings.h"
@@ -27,7 +28,6 @@
 #include "supervisor/fault.h"
 #include "wire/notices.h"
 #include "wire/requests.h"
-#include "model/scheduling/dispatcher.h"
 
 namespace bulkhead::model {
 
@@ -140,7 +140,8 @@ os::Timeout Runtime::timer() const {
   os::Timeout soonest = has_work ? watchdog_.interval() : std::nullopt;
   // Drivers do not wait for clFlush, so a program may watch its memory for results without one.
   const Dispatcher& dispatcher = scheduler_.dispatcher();
-  const bool owes_results = !dispatcher.in_place().is_empty() || dispatcher.host_hazards().has_pending_reads();
+  const bool owes_results =
+      !dispatcher.in_place().is_empty() || dispatcher.host_hazards().has_pending_reads();
   if (policy_->needs_timer(has_work) || (has_work && owes_results))
     soonest = std::min(soonest.value_or(kUpkeepInterval), pause_.interval().value_or(kUpkeepInterval));
   return soonest;

@@ -74,6 +74,9 @@ struct CommandDesc {
   }
 };
 
+// Unfinished commands, by the first address of each piece of host memory that they use.
+using HostUsers = std::multimap<const char*, Command*>;
+
 // The commands of one queue.
 struct QueueCommands {
   struct Submission {
@@ -144,6 +147,8 @@ class Command : public Event {
   // For HostHazards.
   struct HostAccess {
     std::optional<std::multimap<const char*, std::size_t>::iterator> pending_read;
+    std::optional<HostUsers::iterator> as_transfer;
+    std::vector<HostUsers::iterator> of_host_pointers;
     bool must_wait = false;  // It touches host memory that an earlier command is yet to write.
   };
   // Its run on one worker. Recovery starts another.

@@ -18,10 +18,10 @@
 #include "report/trace.h"
 #include "supervisor/connection.h"
 #include "supervisor/fault.h"
+#include "supervisor/output.h"
 #include "wire/fields.h"
 #include "wire/notices.h"
 #include "wire/requests.h"
-#include "supervisor/output.h"
 
 namespace bulkhead::model {
 

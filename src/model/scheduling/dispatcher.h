@@ -2,10 +2,10 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <string>
-#include <vector>
 #include <deque>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "model/binding/event_loop.h"
 #include "model/objects/compartment.h"
@@ -18,9 +18,9 @@
 #include "model/scheduling/recorder.h"
 #include "model/scheduling/run_queue.h"
 #include "supervisor/connection.h"
+#include "supervisor/output.h"
 #include "wire/notices.h"
 #include "wire/operations.h"
-#include "supervisor/output.h"
 
 namespace bulkhead::model {
 

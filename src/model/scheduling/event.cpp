@@ -6,9 +6,9 @@
 #include "model/base/callbacks.h"
 #include "model/objects/compartment.h"
 #include "model/objects/context_lock.h"
+#include "model/objects/object.h"
 #include "model/scheduling/command.h"
 #include "model/scheduling/scheduler.h"
-#include "model/objects/object.h"
 
 namespace bulkhead::model {
 namespace {
@@ -34,7 +34,8 @@ Command* Event::as_command() { return type_ == CL_COMMAND_USER ? nullptr : stati
 
 CallbackSource Event::callback_source() {
   const Command* const command = as_command();
-  CallbackSource source = scheduler_.callbacks_of(command != nullptr ? static_cast<Object&>(command->queue()) : *this);
+  CallbackSource source =
+      scheduler_.callbacks_of(command != nullptr ? static_cast<Object&>(command->queue()) : *this);
   source.event = id();
   return source;
 }
@@ -65,12 +66,12 @@ void Event::set_status(cl_int status) {
 void Event::fire(cl_int trigger, Callback callback) {
   const cl_int told = status_ < CL_COMPLETE ? status_ : trigger;
   const bool settles = told == CL_COMPLETE && scheduler_.in_place().has_stale();
-  post_callback(callback_source(),
-      [this, told, settles, run = std::move(callback), compartment = compartment().shared_from_this()] {
-        run(settles ? settle_for_callback(compartment, scheduler_) : told);
-        const ContextLock lock(compartment);
-        drop();
-      });
+  post_callback(callback_source(), [this, told, settles, run = std::move(callback),
+                                    compartment = compartment().shared_from_this()] {
+    run(settles ? settle_for_callback(compartment, scheduler_) : told);
+    const ContextLock lock(compartment);
+    drop();
+  });
   hold();
 }
 

@@ -5,10 +5,10 @@
 #include <utility>
 #include <vector>
 
+#include "model/base/callbacks.h"
 #include "model/base/handle.h"
 #include "model/objects/object.h"
 #include "model/ordering/happens_before.h"
-#include "model/base/callbacks.h"
 
 namespace bulkhead::model {
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdint>
 #include <string_view>
+#include <vector>
+#include "model/objects/memory.h"
 #include "model/scheduling/command.h"
 #include "model/scheduling/transfer.h"
 
@@ -10,11 +12,17 @@ namespace bulkhead::model {
 
 void HostHazards::add(Command& command) {
   if (command.desc_.on_complete) ++host_actions_;
+  command.desc_.for_each_memory([&](const Memory& memory) {
+    if (const char* const first = memory.root().description().host_pointer)
+      command.host_access_.of_host_pointers.push_back(host_users_.emplace(first, &command));
+  });
   const Transfer* transfer = command.transfer();
   if (transfer == nullptr) return;
   command.host_access_.must_wait = must_wait(*transfer);
   const std::string_view range = transfer->host_range();
-  if (!transfer->to_host() || range.empty()) return;
+  if (range.empty()) return;
+  command.host_access_.as_transfer = host_users_.emplace(range.data(), &command);
+  if (!transfer->to_host()) return;
   command.host_access_.pending_read = pending_reads_.emplace(range.data(), range.size());
   longest_pending_read_ = std::max(longest_pending_read_, range.size());
 }
@@ -23,6 +31,17 @@ void HostHazards::remove(const Command& command) {
   if (command.desc_.on_complete) --host_actions_;
   if (command.host_access_.pending_read) pending_reads_.erase(*command.host_access_.pending_read);
   if (pending_reads_.empty()) longest_pending_read_ = 0;
+  if (command.host_access_.as_transfer) host_users_.erase(*command.host_access_.as_transfer);
+  for (const HostUsers::iterator& use : command.host_access_.of_host_pointers) host_users_.erase(use);
+}
+
+std::vector<Command*> HostHazards::users_of_host_pointer(const Memory& root) const {
+  const char* const first = root.description().host_pointer;
+  std::vector<Command*> users;
+  for (auto use = host_users_.lower_bound(first); use != host_users_.end() && root.holds_on_host(use->first);
+       ++use)
+    users.push_back(use->second);
+  return users;
 }
 
 bool HostHazards::may_be_written(std::string_view range) const {

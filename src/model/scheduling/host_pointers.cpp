@@ -65,7 +65,7 @@ void finish_with_host_pointer(Scheduler& scheduler, Memory& memory) {
   if (root.description().host_pointer == nullptr || (&root != &memory && root.retained() != 0)) return;
   const bool is_in_place = scheduler.in_place().covers(root);
   std::vector<Ref<Command>> users;
-  for (Command* command : scheduler.graph().unfinished()) {
+  for (Command* command : scheduler.dispatcher().host_hazards().users_of_host_pointer(root)) {
     const Transfer* const transfer = command->desc().transfer.get();
     bool touches_it = transfer != nullptr && transfer->uses_host_pointer_of(root);
     if (is_in_place && (transfer == nullptr || !transfer->description().is_moot))

@@ -1,10 +1,13 @@
 #include "model/scheduling/in_place.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <functional>
+#include <limits>
 #include <map>
 #include <optional>
+#include <ranges>
 #include <string_view>
 #include <utility>
 #include <variant>
@@ -13,10 +16,12 @@
 #include "model/base/digest.h"
 #include "model/base/ref.h"
 #include "model/base/transfer_box.h"
+#include "model/binding/binding.h"
 #include "model/objects/compartment.h"
 #include "model/objects/context.h"
 #include "model/objects/memory.h"
 #include "model/objects/queue.h"
+#include "model/objects/verdicts.h"
 #include "model/scheduling/command.h"
 #include "model/scheduling/command_graph.h"
 #include "model/scheduling/host_hazards.h"
@@ -58,7 +63,7 @@ InPlace::InPlace(Compartment& compartment, Recorder& recorder, const CommandGrap
 
 void InPlace::add(Memory& root) {
   queue_ = compartment_.context().own_queue().id();
-  areas_.emplace(root.id(),
+  areas_.emplace(AreaKey{root.id()},
                  Area{Area::Kind::kHostPointer, &root, root.whole(true), root.host_rows(), root.is_used()});
   if (!root.is_used()) root.prepare_first_use(true);
 }
@@ -72,17 +77,29 @@ void InPlace::add_svm(char* first, std::size_t size) {
 
 void InPlace::remove(Areas::iterator area) {
   uses_.clear();
-  std::erase_if(opening_, [&](const auto& entry) { return entry.second == area; });
+  for (const Command* map : area->second.opening) opening_.erase(map);
   move(area->second, Area::State::kUnprimed);
   // Dropping the last reference to the root would come back here, so that waits until the area has gone.
-  const auto stale = std::ranges::find(stale_, &area->second, &Stale::area);
+  const auto stale =
+      area->second.stale.empty() ? stale_.end() : std::ranges::find(stale_, &area->second, &Stale::area);
   const Ref<Memory> root = stale != stale_.end() ? stale->root : Ref<Memory>();
   if (stale != stale_.end()) stale_.erase(stale);
   areas_.erase(area);
 }
 
+std::ranges::subrange<InPlace::Areas::iterator> InPlace::areas_of(state::Id root) {
+  return {areas_.lower_bound({root}), areas_.lower_bound({root, std::numeric_limits<int>::max()})};
+}
+
+// `map` is the command that was opening it, or null.
+void InPlace::close_window(Areas::iterator window, const Command* map) {
+  opening_.erase(map);
+  std::erase(window->second.opening, map);
+  if (--window->second.maps == 0) remove(window);
+}
+
 void InPlace::forget(state::Id root) {
-  for (auto area = areas_.find(root); area != areas_.end(); area = areas_.find(root)) remove(area);
+  for (auto areas = areas_of(root); !areas.empty(); areas = areas_of(root)) remove(areas.begin());
 }
 
 void InPlace::forget_svm(const void* first) {
@@ -95,7 +112,8 @@ void InPlace::forget_svm(const void* first) {
 
 // A mirror is as good on the next worker, which gets the same bytes. Shared pages are not.
 void InPlace::leave_worker() {
-  while (!opening_.empty()) remove(opening_.begin()->second);  // Their maps start again.
+  // Their maps start again.
+  while (!opening_.empty()) close_window(opening_.begin()->second, opening_.begin()->first);
   for (auto& [id, area] : areas_) {
     if (area.is_unseen()) move(area, Area::State::kUnprimed);
   }
@@ -120,23 +138,36 @@ void InPlace::move(Area& area, Area::State to) {
   if (!was_unseen && ++unseen_ == 1) recorder_.begin_lapse();
 }
 
-bool InPlace::covers(const Memory& root) const {
-  const auto found = areas_.find(root.id());
-  return found != areas_.end() && found->second.kind == Area::Kind::kHostPointer;
-}
+bool InPlace::covers(const Memory& root) const { return areas_.contains({root.id()}); }
 
 bool InPlace::overlaps(std::string_view host) const {
   const auto holds = [&](const auto& entry) { return intersect(entry.second.host_range(), host); };
   return std::ranges::any_of(areas_, holds) || std::ranges::any_of(svm_, holds);
 }
 
-InPlace::Areas::iterator InPlace::window_at(const Memory& root, const char* address) {
-  auto latest = areas_.end();
-  const auto [first, last] = areas_.equal_range(root.id());
-  for (auto each = first; each != last; ++each) {
-    if (each->second.kind == Area::Kind::kWindow && each->second.host.first == address) latest = each;
-  }
-  return latest;
+// Nothing if the map needs no area of its own.
+std::optional<InPlace::Area> InPlace::window_of(const Transfer::Description& mapping) {
+  Memory& memory = *mapping.memory;
+  Memory& root = memory.root();
+  if (root.holds_on_host(mapping.host.first) || (!mapping.box.is_linear() && &memory != &root))
+    return std::nullopt;
+  TransferBox box = mapping.box.to_host ? mapping.box : mapping.box.reversed();
+  if (box.is_linear()) box.device = {root.id(), {memory.range_in_root().start + box.device.origin[0]}};
+  return Area{Area::Kind::kWindow, &root, box, mapping.host, true};
+}
+
+InPlace::AreaKey InPlace::key_of(const Area& window) {
+  const state::ByteRange range = window.range();
+  return {window.root->id(), static_cast<int>(std::bit_width(range.size | 1U)), range.start};
+}
+
+InPlace::Areas::iterator InPlace::find_window(const std::optional<Area>& like) {
+  if (!like) return areas_.end();
+  const auto [first, last] = areas_.equal_range(key_of(*like));
+  const auto found = std::find_if(first, last, [&](const auto& each) {
+    return each.second.host.first == like->host.first && each.second.box.extent == like->box.extent;
+  });
+  return found != last ? found : areas_.end();
 }
 
 void InPlace::adapt(Transfer::Description& transfer) {
@@ -160,7 +191,7 @@ void InPlace::adapt(Transfer::Description& transfer) {
   if (transfer.purpose == TransferPurpose::kUnmap && transfer.map_flags == CL_MAP_READ) {
     // In place, what the program writes there counts too. Once a command has used it, its mirror sees to
     // that.
-    const auto window = window_at(root, transfer.host.first);
+    const auto window = find_window(window_of(transfer));
     const Area* const area = window != areas_.end() ? &window->second : nullptr;
     if (area != nullptr && area->state == Area::State::kUnprimed && area->as_mapped &&
         hash_of(area->box, area->host, area->as_mapped->ranges) != area->as_mapped->hash)
@@ -179,9 +210,18 @@ void InPlace::find_uses_of(const CommandDesc& desc, Memory& memory, bool writes)
   }
   // A map and an unmap move a window's bytes themselves, unless a mirror has taken that over.
   const bool is_mapping = transfer != nullptr && transfer->description().purpose != TransferPurpose::kCopy;
-  const auto [first, last] = areas_.equal_range(memory.root().id());
-  for (auto each = first; each != last; ++each) {
-    Area& area = each->second;
+  const state::Id root = memory.root().id();
+  for (auto each = areas_.lower_bound({root}); each != areas_.end() && each->first.root == root;) {
+    const int size_class = each->first.size_class;
+    const std::size_t reach =
+        size_class == 0 ? range.start : std::min(range.start, std::size_t{1} << size_class);
+    if (each->first.start < range.start - reach || each->first.start >= range.end()) {
+      each = areas_.lower_bound(each->first.start < range.start - reach
+                                    ? AreaKey{root, size_class, range.start - reach}
+                                    : AreaKey{root, size_class + 1});
+      continue;
+    }
+    Area& area = (each++)->second;
     const bool is_apart = range.start >= area.range().end() || area.range().start >= range.end();
     const bool is_left_to_mapping = is_mapping && area.kind == Area::Kind::kWindow &&
                                     area.state != Area::State::kMirrored &&
@@ -200,10 +240,14 @@ void InPlace::find_uses(const Command& command) {
   for (const Ref<Memory>& memory : desc.writes) find_uses_of(desc, *memory, desc.may_write(*memory));
   for (const Ref<Memory>& memory : desc.reads) find_uses_of(desc, *memory, false);
   if (desc.kernel && uses_.size() > 1) report_aliases(desc);
-  // Pointers in memory can lead a kernel to any SVM, and in a tied context to any buffer.
+  // Pointers in memory can lead a kernel to any SVM, and in a tied context perhaps to any buffer.
   const bool writes = transfer == nullptr || !transfer->to_host();
   for (auto& [first, area] : svm_) uses_.push_back({&area, area.range(), writes});
-  if (!desc.kernel || compartment_.binding().tied_because().empty()) return;
+  const Binding& binding = compartment_.binding();
+  if (!desc.kernel || binding.tied_because().empty()) return;
+  const Verdicts& verdicts = compartment_.verdicts();
+  if (!binding.may_hold_addresses() && !verdicts.has_unjudged_kernel() && !verdicts.has_unread_kernel())
+    return;
   for (auto& [id, area] : areas_) {
     if (area.state != Area::State::kUnprimed) uses_.push_back({&area, area.range(), true});
   }
@@ -211,15 +255,22 @@ void InPlace::find_uses(const Command& command) {
 
 void InPlace::follow_window(const Command& command) {
   const Transfer::Description& what = command.desc().transfer->description();
-  Memory& memory = *what.memory;
-  Memory& root = memory.root();
+  std::optional<Area> area = window_of(what);
+  if (!area) return;
+  auto window = find_window(area);
   if (what.purpose == TransferPurpose::kUnmap) {
-    if (const auto window = window_at(root, what.host.first); window != areas_.end()) remove(window);
-  } else if (!root.holds_on_host(what.host.first) && (what.box.is_linear() || &memory == &root)) {
-    TransferBox box = what.box;
-    if (box.is_linear()) box.device = {root.id(), {memory.range_in_root().start + box.device.origin[0]}};
-    opening_[&command] = areas_.emplace(root.id(), Area{Area::Kind::kWindow, &root, box, what.host, true});
+    if (window == areas_.end()) return;
+    const std::vector<const Command*>& opening = window->second.opening;
+    return close_window(window, opening.empty() ? nullptr : opening.back());
   }
+  if (window != areas_.end()) {
+    ++window->second.maps;
+  } else {
+    const AreaKey key = key_of(*area);
+    window = areas_.emplace(key, std::move(*area));
+  }
+  window->second.opening.push_back(&command);
+  opening_[&command] = window;
 }
 
 bool InPlace::note_start(const Command& command) {
@@ -231,7 +282,7 @@ bool InPlace::note_start(const Command& command) {
       users_.emplace(&command, User{area->root->id(), writes});
     }
     if (!writes || area->state == Area::State::kStorage) continue;
-    if (std::ranges::find(stale_, area, &Stale::area) == stale_.end()) stale_.push_back({area, area->root});
+    if (area->stale.empty()) stale_.push_back({area, area->root});
     area->stale.add(area->box.is_linear() ? range : area->range());
     leaves_stale = true;
   }
@@ -245,17 +296,18 @@ bool InPlace::note_start(const Command& command) {
 
 void InPlace::note_end(const Command& command, bool has_run) {
   while (const auto user = users_.extract(&command)) {
-    const auto found = areas_.find(user.mapped().root);
-    if (found == areas_.end() || found->second.kind != Area::Kind::kHostPointer) continue;
+    const auto found = areas_.find({user.mapped().root});
+    if (found == areas_.end()) continue;
     --found->second.users;
     found->second.is_owed |= user.mapped().writes;
   }
   const auto opening = opening_.find(&command);
   if (opening == opening_.end()) return;
   const auto window = opening->second;
+  if (!has_run) return close_window(window, &command);
   opening_.erase(opening);
-  if (!has_run) return remove(window);
   Area& area = window->second;
+  std::erase(area.opening, &command);
   const Transfer& map = *command.desc().transfer;
   if (map.description().map_flags != CL_MAP_READ) return;
   area.as_mapped = map.digest();

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <chrono>
+#include <compare>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <map>
 #include <memory>
 #include <optional>
+#include <ranges>
 #include <string_view>
 #include <vector>
 
@@ -91,8 +93,10 @@ class InPlace {
     State state = State::kUnprimed;
     std::vector<Mirror> mirrors;
     std::unique_ptr<os::LentPages> lent;
-    state::ByteRanges stale;          // What started commands may have written.
-    std::optional<Digest> as_mapped;  // Of a window for reading.
+    state::ByteRanges stale;              // What started commands may have written.
+    std::optional<Digest> as_mapped;      // Of a window for reading.
+    unsigned maps = 1;                    // A window that is mapped again stays one area.
+    std::vector<const Command*> opening;  // Those of them that are in flight.
     unsigned uses = 0;
     int users = 0;         // Of a host pointer: the commands that have started, and not finished.
     bool is_owed = false;  // Of a host pointer: one that wrote it has finished since the last pull.
@@ -108,7 +112,15 @@ class InPlace {
     bool can_sync_beside_others() const;
   };
 
-  using Areas = std::multimap<state::Id, Area>;
+  // A root's host pointer comes first. Its windows follow by size class, so that those which meet a range can
+  // be found among thousands.
+  struct AreaKey {
+    state::Id root;
+    int size_class = 0;  // A window is smaller than 2 to this power.
+    std::size_t start = 0;
+    auto operator<=>(const AreaKey&) const = default;
+  };
+  using Areas = std::multimap<AreaKey, Area>;
 
   struct Use {
     Area* area;
@@ -136,7 +148,11 @@ class InPlace {
   static constexpr int kTimePerMirrorTime = 50;
 
   static bool intersect(std::string_view a, std::string_view b);
-  Areas::iterator window_at(const Memory& root, const char* address);
+  static std::optional<Area> window_of(const Transfer::Description& mapping);
+  static AreaKey key_of(const Area& window);
+  std::ranges::subrange<Areas::iterator> areas_of(state::Id root);
+  Areas::iterator find_window(const std::optional<Area>& like);
+  void close_window(Areas::iterator window, const Command* map);
   void find_uses(const Command& command);
   void find_uses_of(const CommandDesc& desc, Memory& memory, bool writes);
   bool needs_quiet(const Use& use) const;
@@ -166,7 +182,7 @@ class InPlace {
   const bool is_on_;
   state::Id queue_ = state::Id::kNone;
   BasePool bases_;
-  Areas areas_;  // By root.
+  Areas areas_;
   std::map<const void*, Area> svm_;
   // Windows whose map is in flight, by that command.
   std::map<const Command*, Areas::iterator> opening_;

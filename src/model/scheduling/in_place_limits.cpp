@@ -16,6 +16,7 @@
 #include "os/doorbell.h"
 #include "report/report.h"
 #include "state/behaviour.h"
+#include "state/fields.h"
 #include "state/records.h"
 
 namespace bulkhead::model {
@@ -45,11 +46,14 @@ std::string_view InPlace::Use::host_range() const {
 }
 
 void InPlace::report_aliases(const CommandDesc& launch) const {
-  for (const Use& written : uses_) {
+  for (const Use& pointer : uses_) {
+    // Two buffers' windows never share memory, and there may be thousands.
+    if (pointer.area->kind != Area::Kind::kHostPointer) continue;
     const auto is_alias = [&](const Use& other) {
-      return other.area->root != written.area->root && intersect(other.host_range(), written.host_range());
+      return other.area->root != pointer.area->root && (pointer.writes || other.writes) &&
+             intersect(other.host_range(), pointer.host_range());
     };
-    if (!written.writes || std::ranges::none_of(uses_, is_alias)) continue;
+    if (std::ranges::none_of(uses_, is_alias)) continue;
     return report::say_once("aliases",
                             "kernel '" + kernel_of(launch).name +
                                 "' got two buffers on the same host memory, and will not see in one "
@@ -65,8 +69,10 @@ const Command* InPlace::find_listener() const {
     if (!command->desc().kernel || !may_poll(command->desc())) continue;
     bool can_hear = !compartment_.context().svm().is_empty();
     command->desc().for_each_memory([&](const Memory& memory) {
-      const auto [first, last] = areas_.equal_range(memory.root().id());
-      can_hear |= std::any_of(first, last, [](const auto& entry) { return entry.second.is_unseen(); });
+      const state::Id root = memory.root().id();
+      for (auto each = areas_.lower_bound({root});
+           !can_hear && each != areas_.end() && each->first.root == root; ++each)
+        can_hear = each->second.is_unseen();
     });
     if (can_hear) return command;
   }

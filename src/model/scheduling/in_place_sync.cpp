@@ -143,8 +143,7 @@ void InPlace::prime(Area& area, Mirror::Device& device) {
     if (may_go_unjournalled(*area.root) || !separate_from_view(*area.root, device))
       return move(area, Area::State::kStorage);
     // The journal has yet to get what the program has written through any of them.
-    const auto [first, last] = areas_.equal_range(area.root->id());
-    for (auto each = first; each != last; ++each) each->second.device_is_base = false;
+    for (auto& [key, each] : areas_of(area.root->id())) each.device_is_base = false;
   }
   Mirror mirror(area.root, area.box, area.host, bases_);
   mirror.prime(device, area.device_is_base);

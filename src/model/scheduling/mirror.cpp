@@ -243,7 +243,7 @@ void Mirror::send(const std::vector<ByteRange>& changes, const std::vector<ByteR
     steps.push_back(write_step(packed, device));
   }
   if (char* const bytes = storage()) {
-    for (const ByteRange& packed : zeros) std::memset(bytes + packed.start, 0, packed.size);
+    for (const ByteRange& packed : zeros) os::zero_shared(bytes + packed.start, packed.size);
     for (const ByteRange& packed : changes)
       os::parallel_copy(bytes + packed.start, base_.get() + packed.start, packed.size);
     return;
@@ -254,7 +254,12 @@ void Mirror::send(const std::vector<ByteRange>& changes, const std::vector<ByteR
 
 void Mirror::read(ByteRange packed, Device& device,
                   const std::function<void(std::size_t, std::string_view)>& use) const {
-  if (const char* const bytes = storage()) return use(packed.start, {bytes + packed.start, packed.size});
+  if (const char* const bytes = storage()) {
+    // Nothing has written the rest, so the base has its zeros.
+    for (const auto& [start, size] : root_->present_in({bytes + packed.start, packed.size}))
+      use(packed.start + start, {bytes + packed.start + start, size});
+    return;
+  }
   std::size_t next = packed.start;
   device.replayer.read(
       box_of(packed), [&](std::string_view bytes) { use(std::exchange(next, next + bytes.size()), bytes); },

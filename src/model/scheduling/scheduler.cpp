@@ -10,10 +10,12 @@
 
 #include "drivers/profile.h"
 #include "drivers/traits.h"
+#include "model/base/callbacks.h"
 #include "model/base/handle.h"
 #include "model/base/ref.h"
 #include "model/binding/event_loop.h"
 #include "model/objects/memory.h"
+#include "model/objects/object.h"
 #include "model/objects/queue.h"
 #include "model/scheduling/command.h"
 #include "model/scheduling/event.h"
@@ -25,8 +27,6 @@
 #include "state/launch.h"
 #include "supervisor/connection.h"
 #include "wire/requests.h"
-#include "model/base/callbacks.h"
-#include "model/objects/object.h"
 
 namespace bulkhead::model {
 namespace {
@@ -241,7 +241,8 @@ void Scheduler::settle() {
 
 // Callbacks keep the order of their commands, which linked queues share.
 CallbackSource Scheduler::callbacks_of(const Object& origin) const {
-  const bool has_own_lane = compartment_.profile().has(drivers::kCallsBackForQueuesAtOnce) && !are_queues_linked_;
+  const bool has_own_lane =
+      compartment_.profile().has(drivers::kCallsBackForQueuesAtOnce) && !are_queues_linked_;
   return {has_own_lane ? static_cast<const void*>(&origin) : &compartment_.mutex(), origin.id()};
 }
 

@@ -5,10 +5,12 @@
 #include <unordered_set>
 #include <vector>
 
+#include "model/base/callbacks.h"
 #include "model/base/free_list.h"
 #include "model/base/ref.h"
 #include "model/binding/event_loop.h"
 #include "model/objects/compartment.h"
+#include "model/objects/object.h"
 #include "model/objects/queue.h"
 #include "model/scheduling/command.h"
 #include "model/scheduling/command_graph.h"
@@ -16,8 +18,6 @@
 #include "model/scheduling/event.h"
 #include "model/scheduling/in_place.h"
 #include "model/scheduling/recorder.h"
-#include "model/base/callbacks.h"
-#include "model/objects/object.h"
 
 namespace bulkhead::model {
 
