@@ -11,8 +11,8 @@
 #include <csignal>
 #include <ctime>
 #include <span>
-#include "os/fd.h"
 #include "cli/inherited_streams.h"
+#include "os/fd.h"
 
 namespace bulkhead::cli {
 namespace {

@@ -17,13 +17,13 @@
 #include "cli/command.h"
 #include "cli/environment.h"
 #include "cli/group_signal_detector.h"
+#include "cli/inherited_streams.h"
 #include "cli/program.h"
 #include "cli/stop_handler.h"
 #include "os/doorbell.h"
 #include "os/fd.h"
 #include "report/kind.h"
 #include "report/report.h"
-#include "cli/inherited_streams.h"
 
 namespace bulkhead::cli {
 namespace {

@@ -46,10 +46,10 @@ bool may_affect_driver(std::string_view entry) {
        "_=", "SHLVL=", "PWD=", "OLDPWD=", "PATH=", "LC_CTYPE=", "PYTHON", "PYENV_", "VIRTUAL_ENV", "CONDA_",
        "JAVA_", "CLASSPATH=",
        // Python's packages set these as they are imported.
-       "OPENBLAS_", "GOTOBLAS_", "KMP_DUPLICATE_LIB_OK=", "KMP_INIT_AT_FORK=", "QT_", "OPENCV_", "PYOPENCL_",
-       // The dynamic linker has read these before the program could change them.
-       "LD_"});
-  return std::ranges::none_of(kKnownToBeHarmless, [&](std::string_view start) { return entry.starts_with(start); });
+       "OPENBLAS_", "GOTOBLAS_", "KMP_DUPLICATE_LIB_OK=", "KMP_INIT_AT_FORK=", "QT_", "OPENCV_",
+       "PYOPENCL_"});
+  return std::ranges::none_of(kKnownToBeHarmless,
+                              [&](std::string_view start) { return entry.starts_with(start); });
 }
 
 DriverVariables::DriverVariables(const std::vector<std::string>& environment) {

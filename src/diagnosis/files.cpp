@@ -18,8 +18,8 @@
 
 namespace bulkhead::diagnosis {
 
-ScratchFolder::ScratchFolder() {
-  std::string name = std::filesystem::absolute(std::filesystem::temp_directory_path() / "bulkhead-XXXXXX");
+ScratchFolder::ScratchFolder(const Path& parent) {
+  std::string name = std::filesystem::absolute(parent / "bulkhead-XXXXXX");
   if (mkdtemp(name.data()) == nullptr) os::throw_errno("cannot make " + name + " (TMPDIR chooses the place)");
   path_ = name;
 }

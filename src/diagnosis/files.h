@@ -14,7 +14,7 @@ using Path = std::filesystem::path;
 // A private temporary folder, removed with this object.
 class ScratchFolder {
  public:
-  ScratchFolder();
+  explicit ScratchFolder(const Path& parent = std::filesystem::temp_directory_path());
   ScratchFolder(const ScratchFolder&) = delete;
   ScratchFolder& operator=(const ScratchFolder&) = delete;
   ~ScratchFolder();

@@ -173,6 +173,8 @@ void read_checks(Trial& trial, const Path& folder) {
   }
   const std::string errors = read_start(folder / kErrorsFile);
   for (const std::string_view line : lines_of(errors)) {
+    if (trial.driver_said.empty() && !line.starts_with("bulkhead") && !line.starts_with(' '))
+      trial.driver_said = line;
     if (contains(line, "no bounds checks")) trial.unchecked = line.substr(line.find(' ') + 1);
   }
 }

@@ -40,6 +40,7 @@ struct Trial {
   Step step = Step::kSetUp;  // The last step that began.
   Duration took{};           // How long that step ran.
   std::string detail;        // The cause of a fault, an overflow or a refusal.
+  std::string driver_said;   // Its first line on stderr.
   std::string build_log;
   std::vector<std::uint64_t> checksums;
   std::shared_ptr<const os::Fd> outputs;  // For compare_outputs(), if they were asked for and the launch ran.

@@ -18,7 +18,6 @@ namespace bulkhead::doctor {
 // These checks read the user's own environment, so they run before it is changed.
 
 void check_limits(Findings& findings);
-void check_caches(const settings::Settings& settings, Findings& findings);
 void check_oclgrind(Findings& findings);
 void check_driver_locks(const settings::Settings& settings, Findings& findings);
 
@@ -34,6 +33,8 @@ struct Registry {
   std::vector<settings::IcdFile> files;         // The .icd files that are read.
   std::vector<settings::IcdFile> system_files;  // Those in the default vendors folder.
 };
+
+void check_caches(const settings::Settings& settings, const Registry& registry, Findings& findings);
 
 // The checks below run vendors' code, so they come after the environment points at a scratch folder.
 

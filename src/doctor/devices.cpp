@@ -82,9 +82,12 @@ bool check_device(const Node& node, const DriverDevice& subject, Findings& findi
   const std::string others = "keep jobs off it with --select, and have its driver and hardware looked at";
   if (trial.result != diagnosis::Result::kRan) {
     finding.what = "cannot run a test kernel: " + diagnosis::describe(trial);
-    finding.cure = trial.result == diagnosis::Result::kStopped
-                       ? "raise --probe-timeout if it is only busy; otherwise " + others
-                       : others;
+    if (!trial.driver_said.empty()) finding.what += "; the driver said: " + trial.driver_said;
+    finding.cure =
+        trial.result == diagnosis::Result::kStopped
+            ? "raise --probe-timeout if it is only busy; otherwise " + others
+            : "ask again from a login shell, in case this service's limits are the cause; otherwise " +
+                  others;
   } else if (trial.checksums != std::vector{expected_checksum()}) {
     finding.what = "ran a test kernel and gave wrong results";
     finding.cure = others;

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <filesystem>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -98,7 +99,26 @@ std::optional<Finding> judge_unregistered(const KnownDriver& known, const Probe&
                   known.library, known.vendor)};
 }
 
+// A loader opens every driver in its folder.
+void check_if_bypassed(const std::vector<settings::IcdFile>& files, Findings& findings) {
+  const auto ours = std::ranges::find_if(files, settings::is_bulkhead, &settings::IcdFile::library);
+  const auto theirs = std::ranges::find_if(files, [](const settings::IcdFile& file) {
+    return !file.library.empty() && !settings::is_bulkhead(file.library);
+  });
+  if (ours == files.end() || theirs == files.end()) return;
+  findings.push_back(
+      {"loader", Status::kProblem, ours->path,
+       fmt::format("lies beside {}, so programs load that driver themselves, and are not protected",
+                   std::filesystem::path(theirs->path).filename().string()),
+       fmt::format("remove {}, and start programs with `bulkhead run` or after `eval \"$(bulkhead env)\"`",
+                   report::shell_quoted(ours->path))});
+}
+
 void check_icd_files(const Registry& registry, Findings& findings) {
+  check_if_bypassed(registry.files, findings);
+  if (registry.files.empty() || registry.system_files.empty() ||
+      registry.files[0].path != registry.system_files[0].path)
+    check_if_bypassed(registry.system_files, findings);
   for (const settings::IcdFile& file : registry.files) {
     if (!file.library.empty()) continue;
     findings.push_back({"driver", Status::kWarning, file.path, "is empty or cannot be read",
@@ -106,7 +126,9 @@ void check_icd_files(const Registry& registry, Findings& findings) {
   }
   for (const settings::IcdFile& file : registry.system_files) {
     const auto is_it = [&](const std::string& library) { return is_same_driver(library, file.library); };
-    if (file.library.empty() || std::ranges::any_of(registry.libraries, is_it)) continue;
+    if (file.library.empty() || settings::is_bulkhead(file.library) ||
+        std::ranges::any_of(registry.libraries, is_it))
+      continue;
     findings.push_back(
         {"driver", Status::kOk, file.library, "was not checked: " + registry.origin + " leaves it out"});
   }

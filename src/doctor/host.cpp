@@ -4,10 +4,9 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
-#include <cerrno>
 #include <cstdint>
-#include <cstring>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -17,6 +16,7 @@
 #include "cache/store.h"
 #include "capsule/capsule.h"
 #include "capsule/store.h"
+#include "compiler/pocl_cache.h"
 #include "doctor/checks.h"
 #include "doctor/doctor.h"
 #include "lease/folder.h"
@@ -81,12 +81,6 @@ Finding judge_room_in_shm() {
           "remove old files from it, or give the container more with --shm-size"};
 }
 
-fs::path nearest_existing(fs::path path) {
-  std::error_code ignored;
-  while (path.has_relative_path() && !fs::exists(path, ignored)) path = path.parent_path();
-  return path;
-}
-
 struct Cache {
   fs::path folder;
   std::string holds;
@@ -95,20 +89,16 @@ struct Cache {
 };
 
 Finding judge_cache(const Cache& cache) {
-  const fs::path existing = nearest_existing(fs::absolute(cache.folder));
   const auto warning = [&](const std::string& what) {
     return Finding{"cache", Status::kWarning, cache.folder,
                    fmt::format("is for {}, but {}", cache.holds, what),
                    fmt::format("set {} to a folder of your own on a local disk", cache.variable)};
   };
-  const std::string_view network = lease::network_file_system_of(existing);
+  const std::string_view network = lease::network_file_system_of(compiler::nearest_existing(cache.folder));
   if (!network.empty() && !cache.network_warning.empty())
     return warning(fmt::format("is on {}, {}", network, cache.network_warning));
-  if (!fs::is_directory(existing)) return warning(existing.string() + " is no folder");
-  if (access(existing.c_str(), W_OK | X_OK) != 0)
-    return warning(fmt::format("cannot be written: {}", std::strerror(errno)));
-  if (std::error_code ignored; fs::space(existing, ignored).available < kMebibyte)
-    return warning("its disk is full");
+  if (const std::string obstacle = compiler::obstacle_to_writing(cache.folder); !obstacle.empty())
+    return warning(obstacle);
   return {"cache", Status::kOk, cache.folder, "can take " + cache.holds};
 }
 
@@ -126,17 +116,22 @@ void check_limits(Findings& findings) {
   for (const Limit& limit : kLimits) findings.push_back(judge_limit(limit));
 }
 
-void check_caches(const settings::Settings& settings, Findings& findings) {
+void check_caches(const settings::Settings& settings, const Registry& registry, Findings& findings) {
   const fs::path home = settings::variable_value("HOME");
-  const std::string xdg = settings::variable_value("XDG_CACHE_HOME");
   const std::string locks = "where jobs that start together contend for its files and locks";
-  std::vector<Cache> caches{
-      {cache::Store(settings).folder(), "built programs", "BULKHEAD_CACHE_DIR",
-       "which is safe, and slow to start from"},
-      {vendor_cache("POCL_CACHE_DIR", (xdg.empty() ? home / ".cache" : fs::path(xdg)) / "pocl"),
-       "PoCL's kernels", "POCL_CACHE_DIR", locks},
-      {vendor_cache("CUDA_CACHE_PATH", home / ".nv/ComputeCache"), "NVIDIA's kernels", "CUDA_CACHE_PATH",
-       locks}};
+  std::vector<Cache> caches{{cache::Store(settings).folder(), "built programs", "BULKHEAD_CACHE_DIR",
+                             "which is safe, and slow to start from"},
+                            {vendor_cache("CUDA_CACHE_PATH", home / ".nv/ComputeCache"), "NVIDIA's kernels",
+                             "CUDA_CACHE_PATH", locks}};
+  if (const compiler::PoclCache pocl; std::ranges::any_of(registry.libraries, compiler::is_pocl)) {
+    if (const std::string obstacle = compiler::obstacle_to_running(pocl.folder); obstacle.empty()) {
+      caches.push_back({pocl.folder, "PoCL's kernels", compiler::kPoclCacheVariable, locks});
+    } else {
+      findings.push_back({"cache", Status::kProblem, pocl.folder,
+                          "is for PoCL's kernels, but " + obstacle + ", so no job can run on PoCL",
+                          "set POCL_CACHE_DIR to a folder of your own, from which programs may run"});
+    }
+  }
   try {
     if (!settings.no_capsules)
       caches.push_back({capsule::Store(settings.capsule_dir).folder(), "capsules", "BULKHEAD_CAPSULE_DIR"});

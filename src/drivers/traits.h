@@ -49,7 +49,8 @@ constexpr Trait kLinksLibclc{
     "Mesa links each program with a file of libclc's, which is upgraded apart from it (nir_load_libclc.c)"};
 constexpr Trait kHasUnknownBuildInputs{kUnknownDriver, "Nobody has read what this driver's builds depend on"};
 constexpr Trait kHasUnknownEffectsOfLoading{
-    kUnknownDriver, "Nobody has read what this driver takes as it loads. TI's takes a lock on the whole node"};
+    kUnknownDriver,
+    "Nobody has read what this driver takes as it loads. TI's takes a lock on the whole node"};
 
 constexpr Trait kCompilesEveryKernelForBinary{
     kPocl,

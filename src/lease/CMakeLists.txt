@@ -1,5 +1,5 @@
 bulkhead_part(lease
-  SOURCES demand.cpp device.cpp driver_lock.cpp failed_devices.cpp folder.cpp holder.cpp job.cpp lease.cpp policy.cpp table.cpp
+  SOURCES abandoned_locks.cpp demand.cpp device.cpp driver_lock.cpp failed_devices.cpp folder.cpp holder.cpp job.cpp lease.cpp policy.cpp table.cpp
   USES bulkhead_os bulkhead_settings)
 
 add_executable(bulkhead-nvml nvml/main.cpp)

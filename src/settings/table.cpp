@@ -150,7 +150,8 @@ constexpr std::array kTable{
     Setting{"Sharing devices", "turns", toggle<&S::turns>(), "",
             "Take turns with other programs on drivers that admit one process at a time."},
     Setting{"Sharing devices", "driver-lock", list<&S::driver_locks, ':'>("FILE"), "/var/lock/opencl",
-            "A driver's own lock file, whose state is shown when a probe hangs."},
+            "A driver's own lock file. Its state is shown when a probe hangs, and --turns removes one that a "
+            "dead worker left."},
     Setting{"Sharing devices", "lease-dir", path<&S::lease_dir>("FOLDER"), "/dev/shm/bulkhead",
             "The node-local folder in which the jobs that share devices keep their leases."},
 

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <map>
 #include <memory>
@@ -12,8 +12,10 @@
 #include <span>
 #include <stdexcept>
 #include <string>
+#include <system_error>
 #include <vector>
 
+#include "lease/abandoned_locks.h"
 #include "lease/device.h"
 #include "lease/folder.h"
 #include "lease/job.h"
@@ -73,6 +75,15 @@ lease::Request request_for_sole_use(const lease::Device& device) {
   throw NotAdmitted();
 }
 
+bool has_sharing_flag() {
+  const settings::Settings& settings = settings::current();
+  return settings.turns || settings.wait || !settings.job.empty();
+}
+
+void say_without_leases(const std::exception& error) {
+  report::say_once("no leases", std::string("running without leases: ") + error.what());
+}
+
 void add_grant(std::vector<LeaseGrant>& grants, lease::Request request, const std::string& what,
                std::optional<settings::Duration> wait, const OwnerToken& token = nullptr) {
   request.wait = wait;
@@ -88,6 +99,9 @@ void add_grant(std::vector<LeaseGrant>& grants, lease::Request request, const st
   } catch (const lease::Busy& busy) {
     refuse_admission(fmt::format("cannot get {}, {}; {} --wait", what, busy.what(),
                                  settings::current().wait ? "raise" : "queue for it with"));
+  } catch (const std::system_error& error) {
+    // The folder is full, or refuses locks.
+    has_sharing_flag() ? refuse_admission(error.what()) : say_without_leases(error);
   } catch (const std::runtime_error& error) {
     refuse_admission(error.what());
   }
@@ -102,11 +116,8 @@ std::optional<lease::Folder> lease_folder() {
     folder.open_or_create(lease::kTableName);
     return folder;
   } catch (const std::runtime_error& error) {
-    if (settings.turns || settings.wait || !settings.job.empty() ||
-        settings.lease_dir != settings::named("lease-dir").default_value)
-      throw;
-    static std::atomic<bool> said{false};
-    if (!said.exchange(true)) report::say(std::string("running without leases: ") + error.what());
+    if (has_sharing_flag() || settings.lease_dir != settings::named("lease-dir").default_value) throw;
+    say_without_leases(error);
     return std::nullopt;
   }
 }
@@ -134,6 +145,8 @@ bool is_available(const std::string& library, const wire::DevicePath& device) {
     if (lease::obstacle(*folder, request_to_share(identity, token))) return false;
     return !is_in_exclusive_mode(identity) || HeldLeases::instance().owner_of(identity.sole_use()) ||
            !lease::obstacle(*folder, request_for_sole_use(identity));
+  } catch (const std::system_error&) {
+    return !has_sharing_flag();
   } catch (const std::runtime_error&) {
     return false;  // Creating a context will fail for the same reason, and say it.
   }
@@ -206,6 +219,8 @@ std::vector<LeaseGrant> leases_to_load(const std::string& library) {
              .candidates = {lease::turn_on(library)},
              .owner = lease::new_owner()},
             "a turn on " + lease::driver_name(library), settings::current().wait);
+  if (const std::optional<std::string> obstacle = lease::remove_abandoned_locks(library, true))
+    refuse_admission(*obstacle);
   return grants;
 }
 

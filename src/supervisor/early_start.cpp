@@ -32,6 +32,7 @@
 #include "os/lent_child.h"
 #include "os/mutex.h"
 #include "os/socket.h"
+#include "os/text.h"
 #include "os/thread.h"
 #include "report/trace.h"
 #include "settings/loader.h"
@@ -60,14 +61,26 @@ constexpr std::chrono::seconds kLongestLead{10};
 
 std::string note_variable() { return settings::named("start-note").variable(); }
 
+constexpr std::string_view kLibraryPath = "LD_LIBRARY_PATH=";
+
+// Importing OpenCV adds one that does not.
+std::string folders_that_exist(std::string_view library_path) {
+  std::string found;
+  for (const std::string& folder : os::split(library_path.substr(kLibraryPath.size()), ':')) {
+    if (access(folder.c_str(), F_OK) == 0) found += folder + ':';
+  }
+  return found;
+}
+
 // The dynamic linker goes by the variables that a process began with.
 std::uint64_t conditions_now(const std::vector<std::string>& for_linker) {
   const std::string note = note_variable() + '=';
   std::vector<std::string> variables;
   for (const std::string& entry : os::environment()) {
     if (compiler::may_affect_driver(entry) && !entry.starts_with(note))
-      variables.push_back(entry);
+      variables.push_back(entry.starts_with(kLibraryPath) ? folders_that_exist(entry) : entry);
   }
+  std::erase(variables, "");
   for (const std::string& entry : for_linker) {
     if (entry.starts_with("LD_") || entry.starts_with("GLIBC_") || entry.starts_with("MALLOC_"))
       variables.push_back(entry);

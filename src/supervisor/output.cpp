@@ -35,7 +35,8 @@ class StdoutWriter {
     pieces_.push_back({printed});
     unwritten_bytes_ += printed.text.size();
     changed_.notify_all();
-    if (was_idle) changed_.wait_for(lock, kTimeToWrite, [this]() REQUIRES(mutex_) { return pieces_.empty(); });
+    if (was_idle)
+      changed_.wait_for(lock, kTimeToWrite, [this]() REQUIRES(mutex_) { return pieces_.empty(); });
   }
 
   PrintMark mark(std::weak_ptr<std::function<void()>> wake) {

@@ -8,11 +8,13 @@
 #include <cerrno>
 #include <chrono>
 #include <cstddef>
+#include <exception>
 #include <filesystem>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "lease/abandoned_locks.h"
 #include "os/environment.h"
 #include "os/fd.h"
 #include "os/hidden_child.h"
@@ -23,6 +25,16 @@
 #include "wire/notices.h"
 
 namespace bulkhead::supervisor {
+
+namespace {
+
+// The next job would do it too, but may be another user's, who cannot.
+void unblock_driver(const std::string& library) try {
+  if (settings::current().turns) lease::remove_abandoned_locks(library, false);
+} catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): that job says so, if it cannot.
+}
+
+}  // namespace
 
 const std::vector<std::string>& worker_environment() {
   static const auto* const environment = new std::vector<std::string>(os::environment());
@@ -53,11 +65,14 @@ WorkerProcess::WorkerProcess(const std::string& library) {
                                             worker_environment(),
                                             std::move(stdout_of_worker),
                                             std::move(theirs),
-std::move(stderr_of_worker),
+                                            std::move(stderr_of_worker),
                                             grace,
                                             os::Fd::checked(fcntl(control_.get(), F_DUPFD_CLOEXEC, 0),
                                                             "starting a worker")},
-                   [ended = exit()](os::Ending ending) { ended->set(ending); });
+                   [ended = exit(), library](os::Ending ending) {
+                     unblock_driver(library);
+                     ended->set(ending);
+                   });
 }
 
 WorkerProcess::WorkerProcess(std::vector<os::Fd> lent)

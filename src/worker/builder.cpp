@@ -18,6 +18,7 @@
 #include "drivers/profile.h"
 #include "drivers/traits.h"
 #include "os/mutex.h"
+#include "os/privilege.h"
 #include "os/text.h"
 #include "settings/settings.h"
 #include "state/fields.h"
@@ -37,7 +38,6 @@
 #include "worker/real_context.h"
 #include "worker/real_program.h"
 #include "worker/source_analyser.h"
-#include "os/privilege.h"
 
 namespace bulkhead::worker {
 namespace {

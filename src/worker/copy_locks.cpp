@@ -2,15 +2,19 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <optional>
+#include <stdexcept>
 #include <thread>
 
+#include "lease/folder.h"
 #include "os/doorbell.h"
 #include "os/fd.h"
 #include "os/lock.h"
+#include "settings/settings.h"
 
 namespace bulkhead::worker {
 namespace {
@@ -20,38 +24,49 @@ constexpr off_t kHoldsCopy = 0x42554C4B;
 constexpr off_t kWantsMemory = kHoldsCopy + 2;
 constexpr std::chrono::seconds kLongestWaitForCopies{5};
 
-// Every node has this file, which needs no folder and no clean-up. Tests that run side by side each name
-// their own.
-const char* lock_file() {
-  static const char* const for_test =
-      std::getenv("BULKHEAD_TEST_COPY_LOCK");  // NOLINT(concurrency-mt-unsafe)
-  return for_test != nullptr ? for_test : "/dev/null";
-}
-
-bool another_has(const os::Fd& file, off_t byte) {
-  flock lock{.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
-  return fcntl(file.get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
-}
-
 }  // namespace
 
-CopyLock::CopyLock() : file_(open(lock_file(), O_RDONLY | O_CLOEXEC)) {}
+// Containers have a /dev and a /dev/shm of their own. But most have the node's users or its clock, and a
+// namespace is one file for all who are in it. Those that have neither can be given the node's lease folder.
+CopyLock::CopyLock() {
+  // Tests that run side by side keep to their lease folders.
+  static const bool is_alone =
+      std::getenv("BULKHEAD_TEST_OWN_NODE") != nullptr;  // NOLINT(concurrency-mt-unsafe)
+  for (const char* shared : {"/proc/self/ns/user", "/proc/self/ns/time"}) {
+    if (!is_alone) files_.emplace_back(open(shared, O_RDONLY | O_CLOEXEC));
+  }
+  try {
+    files_.push_back(lease::Folder(settings::current().lease_dir).open_or_create("device-memory"));
+  } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): the client has told the user.
+  }
+}
+
+void CopyLock::take(off_t byte) const {
+  for (const os::Fd& file : files_) os::try_lock(file.get(), os::LockKind::kShared, byte);
+}
+
+bool CopyLock::another_has(off_t byte) const {
+  return std::ranges::any_of(files_, [byte](const os::Fd& file) {
+    flock lock{.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
+    return fcntl(file.get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+  });
+}
 
 std::optional<CopyLock> CopyLock::hold() {
   CopyLock lock;
-  os::try_lock(lock.file_.get(), os::LockKind::kShared, kHoldsCopy);
+  lock.take(kHoldsCopy);
   if (lock.is_in_the_way()) return std::nullopt;
   return lock;
 }
 
-bool CopyLock::is_in_the_way() const { return another_has(file_, kWantsMemory); }
+bool CopyLock::is_in_the_way() const { return another_has(kWantsMemory); }
 
 std::optional<CopyLock> CopyLock::await_others() {
   CopyLock lock;
-  os::try_lock(lock.file_.get(), os::LockKind::kShared, kWantsMemory);
-  if (!another_has(lock.file_, kHoldsCopy)) return std::nullopt;
+  lock.take(kWantsMemory);
+  if (!lock.another_has(kHoldsCopy)) return std::nullopt;
   const os::Clock::time_point deadline = os::Clock::now() + kLongestWaitForCopies;
-  while (another_has(lock.file_, kHoldsCopy) && os::Clock::now() < deadline)
+  while (lock.another_has(kHoldsCopy) && os::Clock::now() < deadline)
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
   return lock;
 }

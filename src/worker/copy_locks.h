@@ -1,6 +1,9 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <optional>
+#include <vector>
 
 #include "os/fd.h"
 
@@ -22,7 +25,10 @@ class CopyLock {
  private:
   CopyLock();
 
-  os::Fd file_;
+  void take(off_t byte) const;
+  bool another_has(off_t byte) const;
+
+  std::vector<os::Fd> files_;
 };
 
 }  // namespace bulkhead::worker

@@ -19,8 +19,9 @@
 #include <utility>
 #include <vector>
 
-#include "os/hidden_child.h"
+#include "compiler/pocl_cache.h"
 #include "os/fd.h"
+#include "os/hidden_child.h"
 #include "os/privilege.h"
 #include "os/socket.h"
 #include "wire/channel.h"
@@ -112,7 +113,8 @@ void serve_until_hung_up(Vendor& vendor) {
     if (message->label == wire::kChannelLabel) {
       sessions.emplace_back(vendor, std::move(*message));
     } else if (message->label == wire::kOutputLabel) {
-      OutputRelay::instance().start(std::move(message->descriptors.at(0)), std::move(message->descriptors.at(1)));
+      OutputRelay::instance().start(std::move(message->descriptors.at(0)),
+                                    std::move(message->descriptors.at(1)));
     } else {
       for (os::Fd& lease : message->descriptors) leases.push_back(lease.release());
     }
@@ -136,6 +138,7 @@ int main(int argc, char** argv) {
   }
   if (std::string_view(argv[1]) != wire::kProtocol) return wire::kExitOtherVersion;
   worker::prepare_process();
+  if (compiler::is_pocl(argv[2])) compiler::PoclCache().use();
   worker::Vendor vendor(argv[2]);
   worker::serve_until_hung_up(vendor);
 }

@@ -116,6 +116,7 @@ void Vendor::load() {
   const std::set<std::string> loaded_before = loaded_libraries();
   const std::set<pid_t> threads_before = os::thread_ids();
   has_debug_settings_ = has_intel_debug_settings();
+  if (!lock_note_) lock_note_.emplace(library_);
   void* library = dlopen(library_.c_str(), RTLD_LAZY | RTLD_LOCAL);
   if (library == nullptr) throw DriverError(CL_INVALID_PLATFORM, dlerror());  // NOLINT(concurrency-mt-unsafe)
   const auto find = reinterpret_cast<void* (*)(const char*)>(dlsym(library, "clGetExtensionFunctionAddress"));
@@ -134,7 +135,13 @@ void Vendor::load() {
   handle_ = library;
   std::ranges::set_difference(loaded_libraries(), loaded_before,
                               std::inserter(own_libraries_, own_libraries_.end()));
+  lock_note_->update();
   loaded_ = true;
+}
+
+void Vendor::note_lock_files() {
+  const os::MutexLock lock(mutex_);
+  if (lock_note_) lock_note_->update();
 }
 
 std::optional<std::string> Vendor::compiler_identity(const drivers::Profile& profile) {

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 #include "drivers/profile.h"
+#include "lease/abandoned_locks.h"
 #include "os/mutex.h"
 #include "state/fields.h"
 #include "wire/fields.h"
@@ -30,6 +31,8 @@ class Vendor {
   cl_device_id device(const wire::DevicePath& path);
   DriverContext::Description resolve(const wire::OpenContext& request);
   ContextSource& contexts() { return contexts_; }
+  // For --turns. A driver may make its lock file only with its first context.
+  void note_lock_files();
   DriverThreads& threads() { return threads_; }
 
   // Stands for the driver's files and its compiler's. Nothing if a build may depend on more than can be
@@ -49,6 +52,7 @@ class Vendor {
   std::string library_;
   os::Mutex mutex_;
   bool loaded_ GUARDED_BY(mutex_) = false;
+  std::optional<lease::LockNote> lock_note_ GUARDED_BY(mutex_);
   void* handle_ = nullptr;
   std::set<std::string> own_libraries_;  // Those that loading it brought in.
   bool has_debug_settings_ = false;

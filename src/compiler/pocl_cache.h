@@ -1,0 +1,31 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+// PoCL compiles each kernel to a library in its cache folder, and has no device if it cannot write there. A
+// service's home is often missing, read-only or mounted noexec.
+namespace bulkhead::compiler {
+
+inline constexpr const char* kPoclCacheVariable = "POCL_CACHE_DIR";
+
+bool is_pocl(const std::string& library);
+
+// The folder itself, if it exists.
+std::filesystem::path nearest_existing(std::filesystem::path folder);
+// Why this user could not keep files there, or run them, as a clause. Empty if all is well.
+std::string obstacle_to_writing(const std::filesystem::path& folder);
+std::string obstacle_to_running(const std::filesystem::path& folder);
+
+// Where a worker's PoCL keeps its kernels: where it would by itself, or if that cannot serve and the user did
+// not name it, in a private temporary folder.
+struct PoclCache {
+  PoclCache();
+  // Call it before PoCL is loaded.
+  void use() const;
+
+  std::filesystem::path folder;
+  bool is_stand_in = false;
+};
+
+}  // namespace bulkhead::compiler

@@ -1,0 +1,138 @@
+#include "lease/abandoned_locks.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+#include <cstddef>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <system_error>
+#include <thread>
+#include <vector>
+
+#include "lease/device.h"
+#include "lease/holder.h"
+#include "lease/lease.h"
+#include "os/fd.h"
+#include "os/read.h"
+#include "os/text.h"
+#include "settings/settings.h"
+#include "settings/values.h"
+
+// A note is a list of strings that each end in a zero byte: the worker's pid, and then for each lock file its
+// path and its version. The worker has the note locked.
+namespace bulkhead::lease {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr off_t kLargestPidFile = 32;
+
+std::string notes_prefix(const std::string& library) { return fmt::format("locks-{:x}-", turn_on(library)); }
+
+// Changes when the file is written or replaced. Empty unless it is a plain file of that user's.
+std::string version_of(const std::string& path, uid_t owner) {
+  struct stat file {};
+  if (lstat(path.c_str(), &file) != 0 || !S_ISREG(file.st_mode) || file.st_uid != owner) return {};
+  return fmt::format("{}:{}:{}.{}", file.st_dev, file.st_ino, file.st_ctim.tv_sec, file.st_ctim.tv_nsec);
+}
+
+bool holds_only(const std::string& path, const std::string& pid) {
+  struct stat file {};
+  return lstat(path.c_str(), &file) == 0 && S_ISREG(file.st_mode) && file.st_size <= kLargestPidFile &&
+         settings::trimmed(os::read_file(path)) == pid;
+}
+
+// A driver that waits on a kernel lock may have let another process in.
+bool is_locked(const std::string& path) {
+  const os::Fd file(open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  struct flock range = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+  return file && (flock(file.get(), LOCK_EX | LOCK_NB) != 0 ||
+                  (fcntl(file.get(), F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK));
+}
+
+// Anyone may write in the lease folder, so a note speaks only for files of its own owner.
+std::vector<std::string> locks_in(const os::Fd& note) {
+  struct stat file {};
+  const std::vector<std::string> words = os::split(os::read_to_end(note.get(), 1 << 16).value_or(""), '\0');
+  if (words.empty() || fstat(note.get(), &file) != 0) return {};
+  std::vector<std::string> locks;
+  for (std::size_t at = 1; at + 1 < words.size(); at += 2) {
+    if (version_of(words[at], file.st_uid) == words[at + 1]) locks.push_back(words[at]);
+  }
+  // It may have died as the driver loaded.
+  for (const std::string& path : settings::current().driver_locks) {
+    if (!version_of(path, file.st_uid).empty() && holds_only(path, words.front())) locks.push_back(path);
+  }
+  std::erase_if(locks, is_locked);
+  return locks;
+}
+
+bool lock_note(const os::Fd& note, bool waits) {
+  constexpr int kMostAttempts = 200;
+  for (int attempt = 1; flock(note.get(), LOCK_EX | LOCK_NB) != 0; ++attempt) {
+    if (!waits || errno != EWOULDBLOCK || attempt == kMostAttempts) return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  return true;
+}
+
+}  // namespace
+
+LockNote::LockNote(const std::string& library) {
+  const settings::Settings& settings = settings::current();
+  if (!settings.turns) return;
+  for (const std::string& lock : settings.driver_locks) {
+    if (access(lock.c_str(), F_OK) == 0) found_before_.push_back(lock);
+  }
+  const std::string path = fmt::format("{}/{}{:x}", settings.lease_dir, notes_prefix(library), new_owner());
+  file_ = os::Fd(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600));
+  fchmod(file_.get(), 0644);
+  flock(file_.get(), LOCK_EX);
+  os::write_all(file_.get(), std::to_string(getpid()) + '\0');
+}
+
+void LockNote::update() const {
+  if (!file_) return;
+  std::vector<std::string> locks = settings::current().driver_locks;
+  std::erase_if(locks, [&](const std::string& path) { return std::ranges::count(found_before_, path) != 0; });
+  std::error_code error;
+  for (const fs::directory_entry& open_file : fs::directory_iterator("/proc/self/fd", error)) {
+    const std::string path = fs::read_symlink(open_file, error);
+    if (holds_only(path, std::to_string(getpid()))) locks.push_back(path);
+  }
+  for (const std::string& path : locks) {
+    if (const std::string version = version_of(path, geteuid()); !version.empty())
+      os::write_all(file_.get(), path + '\0' + version + '\0');
+  }
+}
+
+std::optional<std::string> remove_abandoned_locks(const std::string& library, bool has_turn) {
+  std::error_code error;
+  for (fs::directory_iterator entry(settings::current().lease_dir, error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (!entry->path().filename().string().starts_with(notes_prefix(library))) continue;
+    const os::Fd note(open(entry->path().c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+    struct stat file {};
+    // An empty one's worker is about to lock it.
+    if (fstat(note.get(), &file) != 0 || file.st_size == 0 || !lock_note(note, has_turn)) continue;
+    for (const std::string& lock : locks_in(note)) {
+      if (unlink(lock.c_str()) != 0 && errno != ENOENT)
+        return fmt::format(
+            "a job of {} died and left the driver's lock file {}, which this user cannot remove; "
+            "their next job with --turns, or root's, removes it",
+            user_name(file.st_uid), lock);
+    }
+    unlink(entry->path().c_str());
+  }
+  return std::nullopt;
+}
+
+}  // namespace bulkhead::lease
