@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <array>
 #include <cstdint>
 #include <cstdlib>
 #include <exception>
@@ -34,15 +35,8 @@ auto text_in(JniEnv jni, void* array) {
                                                   release);
 }
 
-}  // namespace
-
-// NOLINTBEGIN(readability-identifier-naming)
-
 // A null `value` unsets the variable.
-extern "C" [[gnu::visibility("default")]] std::uint8_t Java_bulkhead_Bulkhead_setVariable(JniEnv jni,
-                                                                                          void* /*type*/,
-                                                                                          void* name,
-                                                                                          void* value) {
+std::uint8_t set_variable(JniEnv jni, void* /*type*/, void* name, void* value) {
   const auto name_text = text_in(jni, name);
   const auto value_text = text_in(jni, value);
   if (!name_text || (value != nullptr && !value_text)) return 0;
@@ -50,8 +44,7 @@ extern "C" [[gnu::visibility("default")]] std::uint8_t Java_bulkhead_Bulkhead_se
 }
 
 // `prefix` is the folder of the unpacked binaries.
-extern "C" [[gnu::visibility("default")]] void Java_bulkhead_Bulkhead_startEarly(JniEnv jni, void* /*type*/,
-                                                                                 void* prefix) try {
+void start_early(JniEnv jni, void* /*type*/, void* prefix) try {
   using namespace bulkhead;
   const auto text = text_in(jni, prefix);
   if (!text) return;
@@ -70,4 +63,31 @@ extern "C" [[gnu::visibility("default")]] void Java_bulkhead_Bulkhead_startEarly
   return;  // The workers start at the first call.
 }
 
-// NOLINTEND(readability-identifier-naming)
+}  // namespace
+
+// From JDK 24 on, a JVM that has to find a native method by its name warns or refuses.
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" [[gnu::visibility("default")]] std::int32_t JNI_OnLoad(void* const* const* jvm,
+                                                                  void* /*reserved*/) {
+  constexpr int kGetEnv = 6;
+  constexpr int kFindClass = 6;
+  constexpr int kRegisterNatives = 215;
+  constexpr std::int32_t kVersion = 0x00010002;
+  struct Method {
+    const char* name;
+    const char* signature;
+    void* function;
+  };
+  const std::array methods{Method{"setVariable", "([B[B)Z", reinterpret_cast<void*>(set_variable)},
+                           Method{"startEarly", "([B)V", reinterpret_cast<void*>(start_early)}};
+  JniEnv jni = nullptr;
+  reinterpret_cast<std::int32_t (*)(decltype(jvm), JniEnv*, std::int32_t)>((*jvm)[kGetEnv])(jvm, &jni,
+                                                                                            kVersion);
+  void* const type =
+      reinterpret_cast<void* (*)(JniEnv, const char*)>((*jni)[kFindClass])(jni, "bulkhead/Bulkhead");
+  if (type != nullptr) {
+    reinterpret_cast<std::int32_t (*)(JniEnv, void*, const Method*, std::int32_t)>((*jni)[kRegisterNatives])(
+        jni, type, methods.data(), methods.size());
+  }
+  return kVersion;
+}

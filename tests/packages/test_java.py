@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -35,6 +36,22 @@ def test_the_agent_needs_no_change_to_the_program(user: User, folder: Path, java
     agent = "-javaagent:$HOME/jars/bulkhead.jar=--check=bounds,nan,--report=reports.jsonl"
     assert user.run(f"{java} {agent} Counter -1", folder).endswith("counted 0\n")
     assert '"bad-access"' in (folder / "reports.jsonl").read_text()
+
+
+def test_a_jdk_that_restricts_native_code(user: User, folder: Path, java: str) -> None:
+    releases = {path.parent: path.read_text() for path in Path("/usr/lib/jvm").glob("*/release")}
+    recent = [
+        home for home, text in releases.items() if re.search(r'^JAVA_VERSION="(2[4-9]|[3-9]\d)', text, re.M)
+    ]
+    if not recent:
+        pytest.skip("needs JDK 24 or later in /usr/lib/jvm")
+    for access in ("warn", "deny"):
+        strict = f"{recent[0]}/bin/{java} --illegal-native-access={access}"
+        output = user.run(f"{strict} -javaagent:$HOME/jars/bulkhead.jar Idle", folder)
+        assert output == "0 reports\njava.lang is closed\n"
+    assert "give it --enable-native-access" in user.run(f"{strict} Idle enable", folder, status=1)
+    allowed = f"{strict} --enable-native-access=ALL-UNNAMED -javaagent:$HOME/jars/bulkhead.jar=--check=bounds"
+    assert LINE in user.run(f"{allowed} Counter -1", folder)
 
 
 def test_a_mistake_is_named(user: User, folder: Path, java: str) -> None:

@@ -74,7 +74,7 @@ public final class Bulkhead {
     try {
       Files.copy(
           unpacked.resolve("lib/bulkhead/libbulkhead-jni.so"), library, StandardCopyOption.REPLACE_EXISTING);
-      System.load(library.toString());
+      NativeAccess.load(library.toString());
     } finally {
       Files.delete(library);
     }
