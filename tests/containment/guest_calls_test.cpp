@@ -154,28 +154,6 @@ TEST_F(GuestCalls, CallbacksRunOnOurThreadAndMayCallOpenCL) {
   EXPECT_TRUE(succeeded(run_protected(works_in_a_callback())));
 }
 
-// As under JOCL, where a callback cannot enter the JVM until a blocking transfer has returned.
-PROGRAM(blocks_in_a_callback_until_a_read_returns) {
-  Workload work;
-  const cl::Event gate = cl::make_user_event(work.context);
-  cl::Event done;
-  work.step({.after = {gate}, .done = &done});
-  static std::atomic<int> stage = 0;
-  static std::function<void()> callback = [] {
-    EXPECT_TRUE(eventually([] { return stage == 1; }));
-    stage = 2;
-  };
-  on_completion(done, callback);
-  clSetUserEventStatus(gate, CL_COMPLETE);
-  work.verify();
-  stage = 1;
-  EXPECT_TRUE(eventually([] { return stage == 2; }));
-}
-
-TEST_F(GuestCalls, ABlockingTransferNeverAwaitsTheCallbackThread) {
-  EXPECT_TRUE(succeeded(run_protected(blocks_in_a_callback_until_a_read_returns())));
-}
-
 PROGRAM(opens_a_gate_for_a_blocked_thread) {
   Workload work;
   const cl::Event gate = cl::make_user_event(work.context);

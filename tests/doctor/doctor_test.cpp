@@ -108,6 +108,23 @@ TEST_F(PoclDoctor, FindsADriverThatNoFileNames) {
   EXPECT_THAT(found("device"), Contains(line("ok", "right results")));
 }
 
+TEST_F(PoclDoctor, FindsBulkheadsFileBesideAVendors) {
+  write_file(path("system/bulkhead.icd"), built("lib/bulkhead/libbulkhead.so").string() + '\n');
+  examine();
+  EXPECT_THAT(found("loader"),
+              Contains(line("problem", "bulkhead.icd lies beside pocl.icd", "bulkhead run")));
+  environment().erase("OCL_ICD_VENDORS");
+  examine();
+  EXPECT_THAT(found("loader"), Contains(line("problem", "lies beside")).Times(1));
+}
+
+TEST_F(PoclDoctor, QuotesADriverThatLacksSomethingOfTheHost) {
+  REQUIRE_NO_POSE();
+  environment()["PATH"] = "/nowhere";
+  examine();
+  EXPECT_THAT(found("device"), ElementsAre(line("problem", "\"ld\" doesn't exist", "this service's limits")));
+}
+
 TEST_F(PoclDoctor, FindsADeviceThatCannotRunAKernel) {
   plan_failure("crash", "kernel:bulkhead_doctor");
   examine();
@@ -192,6 +209,7 @@ TEST_F(HostDoctor, FindsFoldersOnNfs) {
   fs::create_directory(path("on-nfs"));
   environment()["LD_PRELOAD"] = built("tests/libstand_in_nfs.so");
   environment()["POCL_CACHE_DIR"] = path("on-nfs/pocl");
+  use_drivers({"libpocl.so.2"});
   examine({"--cache-dir", path("on-nfs/cache"), "--lease-dir", path("on-nfs/leases")});
   EXPECT_THAT(found("cache"), AllOf(Contains(line("warning", "NFS", "BULKHEAD_CACHE_DIR")),
                                     Contains(line("warning", "NFS", "POCL_CACHE_DIR"))));

@@ -92,7 +92,6 @@ PROGRAM(loops_and_then_needs_room) {
 TEST_F(Temporaries, ALoopNeedsFewAllocationsAndTheyGiveWay) {
   use_test_driver(
       {{"TEST_DRIVER_GPU", "1"}, {"TEST_DRIVER_MAX_MEMORY", "10000000"}, {"TEST_DRIVER_LOG", path("calls")}});
-  environment().erase("BULKHEAD_TEST_COPY_LOCK");  // The one test of the file that users get.
   for (const char* context : {"same", "other"}) {
     // With no parking to fall back on.
     EXPECT_TRUE(succeeded(run_protected(loops_and_then_needs_room({context}), {"--recover=off"})));

@@ -102,8 +102,8 @@ def hadoop(user: User, tmp_path_factory: pytest.TempPathFactory) -> Path:
     user.run(
         """mkdir -p target/dependency bin
         cp ~/jars/jocl-2.0.5.jar target/dependency && cp ~/jars/bulkhead.jar .
-        javac -cp 'lib/*:target/dependency/*' OneNodeYarn.java kmeans/*.java
-        jar cf target/kmeans-1.jar -C kmeans .
+        javac -cp 'lib/*:target/dependency/*' *.java kmeans/*.java
+        jar cf target/kmeans-1.jar -C kmeans . && jar cf target/full.jar FullMapper*.class
         settings='-conf cluster.xml -D kmeans.leak=true -D kmeans.iterations=1'
         echo 'exec java -cp "lib/*:$2" $3' $settings '"${@:4}"' > bin/hadoop
         chmod +x bin/hadoop""",
@@ -112,9 +112,8 @@ def hadoop(user: User, tmp_path_factory: pytest.TempPathFactory) -> Path:
     return folder
 
 
-@pytest.mark.parametrize("block", [1, 2], ids=["libjars", "installed"])
-def test_the_manuals_commands_work_on_yarn(user: User, hadoop: Path, block: int) -> None:
-    commands = re.findall(r"^```sh\n(.*?)^```", (ROOT / "docs/hadoop.md").read_text(), re.M | re.S)[block]
+def run_on_yarn(user: User, hadoop: Path, commands: str) -> tuple[str, list[str]]:
+    """Returns their output, and each container's stderr."""
     (hadoop / "job.sh").write_text(commands.replace("/var/tmp", str(user.home / "tmp")))
     script = """rm -rf target/cluster* target/test*
         export JAVA_HOME=$(dirname $(dirname $(realpath /usr/bin/java)))
@@ -122,7 +121,27 @@ def test_the_manuals_commands_work_on_yarn(user: User, hadoop: Path, block: int)
         jars=$(printf '%s:' $PWD/lib/*)
         java --add-opens java.base/java.lang=ALL-UNNAMED -cp "$jars$PWD" OneNodeYarn bash job.sh"""
     output = user.run(script, hadoop, status=None)
-    logs = [path.read_text() for path in (hadoop / "target").rglob("container_*/stderr")]
+    return output, [path.read_text() for path in (hadoop / "target").rglob("container_*/stderr")]
+
+
+@pytest.mark.parametrize("block", [1, 2], ids=["libjars", "installed"])
+def test_the_manuals_commands_work_on_yarn(user: User, hadoop: Path, block: int) -> None:
+    commands = re.findall(r"^```sh\n(.*?)^```", (ROOT / "docs/hadoop.md").read_text(), re.M | re.S)[block]
+    output, logs = run_on_yarn(user, hadoop, commands)
     assert "stopped after 1 checked iterations" in output, "\n".join([output[-3000:], *logs])
     assert len(logs) >= 3, "the application master, the mapper and the reducer each have a JVM"
     assert sum("bulkhead: leak" in log for log in logs) == 1
+
+
+def test_yarn_counts_a_mappers_memory_once(user: User, hadoop: Path) -> None:
+    job = """hadoop jar target/full.jar FullMapper -libjars bulkhead.jar,target/dependency/jocl-2.0.5.jar \
+        -D mapreduce.map.memory.mb=2048 -D mapreduce.map.java.opts="-Xmx1700m -javaagent:bulkhead.jar"\n"""
+    output, logs = run_on_yarn(user, hadoop, job)
+    charged = re.search(r"YARN charged (\d+) MiB", output)
+    assert charged and 0.7 * 2048 < int(charged[1]) < 2048, "\n".join([output[-3000:], *logs])
+    print(charged[0])
+    # The check is on: it ends the same mapper if that takes more than its container has.
+    output, _ = run_on_yarn(
+        user, hadoop, job.replace("2048", "2048 -D full.share=1.1").replace("1700", "2600")
+    )
+    assert "beyond the 'PHYSICAL' memory limit" in output

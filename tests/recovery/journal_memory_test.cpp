@@ -3,9 +3,9 @@
 #include <sys/mman.h>
 
 #include <cstring>
-#include <fstream>
 #include <thread>
 
+#include "support/hosts.h"
 #include "support/large_state.h"
 
 namespace bulkhead::test {
@@ -101,38 +101,6 @@ TEST_F(JournalMemory, ThatCostsTooMuchTimeIsGivenUpUnlessAFlagNeedsIt) {
               AllOf(HasSubstr(kNotice), HasSubstr("--recover always")));
   EXPECT_THAT(errors_with({"--on-fault", "skip"}), IsEmpty());
 }
-
-// A memory cgroup for one test, if this user may make one.
-class Cgroup {
- public:
-  explicit Cgroup(std::size_t limit) {
-    const std::string name = "bulkhead-test-" + std::to_string(getpid());
-    for (const auto& [root, file] :
-         {std::pair("/sys/fs/cgroup/memory", "memory.limit_in_bytes"), {"/sys/fs/cgroup", "memory.max"}}) {
-      std::error_code error;
-      if (!std::filesystem::exists(Path(root) / "cgroup.procs") ||
-          !std::filesystem::create_directory(Path(root) / name, error))
-        continue;
-      folder_ = Path(root) / name;
-      is_limited_ = bool(std::ofstream(folder_ / file) << limit << std::flush);
-      return;
-    }
-  }
-  Cgroup(const Cgroup&) = delete;
-  Cgroup& operator=(const Cgroup&) = delete;
-  ~Cgroup() {
-    if (!folder_.empty()) static_cast<void>(eventually([this] { return rmdir(folder_.c_str()) == 0; }, 10s));
-  }
-
-  bool exists() const { return is_limited_; }
-  Command inside(const Command& command) const {
-    return joined({"sh", "-c", R"(echo $$ > "$0/cgroup.procs" && exec "$@")", folder_}, command);
-  }
-
- private:
-  Path folder_;
-  bool is_limited_ = false;
-};
 
 // The job's limit is 1 GiB. The program takes all but 48 MiB of what it would have without a journal.
 PROGRAM(nearly_fills_its_limit) {

@@ -32,7 +32,11 @@ PROGRAM(starts_late) {
   const std::string plan = read_file("plan");
   if (plan == "nothing") return;
   if (plan == "driver variable") setenv("POCL_DEVICES", "pthread pthread", 1);
-  if (plan == "other variable") setenv("TEST_DRIVER_FAIL_TIMES", "", 1);
+  if (plan == "other variable") {
+    setenv("OPENBLAS_MAIN_FREE", "1", 1);
+    setenv("LD_LIBRARY_PATH", ("/no/such/folder:" + variable_or("LD_LIBRARY_PATH", "")).c_str(), 1);
+  }
+  if (plan == "unknown variable") setenv("DPCPP_CPU_CU_AFFINITY", "close", 1);
   if (plan == "directory") std::filesystem::current_path("tmp");
   if (plan == "priority") setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + 1);
   Workload work;
@@ -58,7 +62,6 @@ class EarlyStart : public SharedNode {
  protected:
   EarlyStart() {
     use_one_device();
-    environment().erase("BULKHEAD_NO_EARLY_START");
     environment()["TEST_DRIVER_LOG"] = path("calls");
   }
 
@@ -100,14 +103,10 @@ class EarlyStart : public SharedNode {
     return found;
   }
 
-  // The lender has done all that it does before the program's first call, once it has closed its stderr.
-  static void await_lender(const Process& process) {
-    ASSERT_TRUE(eventually([&] {
-      std::error_code ignored;
-      const std::vector<pid_t> found = lenders(process);
-      return found.size() == 1 && std::filesystem::read_symlink("/proc/" + std::to_string(found[0]) + "/fd/2",
-                                                                ignored) == "/dev/null";
-    }));
+  // Until it has done all that it does before the program's first call.
+  void await_lender(const Process& process) const {
+    ASSERT_THAT(lenders(process), SizeIs(1));
+    await_call("clGetDeviceInfo");
     std::this_thread::sleep_for(std::chrono::milliseconds(300));
   }
 
@@ -203,7 +202,7 @@ TEST_F(EarlyStart, NoContextIsMadeInExclusiveModeOrAmongSeveralDevices) {
 }
 
 TEST_F(EarlyStart, AProgramThatChangesWhatAWorkerInheritsStartsItsOwn) {
-  for (const std::string plan : {"driver variable", "directory", "priority"}) {
+  for (const std::string plan : {"driver variable", "unknown variable", "directory", "priority"}) {
     Process& process = second_run(plan);
     await_call("clCreateContext");
     const std::vector<pid_t> early = workers(process.pid());

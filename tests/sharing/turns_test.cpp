@@ -74,5 +74,36 @@ TEST_F(Turns, AProbeThatHangsSaysWhoHasTheDriversLockFile) {
   EXPECT_THAT(job(flags, healthy()).wait().err, HasSubstr("driver.lock exists and no live process holds it"));
 }
 
+TEST_F(Turns, ACrashBlocksNeitherItsOwnJobNorTheNext) {
+  EXPECT_TRUE(succeeded(job({"--probe-timeout", "20s"}, faults_and_recreates()).wait()));
+  ASSERT_THAT(report_kinds(), ElementsAre("fault"));
+  EXPECT_NE(reports()[0]["line"], "") << reports()[0];
+  EXPECT_TRUE(succeeded(job({"--probe-timeout", "20s"}, healthy()).wait()));
+}
+
+TEST_F(Turns, TheNextJobRemovesTheLockOfOneThatWasKilledWhole) {
+  Process killed = job({}, healthy_until_told());
+  killed.await("ready");
+  kill(killed.pid(), SIGSTOP);
+  std::vector<pid_t> all = descendants(killed.pid());
+  all.push_back(killed.pid());
+  for (const pid_t pid : all) kill(pid, SIGKILL);
+  ASSERT_TRUE(all_end(all));
+  ASSERT_TRUE(std::filesystem::exists(path("driver.lock")));
+  EXPECT_TRUE(succeeded(job({"--probe-timeout", "20s"}, healthy()).wait()));
+}
+
+TEST_F(Turns, ALockThatIsNoLongerTheDeadWorkersStays) {
+  Process killed = job({}, healthy_until_told());
+  killed.await("ready");
+  kill(killed.pid(), SIGSTOP);
+  ASSERT_TRUE(all_end(signal_workers(SIGKILL, killed.pid())));
+  kill(killed.pid(), SIGKILL);
+  write_file(path("driver.lock"), "another's");
+  EXPECT_FALSE(
+      succeeded(job({"--probe-timeout", "200ms", "--driver-lock", path("driver.lock")}, healthy()).wait()));
+  EXPECT_EQ(read_file(path("driver.lock")), "another's");
+}
+
 }  // namespace
 }  // namespace bulkhead::test

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdio>
 #include <functional>
+#include <iostream>
 #include <numeric>
 #include <random>
 #include <thread>
@@ -148,6 +149,11 @@ class Labourer {
 }  // namespace
 
 PROGRAM(soak_client) {
+  for (const int number : kSignalsToJob) {
+    if (std::getenv("SOAK_HANDLES_SIGNALS") != nullptr) static_cast<void>(std::signal(number, [](int) {}));
+  }
+  std::cout << "handling" << std::endl;
+  std::this_thread::sleep_for(std::chrono::milliseconds(50));  // A quicker program never starts early.
   const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(std::stoi(arguments.at(2)));
   std::atomic<int> right = 0;
   const auto labour = [&](unsigned seed) {

@@ -14,6 +14,7 @@
 #include "settings/values.h"
 #include "soak/client.h"
 #include "support/black_box.h"
+#include "support/hosts.h"
 #include "support/opencl.h"
 
 namespace bulkhead::test {
@@ -32,13 +33,22 @@ enum class Abuse : std::uint8_t {
   kCapDescriptors,
   kSuspend,
   kPreempt,
-  kFullFolders,
+  kSignalJob,
+  kFullFolders,  // From here on they need user namespaces.
   kReadOnlyFolders,
+  kReadOnlyHome,  // These four are HardenedHost's, in its order.
+  kNoHome,
+  kPrivateNamespaces,
+  kSmallCgroup,
 };
 
 constexpr std::array kAbuseNames{
-    "workers killed",     "workers paused",     "workers stopped",    "programs killed", "memory capped",
-    "descriptors capped", "programs suspended", "programs preempted", "folders full",    "folders read-only"};
+    "workers killed",     "workers paused",     "workers stopped",    "programs killed",    "memory capped",
+    "descriptors capped", "programs suspended", "programs preempted", "job signalled",      "folders full",
+    "folders read-only",  "home read-only",     "home missing",       "namespaces private", "cgroup small"};
+
+// For one client of one thread, whose largest simulation has 400 MiB and a copy to check it by.
+constexpr std::size_t kCgroupBytes = std::size_t{1536} << 20;
 
 struct Tally {
   int rounds = 0;
@@ -55,11 +65,22 @@ class Round : Sandbox {
     if (below(2) == 0) use_test_driver({{"TEST_DRIVER_GPU", "1"}});  // For checkpoints in the background.
     if (abuse_ == Abuse::kSuspend || abuse_ == Abuse::kPreempt)
       environment()["POCL_DEVICES"] = below(2) == 0 ? "pthread" : "pthread pthread";
-    for (std::size_t left = 1 + below(3); left > 0; --left) {
-      const Command client = soak_client(
-          {std::to_string(random_()), std::to_string(1 + below(4)), std::to_string(length.count())});
+    if (abuse_ >= Abuse::kReadOnlyHome) {
+      const int kind = static_cast<int>(abuse_) - static_cast<int>(Abuse::kReadOnlyHome);
+      host_.emplace(static_cast<HardenedHost::Kind>(kind), static_cast<Sandbox&>(*this), kCgroupBytes);
+      if (!host_->exists()) return;
+    }
+    if (abuse_ == Abuse::kSignalJob) environment()["SOAK_HANDLES_SIGNALS"] = "1";
+    // A command starts early from its second run on.
+    if (below(2) == 0) Sandbox::run(under_bulkhead(soak_client({"0", "0", "0"})));
+    const bool is_small = abuse_ == Abuse::kSmallCgroup;
+    for (std::size_t left = is_small ? 1 : 1 + below(3); left > 0; --left) {
+      const Command client =
+          soak_client({std::to_string(random_()), std::to_string(is_small ? 1 : 1 + below(4)),
+                       std::to_string(length.count())});
       commands_.push_back(joined(confinement(), under_bulkhead(client, flags())));
       programs_.emplace_back(commands_.back(), environment(), path(), path("client-" + std::to_string(left)));
+      if (abuse_ == Abuse::kSignalJob) programs_.back().await("handling");
     }
     for (const Clock::time_point end = Clock::now() + length; Clock::now() < end;) {
       std::this_thread::sleep_for(1ms * below(600));
@@ -92,14 +113,8 @@ class Round : Sandbox {
   }
 
   // Root can write anywhere, so folders are spoilt by mounts, in a namespace of the program's own.
-  static Command with_mounts(const std::string& spoil) {
-    return {"unshare",
-            "--map-root-user",
-            "--mount",
-            "sh",
-            "-ec",
-            "for d in cache state; do mount -t tmpfs -o size=4k none $d; " + spoil + "; done; exec \"$@\"",
-            "sh"};
+  static Command with_spoilt_folders(const std::string& spoil) {
+    return with_mounts("for d in cache state; do mount -t tmpfs -o size=4k none $d; " + spoil + "; done");
   }
 
   Command confinement() {
@@ -110,11 +125,11 @@ class Round : Sandbox {
       case Abuse::kCapDescriptors:
         return {"prlimit", "--nofile=" + std::to_string(8 + below(40))};
       case Abuse::kFullFolders:
-        return with_mounts("head -c 4096 /dev/zero >$d/filler");
+        return with_spoilt_folders("head -c 4096 /dev/zero >$d/filler");
       case Abuse::kReadOnlyFolders:
-        return with_mounts("mount -o remount,ro $d");
+        return with_spoilt_folders("mount -o remount,ro $d");
       default:
-        return {};
+        return host_ ? host_->inside({}) : Command();
     }
   }
 
@@ -138,7 +153,12 @@ class Round : Sandbox {
     const auto send = [&](int signal) {
       for (const pid_t victim : victims) kill(victim, signal);
     };
-    if (abuse_ == Abuse::kKillWorkers) send(std::array{SIGKILL, SIGKILL, SIGTERM, SIGSEGV}.at(below(4)));
+    if (abuse_ == Abuse::kKillWorkers || host_) send(below(4) == 0 ? SIGSEGV : SIGKILL);
+    if (abuse_ == Abuse::kSignalJob) {
+      const int signal = kSignalsToJob.at(below(kSignalsToJob.size()));
+      for (const pid_t pid : descendants(program.pid())) kill(pid, signal);
+      kill(program.pid(), signal);
+    }
     if (abuse_ == Abuse::kStopWorkersForGood) send(SIGSTOP);
     if (abuse_ == Abuse::kPauseWorkers) {
       send(SIGSTOP);
@@ -162,13 +182,13 @@ class Round : Sandbox {
     if (was_killed && (outcome.signal == SIGKILL || outcome.signal == SIGTERM)) return;
     const bool must_be_unnoticed = abuse_ == Abuse::kPauseWorkers || abuse_ == Abuse::kFullFolders ||
                                    abuse_ == Abuse::kReadOnlyFolders || abuse_ == Abuse::kSuspend ||
-                                   abuse_ == Abuse::kPreempt ||
+                                   abuse_ == Abuse::kPreempt || abuse_ == Abuse::kSignalJob ||
                                    (abuse_ == Abuse::kKillPrograms && !was_killed);
     const bool was_explained = outcome.err.find("bulkhead: ") != std::string::npos;
     if (!must_be_unnoticed && was_explained && outcome.exit_code == 2) return void(++tally.errors);
     ASSERT_TRUE(succeeded(outcome));
 
-    std::istringstream lines(outcome.out);
+    std::istringstream lines(outcome.out.substr(outcome.out.find('\n') + 1));
     std::string word;
     for (int number = 0; lines >> word >> number;) {
       if (word == "right") {
@@ -192,13 +212,15 @@ class Round : Sandbox {
       for (const auto& entry : fs::recursive_directory_iterator(path(folder))) {
         if (entry.is_directory()) continue;
         EXPECT_THAT(entry.path().lexically_relative(path()).string(),
-                    ::testing::MatchesRegex("leases/leases|cache/.*/[0-9a-f]{32}|state/.*\\.capsule"));
+                    ::testing::MatchesRegex("leases/(leases|device-memory)|tmp/bulkhead-pocl-1000/.*|cache/"
+                                            ".*/[0-9a-f]{32}|state/.*\\.capsule"));
       }
     }
   }
 
   Abuse abuse_;
   std::mt19937 random_;
+  std::optional<HardenedHost> host_;
   std::vector<Command> commands_;
   std::list<Process> programs_;
   std::set<pid_t> killed_;
@@ -208,8 +230,8 @@ TEST(Soak, EveryAbuseEndsInARightAnswerOrAClearError) {
   REQUIRE_POCL();
   ASSERT_EQ(prctl(PR_SET_CHILD_SUBREAPER, 1), 0);  // So that whatever is left behind stays in sight.
   const settings::Duration length = settings::parse_duration(variable_or("TEST_SOAK", "0"));
-  const bool can_mount = Sandbox().run({"unshare", "--map-root-user", "--mount", "true"}).exit_code == 0;
-  if (!can_mount) std::cout << "no user namespaces here, so folders are neither filled nor made read-only\n";
+  const bool can_mount = has_user_namespaces();
+  if (!can_mount) std::cout << "no user namespaces here, so no folder is spoilt and no host hardened\n";
   const std::size_t abuses = can_mount ? kAbuseNames.size() : static_cast<std::size_t>(Abuse::kFullFolders);
 
   const std::string only = variable_or("TEST_ABUSE", "");

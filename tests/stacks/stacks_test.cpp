@@ -143,6 +143,13 @@ TEST_F(Jocl, AnArrayIsUsedInPlaceUntilItMayHaveMovedAndThenLeftAlone) {
   }
 }
 
+TEST_F(Jocl, ABlockingTransferAwaitsNoCallback) {
+  const Outcome outcome =
+      run_protected({"java", "-XX:+UseSerialGC", "-Xmx64m", "-XX:TieredStopAtLevel=1", "-cp", "jars/*",
+                     built("../tests/stacks/clients/CollectingCallback.java")});
+  EXPECT_EQ(outcome.out + outcome.err, "read 7\n");
+}
+
 TEST_F(Jocl, StacksBreakNoRuleOfJni) {
   const Command java{"java", "-Xcheck:jni", "-XX:TieredStopAtLevel=1", "-cp", "jars/*"};
   const Outcome outcome = run_client(java, "WithJocl.java");

@@ -7,7 +7,7 @@ target_include_directories(test_process PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(test_process PUBLIC bulkhead_os)
 
 # Holds main().
-add_library(test_support STATIC common_programs.cpp every_object.cpp program.cpp sandbox.cpp sanitizers.cpp)
+add_library(test_support STATIC common_programs.cpp every_object.cpp hosts.cpp program.cpp sandbox.cpp sanitizers.cpp)
 target_link_libraries(test_support
   PUBLIC test_opencl test_process GTest::gmock GTest::gtest
   PRIVATE nlohmann_json::nlohmann_json)

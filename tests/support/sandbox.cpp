@@ -74,10 +74,7 @@ Sandbox::Sandbox() : environment_(inherited_environment()) {
   environment_["BULKHEAD_REPORT"] = path("reports.jsonl");
   environment_["BULKHEAD_TEST_INVARIANTS"] = "1";
   // Or a test whose device is full would make every other test give up its spares and device copies.
-  write_file(path("copy-lock"), "");
-  environment_["BULKHEAD_TEST_COPY_LOCK"] = path("copy-lock");
-  // On a busy machine any program is slow enough for it, so only the tests that want it have it.
-  environment_["BULKHEAD_NO_EARLY_START"] = "1";
+  environment_["BULKHEAD_TEST_OWN_NODE"] = "1";
   environment_["POCL_CACHE_DIR"] = built("../build-pocl-cache");  // Beside the tree, so all presets share it.
   std::filesystem::create_directory(path("findings"));
   environment_.merge(sanitizer_environment(path("findings/log")));

@@ -19,7 +19,8 @@ std::string process_status(pid_t pid, const std::string& field) {
 
 bool alive(pid_t pid) {
   const std::string state = process_status(pid, "State");
-  return !state.empty() && state[0] != 'Z' && state[0] != 'X';
+  // A monitor's first thread has ended.
+  return !state.empty() && state[0] != 'X' && (state[0] != 'Z' || process_status(pid, "Threads") > "1");
 }
 
 bool all_end(const std::vector<pid_t>& processes) {

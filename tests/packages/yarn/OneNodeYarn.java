@@ -21,6 +21,7 @@ public final class OneNodeYarn {
     settings.set("yarn.nodemanager.delete.debug-delay-sec", "3600");
     // The mini cluster switches this off, and a real one has it on.
     settings.set("yarn.minicluster.control-resource-monitoring", "true");
+    settings.set("yarn.nodemanager.pmem-check-enabled", "true");
     settings.set("yarn.nodemanager.vmem-check-enabled", "false");
     settings.set(
         "yarn.nodemanager.env-whitelist", "JAVA_HOME,PATH,OCL_ICD_VENDORS,BULKHEAD_LEASE_DIR,POCL_CACHE_DIR");
