@@ -80,6 +80,12 @@ std::size_t room_in_cgroups(const CgroupFiles& files, const std::string& members
 
 }  // namespace
 
+bool is_in_yarn_container() {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe)
+  static const bool is_in = std::getenv("CONTAINER_ID") != nullptr && std::getenv("NM_HOST") != nullptr;
+  return is_in;
+}
+
 std::size_t available_memory() {
   const std::string memberships = read_file("/proc/self/cgroup");
   const std::size_t kibibytes =

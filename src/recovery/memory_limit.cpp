@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
-#include <cstdlib>
 #include <optional>
 
 #include "os/available_memory.h"
@@ -37,10 +36,7 @@ MemoryLimit MemoryLimit::measure(std::size_t held) {
 }
 
 std::optional<std::size_t> fixed_memory_limit() {
-  // YARN ends a container by the sizes of its processes, and tells it no limit.
-  static const bool is_in_yarn = std::getenv("CONTAINER_ID") != nullptr &&
-                                 std::getenv("NM_HOST") != nullptr;  // NOLINT(concurrency-mt-unsafe)
-  std::size_t least = is_in_yarn ? std::size_t{256} << 20 : SIZE_MAX;
+  std::size_t least = os::is_in_yarn_container() ? std::size_t{256} << 20 : SIZE_MAX;
   for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
     if (rlimit limit{}; getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
       least = std::min<std::size_t>(least, limit.rlim_cur / 8);

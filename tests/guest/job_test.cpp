@@ -53,6 +53,28 @@ TEST_F(Job, TheProgramsMemoryCountsOnceAndItsWorkersCountToo) {
   EXPECT_TRUE(succeeded(program.wait()));
 }
 
+PROGRAM(has_a_large_buffer) {
+  const Workload work;
+  const cl::Memory buffer = cl::make_buffer(work.context, kHeapBytes);
+  cl::check(cl::write(work.queue, buffer, std::vector<cl_uint>(kHeapBytes / 4, 1)), "writing");
+  const cl_uint two = 2;
+  cl::check(clEnqueueFillBuffer(work.queue, buffer, &two, 4, 0, kHeapBytes, 0, nullptr, nullptr), "filling");
+  cl::check(clFinish(work.queue), "finishing");
+  pause_at("ready");
+}
+
+TEST_F(Job, InAYarnContainerABufferCountsOnce) {
+  if (sanitized()) GTEST_SKIP() << "a sanitizer takes memory of its own";
+  environment()["CONTAINER_ID"] = "container_1_0001_01_000002";
+  environment()["NM_HOST"] = "node";
+  Process program = start(under_bulkhead(has_a_large_buffer()));
+  program.await("ready");
+  std::size_t charged = virtual_and_resident_bytes(program.pid()).second;
+  for (const pid_t pid : descendants(program.pid())) charged += virtual_and_resident_bytes(pid).second;
+  EXPECT_LT(charged, 2 * kHeapBytes);
+  EXPECT_TRUE(succeeded(program.wait()));
+}
+
 constexpr std::array kJobSignals{SIGTERM, SIGINT,  SIGHUP,  SIGQUIT, SIGUSR1,
                                  SIGUSR2, SIGALRM, SIGXCPU, SIGTSTP, 37};
 
@@ -77,9 +99,11 @@ TEST_F(Job, ASignalToAllItsProcessesIsLeftToTheProgram) {
       for (const pid_t pid : descendants(program.pid())) kill(pid, number);
       kill(program.pid(), number);
     }
+    const std::vector<pid_t> ours = descendants(program.pid());
     const Outcome outcome = program.wait();
     EXPECT_TRUE(succeeded(outcome));
     EXPECT_EQ(outcome.err, "");
+    EXPECT_TRUE(all_end(ours));
   }
 }
 

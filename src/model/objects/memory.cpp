@@ -18,6 +18,7 @@
 #include "model/objects/compartment.h"
 #include "model/objects/context.h"
 #include "model/objects/object.h"
+#include "os/available_memory.h"
 #include "os/forked_view.h"
 #include "os/mapping.h"
 #include "report/java_array.h"
@@ -54,9 +55,10 @@ bool belongs_in_shared_memory(const Compartment& compartment, const Memory::Desc
   // Where kernels work in host memory, programs go on using such a buffer's pointer after its unmap.
   const bool asked = asks_for_host_memory(buffer) &&
                      (buffer.size >= kSharedIfAskedBytes || compartment.shares_host_memory());
-  return (asked ||
-          (compartment.profile().has(drivers::kUsesHostMemory) && buffer.size >= kLargeMemoryBytes)) &&
-         buffer.properties.size() <= 1 &&
+  // YARN would charge for it in both processes.
+  const bool saves_copies = compartment.profile().has(drivers::kUsesHostMemory) &&
+                            buffer.size >= kLargeMemoryBytes && !os::is_in_yarn_container();
+  return (asked || saves_copies) && buffer.properties.size() <= 1 &&
          std::any_of(compartment.devices().begin(), compartment.devices().end(), fits);
 }
 
