@@ -99,10 +99,7 @@ Bytes queue_info(cl_command_queue handle, cl_command_queue_info name) {
 void flush(cl_command_queue handle) {
   const Locked<Queue> queue(handle);
   require(!queue.compartment().is_lost(), CL_OUT_OF_RESOURCES);
-  // The program may now watch its own memory for results.
-  const model::Dispatcher& dispatcher = model::scheduler_of(*queue).dispatcher();
-  if (dispatcher.in_place().has_stale() || dispatcher.host_hazards().has_pending_reads())
-    queue.compartment().finish_in_background();
+  model::scheduler_of(*queue).dispatcher().note_flush();
 }
 
 void finish(cl_command_queue handle) {

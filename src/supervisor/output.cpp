@@ -1,9 +1,11 @@
 #include "supervisor/output.h"
 
+#include <poll.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <chrono>
+#include <climits>
 #include <condition_variable>
 #include <cstddef>
 #include <cstdio>
@@ -24,10 +26,17 @@ constexpr std::chrono::milliseconds kTimeToWrite{50};
 // Past this, calls wait for stdout's reader, as kernels would on the bare driver.
 constexpr std::size_t kMostUnwrittenBytes = std::size_t{64} << 20;
 
+bool fits_at_once(const wire::Printed& printed) {
+  pollfd writable{STDOUT_FILENO, POLLOUT, 0};
+  return printed.text.size() <= PIPE_BUF && !printed.through_stdio && poll(&writable, 1, 0) == 1;
+}
+
 class StdoutWriter {
  public:
   void print(const wire::Printed& printed) {
     os::MutexLock lock(mutex_);
+    if (pieces_.empty() && fits_at_once(printed))
+      return static_cast<void>(os::write_all(STDOUT_FILENO, printed.text));
     if (!is_started_) os::start_thread("bulkhead-print", [this] { run(); });
     is_started_ = true;
     changed_.wait(lock, [this]() REQUIRES(mutex_) { return unwritten_bytes_ < kMostUnwrittenBytes; });

@@ -135,10 +135,12 @@ std::optional<cache::Key> Builder::key_for(const state::Recipe& recipe) const {
 }
 
 void Builder::start(wire::CallId call, state::Recipe recipe) {
-  os::follow_programs_privilege();
   state::BuildRecord& record = recipe.record;
-  if (record.basis == RecordBasis::kUnbuilt && recipe.origin == state::Recipe::Origin::kSource)
-    record.inputs = recall_inputs(recipe).value_or(std::vector<state::Inputs>());
+  const auto recall = [&] {
+    if (record.basis == RecordBasis::kUnbuilt && recipe.origin == state::Recipe::Origin::kSource)
+      record.inputs = recall_inputs(recipe).value_or(std::vector<state::Inputs>());
+  };
+  recall();
   const std::optional<cache::Key> key = key_for(recipe);
   if (const std::optional<MadeProgram> made = key ? cache_.kept(*key) : std::nullopt) {
     record.basis = RecordBasis::kSource;
@@ -146,6 +148,9 @@ void Builder::start(wire::CallId call, state::Recipe recipe) {
     return finish(call, recipe, *made);
   }
 
+  // A kept program shows the program nothing new, and is given in less time than this takes.
+  os::follow_programs_privilege();
+  recall();
   const os::MutexLock lock(mutex_);
   std::thread([this, call, recipe = std::move(recipe)]() mutable {
     run(call, std::move(recipe));

@@ -144,7 +144,8 @@ os::Timeout Runtime::timer() const {
       !dispatcher.in_place().is_empty() || dispatcher.host_hazards().has_pending_reads();
   if (policy_->needs_timer(has_work) || (has_work && owes_results))
     soonest = std::min(soonest.value_or(kUpkeepInterval), pause_.interval().value_or(kUpkeepInterval));
-  return soonest;
+  const os::Timeout for_reads = dispatcher.interval_for_flushed_reads();
+  return for_reads && soonest ? std::min(for_reads, soonest) : for_reads ? for_reads : soonest;
 }
 
 void Runtime::unlock() {

@@ -139,6 +139,7 @@ void Dispatcher::finish(Command& command) {
     compartment_.binding().connection()->post(wire::ForgetFailure{ticket});
   if (command.is_urgent_) --urgent_;
   host_hazards_.remove(command);
+  if (!host_hazards_.has_pending_reads()) reads_flushed_at_.reset();
   graph_.remove(command);
   if (graph_.empty()) all_are_urgent_ = false;
 

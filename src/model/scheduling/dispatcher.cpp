@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <exception>
 #include <new>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -167,6 +169,18 @@ void Dispatcher::pause(bool paused) {
 
 void Dispatcher::finish_in_background(Command& command) {
   if (!command.is_finished() && !std::exchange(command.is_urgent_, true)) ++urgent_;
+}
+
+void Dispatcher::note_flush() {
+  if (in_place_.has_stale()) finish_all_in_background();
+  if (host_hazards_.has_pending_reads()) reads_flushed_at_ = os::Clock::now();
+}
+
+os::Timeout Dispatcher::interval_for_flushed_reads() const {
+  constexpr os::Clock::duration kShortest = std::chrono::milliseconds(2);
+  constexpr int kWaitedPerInterval = 8;
+  if (!reads_flushed_at_) return std::nullopt;
+  return std::max(kShortest, (os::Clock::now() - *reads_flushed_at_) / kWaitedPerInterval);
 }
 
 void Dispatcher::step(Command& command, Effort effort) {

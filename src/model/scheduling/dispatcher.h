@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -17,6 +18,7 @@
 #include "model/scheduling/in_place.h"
 #include "model/scheduling/recorder.h"
 #include "model/scheduling/run_queue.h"
+#include "os/doorbell.h"
 #include "supervisor/connection.h"
 #include "supervisor/output.h"
 #include "wire/notices.h"
@@ -65,6 +67,10 @@ class Dispatcher {
   void finish_in_background(Command& command);
   // The same for all commands, until none is left.
   void finish_all_in_background() { all_are_urgent_ = !graph_.empty(); }
+  // The program may now watch its own memory for results.
+  void note_flush();
+  // When to look for the end of flushed reads. Most programs wait for them, so a thread is not woken at once.
+  os::Timeout interval_for_flushed_reads() const;
   bool needs_service_thread() const { return urgent_ != 0 || all_are_urgent_ || run_queue_.has_paused(); }
 
   // Takes all commands back, to start again on another worker.
@@ -127,6 +133,7 @@ class Dispatcher {
   int launches_started_ = 0;
   std::size_t urgent_ = 0;
   bool all_are_urgent_ = false;
+  std::optional<os::Clock::time_point> reads_flushed_at_;
   bool paused_ = false;
   bool wants_quiet_ = false;  // For InPlace.
   bool is_unsettled_ = false;
