@@ -32,6 +32,21 @@ PROGRAM(runs_init_cases) {
   }
 }
 
+PROGRAM(reads_zeros_after_parking) {
+  const KernelRig rig("kernel void reads(global int* zeros) { zeros[0] = zeros[100000] + 1; }");
+  const cl::Memory zeros = cl::make_buffer(rig.context, 1 << 20);
+  cl::write(rig.queue, zeros, std::vector<cl_uint>(1 << 18));
+  const cl::Context takes_its_place = cl::make_context();
+  rig.run(rig.kernel("reads", zeros));
+}
+
+TEST_F(InitCheck, WrittenZerosStayWrittenOnAnotherWorker) {
+  EXPECT_TRUE(succeeded(run_protected(
+      reads_zeros_after_parking(), {"--check=init", "--max-live-contexts", "1", "--trace", "trace.json"})));
+  EXPECT_THAT(read_file(path("trace.json")), HasSubstr("unpark"));
+  EXPECT_THAT(reports(), IsEmpty());
+}
+
 TEST_F(InitCheck, NamesReadsOfUnwrittenElements) {
   EXPECT_TRUE(succeeded(run_protected(runs_init_cases(), {"--check=init"})));
   expect_reports(init_cases(), "uninitialized");

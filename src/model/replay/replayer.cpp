@@ -47,8 +47,10 @@ std::size_t part_bytes_for(const TransferBox& box) {
 
 void Replayer::restore(const state::Context& context, const std::function<void(std::size_t)>& between_parts) {
   for (const state::Object& object : context.objects) {
-    const bool is_buffer = std::holds_alternative<state::BufferRecord>(*object.record);
-    const auto* const filled = object.contents && is_buffer ? object.contents->filled() : nullptr;
+    // For --check=init, zeros too must count as written.
+    const bool may_skip_zeros =
+        std::holds_alternative<state::BufferRecord>(*object.record) && !settings::current().check.init;
+    const auto* const filled = object.contents && may_skip_zeros ? object.contents->filled() : nullptr;
     make(*object.record, object.contents && filled == nullptr ? Contents::kToFollow : Contents::kZeros);
     if (filled == nullptr) {
       if (object.contents) write({state::Id::kNone, box_of(object, false), object.contents}, between_parts);
