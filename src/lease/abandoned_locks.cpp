@@ -10,6 +10,7 @@
 #include <cerrno>
 #include <chrono>
 #include <cstddef>
+#include <cstdio>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -110,7 +111,7 @@ void LockNote::update() const {
   }
   for (const std::string& path : locks) {
     if (const std::string version = version_of(path, geteuid()); !version.empty())
-      os::write_all(file_.get(), path + '\0' + version + '\0');
+      os::write_all(file_.get(), fmt::format("{0}{2}{1}{2}", path, version, '\0'));
   }
 }
 

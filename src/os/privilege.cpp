@@ -12,6 +12,7 @@
 #include <array>
 #include <cstdint>
 #include <cstdlib>
+#include <ios>
 #include <iterator>
 #include <sstream>
 #include <string>

@@ -24,8 +24,8 @@ void NoticeSender::claim_output() {
 }
 
 void NoticeSender::send(const wire::Notice& notice) {
-  if (printing_programs_ != 0 || !std::holds_alternative<wire::Completed>(notice))
-    OutputRelay::instance().drain();
+  const bool is_completion = std::holds_alternative<wire::Completed>(notice);
+  if (printing_programs_ != 0 || !is_completion) OutputRelay::instance().drain(!is_completion);
   deliver(notice);
 }
 

@@ -33,7 +33,7 @@ void OutputRelay::start(os::Fd output, os::Fd errors) {
       poll(readable.data(), readable.size(), -1);
       os::MutexLock lock(mutex_);
       has_recipient_.wait(lock, [this]() REQUIRES(mutex_) { return !recipients_.empty(); });
-      send_available();
+      send_available(readable[1].revents != 0);
     }
   });
 }
@@ -51,11 +51,11 @@ void OutputRelay::remove(NoticeSender& recipient) {
   recipients_.remove(&recipient);
 }
 
-void OutputRelay::drain() {
+void OutputRelay::drain(bool with_stderr) {
   // Without the lock, as it may have to wait for the other thread to make room.
   if (__fpending(stdout) != 0) static_cast<void>(std::fflush(stdout));
   const os::MutexLock lock(mutex_);
-  if (!recipients_.empty()) send_available();
+  if (!recipients_.empty()) send_available(with_stderr);
 }
 
 void OutputRelay::stop_for_crash() {
@@ -64,16 +64,18 @@ void OutputRelay::stop_for_crash() {
   for (int waited = 0; is_relaying && waited < kMostMilliseconds; ++waited) poll(nullptr, 0, 1);
 }
 
-void OutputRelay::send_available() {
+void OutputRelay::send_available(bool with_stderr) {
   static std::array<char, std::size_t{64} << 10> buffer;  // A driver's thread may have a small stack.
   is_relaying = true;
-  while (!is_crashing && TEMP_FAILURE_RETRY(poll(pipes_.data(), pipes_.size(), 0)) > 0) {
-    const bool to_stderr = (pipes_[0].revents & POLLIN) == 0;
-    const ssize_t size = read(pipes_.at(to_stderr ? 1 : 0).fd, buffer.data(), buffer.size());
-    if (size <= 0) break;
-    const bool through_stdio = __fbufsize(stdout) != 0;  // It has a buffer only once it has been used.
-    recipients_.front()->deliver(
-        wire::Printed{{buffer.data(), static_cast<std::size_t>(size)}, through_stdio, to_stderr});
+  for (const bool to_stderr : {false, true}) {
+    const int pipe = pipes_.at(to_stderr ? 1 : 0).fd;
+    while (!is_crashing && (with_stderr || !to_stderr)) {
+      const ssize_t size = TEMP_FAILURE_RETRY(read(pipe, buffer.data(), buffer.size()));
+      if (size <= 0) break;
+      const bool through_stdio = __fbufsize(stdout) != 0;  // It has a buffer only once it has been used.
+      recipients_.front()->deliver(
+          wire::Printed{{buffer.data(), static_cast<std::size_t>(size)}, through_stdio, to_stderr});
+    }
   }
   is_relaying = false;
 }

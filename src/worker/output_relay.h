@@ -27,13 +27,13 @@ class OutputRelay {
   void remove(NoticeSender& recipient);
 
   // Sends all that has been printed so far.
-  void drain();
+  void drain(bool with_stderr);
   // For the handler of a fatal signal. The client reads what is left in the pipes, but what has been taken
   // from them must get to the ring first.
   static void stop_for_crash();
 
  private:
-  void send_available() REQUIRES(mutex_);
+  void send_available(bool with_stderr) REQUIRES(mutex_);
 
   os::Mutex mutex_;
   std::condition_variable has_recipient_;

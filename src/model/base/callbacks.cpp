@@ -23,10 +23,12 @@ namespace {
 // A callback may be waiting for the very thread that waits for it, so both have an end.
 constexpr std::chrono::milliseconds kCatchUpTime{100};
 constexpr std::chrono::seconds kPatienceForCallback{5};
+// A CPU driver has one for each core. Without a limit, a thousand queues would get a thousand.
+constexpr int kEnoughThreads = 32;
 
 thread_local bool is_callback_thread = false;
 
-// There are as many threads as there have been lanes with work at once.
+// A thread is added when a lane has work and none is free.
 class CallbackThreads {
  public:
   void prepare() {
@@ -42,10 +44,10 @@ class CallbackThreads {
     if (lane.size() != 1) return;
     ready_.push_back(source.lane);
     has_work_.notify_one();
+    static const auto most_threads = static_cast<std::size_t>(std::max(kEnoughThreads, os::usable_cores()));
     try {
-      if (threads_ < lanes_.size()) add_thread();
-    } catch (
-        const std::system_error&) {  // NOLINT(bugprone-empty-catch): the lane waits for another's thread.
+      if (threads_ < std::min(lanes_.size(), most_threads)) add_thread();
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): it waits for another thread.
     }
   }
 

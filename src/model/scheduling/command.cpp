@@ -1,4 +1,5 @@
 #include "model/scheduling/command.h"
+#include <cstddef>
 #include <new>
 #include <optional>
 #include <utility>
