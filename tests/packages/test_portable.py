@@ -139,7 +139,6 @@ def test_yarn_counts_a_mappers_memory_once(user: User, hadoop: Path) -> None:
     output, logs = run_on_yarn(user, hadoop, job)
     charged = re.search(r"YARN charged (\d+) MiB", output)
     assert charged and 0.7 * 2048 < int(charged[1]) < 2048, "\n".join([output[-3000:], *logs])
-    print(charged[0])
     # The check is on: it ends the same mapper if that takes more than its container has.
     output, _ = run_on_yarn(
         user, hadoop, job.replace("2048", "2048 -D full.share=1.1").replace("1700", "2600")

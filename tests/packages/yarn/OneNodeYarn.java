@@ -19,8 +19,11 @@ public final class OneNodeYarn {
     settings.set("mapreduce.application.classpath", System.getProperty("user.dir") + "/lib/*");
     settings.set("yarn.nodemanager.disk-health-checker.enable", "false");
     settings.set("yarn.nodemanager.delete.debug-delay-sec", "3600");
-    // The mini cluster switches this off, and a real one has it on.
+    // Each of the two mini clusters switches the memory check off, and a real one has it on.
     settings.set("yarn.minicluster.control-resource-monitoring", "true");
+    settings.set("mapreduce.minicluster.control-resource-monitoring", "true");
+    // Otherwise the check is left to cgroups, which this node does not use.
+    settings.set("yarn.nodemanager.resource.memory.enforced", "false");
     settings.set("yarn.nodemanager.pmem-check-enabled", "true");
     settings.set("yarn.nodemanager.vmem-check-enabled", "false");
     settings.set(
