@@ -62,7 +62,9 @@ class Round : Sandbox {
   Round(Abuse abuse, unsigned seed) : abuse_(abuse), random_(seed) {}
 
   void run(std::chrono::milliseconds length, Tally& tally) {
-    if (below(2) == 0) use_test_driver({{"TEST_DRIVER_GPU", "1"}});  // For checkpoints in the background.
+    // For checkpoints in the background. Under another name, PoCL would not be given a cache.
+    if (below(2) == 0 && abuse_ != Abuse::kReadOnlyHome && abuse_ != Abuse::kNoHome)
+      use_test_driver({{"TEST_DRIVER_GPU", "1"}});
     if (abuse_ == Abuse::kSuspend || abuse_ == Abuse::kPreempt)
       environment()["POCL_DEVICES"] = below(2) == 0 ? "pthread" : "pthread pthread";
     if (abuse_ >= Abuse::kReadOnlyHome) {
