@@ -81,7 +81,7 @@ void InPlace::remove(Areas::iterator area) {
   move(area->second, Area::State::kUnprimed);
   // Dropping the last reference to the root would come back here, so that waits until the area has gone.
   const auto stale =
-      area->second.stale.empty() ? stale_.end() : std::ranges::find(stale_, &area->second, &Stale::area);
+      area->second.is_listed_as_stale ? std::ranges::find(stale_, &area->second, &Stale::area) : stale_.end();
   const Ref<Memory> root = stale != stale_.end() ? stale->root : Ref<Memory>();
   if (stale != stale_.end()) stale_.erase(stale);
   areas_.erase(area);
@@ -282,7 +282,8 @@ bool InPlace::note_start(const Command& command) {
       users_.emplace(&command, User{area->root->id(), writes});
     }
     if (!writes || area->state == Area::State::kStorage) continue;
-    if (area->stale.empty()) stale_.push_back({area, area->root});
+    if (!area->is_listed_as_stale) stale_.push_back({area, area->root});
+    area->is_listed_as_stale = true;
     area->stale.add(area->box.is_linear() ? range : area->range());
     leaves_stale = true;
   }

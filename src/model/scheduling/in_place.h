@@ -100,6 +100,7 @@ class InPlace {
     unsigned uses = 0;
     int users = 0;         // Of a host pointer: the commands that have started, and not finished.
     bool is_owed = false;  // Of a host pointer: one that wrote it has finished since the last pull.
+    bool is_listed_as_stale = false;
     bool was_refused_loan = false;
     bool was_refused_reach = false;
 

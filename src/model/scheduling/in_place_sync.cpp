@@ -243,6 +243,7 @@ void InPlace::pull(bool is_quiet) {
       area.is_owed = false;
     }
   }
+  for (const Stale& stale : now) stale.area->is_listed_as_stale = false;
   const std::vector<Stale> pulled(now.begin(), now.end());  // Its objects may go with it.
   stale_.erase(now.begin(), now.end());
 }
