@@ -11,6 +11,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdio>
+#include <cstdlib>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -68,7 +69,7 @@ std::vector<std::string> locks_in(const os::Fd& note) {
   for (std::size_t at = 1; at + 1 < words.size(); at += 2) {
     if (version_of(words[at], file.st_uid) == words[at + 1]) locks.push_back(words[at]);
   }
-  // It may have died as the driver loaded.
+  // The driver may have closed the file, or the worker died as it loaded.
   for (const std::string& path : settings::current().driver_locks) {
     if (!version_of(path, file.st_uid).empty() && holds_only(path, words.front())) locks.push_back(path);
   }
@@ -90,10 +91,9 @@ bool lock_note(const os::Fd& note, bool waits) {
 LockNote::LockNote(const std::string& library) {
   const settings::Settings& settings = settings::current();
   if (!settings.turns) return;
-  for (const std::string& lock : settings.driver_locks) {
-    if (access(lock.c_str(), F_OK) == 0) found_before_.push_back(lock);
-  }
-  const std::string path = fmt::format("{}/{}{:x}", settings.lease_dir, notes_prefix(library), new_owner());
+  static const std::string path =
+      fmt::format("{}/{}{:x}", settings.lease_dir, notes_prefix(library), new_owner());
+  static_cast<void>(std::atexit([] { unlink(path.c_str()); }));
   file_ = os::Fd(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600));
   fchmod(file_.get(), 0644);
   flock(file_.get(), LOCK_EX);
@@ -102,14 +102,13 @@ LockNote::LockNote(const std::string& library) {
 
 void LockNote::update() const {
   if (!file_) return;
-  std::vector<std::string> locks = settings::current().driver_locks;
-  std::erase_if(locks, [&](const std::string& path) { return std::ranges::count(found_before_, path) != 0; });
   std::error_code error;
   for (const fs::directory_entry& open_file : fs::directory_iterator("/proc/self/fd", error)) {
     const std::string path = fs::read_symlink(open_file, error);
-    if (holds_only(path, std::to_string(getpid()))) locks.push_back(path);
-  }
-  for (const std::string& path : locks) {
+    const auto is_it = [&](const std::string& named) { return fs::equivalent(named, path, error); };
+    if (!holds_only(path, std::to_string(getpid())) &&
+        std::ranges::none_of(settings::current().driver_locks, is_it))
+      continue;
     if (const std::string version = version_of(path, geteuid()); !version.empty())
       os::write_all(file_.get(), fmt::format("{0}{2}{1}{2}", path, version, '\0'));
   }
@@ -128,7 +127,7 @@ std::optional<std::string> remove_abandoned_locks(const std::string& library, bo
       if (unlink(lock.c_str()) != 0 && errno != ENOENT)
         return fmt::format(
             "a job of {} died and left the driver's lock file {}, which this user cannot remove; "
-            "their next job with --turns, or root's, removes it",
+            "if the driver now hangs, have them or root remove it",
             user_name(file.st_uid), lock);
     }
     unlink(entry->path().c_str());

@@ -220,7 +220,7 @@ std::vector<LeaseGrant> leases_to_load(const std::string& library) {
              .owner = lease::new_owner()},
             "a turn on " + lease::driver_name(library), settings::current().wait);
   if (const std::optional<std::string> obstacle = lease::remove_abandoned_locks(library, true))
-    refuse_admission(*obstacle);
+    report::say_once(*obstacle, *obstacle);
   return grants;
 }
 
