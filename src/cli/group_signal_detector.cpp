@@ -11,6 +11,7 @@
 #include <csignal>
 #include <ctime>
 #include <span>
+#include <vector>
 #include "cli/inherited_streams.h"
 #include "os/fd.h"
 
@@ -37,13 +38,14 @@ GroupSignalDetector::GroupSignalDetector(std::span<char*> program) {
     os::throw_errno("cannot start the program");
   channel_ = os::Fd(ends[0]);
   const int far_end = os::Fd(ends[1]).release();
+  const std::vector<int> streams = inherited_streams();
   pid_ = fork();
   if (pid_ == 0) {
     // Hides the name "bulkhead". Otherwise a signal sent by that name would reach both the wrapper and this
     // helper, look like one sent to the group, and not be forwarded.
     prctl(PR_SET_NAME, "signal-witness");
     std::fill(program_invocation_name, program.front() - 1, ' ');
-    close_inherited_streams();
+    std::ranges::for_each(streams, close);
     close(STDERR_FILENO);
     answer_until_closed(far_end);
   }

@@ -10,6 +10,7 @@
 #include <optional>
 #include <string>
 #include <system_error>
+#include <vector>
 
 #include "os/doorbell.h"
 #include "os/fd.h"
@@ -39,15 +40,15 @@ bool has_closed_stderr(pid_t program) {
 
 }  // namespace
 
-void close_inherited_streams() {
-  close(STDIN_FILENO);
-  close(STDOUT_FILENO);
+std::vector<int> inherited_streams() {
+  std::vector<int> streams{STDIN_FILENO, STDOUT_FILENO};
   std::error_code error;
   for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", error)) {
     // Ours are closed by an exec.
     const int fd = std::stoi(entry.path().filename());
-    if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0 && has_a_reader(fd)) close(fd);
+    if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0 && has_a_reader(fd)) streams.push_back(fd);
   }
+  return streams;
 }
 
 os::Timeout close_stderr_after(pid_t program) {

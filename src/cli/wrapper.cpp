@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <csignal>
@@ -98,7 +99,7 @@ Outcome Wrapper::run(bool last, bool has_more_to_say) {
   const pid_t child = start(gate);
   const GroupSignalDetector detector(program_);
   gate.reset();
-  if (last) close_inherited_streams();
+  if (last) std::ranges::for_each(inherited_streams(), close);
   Outcome outcome;
   int stop_request = 0;
   bool child_stopped = false;
