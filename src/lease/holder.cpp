@@ -38,11 +38,7 @@ std::int64_t unix_milliseconds() { return milliseconds_on<std::chrono::system_cl
 std::int64_t monotonic_milliseconds() { return milliseconds_on<std::chrono::steady_clock>(); }
 
 std::string status_field(int pid, const std::string& name) {
-  const std::string status = '\n' + os::read_file(fmt::format("/proc/{}/status", pid));
-  const std::size_t label = status.find("\n" + name + ":\t");
-  if (label == std::string::npos) return "";
-  const std::size_t start = label + name.size() + 3;
-  return status.substr(start, status.find('\n', start) - start);
+  return os::status_field(os::read_file(fmt::format("/proc/{}/status", pid)), name);
 }
 
 bool has_ended(int pid) {

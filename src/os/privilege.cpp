@@ -30,13 +30,6 @@ namespace {
 
 constexpr std::uint64_t kMayChangeIds = 1U << CAP_SETUID | 1U << CAP_SETGID;
 
-std::istringstream status_field(const std::string& status, const std::string& name) {
-  const std::size_t line = status.find('\n' + name + ':');
-  if (line == std::string::npos) return {};
-  const std::size_t first = line + name.size() + 2;
-  return std::istringstream(status.substr(first, status.find('\n', first) - first));
-}
-
 struct Ids {
   std::array<id_t, 3> users{};  // Real, effective and saved.
   std::array<id_t, 3> groups{};
@@ -46,12 +39,12 @@ struct Ids {
 
 struct Privilege {
   explicit Privilege(const std::string& status) {
-    status_field(status, "Uid") >> ids.users[0] >> ids.users[1] >> ids.users[2];
-    status_field(status, "Gid") >> ids.groups[0] >> ids.groups[1] >> ids.groups[2];
-    std::istringstream others = status_field(status, "Groups");
+    std::istringstream(status_field(status, "Uid")) >> ids.users[0] >> ids.users[1] >> ids.users[2];
+    std::istringstream(status_field(status, "Gid")) >> ids.groups[0] >> ids.groups[1] >> ids.groups[2];
+    std::istringstream others(status_field(status, "Groups"));
     ids.other_groups.assign(std::istream_iterator<gid_t>(others), {});
-    status_field(status, "CapPrm") >> std::hex >> permitted;
-    status_field(status, "CapEff") >> std::hex >> effective;
+    std::istringstream(status_field(status, "CapPrm")) >> std::hex >> permitted;
+    std::istringstream(status_field(status, "CapEff")) >> std::hex >> effective;
   }
 
   bool can_shrink() const {
@@ -66,20 +59,17 @@ struct Privilege {
 
 std::string status_in(const Fd& folder) {
   const Fd file(openat(folder.get(), "status", O_RDONLY | O_CLOEXEC));
-  return '\n' + read_to_end(file.get(), std::size_t{1} << 20).value_or("");
+  return read_to_end(file.get(), std::size_t{1} << 20).value_or("");
 }
 
 // Its nearest ancestor that is not ours. /proc may number processes otherwise than getppid() does.
 Fd programs_folder() {
   std::string status = read_file("/proc/self/status");
   while (true) {
-    std::string parent;
-    std::string name;
-    status_field(status, "PPid") >> parent;
+    const std::string parent = status_field(status, "PPid");
     Fd folder(open(("/proc/" + parent).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     status = status_in(folder);
-    status_field(status, "Name") >> name;
-    if (!HiddenChild::stands_between(name)) return folder;
+    if (!HiddenChild::stands_between(status_field(status, "Name"))) return folder;
   }
 }
 
@@ -127,7 +117,7 @@ class PrivilegeFollower {
     if (!first_.can_shrink()) return false;
     const MutexLock lock(mutex_);
     const std::string status = status_in(program_);
-    if (status.size() == 1) return true;  // It has ended, and our monitor is about to end us.
+    if (status.empty()) return true;  // It has ended, and our monitor is about to end us.
     const Privilege wanted(status);
     follow_root(program_);
     if (!has_told_monitor_ && is_beyond_monitor(wanted)) {

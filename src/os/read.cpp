@@ -44,6 +44,13 @@ std::string read_file_or_throw(const std::string& path) {
   return text_of(Fd::checked(open_small_file(path), "reading " + path));
 }
 
+std::string status_field(const std::string& status, const std::string& name) {
+  const std::size_t line = ('\n' + status).find('\n' + name + ":\t");
+  if (line == std::string::npos) return {};
+  const std::size_t first = line + name.size() + 2;
+  return status.substr(first, status.find('\n', first) - first);
+}
+
 std::vector<std::string> read_words(const std::string& path) { return split(read_file(path), '\0'); }
 
 std::vector<std::string> command_line(const std::string& process) {

@@ -15,6 +15,9 @@ std::string read_file(const std::string& path);
 // The same, but throws if the file cannot be opened.
 std::string read_file_or_throw(const std::string& path);
 
+// What follows "NAME:" in the text of a /proc/PID/status. Empty if it has no such line.
+std::string status_field(const std::string& status, const std::string& name);
+
 // The null-terminated strings in a file such as /proc/self/environ. Empty ones are left out, because a
 // program that sets its title pads it with them.
 std::vector<std::string> read_words(const std::string& path);
