@@ -20,8 +20,6 @@
 namespace bulkhead::supervisor {
 namespace {
 
-constexpr std::size_t kSmallestSparseRegion = std::size_t{16} << 20;
-
 // Empty unless the program has descriptors to spare.
 os::Fd spare_copy_of(const os::Fd& file) {
   constexpr rlim_t kLimitOfSelect = 1024;
@@ -44,7 +42,8 @@ std::shared_ptr<Region> SharedMemory::share(const os::Fd& file, std::size_t size
   region->memory = os::Mapping::shared(file, size);
   connection_.pass_descriptor(file);
   require_success(connection_.call(wire::AttachRegion{region->id, size, pinning == Pinning::kPinned}));
-  if (size >= kSmallestSparseRegion && pinning == Pinning::kPageable) region->file = spare_copy_of(file);
+  if (size >= Region::kSmallestSparseBytes && pinning == Pinning::kPageable)
+    region->file = spare_copy_of(file);
   regions_.emplace(region->memory.data(), region);
   return region;
 }

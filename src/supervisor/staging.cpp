@@ -44,7 +44,8 @@ Region::~Region() { --regions_alive; }
 bool Region::are_scarce() { return regions_alive >= kManyRegions; }
 
 std::vector<state::ByteRange> Region::present_in(std::string_view bytes) const {
-  if (!file) return {{0, bytes.size()}};
+  // The search for a hole runs on past their end, perhaps through gigabytes.
+  if (!file || bytes.size() < kSmallestSparseBytes) return {{0, bytes.size()}};
   const off_t first = bytes.data() - memory.data();
   const off_t end = first + static_cast<off_t>(bytes.size());
   std::vector<state::ByteRange> present;

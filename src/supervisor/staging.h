@@ -32,6 +32,8 @@ struct Region {
   // worker.
   static bool are_scarce();
 
+  static constexpr std::size_t kSmallestSparseBytes = std::size_t{16} << 20;
+
   state::Id id = new_id();
   os::Mapping memory;
   os::Fd file;                                // Only a large one keeps it, for present_in().

@@ -150,7 +150,9 @@ void Builder::start(wire::CallId call, state::Recipe recipe) {
 
   // A kept program shows the program nothing new, and is given in less time than this takes.
   os::follow_programs_privilege();
-  recall();
+  // Files that it could read a moment ago may be closed to it now.
+  if (std::ranges::any_of(record.inputs, [](const state::Inputs& each) { return !each.files.empty(); }))
+    recall();
   const os::MutexLock lock(mutex_);
   std::thread([this, call, recipe = std::move(recipe)]() mutable {
     run(call, std::move(recipe));

@@ -251,7 +251,7 @@ void Scheduler::await_callbacks(const CallbackSource& source) {
   compartment_.mutex().defer([source, of_context = CallbackSource{&compartment_.mutex()},
                               is_patient = compartment_.profile().has(drivers::kCallsBackBeforeWaitsEnd)] {
     let_callbacks_catch_up(source, is_patient);
-    let_callbacks_catch_up(of_context, false);
+    if (of_context.lane != source.lane) let_callbacks_catch_up(of_context, false);
   });
 }
 
