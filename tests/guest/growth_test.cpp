@@ -13,11 +13,12 @@ using Growth = BlackBox;
 
 std::size_t resident_bytes(pid_t pid) { return std::stoul(process_status(pid, "VmRSS")) << 10; }
 
+// One in the background leaves a slice at each end, and the first new slice may be an earlier one's.
 void await_checkpoint(const std::function<void()>& work) {
   const std::size_t before = slices_named("checkpoint");
   ASSERT_TRUE(eventually([&] {
     work();
-    return slices_named("checkpoint") > before + 1;
+    return slices_named("checkpoint") > before + 2;
   }));
 }
 
@@ -106,7 +107,7 @@ PROGRAM(moves_its_data_about) {
               "filling");
   };
   for (int round = 0; round < 4; ++round) {
-    if (round != 0) fill(0, expected.size(), round % 2);
+    fill(0, expected.size(), round % 2);
     for (int run = 0; run < 12; ++run)
       fill(random() % expected.size(), 1 + random() % (1U << (random() % 21)), random() % 3);
     await_checkpoint([&] {
@@ -117,7 +118,9 @@ PROGRAM(moves_its_data_about) {
     kill_workers();
     std::vector<cl_uint> actual(expected.size());
     cl::check(cl::read(work.queue, buffer, actual), "reading");
-    ASSERT_TRUE(actual == expected) << "in round " << round;
+    const auto [found, wanted] = std::ranges::mismatch(actual, expected);
+    ASSERT_TRUE(found == actual.end()) << "in round " << round << ", item " << found - actual.begin()
+                                       << " is " << std::hex << *found << " and not " << *wanted;
   }
 }
 
