@@ -6,6 +6,7 @@
 #include "cli/command.h"
 #include "cli/installation.h"
 #include "cli/parser.h"
+#include "cli/program.h"
 #include "os/hidden_child.h"
 #include "report/report.h"
 #include "supervisor/early_start.h"
@@ -20,6 +21,8 @@ int main(int argc, char** argv) {
       supervisor::lend_workers();
       _exit(0);
     }
+    if (argc > 2 && std::string_view(argv[1]) == cli::kBecomeArgument)
+      cli::exec_program(std::span(argv, argc).subspan(2));
     return cli::parse_and_run(cli::all_commands(), std::span(argv, argc));
   } catch (const cli::Failure& failure) {
     report::say(failure.what());

@@ -9,6 +9,9 @@ namespace bulkhead::cli {
 // finds a mistyped name before the job has queued for a device.
 std::filesystem::path require_program(const char* name);
 
+// With this first argument, the `bulkhead` command only calls exec_program() on the rest.
+inline constexpr const char* kBecomeArgument = "--become";
+
 // Replaces this process, or throws a Failure as above. A null pointer must follow `program`.
 [[noreturn]] void exec_program(std::span<char*> program);
 

@@ -13,7 +13,9 @@
 #include <csignal>
 #include <optional>
 #include <span>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "cli/command.h"
 #include "cli/environment.h"
@@ -21,10 +23,10 @@
 #include "cli/inherited_streams.h"
 #include "cli/program.h"
 #include "cli/stop_handler.h"
+#include "os/argv.h"
 #include "os/doorbell.h"
 #include "os/fd.h"
 #include "report/kind.h"
-#include "report/report.h"
 
 namespace bulkhead::cli {
 namespace {
@@ -64,6 +66,9 @@ pid_t Wrapper::start(os::Fd& gate) {
   gate = os::Fd(ends[1]);
   const int gate_closed = os::Fd(ends[0]).release();
   const pid_t wrapper = getpid();
+  std::vector<std::string> become{"bulkhead", kBecomeArgument};
+  become.insert(become.end(), program_.begin(), program_.end());
+  const std::vector<char*> arguments = os::null_terminated(become);
   const pid_t child = fork();
   if (child < 0) os::throw_errno("cannot start the program");
   if (child != 0) {
@@ -71,18 +76,17 @@ pid_t Wrapper::start(os::Fd& gate) {
     return child;
   }
 
+  // Another thread may have held a lock at the fork, so this only makes system calls.
   prctl(PR_SET_PDEATHSIG, SIGKILL);  // The wrapper cannot catch SIGKILL to forward it.
   pollfd closed{gate_closed, POLLIN, 0};
   poll(&closed, 1, -1);
   if (getppid() != wrapper) raise(SIGKILL);
   sigaction(SIGCHLD, &inherited_sigchld_, nullptr);
   sigprocmask(SIG_SETMASK, &inherited_mask_, nullptr);
-  try {
-    exec_program(program_);
-  } catch (const Failure& failure) {
-    report::say(failure.what());
-    _exit(failure.status());
-  }
+  execv("/proc/self/exe", arguments.data());
+  const char* const failure = "bulkhead: cannot start the program, because /proc/self/exe cannot be run\n";
+  os::write_all(STDERR_FILENO, failure);
+  _exit(kExitBadInput);
 }
 
 void Wrapper::take_reports(Outcome& outcome) {

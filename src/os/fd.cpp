@@ -72,7 +72,7 @@ class OwnedDescriptors {
 
  private:
   struct Entry {
-    std::uint64_t serial = 0;
+    std::uint64_t serial = 0;  // Zero once a fork has closed it.
     Identity identity;
   };
   OwnedDescriptors() {
@@ -80,11 +80,11 @@ class OwnedDescriptors {
                    [] { instance().close_all_in_child(); });
   }
 
+  // It frees nothing, since not every allocator is safe in a forked child.
   void close_all_in_child() NO_THREAD_SAFETY_ANALYSIS {
-    for (const auto& [fd, entry] : open_) {
-      if (identify(fd) == entry.identity) close(fd);
+    for (auto& [fd, entry] : open_) {
+      if (std::exchange(entry.serial, 0) != 0 && identify(fd) == entry.identity) close(fd);
     }
-    open_.clear();
     mutex_.unlock();
   }
 

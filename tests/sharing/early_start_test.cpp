@@ -62,7 +62,6 @@ class EarlyStart : public SharedNode {
  protected:
   EarlyStart() {
     use_one_device();
-    environment().erase("BULKHEAD_NO_EARLY_START");
     environment()["TEST_DRIVER_LOG"] = path("calls");
   }
 

@@ -75,8 +75,6 @@ Sandbox::Sandbox() : environment_(inherited_environment()) {
   environment_["BULKHEAD_TEST_INVARIANTS"] = "1";
   // Or a test whose device is full would make every other test give up its spares and device copies.
   environment_["BULKHEAD_TEST_OWN_NODE"] = "1";
-  // A wrapper's forked child would prepare it, and the sanitizers' allocators are not safe across that fork.
-  if (sanitized()) environment_["BULKHEAD_NO_EARLY_START"] = "1";
   environment_["POCL_CACHE_DIR"] = built("../build-pocl-cache");  // Beside the tree, so all presets share it.
   std::filesystem::create_directory(path("findings"));
   environment_.merge(sanitizer_environment(path("findings/log")));
