@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "cli/command.h"
+#include "cli/installation.h"
 #include "os/text.h"
 #include "settings/values.h"
 #include "supervisor/early_start.h"
@@ -47,6 +48,7 @@ std::filesystem::path require_program(const char* name) {
 }
 
 void exec_program(std::span<char*> program) {
+  use_installed_workers();  // The program borrows early workers only if it would start the same.
   supervisor::start_early("/proc/self/exe", std::vector<std::string>(program.begin(), program.end()));
   execvp(program.front(), program.data());
   refuse_program(program.front(), errno);

@@ -114,7 +114,6 @@ int run_program(const Arguments& arguments) {
     require_drivers(settings);
   redirect_loaders(settings);
   prepare_trace(settings);
-  use_installed_workers();
 
   // A nested `bulkhead run` must add to this report file even if it has its own, and must not inherit the
   // settings that this wrapper acts on.
