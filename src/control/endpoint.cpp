@@ -21,6 +21,7 @@
 #include <vector>
 
 #include "control/channel.h"
+#include "control/processes.h"
 #include "lease/lease.h"
 #include "os/fd.h"
 #include "os/read.h"
@@ -50,9 +51,10 @@ bool accept_one(const os::Fd& listener, const Handler& handler) try {
   os::Fd socket(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
   if (!socket) return false;
   const auto channel = std::make_shared<Channel>(std::move(socket));
-  if (channel->peer_uid() != 0 && channel->peer_uid() != geteuid()) return true;
+  const bool is_trusted = channel->peer_uid() == 0 || channel->peer_uid() == geteuid();
+  if (!is_trusted && !is_under(channel->peer_pid(), getpid())) return true;
   const std::optional<Message> asked = channel->receive(kTimeToAsk);
-  if (!asked) return true;
+  if (!asked || (!is_trusted && asked->kind != request::kTotals)) return true;
   if (asked->kind == request::kSuspend || asked->kind == request::kResume) {
     os::start_thread("bulkhead-answer",
                      [channel, asked, &handler] { answer_one(*channel, *asked, handler); });

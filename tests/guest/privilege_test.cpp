@@ -114,6 +114,22 @@ TEST_F(Privilege, EveryProcessFollowsTheProgramWithoutACall) {
   }
 }
 
+PROGRAM(works_as_root_and_as_nobody) {
+  Workload work;
+  work.step();
+  work.verify();
+  become_nobody();
+  work.step();
+  work.step();
+  work.verify();
+}
+
+TEST_F(Privilege, ASummaryCountsWhatTheProgramDidAsAnotherUser) {
+  const Outcome outcome = run_protected(works_as_root_and_as_nobody(), {"--summary"});
+  EXPECT_TRUE(succeeded(outcome));
+  EXPECT_THAT(outcome.err, ::testing::ContainsRegex("  mix_in +3 "));
+}
+
 // Too quickly for its worker to follow, so Linux lets it send no signal.
 PROGRAM(drops_root_and_leaves) {
   std::this_thread::sleep_for(std::chrono::milliseconds(60));  // For early start.
