@@ -1,12 +1,14 @@
 #include "icd/submission.h"
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <iterator>
 #include <memory>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "drivers/traits.h"
 #include "icd/entry.h"
 #include "model/base/callbacks.h"
 #include "model/base/handle.h"
@@ -81,13 +83,18 @@ void Submission::submit(model::CommandDesc&& desc) const {
     desc.stack = report::CallerStack::current();
   }
   const bool blocks = desc.blocking;
+  const std::uint64_t earlier_callbacks = blocks ? model::callbacks_posted() : 0;
   const Ref<model::Command> command = check != nullptr
                                           ? check->enqueue(*queue_, std::move(desc))
                                           : runtime.scheduler().enqueue(*queue_, std::move(desc));
   if (event_ != nullptr) *event_ = reinterpret_cast<cl_event>(command->publish(Kind::kEvent));
-  // JOCL holds off the collector during a blocking transfer, and a Java callback may need that.
-  if (blocks && model::has_callbacks_to_run() && report::running_jvm() == nullptr)
-    runtime.scheduler().await_callbacks(command->callback_source());
+  if (!blocks || !model::has_callbacks_to_run()) return;
+  // JOCL holds off the collector during a blocking transfer, and a Java callback may need that. So a JVM
+  // waits only where its driver would: on a CPU, for commands that were unfinished when the call began.
+  const model::CallbackSource source = command->callback_source();
+  if (report::running_jvm() == nullptr || (runtime.profile().has(drivers::kCallsBackBeforeWaitsEnd) &&
+                                           model::has_callback_after(source, earlier_callbacks)))
+    runtime.scheduler().await_callbacks(source);
 }
 
 void Submission::submit_validated(model::CommandDesc&& desc) const {

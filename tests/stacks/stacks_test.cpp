@@ -143,11 +143,18 @@ TEST_F(Jocl, AnArrayIsUsedInPlaceUntilItMayHaveMovedAndThenLeftAlone) {
   }
 }
 
-TEST_F(Jocl, ABlockingTransferAwaitsNoCallback) {
-  const Outcome outcome =
-      run_protected({"java", "-XX:+UseSerialGC", "-Xmx64m", "-XX:TieredStopAtLevel=1", "-cp", "jars/*",
-                     built("../tests/stacks/clients/CollectingCallback.java")});
-  EXPECT_EQ(outcome.out + outcome.err, "read 7\n");
+TEST_F(Jocl, ABlockingTransferAwaitsACallbackOnlyWhereTheDriverWould) {
+  const auto output_with = [&](const char* callback, const char* begins) {
+    const Outcome outcome =
+        run_protected({"java", "-XX:+UseSerialGC", "-Xmx64m", "-XX:TieredStopAtLevel=1", "-cp", "jars/*",
+                       built("../tests/stacks/clients/BusyCallback.java"), callback, begins});
+    return outcome.out + outcome.err;
+  };
+  const auto in_either_order = ::testing::MatchesRegex("read 7 (before|after) the callback\n");
+  EXPECT_EQ(output_with("slow", "during"), "read 7 after the callback\n");
+  EXPECT_THAT(output_with("collecting", "before"), in_either_order);
+  use_test_driver({{"TEST_DRIVER_GPU", "1"}});
+  EXPECT_THAT(output_with("collecting", "during"), in_either_order);
 }
 
 TEST_F(Jocl, StacksBreakNoRuleOfJni) {

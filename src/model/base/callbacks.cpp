@@ -53,6 +53,14 @@ class CallbackThreads {
 
   bool has_unfinished() const { return unfinished_ != 0; }
 
+  std::uint64_t posted() const { return posted_; }
+
+  bool has_any_after(const void* key, std::uint64_t serial) {
+    const os::MutexLock lock(mutex_);
+    const auto lane = lanes_.find(key);
+    return lane != lanes_.end() && lane->second.back().serial > serial;
+  }
+
   // False if patience has run out.
   bool catch_up(const CallbackSource& source, bool is_patient) {
     os::MutexLock lock(mutex_);
@@ -126,7 +134,7 @@ class CallbackThreads {
   std::size_t threads_ GUARDED_BY(mutex_) = 0;
   std::map<const void*, Lane> lanes_ GUARDED_BY(mutex_);
   std::deque<const void*> ready_ GUARDED_BY(mutex_);  // Those that no thread has taken.
-  std::uint64_t posted_ GUARDED_BY(mutex_) = 0;
+  std::atomic<std::uint64_t> posted_{0};
   std::atomic<std::size_t> unfinished_{0};
   bool has_patience_ GUARDED_BY(mutex_) = true;
 };
@@ -140,6 +148,12 @@ void post_callback(const CallbackSource& source, std::function<void()> callback)
 }
 
 bool has_callbacks_to_run() { return os::per_process<CallbackThreads>().has_unfinished(); }
+
+std::uint64_t callbacks_posted() { return os::per_process<CallbackThreads>().posted(); }
+
+bool has_callback_after(const CallbackSource& source, std::uint64_t posted) {
+  return os::per_process<CallbackThreads>().has_any_after(source.lane, posted);
+}
 
 void let_callbacks_catch_up(const CallbackSource& source, bool is_patient) {
   if (is_callback_thread || os::per_process<CallbackThreads>().catch_up(source, is_patient)) return;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <limits>
 #include <type_traits>
@@ -27,6 +28,10 @@ void post_callback(const CallbackSource& source, std::function<void()> callback)
 
 // Whether any has yet to finish.
 bool has_callbacks_to_run();
+
+// How many have been posted so far, and whether the lane has a later one that has yet to finish.
+std::uint64_t callbacks_posted();
+bool has_callback_after(const CallbackSource& source, std::uint64_t posted);
 
 // Gives the lane's callbacks a moment to finish, as programs are used to from drivers that run them before a
 // wait returns. With `is_patient`, those of the queue's events up to that one get seconds. Call it with no

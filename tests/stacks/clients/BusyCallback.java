@@ -1,0 +1,55 @@
+import static org.jocl.CL.*;
+
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.locks.LockSupport;
+import org.jocl.*;
+
+/**
+ * A callback is "slow", or "collecting": it needs the collector, which JOCL holds off during a blocking read into
+ * an array. It begins "before" or "during" such a read.
+ */
+public final class BusyCallback {
+  private static volatile byte[] garbage;
+
+  @SuppressWarnings("deprecation")
+  public static void main(String[] arguments) throws InterruptedException {
+    setExceptionsEnabled(true);
+    var platforms = new cl_platform_id[1];
+    clGetPlatformIDs(1, platforms, null);
+    var devices = new cl_device_id[1];
+    clGetDeviceIDs(platforms[0], CL_DEVICE_TYPE_ALL, 1, devices, null);
+    cl_context context = clCreateContext(null, 1, devices, null, null, null);
+    cl_command_queue queue = clCreateCommandQueue(context, devices[0], 0, null);
+    cl_mem buffer = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, 4, Pointer.to(new int[] {7}), null);
+
+    cl_event gate = clCreateUserEvent(context, null);
+    var marked = new cl_event();
+    clEnqueueMarkerWithWaitList(queue, 1, new cl_event[] {gate}, marked);
+    var begun = new CountDownLatch(1);
+    var ended = new CountDownLatch(1);
+    clSetEventCallback(marked, CL_COMPLETE, (event, status, data) -> {
+      begun.countDown();
+      if (arguments[0].equals("slow")) {
+        LockSupport.parkNanos(300_000_000);
+      } else {
+        for (int array = 0; array < 500; ++array) garbage = new byte[1 << 20];
+      }
+      ended.countDown();
+    }, null);
+    if (arguments[1].equals("before")) {
+      clSetUserEventStatus(gate, CL_COMPLETE);
+      begun.await();
+    } else {
+      Thread reader = Thread.currentThread();
+      new Thread(() -> {
+        while (!reader.getStackTrace()[0].getMethodName().equals("clEnqueueReadBufferNative")) Thread.yield();
+        LockSupport.parkNanos(300_000_000);
+        clSetUserEventStatus(gate, CL_COMPLETE);
+      }).start();
+    }
+    var value = new int[1];
+    clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, 4, Pointer.to(value), 0, null, null);
+    System.out.println("read " + value[0] + (ended.getCount() == 0 ? " after" : " before") + " the callback");
+    ended.await();
+  }
+}
