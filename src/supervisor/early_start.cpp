@@ -126,6 +126,7 @@ void borrow_from(const StartNote& note, const std::vector<std::string>& librarie
   // has gone.
   const std::optional<ucred> peer = os::peer_of(socket);
   if (!peer || peer->pid != getpid()) return;
+  send(socket.get(), "?", 1, MSG_NOSIGNAL);  // Any byte asks for the workers.
   const timeval limit{std::chrono::ceil<std::chrono::seconds>(settings::current().probe_timeout).count(), 0};
   setsockopt(socket.get(), SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
   while (std::optional<os::FdMessage> message = os::receive_fds(socket)) {

@@ -1,6 +1,7 @@
 #include "supervisor/lender.h"
 
 #include <poll.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
@@ -41,6 +42,7 @@ namespace {
 
 constexpr std::chrono::milliseconds kLeaseLookInterval{10};
 constexpr std::chrono::milliseconds kBorrowerLookInterval{250};
+constexpr std::chrono::milliseconds kTimeToAsk{1000};
 
 struct LoadedWorker {
   Driver driver;
@@ -108,6 +110,13 @@ class PreparedContext {
   std::shared_ptr<Connection> connection_;  // The context goes when this closes.
 };
 
+// A program that has no use for the workers hangs up without a word.
+bool asks_for_workers(const os::Fd& borrower) {
+  pollfd request{borrower.get(), POLLIN, 0};
+  char word = 0;
+  return poll(&request, 1, kTimeToAsk.count()) == 1 && read(borrower.get(), &word, 1) == 1;
+}
+
 // Hands the worker over, and carries out the borrower's orders until it has ended.
 void lend(const std::string& library, const std::shared_ptr<WorkerProcess>& worker,
           std::shared_ptr<os::Fd> borrower, char label) try {
@@ -157,6 +166,7 @@ void offer_workers(std::vector<std::jthread>& loans) try {
     if (poll(&listener, 1, kLeaseLookInterval.count()) != 1 || !rendezvous) continue;
     const auto borrower = std::make_shared<os::Fd>(rendezvous->accept());
     if (!*borrower) continue;
+    if (!asks_for_workers(*borrower)) return;
     const char label = are_all_gpus_known_to_be_shared() ? kLentWithAllGpusShared : kLent;
     for (LoadedWorker& worker : std::exchange(workers, {}))
       loans.emplace_back(lend, worker.driver.library, std::move(worker.process), borrower, label);

@@ -1,6 +1,8 @@
 // Workers that start beside a program that used OpenCL on its last run, and what they must never cost.
 
 #include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -24,6 +26,17 @@ namespace {
 
 volatile std::sig_atomic_t child_signals = 0;
 
+// Connects as a program does that has no use for the workers, but is slow to hang up.
+void expect_no_workers_unasked() {
+  const std::string note = variable_or("BULKHEAD_START_NOTE", "");
+  sockaddr_un lender{.sun_family = AF_UNIX};
+  const std::size_t length = note.substr(note.rfind(' ') + 1).copy(&lender.sun_path[1], 100);
+  const int caller = socket(AF_UNIX, SOCK_SEQPACKET, 0);
+  ASSERT_EQ(connect(caller, reinterpret_cast<sockaddr*>(&lender), sizeof lender.sun_family + 1 + length), 0);
+  char label = 0;
+  EXPECT_EQ(read(caller, &label, 1), 0);
+}
+
 // Starts slowly, and then does what the file `plan` says.
 PROGRAM(starts_late) {
   static_cast<void>(std::signal(SIGCHLD, [](int) { child_signals = 1; }));
@@ -31,6 +44,7 @@ PROGRAM(starts_late) {
   pause_at("started");
   const std::string plan = read_file("plan");
   if (plan == "nothing") return;
+  if (plan == "silence") expect_no_workers_unasked();
   if (plan == "driver variable") setenv("POCL_DEVICES", "pthread pthread", 1);
   if (plan == "other variable") {
     setenv("OPENBLAS_MAIN_FREE", "1", 1);
@@ -202,7 +216,7 @@ TEST_F(EarlyStart, NoContextIsMadeInExclusiveModeOrAmongSeveralDevices) {
 }
 
 TEST_F(EarlyStart, AProgramThatChangesWhatAWorkerInheritsStartsItsOwn) {
-  for (const std::string plan : {"driver variable", "unknown variable", "directory", "priority"}) {
+  for (const std::string plan : {"driver variable", "unknown variable", "directory", "priority", "silence"}) {
     Process& process = second_run(plan);
     await_call("clCreateContext");
     const std::vector<pid_t> early = workers(process.pid());
