@@ -1,4 +1,5 @@
 #include <exception>
+#include <span>
 #include <string_view>
 
 #include <sys/prctl.h>

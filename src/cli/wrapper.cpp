@@ -66,7 +66,7 @@ pid_t Wrapper::start(os::Fd& gate) {
   gate = os::Fd(ends[1]);
   const int gate_closed = os::Fd(ends[0]).release();
   const pid_t wrapper = getpid();
-  std::vector<std::string> become{"bulkhead", kBecomeArgument};
+  std::vector<std::string> become{executable_, kBecomeArgument};
   become.insert(become.end(), program_.begin(), program_.end());
   const std::vector<char*> arguments = os::null_terminated(become);
   const pid_t child = fork();
@@ -83,9 +83,9 @@ pid_t Wrapper::start(os::Fd& gate) {
   if (getppid() != wrapper) raise(SIGKILL);
   sigaction(SIGCHLD, &inherited_sigchld_, nullptr);
   sigprocmask(SIG_SETMASK, &inherited_mask_, nullptr);
-  execv("/proc/self/exe", arguments.data());
-  const char* const failure = "bulkhead: cannot start the program, because /proc/self/exe cannot be run\n";
-  os::write_all(STDERR_FILENO, failure);
+  execv(arguments.front(), arguments.data());
+  os::write_all(STDERR_FILENO,
+                "bulkhead: cannot start the program, because the bulkhead command has been removed\n");
   _exit(kExitBadInput);
 }
 

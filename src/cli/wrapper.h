@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <cstdint>
+#include <filesystem>
 #include <map>
 #include <optional>
 #include <span>
@@ -40,6 +41,7 @@ class Wrapper {
   pid_t start(os::Fd& gate);
   void take_reports(Outcome& outcome);
 
+  std::filesystem::path executable_ = std::filesystem::read_symlink("/proc/self/exe");
   std::span<char*> program_;
   std::optional<StopHandler> stop_handler_;
   sigset_t inherited_mask_{};
