@@ -5,8 +5,8 @@ import java.util.concurrent.locks.LockSupport;
 import org.jocl.*;
 
 /**
- * A callback is "slow", or "collecting": it needs the collector, which JOCL holds off during a blocking read into
- * an array. It begins "before" or "during" such a read.
+ * A callback is "slow", or "collecting": it needs the collector, which JOCL holds off during a blocking read
+ * into an array. It begins "before" or "during" such a read.
  */
 public final class BusyCallback {
   private static volatile byte[] garbage;
