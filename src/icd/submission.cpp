@@ -1,7 +1,6 @@
 #include "icd/submission.h"
 #include <algorithm>
 #include <cstddef>
-#include <cstdint>
 #include <iterator>
 #include <memory>
 #include <string>
@@ -83,17 +82,16 @@ void Submission::submit(model::CommandDesc&& desc) const {
     desc.stack = report::CallerStack::current();
   }
   const bool blocks = desc.blocking;
-  const std::uint64_t earlier_callbacks = blocks ? model::callbacks_posted() : 0;
   const Ref<model::Command> command = check != nullptr
                                           ? check->enqueue(*queue_, std::move(desc))
                                           : runtime.scheduler().enqueue(*queue_, std::move(desc));
   if (event_ != nullptr) *event_ = reinterpret_cast<cl_event>(command->publish(Kind::kEvent));
   if (!blocks || !model::has_callbacks_to_run()) return;
   // JOCL holds off the collector during a blocking transfer, and a Java callback may need that. So a JVM
-  // waits only where its driver would: on a CPU, for commands that were unfinished when the call began.
+  // waits only where its driver would.
   const model::CallbackSource source = command->callback_source();
-  if (report::running_jvm() == nullptr || (runtime.profile().has(drivers::kCallsBackBeforeWaitsEnd) &&
-                                           model::has_callback_after(source, earlier_callbacks)))
+  if (report::running_jvm() == nullptr ||
+      (runtime.profile().has(drivers::kCallsBackBeforeWaitsEnd) && model::callbacks_hold_up_commands(source)))
     runtime.scheduler().await_callbacks(source);
 }
 

@@ -84,11 +84,14 @@ TEST_F(Waiting, CallbacksKeepTheOrderOfTheirCommands) {
 PROGRAM(stores_its_result_slowly) {
   const Workload work;
   static std::atomic<int> stored = 0;
-  const auto store = [&] {
-    return call_back_from(work.context, work.queue, [] {
-      std::this_thread::sleep_for(300ms);
-      ++stored;
-    });
+  const auto store = [&](cl_event after = nullptr) {
+    return call_back_from(
+        work.context, work.queue,
+        [] {
+          std::this_thread::sleep_for(300ms);
+          ++stored;
+        },
+        after);
   };
   store();
   EXPECT_EQ(clFinish(work.queue), CL_SUCCESS);
@@ -98,6 +101,15 @@ PROGRAM(stores_its_result_slowly) {
   store();
   work.verify();
   EXPECT_EQ(stored, 3);
+
+  const cl::Queue other = cl::make_queue(work.context, work.device);
+  const cl::Event gate = cl::make_user_event(work.context);
+  const cl::Event first = store(gate);
+  cl_event awaited = first;
+  cl::check(clEnqueueMarkerWithWaitList(other, 1, &awaited, nullptr), "marking");
+  cl::check(clSetUserEventStatus(gate, CL_COMPLETE), "opening the gate");
+  EXPECT_EQ(clFinish(other), CL_SUCCESS);
+  EXPECT_EQ(stored, 4);
 }
 
 TEST_F(Waiting, ASlowCallbackHasEndedWhenAWaitReturns) {

@@ -152,6 +152,7 @@ TEST_F(Jocl, ABlockingTransferAwaitsACallbackOnlyWhereTheDriverWould) {
   };
   const auto in_either_order = ::testing::MatchesRegex("read 7 (before|after) the callback\n");
   EXPECT_EQ(output_with("slow", "during"), "read 7 after the callback\n");
+  EXPECT_EQ(output_with("slow", "ahead"), "read 7 after the callback\n");
   EXPECT_THAT(output_with("collecting", "before"), in_either_order);
   use_test_driver({{"TEST_DRIVER_GPU", "1"}});
   EXPECT_THAT(output_with("collecting", "during"), in_either_order);

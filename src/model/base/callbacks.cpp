@@ -36,9 +36,11 @@ class CallbackThreads {
     if (threads_ == 0) add_thread();
   }
 
-  void post(const CallbackSource& source, std::function<void()> callback) {
+  void post(CallbackSource source, std::function<void()> callback) {
     const os::MutexLock lock(mutex_);
     Lane& lane = lanes_[source.lane];
+    // On such a driver its event would not have ended yet.
+    source.holds_up_commands |= !lane.empty() && lane.back().source.holds_up_commands;
     lane.push_back({source, ++posted_, std::move(callback)});
     ++unfinished_;
     if (lane.size() != 1) return;
@@ -53,12 +55,10 @@ class CallbackThreads {
 
   bool has_unfinished() const { return unfinished_ != 0; }
 
-  std::uint64_t posted() const { return posted_; }
-
-  bool has_any_after(const void* key, std::uint64_t serial) {
+  bool holds_up_commands(const void* key) {
     const os::MutexLock lock(mutex_);
     const auto lane = lanes_.find(key);
-    return lane != lanes_.end() && lane->second.back().serial > serial;
+    return lane != lanes_.end() && lane->second.back().source.holds_up_commands;
   }
 
   // False if patience has run out.
@@ -68,7 +68,8 @@ class CallbackThreads {
     if (lane == lanes_.end()) return true;
     const std::uint64_t last = lane->second.back().serial;
     const auto own = std::find_if(lane->second.rbegin(), lane->second.rend(), [&](const Entry& entry) {
-      return entry.source.queue == source.queue && entry.source.event <= source.event;
+      return (entry.source.queue == source.queue || entry.source.holds_up_other_queue) &&
+             entry.source.event <= source.event;
     });
     if (is_patient && has_patience_ && own != lane->second.rend() &&
         !await(lock, source.lane, own->serial, kPatienceForCallback))
@@ -134,7 +135,7 @@ class CallbackThreads {
   std::size_t threads_ GUARDED_BY(mutex_) = 0;
   std::map<const void*, Lane> lanes_ GUARDED_BY(mutex_);
   std::deque<const void*> ready_ GUARDED_BY(mutex_);  // Those that no thread has taken.
-  std::atomic<std::uint64_t> posted_{0};
+  std::uint64_t posted_ GUARDED_BY(mutex_) = 0;
   std::atomic<std::size_t> unfinished_{0};
   bool has_patience_ GUARDED_BY(mutex_) = true;
 };
@@ -149,10 +150,8 @@ void post_callback(const CallbackSource& source, std::function<void()> callback)
 
 bool has_callbacks_to_run() { return os::per_process<CallbackThreads>().has_unfinished(); }
 
-std::uint64_t callbacks_posted() { return os::per_process<CallbackThreads>().posted(); }
-
-bool has_callback_after(const CallbackSource& source, std::uint64_t posted) {
-  return os::per_process<CallbackThreads>().has_any_after(source.lane, posted);
+bool callbacks_hold_up_commands(const CallbackSource& source) {
+  return os::per_process<CallbackThreads>().holds_up_commands(source.lane);
 }
 
 void let_callbacks_catch_up(const CallbackSource& source, bool is_patient) {

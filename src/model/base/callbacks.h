@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <functional>
 #include <limits>
 #include <type_traits>
@@ -19,6 +18,9 @@ struct CallbackSource {
   const void* lane = nullptr;
   state::Id queue = state::Id::kNone;  // For a user event, the event.
   state::Id event = kLatest;
+  // What was waiting for the event. A CPU driver would hold that up until the callback had ended.
+  bool holds_up_commands = false;
+  bool holds_up_other_queue = false;
 };
 
 // Starts a thread, or throws. For a call that takes a callback: later there is nobody to tell of a failure.
@@ -29,13 +31,12 @@ void post_callback(const CallbackSource& source, std::function<void()> callback)
 // Whether any has yet to finish.
 bool has_callbacks_to_run();
 
-// How many have been posted so far, and whether the lane has a later one that has yet to finish.
-std::uint64_t callbacks_posted();
-bool has_callback_after(const CallbackSource& source, std::uint64_t posted);
+// Whether one in that lane holds up commands.
+bool callbacks_hold_up_commands(const CallbackSource& source);
 
 // Gives the lane's callbacks a moment to finish, as programs are used to from drivers that run them before a
-// wait returns. With `is_patient`, those of the queue's events up to that one get seconds. Call it with no
-// lock held.
+// wait returns. With `is_patient`, those of the events up to that one get seconds, if they are the queue's or
+// hold up another's. Call it with no lock held.
 void let_callbacks_catch_up(const CallbackSource& source, bool is_patient);
 
 }  // namespace bulkhead::model

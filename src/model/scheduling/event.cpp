@@ -8,6 +8,7 @@
 #include "model/objects/context_lock.h"
 #include "model/objects/object.h"
 #include "model/scheduling/command.h"
+#include "model/scheduling/command_graph.h"
 #include "model/scheduling/scheduler.h"
 
 namespace bulkhead::model {
@@ -66,8 +67,15 @@ void Event::set_status(cl_int status) {
 void Event::fire(cl_int trigger, Callback callback) {
   const cl_int told = status_ < CL_COMPLETE ? status_ : trigger;
   const bool settles = told == CL_COMPLETE && scheduler_.in_place().has_stale();
-  post_callback(callback_source(), [this, told, settles, run = std::move(callback),
-                                    compartment = compartment().shared_from_this()] {
+  CallbackSource source = callback_source();
+  if (Command* command = as_command()) {
+    CommandGraph::for_each_dependent(*command, [&](const Command& dependent) {
+      source.holds_up_commands = true;
+      source.holds_up_other_queue |= dependent.queue().id() != source.queue;
+    });
+  }
+  post_callback(source, [this, told, settles, run = std::move(callback),
+                         compartment = compartment().shared_from_this()] {
     run(settles ? settle_for_callback(compartment, scheduler_) : told);
     const ContextLock lock(compartment);
     drop();

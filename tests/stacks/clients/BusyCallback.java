@@ -6,7 +6,7 @@ import org.jocl.*;
 
 /**
  * A callback is "slow", or "collecting": it needs the collector, which JOCL holds off during a blocking read
- * into an array. It begins "before" or "during" such a read.
+ * into an array. It begins "during" such a read, "before" it, or before it and "ahead" of another command.
  */
 public final class BusyCallback {
   private static volatile byte[] garbage;
@@ -36,7 +36,8 @@ public final class BusyCallback {
       }
       ended.countDown();
     }, null);
-    if (arguments[1].equals("before")) {
+    if (arguments[1].equals("ahead")) clEnqueueMarkerWithWaitList(queue, 0, null, null);
+    if (!arguments[1].equals("during")) {
       clSetUserEventStatus(gate, CL_COMPLETE);
       begun.await();
     } else {
