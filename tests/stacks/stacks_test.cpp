@@ -39,7 +39,7 @@ Places places_in(const Report& report, const std::string& prefix = "") {
 
 class Stacks : public PoclBlackBox {
  protected:
-  // Runs one of clients/, which overflows a buffer and leaks two.
+  // Runs one of clients/, which overflows a buffer and leaks two. A compiled one ignores its source's path.
   Outcome run_client(Command interpreter, const std::string& client, const Command& arguments = {}) {
     client_ = built("../tests/stacks/clients") / client;
     interpreter.push_back(client_);
@@ -124,6 +124,20 @@ TEST_F(Stacks, DaemonThreadsDoNotDisturbPythonsExit) {
 }
 
 class Jocl : public Stacks {
+ protected:
+  static Command java(const Command& flags) {
+    return joined({"java", "-XX:TieredStopAtLevel=1", "-cp", "jars/*:classes"}, flags);
+  }
+
+  // Returns the name of its class.
+  std::string compile(const std::string& client) {
+    const Path folder = built("../tests/stacks/clients");
+    EXPECT_TRUE(succeeded(run({"javac", "-J-XX:TieredStopAtLevel=1", "-cp", "jars/*", "-d", "classes",
+                               "-sourcepath", folder, folder / (client + ".java")})));
+    return client;
+  }
+
+ private:
   void SetUp() override {
     REQUIRE_POCL();
     environment()["MAVEN_OPTS"] += " -XX:TieredStopAtLevel=1";
@@ -134,20 +148,18 @@ class Jocl : public Stacks {
 };
 
 TEST_F(Jocl, AnArrayIsUsedInPlaceUntilItMayHaveMovedAndThenLeftAlone) {
+  const std::string client = compile("MovingArray");
   for (const char* collector : {"-XX:+UseSerialGC", "-XX:+UseG1GC", "-XX:+UseZGC"}) {
-    const Outcome outcome = run_protected({"java", collector, "-Xms256m", "-XX:TieredStopAtLevel=1", "-cp",
-                                           "jars/*", built("../tests/stacks/clients/MovingArray.java")},
-                                          {"--copy-back"});
+    const Outcome outcome = run_protected(java({collector, "-Xms256m", client}), {"--copy-back"});
     EXPECT_EQ(outcome.out, "array 2, buffer 3, mapped 3, direct 3, damaged 0\n") << collector << outcome;
     EXPECT_EQ(count_of("use a direct ByteBuffer", outcome.err), 1U) << collector;
   }
 }
 
 TEST_F(Jocl, ABlockingTransferAwaitsACallbackOnlyWhereTheDriverWould) {
+  const std::string client = compile("BusyCallback");
   const auto output_with = [&](const char* callback, const char* begins) {
-    const Outcome outcome =
-        run_protected({"java", "-XX:+UseSerialGC", "-Xmx64m", "-XX:TieredStopAtLevel=1", "-cp", "jars/*",
-                       built("../tests/stacks/clients/BusyCallback.java"), callback, begins});
+    const Outcome outcome = run_protected(java({"-XX:+UseSerialGC", "-Xmx64m", client, callback, begins}));
     return outcome.out + outcome.err;
   };
   const auto in_either_order = ::testing::MatchesRegex("read 7 (before|after) the callback\n");
@@ -159,8 +171,7 @@ TEST_F(Jocl, ABlockingTransferAwaitsACallbackOnlyWhereTheDriverWould) {
 }
 
 TEST_F(Jocl, StacksBreakNoRuleOfJni) {
-  const Command java{"java", "-Xcheck:jni", "-XX:TieredStopAtLevel=1", "-cp", "jars/*"};
-  const Outcome outcome = run_client(java, "WithJocl.java");
+  const Outcome outcome = run_client(java({"-Xcheck:jni", compile("WithJocl")}), "WithJocl.java");
   ASSERT_THAT(report_kinds(), ElementsAre("overflow", "leak"));
   Places launch = places_in(reports()[0]);
   launch.resize(4);

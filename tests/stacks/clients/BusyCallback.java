@@ -11,15 +11,10 @@ import org.jocl.*;
 public final class BusyCallback {
   private static volatile byte[] garbage;
 
-  @SuppressWarnings("deprecation")
   public static void main(String[] arguments) throws InterruptedException {
-    setExceptionsEnabled(true);
-    var platforms = new cl_platform_id[1];
-    clGetPlatformIDs(1, platforms, null);
-    var devices = new cl_device_id[1];
-    clGetDeviceIDs(platforms[0], CL_DEVICE_TYPE_ALL, 1, devices, null);
-    cl_context context = clCreateContext(null, 1, devices, null, null, null);
-    cl_command_queue queue = clCreateCommandQueue(context, devices[0], 0, null);
+    var device = FirstDevice.open();
+    cl_context context = device.context();
+    cl_command_queue queue = device.queue();
     cl_mem buffer = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, 4, Pointer.to(new int[] {7}), null);
 
     cl_event gate = clCreateUserEvent(context, null);

@@ -21,13 +21,9 @@ public class MovingArray {
   }
 
   public static void main(String[] words) {
-    setExceptionsEnabled(true);
-    var platform = new cl_platform_id[1];
-    clGetPlatformIDs(1, platform, null);
-    var device = new cl_device_id[1];
-    clGetDeviceIDs(platform[0], CL_DEVICE_TYPE_ALL, 1, device, null);
-    var context = clCreateContext(null, 1, device, null, null, null);
-    queue = clCreateCommandQueueWithProperties(context, device[0], null, null);
+    var device = FirstDevice.open();
+    var context = device.context();
+    queue = device.queue();
     String[] source = {"kernel void add(global int* values) { ++values[get_global_id(0)]; }"};
     var program = clCreateProgramWithSource(context, 1, source, null, null);
     clBuildProgram(program, 0, null, null, null, null);

@@ -6,15 +6,10 @@ import org.jocl.*;
 public final class WithJocl {
   private static final String[] SOURCE = {"kernel void put(global int* to, long at) { to[at] = 1; }"};
 
-  @SuppressWarnings("deprecation")
   public static void main(String[] arguments) {
-    setExceptionsEnabled(true);
-    var platforms = new cl_platform_id[1];
-    clGetPlatformIDs(1, platforms, null);
-    var devices = new cl_device_id[1];
-    clGetDeviceIDs(platforms[0], CL_DEVICE_TYPE_ALL, 1, devices, null);
-    cl_context context = clCreateContext(null, 1, devices, null, null, null);
-    cl_command_queue queue = clCreateCommandQueue(context, devices[0], 0, null);
+    var device = FirstDevice.open();
+    cl_context context = device.context();
+    cl_command_queue queue = device.queue();
     cl_program program = clCreateProgramWithSource(context, 1, SOURCE, null, null);
     clBuildProgram(program, 0, null, null, null, null);
     cl_kernel kernel = clCreateKernel(program, "put", null);
