@@ -1,8 +1,6 @@
 // Workers that start beside a program that used OpenCL on its last run, and what they must never cost.
 
 #include <sys/resource.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -19,6 +17,8 @@
 #include <utility>
 #include <vector>
 
+#include "os/fd.h"
+#include "os/socket.h"
 #include "shared_node.h"
 
 namespace bulkhead::test {
@@ -29,12 +29,9 @@ volatile std::sig_atomic_t child_signals = 0;
 // Connects as a program does that has no use for the workers, but is slow to hang up.
 void expect_no_workers_unasked() {
   const std::string note = variable_or("BULKHEAD_START_NOTE", "");
-  sockaddr_un lender{.sun_family = AF_UNIX};
-  const std::size_t length = note.substr(note.rfind(' ') + 1).copy(&lender.sun_path[1], 100);
-  const int caller = socket(AF_UNIX, SOCK_SEQPACKET, 0);
-  ASSERT_EQ(connect(caller, reinterpret_cast<sockaddr*>(&lender), sizeof lender.sun_family + 1 + length), 0);
+  const os::Fd caller = os::connect_to('\0' + note.substr(note.rfind(' ') + 1));
   char label = 0;
-  EXPECT_EQ(read(caller, &label, 1), 0);
+  EXPECT_EQ(read(caller.get(), &label, 1), 0);
 }
 
 // Starts slowly, and then does what the file `plan` says.
