@@ -85,7 +85,7 @@ pid_t Wrapper::start(os::Fd& gate) {
   sigprocmask(SIG_SETMASK, &inherited_mask_, nullptr);
   execv(arguments.front(), arguments.data());
   os::write_all(STDERR_FILENO,
-                "bulkhead: cannot start the program, because the bulkhead command has been removed\n");
+                "bulkhead: cannot start the program, because running the bulkhead command again failed\n");
   _exit(kExitBadInput);
 }
 
