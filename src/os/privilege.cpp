@@ -117,7 +117,8 @@ class PrivilegeFollower {
     if (!first_.can_shrink()) return false;
     const MutexLock lock(mutex_);
     const std::string status = status_in(program_);
-    if (status.empty()) return true;  // It has ended, and our monitor is about to end us.
+    // It has ended. Our monitor is about to end us, unless that went while it could not signal our new user.
+    if (status.empty()) return getppid() == monitor_;
     const Privilege wanted(status);
     follow_root(program_);
     if (!has_told_monitor_ && is_beyond_monitor(wanted)) {
@@ -139,6 +140,7 @@ class PrivilegeFollower {
   }
 
   const Privilege first_{read_file("/proc/self/status")};
+  const pid_t monitor_ = getppid();
   const Fd program_ = first_.can_shrink() ? programs_folder() : Fd();
   Mutex mutex_;
   Ids ids_ GUARDED_BY(mutex_) = first_.ids;

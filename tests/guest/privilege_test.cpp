@@ -5,6 +5,8 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
+#include <iterator>
 #include <thread>
 
 #include "support/black_box.h"
@@ -152,6 +154,29 @@ TEST_F(Privilege, AWorkerEndsWithAProgramThatCouldNotSignalIt) {
     program.send();
     EXPECT_TRUE(all_end(stopped)) << ending;
   }
+}
+
+PROGRAM(drops_root_at_its_end) {
+  std::this_thread::sleep_for(std::chrono::milliseconds(60));  // For early start.
+  const cl::Context context = cl::make_context(cl::first_device());
+  pause_at("ready");
+  const int round = std::stoi(arguments.at(0));
+  std::this_thread::sleep_for(std::chrono::milliseconds(round * 7 % 50));
+  become_nobody();
+  std::this_thread::sleep_for(std::chrono::microseconds(round * 125));
+  _exit(0);
+}
+
+// Its processes may be halfway through following it, when they cannot signal each other.
+TEST_F(Privilege, NoProcessOutlivesAProgramThatEndsJustAfterItsChange) {
+  std::vector<pid_t> ours;
+  for (int round = 0; round < 24; ++round) {
+    Process program = start(under_bulkhead(drops_root_at_its_end({std::to_string(round)})));
+    program.await("ready");
+    std::ranges::copy(descendants(program.pid()), std::back_inserter(ours));
+    EXPECT_TRUE(succeeded(program.wait()));
+  }
+  EXPECT_TRUE(all_end(ours));
 }
 
 PROGRAM(hangs_as_nobody) {
