@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include "base/settings/settings.h"
 #include "cases.h"
 #include "lease/lease.h"
-#include "settings/settings.h"
 
 namespace bulkhead::bench {
 namespace {

@@ -12,9 +12,9 @@
 #include <utility>
 #include <vector>
 
+#include "base/compiler/options.h"
+#include "base/state/recipe.h"
 #include "capsule/capsule.h"
-#include "compiler/options.h"
-#include "state/recipe.h"
 
 namespace bulkhead::capsule {
 namespace {

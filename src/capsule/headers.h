@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/state/recipe.h"
 #include "capsule/capsule.h"
-#include "state/recipe.h"
 
 // How a build's headers get into a capsule, and how a later build finds them.
 namespace bulkhead::capsule {

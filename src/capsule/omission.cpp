@@ -10,8 +10,8 @@
 #include <variant>
 #include <vector>
 
+#include "base/settings/settings.h"
 #include "capsule/capsule.h"
-#include "settings/settings.h"
 
 namespace bulkhead::capsule {
 namespace {

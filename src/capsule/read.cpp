@@ -18,12 +18,12 @@
 #include <utility>
 #include <vector>
 
+#include "base/os/fd.h"
 #include "capsule/capsule.h"
 #include "capsule/format.h"
 #include "capsule/layout.h"
 #include "capsule/omission.h"
 #include "capsule/zip.h"
-#include "os/fd.h"
 
 namespace bulkhead::capsule {
 namespace {

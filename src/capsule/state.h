@@ -3,10 +3,10 @@
 #include <map>
 #include <vector>
 
+#include "base/state/context.h"
+#include "base/state/launch.h"
 #include "capsule/capsule.h"
 #include "capsule/omission.h"
-#include "state/context.h"
-#include "state/launch.h"
 
 // Converts between a context's state and a capsule's launch, which is that state as the file format has it.
 namespace bulkhead::capsule {

@@ -23,9 +23,9 @@
 #include <utility>
 #include <vector>
 
+#include "base/os/atomic_file.h"
 #include "capsule/capsule.h"
 #include "capsule/format.h"
-#include "os/atomic_file.h"
 
 namespace bulkhead::capsule {
 namespace {

@@ -7,13 +7,13 @@
 #include <variant>
 #include <vector>
 
+#include "base/state/blob.h"
+#include "base/state/context.h"
+#include "base/state/fields.h"
+#include "base/state/launch.h"
+#include "base/state/records.h"
 #include "capsule/capsule.h"
 #include "capsule/state.h"
-#include "state/blob.h"
-#include "state/context.h"
-#include "state/fields.h"
-#include "state/launch.h"
-#include "state/records.h"
 
 namespace bulkhead::capsule {
 namespace {

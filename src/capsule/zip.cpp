@@ -20,8 +20,8 @@
 #include <variant>
 #include <vector>
 
+#include "base/os/fd.h"
 #include "capsule/capsule.h"
-#include "os/fd.h"
 
 namespace bulkhead::capsule {
 

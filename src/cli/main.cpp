@@ -4,14 +4,14 @@
 
 #include <sys/prctl.h>
 #include <unistd.h>
-#include "cli/command.h"
-#include "cli/installation.h"
+#include "base/os/hidden_child.h"
+#include "base/report/report.h"
+#include "cli/commands/command.h"
+#include "cli/commands/installation.h"
+#include "cli/commands/program.h"
 #include "cli/parser.h"
-#include "cli/program.h"
-#include "os/hidden_child.h"
-#include "report/report.h"
-#include "supervisor/early_start.h"
-#include "supervisor/lender.h"
+#include "client/supervisor/early_start.h"
+#include "client/supervisor/lender.h"
 
 int main(int argc, char** argv) {
   using namespace bulkhead;

@@ -12,14 +12,14 @@
 #include <string_view>
 #include <vector>
 
-#include "cli/command.h"
-#include "cli/environment.h"
-#include "cli/likely_loaders.h"
-#include "cli/split_argv.h"
-#include "settings/loader.h"
-#include "settings/settings.h"
-#include "settings/table.h"
-#include "settings/values.h"
+#include "base/settings/loader.h"
+#include "base/settings/settings.h"
+#include "base/settings/table.h"
+#include "base/settings/values.h"
+#include "cli/commands/command.h"
+#include "cli/commands/environment.h"
+#include "cli/commands/likely_loaders.h"
+#include "cli/commands/split_argv.h"
 
 namespace bulkhead::cli {
 namespace {

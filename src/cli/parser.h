@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "cli/command.h"
+#include "cli/commands/command.h"
 
 namespace bulkhead::cli {
 

@@ -15,7 +15,6 @@
 #include <utility>
 #include <vector>
 
-#include "checks/analysis.h"
 #include "frontend/access.h"
 #include "frontend/bounds.h"
 #include "frontend/conditions.h"
@@ -25,6 +24,7 @@
 #include "frontend/observers.h"
 #include "frontend/parsed_unit.h"
 #include "frontend/syntax.h"
+#include "protocol/checks/analysis.h"
 
 namespace bulkhead::frontend {
 namespace {

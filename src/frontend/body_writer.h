@@ -6,12 +6,12 @@
 #include <optional>
 #include <string>
 
-#include "checks/analysis.h"
 #include "frontend/access.h"
 #include "frontend/bounds.h"
 #include "frontend/conditions.h"
 #include "frontend/edits.h"
 #include "frontend/hoisting.h"
+#include "protocol/checks/analysis.h"
 
 namespace bulkhead::frontend {
 

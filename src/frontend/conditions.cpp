@@ -7,10 +7,10 @@
 #include <cstdint>
 #include <string>
 
-#include "checks/analysis.h"
 #include "frontend/bounds.h"
 #include "frontend/provenance.h"
 #include "frontend/syntax.h"
+#include "protocol/checks/analysis.h"
 
 namespace bulkhead::frontend {
 namespace {

@@ -4,12 +4,12 @@
 #include <string>
 #include <vector>
 
-#include "checks/analysis.h"
 #include "frontend/access.h"
 #include "frontend/bounds.h"
 #include "frontend/parsed_unit.h"
 #include "frontend/provenance.h"
 #include "frontend/tables.h"
+#include "protocol/checks/analysis.h"
 
 namespace bulkhead::frontend {
 

@@ -12,9 +12,9 @@
 #include <utility>
 #include <vector>
 
-#include "compiler/files.h"
+#include "base/compiler/files.h"
+#include "base/state/recipe.h"
 #include "frontend/assembly.h"
-#include "state/recipe.h"
 
 namespace bulkhead::frontend {
 namespace {

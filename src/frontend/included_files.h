@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "state/recipe.h"
+#include "base/state/recipe.h"
 
 namespace bulkhead::frontend {
 

@@ -11,8 +11,8 @@
 #include <utility>
 #include <vector>
 
-#include "compiler/options.h"
-#include "state/recipe.h"
+#include "base/compiler/options.h"
+#include "base/state/recipe.h"
 
 namespace bulkhead::frontend {
 namespace {

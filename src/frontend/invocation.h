@@ -11,7 +11,7 @@
 #include <string_view>
 #include <vector>
 
-#include "state/recipe.h"
+#include "base/state/recipe.h"
 
 namespace bulkhead::frontend {
 

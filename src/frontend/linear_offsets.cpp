@@ -6,7 +6,7 @@
 #include "frontend/access.h"
 #include "frontend/provenance.h"
 #include "frontend/syntax.h"
-#include "wire/notices.h"
+#include "protocol/wire/notices.h"
 
 namespace bulkhead::frontend {
 namespace {

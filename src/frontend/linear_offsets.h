@@ -7,7 +7,7 @@
 
 #include "frontend/access.h"
 #include "frontend/provenance.h"
-#include "wire/notices.h"
+#include "protocol/wire/notices.h"
 
 namespace bulkhead::frontend {
 

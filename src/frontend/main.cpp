@@ -20,7 +20,11 @@
 #include <string>
 #include <vector>
 
-#include "checks/analysis.h"
+#include "base/os/fd.h"
+#include "base/os/read.h"
+#include "base/state/behaviour.h"
+#include "base/state/fields.h"
+#include "base/state/recipe.h"
 #include "frontend/addresses.h"
 #include "frontend/invocation.h"
 #include "frontend/parameter_uses.h"
@@ -32,13 +36,9 @@
 #include "frontend/tables.h"
 #include "frontend/token_behaviour.h"
 #include "frontend/unit_writer.h"
-#include "os/fd.h"
-#include "os/read.h"
-#include "state/behaviour.h"
-#include "state/fields.h"
-#include "state/recipe.h"
-#include "wire/archives.h"
-#include "wire/hash.h"
+#include "protocol/checks/analysis.h"
+#include "protocol/wire/archives.h"
+#include "protocol/wire/hash.h"
 
 namespace bulkhead::frontend {
 namespace {

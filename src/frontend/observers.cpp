@@ -12,12 +12,12 @@
 #include <string_view>
 #include <vector>
 
-#include "checks/analysis.h"
-#include "checks/shadow.h"
 #include "frontend/access.h"
 #include "frontend/bounds.h"
 #include "frontend/conditions.h"
 #include "frontend/syntax.h"
+#include "protocol/checks/analysis.h"
+#include "protocol/checks/shadow.h"
 
 namespace bulkhead::frontend {
 namespace {

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "checks/analysis.h"
 #include "frontend/access.h"
 #include "frontend/conditions.h"
+#include "protocol/checks/analysis.h"
 
 // The OpenCL C for checks::Observed. Unlike a bounds check, an observer only looks on. Those that return
 // statements return none where there is nothing to observe.

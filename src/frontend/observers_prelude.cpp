@@ -4,11 +4,11 @@
 #include <cstdint>
 #include <string>
 
-#include "checks/analysis.h"
-#include "checks/fault_log.h"
-#include "checks/races.h"
-#include "checks/shadow.h"
 #include "frontend/prelude.h"
+#include "protocol/checks/analysis.h"
+#include "protocol/checks/fault_log.h"
+#include "protocol/checks/races.h"
+#include "protocol/checks/shadow.h"
 
 namespace bulkhead::frontend {
 namespace {

@@ -11,15 +11,15 @@
 #include <utility>
 #include <vector>
 
-#include "checks/analysis.h"
+#include "base/report/conflict.h"
+#include "base/state/behaviour.h"
 #include "frontend/access.h"
 #include "frontend/body_writer.h"
 #include "frontend/linear_offsets.h"
 #include "frontend/provenance.h"
 #include "frontend/syntax.h"
-#include "report/conflict.h"
-#include "state/behaviour.h"
-#include "wire/notices.h"
+#include "protocol/checks/analysis.h"
+#include "protocol/wire/notices.h"
 
 namespace bulkhead::frontend {
 namespace {

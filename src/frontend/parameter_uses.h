@@ -3,9 +3,9 @@
 #include <list>
 #include <vector>
 
-#include "checks/analysis.h"
+#include "base/state/behaviour.h"
 #include "frontend/provenance.h"
-#include "state/behaviour.h"
+#include "protocol/checks/analysis.h"
 
 namespace bulkhead::frontend {
 

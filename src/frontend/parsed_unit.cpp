@@ -14,9 +14,9 @@
 #include <string_view>
 #include <utility>
 #include <vector>
-#include "checks/analysis.h"
 #include "frontend/invocation.h"
 #include "frontend/preprocess.h"
+#include "protocol/checks/analysis.h"
 
 namespace bulkhead::frontend {
 namespace {

@@ -9,10 +9,10 @@
 #include <string_view>
 #include <vector>
 
-#include "checks/analysis.h"
+#include "base/report/conflict.h"
 #include "frontend/invocation.h"
 #include "frontend/preprocess.h"
-#include "report/conflict.h"
+#include "protocol/checks/analysis.h"
 
 namespace bulkhead::frontend {
 

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <string>
 
-#include "checks/analysis.h"
-#include "checks/fault_log.h"
+#include "protocol/checks/analysis.h"
+#include "protocol/checks/fault_log.h"
 
 namespace bulkhead::frontend {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "checks/analysis.h"
+#include "protocol/checks/analysis.h"
 
 namespace bulkhead::frontend {
 

@@ -17,12 +17,12 @@
 #include <utility>
 #include <vector>
 
-#include "checks/analysis.h"
+#include "base/report/conflict.h"
+#include "base/state/recipe.h"
 #include "frontend/assembly.h"
 #include "frontend/included_files.h"
 #include "frontend/invocation.h"
-#include "report/conflict.h"
-#include "state/recipe.h"
+#include "protocol/checks/analysis.h"
 
 namespace bulkhead::frontend {
 namespace {

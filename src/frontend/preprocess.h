@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "checks/analysis.h"
+#include "base/report/conflict.h"
+#include "base/state/recipe.h"
 #include "frontend/included_files.h"
-#include "report/conflict.h"
-#include "state/recipe.h"
+#include "protocol/checks/analysis.h"
 
 namespace bulkhead::frontend {
 

@@ -13,14 +13,14 @@
 #include <utility>
 #include <vector>
 
-#include "checks/analysis.h"
+#include "base/state/behaviour.h"
 #include "frontend/access.h"
 #include "frontend/assembly.h"
 #include "frontend/body_writer.h"
 #include "frontend/invocation.h"
 #include "frontend/parsed_unit.h"
 #include "frontend/syntax.h"
-#include "state/behaviour.h"
+#include "protocol/checks/analysis.h"
 
 namespace bulkhead::frontend {
 namespace {

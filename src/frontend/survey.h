@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "checks/analysis.h"
+#include "base/state/behaviour.h"
 #include "frontend/parsed_unit.h"
-#include "state/behaviour.h"
+#include "protocol/checks/analysis.h"
 
 namespace bulkhead::frontend {
 

@@ -6,8 +6,8 @@
 #include <functional>
 #include <string>
 
-#include "checks/analysis.h"
 #include "frontend/syntax.h"
+#include "protocol/checks/analysis.h"
 
 namespace bulkhead::frontend {
 

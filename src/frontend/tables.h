@@ -8,8 +8,8 @@
 #include <string>
 #include <utility>
 
-#include "checks/analysis.h"
 #include "frontend/prelude.h"
+#include "protocol/checks/analysis.h"
 
 namespace bulkhead::frontend {
 

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/state/behaviour.h"
 #include "frontend/preprocess.h"
-#include "state/behaviour.h"
 
 namespace bulkhead::frontend {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <vector>
 
+#include "base/state/behaviour.h"
 #include "frontend/preprocess.h"
-#include "state/behaviour.h"
 
 namespace bulkhead::frontend {
 

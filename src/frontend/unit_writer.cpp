@@ -11,7 +11,6 @@
 #include <string>
 #include <utility>
 
-#include "checks/analysis.h"
 #include "frontend/body_writer.h"
 #include "frontend/bounds.h"
 #include "frontend/conditions.h"
@@ -24,6 +23,7 @@
 #include "frontend/survey.h"
 #include "frontend/syntax.h"
 #include "frontend/tables.h"
+#include "protocol/checks/analysis.h"
 
 namespace bulkhead::frontend {
 namespace {

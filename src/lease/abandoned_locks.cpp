@@ -19,14 +19,14 @@
 #include <thread>
 #include <vector>
 
+#include "base/os/fd.h"
+#include "base/os/read.h"
+#include "base/os/text.h"
+#include "base/settings/settings.h"
+#include "base/settings/values.h"
 #include "lease/device.h"
 #include "lease/holder.h"
 #include "lease/lease.h"
-#include "os/fd.h"
-#include "os/read.h"
-#include "os/text.h"
-#include "settings/settings.h"
-#include "settings/values.h"
 
 // A note is a list of strings that each end in a zero byte: the worker's pid, and then for each lock file its
 // path and its version. The worker has the note locked.

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "os/fd.h"
+#include "base/os/fd.h"
 
 // A driver that admits one process removes its lock file at exit, so a worker that dies leaves it behind. So
 // under --turns each worker keeps a note in the lease folder of which lock files are its own.

@@ -15,11 +15,11 @@
 #include <tuple>
 #include <vector>
 
+#include "base/os/fd.h"
+#include "base/os/read.h"
 #include "lease/folder.h"
 #include "lease/lease.h"
 #include "lease/record.h"
-#include "os/fd.h"
-#include "os/read.h"
 
 namespace bulkhead::lease {
 namespace {

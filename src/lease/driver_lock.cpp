@@ -10,9 +10,9 @@
 #include <system_error>
 #include <vector>
 
+#include "base/os/read.h"
+#include "base/os/text.h"
 #include "lease/holder.h"
-#include "os/read.h"
-#include "os/text.h"
 
 namespace bulkhead::lease {
 namespace {

@@ -15,10 +15,10 @@
 #include <utility>
 #include <vector>
 
+#include "base/os/fd.h"
+#include "base/os/read.h"
 #include "lease/device.h"
 #include "lease/folder.h"
-#include "os/fd.h"
-#include "os/read.h"
 
 namespace bulkhead::lease {
 namespace {

@@ -14,7 +14,7 @@
 #include <string>
 #include <string_view>
 #include <system_error>
-#include "os/fd.h"
+#include "base/os/fd.h"
 
 namespace bulkhead::lease {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "os/fd.h"
+#include "base/os/fd.h"
 
 namespace bulkhead::lease {
 

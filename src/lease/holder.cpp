@@ -14,10 +14,10 @@
 #include <string>
 #include <thread>
 #include <vector>
+#include "base/os/read.h"
+#include "base/os/text.h"
 #include "lease/record.h"
 #include "lease/table.h"
-#include "os/read.h"
-#include "os/text.h"
 
 namespace bulkhead::lease {
 namespace {

@@ -13,13 +13,13 @@
 #include <thread>
 #include <vector>
 
+#include "base/os/text.h"
+#include "base/settings/settings.h"
 #include "lease/device.h"
 #include "lease/folder.h"
 #include "lease/holder.h"
 #include "lease/record.h"
 #include "lease/table.h"
-#include "os/text.h"
-#include "settings/settings.h"
 
 namespace bulkhead::lease {
 

@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "base/settings/settings.h"
 #include "lease/device.h"
 #include "lease/folder.h"
 #include "lease/record.h"
-#include "settings/settings.h"
 
 namespace bulkhead::lease {
 

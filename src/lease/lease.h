@@ -12,9 +12,9 @@
 #include <string>
 #include <vector>
 
+#include "base/os/fd.h"
 #include "lease/folder.h"
 #include "lease/record.h"
-#include "os/fd.h"
 
 namespace bulkhead::lease {
 

@@ -23,10 +23,10 @@
 #include <tuple>
 #include <vector>
 
+#include "base/os/fd.h"
+#include "base/os/lock.h"
 #include "lease/folder.h"
 #include "lease/record.h"
-#include "os/fd.h"
-#include "os/lock.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>

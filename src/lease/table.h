@@ -9,9 +9,9 @@
 #include <utility>
 #include <vector>
 
+#include "base/os/fd.h"
 #include "lease/folder.h"
 #include "lease/record.h"
-#include "os/fd.h"
 
 namespace bulkhead::lease {
 

@@ -1,9 +1,16 @@
 add_executable(bulkhead-worker
-  binary_sources.cpp blocking_wait.cpp buffer_locator.cpp buffers.cpp build_environment.cpp build_inputs.cpp builder.cpp checked_program.cpp checked_queue.cpp
-  copy_locks.cpp crash_note.cpp device_copy.cpp driver_context.cpp driver_files.cpp driver_threads.cpp guard_kernel.cpp guard_queue.cpp guarded_buffer.cpp guards.cpp issue.cpp judge.cpp
-  macro_probe.cpp main.cpp notice_sender.cpp objects.cpp output_relay.cpp pinned_blocks.cpp program_cache.cpp
-  program_maker.cpp program_variables.cpp queries.cpp race_sample.cpp readbacks.cpp readings.cpp real_context.cpp real_kernel.cpp real_program.cpp session.cpp
-  shadow_steps.cpp source_analyser.cpp spare_buffers.cpp svm_block.cpp tracker.cpp vendor.cpp wipes.cpp)
+  driver/crash_note.cpp driver/driver_context.cpp driver/driver_files.cpp driver/driver_threads.cpp
+    driver/notice_sender.cpp driver/output_relay.cpp driver/real_context.cpp driver/vendor.cpp
+  build/binary_sources.cpp build/build_environment.cpp build/build_inputs.cpp build/builder.cpp
+    build/checked_program.cpp build/judge.cpp build/macro_probe.cpp build/program_cache.cpp build/program_maker.cpp
+    build/program_variables.cpp build/readings.cpp build/real_program.cpp build/source_analyser.cpp
+  objects/buffers.cpp objects/copy_locks.cpp objects/device_copy.cpp objects/guarded_buffer.cpp objects/issue.cpp
+    objects/objects.cpp objects/pinned_blocks.cpp objects/real_kernel.cpp objects/spare_buffers.cpp
+    objects/svm_block.cpp objects/wipes.cpp
+  checks/checked_queue.cpp checks/guard_kernel.cpp checks/guard_queue.cpp checks/guards.cpp checks/race_sample.cpp
+    checks/readbacks.cpp checks/shadow_steps.cpp
+  run/blocking_wait.cpp run/buffer_locator.cpp run/queries.cpp run/session.cpp run/tracker.cpp
+  main.cpp)
 target_link_libraries(bulkhead-worker PRIVATE bulkhead_execution bulkhead_wire bulkhead_cache bulkhead_checks bulkhead_drivers bulkhead_lease ${CMAKE_DL_LIBS})
 set_target_properties(bulkhead-worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${BULKHEAD_PRIVATE_DIRECTORY})
 bulkhead_self_contained(bulkhead-worker)

@@ -19,17 +19,17 @@
 #include <utility>
 #include <vector>
 
-#include "compiler/pocl_cache.h"
-#include "os/fd.h"
-#include "os/hidden_child.h"
-#include "os/privilege.h"
-#include "os/socket.h"
-#include "wire/channel.h"
-#include "worker/build_environment.h"
-#include "worker/crash_note.h"
-#include "worker/output_relay.h"
-#include "worker/session.h"
-#include "worker/vendor.h"
+#include "base/compiler/pocl_cache.h"
+#include "base/os/fd.h"
+#include "base/os/hidden_child.h"
+#include "base/os/privilege.h"
+#include "base/os/socket.h"
+#include "protocol/wire/channel.h"
+#include "worker/build/build_environment.h"
+#include "worker/driver/crash_note.h"
+#include "worker/driver/output_relay.h"
+#include "worker/driver/vendor.h"
+#include "worker/run/session.h"
 
 namespace bulkhead::worker {
 namespace {

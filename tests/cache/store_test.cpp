@@ -1,4 +1,4 @@
-#include "cache/store.h"
+#include "base/cache/store.h"
 
 #include <sys/inotify.h>
 #include <unistd.h>
@@ -6,7 +6,7 @@
 #include <array>
 #include <thread>
 
-#include "os/fd.h"
+#include "base/os/fd.h"
 #include "support/black_box.h"
 
 namespace bulkhead::test {

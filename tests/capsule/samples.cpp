@@ -4,9 +4,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/os/fd.h"
 #include "capsule/format.h"
 #include "capsule/zip.h"
-#include "os/fd.h"
 
 namespace bulkhead::test {
 namespace {

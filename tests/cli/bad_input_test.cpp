@@ -1,5 +1,5 @@
-#include "cli/command.h"
-#include "settings/table.h"
+#include "base/settings/table.h"
+#include "cli/commands/command.h"
 #include "support/black_box.h"
 
 namespace bulkhead::test {

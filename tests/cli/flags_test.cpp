@@ -1,8 +1,8 @@
 // What each subcommand does with the flags that no feature's own tests give it.
 
+#include "base/settings/table.h"
 #include "capsule/store.h"
-#include "cli/command.h"
-#include "settings/table.h"
+#include "cli/commands/command.h"
 #include "support/black_box.h"
 #include "support/common_programs.h"
 

@@ -1,7 +1,7 @@
 #include <iostream>
 
-#include "report/report.h"
-#include "settings/settings.h"
+#include "base/report/report.h"
+#include "base/settings/settings.h"
 #include "support/black_box.h"
 
 namespace bulkhead::test {

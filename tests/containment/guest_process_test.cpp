@@ -10,7 +10,7 @@
 #include <sstream>
 #include <thread>
 
-#include "os/argv.h"
+#include "base/os/argv.h"
 #include "support/black_box.h"
 #include "support/common_programs.h"
 #include "support/workload.h"

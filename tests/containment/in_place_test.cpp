@@ -12,8 +12,8 @@
 #include <string>
 #include <vector>
 
+#include "base/os/own_memory.h"
 #include "containment/host_arrays.h"
-#include "os/own_memory.h"
 #include "support/black_box.h"
 #include "support/workload.h"
 

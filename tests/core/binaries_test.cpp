@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "compiler/binaries.h"
+#include "base/compiler/binaries.h"
 
 namespace bulkhead::test {
 namespace {

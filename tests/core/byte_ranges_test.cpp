@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "model/base/digest.h"
-#include "state/byte_ranges.h"
+#include "base/state/byte_ranges.h"
+#include "client/model/base/digest.h"
 
 namespace bulkhead::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "os/core_use.h"
+#include "base/os/core_use.h"
 
 #include <gtest/gtest.h>
 

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "recovery/kernel_output.h"
+#include "client/recovery/kernel_output.h"
 
 namespace bulkhead::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "os/parallel_copy.h"
+#include "base/os/parallel_copy.h"
 
 #include <gtest/gtest.h>
 
@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "os/mapping.h"
+#include "base/os/mapping.h"
 
 namespace bulkhead::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "os/read.h"
+#include "base/os/read.h"
 
 #include <gmock/gmock.h>
 #include <unistd.h>
@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "os/fd.h"
-#include "os/mapping.h"
+#include "base/os/fd.h"
+#include "base/os/mapping.h"
 
 namespace bulkhead::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "wire/ring.h"
+#include "protocol/wire/ring.h"
 
 #include <gtest/gtest.h>
 

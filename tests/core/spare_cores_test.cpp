@@ -1,4 +1,4 @@
-#include "os/spare_cores.h"
+#include "base/os/spare_cores.h"
 
 #include <gtest/gtest.h>
 #include <sched.h>

@@ -1,4 +1,4 @@
-#include "model/base/transfer_box.h"
+#include "client/model/base/transfer_box.h"
 
 #include <gtest/gtest.h>
 

@@ -1,8 +1,8 @@
-#include "diagnosis/verdict.h"
+#include "cli/diagnosis/verdict.h"
 
 #include <gtest/gtest.h>
 
-#include "diagnosis/adapt.h"
+#include "cli/diagnosis/adapt.h"
 
 namespace bulkhead::diagnosis {
 namespace {

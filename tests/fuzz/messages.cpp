@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <fstream>
 
-#include "model/objects/features.h"
-#include "supervisor/catalog.h"
-#include "wire/ring.h"
+#include "client/model/objects/features.h"
+#include "client/supervisor/catalog.h"
+#include "protocol/wire/ring.h"
 
 namespace bulkhead {
 namespace {

@@ -10,7 +10,7 @@
 #include <iostream>
 #include <thread>
 
-#include "os/available_memory.h"
+#include "base/os/available_memory.h"
 #include "support/common_programs.h"
 #include "support/hosts.h"
 #include "support/large_state.h"

@@ -1,11 +1,11 @@
-#include "report/host_stack.h"
+#include "base/report/host_stack.h"
 
 #include <array>
 #include <functional>
 #include <string>
 
-#include "report/frame.h"
-#include "report/report.h"
+#include "base/report/frame.h"
+#include "base/report/report.h"
 #include "support/black_box.h"
 
 bulkhead::report::HostStack stack_of_caller();

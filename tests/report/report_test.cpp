@@ -1,8 +1,8 @@
-#include "report/report.h"
+#include "base/report/report.h"
 
 #include <list>
 
-#include "report/listener.h"
+#include "base/report/listener.h"
 #include "support/black_box.h"
 
 namespace bulkhead::test {

@@ -2,7 +2,7 @@
 
 #include <iostream>
 
-#include "settings/settings.h"
+#include "base/settings/settings.h"
 #include "support/black_box.h"
 
 namespace bulkhead::test {

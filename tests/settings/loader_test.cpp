@@ -1,12 +1,12 @@
 // tests/packages/test_own_loaders.py has the real loaders of conda-forge, CUDA and PyOpenCL.
-#include "settings/loader.h"
+#include "base/settings/loader.h"
 
 #include <dlfcn.h>
 
 #include <iostream>
 
-#include "os/decoy_library.h"
-#include "settings/settings.h"
+#include "base/os/decoy_library.h"
+#include "base/settings/settings.h"
 #include "support/black_box.h"
 
 namespace bulkhead::test {

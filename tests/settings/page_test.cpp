@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "settings/table.h"
+#include "base/settings/table.h"
 #include "support/black_box.h"
 
 namespace bulkhead::test {
@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::string_view kIntroduction = R"(# Settings
 
-<!-- Generated from src/settings/table.cpp by `UPDATE_PAGES=1 ./dev test -R SettingsPage`. -->
+<!-- Generated from src/base/settings/table.cpp by `UPDATE_PAGES=1 ./dev test -R SettingsPage`. -->
 
 Each setting is a flag of `bulkhead run` and `bulkhead env`, and a variable. The flag wins, and an empty
 variable counts as unset. A run inside another inherits the outer one's settings, except those marked

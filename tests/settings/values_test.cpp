@@ -1,6 +1,6 @@
-#include "settings/values.h"
+#include "base/settings/values.h"
 
-#include "settings/table.h"
+#include "base/settings/table.h"
 #include "support/black_box.h"
 
 namespace bulkhead::test {

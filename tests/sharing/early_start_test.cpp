@@ -17,8 +17,8 @@
 #include <utility>
 #include <vector>
 
-#include "os/fd.h"
-#include "os/socket.h"
+#include "base/os/fd.h"
+#include "base/os/socket.h"
 #include "shared_node.h"
 
 namespace bulkhead::test {

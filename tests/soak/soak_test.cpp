@@ -11,7 +11,7 @@
 #include <sstream>
 #include <thread>
 
-#include "settings/values.h"
+#include "base/settings/values.h"
 #include "soak/client.h"
 #include "support/black_box.h"
 #include "support/hosts.h"

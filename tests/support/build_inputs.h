@@ -5,8 +5,8 @@
 #include <utility>
 #include <vector>
 
-#include "checks/analysis.h"
-#include "checks/front_end.h"
+#include "protocol/checks/analysis.h"
+#include "protocol/checks/front_end.h"
 #include "support/paths.h"
 
 namespace bulkhead::test {

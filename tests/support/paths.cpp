@@ -5,7 +5,7 @@
 #include <sstream>
 #include <stdexcept>
 
-#include "os/fd.h"
+#include "base/os/fd.h"
 
 namespace bulkhead::test {
 

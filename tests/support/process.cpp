@@ -14,7 +14,7 @@
 #include <system_error>
 #include <thread>
 
-#include "os/argv.h"
+#include "base/os/argv.h"
 
 namespace bulkhead::test {
 namespace {

@@ -11,7 +11,7 @@
 #include <string_view>
 #include <vector>
 
-#include "os/fd.h"
+#include "base/os/fd.h"
 #include "support/paths.h"
 
 namespace bulkhead::test {

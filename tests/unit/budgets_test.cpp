@@ -2,12 +2,12 @@
 
 #include <gtest/gtest.h>
 
-#include "model/runtime/checkpoint_pause.h"
-#include "recovery/blob_memory.h"
-#include "recovery/checkpoint_schedule.h"
-#include "recovery/memory_limit.h"
-#include "recovery/rare_reads.h"
-#include "recovery/time_budget.h"
+#include "client/model/runtime/checkpoint_pause.h"
+#include "client/recovery/blob_memory.h"
+#include "client/recovery/checkpoint_schedule.h"
+#include "client/recovery/memory_limit.h"
+#include "client/recovery/rare_reads.h"
+#include "client/recovery/time_budget.h"
 
 namespace bulkhead::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "recovery/data_flow.h"
+#include "client/recovery/data_flow.h"
 
 #include <gtest/gtest.h>
 

@@ -5,7 +5,7 @@
 #include <csignal>
 #include <cstring>
 
-#include "os/socket.h"
+#include "base/os/socket.h"
 
 namespace bulkhead::test {
 

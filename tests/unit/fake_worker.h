@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-#include "supervisor/connection_source.h"
+#include "client/supervisor/connection_source.h"
 
 namespace bulkhead::test {
 

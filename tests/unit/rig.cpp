@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <utility>
 
-#include "recovery/journalling_policy.h"
+#include "client/recovery/journalling_policy.h"
 
 namespace bulkhead::test {
 

@@ -9,10 +9,10 @@
 #include <string>
 #include <vector>
 
+#include "client/model/objects/context.h"
+#include "client/model/objects/context_lock.h"
+#include "client/model/runtime/runtime.h"
 #include "fake_worker.h"
-#include "model/objects/context.h"
-#include "model/objects/context_lock.h"
-#include "model/runtime/runtime.h"
 
 namespace bulkhead::test {
 

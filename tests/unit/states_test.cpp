@@ -1,6 +1,6 @@
 #include <cstdlib>
 
-#include "os/invariant.h"
+#include "base/os/invariant.h"
 #include "rig.h"
 
 namespace bulkhead::test {

@@ -1,0 +1,20 @@
+#include "base/cache/hash.h"
+#include <cstdint>
+#include <string_view>
+#include "base/cache/key.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include <array>
+
+namespace bulkhead::cache {
+
+void mix(Key& key, std::string_view bytes) {
+  const XXH128_hash_t piece = XXH3_128bits(bytes.empty() ? "" : bytes.data(), bytes.size());
+  const std::array<std::uint64_t, 4> both{key.high, key.low, piece.high64, piece.low64};
+  const XXH128_hash_t mixed = XXH3_128bits(both.data(), sizeof both);
+  key = {mixed.high64, mixed.low64};
+}
+
+}  // namespace bulkhead::cache

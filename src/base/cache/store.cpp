@@ -1,0 +1,192 @@
+#include "base/cache/store.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdint>
+#include <cstring>
+#include <ctime>
+#include <filesystem>
+#include <functional>
+#include <initializer_list>
+#include <iterator>
+#include <optional>
+#include <random>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+#include "base/cache/hash.h"
+#include "base/cache/key.h"
+#include "base/os/atomic_file.h"
+#include "base/os/fd.h"
+#include "base/os/read.h"
+#include "base/settings/settings.h"
+#include "base/settings/values.h"
+
+namespace bulkhead::cache {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Each shard is named by a key's first digit and has its own share of the size limit, so storing an entry
+// lists only one shard.
+constexpr std::string_view kShards = "0123456789abcdef";
+constexpr std::size_t kKeyDigits = 32;
+constexpr std::string_view kEntryFormat = "bulkhead program 1";
+
+struct EntryHeader {
+  Key checksum;
+  std::uint64_t binary_size = 0;
+  std::uint64_t log_size = 0;
+};
+
+Key checksum_of(Key key, const Entry& entry) {
+  for (const std::string_view piece :
+       std::initializer_list<std::string_view>{kEntryFormat, entry.binary, entry.build_log, entry.metadata}) {
+    mix(key, piece);
+  }
+  return key;
+}
+
+std::optional<Entry> decode_entry(const Key& key, std::string_view bytes) {
+  EntryHeader header;
+  if (bytes.size() < sizeof header) return std::nullopt;
+  std::memcpy(&header, bytes.data(), sizeof header);
+  bytes.remove_prefix(sizeof header);
+  if (header.binary_size > bytes.size() || header.log_size > bytes.size() - header.binary_size)
+    return std::nullopt;
+  Entry entry{std::string(bytes.substr(0, header.binary_size)),
+              std::string(bytes.substr(header.binary_size, header.log_size)),
+              std::string(bytes.substr(header.binary_size + header.log_size))};
+  if (checksum_of(key, entry) != header.checksum) return std::nullopt;
+  return entry;
+}
+
+std::uint64_t disk_size(std::uint64_t bytes) { return (bytes + 4095) / 4096 * 4096; }
+
+struct StoredFile {
+  std::pair<time_t, long> used;
+  std::uint64_t bytes = 0;
+  fs::path path;
+};
+
+// Includes temporary files, so that one whose writer died is eventually evicted.
+std::vector<StoredFile> files_in(const fs::path& shard) {
+  std::vector<StoredFile> files;
+  std::error_code error;
+  for (fs::directory_iterator entry(shard, error); !error && entry != fs::directory_iterator();
+       entry.increment(error)) {
+    const std::string stem = entry->path().stem();
+    struct stat status {};
+    if (stem.size() == kKeyDigits && stem.find_first_not_of(kShards) == std::string::npos &&
+        lstat(entry->path().c_str(), &status) == 0) {
+      files.push_back(
+          {{status.st_mtim.tv_sec, status.st_mtim.tv_nsec}, disk_size(status.st_size), entry->path()});
+    }
+  }
+  return files;
+}
+
+std::vector<StoredFile> all_files_in(const fs::path& folder) {
+  std::vector<StoredFile> files;
+  if (folder.empty()) return files;
+  for (const char shard : kShards)
+    std::ranges::move(files_in(folder / std::string(1, shard)), std::back_inserter(files));
+  return files;
+}
+
+void trim_shard(const fs::path& shard, std::uint64_t limit) {
+  std::vector<StoredFile> files = files_in(shard);
+  std::ranges::sort(files, std::greater(), &StoredFile::used);
+  std::uint64_t total = 0;
+  for (const StoredFile& file : files) {
+    total += file.bytes;
+    if (total > limit) unlink(file.path.c_str());
+  }
+}
+
+fs::path cache_folder(const settings::Settings& settings, const char* subfolder) {
+  if (settings.no_cache) return {};
+  std::error_code ignored;
+  if (!settings.cache_dir.empty()) return fs::absolute(settings.cache_dir, ignored) / subfolder;
+  const fs::path xdg = settings::variable_value("XDG_CACHE_HOME");
+  if (xdg.is_absolute()) return xdg / "bulkhead" / subfolder;
+  const fs::path home = settings::variable_value("HOME");
+  return home.is_absolute() ? home / ".cache/bulkhead" / subfolder : fs::path();
+}
+
+}  // namespace
+
+Store::Store(const settings::Settings& settings, const char* subfolder, std::uint64_t limit)
+    : folder_(cache_folder(settings, subfolder)), shard_limit_(limit / kShards.size()) {}
+
+fs::path Store::path_of(const Key& key) const {
+  const std::string name = key.hex();
+  return folder_ / name.substr(0, 1) / name;
+}
+
+std::optional<Entry> Store::load(const Key& key) const {
+  if (folder_.empty()) return std::nullopt;
+  const os::Fd file(open(path_of(key).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW));
+  struct stat status {};
+  if (fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_uid != geteuid())
+    return std::nullopt;
+  const std::optional<std::string> bytes = os::read_to_end(file.get(), shard_limit_);
+  if (!bytes) return std::nullopt;
+  // Updates the time of last use at most once a minute, because on NFS each update is a write to the server.
+  if (time(nullptr) - status.st_mtim.tv_sec > 60) futimens(file.get(), nullptr);
+  return decode_entry(key, *bytes);
+}
+
+void Store::store(const Key& key, const Entry& entry) const {
+  const std::size_t size =
+      sizeof(EntryHeader) + entry.binary.size() + entry.build_log.size() + entry.metadata.size();
+  if (folder_.empty() || disk_size(size) > shard_limit_) return;
+  const fs::path path = path_of(key);
+  std::error_code ignored;
+  fs::create_directories(path.parent_path(), ignored);
+
+  os::AtomicFile file(fmt::format("{}.{:08x}", path.string(), std::random_device()()));
+  if (!file) return;
+  const EntryHeader header{checksum_of(key, entry), entry.binary.size(), entry.build_log.size()};
+  const std::initializer_list<std::string_view> pieces{
+      {reinterpret_cast<const char*>(&header), sizeof header}, entry.binary, entry.build_log, entry.metadata};
+  const bool written =
+      std::ranges::all_of(pieces, [&](std::string_view piece) { return os::write_all(file.fd(), piece); });
+  if (written && !file.publish_as(path) && errno == EEXIST && !load(key)) {
+    remove(key);  // The existing entry is damaged.
+    file.publish_as(path);
+  }
+  trim_shard(path.parent_path(), shard_limit_);
+}
+
+void Store::remove(const Key& key) const {
+  if (!folder_.empty()) unlink(path_of(key).c_str());
+}
+
+Usage Store::usage() const {
+  Usage usage;
+  for (const StoredFile& file : all_files_in(folder_)) usage = {usage.entries + 1, usage.bytes + file.bytes};
+  return usage;
+}
+
+Usage Store::clear() const {
+  Usage removed;
+  for (const StoredFile& file : all_files_in(folder_)) {
+    if (unlink(file.path.c_str()) == 0) {
+      removed = {removed.entries + 1, removed.bytes + file.bytes};
+    } else if (errno != ENOENT) {
+      os::throw_errno("cannot remove " + file.path.string());
+    }
+  }
+  return removed;
+}
+
+}  // namespace bulkhead::cache

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+
+#include "base/os/clock.h"
+#include "base/os/core_use.h"
+
+namespace bulkhead::os {
+
+// Lets threads of any process sleep until some condition may have changed. Ringing costs one load while
+// nobody sleeps. The condition must be written, and read, with sequentially consistent atomics.
+class Doorbell {
+ public:
+  void ring() {
+    if (ring_without_waking()) wake_sleepers();
+  }
+
+  // If this returns true, wake_sleepers_at() must follow. That is safe even after the bell has gone.
+  [[nodiscard]] bool ring_without_waking() {
+    std::uint32_t seen = word_.load();
+    return (seen & kSleeping) != 0 && word_.compare_exchange_strong(seen, seen + 1);
+  }
+
+  // Wakes sleepers even if the bell's memory has been overwritten.
+  void wake_sleepers() { wake_sleepers_at(this); }
+  static void wake_sleepers_at(const void* bell);
+
+  // Sleeps once, unless `changed()`. May return early.
+  template <typename Condition>
+  void sleep_unless(const Condition& changed, Timeout timeout) {
+    const std::uint32_t seen = word_.fetch_or(kSleeping) | kSleeping;
+    if (!changed()) sleep(seen, timeout);
+  }
+
+ private:
+  static constexpr std::uint32_t kSleeping = 1;
+
+  void sleep(std::uint32_t seen, Timeout timeout);
+
+  std::atomic<std::uint32_t> word_{0};  // Rings so far, times two, plus kSleeping.
+};
+
+// Spins before a sleep for as long as spinning has lately paid off. On busy cores it soon stops.
+class Spinner {
+ public:
+  // Whether `changed()` came true.
+  template <typename Condition>
+  bool spin_until(const Condition& changed) {
+    if (!worth_trying()) return changed();
+    const Clock::time_point start = Clock::now();
+    const Clock::duration longest = longest_.load(std::memory_order_relaxed);
+    Clock::duration spent{};
+    bool came_true = changed();
+    for (; !came_true && spent < longest; came_true = changed()) {
+      pause();
+      spent = Clock::now() - start;
+    }
+    learn(spent < longest);
+    note_own_use(spent);
+    return came_true;
+  }
+
+  // For waits on a device that needs no core of ours: waking from a sleep would add a good share to most of
+  // them.
+  void spin_longer();
+
+  // One turn of a spin.
+  static void pause();
+  // The same, but it never gives up the core.
+  static void pause_briefly();
+
+ private:
+  bool worth_trying();
+  void learn(bool paid_off);
+
+  std::atomic<Clock::duration> longest_{std::chrono::microseconds(100)};
+  std::atomic<int> failures_{0};
+  std::atomic<int> waits_to_skip_{0};
+};
+
+}  // namespace bulkhead::os

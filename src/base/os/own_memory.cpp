@@ -1,0 +1,130 @@
+#include "base/os/own_memory.h"
+
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <fstream>
+#include <ios>
+#include <istream>
+#include <sstream>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/os/mapping.h"
+
+namespace bulkhead::os {
+namespace {
+
+void store_changes(char* to, const char* before, const char* after, std::size_t size) {
+  constexpr std::size_t kWord = sizeof(std::uint64_t);
+  constexpr std::uint64_t kLowBits = 0x0101010101010101;
+  constexpr std::uint64_t kHighBits = kLowBits << 7U;
+  char unused = 0;
+  const auto store_bytes = [&](std::size_t start, std::size_t count) {
+#pragma GCC unroll 8
+    for (std::size_t at = start; at < start + count; ++at) {
+      const std::array targets{&unused, to + at};  // A branch here would be mispredicted half the time.
+      *targets.at(static_cast<std::size_t>(before[at] != after[at])) = after[at];
+    }
+  };
+  std::size_t at = 0;
+  for (; at + kWord <= size; at += kWord) {
+    std::uint64_t old_word = 0;
+    std::uint64_t new_word = 0;
+    std::memcpy(&old_word, before + at, kWord);
+    std::memcpy(&new_word, after + at, kWord);
+    const std::uint64_t change = old_word ^ new_word;
+    if (change == 0) continue;
+    const bool keeps_a_byte = ((change - kLowBits) & ~change & kHighBits) != 0;
+    keeps_a_byte ? store_bytes(at, kWord) : void(std::memcpy(to + at, &new_word, kWord));
+  }
+  store_bytes(at, size - at);
+}
+
+}  // namespace
+
+std::vector<MappedArea> mapped_areas(const char* first, std::size_t size) {
+  const auto lowest = reinterpret_cast<std::uintptr_t>(first);
+  std::vector<MappedArea> areas;
+  std::ifstream maps("/proc/self/maps");
+  for (std::string line; std::getline(maps, line);) {
+    std::uintptr_t start = 0;
+    std::uintptr_t end = 0;
+    char dash = 0;
+    std::string mode;
+    std::string ignored;
+    MappedArea area;
+    std::istringstream fields(line);
+    fields >> std::hex >> start >> dash >> end >> mode >> ignored >> ignored >> std::dec >> area.inode;
+    std::getline(fields >> std::ws, area.name);
+    start = std::max(start, lowest);
+    end = std::min(end, lowest + size);
+    if (start >= end) continue;
+    area.first = reinterpret_cast<char*>(start);
+    area.size = end - start;
+    area.is_readable = mode.starts_with('r');
+    area.is_writable = mode.starts_with("rw");
+    area.is_private = mode.ends_with('p');
+    areas.push_back(std::move(area));
+  }
+  return areas;
+}
+
+const MappedArea* CarefulAccess::area_from(const char* address) {
+  if (!areas_) areas_ = mapped_areas();
+  const auto found = std::ranges::upper_bound(
+      *areas_, address, {}, [](const MappedArea& area) -> const char* { return area.first + area.size; });
+  return found == areas_->end() ? nullptr : &*found;
+}
+
+// The system call also refuses memory that a device has mapped, so the list of areas has the last word.
+void CarefulAccess::read(char* to, const char* from, const char* otherwise, std::size_t size) {
+  const iovec local{to, size};
+  const iovec remote{const_cast<char*>(from), size};
+  std::size_t done = std::max<ssize_t>(process_vm_readv(getpid(), &local, 1, &remote, 1, 0), 0);
+  while (done < size) {
+    const MappedArea* const area = area_from(from + done);
+    const bool is_mapped = area != nullptr && area->first <= from + done;
+    const std::size_t end =
+        area == nullptr ? size
+                        : std::min<std::size_t>(area->first + (is_mapped ? area->size : 0) - from, size);
+    std::memcpy(to + done, (is_mapped && area->is_readable ? from : otherwise) + done, end - done);
+    done = end;
+  }
+}
+
+bool CarefulAccess::write_changes(char* to, const char* before, const char* after, std::size_t size) {
+  constexpr std::size_t kPagesPerCall = 32;
+  const std::size_t page = page_size();
+  for (std::size_t start = 0, at = 0; start < size; start = at) {
+    // The kernel stores the first change in each page, which shows that the rest can follow.
+    std::array<iovec, kPagesPerCall> local{};
+    std::array<iovec, kPagesPerCall> remote{};
+    std::size_t count = 0;
+    for (std::size_t piece = 0; at < size && count < kPagesPerCall; at += piece) {
+      piece = std::min(size - at, page - reinterpret_cast<std::uintptr_t>(to + at) % page);
+      if (std::memcmp(before + at, after + at, piece) == 0) continue;
+      const std::size_t change = std::mismatch(before + at, before + at + piece, after + at).first - before;
+      if (count == 0) start = change;
+      local.at(count) = {const_cast<char*>(after + change), 1};
+      remote.at(count++) = {to + change, 1};
+    }
+    if (count == 0) break;
+    const ssize_t stored = process_vm_writev(getpid(), local.data(), count, remote.data(), count, 0);
+    for (std::size_t i = std::max<ssize_t>(stored, 0); i < count; ++i) {
+      const auto* const address = static_cast<const char*>(remote.at(i).iov_base);
+      const MappedArea* const area = area_from(address);
+      if (area == nullptr || area->first > address || !area->is_writable) return false;
+    }
+    store_changes(to + start, before + start, after + start, at - start);
+  }
+  return true;
+}
+
+}  // namespace bulkhead::os

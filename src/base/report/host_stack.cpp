@@ -1,0 +1,89 @@
+#include "base/report/host_stack.h"
+
+#include <algorithm>
+#include <compare>
+#include <cstddef>
+#include <memory>
+#include <set>
+#include <utility>
+
+#include "base/os/mutex.h"
+#include "base/os/thread.h"
+#include "base/report/frame.h"
+#include "base/report/java_frames.h"
+#include "base/report/native_frames.h"
+#include "base/report/python_frames.h"
+
+namespace bulkhead::report {
+
+struct HostStack::Record {
+  ReturnAddresses native;
+  // Python's or Java's. They are named at once, since the interpreter is gone when leaks are reported.
+  Frames interpreted;
+
+  auto operator<=>(const Record&) const = default;  // NOLINT(modernize-use-nullptr)
+};
+
+namespace {
+
+// Under an interpreter, only a library between it and OpenCL has native frames that matter.
+constexpr std::size_t kMostFramesUnderInterpreter = 12;
+// A program that generates code can have any number of stacks.
+constexpr std::size_t kMostSharedStacks = 4096;
+
+class StackTable {
+ public:
+  using Shared = std::shared_ptr<const HostStack::Record>;
+
+  Shared intern(HostStack::Record&& record) {
+    Shared fresh = std::make_shared<const HostStack::Record>(std::move(record));
+    const os::MutexLock lock(mutex_);
+    if (records_.size() == kMostSharedStacks) records_.clear();
+    return *records_.insert(fresh).first;
+  }
+
+ private:
+  struct ByValue {
+    bool operator()(const Shared& one, const Shared& other) const { return *one < *other; }
+  };
+
+  os::Mutex mutex_;
+  std::set<Shared, ByValue> records_ GUARDED_BY(mutex_);
+};
+
+thread_local const CallerStack* innermost_caller = nullptr;
+
+}  // namespace
+
+HostStack HostStack::capture() {
+  Frames interpreted = python_frames();
+  if (interpreted.empty()) interpreted = java_frames();
+  ReturnAddresses native = unwind(interpreted.empty() ? kMostFrames : kMostFramesUnderInterpreter);
+  HostStack stack;
+  stack.record_ = os::per_process<StackTable>().intern({std::move(native), std::move(interpreted)});
+  return stack;
+}
+
+Frames HostStack::frames() const {
+  if (!record_) return {};
+  const Frames& interpreted = record_->interpreted;
+  Frames all = symbolize(interpreted.empty() ? record_->native : inside_binding(record_->native));
+  // A line of Python or Java says more than an offset in a library.
+  for (Frame& frame : all) frame.is_wrapper |= !interpreted.empty() && frame.line == 0;
+  all.insert(all.end(), interpreted.begin(), interpreted.end());
+  all.resize(std::min(all.size(), kMostFrames));
+  return all;
+}
+
+CallerStack::CallerStack(const char* call)
+    : stack_(HostStack::capture()), call_(call), outer_(std::exchange(innermost_caller, this)) {}
+
+CallerStack::~CallerStack() { innermost_caller = outer_; }
+
+HostStack CallerStack::current() {
+  return innermost_caller != nullptr ? innermost_caller->stack_ : HostStack();
+}
+
+const char* CallerStack::current_call() { return innermost_caller != nullptr ? innermost_caller->call_ : ""; }
+
+}  // namespace bulkhead::report

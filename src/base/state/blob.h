@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "base/state/byte_ranges.h"
+
+namespace bulkhead::state {
+
+// Bytes in the client's own memory, or in a file, where no worker can reach them.
+class Blob {
+ public:
+  // This decides whether zeros can be had without taking memory.
+  enum class Backing : std::uint8_t { kAny, kAnonymousPages, kNewFile };
+
+  // On the heap, and not zeroed.
+  explicit Blob(std::size_t size)
+      : Blob(std::shared_ptr<char>(new char[size], std::default_delete<char[]>()), size) {
+  }  // NOLINT(modernize-avoid-c-arrays)
+  Blob(std::shared_ptr<char> data, std::size_t size, Backing backing = Backing::kAny)
+      : data_(std::move(data)), size_(size), backing_(backing) {}
+
+  char* data() const { return data_.get(); }
+  std::size_t size() const { return size_; }
+  Backing backing() const { return backing_; }
+
+  // Null unless much of it is zeros. All outside these ranges is.
+  const std::vector<ByteRange>* filled() const { return filled_.get(); }
+  void note_filled(std::vector<ByteRange> filled) {
+    filled_ = std::make_unique<std::vector<ByteRange>>(std::move(filled));
+  }
+
+ private:
+  std::shared_ptr<char> data_;
+  std::size_t size_;
+  Backing backing_;
+  std::unique_ptr<std::vector<ByteRange>> filled_;
+};
+
+using BlobMaker = std::function<std::shared_ptr<Blob>(std::size_t)>;
+
+}  // namespace bulkhead::state

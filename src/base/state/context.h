@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "base/state/blob.h"
+#include "base/state/fields.h"
+#include "base/state/records.h"
+
+namespace bulkhead::state {
+
+// How a buffer's or an image's contents are packed.
+struct Shape {
+  Size3 extent{};           // With an array's layers on the axis after its last.
+  std::size_t element = 1;  // Bytes in a pixel.
+
+  std::size_t bytes() const { return extent[0] * extent[1] * extent[2] * element; }
+};
+
+struct Object {
+  std::shared_ptr<const Record> record;
+  Shape shape;
+  std::shared_ptr<const Blob> contents;  // Null if it has none of its own, or nothing was ever written to it.
+};
+
+// A context as a plain value, tied to no worker and no device. A parked context and a checkpoint are each one
+// of these, and a capsule is made from one and a Launch.
+struct Context {
+  std::vector<Object> objects;  // Each comes after those that it refers to.
+
+  // Null if there is none.
+  const Object* find(Id id) const;
+};
+
+}  // namespace bulkhead::state

@@ -1,0 +1,69 @@
+#include <fmt/format.h>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "base/report/report.h"
+#include "base/settings/table.h"
+#include "base/settings/values.h"
+#include "cli/commands/command.h"
+#include "cli/commands/environment.h"
+#include "cli/commands/parent_program.h"
+
+namespace bulkhead::cli {
+namespace {
+
+std::string shell_line(const std::string& name, const std::string& value) {
+  return value.empty() ? fmt::format("unset {}\n", name)
+                       : fmt::format("export {}={}\n", name, report::shell_quoted(value));
+}
+
+std::string plain_line(const std::string& name, const std::string& value) {
+  if (value.find('\n') != std::string::npos) {
+    throw std::runtime_error(
+        fmt::format("{} holds a line break, which --plain cannot show; leave --plain out", name));
+  }
+  return fmt::format("{}={}\n", name, value);
+}
+
+int print_environment(const Arguments& arguments) {
+  for (const settings::Setting& setting : settings::table()) {
+    if (setting.scope == settings::Scope::kWrapper && !settings::variable_value(setting.variable()).empty()) {
+      throw std::runtime_error(
+          fmt::format("{0} needs a wrapper around the program; use `bulkhead run {0} ...`", setting.flag()));
+    }
+  }
+  if (const auto folder = arguments.get("--for-parent")) {
+    print(changes_for_parent(arguments.settings, *folder));
+    return 0;
+  }
+  std::vector<std::string> names = redirect_loaders(arguments.settings);
+  require_writable_report(arguments.settings.report);
+  prepare_trace(arguments.settings);
+  for (const settings::Setting& setting : settings::table()) {
+    // Leaves out an enclosing run's internal settings, which are invalid after it ends or on another node.
+    const bool lasts = setting.scope == settings::Scope::kLibrary || setting.name.starts_with("saved-");
+    if (lasts && !settings::variable_value(setting.variable()).empty()) names.push_back(setting.variable());
+  }
+  const auto line = arguments.has("--plain") ? plain_line : shell_line;
+  std::string text;
+  for (const std::string& name : names) text += line(name, settings::variable_value(name));
+  print(text);
+  return 0;
+}
+
+}  // namespace
+
+Command env_command() {
+  return {
+      .name = "env",
+      .summary = "Print the variables that put a program under Bulkhead, for a shell's eval.",
+      .options = {{"--plain", "", "Print NAME=VALUE lines with no quoting, for launchers that are no shell."},
+                  {"--for-parent", "FOLDER",
+                   "Print what the program that runs this must change in its own environment, and send its "
+                   "reports to this folder. The Python and Java packages use it."}},
+      .settings = all_settings(),
+      .run = print_environment};
+}
+
+}  // namespace bulkhead::cli

@@ -1,0 +1,60 @@
+#include "cli/diagnosis/explain.h"
+
+#include <fmt/format.h>
+#include <chrono>
+#include <stdexcept>
+#include <string>
+
+#include <map>
+#include <utility>
+#include "base/report/report.h"
+#include "base/settings/settings.h"
+#include "base/settings/values.h"
+#include "capsule/capsule.h"
+#include "cli/commands/capsules.h"
+#include "cli/commands/command.h"
+#include "cli/diagnosis/trial.h"
+
+namespace bulkhead::cli {
+namespace {
+
+settings::Duration time_budget(const Arguments& arguments) {
+  const std::string text = arguments.get("--time-budget").value_or("2m");
+  try {
+    return settings::parse_deadline(text);
+  } catch (const std::invalid_argument& cure) {
+    throw settings::bad_value("--time-budget", text, cure);
+  }
+}
+
+int explain_capsule(const Arguments& arguments) {
+  const settings::Duration budget = time_budget(arguments);
+  const diagnosis::Tools tools = diagnosis_tools();
+  std::map<std::string, std::string> file_names;
+  const capsule::Capsule capsule = chosen_capsule(arguments, &file_names);
+  const auto start = diagnosis::Clock::now();
+  auto explanation = diagnosis::explain(tools, capsule, budget, [&](const std::string& step) {
+    const auto spent = std::chrono::floor<std::chrono::seconds>(diagnosis::Clock::now() - start);
+    report::say(fmt::format("[{}s of {}] {}", spent.count(), settings::to_text(budget), step));
+  });
+  explanation.file_names = std::move(file_names);
+  print(arguments.has("--json") ? diagnosis::to_json(capsule, explanation) + '\n'
+                                : diagnosis::to_text(capsule, explanation));
+  return 0;
+}
+
+}  // namespace
+
+Command explain_command() {
+  return {
+      .name = "explain",
+      .summary = "Say whether a saved fault is the kernel's bug or the driver's. Runs the capsule's code.",
+      .options = {{"capsule", "CAPSULE", "The file that a report named; by default, the latest."},
+                  {"--json", "", "Print the verdict as one JSON object."},
+                  {"--time-budget", "DURATION", "Give the verdict within this time; by default, 2m."},
+                  source_option()},
+      .settings = {"capsule-dir", "driver", "select"},
+      .run = explain_capsule};
+}
+
+}  // namespace bulkhead::cli

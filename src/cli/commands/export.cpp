@@ -1,0 +1,34 @@
+#include <filesystem>
+#include "base/report/report.h"
+#include "capsule/capsule.h"
+#include "capsule/omission.h"
+#include "cli/commands/capsules.h"
+#include "cli/commands/command.h"
+#include "cli/diagnosis/reproducer.h"
+
+namespace bulkhead::cli {
+namespace {
+
+int export_capsule(const Arguments& arguments) {
+  const std::filesystem::path folder = arguments.options.at("folder");
+  const capsule::Capsule capsule = chosen_capsule(arguments);
+  diagnosis::export_reproducer(capsule, folder);
+  if (const auto omission = capsule::omission_in(capsule))
+    print(report::escaped(capsule::warning_about(*omission)) + '\n');
+  print(report::escaped(folder.string()) +
+        " holds the kernel's source and its input data. To run it there:\n"
+        "  cc -std=c99 reproduce.c -o reproduce -lOpenCL && ./reproduce\n");
+  return 0;
+}
+
+}  // namespace
+
+Command export_command() {
+  return {.name = "export",
+          .summary = "Write a capsule out as a stand-alone C program, to send to a vendor.",
+          .options = {{"capsule", "CAPSULE", "The file that a report named.", true},
+                      {"folder", "FOLDER", "A new or empty folder.", true}},
+          .run = export_capsule};
+}
+
+}  // namespace bulkhead::cli

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/settings/settings.h"
+#include "client/supervisor/discovery.h"
+#include "lease/device.h"
+#include "lease/folder.h"
+#include "lease/record.h"
+
+namespace bulkhead::cli {
+
+struct DeviceStatus {
+  lease::Device device;
+  std::string driver;
+  bool from_inventory = false;
+  std::string_view state;
+  std::vector<lease::Record> holders;  // One for each job or program.
+  std::optional<long> outsider;        // The pid that has an exclusive-mode GPU without a lease.
+  std::vector<lease::Record> queue;
+  std::string failure;  // Why its state is "failed".
+};
+
+// The devices that these settings show, with their holders and waiters. Neither waits for a holder nor makes
+// one give up its lease.
+std::vector<DeviceStatus> device_statuses(const settings::Settings& settings);
+
+// Probes those of the driver's devices that are marked as failed, and that nobody holds.
+void probe_failed_devices(const lease::Folder& folder, const supervisor::Driver& driver);
+
+}  // namespace bulkhead::cli

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "base/settings/settings.h"
+
+namespace bulkhead::cli {
+
+// For a running program that enables Bulkhead in itself, and has started this command to learn how. Returns
+// the changes to its environment, each as NAME=VALUE or NAME and a zero byte. Its reports will be appended to
+// the file "inbox" in `folder`. Throws if it is too late.
+std::string changes_for_parent(const settings::Settings& settings, const std::filesystem::path& folder);
+
+}  // namespace bulkhead::cli

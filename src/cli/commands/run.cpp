@@ -1,0 +1,140 @@
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include "base/report/kind.h"
+#include "base/report/report.h"
+#include "base/settings/drivers.h"
+#include "base/settings/loader.h"
+#include "base/settings/settings.h"
+#include "base/settings/table.h"
+#include "base/settings/values.h"
+#include "cli/commands/command.h"
+#include "cli/commands/environment.h"
+#include "cli/commands/installation.h"
+#include "cli/commands/job.h"
+#include "cli/commands/job_control.h"
+#include "cli/commands/likely_loaders.h"
+#include "cli/commands/preemption.h"
+#include "cli/commands/program.h"
+#include "cli/commands/stop_handler.h"
+#include "cli/commands/wrapper.h"
+
+namespace bulkhead::cli {
+namespace {
+
+// Rewinds stdin for a restart. If it is a pipe or a socket, returns a warning to add to the message.
+std::string_view rewind_input(off_t start) {
+  struct stat input {};
+  if (fstat(STDIN_FILENO, &input) == 0 && (S_ISFIFO(input.st_mode) || S_ISSOCK(input.st_mode))) {
+    return "; what it has read from the pipe on stdin is not repeated";
+  }
+  lseek(STDIN_FILENO, start, SEEK_SET);
+  return "";
+}
+
+// Empty for all.
+std::set<report::Kind> failing_kinds(const settings::Settings& settings) {
+  std::set<report::Kind> kinds;
+  for (const std::string& word : settings.fail_on) {
+    if (settings::is_word(word, "all")) return {};
+    const std::optional<report::Kind> kind = report::kind_named(word);
+    if (!kind)
+      throw settings::bad_value("--fail-on", word,
+                                std::invalid_argument("give all, or a list of " + report::kind_names()));
+    kinds.insert(*kind);
+  }
+  return kinds;
+}
+
+// `job` is null if the wrapper has nothing to suspend or to sum up.
+int run_wrapped(const Arguments& arguments, const std::set<report::Kind>& failing, JobControl* job) {
+  const settings::Settings& settings = arguments.settings;
+  const off_t input_start = lseek(STDIN_FILENO, 0, SEEK_CUR);
+  Wrapper wrapper(arguments.program,
+                  settings.suspend_on_stop ? std::optional(StopHandler(job->suspension())) : std::nullopt);
+  std::map<report::Kind, std::uint64_t> counts;
+  bool reported = false;
+  for (std::size_t restarts = 0;; ++restarts) {
+    const bool last = restarts == settings.restart;
+    const Outcome outcome = wrapper.run(last, settings.summary);
+    for (const auto& [kind, count] : outcome.reported) {
+      counts[kind] += count;
+      reported |= failing.empty() || failing.contains(kind);
+    }
+    if (last || outcome.wait_status == 0 || !outcome.faulted || outcome.interrupted) {
+      if (settings.summary) job->summary().print(counts);
+      // A shell leaves a loop on Ctrl-C only if its child died of the signal, so --error-exitcode must not
+      // hide that.
+      const bool killed_on_request = outcome.interrupted && WIFSIGNALED(outcome.wait_status);
+      if (reported && settings.error_exitcode && !killed_on_request) return *settings.error_exitcode;
+      exit_like(outcome.wait_status);
+    }
+    report::say(fmt::format("{} failed after a fault; restart {} of {}{}", arguments.program.front(),
+                            restarts + 1, settings.restart, rewind_input(input_start)));
+  }
+}
+
+JobControl* start_job(const Arguments& arguments) {
+  const settings::Settings& settings = arguments.settings;
+  if (settings.devices == 0 && !settings.preemptible && !settings.suspend_on_stop && !settings.summary)
+    return nullptr;
+  const std::uint64_t preemptible_job = settings.preemptible ? declare_preemptible() : 0;
+  JobControl& job = JobControl::start(
+      settings, settings.devices != 0 ? std::make_unique<JobLease>(settings, arguments.program) : nullptr);
+  if (settings.preemptible) step_aside_on_demand(preemptible_job, settings.lease_dir, job.suspension());
+  return &job;
+}
+
+int run_program(const Arguments& arguments) {
+  const settings::Settings& settings = arguments.settings;
+  if (arguments.program.empty())
+    throw std::runtime_error("no program given; write `bulkhead run [FLAGS] -- PROGRAM ARGS...`");
+  if (settings.slots != 0 && settings.devices == 0)
+    throw std::runtime_error("--slots shares the devices that a job holds; add --devices");
+  const std::set<report::Kind> failing = failing_kinds(settings);
+  const std::filesystem::path program = require_program(arguments.program.front());
+  require_usable(settings);
+  settings::follow_loaders({likely_loader_of(program, settings)});
+  // The program may start another, whose loader has a folder of its own or a bundled driver. Then it is left
+  // to the library to say that there is none.
+  if (!settings.drivers.empty() || (!settings::real_icd_vendors(settings).empty() && !is_launcher(program)))
+    require_drivers(settings);
+  redirect_loaders(settings);
+  prepare_trace(settings);
+
+  // A nested `bulkhead run` must add to this report file even if it has its own, and must not inherit the
+  // settings that this wrapper acts on.
+  if (!settings.report.empty()) add_to_setting("outer-reports", settings.report);
+  for (const settings::Setting& setting : settings::table()) {
+    if (setting.scope == settings::Scope::kWrapper) set_setting(setting.name, "");
+  }
+
+  JobControl* const job = start_job(arguments);
+  if (!settings.error_exitcode && settings.restart == 0 && job == nullptr) exec_program(arguments.program);
+  return run_wrapped(arguments, failing, job);
+}
+
+}  // namespace
+
+Command run_command() {
+  return {.name = "run",
+          .summary = "Run a program, and its children, with their OpenCL drivers in worker processes.",
+          .settings = all_settings(),
+          .takes_program = true,
+          .run = run_program};
+}
+
+}  // namespace bulkhead::cli

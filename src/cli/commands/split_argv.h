@@ -1,0 +1,22 @@
+#pragma once
+
+#include <span>
+#include <stdexcept>
+#include <string_view>
+
+#include "cli/commands/command.h"
+
+namespace bulkhead::cli {
+
+struct SplitArgv {
+  std::span<char*> own;      // From argv[0] on.
+  std::span<char*> program;  // Hidden from CLI11, which would split at commas or see flags.
+};
+
+// Splits `argv` into Bulkhead's own arguments and the program's. Throws where the parser would silently
+// misread it: for a flag that lacks its value, and for a switch whose value would be taken for the program.
+SplitArgv split_argv(const Command& command, std::span<char*> argv);
+
+std::runtime_error empty_value(std::string_view flag);
+
+}  // namespace bulkhead::cli

@@ -1,0 +1,175 @@
+#include "cli/diagnosis/inspection.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "capsule/capsule.h"
+#include "cli/diagnosis/adapt.h"
+#include "cli/diagnosis/finding.h"
+#include "cli/diagnosis/interpret.h"
+#include "cli/diagnosis/text.h"
+#include "cli/diagnosis/trial.h"
+
+namespace bulkhead::diagnosis {
+
+// Each check has its own Oclgrind run, because many messages of one kind make Oclgrind suppress the others.
+struct Inspector::Check {
+  const char* subject;
+  const char* flag;
+  std::uint64_t max_bytes;
+};
+
+namespace {
+
+// Oclgrind's race detector keeps about 50 bytes for each byte of memory.
+constexpr std::uint64_t kMaxBytesForRaces = std::uint64_t{32} << 20;
+
+// Up to this many work-items, one thread is fast enough, and reports the same work-item every time.
+constexpr std::uint64_t kMaxItemsForOneThread = 1 << 14;
+
+// Code that tests these macros may differ between the original compiler and Oclgrind's.
+constexpr std::array kVendorMacros{
+    "__NV_CL_C_VERSION", "__NVPTX", "__CUDA_ARCH__", "cl_nv_",     "cl_amd_",     "__AMD",     "cl_intel_",
+    "cl_arm_",           "__POCL",  "POCL_",         "__x86_64__", "__aarch64__", "__OCLGRIND"};
+
+std::optional<std::string> vendor_macro_in(const capsule::Program& program) {
+  for (const char* macro : kVendorMacros) {
+    if (std::ranges::any_of(program.units, [&](const auto& unit) { return contains(unit.code, macro); }) ||
+        std::ranges::any_of(program.headers,
+                            [&](const auto& header) { return contains(header.text, macro); })) {
+      return macro;
+    }
+  }
+  return std::nullopt;
+}
+
+bool can_crash(const Finding& finding) { return finding.defect <= Defect::kUninitializedAddress; }
+
+// Whether Oclgrind can be stopped: the log has a defect that can crash, and later findings show that its
+// message is complete.
+bool has_enough(const std::string& log) {
+  const std::vector<Finding> findings = parse_oclgrind_log(log).findings;
+  return findings.size() > 2 && std::any_of(findings.begin(), findings.end() - 2, can_crash);
+}
+
+}  // namespace
+
+std::vector<std::string> oclgrind_flags(bool first_and_last_only, std::uint64_t items) {
+  // The launch fitted its own device, so Oclgrind's limits must not refuse it.
+  std::vector<std::string> flags{"--global-mem-size", "2147483647", "--constant-mem-size", "2147483647",
+                                 "--local-mem-size",  "16777216",   "--max-wgsize",        "8192"};
+  if (first_and_last_only) flags.emplace_back("--quick");
+  if (first_and_last_only || items <= kMaxItemsForOneThread)
+    flags.insert(flags.end(), {"--num-threads", "1"});
+  return flags;
+}
+
+Inspector::Inspector(const Tools& tools, const capsule::Capsule& capsule, Progress progress)
+    : program_(capsule.program), progress_(std::move(progress)) {
+  if (std::ranges::any_of(program_.units,
+                          [](const auto& unit) { return unit.form != capsule::Form::kSource; })) {
+    give_up("the kernel's accesses: the program came as a binary or IL; give its source with --source");
+    return;
+  }
+  capsule::Capsule adapted = capsule;
+  capsule::Launch& launch = adapted.launch.value();
+  prepare_for_oclgrind(adapted.program);
+  if (!separate_sub_buffers(launch))
+    inspection_.gaps.emplace_back("overruns from a sub-buffer into an argument that overlaps it");
+  if (!launch.images.empty())
+    inspection_.gaps.emplace_back("image coordinates, which Oclgrind checks only in part");
+  if (const auto macro = vendor_macro_in(program_)) {
+    inspection_.gaps.push_back(fmt::format("code for one compiler only: the source mentions {}", *macro));
+  }
+  bytes_ = capsule::memory_size_of(launch);
+  prepared_.emplace(tools, adapted);
+  launch_ = std::move(launch);
+}
+
+void Inspector::check_first_and_last_groups(Clock::time_point deadline) {
+  const bool has_more_groups = launch_.local.empty() || product(launch_.global) / product(launch_.local) > 2;
+  run_round(has_more_groups, deadline);
+  if (!has_more_groups) prepared_.reset();
+}
+
+void Inspector::check_everything(Clock::time_point deadline) { run_round(false, deadline); }
+
+void Inspector::run_round(bool first_and_last_only, Clock::time_point deadline) {
+  for (const Check& check : {Check{"bounds, alignment and barriers", nullptr, capsule::kMaxBytes},
+                             Check{"unset values", "--uninitialized", capsule::kMaxBytes},
+                             Check{"data races", "--data-races", kMaxBytesForRaces}}) {
+    if (!prepared_) return;
+    if (bytes_ <= check.max_bytes) {
+      run_check(check, first_and_last_only, deadline);
+    } else if (!first_and_last_only) {
+      inspection_.gaps.push_back(
+          fmt::format("{}: the launch has over {} MiB of memory", check.subject, check.max_bytes >> 20));
+    }
+  }
+}
+
+void Inspector::run_check(const Check& check, bool first_and_last_only, Clock::time_point deadline) {
+  const std::string subject = fmt::format(
+      "{} in {}", check.subject, first_and_last_only ? "the first and last work-groups" : "all work-groups");
+  progress_("checking " + subject);
+  std::vector<std::string> flags = oclgrind_flags(first_and_last_only, product(launch_.global));
+  if (check.flag) flags.emplace_back(check.flag);
+  const std::optional<Trial> trial = prepared_->run_on_oclgrind(flags, {deadline}, has_enough);
+  if (!trial) {
+    give_up(
+        "races and barriers: installing Oclgrind (package oclgrind) adds their lines, and the proof that a "
+        "driver is at fault");
+    return;
+  }
+  const OclgrindLog log = parse_oclgrind_log(trial->log);
+  if (!log.findings.empty()) note_finding(log.findings, *trial);
+  if (!prepared_) return;
+
+  if (trial->result == Result::kStopped) {
+    give_up(fmt::format("{}, and the checks after it: the time ran out; --time-budget gives more", subject));
+  } else if (trial->result != Result::kRan || !log.doubt.empty()) {
+    const std::string gap =
+        fmt::format("{}: on Oclgrind, {}", subject, log.doubt.empty() ? describe(*trial) : log.doubt);
+    if (!check.flag) {
+      give_up(gap);
+    } else if (!first_and_last_only) {
+      inspection_.gaps.push_back(gap);
+    }
+  } else if (log.findings.empty()) {
+    std::erase_if(inspection_.clean,
+                  [&](const std::string& earlier) { return earlier.starts_with(check.subject); });
+    inspection_.clean.push_back(
+        launch_.local.empty() ? fmt::format("{}, with a local size of {}", subject, coordinates(trial->local))
+                              : subject);
+    if (!check.flag) inspection_.launch_time = trial->took;
+  }
+}
+
+void Inspector::note_finding(const std::vector<Finding>& findings, const Trial& trial) {
+  Finding finding = *std::ranges::min_element(findings, {}, [](const Finding& candidate) {
+    // Defects that can crash rank equally, so the earliest of them is chosen.
+    return can_crash(candidate) ? Defect::kOutOfBounds : candidate.defect;
+  });
+  const bool left_to_driver = launch_.local.empty();
+  if (left_to_driver) launch_.local = trial.local;
+  interpret(finding, {program_, launch_, trial.parameters});
+  if (left_to_driver) launch_.local.clear();
+  // Only a defect that can crash ends the search. A race or a divergence rarely explains a crash.
+  if (can_crash(finding)) prepared_.reset();
+  if (!inspection_.finding || finding.defect < inspection_.finding->defect)
+    inspection_.finding = std::move(finding);
+}
+
+void Inspector::give_up(std::string gap) {
+  inspection_.gaps.push_back(std::move(gap));
+  prepared_.reset();
+}
+
+}  // namespace bulkhead::diagnosis

@@ -1,0 +1,195 @@
+#include "cli/diagnosis/interpret.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "capsule/capsule.h"
+#include "capsule/headers.h"
+#include "cli/diagnosis/finding.h"
+#include "cli/diagnosis/text.h"
+
+namespace bulkhead::diagnosis {
+namespace {
+
+// An Oclgrind address has an allocation's number in its high bits, and an offset in this many low bits.
+constexpr int kOffsetBits = 48;
+
+struct Address {
+  std::uint64_t allocation;
+  std::int64_t offset;
+
+  // Takes the nearest allocation, so that an access before the start has a negative offset.
+  explicit Address(std::uint64_t address)
+      : allocation((address + (std::uint64_t{1} << (kOffsetBits - 1))) >> kOffsetBits),
+        offset(static_cast<std::int64_t>(address - (allocation << kOffsetBits))) {}
+};
+
+// The size of what a type such as "float4*" points to; 0 for a structure or a typedef.
+std::uint64_t pointee_size(std::string_view type) {
+  constexpr std::array<std::pair<std::string_view, int>, 7> kScalars{
+      {{"char", 1}, {"short", 2}, {"half", 2}, {"int", 4}, {"float", 4}, {"long", 8}, {"double", 8}}};
+  constexpr std::array<std::pair<std::string_view, int>, 6> kLanes{
+      {{"*", 1}, {"2*", 2}, {"3*", 4}, {"4*", 4}, {"8*", 8}, {"16*", 16}}};
+  if (type.starts_with('u')) type.remove_prefix(1);
+  for (const auto& [scalar, size] : kScalars) {
+    for (const auto& [suffix, lanes] : kLanes) {
+      if (type.starts_with(scalar) && type.substr(scalar.size()) == suffix)
+        return std::uint64_t{1} * size * lanes;
+    }
+  }
+  return 0;
+}
+
+void normalise_site(Site& site, const CheckedLaunch& checked) {
+  site.file = Path(site.file).lexically_normal();
+  for (capsule::Range* point : {&site.work_item, &site.work_group}) {
+    if (!point->empty()) point->resize(checked.launch.global.size());
+  }
+}
+
+// The arguments that the access may have gone through.
+std::vector<std::size_t> candidate_arguments(const Finding& finding, const Address& address,
+                                             const CheckedLaunch& checked) {
+  std::vector<std::size_t> found;
+  for (std::size_t index = 0; index < checked.parameters.size(); ++index) {
+    const capsule::Argument& argument = checked.launch.arguments.at(index);
+    const auto* buffer = std::get_if<capsule::BufferView>(&argument);
+    const auto* image = std::get_if<capsule::ImageView>(&argument);
+    bool fits = false;
+    if (finding.space == "local") {
+      // Oclgrind numbers local memory in no fixed order, so only the source can tell.
+      fits = std::holds_alternative<capsule::LocalMemory>(argument) && !finding.array_access &&
+             mentions(source_line(checked.program, finding.site), checked.parameters[index].name);
+    } else if (finding.space != "private") {
+      fits = (buffer && address.allocation == buffer->buffer + 1) ||
+             (image && address.allocation == checked.launch.buffers.size() + image->image + 1) ||
+             (std::holds_alternative<capsule::NullBuffer>(argument) && address.allocation == 0);
+    }
+    if (fits) found.push_back(index);
+  }
+  if (found.size() > 1) {
+    const std::string_view line = source_line(checked.program, finding.site);
+    std::erase_if(found, [&](std::size_t index) { return !mentions(line, checked.parameters[index].name); });
+  }
+  return found;
+}
+
+std::optional<ArrayAccess> array_access_through(std::size_t index, std::int64_t offset,
+                                                const Finding& finding, const CheckedLaunch& checked) {
+  const capsule::Argument& argument = checked.launch.arguments[index];
+  std::uint64_t bytes = 0;
+  if (const auto* local = std::get_if<capsule::LocalMemory>(&argument)) bytes = local->size;
+  if (const auto* view = std::get_if<capsule::BufferView>(&argument)) {
+    bytes = capsule::size_of(*view, checked.launch);
+    if (view->part) offset -= static_cast<std::int64_t>(view->part->offset);
+  }
+  if (bytes == 0) return std::nullopt;
+  std::uint64_t element = pointee_size(checked.parameters[index].type);
+  if (element == 0) element = finding.size != 0 && bytes % finding.size == 0 ? finding.size : 1;
+  // A wide access may begin inside and end outside: name the first element that is not there.
+  if (finding.defect == Defect::kOutOfBounds && offset >= 0)
+    offset = std::max(offset, static_cast<std::int64_t>(bytes));
+  const auto step = static_cast<std::int64_t>(element);
+  return ArrayAccess{(offset - (offset < 0 ? step - 1 : 0)) / step, bytes / element, element,
+                     bytes % element};
+}
+
+void find_argument(Finding& finding, const CheckedLaunch& checked) {
+  if (!finding.address) return;
+  const Address address(*finding.address);
+  if (finding.defect == Defect::kOutOfBounds && finding.space != "private" && address.allocation == 0) {
+    finding.defect = Defect::kNullPointer;
+  }
+  const std::vector<std::size_t> candidates = candidate_arguments(finding, address, checked);
+  if (candidates.size() != 1) return;
+  finding.argument = checked.parameters[candidates[0]].name;
+  if (!finding.array_access && finding.defect != Defect::kUninitializedAddress) {
+    finding.array_access = array_access_through(candidates[0], address.offset, finding, checked);
+  }
+}
+
+std::string executor_text(const Site& site) {
+  if (!site.work_item.empty()) return "work-item " + coordinates(site.work_item);
+  return site.work_group.empty() ? "the kernel" : "work-group " + coordinates(site.work_group);
+}
+
+std::string target(const Finding& finding) {
+  const std::string quoted = fmt::format("'{}'", finding.argument);
+  if (!finding.array_access) return finding.argument.empty() ? finding.space + " memory" : quoted;
+  const ArrayAccess& array_access = *finding.array_access;
+  if (array_access.element_size == 0)
+    return fmt::format("index {} of a {} array of {}", array_access.index, finding.space,
+                       array_access.length);
+  if (finding.defect == Defect::kRace) return fmt::format("index {} of {}", array_access.index, quoted);
+  return fmt::format("index {} of {}, which holds {} elements of {} byte{}", array_access.index, quoted,
+                     array_access.length, array_access.element_size,
+                     array_access.element_size == 1 ? "" : "s");
+}
+
+std::string summarise(const Finding& finding) {
+  const std::string who = executor_text(finding.site);
+  const std::string verb = finding.access.empty() ? "accesses" : finding.access + "s";
+  switch (finding.defect) {
+    case Defect::kOutOfBounds:
+      if (finding.array_access) return fmt::format("{} {} {}", who, verb, target(finding));
+      return fmt::format("{} {} {} bytes outside the bounds of {}", who, verb, finding.size, target(finding));
+    case Defect::kNullPointer:
+      if (finding.argument.empty()) return fmt::format("{} {} through a null pointer", who, verb);
+      return fmt::format("{} {} through '{}', which is null", who, verb, finding.argument);
+    case Defect::kMisaligned:
+      return fmt::format("{} {} through a pointer that is not aligned to its type", who, verb);
+    case Defect::kForbiddenAccess:
+      return fmt::format("{} {} a buffer that was created {}", who, verb,
+                         finding.access == "write" ? "CL_MEM_READ_ONLY" : "CL_MEM_WRITE_ONLY");
+    case Defect::kUninitializedAddress:
+      return fmt::format("{} {} {} at an address that comes from an unset variable", who, verb,
+                         target(finding));
+    case Defect::kBarrierDivergence:
+      return fmt::format("only some work-items of work-group {} reach this barrier",
+                         coordinates(finding.site.work_group));
+    case Defect::kAsyncCopy:
+      return fmt::format("{} misuses an asynchronous copy ({})", who, finding.message);
+    case Defect::kRace:
+      return fmt::format("{} and {} race ({}) on {}", who, executor_text(finding.other.value_or(Site{})),
+                         finding.access, target(finding));
+    case Defect::kUninitializedBranch:
+      break;
+  }
+  return who + " may depend on a value that was never set";
+}
+
+}  // namespace
+
+void interpret(Finding& finding, const CheckedLaunch& checked) {
+  normalise_site(finding.site, checked);
+  if (finding.other) normalise_site(*finding.other, checked);
+  find_argument(finding, checked);
+  finding.summary = summarise(finding);
+  finding.hint = hint_for(finding, checked);
+}
+
+std::vector<std::string_view> source_lines(const capsule::Program& program, const std::string& file) {
+  for (std::size_t index = 0; index < program.units.size(); ++index) {
+    if (file == capsule::file_name_of_unit(program, index)) return lines_of(program.units[index].code);
+  }
+  for (const capsule::Header& header : program.headers) {
+    if (file == Path(capsule::kHeaderFolder) / header.path) return lines_of(header.text);
+  }
+  return {};
+}
+
+std::string_view source_line(const capsule::Program& program, const Site& site) {
+  const std::vector<std::string_view> lines = source_lines(program, site.file);
+  return site.line >= 1 && site.line <= lines.size() ? lines[site.line - 1] : std::string_view();
+}
+
+}  // namespace bulkhead::diagnosis

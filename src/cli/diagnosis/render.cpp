@@ -1,0 +1,245 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <tuple>
+#include "base/report/report.h"
+#include "capsule/capsule.h"
+#include "capsule/omission.h"
+#include "cli/diagnosis/adapt.h"
+#include "cli/diagnosis/explain.h"
+#include "cli/diagnosis/finding.h"
+#include "cli/diagnosis/inspection.h"
+#include "cli/diagnosis/interpret.h"
+#include "cli/diagnosis/outputs.h"
+#include "cli/diagnosis/text.h"
+#include "cli/diagnosis/trial.h"
+#include "cli/diagnosis/verdict.h"
+
+namespace bulkhead::diagnosis {
+namespace {
+
+using OrderedJson = nlohmann::ordered_json;
+
+// Changes only when a key changes its meaning.
+constexpr int kExplanationFormat = 1;
+
+// Generated code can have lines of megabytes; those are cut around the column.
+std::string shown(std::string_view line, std::size_t column) {
+  constexpr std::size_t kWidth = 140;
+  const std::size_t start = column > kWidth && column <= line.size() ? column - kWidth / 2 : 0;
+  std::string text = fmt::format("{}{}{}", start > 0 ? "..." : "", line.substr(start, kWidth),
+                                 line.size() > start + kWidth ? "..." : "");
+  std::ranges::replace(text, '\t', ' ');
+  return text;
+}
+
+// A site as the user knows it.
+struct ShownSite {
+  ShownSite(const Site& site, const capsule::Program& program, const Explanation& explanation)
+      : file(site.file),
+        line(site.line),
+        source(site.source.value_or(std::string(source_line(program, site)))) {
+    if (source == source_line(program, site)) {
+      lines = source_lines(program, site.file);
+      position = site.line;
+    }
+    if (!site.source) std::tie(file, line) = after_line_directives(lines, file, line);
+    if (const auto own = explanation.file_names.find(file); own != explanation.file_names.end())
+      file = own->second;
+  }
+
+  std::string file;
+  std::size_t line;
+  std::string source;
+  std::vector<std::string_view> lines;  // Of its file, if the capsule has that,
+  std::size_t position = 0;             // and its own among them.
+};
+
+void add_excerpt(std::vector<std::string>& out, const ShownSite& site, std::size_t column) {
+  if (site.line == 0) return;
+  out.insert(out.end(), {"", fmt::format("  {}:{}:{}", site.file, site.line, column)});
+  constexpr std::size_t kContext = 2;
+  for (std::size_t back = std::min({kContext + 1, site.position, site.line}); back > 1; --back)
+    out.push_back(
+        fmt::format("    {:>4} | {}", site.line - back + 1, shown(site.lines[site.position - back], 0)));
+  out.push_back(fmt::format("  > {:>4} | {}", site.line, shown(site.source, column)));
+  for (std::size_t ahead = 0; ahead < kContext && site.position + ahead < site.lines.size(); ++ahead)
+    out.push_back(
+        fmt::format("    {:>4} | {}", site.line + ahead + 1, shown(site.lines[site.position + ahead], 0)));
+}
+
+std::string outcome_of(const DeviceTrials& device) {
+  const std::vector<Trial>& trials = device.trials;
+  const auto unlike_last =
+      std::ranges::find_if(trials, [&](const Trial& t) { return t.result != trials.back().result; });
+  if (trials.size() == 1) return describe(trials.back());
+  if (unlike_last == trials.end())
+    return fmt::format("{} (alike in {} runs)", describe(trials.back()), trials.size());
+  return fmt::format("{}; in another run, {}", describe(*unlike_last), describe(trials.back()));
+}
+
+std::string memory_hint(const Explanation& explanation) {
+  const bool may_matter =
+      !explanation.evidence.inspection.finding && explanation.judgement.verdict != Verdict::kNotReproducible;
+  return may_matter ? explanation.evidence.memory.doubt : "";
+}
+
+void add_list(std::vector<std::string>& out, const char* title, const std::vector<std::string>& items) {
+  if (items.empty()) return;
+  out.insert(out.end(), {"", title});
+  for (const std::string& item : items) out.push_back("  - " + item);
+}
+
+std::vector<std::string> evidence_lines(const Evidence& evidence) {
+  std::vector<std::string> lines;
+  const Inspection& inspection = evidence.inspection;
+  const bool is_from_device = inspection.finding && inspection.finding->site.source;
+  if (!evidence.checked_on.empty())
+    lines.push_back(fmt::format("{}, with every access checked: {}", evidence.checked_on,
+                                is_from_device ? inspection.finding->message : "found nothing"));
+  if (inspection.finding && !is_from_device) lines.push_back("Oclgrind: " + inspection.finding->message);
+  if (!inspection.proves_a_bug()) {
+    for (const std::string& check : inspection.clean) lines.push_back("Oclgrind: found nothing for " + check);
+  }
+  if (evidence.original) {
+    lines.push_back(fmt::format("{}, the original device: {}", evidence.original->device.name,
+                                outcome_of(*evidence.original)));
+  }
+  for (const DeviceTrials& other : evidence.others)
+    lines.push_back(label(other.device) + ": " + outcome_of(other));
+  for (const Comparison& comparison : evidence.comparisons) {
+    if (comparison.differences.empty())
+      lines.push_back(runs_compared(comparison) + ", the outputs are the same");
+    for (const Difference& difference : comparison.differences)
+      lines.push_back(runs_compared(comparison) + ", " + describe(difference));
+  }
+  lines.erase(std::unique(lines.begin(), lines.end()), lines.end());
+  return lines;
+}
+
+void add_site(OrderedJson& out, const capsule::Program& program, const Explanation& explanation,
+              const Site& site) {
+  if (site.line != 0) {
+    const ShownSite place(site, program, explanation);
+    out["file"] = place.file;
+    out["line"] = place.line;
+    out["column"] = site.column;
+    out["source"] = place.source;
+  }
+  if (!site.work_item.empty()) out["work_item"] = site.work_item;
+  if (!site.work_group.empty()) out["work_group"] = site.work_group;
+}
+
+void add_finding(OrderedJson& out, const capsule::Program& program, const Explanation& explanation,
+                 const Finding& finding) {
+  out["defect"] = name(finding.defect);
+  add_site(out, program, explanation, finding.site);
+  if (finding.other) add_site(out["other"] = OrderedJson::object(), program, explanation, *finding.other);
+  for (const auto& [key, value] : {std::pair{"access", &finding.access},
+                                   {"memory", &finding.space},
+                                   {"argument", &finding.argument},
+                                   {"hint", &finding.hint}}) {
+    if (!value->empty()) out[key] = *value;
+  }
+  if (finding.array_access) {
+    out["index"] = finding.array_access->index;
+    out["length"] = finding.array_access->length;
+    if (finding.array_access->element_size != 0) out["element_size"] = finding.array_access->element_size;
+  }
+}
+
+void add_runs(OrderedJson& runs, const DeviceTrials& device, bool is_original) {
+  constexpr std::array kResults{"passed", "fault", "overflow", "unfinished", "error"};
+  for (const Trial& trial : device.trials) {
+    runs.push_back({{"device", device.device.name},
+                    {"platform", device.device.platform},
+                    {"driver_version", device.device.driver_version},
+                    {"original", is_original},
+                    {"result", kResults.at(static_cast<std::size_t>(trial.result))},
+                    {"what", describe(trial)}});
+  }
+}
+
+OrderedJson differences_in(const std::vector<Comparison>& comparisons) {
+  const auto element = [](const Difference::Element& one) {
+    return OrderedJson{{"index", one.index}, {"reference_value", one.reference}, {"value", one.value}};
+  };
+  OrderedJson all = OrderedJson::array();
+  for (const Comparison& comparison : comparisons) {
+    for (const Difference& difference : comparison.differences) {
+      OrderedJson& out = all.emplace_back(OrderedJson{{"reference", comparison.reference},
+                                                      {"device", comparison.device},
+                                                      {"repeat", comparison.is_repeat},
+                                                      {"argument_index", difference.argument},
+                                                      {"argument", difference.name},
+                                                      {"type", difference.type},
+                                                      {"length", difference.length},
+                                                      {"count", difference.count},
+                                                      {"nan_count", difference.nan_count},
+                                                      {"first", element(difference.first)}});
+      if (difference.furthest)
+        out.update({{"ulps", difference.ulps}, {"furthest", element(*difference.furthest)}});
+    }
+  }
+  return all;
+}
+
+}  // namespace
+
+std::string to_text(const capsule::Capsule& capsule, const Explanation& explanation) {
+  const auto& [verdict, summary] = explanation.judgement;
+  const std::string subject = capsule.launch ? fmt::format("in kernel '{}', ", capsule.launch->kernel) : "";
+  std::vector<std::string> lines{fmt::format("{}: {}{}.", name(verdict), subject, summary)};
+  if (const std::optional<Finding>& finding = explanation.evidence.inspection.finding) {
+    if (!explanation.evidence.inspection.proves_a_bug())
+      lines.insert(lines.end(), {"", "Suspect: " + finding->summary + "."});
+    add_excerpt(lines, {finding->site, capsule.program, explanation}, finding->site.column);
+    if (finding->other && finding->other->line != finding->site.line)
+      add_excerpt(lines, {*finding->other, capsule.program, explanation}, finding->other->column);
+    if (!finding->hint.empty()) lines.insert(lines.end(), {"", "Hint: " + finding->hint});
+  }
+  if (const std::string hint = memory_hint(explanation); !hint.empty())
+    lines.insert(lines.end(), {"", "Hint: " + hint});
+  add_list(lines, "Evidence:", evidence_lines(explanation.evidence));
+  add_list(lines, "Not checked:", explanation.not_checked);
+  std::string text;
+  for (const std::string& line : lines) text += report::escaped(line) + '\n';
+  return text;
+}
+
+std::string to_json(const capsule::Capsule& capsule, const Explanation& explanation) {
+  const Evidence& evidence = explanation.evidence;
+  OrderedJson out{{"format", kExplanationFormat},
+                  {"verdict", name(explanation.judgement.verdict)},
+                  {"summary", explanation.judgement.summary}};
+  if (capsule.launch) out["kernel"] = capsule.launch->kernel;
+  const std::optional<capsule::Omission> omission = capsule::omission_in(capsule);
+  if (omission)
+    out["omitted"] = {
+        {"arguments", omission->arguments}, {"bytes", omission->bytes}, {"cause", omission->cause}};
+  if (const std::optional<Finding>& finding = evidence.inspection.finding) {
+    add_finding(evidence.inspection.proves_a_bug() && !omission ? out : out["suspect"], capsule.program,
+                explanation, *finding);
+  }
+  if (const std::string hint = memory_hint(explanation); !hint.empty()) out["hint"] = hint;
+  out["runs"] = OrderedJson::array();
+  if (evidence.original) add_runs(out["runs"], *evidence.original, true);
+  for (const DeviceTrials& other : evidence.others) add_runs(out["runs"], other, false);
+  if (!evidence.comparisons.empty()) out["differences"] = differences_in(evidence.comparisons);
+  out["checked"] = evidence.inspection.clean;
+  if (!evidence.checked_on.empty())
+    out["checked"].push_back("bounds and alignment in all work-items, on " + evidence.checked_on);
+  out["not_checked"] = explanation.not_checked;
+  return out.dump(-1, ' ', /*ensure_ascii=*/true, OrderedJson::error_handler_t::replace);
+}
+
+}  // namespace bulkhead::diagnosis

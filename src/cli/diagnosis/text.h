@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+#include "base/report/bad_access.h"
+
+namespace bulkhead::diagnosis {
+
+// Without their line ends. They point into `text`.
+std::vector<std::string_view> lines_of(std::string_view text);
+
+inline bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+// True if `name` stands in `code` as a whole identifier.
+bool mentions(std::string_view code, std::string_view name);
+
+using report::coordinates;
+
+std::uint64_t product(const std::vector<std::uint64_t>& range);
+
+}  // namespace bulkhead::diagnosis

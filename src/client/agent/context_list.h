@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+
+#include "base/os/mutex.h"
+#include "client/model/runtime/runtime.h"
+#include "protocol/control/messages.h"
+
+namespace bulkhead::agent {
+
+// All of the process's contexts, in any state. Any thread may use it.
+class ContextList {
+ public:
+  void add(const std::shared_ptr<model::Runtime>& context);
+  // 0 for one that has gone.
+  std::uint64_t number_of(const model::Runtime& context);
+  // Fills in the contexts that were used last. It does not wait long for any.
+  void describe(control::Status& status);
+
+ private:
+  os::Mutex mutex_;
+  std::map<std::uint64_t, std::weak_ptr<model::Runtime>> by_number_ GUARDED_BY(mutex_);
+  std::uint64_t made_ GUARDED_BY(mutex_) = 0;
+  std::size_t prune_at_ GUARDED_BY(mutex_) = 0;
+};
+
+}  // namespace bulkhead::agent

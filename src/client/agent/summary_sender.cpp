@@ -1,0 +1,53 @@
+#include "client/agent/summary_sender.h"
+
+#include <chrono>
+#include <cstdint>
+#include <new>
+#include <optional>
+#include <string>
+#include <thread>
+
+#include "base/os/mutex.h"
+#include "base/os/thread.h"
+#include "base/report/totals.h"
+#include "base/settings/settings.h"
+#include "lease/lease.h"
+#include "protocol/control/channel.h"
+#include "protocol/control/messages.h"
+
+namespace bulkhead::agent {
+namespace {
+
+constexpr std::chrono::seconds kSendingInterval{1};
+
+struct Sender {
+  os::Mutex mutex;  // So that newer totals arrive last.
+  std::uint64_t identity = lease::new_owner();
+};
+
+}  // namespace
+
+void send_totals() try {
+  if (!report::is_summing()) return;
+  auto& sender = os::per_process<Sender>();
+  const os::MutexLock lock(sender.mutex);
+  const std::string text =
+      control::to_text(control::TotalsOfProcess{sender.identity, report::totals_so_far()});
+  for (const std::string& address : settings::current().summary_listeners) {
+    const std::optional<control::Channel> channel = control::Channel::connect(address);
+    if (channel && channel->send(control::request::kTotals, text)) channel->receive(kSendingInterval);
+  }
+} catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the next ones include these.
+}
+
+void keep_sending_totals() {
+  if (!report::is_summing()) return;
+  os::start_thread("bulkhead-totals", [] {
+    for (;;) {
+      std::this_thread::sleep_for(kSendingInterval);
+      send_totals();
+    }
+  });
+}
+
+}  // namespace bulkhead::agent

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+
+#include "base/state/blob.h"
+#include "base/state/context.h"
+#include "client/model/binding/binding.h"
+#include "client/model/objects/compartment.h"
+
+namespace bulkhead::model {
+
+// Where a context's buffers lay on its worker at one moment. Clang cannot say whether a kernel with no source
+// stores addresses, so the context's saved data is searched for these instead.
+class BufferAddresses {
+ public:
+  BufferAddresses() = default;
+  // Empty unless the context has had such a kernel. It must be live, with nothing in flight. Throws
+  // WorkerFailed.
+  explicit BufferAddresses(Compartment& compartment);
+
+  // Ties the context to its worker if the data has one. Objects are skipped that would take the search past
+  // `most_bytes`.
+  void search(const state::Context& saved, Binding& binding, std::size_t most_bytes = SIZE_MAX) const;
+
+ private:
+  bool is_in(const state::Blob& data) const;
+
+  std::map<std::uint64_t, std::uint64_t> starts_by_end_;
+};
+
+}  // namespace bulkhead::model

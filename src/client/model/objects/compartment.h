@@ -1,0 +1,95 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <memory>
+
+#include "base/drivers/profile.h"
+#include "base/state/fields.h"
+#include "client/model/binding/binding.h"
+#include "client/model/binding/context_mutex.h"
+#include "client/model/objects/device.h"
+#include "client/model/objects/object.h"
+#include "client/model/objects/temporary_sizes.h"
+#include "client/model/objects/verdicts.h"
+#include "client/supervisor/connection.h"
+#include "client/supervisor/connection_source.h"
+#include "protocol/wire/notices.h"
+#include "protocol/wire/requests.h"
+
+namespace bulkhead::model {
+
+// One context's lock, its binding to a worker, and its objects. A fault goes no further than this.
+//
+// The virtual members are what objects need of the parts above them, and Runtime supplies them. Every member
+// needs the lock, which a ContextLock holds, unless it says otherwise.
+class Compartment : public std::enable_shared_from_this<Compartment> {
+ public:
+  using Listing = std::list<Resource*>::iterator;
+
+  virtual ~Compartment() = default;
+
+  ContextMutex& mutex() { return mutex_; }  // Needs no lock.
+  Binding& binding() { return binding_; }
+  const Binding& binding() const { return binding_; }
+  bool is_lost() const { return binding_.is<Binding::Lost>(); }
+
+  // These four need no lock.
+  const Devices& devices() const { return devices_; }
+  const supervisor::WorkerKey& key() const { return key_; }
+  const drivers::Profile& profile() const { return profile_; }
+  // Whether its devices are CPUs or integrated GPUs, whose drivers work in the program's memory.
+  bool shares_host_memory() const { return shares_host_memory_; }
+
+  Context& context() const { return *context_; }
+  bool has_context() const { return context_ != nullptr; }
+  // With null, the context has gone, and its worker may serve another.
+  void set_context(Context* context);
+
+  // In the order that they were made.
+  const std::list<Resource*>& resources() const { return resources_; }
+  Listing add(Resource& resource);
+  void remove(Listing listing);
+  Verdicts& verdicts() { return verdicts_; }
+  const Verdicts& verdicts() const { return verdicts_; }
+  TemporarySizes& temporary_sizes() { return temporary_sizes_; }
+
+  // The connection, after bringing a parked context back. Throws CL_OUT_OF_RESOURCES if it is lost.
+  virtual supervisor::Connection& connection() = 0;
+  // Waits for the reply, asking again after a recovery. Throws as connection() does, or CompilerFault.
+  virtual wire::Reply call(const wire::Request& request) = 0;
+  // Lends a connection on which nothing exists yet. This works on a lost context too.
+  virtual void with_scratch_connection(const std::function<void(supervisor::Connection&)>& use) = 0;
+  // Frees some of the device if `status` says that it ran short. True if trying again may help.
+  virtual bool make_room(cl_int status) = 0;
+  // Gives the journal a chance to save the context, since a compiler may crash.
+  virtual void prepare_for_build() = 0;
+  // Never waits for a command.
+  virtual void take_in_completions() = 0;
+  virtual bool has_unfinished_commands() const = 0;
+  // Has all commands finish even if the program never calls again.
+  virtual void finish_in_background() = 0;
+  // For ContextLock.
+  virtual void unlock() = 0;
+
+ protected:
+  Compartment(Devices devices, state::Properties driver_properties);
+
+ private:
+  virtual void on_added(const Resource& resource) = 0;
+  virtual void on_removed(state::Id id) = 0;
+  virtual void on_closed() = 0;
+
+  const Devices devices_;
+  const supervisor::WorkerKey key_;
+  drivers::Profile profile_;
+  bool shares_host_memory_ = false;
+  ContextMutex mutex_;
+  Binding binding_;
+  Verdicts verdicts_{binding_};
+  Context* context_ = nullptr;
+  std::list<Resource*> resources_;
+  TemporarySizes temporary_sizes_;
+};
+
+}  // namespace bulkhead::model

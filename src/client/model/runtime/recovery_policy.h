@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include "base/state/blob.h"
+#include "client/model/scheduling/recorder.h"
+#include "client/supervisor/fault.h"
+#include "protocol/wire/notices.h"
+
+namespace bulkhead::model {
+
+// Keeps what it takes to bring a context back, and decides what becomes of it after a fault. All calls come
+// under the compartment's lock.
+class RecoveryPolicy : public Recorder {
+ public:
+  // CheckpointPause says how each has new commands held back, until the context is quiet.
+  enum class Urgency : std::uint8_t { kNone, kWhenQuiet, kSoon, kNow };
+
+  virtual Urgency wants_checkpoint(bool quiet) = 0;
+  // Takes a checkpoint, or begins or ends one that runs beside the program. Called while nothing is in
+  // flight. Throws WorkerFailed.
+  virtual void checkpoint() = 0;
+  // Whether wants_checkpoint() should be asked now and then even if the program makes no call.
+  virtual bool needs_timer(bool worker_has_work) const = 0;
+  // The context is about to give up its connection.
+  virtual void leave_worker() = 0;
+  // Memory for the data of a context that is being parked. Throws std::bad_alloc.
+  virtual std::shared_ptr<state::Blob> blob_for_parking(std::size_t bytes) = 0;
+  // The same, but only within the job's limits. Throws std::exception, whose text says why there is no room.
+  virtual std::shared_ptr<state::Blob> blob_for_suspension(std::size_t bytes) = 0;
+  // Why there is no room for all of its data, and why it would not survive its worker. Empty if all is well.
+  virtual std::string obstacle_to_saving() const = 0;
+  virtual std::string obstacle_to_replay() const = 0;
+  // A compiler is about to run, and may crash.
+  virtual void expect_build() = 0;
+  // The worker's checks have found something in a command that is still in flight. Throws WorkerFailed.
+  virtual void note_finding(const wire::Finding& finding) = 0;
+  // The driver has printed something, which the program's stdout may have had already.
+  virtual void note_output(const wire::Printed& printed) = 0;
+
+  // Must end in WorkerLifecycle::resume() or WorkerLifecycle::lose().
+  virtual void recover(const supervisor::Fault& fault) = 0;
+};
+
+}  // namespace bulkhead::model

@@ -1,0 +1,190 @@
+#include "client/model/runtime/runtime.h"
+
+#include <algorithm>
+#include <chrono>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "base/drivers/traits.h"
+#include "base/os/clock.h"
+#include "base/report/report.h"
+#include "base/settings/settings.h"
+#include "base/state/fields.h"
+#include "client/model/base/ref.h"
+#include "client/model/binding/event_loop.h"
+#include "client/model/objects/compartment.h"
+#include "client/model/objects/context.h"
+#include "client/model/objects/context_lock.h"
+#include "client/model/objects/device.h"
+#include "client/model/replay/step.h"
+#include "client/model/runtime/sync_check.h"
+#include "client/model/scheduling/dispatcher.h"
+#include "client/supervisor/admission.h"
+#include "client/supervisor/connection.h"
+#include "client/supervisor/connection_source.h"
+#include "client/supervisor/fault.h"
+#include "protocol/wire/notices.h"
+#include "protocol/wire/requests.h"
+
+namespace bulkhead::model {
+
+using supervisor::Connection;
+
+Runtime::Runtime(Devices devices, state::Properties driver_properties, supervisor::ConnectionSource& source,
+                 const PolicyMaker& make_policy)
+    : Compartment(std::move(devices), std::move(driver_properties)),
+      policy_(make_policy(*this)),
+      lifecycle_(*this, source),
+      sync_check_(settings::current().check.any() ? std::make_unique<SyncCheck>(*this) : nullptr) {}
+
+void Runtime::report(report::Report report) {
+  for (const auto& device : devices()) report.device += (report.device.empty() ? "" : ", ") + device->name();
+  report::publish(report);
+  last_report_ = std::move(report);
+}
+
+void Runtime::listen_to(Connection& connection) {
+  wakeup_ = {};
+  watchdog_ = {};
+  pause_.reset();
+  if (!profile().has(drivers::kUsesHostCores)) connection.link().spin_longer();
+  connection.listen(shared());
+  connection.redirect_output([this](const wire::Printed& printed) { policy_->note_output(printed); });
+  if (!connection.worker().is_usable()) connection.wake_service_thread();
+}
+
+wire::Reply Runtime::call(const wire::Request& request) {
+  while (true) {
+    connection();
+    if (std::optional<wire::Reply> reply = calls_.call(request)) return std::move(*reply);
+  }
+}
+
+void Runtime::with_scratch_connection(const std::function<void(Connection&)>& use) {
+  std::shared_ptr<Connection> scratch = lifecycle_.acquire(supervisor::Need::kExistingContext);
+  use(*scratch);
+  lifecycle_.recycle(std::move(scratch));
+}
+
+void Runtime::prepare_for_build() {
+  connection();
+  policy_->expect_build();
+  pump(Effort::kAny);
+}
+
+void Runtime::on_removed(state::Id id) {
+  scheduler_.dispatcher().graph().forget(id);
+  scheduler_.in_place().forget(id);
+  if (sync_check_) sync_check_->forget(id);
+  policy_->record(Released{id});
+}
+
+bool Runtime::is_idle() {
+  // The caller may hold another context's lock, which a recovery here might have to wait for.
+  pump(Effort::kLight, false);
+  const Connection* live = binding().connection();
+  return live != nullptr && !live->fault() && !worker_has_work() && !loop_.has_unlocked_work() &&
+         !has_unfinished_commands();
+}
+
+void Runtime::pump(Effort effort, bool handles_faults) {
+  mutex().assert_held();
+  // Finishing a command can destroy the context, and any step can replace the connection.
+  while (const std::shared_ptr<Connection> live = binding().shared_connection()) {
+    const Ref<Context> keep(&context());
+    take_in(*live, effort);
+    if (live->fault() && live.get() == binding().connection()) {
+      if (loop_.has_unlocked_work() || !handles_faults) return;
+      lifecycle_.handle_fault();
+    } else if (live->completions().empty() && !scheduler_.dispatcher().can_advance(effort)) {
+      return;
+    }
+  }
+  scheduler_.dispatcher().advance(effort);
+}
+
+void Runtime::take_in(Connection& connection, Effort effort) try {
+  connection.receive();
+  for (const std::string& message : std::exchange(connection.driver_messages(), {}))
+    context().notify(message);
+  verdicts().take_in(connection, !calls_.empty());
+  // Reporting one finding can bring in more, and each needs its launch to be still in flight.
+  while (!connection.findings().empty()) {
+    for (const wire::Finding& finding : std::exchange(connection.findings(), {}))
+      policy_->note_finding(finding);
+  }
+  scheduler_.dispatcher().take_in(connection);
+  if (!connection.fault()) scheduler_.dispatcher().advance(effort);
+  if (!connection.fault() && !lifecycle_.is_held()) checkpoint_if_due();
+} catch (const supervisor::WorkerFailed&) {  // NOLINT(bugprone-empty-catch): the connection has the fault.
+} catch (const std::exception& error) {
+  lifecycle_.abandon(error.what());
+}
+
+void Runtime::checkpoint_if_due() {
+  const bool quiet = scheduler_.dispatcher().is_quiet();
+  const RecoveryPolicy::Urgency urgency = policy_->wants_checkpoint(quiet);
+  const bool must_wait = urgency != RecoveryPolicy::Urgency::kNone && !quiet;
+  if (!must_wait) pause_.reset();
+  scheduler_.dispatcher().pause(
+      must_wait && pause_.should_hold(urgency, scheduler_.graph().is_serial(), os::Clock::now()));
+  if (quiet && urgency != RecoveryPolicy::Urgency::kNone) policy_->checkpoint();
+}
+
+os::Timeout Runtime::timer() const {
+  constexpr os::Clock::duration kUpkeepInterval = std::chrono::milliseconds(250);
+  const bool has_work = worker_has_work();
+  os::Timeout soonest = has_work ? watchdog_.interval() : std::nullopt;
+  // Drivers do not wait for clFlush, so a program may watch its memory for results without one.
+  const Dispatcher& dispatcher = scheduler_.dispatcher();
+  const bool owes_results =
+      !dispatcher.in_place().is_empty() || dispatcher.host_hazards().has_pending_reads();
+  if (policy_->needs_timer(has_work) || (has_work && owes_results))
+    soonest = std::min(soonest.value_or(kUpkeepInterval), pause_.interval().value_or(kUpkeepInterval));
+  const os::Timeout for_reads = dispatcher.interval_for_flushed_reads();
+  return for_reads && soonest ? std::min(for_reads, soonest) : for_reads ? for_reads : soonest;
+}
+
+void Runtime::unlock() {
+  before_unlock();
+  mutex().unlock_and_run_deferred();
+}
+
+// Wakes the service thread if there is work that it has not been told of.
+void Runtime::before_unlock() {
+  Connection* live = binding().connection();
+  if (live == nullptr) return;
+  const bool must_listen = !wakeup_.every_notice && needs_every_notice(*live);
+  const os::Timeout after = timer();
+  const bool must_time = after && (!wakeup_.after || *after < *wakeup_.after);
+  if (!must_listen && !must_time && !scheduler_.dispatcher().can_advance(Effort::kAny)) return;
+  wakeup_.every_notice |= must_listen;
+  if (must_time) wakeup_.after = after;
+  live->wake_service_thread();
+}
+
+Connection::Wakeup Runtime::service(Connection& connection) {
+  const ContextLock lock(shared_from_this());
+  const auto is_current = [&] { return &connection == binding().connection(); };
+  if (!is_current()) return {};
+  try {
+    pump(Effort::kAny);
+    if (is_current()) scheduler_.dispatcher().report_signals();
+    if (is_current() && watchdog_.interval()) {
+      Watchdog::Workload work = calls_.workload();
+      if (settings::current().timeout) work.runnable = scheduler_.graph().runnable();
+      if (const auto overdue = watchdog_.inspect(work)) connection.fail(*overdue);
+    }
+    mutex().hand_over_deferred();
+  } catch (const std::exception& error) {
+    lifecycle_.abandon(error.what());
+  }
+  if (!is_current()) return {};
+  wakeup_ = {needs_every_notice(connection), timer()};
+  return wakeup_;
+}
+
+}  // namespace bulkhead::model

@@ -1,0 +1,184 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <list>
+#include <map>
+#include <memory>
+#include <new>
+#include <optional>
+#include <utility>
+#include <vector>
+#include "base/os/clock.h"
+#include "base/report/host_stack.h"
+#include "base/report/trace.h"
+#include "base/state/byte_ranges.h"
+#include "client/model/base/free_list.h"
+#include "client/model/base/ref.h"
+#include "client/model/objects/executable.h"
+#include "client/model/objects/kernel.h"
+#include "client/model/objects/memory.h"
+#include "client/model/objects/object.h"
+#include "client/model/objects/queue.h"
+#include "client/model/replay/step.h"
+#include "client/model/scheduling/command_state.h"
+#include "client/model/scheduling/event.h"
+#include "client/model/scheduling/transfer.h"
+#include "protocol/wire/fields.h"
+#include "protocol/wire/notices.h"
+#include "protocol/wire/operations.h"
+#include "protocol/wire/requests.h"
+
+namespace bulkhead::model {
+
+// What an entry point asks of a queue.
+struct CommandDesc {
+  cl_command_type type = CL_COMMAND_MARKER;
+  wire::Operation operation;           // Unless there is a transfer.
+  std::unique_ptr<Transfer> transfer;  // For what moves the host's bytes.
+  std::vector<Ref<Memory>> writes;     // All that it may change.
+  std::vector<Ref<Memory>> reads;
+  std::vector<Ref<Object>> others;  // All else that must live until it ends.
+  Ref<KernelEntry> kernel;
+  std::vector<Ref<Event>> waits;
+  // Under --check, the program's call that made it.
+  const char* call = "";
+  report::HostStack stack;
+  std::size_t captured_as = 0;  // For --capture: which of its kernel's launches it is.
+
+  // A hash of all that its validity depends on. The driver validates the first command of each shape while
+  // the caller waits, and later ones are sent without waiting. Empty if it is valid for certain.
+  std::optional<std::uint64_t> shape;
+
+  bool blocking = false;
+  bool observed = false;  // The program gets its event.
+  std::function<void()> on_complete;
+
+  static CommandDesc of(BoundLaunch&& launch);
+
+  // The bytes that it writes, if those are one run of one buffer.
+  std::optional<state::ByteRange> written_range() const;
+
+  // For one of `writes`: false if Clang has found that the kernel only reads it.
+  bool may_write(const Memory& memory) const;
+  bool may_print() const;
+  // Under --check=init, the bytes of a buffer that it shows to the program.
+  std::optional<wire::HostRead> host_read() const;
+
+  template <typename Visitor>
+  void for_each_memory(const Visitor& visit) const {
+    for (const Ref<Memory>& memory : writes) visit(*memory);
+    for (const Ref<Memory>& memory : reads) visit(*memory);
+  }
+};
+
+// Unfinished commands, by the first address of each piece of host memory that they use.
+using HostUsers = std::multimap<const char*, Command*>;
+
+// The commands of one queue.
+struct QueueCommands {
+  struct Submission {
+    wire::Ticket ticket;
+    Command* command;  // Null once it has completed out of order.
+  };
+
+  Queue& queue;
+  std::list<Ref<Command>> unfinished;  // In the order of enqueueing.
+  std::deque<Submission> in_flight;
+  Command* barrier = nullptr;        // The latest unfinished one, if the queue is out of order.
+  cl_int unreported = CL_SUCCESS;    // An error that the next wait must return.
+  os::Clock::time_point busy_since;  // Since one of its submissions last ended, or the first was sent.
+};
+
+// Something that the program has enqueued. It reaches the worker as one or more submissions.
+class Command : public Event {
+ public:
+  // The driver's answer to whether it accepts the command.
+  enum class Validation : std::uint8_t { kNotAsked, kPending, kAccepted, kRefused };
+
+  Command(Scheduler& scheduler, QueueCommands& siblings, CommandDesc&& desc)
+      : Event(siblings.queue.compartment(), scheduler, desc.type),
+        queue_(&siblings.queue),
+        siblings_(siblings),
+        desc_(std::move(desc)) {}
+
+  static void* operator new(std::size_t size, FreeList& memory) { return memory.take(size); }
+  static void operator delete(void* block, FreeList& memory) { memory.give_back(block); }
+  static void operator delete(Command* command, std::destroying_delete_t /*tag*/);
+
+  Queue& queue() const { return *queue_; }
+  const CommandDesc& desc() const { return desc_; }
+  // Null for a refused command, which runs as a marker.
+  Transfer* transfer() const { return is_refused() ? nullptr : desc_.transfer.get(); }
+
+  CommandState state() const { return state_; }
+  bool has_started() const { return attempt_.first_ticket != wire::Ticket::kNone; }
+  bool is_sent() const { return state_ == CommandState::kSent || state_ == CommandState::kDone; }
+  // Of two started commands, the one that started first has the lower.
+  wire::Ticket first_ticket() const { return attempt_.first_ticket; }
+
+  Validation validation() const { return validation_; }
+  bool is_refused() const { return validation_ == Validation::kRefused; }
+  cl_int refusal() const { return refusal_; }
+  // Gives a refused command's description back, for another try.
+  CommandDesc take_back_desc();
+
+  const std::optional<wire::Profile>& profile() const { return attempt_.profile; }
+  // What it does to the device, or learns from it; nothing for a marker.
+  std::optional<Step> as_step() const;
+
+ private:
+  friend class CommandGraph;
+  friend class Dispatcher;
+  friend class HostHazards;
+  friend class RunQueue;
+
+  // Its place in the CommandGraph.
+  struct Dependencies {
+    std::list<Ref<Command>>::iterator listing;
+    Command* previous = nullptr;  // Unfinished neighbours on an in-order queue.
+    Command* next = nullptr;
+    std::uint32_t unsent = 0;  // Of the commands and user events that it waits for.
+    std::uint32_t unfinished = 0;
+    bool is_fence = false;  // It waits for all that its queue held.
+  };
+  // For HostHazards.
+  struct HostAccess {
+    std::optional<std::multimap<const char*, std::size_t>::iterator> pending_read;
+    std::optional<HostUsers::iterator> as_transfer;
+    std::vector<HostUsers::iterator> of_host_pointers;
+    bool must_wait = false;  // It touches host memory that an earlier command is yet to write.
+  };
+  // Its run on one worker. Recovery starts another.
+  struct Attempt {
+    wire::Ticket first_ticket = wire::Ticket::kNone;
+    wire::Ticket last_ticket = wire::Ticket::kNone;
+    std::uint32_t submissions_out = 0;
+    bool writes_in_place = false;
+    std::vector<wire::Ticket> failed_tickets;  // The worker remembers these until it is told not to.
+    wire::CallId validation_call = wire::CallId::kNone;
+    std::optional<wire::Profile> profile;
+  };
+
+  std::optional<Step> take_step();
+  void trace() const;
+
+  Ref<Queue> queue_;
+  QueueCommands& siblings_;
+  CommandDesc desc_;
+  CommandState state_ = CommandState::kHeld;
+  Validation validation_ = Validation::kNotAsked;
+  cl_int refusal_ = CL_SUCCESS;
+  cl_int result_ = CL_COMPLETE;  // A command that has an error here before it starts will never run.
+  Dependencies dependencies_;
+  HostAccess host_access_;
+  Attempt attempt_;
+  bool is_queued_ = false;                     // The RunQueue has it, or it is being stepped.
+  bool is_urgent_ = false;                     // It must finish even if the program never calls again.
+  bool failed_late_ = false;                   // After its call had returned, so the next wait must say so.
+  report::TraceClock::time_point started_at_;  // Only under --trace or --summary.
+};
+
+}  // namespace bulkhead::model

@@ -1,0 +1,144 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/os/clock.h"
+#include "client/model/binding/event_loop.h"
+#include "client/model/objects/compartment.h"
+#include "client/model/scheduling/command.h"
+#include "client/model/scheduling/command_graph.h"
+#include "client/model/scheduling/command_state.h"
+#include "client/model/scheduling/event.h"
+#include "client/model/scheduling/host_hazards.h"
+#include "client/model/scheduling/in_place.h"
+#include "client/model/scheduling/recorder.h"
+#include "client/model/scheduling/run_queue.h"
+#include "client/supervisor/connection.h"
+#include "client/supervisor/output.h"
+#include "protocol/wire/notices.h"
+#include "protocol/wire/operations.h"
+
+namespace bulkhead::model {
+
+// Takes each command through its states: to the worker, and to its end when the worker reports back.
+//
+// A command is sent only once all that it waits for has been, so whatever the worker has can run to its end
+// with no help from the program. Commands finish in an order that respects every dependency, so the order of
+// finishing is a valid order for replay.
+class Dispatcher {
+ public:
+  Dispatcher(Compartment& compartment, EventLoop& loop, Recorder& recorder);
+
+  CommandGraph& graph() { return graph_; }
+  const CommandGraph& graph() const { return graph_; }
+  const HostHazards& host_hazards() const { return host_hazards_; }
+  InPlace& in_place() { return in_place_; }
+  const InPlace& in_place() const { return in_place_; }
+
+  // A command with a `result` other than CL_COMPLETE fails with that, and never runs.
+  void add(Command& command, Command::Validation validation, cl_int result);
+  void set_user_event(Event& event, cl_int status);
+
+  // Takes in the worker's replies and completions.
+  void take_in(supervisor::Connection& connection);
+  // Sends, copies and finishes all that it can without waiting.
+  void advance(Effort effort);
+  bool can_advance(Effort effort) const { return run_queue_.has_work(effort) || can_settle(); }
+
+  // Keeps commands from starting, so that the context becomes quiet: nothing is in flight.
+  void pause(bool paused);
+  // Whether so many have been enqueued during this pause that the program should wait for its end.
+  bool holds_too_many() const { return added_while_paused_ > kMostAddedWhilePaused; }
+  bool is_quiet() const { return started_ == 0; }
+  void report_signals() { in_place_.report_signals(wants_quiet_); }
+
+  // Whether the program's memory lacks what finished commands have written in place. If so, commands are
+  // held back until times_settled() has risen.
+  bool ask_to_settle();
+  std::uint64_t times_settled() const { return times_settled_; }
+
+  // Has the command finish promptly even if the program never calls again.
+  void finish_in_background(Command& command);
+  // The same for all commands, until none is left.
+  void finish_all_in_background() { all_are_urgent_ = !graph_.empty(); }
+  // The program may now watch its own memory for results.
+  void note_flush();
+  // When to look for the end of flushed reads. Most programs wait for them, so a thread is not woken at once.
+  os::Timeout interval_for_flushed_reads() const;
+  bool needs_service_thread() const { return urgent_ != 0 || all_are_urgent_ || run_queue_.has_paused(); }
+
+  // Takes all commands back, to start again on another worker.
+  void rewind();
+  // Fails the program's commands that did not start before `first`, or with null, all commands. Call rewind()
+  // next.
+  void fail_from(const Command* first, cl_int status);
+
+  // The one function that changes a command's state. An illegal change loses the context, and returns false.
+  bool move(Command& command, CommandState to) {
+    const bool may = is_legal(command.state_, to);
+    may ? void(command.state_ = to) : refuse_move(command, to);
+    return may;
+  }
+
+ private:
+  static constexpr std::size_t kMostAddedWhilePaused = 4096;
+
+  [[gnu::cold]] void refuse_move(const Command& command, CommandState to);
+  void abandon(const std::string& why);
+  bool can_settle() const {
+    return is_quiet() ? wants_quiet_ || in_place_.has_stale()
+                      : wants_quiet_ && in_place_.can_pull_beside_others();
+  }
+  void settle();
+  bool prepare_in_place(Command& command);
+  template <typename Work>
+  bool with_mirrors(const Work& work);
+  void pull();
+  void note_if_settled();
+  void schedule(Command& command);
+  void step(Command& command, Effort effort);
+  void start(Command& command, supervisor::Connection& connection);
+  void step_transfer(Command& command, supervisor::Connection& connection, Effort effort);
+  void submit(Command& command, supervisor::Connection& connection, wire::Operation& operation, bool is_last);
+  void mark_sent(Command& command);
+
+  void take_validations(supervisor::Connection& connection);
+  void take(const wire::Completed& completed, supervisor::Connection& connection);
+  void hold_for_output(Command& command, const supervisor::PrintMark& mark);
+  void submission_ended(Command& command, const wire::Completed& completed, bool is_subject);
+  static void fail_late(Command& command, cl_int status);
+  void finish(Command& command);
+  void record(Command& command);
+  void release_dependents(Event& event, bool was_sent);
+  void count_started(const Command& command, int change);
+
+  Compartment& compartment_;
+  EventLoop& loop_;
+  Recorder& recorder_;
+  const bool observes_all_;  // The watchdog needs to hear of every command's end.
+  CommandGraph graph_;
+  HostHazards host_hazards_;
+  InPlace in_place_{compartment_, recorder_, graph_, host_hazards_};
+  RunQueue run_queue_;
+  std::vector<Command*> validating_;
+  // Launches that have run. As on the bare driver, they end only once stdout has taken what they printed.
+  std::deque<std::pair<Command*, supervisor::PrintMark>> printing_;
+  int started_ = 0;
+  int launches_started_ = 0;
+  std::size_t urgent_ = 0;
+  bool all_are_urgent_ = false;
+  std::optional<os::Clock::time_point> reads_flushed_at_;
+  bool paused_ = false;
+  bool wants_quiet_ = false;  // For InPlace.
+  bool is_unsettled_ = false;
+  std::uint64_t times_settled_ = 0;
+  std::size_t added_while_paused_ = 0;
+};
+
+}  // namespace bulkhead::model

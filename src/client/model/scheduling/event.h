@@ -1,0 +1,59 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "client/model/base/callbacks.h"
+#include "client/model/base/handle.h"
+#include "client/model/objects/object.h"
+#include "client/model/ordering/happens_before.h"
+
+namespace bulkhead::model {
+
+class Command;
+class Scheduler;
+
+// A command's event or, by itself, a user event. The Dispatcher moves it on.
+class Event : public Object {
+ public:
+  static constexpr Kind kKind = Kind::kEvent;
+  using Callback = std::function<void(cl_int status)>;
+
+  Event(Compartment& compartment, Scheduler& scheduler, cl_command_type type = CL_COMMAND_USER)
+      : Object(compartment),
+        scheduler_(scheduler),
+        type_(type),
+        status_(type == CL_COMMAND_USER ? CL_SUBMITTED : CL_QUEUED) {}
+  ~Event() override;
+
+  Scheduler& scheduler() const { return scheduler_; }
+  cl_command_type type() const { return type_; }
+  cl_int status() const { return status_; }
+  bool is_finished() const { return status_ <= CL_COMPLETE; }
+  Command* as_command();
+
+  // Its place in the order that OpenCL guarantees. Null without --check.
+  std::shared_ptr<HappensBefore::Node>& order_node() { return order_node_; }
+
+  // Calls back, on a callback thread, once the status has reached `trigger`.
+  void when(cl_int trigger, Callback callback);
+  CallbackSource callback_source();
+
+ private:
+  friend class CommandGraph;
+  friend class Dispatcher;
+
+  void set_status(cl_int status);
+  void fire(cl_int trigger, Callback callback);
+
+  Scheduler& scheduler_;
+  cl_command_type type_;
+  cl_int status_;
+  std::shared_ptr<HappensBefore::Node> order_node_;
+  std::vector<std::pair<cl_int, Callback>> callbacks_;
+  std::vector<Command*> waiters_;  // Those that have it in their wait list.
+};
+
+}  // namespace bulkhead::model

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <vector>
+#include "base/report/kind.h"
+#include "base/report/report.h"
+#include "client/model/runtime/failover.h"
+#include "client/model/scheduling/command.h"
+#include "client/recovery/journal.h"
+#include "client/supervisor/connection.h"
+#include "client/supervisor/fault.h"
+#include "client/supervisor/tenants.h"
+#include "client/supervisor/worker.h"
+#include "protocol/wire/requests.h"
+
+namespace bulkhead::recovery {
+
+// Faults in a row between which the context finished nothing.
+class RetryLimit {
+ public:
+  // Counts one more. False if that is too many to try again.
+  bool allow(const supervisor::Fault& fault, std::uint64_t progress);
+  int count() const { return kills_ + others_; }
+  // Counts afresh, for a context that moves to another device. False if it has moved since its last progress.
+  bool allow_move();
+  // The context is back, and had no work that could have brought the kills on.
+  void forgive_kills() { kills_ = 0; }
+
+ private:
+  std::uint64_t progress_ = 0;
+  int kills_ = 0;
+  int others_ = 0;
+  bool has_moved_ = false;
+};
+
+// Deals with one fault: finds who is to blame, brings the context back where that is safe, and reports.
+class FaultHandler {
+ public:
+  FaultHandler(model::Runtime& runtime, Journal& journal, RetryLimit& retries, supervisor::Fault fault);
+
+  void run();
+
+ private:
+  // Thrown to end in a lost context; what() is the reason.
+  class Unrecoverable : public std::runtime_error {
+   public:
+    using std::runtime_error::runtime_error;
+  };
+
+  enum class Purpose : std::uint8_t { kInspect, kResume };
+
+  bool leave_failed_device(model::Leave leave);
+  bool is_a_launch_suspect() const;
+  void blame_build();
+  void find_blame_among_launches();
+  const model::Command* sole_suspect() const;
+  void blame(const model::Command& guilty);
+  bool another_context_is_guilty();
+  void await_other_contexts();
+  // Runs the commands in flight one at a time on a fresh replay, and returns the first launch that faults.
+  const model::Command* find_faulting_launch();
+  std::shared_ptr<supervisor::Connection> replay(Purpose purpose);
+  void capture(const model::Command& guilty);
+  void count_retry(const supervisor::Fault& fault);
+  void name_suspects();
+  void resume(report::Kind kind, const std::string& outcome);
+  void lose(const std::string& because);
+
+  model::Runtime& runtime_;
+  Journal& journal_;
+  RetryLimit& retries_;
+  supervisor::Fault fault_;
+  const std::vector<model::Command*> in_flight_;
+  std::vector<const model::Command*> launches_;  // Of those.
+  // Of the worker that has ended.
+  const std::shared_ptr<supervisor::Worker> worker_;
+  supervisor::Tenants::Tenant& tenant_;
+  const std::vector<wire::DevicePath> devices_;
+  const bool has_other_suspect_;
+  const bool was_idle_;
+  report::Report report_;
+  std::string divergence_;  // What has differed in the replay that the context goes on with.
+};
+
+}  // namespace bulkhead::recovery

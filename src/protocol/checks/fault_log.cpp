@@ -1,0 +1,102 @@
+#include "protocol/checks/fault_log.h"
+
+#include <fmt/format.h>
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include "base/report/bad_access.h"
+#include "protocol/checks/analysis.h"
+
+namespace bulkhead::checks {
+
+namespace {
+
+template <typename Measure>
+const FaultLog::Record& highest(const FaultLog& log, std::size_t place, const Measure& measure) {
+  const FaultLog::Record* best = &log.first_records.at(place);
+  for (const FaultLog::Record& other :
+       std::span(log.candidates).first(std::min<std::size_t>(log.candidates_used, FaultLog::kCandidates))) {
+    if (other.key == best->key && other.launch == best->launch && measure(other) > measure(*best))
+      best = &other;
+  }
+  return *best;
+}
+
+std::string origin_of(const FaultLog::Record& record, const Analysis& analysis) {
+  if (record.cause == 0 || record.cause > analysis.sites.size()) return "";
+  const Site& site = analysis.sites[record.cause - 1];
+  if (site.role != Site::Role::kNanOrigin) return "";
+  const auto shown = [&](std::size_t index) { return fmt::format("{:.4g}", record.operands.at(index)); };
+  return fmt::format("{} at {}:{}", fmt::format(fmt::runtime(site.operation), shown(0), shown(1)),
+                     site.place.file, site.place.line);
+}
+
+}  // namespace
+
+const FaultLog::Record& FaultLog::nearest(std::size_t place) const {
+  return highest(*this, place, std::mem_fn(&Record::rank));
+}
+
+const FaultLog::Record& FaultLog::most_harmful(std::size_t place) const {
+  constexpr std::uint64_t kBitsInStride = 12;
+  const Record& near = nearest(place);
+  const Record& far =
+      highest(*this, place, [](const Record& record) { return std::pair(record.reach, record.rank); });
+  const auto bits_in_count = static_cast<std::uint64_t>(std::bit_width(places.at(place).count));
+  return far.reach > std::max(near.reach, bits_in_count + kBitsInStride) ? far : near;
+}
+
+std::optional<report::BadAccess> interpret(const FaultLog::Record& record, const Analysis& analysis,
+                                           std::size_t dimensions) {
+  using Defect = report::BadAccess::Defect;
+  constexpr std::uint64_t kNearNull = 65536;
+  if (record.key - analysis.first_key >= analysis.sites.size() || record.object >= analysis.objects.size())
+    return std::nullopt;
+  const Site& site = analysis.sites[record.key - analysis.first_key];
+  const Object& object = analysis.objects[record.object];
+  report::BadAccess access{.place = site.place,
+                           .is_write = site.is_write,
+                           .memory = object.memory.empty() ? site.memory : object.memory,
+                           .object = object.name,
+                           .int_index = site.int_index,
+                           .work_item = {record.work_item.begin(), record.work_item.begin() + dimensions},
+                           .work_group = {record.work_group.begin(), record.work_group.begin() + dimensions}};
+  if (site.role != Site::Role::kBounds) {
+    access.defect = site.role == Site::Role::kInit ? Defect::kUninitialized : Defect::kNan;
+    access.origin = origin_of(record, analysis);
+    if (record.object == Object::kUnknown) return access;
+    access.object_size = record.size;
+    access.element_size = object.element_size;
+    access.index = static_cast<std::int64_t>(record.offset / object.element_size);
+    return access;
+  }
+  if (record.object == Object::kUnknown) {
+    if (record.offset < kNearNull && site.memory != "local") access.defect = Defect::kNullPointer;
+    if (record.cause != 0) access.defect = Defect::kMisaligned;
+    return access;
+  }
+  if (record.size == 0) {
+    access.defect = Defect::kNullPointer;
+    return access;
+  }
+  access.object_size = record.size;
+  access.element_size = object.element_size;
+  auto offset = static_cast<std::int64_t>(record.offset);
+  if (record.cause != 0) {
+    access.defect = Defect::kMisaligned;
+  } else if (offset >= 0) {
+    // A wide access may begin inside and end outside: name the first element that is not there.
+    offset = std::max(offset, static_cast<std::int64_t>(record.size));
+  }
+  const auto step = static_cast<std::int64_t>(object.element_size);
+  access.index = offset / step - (offset % step < 0 ? 1 : 0);
+  return access;
+}
+
+}  // namespace bulkhead::checks

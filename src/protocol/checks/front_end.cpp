@@ -1,0 +1,99 @@
+#include "protocol/checks/front_end.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <chrono>
+#include <csignal>
+#include <cstdint>
+#include <cstdio>
+#include <filesystem>
+#include <stdexcept>
+#include <stop_token>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "base/os/argv.h"
+#include "base/os/clock.h"
+#include "base/os/fd.h"
+#include "base/os/read.h"
+#include "base/state/fields.h"
+#include "protocol/checks/analysis.h"
+#include "protocol/wire/archives.h"
+#include "protocol/wire/codec.h"
+
+namespace bulkhead::checks {
+namespace {
+
+constexpr const char* kFrontEndName = "bulkhead-frontend";
+
+os::Fd file_in_memory() {
+  return os::Fd::checked(memfd_create("bulkhead-frontend", MFD_CLOEXEC), "making a file in memory");
+}
+
+pid_t spawn(const std::string& program, const os::Fd& input, const os::Fd& output) {
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, input.get(), STDIN_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, output.get(), STDOUT_FILENO);
+  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+  const std::vector<std::string> command{program};
+  std::array<char*, 1> no_variables{};
+  pid_t child = -1;
+  errno = posix_spawn(&child, program.c_str(), &actions, nullptr, os::null_terminated(command).data(),
+                      no_variables.data());
+  posix_spawn_file_actions_destroy(&actions);
+  if (errno != 0) os::throw_errno("running " + program);
+  return child;
+}
+
+void await(pid_t child, std::chrono::nanoseconds time_limit, const std::stop_token& stop) {
+  const os::Clock::time_point deadline = os::Clock::now() + time_limit;
+  int status = 0;
+  while (waitpid(child, &status, WNOHANG) == 0) {
+    if (os::Clock::now() >= deadline || stop.stop_requested()) {
+      kill(child, SIGKILL);
+      waitpid(child, nullptr, 0);
+      throw std::runtime_error("Clang took too long over it");
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  if (WIFSIGNALED(status))
+    throw std::runtime_error("Clang ended on it with signal " + std::to_string(WTERMSIG(status)));
+}
+
+}  // namespace
+
+Analysis run_front_end(const std::filesystem::path& folder, const Job& job,
+                       std::chrono::nanoseconds time_limit, const std::stop_token& stop) try {
+  state::Bytes question;
+  wire::Writer(question).write_all(job);
+  const os::Fd input = file_in_memory();
+  const os::Fd output = file_in_memory();
+  if (!os::write_all(input.get(), question)) os::throw_errno("passing the source to Clang");
+  lseek(input.get(), 0, SEEK_SET);
+  await(spawn(folder / kFrontEndName, input, output), time_limit, stop);
+  lseek(output.get(), 0, SEEK_SET);
+  Analysis analysis;
+  wire::Reader().read_all(os::read_to_end(output.get(), kMostMessageBytes).value_or(""), analysis);
+  return analysis;
+} catch (const wire::Corrupt&) {
+  return {.error = "Clang gave no answer"};
+} catch (const std::runtime_error& error) {
+  return {.error = error.what()};
+}
+
+std::string front_end_identity(const std::filesystem::path& folder) {
+  struct stat file {};
+  stat((folder / kFrontEndName).c_str(), &file);
+  return std::to_string(file.st_size) + ' ' + std::to_string(file.st_mtime);
+}
+
+}  // namespace bulkhead::checks

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/report/totals.h"
+
+// The values that go through a Channel, as JSON in which any key may be missing or unknown.
+namespace bulkhead::control {
+
+struct DeviceName {
+  std::string id;
+  std::string name;
+};
+
+struct ContextStatus {
+  std::uint64_t number = 0;  // In the order in which the process made them.
+  std::vector<DeviceName> devices;
+  std::string state;
+  std::uint64_t bytes = 0;           // In buffers and images.
+  std::uint64_t commands = 0;        // Unfinished.
+  std::vector<std::string> kernels;  // In flight, oldest first, each name once.
+  double seconds = 0;                // Since the first of them can have begun.
+  std::string unprotected_because;
+};
+
+struct Status {
+  // So that it fits in one message.
+  static constexpr std::size_t kMostContexts = 64;
+  static constexpr std::size_t kMostKernels = 8;
+
+  std::string state;
+  std::vector<std::string> holds;
+  std::vector<ContextStatus> contexts;  // A program's.
+  std::uint64_t more_contexts = 0;
+  std::vector<DeviceName> devices;  // Those that a wrapper holds.
+};
+
+std::string to_text(const Status& status);
+std::optional<Status> parse_status(const std::string& text);
+
+// One process's totals so far, which replace those that it sent before.
+struct TotalsOfProcess {
+  std::uint64_t process = 0;  // Random, since a pid may be used again.
+  report::Totals totals;
+};
+
+std::string to_text(const TotalsOfProcess& totals);
+std::optional<TotalsOfProcess> parse_totals(const std::string& text);
+
+}  // namespace bulkhead::control

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <CL/cl.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <functional>
+#include <map>
+#include <ostream>
+#include <string_view>
+#include "base/execution/launch.h"
+#include "base/state/context.h"
+#include "base/state/fields.h"
+#include "base/state/launch.h"
+#include "base/state/records.h"
+#include "capsule/capsule.h"
+#include "runner/calls.h"
+
+namespace bulkhead::diagnosis::runner {
+
+std::vector<cl_device_id> all_devices();
+capsule::Device identify(cl_device_id device);
+
+// The OpenCL calls of one run: the same as reproducer.cpp writes out in C. Each step throws CallFailed.
+// Nothing is released, because the process ends with the run and its driver may be broken by then.
+class Session final : private execution::Handles {
+ public:
+  explicit Session(cl_device_id device);
+
+  // What the device has for a work-group, in bytes.
+  cl_ulong local_memory() const;
+
+  // Throws std::runtime_error if the device cannot have that much memory.
+  void require_room(std::uint64_t bytes) const;
+
+  // Buffers and images that have no contents get zeros.
+  void create_objects(const state::Context& objects);
+  void build(const capsule::Program& program);
+  void create_kernel(const std::string& name, const state::Launch& launch);
+  void launch(const state::Launch& launch);
+
+  // One for each buffer.
+  std::vector<std::uint64_t> checksums(const state::Context& objects) const;
+
+  // The contents of each buffer, and then those of each image that has its own.
+  void write_outputs(const state::Context& objects, std::ostream& file) const;
+
+  // Empty if the driver does not say.
+  std::string parameter(cl_uint index, cl_kernel_arg_info what) const;
+
+  // The size that the kernel requires, or else one that a GPU driver might choose.
+  capsule::Range typical_local_size(const capsule::Range& global) const;
+
+ private:
+  cl_mem memory(state::Id id) override { return memories_.at(id); }
+  cl_sampler sampler(state::Id id) override { return samplers_.at(id); }
+  cl_command_queue device_queue(state::Id /*id*/) override {
+    throw std::logic_error("a capsule has no queue");
+  }
+  void read_in_parts(const state::BufferRecord& buffer,
+                     const std::function<void(std::string_view)>& take) const;
+  void zero_buffer(cl_mem buffer, std::size_t size) const;
+  void zero_image(cl_mem image, const state::Size3& region) const;
+  cl_program create_unit(const capsule::Unit& unit) const;
+  void check_build(cl_int status, const char* call, cl_program program) const;
+
+  cl_device_id device_;
+  cl_context context_ = nullptr;
+  cl_command_queue queue_ = nullptr;
+  std::map<state::Id, cl_mem> memories_;
+  std::map<state::Id, cl_sampler> samplers_;
+  cl_program program_ = nullptr;
+  cl_kernel kernel_ = nullptr;
+};
+
+}  // namespace bulkhead::diagnosis::runner

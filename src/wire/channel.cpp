@@ -1,7 +1,0 @@
-#include "wire/channel.h"
-
-namespace bulkhead::wire {
-
-const char* const kProtocol = BULKHEAD_PROTOCOL;
-
-}  // namespace bulkhead::wire

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <array>
+#include <bitset>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "base/state/launch.h"
+#include "protocol/checks/analysis.h"
+#include "protocol/checks/fault_log.h"
+#include "protocol/wire/fields.h"
+#include "worker/build/checked_program.h"
+#include "worker/checks/guard_queue.h"
+#include "worker/checks/race_sample.h"
+#include "worker/checks/readbacks.h"
+#include "worker/checks/shadow_steps.h"
+#include "worker/driver/driver.h"
+#include "worker/driver/notice_sender.h"
+#include "worker/driver/real_context.h"
+#include "worker/objects/issue.h"
+#include "worker/objects/objects.h"
+#include "worker/objects/pinned_blocks.h"
+
+namespace bulkhead::worker {
+
+// The checked launches of one queue, and the FaultLog that they write.
+//
+// Launches gather in a round, which ends with a read of the log's first word. Only if that has changed is the
+// rest read. Any step may throw the driver's refusal.
+class CheckedQueue {
+ public:
+  CheckedQueue(RealContext& context, cl_command_queue queue, bool in_order);
+
+  // Launches the kernel's checked form, and returns the driver's status.
+  cl_int launch(wire::Ticket ticket, const state::Launch& launch, ShadowSteps& shadows, Readbacks& readbacks,
+                Objects& objects);
+
+  // As for GuardQueue.
+  CheckDone check_done() const;
+  void close_round();
+  bool awaits_results() const { return !closed_.empty(); }
+  void collect(NoticeSender& notices);
+  void abandon_round();
+
+ private:
+  struct Launched {
+    wire::Ticket ticket;
+    std::shared_ptr<const CheckedProgram> program;
+    const checks::Kernel* kernel;
+    cl_uint dimensions;
+  };
+  struct Round {
+    std::shared_ptr<bool> done = std::make_shared<bool>(false);
+    std::vector<Launched> launches;
+    void* result = nullptr;
+    bool reads_whole_log = false;
+    Real<cl_event> read;
+  };
+
+  void order();
+  void update_svm(std::vector<checks::FaultLog::Range> allocations);
+  std::array<cl_ulong, 2> bounds_of(const state::Argument& argument, Objects& objects) const;
+  std::optional<RaceSample> begin_sample(const state::Launch& launch, const Readbacks& readbacks,
+                                         Objects& objects);
+  void start_reading(Round& round, std::size_t bytes, PinnedBlocks& blocks);
+  void report(const checks::FaultLog& log, NoticeSender& notices);
+  const Launched* find(std::uint64_t number) const;
+
+  RealContext& context_;
+  Real<cl_command_queue> queue_;
+  bool in_order_;
+  Real<cl_mem> log_;
+  PinnedBlocks words_;
+  PinnedBlocks logs_;
+  std::optional<Round> open_;
+  std::deque<Round> closed_;
+  std::uint32_t places_seen_ = 0;
+  std::bitset<checks::FaultLog::kPlaces> reported_;
+  std::vector<checks::FaultLog::Range> svm_;
+};
+
+}  // namespace bulkhead::worker
