@@ -3,5 +3,5 @@ bulkhead_instrument()
 
 bulkhead_test(unit
   SOURCES budgets_test.cpp data_flow_test.cpp fake_worker.cpp fault_handler_test.cpp journal_test.cpp rig.cpp scheduler_test.cpp states_test.cpp
-  USES bulkhead_recovery
+  USES bulkhead_inspection bulkhead_recovery
   THREADED "-*Death*")

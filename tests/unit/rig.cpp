@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "client/inspection/inspector.h"
 #include "client/recovery/journalling_policy.h"
 
 namespace bulkhead::test {
@@ -13,7 +14,7 @@ Rig::Rig() {
   const auto device = model::Device::create(
       platform, {}, {{CL_DEVICE_TYPE, {CL_SUCCESS, wire::to_bytes(cl_device_type{CL_DEVICE_TYPE_CPU})}}});
   runtime = std::make_shared<model::Runtime>(model::Devices{device}, state::Properties(), workers,
-                                             recovery::make_policy);
+                                             recovery::make_policy, inspection::make_inspector);
   lock.emplace(runtime);
   context = model::make<model::Context>(runtime, state::Properties(), nullptr);
   runtime->lifecycle().open();

@@ -8,6 +8,7 @@
 #include "base/state/fields.h"
 #include "client/agent/agent.h"
 #include "client/icd/entry.h"
+#include "client/inspection/inspector.h"
 #include "client/model/base/callbacks.h"
 #include "client/model/base/ref.h"
 #include "client/model/objects/context.h"
@@ -50,7 +51,8 @@ void* open_context(state::Properties properties, model::Devices devices, Context
                    void* user_data) {
   agent::start();  // This may be a forked child.
   const auto compartment = std::make_shared<model::Runtime>(
-      std::move(devices), for_the_driver(properties), supervisor::Pool::instance(), recovery::make_policy);
+      std::move(devices), for_the_driver(properties), supervisor::Pool::instance(), recovery::make_policy,
+      inspection::make_inspector);
   if (notify != nullptr) model::prepare_callbacks();
   Context::Notify tell;
   if (notify != nullptr)

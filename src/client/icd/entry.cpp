@@ -12,9 +12,8 @@
 #include "base/os/thread.h"
 #include "base/report/kind.h"
 #include "base/report/report.h"
-#include "base/settings/settings.h"
 #include "base/state/fields.h"
-#include "client/icd/explanations.h"
+#include "client/inspection/explanations.h"
 #include "client/model/base/handle.h"
 #include "client/model/binding/pending_calls.h"
 #include "client/model/objects/device.h"
@@ -51,7 +50,7 @@ cl_int report_failure(const std::string& call) {
     }
     return misuse.code();
   } catch (const Error& error) {
-    if (settings::current().check.any()) explain_error(call, error);
+    inspection::explain_error(call, error);
     return error.code();
   } catch (const supervisor::WorkerFailed& failed) {
     report::publish(

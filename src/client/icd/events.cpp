@@ -4,10 +4,10 @@
 #include <vector>
 #include "client/icd/entry.h"
 #include "client/icd/submission.h"
+#include "client/model/base/demands.h"
 #include "client/model/binding/event_loop.h"
 #include "client/model/objects/context.h"
 #include "client/model/objects/context_lock.h"
-#include "client/model/runtime/sync_check.h"
 #include "client/model/scheduling/event.h"
 #include "protocol/wire/notices.h"
 
@@ -17,9 +17,7 @@ namespace {
 using model::Event;
 
 // The program is about to learn that it has ended.
-void note_seen(Event& event) {
-  if (model::SyncCheck* check = model::runtime_of(event).sync_check()) check->note_seen(event.order_node());
-}
+void note_seen(Event& event) { model::runtime_of(event).observer().waited(event.mark()); }
 
 void* create_user_event(cl_context handle) {
   const Locked<model::Context> context(handle);
@@ -32,9 +30,7 @@ void set_user_event(cl_event handle, cl_int status) {
   const Locked<Event> event(handle);
   require(event->type() == CL_COMMAND_USER, CL_INVALID_EVENT);
   require(status <= CL_COMPLETE, CL_INVALID_VALUE);
-  model::SyncCheck* const check = model::runtime_of(*event).sync_check();
-  check != nullptr ? check->set_user_event(*event, status)
-                   : model::scheduler_of(*event).set_user_event(*event, status);
+  model::scheduler_of(*event).set_user_event(*event, status);
   await_callbacks(*event);
 }
 
@@ -44,7 +40,6 @@ void wait_for_events(cl_uint count, const cl_event* handles) {
   std::vector<Ref<Event>> events;
   for (cl_uint i = 0; i < count; ++i) events.emplace_back(&first.resolve<Event>(handles[i]));
   model::scheduler_of(*first).wait_for(events);
-  for (const Ref<Event>& event : events) note_seen(*event);
   for (const Ref<Event>& event : events) await_callbacks(*event);
 }
 
@@ -93,7 +88,7 @@ void set_event_callback(cl_event handle, cl_int trigger, void(CL_CALLBACK* notif
   require(notify != nullptr && trigger >= CL_COMPLETE && trigger <= CL_SUBMITTED, CL_INVALID_VALUE);
   // The event lives until its callbacks have run.
   event->when(trigger, [=, &subject = *event](cl_int status) {
-    if (status <= CL_COMPLETE && model::runtime_of(subject).sync_check() != nullptr) {
+    if (status <= CL_COMPLETE && model::demands().every_wait) {
       const model::ContextLock lock(model::runtime_of(subject).shared());
       note_seen(subject);
     }

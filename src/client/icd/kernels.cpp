@@ -10,13 +10,11 @@
 
 #include "base/drivers/dispatch.h"
 #include "base/report/host_stack.h"
-#include "base/settings/settings.h"
 #include "base/state/fields.h"
 #include "base/state/launch.h"
 #include "client/icd/entry.h"
-#include "client/icd/explanations.h"
-#include "client/icd/launch_counts.h"
 #include "client/icd/submission.h"
+#include "client/inspection/explanations.h"
 #include "client/model/base/ref.h"
 #include "client/model/objects/device.h"
 #include "client/model/objects/executable.h"
@@ -37,9 +35,9 @@ using Topic = wire::Query::Topic;
 void* create_kernel(cl_program handle, const char* name) {
   const Locked<Program> program(handle);
   require(name != nullptr, CL_INVALID_VALUE);
-  Ref<model::KernelEntry> entry =
-      explaining([&] { return program->entry(name); },
-                 [&](cl_int status) { return cause_in_kernel_name(status, *program, name); });
+  Ref<model::KernelEntry> entry = inspection::explaining(
+      [&] { return program->entry(name); },
+      [&](cl_int status) { return inspection::cause_in_kernel_name(status, *program, name); });
   return model::make<Kernel>(*program, std::move(entry))->publish(Kind::kKernel);
 }
 
@@ -64,8 +62,9 @@ void* clone_kernel(cl_kernel handle) { return Locked<Kernel>(handle)->clone()->p
 
 void set_argument(cl_kernel handle, cl_uint index, std::size_t size, const void* value) {
   const Locked<Kernel> kernel(handle);
-  explaining([&] { kernel->set_argument(index, size, value); },
-             [&](cl_int status) { return cause_in_argument(status, *kernel, index, size); });
+  inspection::explaining(
+      [&] { kernel->set_argument(index, size, value); },
+      [&](cl_int status) { return inspection::cause_in_argument(status, *kernel, index, size); });
 }
 
 void require_svm(const Kernel& kernel) {
@@ -162,13 +161,11 @@ void submit_launch(const Submission& call, cl_command_type type, cl_kernel handl
   const auto submit = [&] {
     model::CommandDesc desc = model::CommandDesc::of(kernel->bind(state::Launch(ranges), call.queue()));
     desc.type = type;
-    if (settings::current().capture.empty()) return call.submit(std::move(desc));
-    CountedLaunch counted(kernel->entry().name());
-    desc.captured_as = counted.number_if_captured();
     call.submit(std::move(desc));
-    counted.confirm();
   };
-  explaining(submit, [&](cl_int status) { return cause_in_launch(status, *kernel, call.queue(), ranges); });
+  inspection::explaining(submit, [&](cl_int status) {
+    return inspection::cause_in_launch(status, *kernel, call.queue(), ranges);
+  });
 }
 
 void launch_range(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, const std::size_t* offset,

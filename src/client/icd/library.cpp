@@ -14,13 +14,12 @@
 #include "base/report/trace.h"
 #include "client/agent/summary_sender.h"
 #include "client/icd/entry.h"
-#include "client/icd/launch_counts.h"
 #include "client/icd/own_loader.h"
+#include "client/inspection/inspector.h"
 #include "client/model/base/handle.h"
 #include "client/model/binding/event_loop.h"
 #include "client/model/objects/context.h"
 #include "client/model/objects/device.h"
-#include "client/model/runtime/leaks.h"
 #include "client/model/runtime/live_contexts.h"
 #include "client/supervisor/pool.h"
 #include "protocol/wire/notices.h"
@@ -174,8 +173,7 @@ const cl_icd_dispatch& dispatch_table() {
 [[gnu::destructor]] void at_unload() {
   const os::InLibrary ours;
   try {
-    model::report_leaks_at_exit();
-    mention_missed_captures();
+    inspection::report_at_exit();
     model::LiveContexts::instance().await_clean_up();
     supervisor::Pool::instance().await_clean_up();
     agent::send_totals();

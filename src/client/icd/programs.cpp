@@ -10,7 +10,7 @@
 #include "base/state/fields.h"
 #include "base/state/recipe.h"
 #include "client/icd/entry.h"
-#include "client/icd/explanations.h"
+#include "client/inspection/explanations.h"
 #include "client/model/base/ref.h"
 #include "client/model/objects/context.h"
 #include "client/model/objects/device.h"
@@ -111,7 +111,7 @@ cl_int run_step(Program& program, state::BuildStep step, BuildNotify notify, voi
   const bool ran = status == CL_SUCCESS || status == CL_BUILD_PROGRAM_FAILURE ||
                    status == CL_COMPILE_PROGRAM_FAILURE ||
                    (status == CL_LINK_PROGRAM_FAILURE && program.has_result());
-  if (ran && status != CL_SUCCESS && settings::current().check.any()) explain_build(program);
+  if (ran && status != CL_SUCCESS) inspection::explain_build(program);
   if (ran && program.handle() == nullptr) program.publish(Kind::kProgram);
   if (ran && notify != nullptr) {
     program.compartment().mutex().defer([=, handle = program.handle()] {

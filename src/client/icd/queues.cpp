@@ -7,7 +7,6 @@
 #include "client/icd/submission.h"
 #include "client/model/objects/context.h"
 #include "client/model/objects/queue.h"
-#include "client/model/runtime/sync_check.h"
 #include "client/model/scheduling/dispatcher.h"
 #include "client/model/scheduling/scheduler.h"
 #include "client/supervisor/connection.h"
@@ -105,8 +104,7 @@ void flush(cl_command_queue handle) {
 void finish(cl_command_queue handle) {
   const Locked<Queue> queue(handle);
   model::Scheduler& scheduler = model::scheduler_of(*queue);
-  model::SyncCheck* const check = model::runtime_of(*queue).sync_check();
-  check != nullptr ? check->finish(*queue) : scheduler.finish(*queue);
+  scheduler.finish(*queue);
   scheduler.await_callbacks(scheduler.callbacks_of(*queue));
 }
 

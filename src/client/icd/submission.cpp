@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/drivers/traits.h"
-#include "base/report/host_stack.h"
+#include "base/os/libraries.h"
 #include "base/report/jvm.h"
 #include "base/settings/settings.h"
 #include "base/state/fields.h"
@@ -18,10 +18,10 @@
 #include "client/model/base/transfer_box.h"
 #include "client/model/objects/memory.h"
 #include "client/model/objects/svm.h"
-#include "client/model/runtime/sync_check.h"
 #include "client/model/scheduling/command.h"
 #include "client/model/scheduling/event.h"
 #include "client/model/scheduling/host_pointers.h"
+#include "client/model/scheduling/scheduler.h"
 #include "client/model/scheduling/transfer.h"
 #include "protocol/wire/codec.h"
 #include "protocol/wire/hash.h"
@@ -47,6 +47,15 @@ wire::Copy copy_with_usm(const model::Transfer::Description& transfer, const mod
     if (transfer.memory->type() == CL_MEM_OBJECT_IMAGE1D_ARRAY) host.slice_pitch = row_pitch;
   }
   return box.copy_of(box.part_at(0, box.bytes()), host);
+}
+
+// PyOpenCL repeats a transfer that seems to lack memory. An error that is returned only once would be lost,
+// and the program would take the data for the result of commands that never ran.
+cl_int safe_from_retry(cl_int error) {
+  const bool lacks_memory = error == CL_OUT_OF_RESOURCES || error == CL_OUT_OF_HOST_MEMORY ||
+                            error == CL_MEM_OBJECT_ALLOCATION_FAILURE;
+  return lacks_memory && os::has_loaded("/pyopencl/_cl.") ? CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
+                                                          : error;
 }
 
 }  // namespace
@@ -76,15 +85,13 @@ void Submission::submit(model::CommandDesc&& desc) const {
   desc.observed = event_ != nullptr;
   model::Runtime& runtime = model::runtime_of(*queue_);
   model::upload_host_pointers(runtime.scheduler(), desc);
-  model::SyncCheck* const check = runtime.sync_check();
-  if (check != nullptr) {
-    desc.call = report::CallerStack::current_call();
-    desc.stack = report::CallerStack::current();
-  }
   const bool blocks = desc.blocking;
-  const Ref<model::Command> command = check != nullptr
-                                          ? check->enqueue(*queue_, std::move(desc))
-                                          : runtime.scheduler().enqueue(*queue_, std::move(desc));
+  Ref<model::Command> command;
+  try {
+    command = runtime.scheduler().submit(*queue_, std::move(desc));
+  } catch (const model::LateError& late) {
+    throw Error(runtime.is_lost() ? late.code() : safe_from_retry(late.code()));
+  }
   if (event_ != nullptr) *event_ = reinterpret_cast<cl_event>(command->publish(Kind::kEvent));
   if (!blocks || !model::has_callbacks_to_run()) return;
   // JOCL holds off the collector during a blocking transfer, and a Java callback may need that. So a JVM

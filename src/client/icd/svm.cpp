@@ -14,7 +14,6 @@
 #include "client/model/base/transfer_box.h"
 #include "client/model/objects/context.h"
 #include "client/model/objects/svm.h"
-#include "client/model/runtime/sync_check.h"
 #include "client/model/scheduling/command.h"
 #include "protocol/wire/notices.h"
 #include "protocol/wire/operations.h"
@@ -116,7 +115,7 @@ void free_block(Context& context, void* address) {
   const state::Id block = context.svm().block_at(address);
   context.svm().free(address);
   model::scheduler_of(context).in_place().forget_svm(address);
-  if (model::SyncCheck* check = model::runtime_of(context).sync_check()) check->forget(block);
+  model::runtime_of(context).observer().released(block);
 }
 
 void copy_by_pointers(const Submission& call, cl_command_type type, cl_bool blocking, void* to,

@@ -7,15 +7,13 @@ bulkhead_part(model
     objects/buffer_addresses.cpp objects/compartment.cpp objects/context.cpp objects/device.cpp objects/executable.cpp
       objects/extensions.cpp objects/features.cpp objects/kernel.cpp objects/memory.cpp objects/object.cpp objects/program.cpp
       objects/parameters.cpp objects/queue.cpp objects/snapshot.cpp objects/svm.cpp objects/verdicts.cpp
-    ordering/access_history.cpp ordering/footprint.cpp ordering/happens_before.cpp ordering/hazards.cpp
-      ordering/write_sources.cpp
     scheduling/command.cpp scheduling/command_graph.cpp scheduling/command_trace.cpp
       scheduling/completion.cpp scheduling/dispatcher.cpp scheduling/event.cpp scheduling/host_hazards.cpp
       scheduling/host_pointers.cpp scheduling/in_place.cpp scheduling/in_place_limits.cpp
       scheduling/in_place_sync.cpp scheduling/loan.cpp
       scheduling/mirror.cpp scheduling/scheduler.cpp scheduling/transfer.cpp
-    runtime/checkpoint_pause.cpp runtime/command_footprint.cpp runtime/failover.cpp runtime/leaks.cpp runtime/live_contexts.cpp
-      runtime/runtime.cpp runtime/sync_check.cpp runtime/worker_lifecycle.cpp
+    runtime/checkpoint_pause.cpp runtime/failover.cpp runtime/live_contexts.cpp runtime/rerun.cpp runtime/runtime.cpp
+      runtime/worker_lifecycle.cpp
   USES bulkhead_supervisor)
 
 # With one TLS descriptor in it, the library's thread-local data is set aside when it is loaded. Otherwise a thread's

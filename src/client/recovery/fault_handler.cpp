@@ -18,12 +18,10 @@
 #include "base/settings/settings.h"
 #include "client/model/base/handle.h"
 #include "client/model/replay/replayer.h"
-#include "client/model/replay/step.h"
 #include "client/model/runtime/failover.h"
+#include "client/model/runtime/rerun.h"
 #include "client/model/runtime/runtime.h"
 #include "client/model/scheduling/command.h"
-#include "client/recovery/capture.h"
-#include "client/recovery/fault_trace.h"
 #include "client/recovery/journal.h"
 #include "client/recovery/kernel_output.h"
 #include "client/recovery/replay.h"
@@ -49,7 +47,6 @@ constexpr int kMostKillsInARow = 20;
 
 // The dead worker's device memory, and its turn on the driver, are free only once it has gone.
 constexpr std::chrono::seconds kTimeToDie{2};
-constexpr std::chrono::seconds kSlackForReplay{10};
 
 bool is_work(const model::Command* command) {
   return command->desc().transfer || !std::holds_alternative<wire::Marker>(command->desc().operation);
@@ -141,7 +138,7 @@ void FaultHandler::count_retry(const supervisor::Fault& fault) {
 }
 
 void FaultHandler::blame_build() {
-  capture_build(runtime_, runtime_.calls().build_called(fault_.build)->recipe, report_);
+  runtime_.observer().faulted(runtime_.calls().build_called(fault_.build)->recipe, report_);
   runtime_.calls().blame_build(fault_.build, report_.what);
   resume(report_.kind, "the build failed; the context and its data are intact");
 }
@@ -200,9 +197,7 @@ void FaultHandler::blame(const model::Command& guilty) {
   report_.candidates.clear();
   if (fault_.cause.has_status)
     report_.what += "; " + std::to_string(fault_.code) + " here follows a kernel fault";
-  capture(guilty);
-  trace_fault(
-      runtime_, guilty, [this] { return replay(Purpose::kInspect); }, report_);
+  explain(guilty);
   const OnFault policy = settings::current().on_fault;
   if (policy != OnFault::kSkip) return lose(policy == OnFault::kLose ? "" : journal_.obstacle());
   runtime_.scheduler().fail_from(guilty, CL_OUT_OF_RESOURCES);
@@ -219,32 +214,28 @@ bool FaultHandler::another_context_is_guilty() {
   return worker_->tenants().await_other_guilty(tenant_);
 }
 
-void FaultHandler::capture(const model::Command& guilty) {
-  capture_launch(
-      runtime_, guilty, [this] { return replay(Purpose::kInspect); }, reason_for(report_.kind), report_);
+void FaultHandler::explain(const model::Command& guilty) {
+  model::Rerun rerun = new_rerun();
+  runtime_.observer().faulted(guilty, rerun, report_);
   if (!report_.advice.empty() && !journal_.advice().empty()) report_.advice += "; " + journal_.advice();
 }
 
 const model::Command* FaultHandler::find_faulting_launch() {
   const os::MutexLock one_at_a_time(worker_->tenants().retry_mutex());
+  model::Rerun rerun = new_rerun();
   while (true) {
-    std::shared_ptr<Connection> connection = replay(Purpose::kInspect);
-    // A launch that the fault kept from running might never end.
-    model::Replayer replayer(*connection,
-                             settings::current().timeout.value_or(2 * journal_.age() + kSlackForReplay));
     const model::Command* running = nullptr;
     try {
-      for (const model::Command* command : in_flight_) {
+      for (const model::Command* command : rerun.commands()) {
         running = command;
-        if (const std::optional<model::Step> step = command->as_step()) replayer.play(*step);
-        replayer.wait();
+        rerun.run_alone(*command);
       }
       return nullptr;
     } catch (const WorkerFailed& failed) {
       const bool timed_out = failed.fault().cause == cause::kTimeout;
       if (timed_out && (fault_.cause != cause::kTimeout || !running->desc().kernel))
         throw Unrecoverable("a command did not end on replay");
-      connection->worker().exit()->await(kTimeToDie);
+      rerun.connection().worker().exit()->await(kTimeToDie);
       if (!failed.fault().is_external() && running->desc().kernel) return running;
       count_retry(failed.fault());
     } catch (const model::Error& error) {
@@ -253,26 +244,29 @@ const model::Command* FaultHandler::find_faulting_launch() {
   }
 }
 
-std::shared_ptr<Connection> FaultHandler::replay(Purpose purpose) {
+model::Rerun FaultHandler::new_rerun() {
+  return {runtime_, [this] { return with_retries([this] { return journal_.replay_beside(); }); }};
+}
+
+std::shared_ptr<Connection> FaultHandler::replay_faithfully() {
+  std::shared_ptr<Connection> connection = runtime_.lifecycle().acquire_for_replay();
+  KernelOutput& output = journal_.output();
+  connection->redirect_output(
+      [&output](const wire::Printed& printed) { output.take_replayed(printed.text); });
+  divergence_ =
+      Replay(journal_.history(), *connection, &output).faithfully(settings::current().on_divergence);
+  connection->driver_messages().clear();
+  connection->findings().clear();
+  return connection;
+}
+
+std::shared_ptr<Connection> FaultHandler::with_retries(const model::Rerun::Source& replay) {
   if (const std::string obstacle = journal_.obstacle(); !obstacle.empty()) throw Unrecoverable(obstacle);
   const report::Span span("bulkhead", "replay");
   worker_->exit()->await(kTimeToDie);
   while (true) {
     try {
-      std::shared_ptr<Connection> connection = runtime_.lifecycle().acquire_for_replay();
-      KernelOutput& output = journal_.output();
-
-      connection->redirect_output(
-          [&output](const wire::Printed& printed) { output.take_replayed(printed.text); });
-      Replay again(journal_.history(), *connection, &output);
-      if (purpose == Purpose::kInspect) {
-        again.approximately();
-      } else {
-        divergence_ = again.faithfully(settings::current().on_divergence);
-      }
-      connection->driver_messages().clear();
-      connection->findings().clear();
-      return connection;
+      return replay();
     } catch (const WorkerFailed& failed) {
       count_retry(failed.fault());
     } catch (const ReadDiffered& differed) {
@@ -291,7 +285,7 @@ std::shared_ptr<Connection> FaultHandler::replay(Purpose purpose) {
 
 void FaultHandler::resume(report::Kind kind, const std::string& outcome) {
   await_other_contexts();
-  runtime_.lifecycle().resume(replay(Purpose::kResume));
+  runtime_.lifecycle().resume(with_retries([this] { return replay_faithfully(); }));
   if (was_idle_) retries_.forgive_kills();
   report_.kind = kind;
   report_.outcome = outcome + (divergence_.empty() ? "" : "; " + divergence_);

@@ -8,6 +8,7 @@
 #include "base/report/kind.h"
 #include "base/report/report.h"
 #include "client/model/runtime/failover.h"
+#include "client/model/runtime/rerun.h"
 #include "client/model/scheduling/command.h"
 #include "client/recovery/journal.h"
 #include "client/supervisor/connection.h"
@@ -50,20 +51,21 @@ class FaultHandler {
     using std::runtime_error::runtime_error;
   };
 
-  enum class Purpose : std::uint8_t { kInspect, kResume };
-
   bool leave_failed_device(model::Leave leave);
   bool is_a_launch_suspect() const;
   void blame_build();
   void find_blame_among_launches();
   const model::Command* sole_suspect() const;
   void blame(const model::Command& guilty);
+  void explain(const model::Command& guilty);
   bool another_context_is_guilty();
   void await_other_contexts();
   // Runs the commands in flight one at a time on a fresh replay, and returns the first launch that faults.
   const model::Command* find_faulting_launch();
-  std::shared_ptr<supervisor::Connection> replay(Purpose purpose);
-  void capture(const model::Command& guilty);
+  model::Rerun new_rerun();
+  // Calls `replay` until a worker lives through it.
+  std::shared_ptr<supervisor::Connection> with_retries(const model::Rerun::Source& replay);
+  std::shared_ptr<supervisor::Connection> replay_faithfully();
   void count_retry(const supervisor::Fault& fault);
   void name_suspects();
   void resume(report::Kind kind, const std::string& outcome);

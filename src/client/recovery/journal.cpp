@@ -31,7 +31,9 @@
 #include "client/recovery/blob_memory.h"
 #include "client/recovery/checkpoint_schedule.h"
 #include "client/recovery/protection_gaps.h"
+#include "client/recovery/replay.h"
 #include "client/recovery/step_log.h"
+#include "client/supervisor/connection.h"
 #include "client/supervisor/output.h"
 #include "protocol/wire/notices.h"
 
@@ -343,6 +345,15 @@ void Journal::leave_worker() {
 
 void Journal::search_checkpoint() {
   if (checkpoint_) addresses_.search(*checkpoint_, runtime_.binding());
+}
+
+std::shared_ptr<supervisor::Connection> Journal::replay_beside() {
+  if (!obstacle().empty()) throw std::runtime_error(obstacle() + (advice().empty() ? "" : "; " + advice()));
+  std::shared_ptr<supervisor::Connection> connection = runtime_.lifecycle().acquire_for_replay();
+  connection->redirect_output([](const wire::Printed& /*repeated*/) {});
+  Replay(history(), *connection).approximately();
+  connection->findings().clear();
+  return connection;
 }
 
 std::string Journal::obstacle() const {

@@ -53,6 +53,7 @@ class Journal {
   bool needs_timer(bool worker_has_work) const;
   void expect_build() { build_is_next_ = true; }
   void leave_worker();
+  std::shared_ptr<supervisor::Connection> replay_beside();
   void begin_lapse();
   void end_lapse() { has_lapsed_ = false; }
   void start_over(std::shared_ptr<const state::Context> context);
@@ -69,7 +70,6 @@ class Journal {
   // Passes on what the context's own worker has printed.
   void print(const wire::Printed& printed);
   KernelOutput& output() { return output_; }
-  os::Clock::duration age() const { return os::Clock::now() - checkpoint_time_; }
   // Rises with every step that the worker finishes.
   std::uint64_t progress() const { return progress_; }
 

@@ -12,7 +12,6 @@
 #include "base/state/blob.h"
 #include "base/state/context.h"
 #include "client/recovery/fault_handler.h"
-#include "client/recovery/finding_reporter.h"
 #include "client/supervisor/fault.h"
 #include "protocol/wire/notices.h"
 
@@ -53,7 +52,7 @@ class JournallingPolicy : public model::RecoveryPolicy {
   void start_over(std::shared_ptr<const state::Context> context) override {
     journal_.start_over(std::move(context));
   }
-  void note_finding(const wire::Finding& finding) override { findings_.report(finding); }
+  std::shared_ptr<supervisor::Connection> replay_beside() override { return journal_.replay_beside(); }
   void note_output(const wire::Printed& printed) override { journal_.print(printed); }
   void recover(const supervisor::Fault& fault) override {
     journal_.leave_worker();
@@ -64,7 +63,6 @@ class JournallingPolicy : public model::RecoveryPolicy {
  private:
   model::Runtime& runtime_;
   Journal journal_;
-  FindingReporter findings_{runtime_, journal_};
   RetryLimit retries_;
 };
 

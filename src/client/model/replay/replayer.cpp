@@ -20,6 +20,7 @@
 #include "base/state/context.h"
 #include "base/state/fields.h"
 #include "base/state/records.h"
+#include "client/model/base/demands.h"
 #include "client/model/base/digest.h"
 #include "client/model/base/transfer_box.h"
 #include "client/model/replay/step.h"
@@ -47,9 +48,8 @@ std::size_t part_bytes_for(const TransferBox& box) {
 
 void Replayer::restore(const state::Context& context, const std::function<void(std::size_t)>& between_parts) {
   for (const state::Object& object : context.objects) {
-    // For --check=init, zeros too must count as written.
     const bool may_skip_zeros =
-        std::holds_alternative<state::BufferRecord>(*object.record) && !settings::current().check.init;
+        std::holds_alternative<state::BufferRecord>(*object.record) && !demands().every_write;
     const auto* const filled = object.contents && may_skip_zeros ? object.contents->filled() : nullptr;
     make(*object.record, object.contents && filled == nullptr ? Contents::kToFollow : Contents::kZeros);
     if (filled == nullptr) {

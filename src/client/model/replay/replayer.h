@@ -37,6 +37,8 @@ class Replayer {
   explicit Replayer(supervisor::Connection& connection, os::Timeout timeout = {})
       : connection_(connection), timeout_(timeout) {}
 
+  void set_timeout(os::Timeout timeout) { timeout_ = timeout; }
+
   // A command may still be running when these return. A read is left out, since it changes nothing.
   void play(const Step& step);
   // Makes all of its objects, with their contents.

@@ -6,6 +6,7 @@
 #include <string>
 #include "base/state/blob.h"
 #include "client/model/scheduling/recorder.h"
+#include "client/supervisor/connection.h"
 #include "client/supervisor/fault.h"
 #include "protocol/wire/notices.h"
 
@@ -35,10 +36,12 @@ class RecoveryPolicy : public Recorder {
   virtual std::string obstacle_to_replay() const = 0;
   // A compiler is about to run, and may crash.
   virtual void expect_build() = 0;
-  // The worker's checks have found something in a command that is still in flight. Throws WorkerFailed.
-  virtual void note_finding(const wire::Finding& finding) = 0;
   // The driver has printed something, which the program's stdout may have had already.
   virtual void note_output(const wire::Printed& printed) = 0;
+
+  // A scratch connection with all finished work replayed, for a Rerun. Throws, with the reason, if there can
+  // be none.
+  virtual std::shared_ptr<supervisor::Connection> replay_beside() = 0;
 
   // Must end in WorkerLifecycle::resume() or WorkerLifecycle::lose().
   virtual void recover(const supervisor::Fault& fault) = 0;

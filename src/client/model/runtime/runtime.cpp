@@ -20,7 +20,6 @@
 #include "client/model/objects/context_lock.h"
 #include "client/model/objects/device.h"
 #include "client/model/replay/step.h"
-#include "client/model/runtime/sync_check.h"
 #include "client/model/scheduling/dispatcher.h"
 #include "client/supervisor/admission.h"
 #include "client/supervisor/connection.h"
@@ -34,11 +33,11 @@ namespace bulkhead::model {
 using supervisor::Connection;
 
 Runtime::Runtime(Devices devices, state::Properties driver_properties, supervisor::ConnectionSource& source,
-                 const PolicyMaker& make_policy)
+                 const PolicyMaker& make_policy, const ObserverMaker& make_observer)
     : Compartment(std::move(devices), std::move(driver_properties)),
       policy_(make_policy(*this)),
-      lifecycle_(*this, source),
-      sync_check_(settings::current().check.any() ? std::make_unique<SyncCheck>(*this) : nullptr) {}
+      observer_(make_observer(*this)),
+      lifecycle_(*this, source) {}
 
 void Runtime::report(report::Report report) {
   for (const auto& device : devices()) report.device += (report.device.empty() ? "" : ", ") + device->name();
@@ -78,7 +77,7 @@ void Runtime::prepare_for_build() {
 void Runtime::on_removed(state::Id id) {
   scheduler_.dispatcher().graph().forget(id);
   scheduler_.in_place().forget(id);
-  if (sync_check_) sync_check_->forget(id);
+  observer_->released(id);
   policy_->record(Released{id});
 }
 
@@ -113,8 +112,7 @@ void Runtime::take_in(Connection& connection, Effort effort) try {
   verdicts().take_in(connection, !calls_.empty());
   // Reporting one finding can bring in more, and each needs its launch to be still in flight.
   while (!connection.findings().empty()) {
-    for (const wire::Finding& finding : std::exchange(connection.findings(), {}))
-      policy_->note_finding(finding);
+    for (const wire::Finding& finding : std::exchange(connection.findings(), {})) observer_->found(finding);
   }
   scheduler_.dispatcher().take_in(connection);
   if (!connection.fault()) scheduler_.dispatcher().advance(effort);

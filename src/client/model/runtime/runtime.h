@@ -16,8 +16,8 @@
 #include "client/model/replay/step.h"
 #include "client/model/runtime/checkpoint_pause.h"
 #include "client/model/runtime/recovery_policy.h"
-#include "client/model/runtime/sync_check.h"
 #include "client/model/runtime/worker_lifecycle.h"
+#include "client/model/scheduling/observer.h"
 #include "client/model/scheduling/scheduler.h"
 #include "client/supervisor/connection.h"
 #include "client/supervisor/connection_source.h"
@@ -33,9 +33,10 @@ class Runtime final : public Compartment,
                       private EventLoop::Handler {
  public:
   using PolicyMaker = std::function<std::unique_ptr<RecoveryPolicy>(Runtime&)>;
+  using ObserverMaker = std::function<std::unique_ptr<Observer>(Runtime&)>;
 
   Runtime(Devices devices, state::Properties driver_properties, supervisor::ConnectionSource& source,
-          const PolicyMaker& make_policy);
+          const PolicyMaker& make_policy, const ObserverMaker& make_observer);
   std::shared_ptr<Runtime> shared() { return std::static_pointer_cast<Runtime>(shared_from_this()); }
 
   EventLoop& loop() { return loop_; }
@@ -43,7 +44,7 @@ class Runtime final : public Compartment,
   Scheduler& scheduler() { return scheduler_; }
   RecoveryPolicy& policy() { return *policy_; }
   WorkerLifecycle& lifecycle() { return lifecycle_; }
-  SyncCheck* sync_check() { return sync_check_.get(); }  // Null without --check.
+  Observer& observer() { return *observer_; }
 
   // Publishes a report, and keeps it for the program to fetch.
   void report(report::Report report);
@@ -86,9 +87,9 @@ class Runtime final : public Compartment,
   EventLoop loop_{mutex(), binding(), *this};
   PendingCalls calls_{binding(), loop_};
   std::unique_ptr<RecoveryPolicy> policy_;
-  Scheduler scheduler_{*this, loop_, *policy_};
+  std::unique_ptr<Observer> observer_;
+  Scheduler scheduler_{*this, loop_, *policy_, *observer_};
   WorkerLifecycle lifecycle_;
-  std::unique_ptr<SyncCheck> sync_check_;
   Watchdog watchdog_;
   CheckpointPause pause_;
   supervisor::Connection::Wakeup wakeup_;  // What the service thread was last told.

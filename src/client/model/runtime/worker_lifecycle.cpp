@@ -27,7 +27,6 @@
 #include "client/model/replay/replayer.h"
 #include "client/model/replay/step.h"
 #include "client/model/runtime/failover.h"
-#include "client/model/runtime/leaks.h"
 #include "client/model/runtime/live_contexts.h"
 #include "client/model/runtime/runtime.h"
 #include "client/supervisor/admission.h"
@@ -103,7 +102,7 @@ std::shared_ptr<Connection> WorkerLifecycle::acquire(supervisor::Need need) {
   if (!binding_.is<Binding::Live>() && !is_held_) pass.emplace();
   if (!binding_.is<Binding::Live>() &&
       LiveContexts::instance().keep_within_limit(runtime_) == LiveContexts::Parked::kLeaked)
-    runtime_.mutex().defer(report_leaks_once);
+    runtime_.observer().ran_short();
   // A context that is being resumed may move anyway.
   for (bool may_move = settings::current().failover || (is_held_ && binding_.is<Binding::Parked>());;) {
     try {
@@ -149,7 +148,7 @@ bool WorkerLifecycle::make_room(cl_int status) {
   const LiveContexts::Parked parked = LiveContexts::instance().park_one_beside(runtime_);
   if (parked == LiveContexts::Parked::kLeaked ||
       (parked == LiveContexts::Parked::kNone && status != CL_OUT_OF_RESOURCES))
-    runtime_.mutex().defer(report_leaks_once);
+    runtime_.observer().ran_short();
   if (parked == LiveContexts::Parked::kNone) return false;
   // A context that is being opened can take over the parked one's worker. One that has a worker needs the
   // memory.

@@ -6,7 +6,6 @@
 #include <variant>
 #include <vector>
 
-#include "base/settings/settings.h"
 #include "base/state/behaviour.h"
 #include "base/state/byte_ranges.h"
 #include "base/state/launch.h"
@@ -59,19 +58,6 @@ bool CommandDesc::may_write(const Memory& memory) const {
       return true;
   }
   return false;
-}
-
-std::optional<wire::HostRead> CommandDesc::host_read() const {
-  if (!transfer || !transfer->to_host() || reads.empty() || *call == '\0' || !settings::current().check.init)
-    return std::nullopt;
-  const Memory& memory = *reads.front();
-  // Programs map to write, and map pinned memory to use it as their own, whatever flags they give.
-  const bool may_be_for_writing =
-      type == CL_COMMAND_MAP_BUFFER && (transfer->description().map_flags != CL_MAP_READ ||
-                                        (memory.client_flags() & CL_MEM_ALLOC_HOST_PTR) != 0);
-  if (memory.description().image || may_be_for_writing) return std::nullopt;
-  const state::ByteRange row = wire::range_of(transfer->box().device, transfer->box().extent).row(0);
-  return wire::HostRead{memory.id(), row.start, row.size};
 }
 
 // Whoever drops the last reference holds the compartment's lock, and so keeps it alive.

@@ -43,10 +43,11 @@ struct CommandDesc {
   std::vector<Ref<Object>> others;  // All else that must live until it ends.
   Ref<KernelEntry> kernel;
   std::vector<Ref<Event>> waits;
-  // Under --check, the program's call that made it.
-  const char* call = "";
+  // The Observer may set these four.
+  const char* call = "";  // The program's, which made it.
   report::HostStack stack;
-  std::size_t captured_as = 0;  // For --capture: which of its kernel's launches it is.
+  std::optional<wire::HostRead> host_read;  // The bytes of a buffer that it shows to the program.
+  std::size_t announced_as = 0;             // If not zero, the observer hears when the driver accepts it.
 
   // A hash of all that its validity depends on. The driver validates the first command of each shape while
   // the caller waits, and later ones are sent without waiting. Empty if it is valid for certain.
@@ -64,8 +65,6 @@ struct CommandDesc {
   // For one of `writes`: false if Clang has found that the kernel only reads it.
   bool may_write(const Memory& memory) const;
   bool may_print() const;
-  // Under --check=init, the bytes of a buffer that it shows to the program.
-  std::optional<wire::HostRead> host_read() const;
 
   template <typename Visitor>
   void for_each_memory(const Visitor& visit) const {

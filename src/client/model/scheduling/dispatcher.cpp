@@ -208,6 +208,7 @@ void Dispatcher::step(Command& command, Effort effort) {
 void Dispatcher::start(Command& command, supervisor::Connection& connection) {
   move(command, CommandState::kSending);
   command.attempt_.first_ticket = connection.new_ticket();
+  if (is_quiet()) busy_since_ = os::Clock::now();
   count_started(command, 1);
   if (report::is_timing_commands()) command.started_at_ = report::TraceClock::now();
   if (Transfer* transfer = command.transfer()) transfer->start(compartment_.profile(), recorder_, connection);
@@ -272,8 +273,8 @@ void Dispatcher::submit(Command& command, supervisor::Connection& connection, wi
       (command.desc_.observed && queue.has(CL_QUEUE_PROFILING_ENABLE)) || report::is_timing_commands();
   message.observed = command.desc_.observed || command.desc_.transfer || observes_all_ || message.profiled;
 
-  if (is_first && command.transfer() != nullptr) message.host_read = command.desc_.host_read();
-  message.is_announced = command.desc_.captured_as != 0;
+  if (is_first && command.transfer() != nullptr) message.host_read = command.desc_.host_read;
+  message.is_announced = command.desc_.announced_as != 0;
 
   if (command.siblings_.in_flight.empty()) command.siblings_.busy_since = os::Clock::now();
   command.siblings_.in_flight.push_back({message.ticket, &command});

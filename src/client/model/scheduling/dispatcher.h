@@ -56,6 +56,8 @@ class Dispatcher {
   // Whether so many have been enqueued during this pause that the program should wait for its end.
   bool holds_too_many() const { return added_while_paused_ > kMostAddedWhilePaused; }
   bool is_quiet() const { return started_ == 0; }
+  // When it last ceased to be quiet.
+  os::Clock::time_point busy_since() const { return busy_since_; }
   void report_signals() { in_place_.report_signals(wants_quiet_); }
 
   // Whether the program's memory lacks what finished commands have written in place. If so, commands are
@@ -131,6 +133,7 @@ class Dispatcher {
   std::deque<std::pair<Command*, supervisor::PrintMark>> printing_;
   int started_ = 0;
   int launches_started_ = 0;
+  os::Clock::time_point busy_since_;
   std::size_t urgent_ = 0;
   bool all_are_urgent_ = false;
   std::optional<os::Clock::time_point> reads_flushed_at_;

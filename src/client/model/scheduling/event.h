@@ -8,7 +8,6 @@
 #include "client/model/base/callbacks.h"
 #include "client/model/base/handle.h"
 #include "client/model/objects/object.h"
-#include "client/model/ordering/happens_before.h"
 
 namespace bulkhead::model {
 
@@ -19,6 +18,7 @@ class Scheduler;
 class Event : public Object {
  public:
   static constexpr Kind kKind = Kind::kEvent;
+  using Mark = std::shared_ptr<void>;  // What the Observer keeps about it.
   using Callback = std::function<void(cl_int status)>;
 
   Event(Compartment& compartment, Scheduler& scheduler, cl_command_type type = CL_COMMAND_USER)
@@ -34,8 +34,7 @@ class Event : public Object {
   bool is_finished() const { return status_ <= CL_COMPLETE; }
   Command* as_command();
 
-  // Its place in the order that OpenCL guarantees. Null without --check.
-  std::shared_ptr<HappensBefore::Node>& order_node() { return order_node_; }
+  Mark& mark() { return mark_; }
 
   // Calls back, on a callback thread, once the status has reached `trigger`.
   void when(cl_int trigger, Callback callback);
@@ -51,7 +50,7 @@ class Event : public Object {
   Scheduler& scheduler_;
   cl_command_type type_;
   cl_int status_;
-  std::shared_ptr<HappensBefore::Node> order_node_;
+  Mark mark_;
   std::vector<std::pair<cl_int, Callback>> callbacks_;
   std::vector<Command*> waiters_;  // Those that have it in their wait list.
 };

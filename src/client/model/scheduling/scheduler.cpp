@@ -11,7 +11,6 @@
 #include "base/drivers/profile.h"
 #include "base/drivers/traits.h"
 #include "base/os/core_use.h"
-#include "base/os/libraries.h"
 #include "base/state/byte_ranges.h"
 #include "base/state/fields.h"
 #include "base/state/launch.h"
@@ -24,6 +23,7 @@
 #include "client/model/objects/queue.h"
 #include "client/model/scheduling/command.h"
 #include "client/model/scheduling/event.h"
+#include "client/model/scheduling/observer.h"
 #include "client/model/scheduling/transfer.h"
 #include "client/supervisor/connection.h"
 #include "protocol/wire/requests.h"
@@ -45,15 +45,6 @@ bool can_dry_run(const CommandDesc& desc) {
          });
 }
 
-// PyOpenCL repeats a transfer that seems to lack memory. An error that is returned only once would be lost,
-// and the program would take the data for the result of commands that never ran.
-cl_int safe_from_retry(cl_int error) {
-  const bool lacks_memory = error == CL_OUT_OF_RESOURCES || error == CL_OUT_OF_HOST_MEMORY ||
-                            error == CL_MEM_OBJECT_ALLOCATION_FAILURE;
-  return lacks_memory && os::has_loaded("/pyopencl/_cl.") ? CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
-                                                          : error;
-}
-
 void prepare_new_buffers(const CommandDesc& desc) {
   desc.for_each_memory([&](Memory& memory) {
     Memory& root = memory.root();
@@ -72,6 +63,19 @@ bool awaits_allocation(const CommandDesc& desc) {
 }
 
 }  // namespace
+
+Ref<Command> Scheduler::submit(Queue& queue, CommandDesc&& desc) {
+  const Observer::Enqueued enqueued = observer_.enqueueing(queue, desc);
+  Ref<Command> command;
+  try {
+    command = enqueue(queue, std::move(desc));
+  } catch (...) {
+    if (enqueued) enqueued(nullptr);
+    throw;
+  }
+  if (enqueued) enqueued(command.get());
+  return command;
+}
 
 Ref<Command> Scheduler::enqueue(Queue& queue, CommandDesc&& desc) {
   using Validation = Command::Validation;
@@ -105,8 +109,7 @@ Ref<Command> Scheduler::enqueue(Queue& queue, CommandDesc&& desc) {
     return command;
   }
   loop_.wait_until([&] { return command->is_finished(); });
-  if (const cl_int late = take_unreported(queue); late != CL_SUCCESS)
-    throw Error(compartment_.is_lost() ? late : safe_from_retry(late));
+  if (const cl_int late = take_unreported(queue); late != CL_SUCCESS) throw LateError(late);
   if (command->status() != CL_COMPLETE) throw Error(command->status());
   settle();
   return command;
@@ -180,7 +183,7 @@ void Scheduler::start_without_waiting(Command& command, bool takes_source) {
     dispatcher_.advance(Effort::kAny);
   transfer = command.transfer();  // It goes when the command finishes.
   if (!command.is_sent() || (transfer != nullptr && transfer->is_heavy() && transfer->to_host()) ||
-      command.desc().on_complete || command.desc().captured_as != 0)
+      command.desc().on_complete || command.desc().announced_as != 0)
     dispatcher_.finish_in_background(command);
   // A full ring slows the program down to the worker's pace.
   loop_.wait_until([this] {
@@ -198,19 +201,20 @@ cl_int Scheduler::take_unreported(Queue& queue) {
 }
 
 // A CPU device reports each batch by itself, and its cores are better spent on that.
-void Scheduler::announce_wait(const Queue& queue, bool is_last_request) {
-  const bool is_on_cpu = compartment_.profile().has(drivers::kUsesHostCores);
+void Scheduler::announce_wait(const Queue& queue) {
   supervisor::Connection* connection = compartment_.binding().connection();
-  if (connection != nullptr && (!is_on_cpu || compartment_.key().context.guard_zones))
-    connection->post(wire::Awaited{queue.id(), is_last_request && !is_on_cpu});
+  if (connection != nullptr && !compartment_.profile().has(drivers::kUsesHostCores))
+    connection->post(wire::Awaited{queue.id(), compartment_.mutex().has_one_caller()});
 }
 
 void Scheduler::finish(Queue& queue) {
+  const Event::Mark end = observer_.waiting_for(queue);
   if (const QueueCommands* busy = graph().busy_queue(queue.id())) {
     const state::Id last = busy->unfinished.back()->id();
-    announce_wait(queue, compartment_.mutex().has_one_caller());
+    announce_wait(queue);
     loop_.wait_until([&] { return busy->unfinished.empty() || busy->unfinished.front()->id() > last; });
   }
+  observer_.waited(end);
   settle();
   if (const cl_int late = take_unreported(queue); late != CL_SUCCESS) throw Error(late);
 }
@@ -218,11 +222,8 @@ void Scheduler::finish(Queue& queue) {
 void Scheduler::wait_for(const std::vector<Ref<Event>>& events) {
   cl_int outcome = CL_SUCCESS;
   for (const Ref<Event>& event : events) {
-    // Guard zones are looked at promptly only for a command that does something.
-    if (const Command* command = event->is_finished() ? nullptr : event->as_command();
-        command != nullptr && compartment_.key().context.guard_zones && !command->desc().kernel &&
-        command->transfer() == nullptr)
-      announce_wait(command->queue(), false);
+    if (const Command* command = event->is_finished() ? nullptr : event->as_command())
+      observer_.waiting_for(*command);
     loop_.wait_until([&] { return event->is_finished(); });
     if (event->status() == CL_COMPLETE) continue;
     outcome = compartment_.is_lost() ? CL_OUT_OF_RESOURCES : CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
@@ -230,6 +231,7 @@ void Scheduler::wait_for(const std::vector<Ref<Event>>& events) {
   }
   settle();
   if (outcome != CL_SUCCESS) throw Error(outcome);
+  for (const Ref<Event>& event : events) observer_.waited(event->mark());
 }
 
 void Scheduler::settle() {
@@ -263,6 +265,7 @@ Ref<Event> Scheduler::new_user_event() {
 }
 
 void Scheduler::set_user_event(Event& event, cl_int status) {
+  observer_.setting_user_event(event, status);
   if (user_events_.erase(&event) == 0)
     throw Error(compartment_.is_lost() ? CL_OUT_OF_RESOURCES : CL_INVALID_OPERATION);
   dispatcher_.set_user_event(event, status);

@@ -17,17 +17,29 @@
 #include "client/model/scheduling/dispatcher.h"
 #include "client/model/scheduling/event.h"
 #include "client/model/scheduling/in_place.h"
+#include "client/model/scheduling/observer.h"
 #include "client/model/scheduling/recorder.h"
 
 namespace bulkhead::model {
+
+// The failure of an earlier command, which a blocking call returns once.
+class LateError : public Error {
+ public:
+  using Error::Error;
+};
 
 // What entry points see of a context's commands. It decides how long each call must wait: for the driver to
 // validate the command, for its source to be read, or for its end. These members throw Error.
 class Scheduler {
  public:
-  Scheduler(Compartment& compartment, EventLoop& loop, Recorder& recorder)
-      : compartment_(compartment), loop_(loop), dispatcher_(compartment, loop, recorder) {}
+  Scheduler(Compartment& compartment, EventLoop& loop, Recorder& recorder, Observer& observer)
+      : compartment_(compartment),
+        loop_(loop),
+        observer_(observer),
+        dispatcher_(compartment, loop, recorder) {}
 
+  // For a command of the program's. enqueue() is for those that Bulkhead adds, which nobody observes.
+  Ref<Command> submit(Queue& queue, CommandDesc&& desc);
   Ref<Command> enqueue(Queue& queue, CommandDesc&& desc);
   void finish(Queue& queue);
   void wait_for(const std::vector<Ref<Event>>& events);
@@ -67,11 +79,12 @@ class Scheduler {
   bool prepare_source(const QueueCommands& siblings, CommandDesc& desc) const;
   void take_source(Command& command);
   void start_without_waiting(Command& command, bool takes_source);
-  void announce_wait(const Queue& queue, bool is_last_request);
+  void announce_wait(const Queue& queue);
   cl_int take_unreported(Queue& queue);
 
   Compartment& compartment_;
   EventLoop& loop_;
+  Observer& observer_;
   FreeList command_memory_;
   Dispatcher dispatcher_;
   std::set<Event*> user_events_;  // Those not yet set.

@@ -15,10 +15,10 @@
 #include "base/drivers/traits.h"
 #include "base/os/clock.h"
 #include "base/os/parallel_copy.h"
-#include "base/settings/settings.h"
 #include "base/state/blob.h"
 #include "base/state/byte_ranges.h"
 #include "base/state/fields.h"
+#include "client/model/base/demands.h"
 #include "client/model/base/digest.h"
 #include "client/model/base/transfer_box.h"
 #include "client/model/objects/memory.h"
@@ -88,8 +88,7 @@ bool Transfer::must_take_source_at_once(const drivers::Profile& profile, bool wa
   if (to_host() || !moves_bytes() || !what_.memory) return false;
   // Drivers that work in place read nothing at an unmap, so programs free the memory straight afterwards.
   if (what_.purpose == Purpose::kUnmap) return uses_host_pointer_of(what_.memory->root());
-  // The program may be about to free the source, which must end in a report and not in a crash here.
-  if (settings::current().check.sync) return !waits_for_user_event;
+  if (demands().early_sources) return !waits_for_user_event;
   return profile.has(drivers::kTakesSmallWritesAtOnce) && bytes() <= kSmallWriteBytes &&
          !waits_for_user_event;
 }

@@ -1,0 +1,91 @@
+#include "client/inspection/fault_trace.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <optional>
+#include <set>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "base/os/mutex.h"
+#include "base/os/thread.h"
+#include "base/report/bad_access.h"
+#include "base/report/kind.h"
+#include "base/report/report.h"
+#include "base/report/trace.h"
+#include "base/state/fields.h"
+#include "base/state/launch.h"
+#include "client/inspection/launch_facts.h"
+#include "client/model/objects/executable.h"
+#include "client/model/objects/memory.h"
+#include "client/model/runtime/rerun.h"
+#include "client/model/scheduling/command.h"
+#include "client/supervisor/connection.h"
+#include "protocol/checks/hints.h"
+#include "protocol/wire/notices.h"
+#include "protocol/wire/requests.h"
+
+namespace bulkhead::inspection {
+namespace {
+
+// The further an access lies from its object, the likelier it is to have been the one that crashed.
+std::uint64_t distance_of(const report::BadAccess& access) {
+  if (access.defect == report::BadAccess::Defect::kMisaligned) return 4096;
+  if (access.object_size == 0) return UINT64_MAX;
+  const auto index = static_cast<std::uint64_t>(access.index);
+  return (access.index < 0 ? 0 - index : index - access.length()) * access.element_size;
+}
+
+bool is_shared(const supervisor::Connection& connection) { return connection.worker().tenants().count() > 1; }
+
+void run_with_checks(model::Runtime& runtime, const model::Command& guilty, model::Rerun& rerun,
+                     std::optional<wire::SourceFacts>& source, report::Report& report) {
+  // The launch may fault again, and other contexts must not pay for that.
+  if (is_shared(*runtime.binding().connection())) return;
+  rerun.run_to(guilty);
+  supervisor::Connection& scratch = rerun.connection();
+  if (is_shared(scratch)) return;
+  source = examine(scratch, *guilty.desc().kernel, guilty.desc().kernel->id());
+  if (!source->unchecked_because.empty()) return;
+  scratch.findings().clear();
+  rerun.run_alone(guilty);
+  for (const report::BadAccess& access : take_bad_accesses(scratch)) {
+    if (!report.bad_access || distance_of(access) > distance_of(*report.bad_access))
+      report.bad_access = access;
+  }
+}
+
+}  // namespace
+
+void trace_fault(model::Runtime& runtime, const model::Command& guilty, model::Rerun& rerun,
+                 report::Report& report) {
+  const report::Span span("bulkhead", "trace a fault");
+  std::optional<wire::SourceFacts> source;
+  try {
+    if (report.kind == report::Kind::kFault) run_with_checks(runtime, guilty, rerun, source, report);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the report only has no line.
+  }
+  rerun.recycle();
+  try {
+    if (!source)
+      runtime.with_scratch_connection([&](supervisor::Connection& scratch) {
+        source = examine(scratch, *guilty.desc().kernel, state::Id::kNone);
+      });
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the arguments only have no names.
+  }
+  const wire::SourceFacts facts = source.value_or(wire::SourceFacts());
+  report.launch = describe_launch(guilty, facts.parameters);
+  if (report.bad_access) {
+    report.hint = checks::hint_for(*report.bad_access, *report.launch);
+  } else if (report.kind == report::Kind::kFault) {
+    report.hint = checks::private_memory_hint(facts.private_bytes, *report.launch);
+  }
+}
+
+}  // namespace bulkhead::inspection

@@ -1,0 +1,143 @@
+#include "client/inspection/leaks.h"
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <new>
+#include <set>
+#include <span>
+#include <string>
+
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "base/os/pointer_scan.h"
+#include "base/os/thread.h"
+#include "base/report/frame.h"
+#include "base/report/host_stack.h"
+#include "base/report/kind.h"
+#include "base/report/report.h"
+#include "base/settings/settings.h"
+#include "client/model/base/handle.h"
+#include "client/model/objects/compartment.h"
+#include "client/model/objects/context.h"
+#include "client/model/objects/context_lock.h"
+#include "client/model/objects/object.h"
+
+namespace bulkhead::inspection {
+namespace {
+
+using State = report::LeakGroup::State;
+
+constexpr std::chrono::milliseconds kTimeForLock{100};
+constexpr std::chrono::seconds kTimeForScan{10};
+
+struct Unreleased {
+  os::HiddenPointer<model::Handle> handle;
+  std::string type;
+  report::HostStack made_at;
+  std::uint64_t bytes = 0;
+  const model::Compartment* released_context = nullptr;
+  State state = State::kUnknown;
+};
+
+std::vector<Unreleased> find_unreleased() {
+  std::vector<Unreleased> all;
+  std::set<const model::Compartment*> out_of_reach;
+  model::Handle::for_each([&](model::Handle& handle) {
+    if (handle.kind() < model::Kind::kContext) return;
+    const auto compartment = std::static_pointer_cast<model::Compartment>(handle.owner());
+    const auto note = [&] {
+      const auto* object = handle.is_owned_by(compartment.get())
+                               ? static_cast<const model::Object*>(handle.object())
+                               : nullptr;
+      if (object == nullptr || object->retained() == 0) return;
+      all.push_back({&handle, object->type_name(), object->made_at(), object->bytes(),
+                     object->context().retained() == 0 ? compartment.get() : nullptr});
+    };
+    if (compartment && !out_of_reach.contains(compartment.get()) &&
+        !model::with_lock_if_soon(compartment, kTimeForLock, note))
+      out_of_reach.insert(compartment.get());
+  });
+  return all;
+}
+
+// An object is held if its handle is anywhere in the program's memory, as leak checkers judge pointers.
+void tell_lost_from_held(std::vector<Unreleased>& all) {
+  if (all.empty()) return;
+  std::ranges::sort(all, {}, &Unreleased::handle);
+  const bool is_complete = os::scan_for_pointers(kTimeForScan, [&](std::span<const std::uintptr_t> words) {
+    for (const std::uintptr_t word : words) {
+      const os::HiddenPointer<model::Handle> pointer(reinterpret_cast<model::Handle*>(word));
+      if (pointer < all.front().handle || pointer > all.back().handle) continue;
+      if (const auto found = std::ranges::lower_bound(all, pointer, {}, &Unreleased::handle);
+          found->handle == pointer)
+        found->state = State::kHeld;
+    }
+  });
+  for (Unreleased& object : all) {
+    if (is_complete && object.state != State::kHeld) object.state = State::kLost;
+  }
+}
+
+std::vector<report::LeakGroup> grouped(const std::vector<Unreleased>& objects) {
+  struct Tally {
+    std::uint64_t count = 0;
+    std::uint64_t bytes = 0;
+    std::set<const model::Compartment*> released_contexts;
+  };
+  std::map<report::HostStack, report::Frames> frames;
+  std::map<std::tuple<std::string, report::Frames, State>, Tally> tallies;
+  for (const Unreleased& object : objects) {
+    const auto [stack, is_new] = frames.try_emplace(object.made_at);
+    if (is_new) stack->second = stack->first.frames();
+    Tally& tally = tallies[{object.type, stack->second, object.state}];
+    ++tally.count;
+    tally.bytes += object.bytes;
+    if (object.released_context != nullptr) tally.released_contexts.insert(object.released_context);
+  }
+  std::vector<report::LeakGroup> groups;
+  for (const auto& [key, tally] : tallies) {
+    const auto& [type, stack, state] = key;
+    groups.push_back({type, report::site_of(stack), tally.count, tally.bytes, tally.released_contexts.size(),
+                      stack, state});
+  }
+  std::ranges::stable_sort(groups, std::greater(), [](const report::LeakGroup& group) {
+    return std::tie(group.contexts_kept, group.bytes, group.count);
+  });
+  return groups;
+}
+
+void publish_leaks(const char* what, const char* advice, bool is_at_exit) try {
+  std::vector<Unreleased> objects = find_unreleased();
+  if (is_at_exit) tell_lost_from_held(objects);
+  if (!objects.empty())
+    report::publish({.kind = report::Kind::kLeak, .what = what, .advice = advice, .leaks = grouped(objects)});
+} catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): with no memory there is no report.
+}
+
+struct LeakWarning {
+  std::atomic<bool> given{false};
+};
+
+}  // namespace
+
+std::vector<report::LeakGroup> live_objects() { return grouped(find_unreleased()); }
+
+void report_leaks_once() {
+  if (settings::current().leaks || os::per_process<LeakWarning>().given.exchange(true)) return;
+  publish_leaks("objects that the program has not released are using up the device",
+                "run with --leaks to see where they were made", false);
+}
+
+void report_leaks_at_exit() {
+  if (settings::current().leaks) publish_leaks("the program ended without releasing these objects", "", true);
+}
+
+}  // namespace bulkhead::inspection

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "base/report/report.h"
+#include "client/model/runtime/runtime.h"
+#include "client/model/scheduling/command.h"
+#include "protocol/wire/notices.h"
+
+namespace bulkhead::inspection {
+
+struct BlamedOverflow {
+  report::Report report;
+  const model::Command* launch = nullptr;  // In flight. Null if it is not known.
+};
+
+// For damage with candidates: replays the launches in flight one at a time, and returns what each did. If
+// that shows nothing and several are in flight, it reports their names itself.
+std::vector<wire::Overflowed> overflows_behind(model::Runtime& runtime, const wire::Overflowed& shared);
+
+// Finds the launch and the argument behind a damaged guard zone, which may be a neighbour's. Gives nothing if
+// this process has reported that kernel and argument. Throws WorkerFailed.
+std::optional<BlamedOverflow> blame_overflow(model::Runtime& runtime, const wire::Overflowed& overflow);
+
+}  // namespace bulkhead::inspection
