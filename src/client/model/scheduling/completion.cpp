@@ -109,7 +109,8 @@ void Dispatcher::fail_late(Command& command, cl_int status) {
 
 void Dispatcher::record(Command& command) {
   try {
-    if (Transfer* transfer = command.transfer()) transfer->finish_recording(recorder_);
+    if (Transfer* transfer = command.transfer())
+      transfer->finish_recording(compartment_.profile(), recorder_);
     if (recorder_.admits(0)) {
       if (std::optional<Step> step = command.take_step()) recorder_.record(std::move(*step));
     }

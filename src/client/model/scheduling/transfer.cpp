@@ -127,7 +127,6 @@ void Transfer::start(const drivers::Profile& profile, Recorder& recorder,
     recorded_ = recorder.blob_for_write(box.bytes());
   if (what_.memory && is_heavy()) what_.memory->note_heavy_transfer();
   route_ = choose_route(profile, connection);
-  outruns_driver_ = route_ == Route::kStaged && !profile.has(drivers::kUsesHostMemory);
   part_limit_ = supervisor::Staging::block_size_for(box.bytes(), kPartsWanted);
 }
 
@@ -135,7 +134,8 @@ void Transfer::stop() {
   parts_.clear();
   region_.reset();
   sent_ = ended_ = next_byte_ = 0;
-  faults_in_ = is_all_sent_ = is_done_ = filling_ = copied_ = false;
+  phase_ = Phase::kSending;
+  host_work_ = HostWork::kNoneYet;
 }
 
 Transfer::Action Transfer::only(wire::Operation operation) {
@@ -146,13 +146,14 @@ Transfer::Action Transfer::only(wire::Operation operation) {
 
 Transfer::Action Transfer::next(supervisor::Connection& connection) {
   Action action = choose_next(connection);
-  is_all_sent_ |= action.is_last;
-  is_done_ = action.kind == ActionKind::kDone;
+  if (action.is_last) phase_ = Phase::kAllSent;
+  if (action.kind == ActionKind::kDone) phase_ = Phase::kDone;
   return action;
 }
 
 Transfer::Action Transfer::choose_next(supervisor::Connection& connection) {
   const TransferBox& box = what_.box;
+  if (host_work_ == HostWork::kCopy) return ask_to_copy(copy_part_, copy_packed_);
   // Once it is sent, later commands may change the source.
   if (is_recording() && route_ != Route::kStaged) return ask_to_copy(whole_of(box), nullptr);
   switch (route_) {
@@ -171,6 +172,12 @@ Transfer::Action Transfer::choose_next(supervisor::Connection& connection) {
   return next_staged(connection);
 }
 
+bool Transfer::take_copied() {
+  if (host_work_ != HostWork::kCopied) return false;
+  host_work_ = HostWork::kNone;
+  return true;
+}
+
 Transfer::Action Transfer::next_in_place() {
   const TransferBox& box = what_.box;
   const std::size_t offset = box.device.origin[0];
@@ -181,7 +188,7 @@ Transfer::Action Transfer::next_in_place() {
   }
   if (ended_ < sent_) return {ActionKind::kWaitForWorker};
   if (sent_ == 2) return {ActionKind::kDone};
-  if (!copied_) return ask_to_copy(whole_of(box), what_.memory->storage() + offset);
+  if (!take_copied()) return ask_to_copy(whole_of(box), what_.memory->storage() + offset);
   ++sent_;
   return {ActionKind::kSend, wire::Unmap{box.device.object, offset}, true};
 }
@@ -189,7 +196,8 @@ Transfer::Action Transfer::next_in_place() {
 // A read into new memory spends most of its time on page faults. They can be taken while the device works.
 bool Transfer::should_fault_in() const {
   constexpr std::size_t kSmallestBytes = std::size_t{4} << 20;
-  return to_host() && !has_faulted_in_ && bytes() >= kSmallestBytes && what_.host.is_packed(what_.box) &&
+  const bool has_touched_none = host_work_ == HostWork::kNoneYet || host_work_ == HostWork::kFaultIn;
+  return to_host() && has_touched_none && bytes() >= kSmallestBytes && what_.host.is_packed(what_.box) &&
          !(what_.memory && uses_host_pointer_of(what_.memory->root())) &&
          os::is_mostly_absent(what_.host.first, bytes());
 }
@@ -197,13 +205,12 @@ bool Transfer::should_fault_in() const {
 Transfer::Action Transfer::next_staged(supervisor::Connection& connection) {
   const TransferBox& box = what_.box;
   for (; ended_ > 0; --ended_) {
-    if (to_host() && !std::exchange(copied_, false))
-      return ask_to_copy(parts_.front().part, parts_.front().block.data());
+    if (to_host() && !take_copied()) return ask_to_copy(parts_.front().part, parts_.front().block.data());
     parts_.pop_front();
   }
-  if (!filling_) {
-    if ((parts_.size() == kPartsInFlight || is_all_sent_) && should_fault_in()) {
-      faults_in_ = true;
+  if (!take_copied()) {
+    if ((parts_.size() == kPartsInFlight || is_all_sent()) && should_fault_in()) {
+      host_work_ = HostWork::kFaultIn;
       return {.kind = ActionKind::kCopy, .bytes = box.bytes()};
     }
     if (sent_ != 0 && next_byte_ == box.bytes())
@@ -213,25 +220,23 @@ Transfer::Action Transfer::next_staged(supervisor::Connection& connection) {
     std::optional<supervisor::Staging::Block> block = connection.memory().staging().take(part.bytes);
     if (!block) return {parts_.empty() ? ActionKind::kWaitForStaging : ActionKind::kWaitForWorker};
     parts_.push_back({part, std::move(*block)});
-    filling_ = true;
+    if (!to_host()) return ask_to_copy(part, parts_.back().block.data());
   }
   const StagedPart& staged = parts_.back();
-  if (!to_host() && !std::exchange(copied_, false)) return ask_to_copy(staged.part, staged.block.data());
-  filling_ = false;
   ++sent_;
   next_byte_ += staged.part.bytes;
   return {ActionKind::kSend, box.copy_of(staged.part, staged.block.place()), next_byte_ == box.bytes()};
 }
 
 Transfer::Action Transfer::ask_to_copy(const TransferBox::Part& part, char* packed) {
-  faults_in_ = false;
+  host_work_ = HostWork::kCopy;
   copy_part_ = part;
   copy_packed_ = packed;
   return {.kind = ActionKind::kCopy, .bytes = part.bytes};
 }
 
 void Transfer::copy() {
-  if (faults_in_) return os::parallel_fault_in(what_.host.first, bytes());
+  if (host_work_ == HostWork::kFaultIn) return os::parallel_fault_in(what_.host.first, bytes());
   const bool is_timed = copy_part_.bytes >= kSmallestTimedBytes;
   const os::Clock::time_point start = is_timed ? os::Clock::now() : os::Clock::time_point();
   const bool records = is_recording() && copy_part_.start + copy_part_.bytes > recorded_bytes_;
@@ -269,10 +274,9 @@ void Transfer::copy_and_record() const {
 }
 
 void Transfer::copied() {
-  has_faulted_in_ = true;
-  if (std::exchange(faults_in_, false)) return;
+  if (std::exchange(host_work_, HostWork::kNone) == HostWork::kFaultIn) return;
   if (is_recording()) recorded_bytes_ = std::max(recorded_bytes_, copy_part_.start + copy_part_.bytes);
-  copied_ = copy_packed_ != nullptr;
+  if (copy_packed_ != nullptr) host_work_ = HostWork::kCopied;
 }
 
 void Transfer::record_read(Recorder& recorder) {
@@ -294,11 +298,12 @@ Digest::Access Transfer::access() const {
   return what_.map_flags == CL_MAP_READ ? Digest::Access::kMapForReading : Digest::Access::kMapForWriting;
 }
 
-void Transfer::finish_recording(Recorder& recorder) {
+void Transfer::finish_recording(const drivers::Profile& profile, Recorder& recorder) {
   if (to_host() && moves_bytes() && is_delivered_ && what_.memory && recorder.admits(0))
     record_read(recorder);
   if (journal_time_ == os::Clock::duration::zero()) return;
-  if (!outruns_driver_) return recorder.charge(bytes(), journal_time_);
+  const bool outruns_driver = route_ == Route::kStaged && !profile.has(drivers::kUsesHostMemory);
+  if (!outruns_driver) return recorder.charge(bytes(), journal_time_);
   const auto bare_time = std::chrono::duration_cast<os::Clock::duration>(kBareTimePerByte * bytes());
   recorder.charge_staged(bytes(), std::min(host_time_ - bare_time, journal_time_));
 }

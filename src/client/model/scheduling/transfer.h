@@ -77,12 +77,12 @@ class Transfer {
   // Gives back its staging memory.
   void stop();
   // Whether next() has given its last kSend.
-  bool is_all_sent() const { return is_all_sent_; }
+  bool is_all_sent() const { return phase_ != Phase::kSending; }
   // Whether next() has said kDone.
-  bool is_done() const { return is_done_; }
+  bool is_done() const { return phase_ == Phase::kDone; }
 
   // For one that is done: hashes what a read has delivered, and tells the recorder what its work has cost.
-  void finish_recording(Recorder& recorder);
+  void finish_recording(const drivers::Profile& profile, Recorder& recorder);
   const std::optional<Digest>& digest() const { return digest_; }
   // The recorded data, if it has written all of a buffer.
   std::shared_ptr<const state::Blob> whole_contents() const;
@@ -97,6 +97,15 @@ class Transfer {
     kStaged,   // Through staging blocks, a few at a time.
   };
 
+  enum class Phase : std::uint8_t { kSending, kAllSent, kDone };
+  // What it has asked the host to do.
+  enum class HostWork : std::uint8_t {
+    kNoneYet,
+    kFaultIn,  // The pages that a read will fill.
+    kCopy,     // Of copy_part_.
+    kCopied,   // That part is ready to be sent, or to be given back.
+    kNone,
+  };
   struct StagedPart {
     TransferBox::Part part;
     supervisor::Staging::Block block;
@@ -106,6 +115,7 @@ class Transfer {
   Route choose_route(const drivers::Profile& profile, supervisor::Connection& connection);
   Action choose_next(supervisor::Connection& connection);
   Action only(wire::Operation operation);
+  bool take_copied();
   Action next_in_place();
   bool should_fault_in() const;
   Action next_staged(supervisor::Connection& connection);
@@ -122,8 +132,8 @@ class Transfer {
   std::size_t recorded_bytes_ = 0;         // How much of a write's is there.
   os::Clock::duration host_time_{};        // In copies and hashes,
   os::Clock::duration journal_time_{};     // and the journal's part of that.
-  bool outruns_driver_ = false;
   std::optional<Digest> digest_;
+  bool is_delivered_ = true;  // Not if it was to map a Java array, and that has moved.
   std::unique_ptr<state::Blob> source_copy_;
 
   Route route_ = Route::kNothing;
@@ -133,13 +143,8 @@ class Transfer {
   std::size_t ended_ = 0;  // Submissions that have ended and have not been dealt with.
   std::size_t next_byte_ = 0;
   std::list<StagedPart> parts_;  // With the worker, and for a write, the one being filled.
-  bool is_all_sent_ = false;
-  bool is_done_ = false;
-  bool filling_ = false;
-  bool copied_ = false;
-  bool is_delivered_ = true;     // Not if it was to map a Java array, and that has moved.
-  bool faults_in_ = false;       // That is what the kCopy in hand stands for.
-  bool has_faulted_in_ = false;  // By that, or by a copy.
+  Phase phase_ = Phase::kSending;
+  HostWork host_work_ = HostWork::kNoneYet;
   TransferBox::Part copy_part_;
   char* copy_packed_ = nullptr;
 };
