@@ -2,19 +2,19 @@
 
 #include <gtest/gtest.h>
 
-#include "client/model/runtime/checkpoint_pause.h"
 #include "client/recovery/blob_memory.h"
-#include "client/recovery/checkpoint_schedule.h"
+#include "client/recovery/checkpoint_policy.h"
 #include "client/recovery/memory_limit.h"
-#include "client/recovery/rare_reads.h"
 #include "client/recovery/time_budget.h"
 
 namespace bulkhead::test {
 namespace {
 
 using namespace std::chrono_literals;
+using recovery::CheckpointFacts;
 using recovery::CheckpointWork;
-using Urgency = model::RecoveryPolicy::Urgency;
+using recovery::Occasion;
+using recovery::Urgency;
 
 constexpr std::size_t kGiB = std::size_t{1} << 30;
 const os::Clock::time_point kStart{1h};
@@ -27,7 +27,7 @@ TEST(TimeBudget, EarnsItsShareUpToACap) {
   budget.earn(kStart + 1100ms);
   EXPECT_FALSE(budget.is_overdrawn());
   budget.earn(kStart + 1h);
-  EXPECT_TRUE(budget.can_afford(1min)) << "or a large state would never be saved";
+  EXPECT_EQ(budget.credit(), 1s);
   budget.charge(1001ms);
   EXPECT_TRUE(budget.is_overdrawn());
 }
@@ -54,32 +54,71 @@ TEST(TimeBudget, StaysOverdrawnWhileMissedTransfersWouldCostTooMuch) {
   EXPECT_FALSE(budget.is_overdrawn());
 }
 
-TEST(CheckpointSchedule, KeepsToItsShareByWhatWasMeasured) {
-  recovery::CheckpointSchedule schedule(0.03);
-  const CheckpointWork small{.unsaved_bytes = 4 << 20, .method = CheckpointWork::Method::kInBackground};
-  const CheckpointWork large{.unsaved_bytes = 32 * kGiB, .method = CheckpointWork::Method::kInBackground};
-  EXPECT_EQ(schedule.interval(small), 100ms);
-  EXPECT_EQ(schedule.note(small, {15ms, 1ms}), 4ms) << "once may be chance";
-  schedule.note(small, {15ms, 1ms});
-  EXPECT_EQ(schedule.estimate(small).pause, 15ms);
-  EXPECT_LT(schedule.interval(large), 2s) << "a slow start is no rate";
-  schedule.note(large, {300ms, 1s});
-  schedule.note(large, {300ms, 1s});
-  EXPECT_NEAR(std::chrono::duration<double>(schedule.interval(large)).count(), 10, 0.01);
+std::optional<Occasion> occasion(const CheckpointFacts& facts) {
+  return recovery::occasion_for_checkpoint(facts, {});
 }
 
-TEST(RareReads, CallForACheckpointOnlyIfOneAfterEachCanBeAfforded) {
-  recovery::RareReads reads(0.01, kStart);
-  const auto calls_after = [&](state::Id memory, auto time) {
-    reads.note_cut();
-    reads.note_read(memory, kStart + time);
-    return reads.take_news() && reads.call_for_checkpoint(1ms, kStart + time);
+constexpr CheckpointWork kOneMillisecond{.unsaved_bytes = 5'000'000};
+
+TEST(CheckpointPolicy, KeepsToItsShareByWhatWasMeasured) {
+  recovery::CheckpointCosts costs;
+  const auto interval = [&](const CheckpointWork& work) {
+    return recovery::checkpoint_interval({work}, costs);
   };
-  EXPECT_TRUE(calls_after(state::Id{1}, 0ms));
-  EXPECT_FALSE(calls_after(state::Id{1}, 50ms));
-  EXPECT_TRUE(calls_after(state::Id{1}, 200ms));
-  reads.charge(1s);
-  EXPECT_FALSE(calls_after(state::Id{2}, 300ms));
+  const CheckpointWork small{.unsaved_bytes = 4 << 20, .method = CheckpointWork::Method::kInBackground};
+  const CheckpointWork large{.unsaved_bytes = 32 * kGiB, .method = CheckpointWork::Method::kInBackground};
+  EXPECT_EQ(interval(small), 100ms);
+  EXPECT_EQ(costs.note(small, {15ms, 1ms}), 4ms) << "once may be chance";
+  costs.note(small, {15ms, 1ms});
+  EXPECT_EQ(costs.estimate(small).pause, 15ms);
+  EXPECT_LT(interval(large), 2s) << "a slow start is no rate";
+  costs.note(large, {300ms, 1s});
+  costs.note(large, {300ms, 1s});
+  EXPECT_NEAR(std::chrono::duration<double>(interval(large)).count(), 10, 0.01);
+}
+
+TEST(CheckpointPolicy, FollowsItsScheduleWhileThatCanBeAfforded) {
+  EXPECT_EQ(occasion({.work = kOneMillisecond, .log_age = 190ms}), std::nullopt);
+  EXPECT_EQ(occasion({.work = kOneMillisecond, .log_age = 210ms}), Occasion::kSchedule);
+  EXPECT_EQ(occasion({.work = kOneMillisecond, .log_age = 1h, .credit = 900us}), std::nullopt);
+  EXPECT_EQ(occasion({.work = kOneMillisecond, .log_age = 1h, .credit = 1100us}), Occasion::kSchedule);
+  EXPECT_EQ(occasion({.work = {.unsaved_bytes = 300 * kGiB}, .log_age = 1h, .credit = 1s}),
+            Occasion::kSchedule)
+      << "or a large state would never be saved";
+}
+
+TEST(CheckpointPolicy, ComesSoonerWhereResultsVaryAndLaterDuringABuild) {
+  const CheckpointWork work{.unsaved_bytes = 25'000'000};
+  EXPECT_EQ(occasion({.work = work, .log_age = 400ms}), std::nullopt);
+  EXPECT_EQ(occasion({.work = work, .log_age = 400ms, .results_may_vary = true}), Occasion::kSchedule);
+  EXPECT_EQ(occasion({.work = work, .log_age = 5s, .has_calls_pending = true}), std::nullopt);
+  EXPECT_EQ(occasion({.work = work, .log_age = 6s, .has_calls_pending = true}), Occasion::kSchedule);
+}
+
+TEST(CheckpointPolicy, FollowsARareReadOnlyIfOneAfterEachCanBeAfforded) {
+  const auto after_read = [](auto rest, auto credit) {
+    return occasion({.work = kOneMillisecond, .rest_before_read = rest, .credit_for_reads = credit});
+  };
+  EXPECT_EQ(after_read(1h, 30ms), Occasion::kRareRead);
+  EXPECT_EQ(after_read(50ms, 30ms), std::nullopt);
+  EXPECT_EQ(after_read(150ms, 30ms), Occasion::kRareRead);
+  EXPECT_EQ(after_read(1h, -1s), std::nullopt);
+}
+
+TEST(CheckpointPolicy, PrecedesABuildOnlyIfItWouldBeQuickInPlace) {
+  const auto before_build = [](std::size_t bytes) {
+    return occasion({.work = {.unsaved_bytes = bytes, .method = CheckpointWork::Method::kInBackground},
+                     .is_build_next = true});
+  };
+  EXPECT_EQ(before_build(kGiB / 2), Occasion::kBuild);
+  EXPECT_EQ(before_build(2 * kGiB), std::nullopt);
+}
+
+TEST(CheckpointPolicy, CutsALongLogWhateverItCostsButLetsItGrowWithTheState) {
+  EXPECT_EQ(occasion({.work = kOneMillisecond, .credit = -1s, .is_log_too_long = true}), Occasion::kLongLog);
+  EXPECT_EQ(recovery::longest_log({.unsaved_bytes = 1000}, 0, 64 * kGiB), kGiB / 8);
+  EXPECT_EQ(recovery::longest_log({.unsaved_bytes = kGiB}, 0, 64 * kGiB), 8 * kGiB);
+  EXPECT_EQ(recovery::longest_log({.unsaved_bytes = kGiB}, 0, 4 * kGiB), 2 * kGiB);
 }
 
 TEST(MemoryLimit, LeavesTheJobAThirdAndLooksOftenWhenLittleIsLeft) {
@@ -103,14 +142,14 @@ TEST(BlobMemory, RecyclesABlockForASimilarSize) {
 }
 
 TEST(CheckpointPause, WaitsForAQuietMomentAndThenHoldsOneQueueForAsLongAsItTakes) {
-  model::CheckpointPause pause;
+  recovery::CheckpointPause pause;
   EXPECT_FALSE(pause.should_hold(Urgency::kWhenQuiet, true, kStart));
   EXPECT_TRUE(pause.should_hold(Urgency::kWhenQuiet, true, kStart + 200ms));
   EXPECT_TRUE(pause.should_hold(Urgency::kWhenQuiet, true, kStart + 1h));
 }
 
 TEST(CheckpointPause, ThatDelaysOtherQueuesIsGivenUpAndTriedAgainForLonger) {
-  model::CheckpointPause pause;
+  recovery::CheckpointPause pause;
   const auto holds_at = [&](auto time) {
     return pause.should_hold(Urgency::kWhenQuiet, false, kStart + time);
   };

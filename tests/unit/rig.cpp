@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "client/inspection/inspector.h"
-#include "client/recovery/journalling_policy.h"
+#include "client/recovery/journal.h"
 
 namespace bulkhead::test {
 
@@ -14,7 +14,7 @@ Rig::Rig() {
   const auto device = model::Device::create(
       platform, {}, {{CL_DEVICE_TYPE, {CL_SUCCESS, wire::to_bytes(cl_device_type{CL_DEVICE_TYPE_CPU})}}});
   runtime = std::make_shared<model::Runtime>(model::Devices{device}, state::Properties(), workers,
-                                             recovery::make_policy, inspection::make_inspector);
+                                             recovery::make_journal, inspection::make_inspector);
   lock.emplace(runtime);
   context = model::make<model::Context>(runtime, state::Properties(), nullptr);
   runtime->lifecycle().open();

@@ -14,7 +14,7 @@
 #include "client/model/objects/context.h"
 #include "client/model/objects/context_lock.h"
 #include "client/model/objects/device.h"
-#include "client/recovery/journalling_policy.h"
+#include "client/recovery/journal.h"
 #include "client/supervisor/pool.h"
 
 namespace bulkhead::icd {
@@ -51,7 +51,7 @@ void* open_context(state::Properties properties, model::Devices devices, Context
                    void* user_data) {
   agent::start();  // This may be a forked child.
   const auto compartment = std::make_shared<model::Runtime>(
-      std::move(devices), for_the_driver(properties), supervisor::Pool::instance(), recovery::make_policy,
+      std::move(devices), for_the_driver(properties), supervisor::Pool::instance(), recovery::make_journal,
       inspection::make_inspector);
   if (notify != nullptr) model::prepare_callbacks();
   Context::Notify tell;

@@ -12,7 +12,7 @@ bulkhead_part(model
       scheduling/host_pointers.cpp scheduling/in_place.cpp scheduling/in_place_limits.cpp
       scheduling/in_place_sync.cpp scheduling/loan.cpp
       scheduling/mirror.cpp scheduling/scheduler.cpp scheduling/transfer.cpp
-    runtime/checkpoint_pause.cpp runtime/failover.cpp runtime/live_contexts.cpp runtime/rerun.cpp runtime/runtime.cpp
+    runtime/failover.cpp runtime/live_contexts.cpp runtime/rerun.cpp runtime/runtime.cpp
       runtime/worker_lifecycle.cpp
   USES bulkhead_supervisor)
 

@@ -23,6 +23,7 @@ namespace {
 using Reason = SpillFile::Reason;
 
 constexpr std::size_t kSmallestSpill = std::size_t{4} << 10;
+constexpr std::size_t kFirstBudget = std::size_t{4} << 20;
 constexpr std::size_t kHeapReportingStep = std::size_t{1} << 20;
 
 // So that seal() can tell a blob in a file.
@@ -34,6 +35,7 @@ struct OnDisk {
 
 BlobStore::BlobStore(const settings::Settings& settings)
     : budget_(settings.journal_budget.value_or(SIZE_MAX)),
+      known_budget_(std::min(kFirstBudget, budget_)),
       at_any_cost_(settings.recover == settings::Recover::kAlways) {}
 
 BlobStore::~BlobStore() {
@@ -98,7 +100,9 @@ BlobStore::Room BlobStore::room_for(std::size_t bytes) const {
                                                                                  : Room::kNone;
 }
 
-std::size_t BlobStore::budget() const { return std::min(budget_, BlobMemory::instance().limit()); }
+std::size_t BlobStore::measure_budget() {
+  return known_budget_ = std::min(budget_, BlobMemory::instance().limit());
+}
 
 void BlobStore::note_overhead(std::size_t bytes) {
   overhead_.store(bytes, std::memory_order_relaxed);

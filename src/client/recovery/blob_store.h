@@ -28,8 +28,10 @@ class BlobStore {
   // Nothing will write it again.
   static void seal(const std::shared_ptr<const state::Blob>& blob);
   Room room_for(std::size_t bytes) const;
-  // The memory that it may take now.
-  std::size_t budget() const;
+  // The memory that it may take, as last measured. Measuring takes a while, so a small budget is assumed
+  // until the journal is large enough for the real one to matter.
+  std::size_t budget() const { return known_budget_; }
+  std::size_t measure_budget();
   // What the journal holds besides blobs, which counts against the budget too.
   void note_overhead(std::size_t bytes);
   // The memory that cannot go to disk.
@@ -51,6 +53,7 @@ class BlobStore {
   bool may_spill(SpillFile::Reason reason) const;
 
   const std::size_t budget_;
+  std::size_t known_budget_;
   const bool at_any_cost_;
   const std::shared_ptr<Totals> totals_ = std::make_shared<Totals>();
   std::atomic<std::size_t> overhead_{0};

@@ -1,48 +1,41 @@
 #include "client/recovery/checkpointer.h"
 
 #include <algorithm>
-#include <chrono>
 #include <cstddef>
 #include <exception>
 #include <memory>
 #include <optional>
 #include <utility>
 
-#include "base/drivers/traits.h"
 #include "base/os/clock.h"
 #include "base/report/trace.h"
+#include "base/settings/settings.h"
 #include "base/state/context.h"
+#include "base/state/fields.h"
 #include "client/model/objects/memory.h"
 #include "client/model/objects/object.h"
 #include "client/model/objects/snapshot.h"
+#include "client/model/runtime/runtime.h"
 #include "client/recovery/background_checkpoint.h"
 #include "client/recovery/blob_memory.h"
 #include "client/recovery/blob_store.h"
-#include "client/recovery/checkpoint_schedule.h"
+#include "client/recovery/checkpoint_policy.h"
+#include "client/recovery/time_budget.h"
+#include "client/recovery/tuning.h"
 #include "client/supervisor/fault.h"
 #include "protocol/wire/notices.h"
 
 namespace bulkhead::recovery {
-namespace {
-
 using Method = CheckpointWork::Method;
 
-constexpr double kCheckpointShareOnAccelerator = 0.03;
-constexpr double kCheckpointShareOnCpu = 0.08;
-// Less is read in the time that it takes to start the threads.
-constexpr std::size_t kSmallestDeviceCopy = std::size_t{2} << 20;
-constexpr double kFullestDeviceWithCopy = 0.85;
-
-// A failed attempt has cost its pause for nothing.
-constexpr int kRestPerFailedPause = 100;
-
-}  // namespace
-
-Checkpointer::Checkpointer(model::Runtime& runtime, BlobStore& store)
+Checkpointer::Checkpointer(model::Runtime& runtime, BlobStore& store, TimeBudget& time,
+                           const tuning::Shares& shares)
     : runtime_(runtime),
       store_(store),
-      schedule_(runtime.profile().has(drivers::kUsesHostCores) ? kCheckpointShareOnCpu
-                                                               : kCheckpointShareOnAccelerator) {}
+      time_(time),
+      shares_(shares),
+      longest_log_(store.budget() / 4),
+      time_for_reads_(shares.rare_reads, os::Clock::now()) {}
 
 CheckpointWork Checkpointer::survey() const {
   CheckpointWork work{.objects = runtime_.resources().size()};
@@ -57,32 +50,104 @@ CheckpointWork Checkpointer::survey() const {
   return work;
 }
 
-bool Checkpointer::plan(CheckpointWork& work, os::Clock::time_point now) const {
+void Checkpointer::note_read(state::Id memory) {
+  const os::Clock::time_point now = os::Clock::now();
+  const os::Clock::duration rest = now - std::exchange(last_reads_[memory], now);
+  if (rest < tuning::kShortestRareRest) return;
+  rest_before_read_ = std::max(rest_before_read_, rest);
+  time_for_reads_.earn(now);
+  if (!time_for_reads_.is_overdrawn()) look_ = Look::kAtOnce;
+}
+
+Checkpointer::Next Checkpointer::next(const Log& log, os::Clock::time_point now) {
+  const bool is_quiet = runtime_.scheduler().dispatcher().is_quiet();
+  const std::optional<Urgency> wanted = urgency(log, is_quiet, now);
+  if (wanted && !is_quiet) {
+    if (!hold_) hold_.emplace();
+    return hold_->should_hold(*wanted, runtime_.scheduler().graph().is_serial(), now) ? Next::kHoldCommands
+                                                                                      : Next::kGoOn;
+  }
+  hold_.reset();
+  if (!wanted) return Next::kGoOn;
+  if (has_begun()) return Next::kEnd;
+  // The program may have gone on since the plan was made.
+  work_ = survey();
+  if (!choose_method(now)) plan_.reset();
+  return plan_ ? Next::kBegin : Next::kGoOn;
+}
+
+// Of beginning or ending a checkpoint. Empty if neither is due.
+std::optional<Urgency> Checkpointer::urgency(const Log& log, bool is_quiet, os::Clock::time_point now) {
+  const bool is_build_next = std::exchange(is_build_next_, false) && !log.has_checkpoint && is_quiet;
+  if (has_begun() ? !background_->has_ended() : !log.can_use_checkpoint) return std::nullopt;
+  if (!has_begun()) {
+    const bool is_look_due = now >= std::max(next_look_, log.start + tuning::kShortestInterval) ||
+                             (look_ == Look::kIfLogIsTooLong && is_too_long(log));
+    if (look_ == Look::kAtOnce || is_build_next || (!plan_ && is_look_due)) plan(log, is_build_next, now);
+    if (!plan_) return std::nullopt;
+  }
+  if (is_too_long(log)) return Urgency::kNow;
+  return has_begun() || plan_ == Occasion::kRareRead ? Urgency::kSoon : Urgency::kWhenQuiet;
+}
+
+bool Checkpointer::is_too_long(const Log& log) const {
+  return log.command_bytes > store_.budget() / 4 || log.command_bytes + log.data_bytes > longest_log_;
+}
+
+void Checkpointer::plan(const Log& log, bool is_build_next, os::Clock::time_point now) {
+  work_ = survey();
+  if (is_too_long(log)) longest_log_ = longest_log(work_, log.listing_bytes, store_.measure_budget());
+  const bool is_possible = choose_method(now);
+  look_ = is_possible ? Look::kIfLogIsTooLong : Look::kWhenDue;
+  next_look_ =
+      now + std::max(tuning::kShortestInterval / 2, (os::Clock::now() - now) * tuning::kRestPerSurvey);
+  if (!is_possible) return;
+
+  time_.earn(now);
+  time_for_reads_.earn(now);
+  const bool at_any_cost = settings::current().recover == settings::Recover::kAlways;
+  const CheckpointFacts facts{.work = work_,
+                              .shares = shares_,
+                              .log_age = now - log.start,
+                              .credit = at_any_cost ? std::nullopt : std::optional(time_.credit()),
+                              .results_may_vary = runtime_.verdicts().may_vary(),
+                              .rest_before_read = rest_before_read_,
+                              .credit_for_reads = time_for_reads_.credit(),
+                              .is_log_too_long = is_too_long(log),
+                              .is_build_next = is_build_next,
+                              .has_calls_pending = !runtime_.calls().empty()};
+  if (const std::optional<Occasion> occasion = occasion_for_checkpoint(facts, costs_)) plan_ = occasion;
+}
+
+// False if no checkpoint can be taken now.
+bool Checkpointer::choose_method(os::Clock::time_point now) {
   if (now < next_attempt_) return false;
-  const BlobStore::Room room = store_.room_for(work.unsaved_bytes);
-  work.is_to_disk = room == BlobStore::Room::kOnDisk;
+  const BlobStore::Room room = store_.room_for(work_.unsaved_bytes);
+  work_.is_to_disk = room == BlobStore::Room::kOnDisk;
+
   const auto& device = runtime_.devices().front()->answers();
   const auto capacity = wire::value_in<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE);
   // On an integrated GPU a copy would take the job's own memory, which no budget counts.
   const bool has_own_memory = !runtime_.shares_host_memory();
   // With several devices, a copy could move the program's objects from one to another.
-  const bool copies = has_own_memory && runtime_.devices().size() == 1 &&
-                      work.unsaved_bytes >= kSmallestDeviceCopy && now >= next_device_copy_ &&
-                      static_cast<double>(work.all_bytes + work.unsaved_bytes) <=
-                          kFullestDeviceWithCopy * static_cast<double>(capacity);
-  work.method = copies ? Method::kInBackground : Method::kInPlace;
+  const bool copies = has_own_memory && runtime_.devices().size() == 1 && plan_ != Occasion::kBuild &&
+                      work_.unsaved_bytes >= tuning::kSmallestCopy && now >= next_device_copy_ &&
+                      static_cast<double>(work_.all_bytes + work_.unsaved_bytes) <=
+                          tuning::kFullestDeviceWithCopy * static_cast<double>(capacity);
+  work_.method = copies ? Method::kInBackground : Method::kInPlace;
   return room != BlobStore::Room::kNone;
 }
 
-std::optional<Checkpointer::Outcome> Checkpointer::begin(const CheckpointWork& work) {
-  const report::Span span("bulkhead", "checkpoint", work.unsaved_bytes);
+std::optional<Checkpointer::Outcome> Checkpointer::begin() {
+  const report::Span span("bulkhead", "checkpoint", work_.unsaved_bytes);
   const os::Clock::time_point start = os::Clock::now();
-  work_ = work;
+  rest_before_read_ = {};
   std::shared_ptr<const state::Context> context;
-  if (work.method == Method::kInPlace) {
+  if (work_.method == Method::kInPlace) {
     context = take_in_place();
   } else if (!begin_in_background()) {
-    return Outcome{nullptr, os::Clock::now() - start};  // The next plan is for one in place.
+    plan_.reset();
+    return Outcome{};  // The next plan is for one in place.
   }
   pause_ = os::Clock::now() - start;
   if (background_) return std::nullopt;
@@ -102,8 +167,7 @@ bool Checkpointer::begin_in_background() try {
 // The rest doubles, so that in the end a device that never has room gets a checkpoint in place.
 void Checkpointer::put_off_device_copies() {
   next_device_copy_ = os::Clock::now() + rest_from_device_copies_;
-  rest_from_device_copies_ =
-      std::min<os::Clock::duration>(2 * rest_from_device_copies_, std::chrono::hours(1));
+  rest_from_device_copies_ = std::min(2 * rest_from_device_copies_, tuning::kLongestRestFromCopies);
 }
 
 std::shared_ptr<const state::Context> Checkpointer::take_in_place() try {
@@ -133,17 +197,26 @@ Checkpointer::Outcome Checkpointer::end() {
 Checkpointer::Outcome Checkpointer::conclude(std::shared_ptr<const state::Context> context,
                                              os::Clock::duration drain) {
   if (context) {
-    pause_ = schedule_.note(work_, {pause_, drain});
-    if (work_.method == Method::kInBackground) rest_from_device_copies_ = kFirstRest;
+    pause_ = costs_.note(work_, {pause_, drain});
+    if (work_.method == Method::kInBackground) rest_from_device_copies_ = tuning::kFirstRestFromCopies;
   } else {
-    next_attempt_ = os::Clock::now() + std::max<os::Clock::duration>(CheckpointSchedule::kShortestInterval,
-                                                                     pause_ * kRestPerFailedPause);
+    next_attempt_ =
+        os::Clock::now() + std::max(tuning::kShortestInterval, pause_ * tuning::kRestPerFailedCheckpoint);
   }
-  return {std::move(context), pause_};
+  const Occasion occasion = std::exchange(plan_, std::nullopt).value_or(Occasion::kSchedule);
+  if (occasion == Occasion::kRareRead) time_for_reads_.charge(pause_);
+  return {std::move(context), pause_, occasion};
 }
 
 void Checkpointer::cancel() {
+  plan_.reset();
   if (background_) background_->cancel();
+}
+
+void Checkpointer::discard() {
+  plan_.reset();
+  hold_.reset();
+  background_.reset();
 }
 
 }  // namespace bulkhead::recovery

@@ -1,49 +1,72 @@
 #pragma once
 
-#include <chrono>
+#include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <optional>
+#include <unordered_map>
 
 #include "base/os/clock.h"
 #include "base/state/context.h"
+#include "base/state/fields.h"
 #include "client/model/runtime/runtime.h"
 #include "client/recovery/background_checkpoint.h"
 #include "client/recovery/blob_store.h"
-#include "client/recovery/checkpoint_schedule.h"
+#include "client/recovery/checkpoint_policy.h"
+#include "client/recovery/time_budget.h"
+#include "client/recovery/tuning.h"
 
 namespace bulkhead::recovery {
 
-// Takes one context's checkpoints: says when one is worth its cost, chooses the method, and carries it out.
+// Takes one context's checkpoints. It gathers the facts for occasion_for_checkpoint(), keeps the answer until
+// the context is quiet, and carries it out.
 class Checkpointer {
  public:
+  // What it needs to know of the journal.
+  struct Log {
+    bool can_use_checkpoint = false;
+    bool has_checkpoint = false;
+    os::Clock::time_point start;
+    std::size_t listing_bytes = 0;  // Of its checkpoint, without the data.
+    std::size_t command_bytes = 0;
+    std::size_t data_bytes = 0;
+  };
+  enum class Next : std::uint8_t { kGoOn, kHoldCommands, kBegin, kEnd };
   // How an attempt has ended.
   struct Outcome {
     std::shared_ptr<const state::Context> context;  // Null if it has failed.
     os::Clock::duration pause{};
+    Occasion occasion = Occasion::kSchedule;
   };
 
-  Checkpointer(model::Runtime& runtime, BlobStore& store);
+  Checkpointer(model::Runtime& runtime, BlobStore& store, TimeBudget& time, const tuning::Shares& shares);
 
-  // What a checkpoint would have to do now. This takes time for each object.
+  // What a checkpoint would have to save now. This takes time for each object.
   CheckpointWork survey() const;
-  // Completes `work` with how it would be done. False if it cannot be now.
-  bool plan(CheckpointWork& work, os::Clock::time_point now) const;
-  const CheckpointSchedule& schedule() const { return schedule_; }
 
-  // These two need a quiet context, and throw WorkerFailed. Nothing comes back if it goes on in the
-  // background.
-  std::optional<Outcome> begin(const CheckpointWork& work);
+  void expect_build() { is_build_next_ = true; }
+  // For a read whose result may vary between runs.
+  void note_read(state::Id memory);
+  void forget(state::Id object) { last_reads_.erase(object); }
+
+  Next next(const Log& log, os::Clock::time_point now);
+  // These two are for when next() has said so, and throw WorkerFailed. Nothing comes back if it goes on in
+  // the background.
+  std::optional<Outcome> begin();
   Outcome end();
 
   bool has_begun() const { return background_ != nullptr; }
-  bool can_end() const { return background_->has_ended(); }
-  // The one in the background frees its memory soon, and will fail.
+  bool waits_for_quiet() const { return hold_.has_value(); }
+  // Drops the plan. One in the background frees its memory soon, and its outcome is to be ignored.
   void cancel();
   // The same, but it has gone when this returns.
-  void discard() { background_.reset(); }
+  void discard();
 
  private:
-  static constexpr os::Clock::duration kFirstRest = std::chrono::milliseconds(500);
+  std::optional<Urgency> urgency(const Log& log, bool is_quiet, os::Clock::time_point now);
+  bool is_too_long(const Log& log) const;
+  void plan(const Log& log, bool is_build_next, os::Clock::time_point now);
+  bool choose_method(os::Clock::time_point now);
   bool begin_in_background();
   void put_off_device_copies();
   std::shared_ptr<const state::Context> take_in_place();
@@ -51,13 +74,30 @@ class Checkpointer {
 
   model::Runtime& runtime_;
   BlobStore& store_;
-  CheckpointSchedule schedule_;
+  TimeBudget& time_;
+  const tuning::Shares& shares_;
+  CheckpointCosts costs_;
+  std::size_t longest_log_;
+  bool is_build_next_ = false;
+
+  TimeBudget time_for_reads_;
+  std::unordered_map<state::Id, os::Clock::time_point> last_reads_;
+  os::Clock::duration rest_before_read_{};
+
+  // Of the latest attempt.
+  std::optional<Occasion> plan_;
+  std::optional<CheckpointPause> hold_;
+  CheckpointWork work_;
   std::unique_ptr<BackgroundCheckpoint> background_;
-  CheckpointWork work_;          // Of the latest attempt,
-  os::Clock::duration pause_{};  // and how long it has held the program up.
+  os::Clock::duration pause_{};
+
+  // Gathering the facts takes time, so it is not done at every call.
+  enum class Look : std::uint8_t { kAtOnce, kIfLogIsTooLong, kWhenDue };
+  Look look_ = Look::kIfLogIsTooLong;
+  os::Clock::time_point next_look_;
   os::Clock::time_point next_attempt_;
   os::Clock::time_point next_device_copy_;
-  os::Clock::duration rest_from_device_copies_ = kFirstRest;
+  os::Clock::duration rest_from_device_copies_ = tuning::kFirstRestFromCopies;
 };
 
 }  // namespace bulkhead::recovery

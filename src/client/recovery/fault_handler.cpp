@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstdint>
 #include <iterator>
 #include <memory>
 #include <optional>
@@ -25,6 +24,7 @@
 #include "client/recovery/journal.h"
 #include "client/recovery/kernel_output.h"
 #include "client/recovery/replay.h"
+#include "client/recovery/retry_limit.h"
 #include "client/supervisor/connection.h"
 #include "client/supervisor/fault.h"
 #include "client/supervisor/tenants.h"
@@ -41,10 +41,6 @@ using supervisor::Connection;
 using supervisor::WorkerFailed;
 using Finding = supervisor::Tenants::Finding;
 
-// A crash that repeats will go on repeating. Kills from outside are independent, so more are forgiven.
-constexpr int kMostCrashesInARow = 3;
-constexpr int kMostKillsInARow = 20;
-
 // The dead worker's device memory, and its turn on the driver, are free only once it has gone.
 constexpr std::chrono::seconds kTimeToDie{2};
 
@@ -53,20 +49,6 @@ bool is_work(const model::Command* command) {
 }
 
 }  // namespace
-
-bool RetryLimit::allow(const supervisor::Fault& fault, std::uint64_t progress) {
-  if (std::exchange(progress_, progress) != progress) {
-    kills_ = others_ = 0;
-    has_moved_ = false;
-  }
-  return fault.is_external() ? ++kills_ <= kMostKillsInARow : ++others_ <= kMostCrashesInARow;
-}
-
-bool RetryLimit::allow_move() {
-  if (std::exchange(has_moved_, true)) return false;
-  kills_ = others_ = 0;
-  return true;
-}
 
 FaultHandler::FaultHandler(model::Runtime& runtime, Journal& journal, RetryLimit& retries,
                            supervisor::Fault fault)
@@ -161,7 +143,7 @@ const model::Command* FaultHandler::sole_suspect() const {
   if (has_other_suspect_ || fault_.in_driver_call) return nullptr;
   if (fault_.cause == cause::kTimeout) return runtime_.scheduler().graph().command_with(fault_.overdue);
   const bool gets_another_try =
-      settings::current().on_fault == OnFault::kRetry && journal_.obstacle().empty();
+      settings::current().on_fault == OnFault::kRetry && journal_.obstacle_to_replay().empty();
   return launches_.size() == 1 && !gets_another_try ? launches_.front() : nullptr;
 }
 
@@ -199,7 +181,7 @@ void FaultHandler::blame(const model::Command& guilty) {
     report_.what += "; " + std::to_string(fault_.code) + " here follows a kernel fault";
   explain(guilty);
   const OnFault policy = settings::current().on_fault;
-  if (policy != OnFault::kSkip) return lose(policy == OnFault::kLose ? "" : journal_.obstacle());
+  if (policy != OnFault::kSkip) return lose(policy == OnFault::kLose ? "" : journal_.obstacle_to_replay());
   runtime_.scheduler().fail_from(guilty, CL_OUT_OF_RESOURCES);
   resume(report_.kind,
          "the launch was skipped: commands fail until a wait has returned the error, and then the "
@@ -261,7 +243,8 @@ std::shared_ptr<Connection> FaultHandler::replay_faithfully() {
 }
 
 std::shared_ptr<Connection> FaultHandler::with_retries(const model::Rerun::Source& replay) {
-  if (const std::string obstacle = journal_.obstacle(); !obstacle.empty()) throw Unrecoverable(obstacle);
+  if (const std::string obstacle = journal_.obstacle_to_replay(); !obstacle.empty())
+    throw Unrecoverable(obstacle);
   const report::Span span("bulkhead", "replay");
   worker_->exit()->await(kTimeToDie);
   while (true) {

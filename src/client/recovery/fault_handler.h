@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -11,6 +10,7 @@
 #include "client/model/runtime/rerun.h"
 #include "client/model/scheduling/command.h"
 #include "client/recovery/journal.h"
+#include "client/recovery/retry_limit.h"
 #include "client/supervisor/connection.h"
 #include "client/supervisor/fault.h"
 #include "client/supervisor/tenants.h"
@@ -18,24 +18,6 @@
 #include "protocol/wire/requests.h"
 
 namespace bulkhead::recovery {
-
-// Faults in a row between which the context finished nothing.
-class RetryLimit {
- public:
-  // Counts one more. False if that is too many to try again.
-  bool allow(const supervisor::Fault& fault, std::uint64_t progress);
-  int count() const { return kills_ + others_; }
-  // Counts afresh, for a context that moves to another device. False if it has moved since its last progress.
-  bool allow_move();
-  // The context is back, and had no work that could have brought the kills on.
-  void forgive_kills() { kills_ = 0; }
-
- private:
-  std::uint64_t progress_ = 0;
-  int kills_ = 0;
-  int others_ = 0;
-  bool has_moved_ = false;
-};
 
 // Deals with one fault: finds who is to blame, brings the context back where that is safe, and reports.
 class FaultHandler {

@@ -1,6 +1,5 @@
 #include "client/recovery/journal.h"
 
-#include <algorithm>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -16,6 +15,7 @@
 
 #include "base/drivers/traits.h"
 #include "base/os/clock.h"
+#include "base/os/invariant.h"
 #include "base/report/totals.h"
 #include "base/settings/settings.h"
 #include "base/state/blob.h"
@@ -29,39 +29,30 @@
 #include "client/model/replay/step.h"
 #include "client/model/runtime/recovery_policy.h"
 #include "client/recovery/blob_memory.h"
-#include "client/recovery/checkpoint_schedule.h"
+#include "client/recovery/fault_handler.h"
 #include "client/recovery/protection_gaps.h"
 #include "client/recovery/replay.h"
 #include "client/recovery/step_log.h"
+#include "client/recovery/tuning.h"
 #include "client/supervisor/connection.h"
+#include "client/supervisor/fault.h"
 #include "client/supervisor/output.h"
 #include "protocol/wire/notices.h"
 
 namespace bulkhead::recovery {
 namespace {
 
-using Urgency = model::RecoveryPolicy::Urgency;
 using settings::Recover;
 
-// These leave a margin below 5% and 15%.
-constexpr double kShareOnAccelerator = 0.04;
-constexpr double kShareOnCpu = 0.12;
-constexpr double kShareForRareReads = 0.015;
-constexpr double kShareForRareReadsOnCpu = 0.03;
 constexpr std::size_t kSmallestChargedTransfer = std::size_t{64} << 10;
-// A build takes long anyway, so a checkpoint before one may take this long.
-constexpr std::chrono::milliseconds kPauseBeforeBuild{200};
-constexpr std::chrono::seconds kWaitForCalls{5};
 // Reads are kept, to be put back if a replay differs. That is likely only with atomics.
 constexpr std::size_t kLargestKeptRead = std::size_t{64} << 10;
 constexpr std::size_t kLargestKeptReadWithAtomics = std::size_t{16} << 20;
 // Of a checkpoint, for stored addresses, while the program waits.
 constexpr std::size_t kMostBytesSearchedAtOnce = std::size_t{2} << 20;
-// Assumed until the journal is large enough for the real one to matter.
-constexpr std::size_t kFirstBudget = std::size_t{4} << 20;
-// A longer log is cut short by a checkpoint, if that costs little beside what logging did.
-constexpr std::size_t kShortLog = std::size_t{128} << 20;
-constexpr std::size_t kLoggedPerSavedByte = 8;
+// A journal that holds less is not given up for its memory.
+constexpr std::size_t kSmallestWorthGivingBack = std::size_t{1} << 20;
+constexpr std::chrono::milliseconds kIntervalOfUpkeep{250};
 
 Gap no_room(const std::string& detail) {
   return {"the journal has no room in memory or on disk (" + detail + ")",
@@ -71,50 +62,60 @@ Gap no_room(const std::string& detail) {
 
 }  // namespace
 
+std::unique_ptr<model::RecoveryPolicy> make_journal(model::Runtime& runtime) {
+  return std::make_unique<Journal>(runtime);
+}
+
 Journal::Journal(model::Runtime& runtime)
     : runtime_(runtime),
-      mode_(settings::current().recover),
+      shares_(runtime.profile().has(drivers::kUsesHostCores) ? tuning::kOnCpu : tuning::kOnAccelerator),
+      may_give_up_(settings::current().recover == Recover::kAuto),
       store_(settings::current()),
-      time_(runtime.profile().has(drivers::kUsesHostCores) ? kShareOnCpu : kShareOnAccelerator,
-            os::Clock::now()),
-      rare_reads_(
-          runtime.profile().has(drivers::kUsesHostCores) ? kShareForRareReadsOnCpu : kShareForRareReads,
-          os::Clock::now()),
-      checkpointer_(runtime, store_),
-      budget_(std::min(kFirstBudget, settings::current().journal_budget.value_or(SIZE_MAX))),
-      longest_log_(budget_ / 4) {
-  if (mode_ == Recover::kOff) with_recovery_off_.emplace(report::CountedTime::As::kUnprotected);
+      time_(shares_.journal, os::Clock::now()) {
+  if (settings::current().recover == Recover::kOff) {
+    move_to(State::kOff);
+    with_recovery_off_.emplace(report::CountedTime::As::kUnprotected);
+  }
   start_over(std::make_shared<const state::Context>());
 }
 
+void Journal::move_to(State next) {
+  using enum State;
+  const bool is_legal = state_ == kUnprotected ||
+                        (has_log() && (next == kProtected || next == kUnprotected)) ||
+                        (state_ == kLapsed && (next == kUnprotected || next == kTied));
+  if (!is_legal) os::invariant_broken("a journal has made an illegal change of state");
+  state_ = next;
+}
+
+// A tie or a loss counts at once, although the state follows only at the next upkeep.
 bool Journal::is_replayable() const {
-  return mode_ != Recover::kOff && runtime_.binding().tied_because().empty() && !runtime_.is_lost();
+  return state_ != State::kOff && runtime_.binding().tied_because().empty() && !runtime_.is_lost();
 }
 
 void Journal::clear() {
+  if (has_log()) move_to(State::kUnprotected);
   checkpointer_.cancel();
-  is_draining_ = false;
-  plan_.reset();
+  next_cut_.reset();
+  start_ = {};
+  checkpoint_.reset();
+  checkpoint_bytes_ = 0;
   log_ = {};
   output_.forget();
-  cut_time_ = os::Clock::now();
-  addresses_ = {};
-  adopt(nullptr);
+  store_.note_overhead(command_bytes());
 }
 
 void Journal::adopt(std::shared_ptr<const state::Context> context) {
-  checkpoint_ = std::move(context);
-  checkpoint_time_ = cut_time_;
-  next_look_ = cut_time_ + CheckpointSchedule::kShortestInterval;
   checkpoint_bytes_ = 0;
-  if (checkpoint_) {
-    gaps_.end();
-    for (const state::Object& object : checkpoint_->objects) {
-      checkpoint_bytes_ += footprint(*object.record);
-      if (object.contents) BlobStore::seal(object.contents);
-    }
+  for (const state::Object& object : context->objects) {
+    checkpoint_bytes_ += footprint(*object.record);
+    if (object.contents) BlobStore::seal(object.contents);
   }
   store_.note_overhead(checkpoint_bytes_ + command_bytes());
+  if (state_ != State::kUnprotected && !has_log()) return;  // It is a parked context, and only needs sealing.
+  move_to(State::kProtected);
+  checkpoint_ = std::move(context);
+  gaps_.end();
 }
 
 void Journal::start_over(std::shared_ptr<const state::Context> context) {
@@ -134,16 +135,20 @@ void Journal::abandon(Gap gap) {
 }
 
 void Journal::begin_lapse() {
-  has_lapsed_ = true;
-  if (is_replayable())
-    abandon({"its kernels work in host memory that the program can change at any time",
-             "--recover always protects the whole run, at whatever cost"});
+  if (!is_replayable()) return;
+  abandon({"its kernels work in host memory that the program can change at any time",
+           "--recover always protects the whole run, at whatever cost"});
+  move_to(State::kLapsed);
+}
+
+void Journal::end_lapse() {
+  if (state_ == State::kLapsed) move_to(State::kUnprotected);
 }
 
 // Moving a program's state in and out once is forgiven, whatever it costs: the run that pays for it comes
 // later.
 void Journal::keep_within_time() {
-  if (mode_ != Recover::kAuto || !time_.is_overdrawn()) return;
+  if (!may_give_up_ || !time_.is_overdrawn()) return;
   time_.earn(os::Clock::now());
   if (!time_.is_overdrawn()) return;
   if (bytes_moved_ <= 2 * checkpointer_.survey().all_bytes) return time_.forgive_debt();
@@ -153,9 +158,7 @@ void Journal::keep_within_time() {
 
 void Journal::keep_within_memory() {
   store_.note_overhead(checkpoint_bytes_ + command_bytes());
-  if (command_bytes() <= budget_ || mode_ != Recover::kAuto) return;
-  budget_ = store_.budget();
-  if (command_bytes() > budget_)
+  if (may_give_up_ && command_bytes() > store_.budget() && command_bytes() > store_.measure_budget())
     abandon({"its commands and their output do not fit in the journal's memory",
              "--recover always protects the whole run, at whatever cost"});
 }
@@ -172,13 +175,13 @@ void Journal::watch_memory() {
 }
 
 void Journal::give_back() {
-  const bool is_large = store_.bytes_in_memory() >= kFirstBudget / 4 || is_draining_;
+  const bool is_large = store_.bytes_in_memory() >= kSmallestWorthGivingBack || next_cut_;
   if (is_large && is_recording() && runtime_.binding().connection() != nullptr)
     abandon({"the job needed the journal's memory", "give the job more memory"});
 }
 
 bool Journal::admits(std::size_t bytes) {
-  if (bytes < kSmallestChargedTransfer || has_lapsed_ || !is_replayable()) return is_recording();
+  if (bytes < kSmallestChargedTransfer || state_ == State::kLapsed || !is_replayable()) return is_recording();
   if (is_recording()) keep_within_time();
   bytes_moved_ += bytes;
   if (is_recording()) return true;
@@ -215,7 +218,7 @@ std::string Journal::obstacle_to_saving() const {
          no_room("").advice;
 }
 
-void Journal::print(const wire::Printed& printed) {
+void Journal::note_output(const wire::Printed& printed) {
   supervisor::print({output_.take(printed.text), printed.through_stdio});
   is_recording() ? keep_within_memory() : output_.forget();
 }
@@ -227,115 +230,80 @@ void Journal::record(model::Step&& step) {
         is_replayable())
       abandon({model::kHasUnsavedProgram, "--recover always saves it at the build"});
   }
-  if (const auto* released = std::get_if<model::Released>(&step)) rare_reads_.forget(released->id);
+  if (const auto* released = std::get_if<model::Released>(&step)) checkpointer_.forget(released->id);
   if (!is_recording()) return;
   if (!give_back_) watch_memory();
   ++progress_;
   if (const auto* recorded = std::get_if<model::RecordedTransfer>(&step)) {
     if (recorded->data) BlobStore::seal(recorded->data);
     if (recorded->digest && runtime_.verdicts().may_vary())
-      rare_reads_.note_read(recorded->box.device.object, os::Clock::now());
+      checkpointer_.note_read(recorded->box.device.object);
   }
   log_.add(std::move(step));
   keep_within_memory();
 }
 
-bool Journal::needs_timer(bool worker_has_work) const {
-  if (!is_replayable()) return mode_ != Recover::kOff && (!is_tied_ || gaps_.needs_update());
-  return worker_has_work || !checkpoint_ || !log_.steps().empty() || checkpointer_.has_begun();
+os::Timeout Journal::timer(bool worker_has_work) const {
+  if (checkpointer_.waits_for_quiet()) return tuning::kFirstPatience;
+  const bool has_upkeep =
+      is_replayable() ? worker_has_work || !checkpoint_ || !log_.steps().empty() || checkpointer_.has_begun()
+                      : state_ != State::kOff && (state_ != State::kTied || gaps_.needs_update());
+  return has_upkeep ? os::Timeout(kIntervalOfUpkeep) : std::nullopt;
 }
 
-void Journal::plan_checkpoint(os::Clock::time_point now, bool before_build) {
-  CheckpointWork work = checkpointer_.survey();
-  if (is_overgrown()) {
-    budget_ = store_.budget();
-    // A checkpoint lists every object, so with many they must grow further apart.
-    longest_log_ =
-        std::max(2 * (work.unsaved_bytes + std::min(checkpoint_bytes_, budget_ / 8)),
-                 std::min(budget_ / 4, std::max(kShortLog, kLoggedPerSavedByte * work.unsaved_bytes)));
+Journal::Commands Journal::keep_up() {
+  if (runtime_.scheduler().dispatcher().is_quiet()) {
+    if (const std::string held_back = output_.end_replay(); !held_back.empty())
+      supervisor::print({held_back});
   }
-  is_stuck_ = !checkpointer_.plan(work, now);
-  next_look_ = now + std::max<os::Clock::duration>(CheckpointSchedule::kShortestInterval / 2,
-                                                   (os::Clock::now() - now) * 200);
-  if (is_stuck_) return;
-  time_.earn(now);
-  const os::Clock::duration pause = checkpointer_.schedule().estimate(work).pause;
-  // A driver that is building may keep a checkpoint waiting.
-  const os::Clock::duration delay = runtime_.calls().empty() ? os::Clock::duration() : kWaitForCalls;
-  const bool is_due =
-      now - cut_time_ - delay >= checkpointer_.schedule().interval(work, runtime_.verdicts().may_vary()) &&
-      (mode_ == Recover::kAlways || time_.can_afford(pause));
-  work.method = CheckpointWork::Method::kInPlace;
-  if (before_build && checkpointer_.schedule().estimate(work).pause < kPauseBeforeBuild) {
-    plan_ = Occasion::kBuild;
-  } else if (rare_reads_.call_for_checkpoint(pause, now)) {
-    plan_ = Occasion::kRareRead;
-  } else if (is_due || is_overgrown()) {
-    plan_ = is_due ? Occasion::kSchedule : Occasion::kLongLog;
-  }
-}
-
-Urgency Journal::wants_checkpoint(bool quiet) {
-  if (const std::string held_back = quiet ? output_.end_replay() : ""; !held_back.empty())
-    supervisor::print({held_back});
-  if (mode_ == Recover::kOff) return Urgency::kNone;
-  if (const std::string& tie = runtime_.binding().tied_because();
-      !tie.empty() && !std::exchange(is_tied_, true))
+  if (state_ == State::kOff) return Commands::kMayStart;
+  if (const std::string& tie = runtime_.binding().tied_because(); !tie.empty() && state_ != State::kTied) {
     abandon({tie, "faults are still contained, and --recover off hides this line"});
+    move_to(State::kTied);
+  }
   if (BlobMemory::instance().is_critical()) give_back();
-  const bool before_build = std::exchange(build_is_next_, false) && !checkpoint_ && quiet;
   const os::Clock::time_point now = os::Clock::now();
   gaps_.update(now);
-  if (checkpointer_.has_begun()) {
-    if (!checkpointer_.can_end()) return Urgency::kNone;
-    return is_overgrown() ? Urgency::kNow : Urgency::kSoon;
-  }
-  if (is_tied_ || has_lapsed_ || runtime_.verdicts().has_unsaved_program()) return Urgency::kNone;
-  if (checkpoint_ && log_.steps().empty()) return Urgency::kNone;
-  if (rare_reads_.take_news() || before_build ||
-      (!plan_ && (now >= next_look_ || (is_overgrown() && !is_stuck_))))
-    plan_checkpoint(now, before_build);
-  if (!plan_) return Urgency::kNone;
-  if (is_overgrown()) return Urgency::kNow;
-  return plan_ == Occasion::kRareRead ? Urgency::kSoon : Urgency::kWhenQuiet;
+
+  const bool has_news = state_ == State::kUnprotected || !log_.steps().empty();
+  const Checkpointer::Next next =
+      checkpointer_.next({.can_use_checkpoint = has_news && !runtime_.verdicts().has_unsaved_program(),
+                          .has_checkpoint = state_ == State::kProtected,
+                          .start = start_.time,
+                          .listing_bytes = checkpoint_bytes_,
+                          .command_bytes = command_bytes(),
+                          .data_bytes = log_.data_bytes()},
+                         now);
+  if (next == Checkpointer::Next::kBegin) begin_checkpoint();
+  if (next == Checkpointer::Next::kEnd) conclude(checkpointer_.end());
+  return next == Checkpointer::Next::kHoldCommands ? Commands::kMustWait : Commands::kMayStart;
 }
 
-void Journal::checkpoint() {
-  if (checkpointer_.has_begun()) return conclude(checkpointer_.end());
-  // The program may have gone on since the plan was made.
-  CheckpointWork work = checkpointer_.survey();
-  if (!checkpointer_.plan(work, os::Clock::now())) return plan_.reset();
-  if (plan_ == Occasion::kBuild) work.method = CheckpointWork::Method::kInPlace;
-  addresses_at_cut_ = model::BufferAddresses(runtime_);
-  const os::Clock::time_point now = os::Clock::now();
+void Journal::begin_checkpoint() {
+  next_cut_ = Cut{model::BufferAddresses(runtime_)};
   log_.cut();
   output_.cut();
-  rare_reads_.note_cut();
-  const std::optional<Checkpointer::Outcome> outcome = checkpointer_.begin(work);
-  cut_time_ = now;
-  is_draining_ = true;
-  if (outcome) conclude(*outcome);
+  if (state_ == State::kUnprotected) move_to(State::kRestarting);
+  if (const std::optional<Checkpointer::Outcome> outcome = checkpointer_.begin()) conclude(*outcome);
 }
 
 void Journal::conclude(const Checkpointer::Outcome& outcome) {
-  const bool was_forced = plan_ == Occasion::kLongLog;
-  if (plan_ == Occasion::kRareRead) rare_reads_.charge(outcome.pause);
-  plan_.reset();
-  if (!std::exchange(is_draining_, false)) return;
+  std::optional<Cut> cut = std::exchange(next_cut_, std::nullopt);
+  if (!cut) return;
   if (!outcome.context) {
-    if (!checkpoint_) clear();
-    cut_time_ = checkpoint_time_;
+    if (state_ == State::kRestarting) clear();
     return;
   }
+  start_ = std::move(*cut);
   log_.drop_to_cut();
   output_.drop_to_cut();
   adopt(outcome.context);
-  addresses_ = std::move(addresses_at_cut_);
-  addresses_.search(*checkpoint_, runtime_.binding(), kMostBytesSearchedAtOnce);
-  // Those that come by the schedule keep to their share already, so they never end protection.
+  start_.addresses.search(*checkpoint_, runtime_.binding(), kMostBytesSearchedAtOnce);
   time_.earn(os::Clock::now());
-  was_forced ? time_.charge(outcome.pause) : time_.charge_up_to_credit(outcome.pause);
-  if (was_forced) keep_within_time();
+  // Those that come by the schedule keep to their share already, so they never end protection.
+  if (outcome.occasion != Occasion::kLongLog) return time_.charge_up_to_credit(outcome.pause);
+  time_.charge(outcome.pause);
+  keep_within_time();
 }
 
 void Journal::leave_worker() {
@@ -343,12 +311,16 @@ void Journal::leave_worker() {
   conclude({});
 }
 
-void Journal::search_checkpoint() {
-  if (checkpoint_) addresses_.search(*checkpoint_, runtime_.binding());
+void Journal::recover(const supervisor::Fault& fault) {
+  leave_worker();
+  // The whole search takes too long for while the program runs.
+  if (checkpoint_) start_.addresses.search(*checkpoint_, runtime_.binding());
+  FaultHandler(runtime_, *this, retries_, fault).run();
 }
 
 std::shared_ptr<supervisor::Connection> Journal::replay_beside() {
-  if (!obstacle().empty()) throw std::runtime_error(obstacle() + (advice().empty() ? "" : "; " + advice()));
+  if (const std::string obstacle = obstacle_to_replay(); !obstacle.empty())
+    throw std::runtime_error(obstacle + (advice().empty() ? "" : "; " + advice()));
   std::shared_ptr<supervisor::Connection> connection = runtime_.lifecycle().acquire_for_replay();
   connection->redirect_output([](const wire::Printed& /*repeated*/) {});
   Replay(history(), *connection).approximately();
@@ -356,8 +328,8 @@ std::shared_ptr<supervisor::Connection> Journal::replay_beside() {
   return connection;
 }
 
-std::string Journal::obstacle() const {
-  if (mode_ == Recover::kOff) return "recovery is off";
+std::string Journal::obstacle_to_replay() const {
+  if (state_ == State::kOff) return "recovery is off";
   if (!runtime_.binding().tied_because().empty())
     return "it cannot be replayed, because " + runtime_.binding().tied_because();
   return checkpoint_ ? "" : "this stretch of the run was unprotected, because " + gaps_.gap().because;

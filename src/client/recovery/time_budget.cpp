@@ -5,24 +5,15 @@
 #include <cstddef>
 #include <utility>
 #include "base/os/clock.h"
+#include "client/recovery/tuning.h"
 
 namespace bulkhead::recovery {
-namespace {
-
-// Savings are capped, so that a long quiet spell does not buy a long slow one.
-constexpr TimeBudget::Duration kMostCredit = std::chrono::seconds(1);
-// So are debts, so that protection comes back soon after a costly phase.
-constexpr TimeBudget::Duration kMostDebt = std::chrono::milliseconds(30);
-
-}  // namespace
 
 void TimeBudget::earn(os::Clock::time_point now) {
   const auto earned =
       std::chrono::duration_cast<Duration>((now - std::exchange(earned_until_, now)) * share_);
-  credit_ = std::min(credit_ + earned, kMostCredit);
+  credit_ = std::min(credit_ + earned, tuning::kMostCredit);
 }
-
-bool TimeBudget::can_afford(Duration time) const { return credit_ >= std::min(time, kMostCredit / 2); }
 
 void TimeBudget::charge(Duration time) { credit_ -= time; }
 // Half of it is left for the next transfers.
@@ -36,7 +27,7 @@ void TimeBudget::charge_transfer(std::size_t bytes, Duration time) {
 
 void TimeBudget::charge_staged_transfer(std::size_t bytes, Duration time) {
   const Duration from_gains = std::min(time, gains_);
-  gains_ = std::min(gains_ - from_gains, kMostCredit);
+  gains_ = std::min(gains_ - from_gains, tuning::kMostCredit);
   charge_transfer(bytes, time - from_gains);
 }
 
@@ -44,9 +35,9 @@ void TimeBudget::charge_missed_transfer(std::size_t bytes) {
   if (transfer_bytes_ == 0) return;
   const double part = static_cast<double>(bytes) / static_cast<double>(transfer_bytes_);
   credit_ = std::max(credit_ - std::chrono::duration_cast<Duration>(transfer_time_ * part),
-                     std::min(credit_, -kMostDebt));
+                     std::min(credit_, -tuning::kMostDebt));
 }
 
-void TimeBudget::forgive_debt() { credit_ = std::max(credit_, kFirstCredit); }
+void TimeBudget::forgive_debt() { credit_ = std::max(credit_, tuning::kFirstCredit); }
 
 }  // namespace bulkhead::recovery

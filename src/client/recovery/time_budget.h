@@ -1,9 +1,9 @@
 #pragma once
 
-#include <chrono>
 #include <cstddef>
 
 #include "base/os/clock.h"
+#include "client/recovery/tuning.h"
 
 namespace bulkhead::recovery {
 
@@ -16,7 +16,7 @@ class TimeBudget {
 
   void earn(os::Clock::time_point now);
   bool is_overdrawn() const { return credit_ < Duration::zero(); }
-  bool can_afford(Duration time) const;
+  Duration credit() const { return credit_; }
 
   void charge(Duration time);
   void charge_up_to_credit(Duration time);
@@ -30,12 +30,9 @@ class TimeBudget {
   void forgive_debt();
 
  private:
-  // What a new context may spend ahead, which covers the set-up of most.
-  static constexpr Duration kFirstCredit = std::chrono::milliseconds(30);
-
   double share_;
   os::Clock::time_point earned_until_;
-  Duration credit_ = kFirstCredit;
+  Duration credit_ = tuning::kFirstCredit;
   Duration gains_{};
   Duration transfer_time_{};
   std::size_t transfer_bytes_ = 0;

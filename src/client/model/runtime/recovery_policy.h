@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include "base/os/clock.h"
 #include "base/state/blob.h"
 #include "client/model/scheduling/recorder.h"
 #include "client/supervisor/connection.h"
@@ -16,15 +17,13 @@ namespace bulkhead::model {
 // under the compartment's lock.
 class RecoveryPolicy : public Recorder {
  public:
-  // CheckpointPause says how each has new commands held back, until the context is quiet.
-  enum class Urgency : std::uint8_t { kNone, kWhenQuiet, kSoon, kNow };
+  enum class Commands : std::uint8_t { kMayStart, kMustWait };
 
-  virtual Urgency wants_checkpoint(bool quiet) = 0;
-  // Takes a checkpoint, or begins or ends one that runs beside the program. Called while nothing is in
-  // flight. Throws WorkerFailed.
-  virtual void checkpoint() = 0;
-  // Whether wants_checkpoint() should be asked now and then even if the program makes no call.
-  virtual bool needs_timer(bool worker_has_work) const = 0;
+  // Called whenever the worker's notices have been taken in. It may take a checkpoint, or have new commands
+  // wait until the context is quiet enough for one. Throws WorkerFailed.
+  virtual Commands keep_up() = 0;
+  // How soon keep_up() should be called even if the program makes no call.
+  virtual os::Timeout timer(bool worker_has_work) const = 0;
   // The context is about to give up its connection.
   virtual void leave_worker() = 0;
   // Memory for the data of a context that is being parked. Throws std::bad_alloc.

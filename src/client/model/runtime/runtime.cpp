@@ -48,7 +48,6 @@ void Runtime::report(report::Report report) {
 void Runtime::listen_to(Connection& connection) {
   wakeup_ = {};
   watchdog_ = {};
-  pause_.reset();
   if (!profile().has(drivers::kUsesHostCores)) connection.link().spin_longer();
   connection.listen(shared());
   connection.redirect_output([this](const wire::Printed& printed) { policy_->note_output(printed); });
@@ -116,34 +115,27 @@ void Runtime::take_in(Connection& connection, Effort effort) try {
   }
   scheduler_.dispatcher().take_in(connection);
   if (!connection.fault()) scheduler_.dispatcher().advance(effort);
-  if (!connection.fault() && !lifecycle_.is_held()) checkpoint_if_due();
+  if (!connection.fault() && !lifecycle_.is_held())
+    scheduler_.dispatcher().pause(policy_->keep_up() == RecoveryPolicy::Commands::kMustWait);
 } catch (const supervisor::WorkerFailed&) {  // NOLINT(bugprone-empty-catch): the connection has the fault.
 } catch (const std::exception& error) {
   lifecycle_.abandon(error.what());
 }
 
-void Runtime::checkpoint_if_due() {
-  const bool quiet = scheduler_.dispatcher().is_quiet();
-  const RecoveryPolicy::Urgency urgency = policy_->wants_checkpoint(quiet);
-  const bool must_wait = urgency != RecoveryPolicy::Urgency::kNone && !quiet;
-  if (!must_wait) pause_.reset();
-  scheduler_.dispatcher().pause(
-      must_wait && pause_.should_hold(urgency, scheduler_.graph().is_serial(), os::Clock::now()));
-  if (quiet && urgency != RecoveryPolicy::Urgency::kNone) policy_->checkpoint();
-}
-
 os::Timeout Runtime::timer() const {
-  constexpr os::Clock::duration kUpkeepInterval = std::chrono::milliseconds(250);
-  const bool has_work = worker_has_work();
-  os::Timeout soonest = has_work ? watchdog_.interval() : std::nullopt;
-  // Drivers do not wait for clFlush, so a program may watch its memory for results without one.
+  constexpr os::Clock::duration kIntervalForResults = std::chrono::milliseconds(250);
   const Dispatcher& dispatcher = scheduler_.dispatcher();
-  const bool owes_results =
-      !dispatcher.in_place().is_empty() || dispatcher.host_hazards().has_pending_reads();
-  if (policy_->needs_timer(has_work) || (has_work && owes_results))
-    soonest = std::min(soonest.value_or(kUpkeepInterval), pause_.interval().value_or(kUpkeepInterval));
-  const os::Timeout for_reads = dispatcher.interval_for_flushed_reads();
-  return for_reads && soonest ? std::min(for_reads, soonest) : for_reads ? for_reads : soonest;
+  const bool has_work = worker_has_work();
+  os::Timeout soonest = policy_->timer(has_work);
+  const auto also = [&](os::Timeout other) {
+    if (other) soonest = std::min(soonest.value_or(*other), *other);
+  };
+  also(dispatcher.interval_for_flushed_reads());
+  if (has_work) also(watchdog_.interval());
+  // Drivers do not wait for clFlush, so a program may watch its memory for results without one.
+  if (has_work && (!dispatcher.in_place().is_empty() || dispatcher.host_hazards().has_pending_reads()))
+    also(kIntervalForResults);
+  return soonest;
 }
 
 void Runtime::unlock() {

@@ -14,7 +14,6 @@
 #include "client/model/objects/device.h"
 #include "client/model/objects/object.h"
 #include "client/model/replay/step.h"
-#include "client/model/runtime/checkpoint_pause.h"
 #include "client/model/runtime/recovery_policy.h"
 #include "client/model/runtime/worker_lifecycle.h"
 #include "client/model/scheduling/observer.h"
@@ -76,7 +75,6 @@ class Runtime final : public Compartment,
 
   void pump(Effort effort, bool handles_faults);
   void take_in(supervisor::Connection& connection, Effort effort);
-  void checkpoint_if_due();
   // How soon the service thread must look again, even if nothing happens.
   os::Timeout timer() const;
   bool worker_has_work() const { return !calls_.empty() || !scheduler_.dispatcher().is_quiet(); }
@@ -91,7 +89,6 @@ class Runtime final : public Compartment,
   Scheduler scheduler_{*this, loop_, *policy_, *observer_};
   WorkerLifecycle lifecycle_;
   Watchdog watchdog_;
-  CheckpointPause pause_;
   supervisor::Connection::Wakeup wakeup_;  // What the service thread was last told.
   std::optional<report::Report> last_report_;
 };
