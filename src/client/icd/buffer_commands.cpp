@@ -23,10 +23,8 @@ constexpr std::size_t kLargestPattern = 128;
 
 // Reads and writes differ only in direction, and in a `const` that the transfer respects.
 template <bool kToHost>
-void move_linear(cl_command_queue queue, cl_mem handle, cl_bool blocking, std::size_t offset,
-                 std::size_t size, const void* host, cl_uint wait_count, const cl_event* waits,
-                 cl_event* event) {
-  const Submission call(queue, wait_count, waits, event);
+void move_linear(const Submission& call, cl_mem handle, cl_bool blocking, std::size_t offset,
+                 std::size_t size, const void* host) {
   const Ref<Memory> buffer = call.buffer(handle);
   require_host_access(*buffer, kToHost, !kToHost);
   require(host != nullptr && fits(offset, size, buffer->size()), CL_INVALID_VALUE);
@@ -49,11 +47,10 @@ std::size_t lay_out(wire::Place& place, const state::Size3& extent) {
 }
 
 template <bool kToHost>
-void move_rectangle(cl_command_queue queue, cl_mem handle, cl_bool blocking, const std::size_t* buffer_origin,
+void move_rectangle(const Submission& call, cl_mem handle, cl_bool blocking, const std::size_t* buffer_origin,
                     const std::size_t* host_origin, const std::size_t* region, std::size_t buffer_row_pitch,
                     std::size_t buffer_slice_pitch, std::size_t host_row_pitch, std::size_t host_slice_pitch,
-                    const void* pointer, cl_uint wait_count, const cl_event* waits, cl_event* event) {
-  const Submission call(queue, wait_count, waits, event);
+                    const void* pointer) {
   const Ref<Memory> buffer = call.buffer(handle);
   require_host_access(*buffer, kToHost, !kToHost);
   TransferBox box{kToHost ? CL_COMMAND_READ_BUFFER_RECT : CL_COMMAND_WRITE_BUFFER_RECT,
@@ -70,10 +67,8 @@ void move_rectangle(cl_command_queue queue, cl_mem handle, cl_bool blocking, con
   call.submit(box.type, {box, {first, host.row_pitch, host.slice_pitch}, buffer}, blocking);
 }
 
-void copy_buffer(cl_command_queue queue, cl_mem source, cl_mem target, std::size_t source_offset,
-                 std::size_t target_offset, std::size_t size, cl_uint wait_count, const cl_event* waits,
-                 cl_event* event) {
-  const Submission call(queue, wait_count, waits, event);
+void copy_buffer(const Submission& call, cl_mem source, cl_mem target, std::size_t source_offset,
+                 std::size_t target_offset, std::size_t size) {
   const Ref<Memory> from = call.buffer(source);
   const Ref<Memory> to = call.buffer(target);
   require(fits(source_offset, size, from->size()) && fits(target_offset, size, to->size()), CL_INVALID_VALUE);
@@ -91,12 +86,10 @@ void copy_buffer(cl_command_queue queue, cl_mem source, cl_mem target, std::size
   plain ? call.submit(std::move(desc)) : call.submit_validated(std::move(desc));
 }
 
-void copy_rectangle(cl_command_queue queue, cl_mem source, cl_mem target, const std::size_t* source_origin,
+void copy_rectangle(const Submission& call, cl_mem source, cl_mem target, const std::size_t* source_origin,
                     const std::size_t* target_origin, const std::size_t* region, std::size_t source_row_pitch,
                     std::size_t source_slice_pitch, std::size_t target_row_pitch,
-                    std::size_t target_slice_pitch, cl_uint wait_count, const cl_event* waits,
-                    cl_event* event) {
-  const Submission call(queue, wait_count, waits, event);
+                    std::size_t target_slice_pitch) {
   const Ref<Memory> from = call.buffer(source);
   const Ref<Memory> to = call.buffer(target);
   const wire::Copy copy{CL_COMMAND_COPY_BUFFER_RECT,
@@ -110,10 +103,8 @@ void copy_rectangle(cl_command_queue queue, cl_mem source, cl_mem target, const 
   call.submit_validated({.type = copy.type, .operation = copy, .writes = {to}, .reads = {from}});
 }
 
-void fill_buffer(cl_command_queue queue, cl_mem handle, const void* pattern, std::size_t pattern_size,
-                 std::size_t offset, std::size_t size, cl_uint wait_count, const cl_event* waits,
-                 cl_event* event) {
-  const Submission call(queue, wait_count, waits, event);
+void fill_buffer(const Submission& call, cl_mem handle, const void* pattern, std::size_t pattern_size,
+                 std::size_t offset, std::size_t size) {
   const Ref<Memory> buffer = call.buffer(handle);
   require(pattern != nullptr && std::has_single_bit(pattern_size) && pattern_size <= kLargestPattern &&
               (offset | size) % pattern_size == 0 && fits(offset, size, buffer->size()),
@@ -128,10 +119,8 @@ void fill_buffer(cl_command_queue queue, cl_mem handle, const void* pattern, std
   plain ? call.submit(std::move(desc)) : call.submit_validated(std::move(desc));
 }
 
-void* map_buffer(cl_command_queue queue, cl_mem handle, cl_bool blocking, cl_map_flags flags,
-                 std::size_t offset, std::size_t size, cl_uint wait_count, const cl_event* waits,
-                 cl_event* event) {
-  const Submission call(queue, wait_count, waits, event);
+void* map_buffer(const Submission& call, cl_mem handle, cl_bool blocking, cl_map_flags flags,
+                 std::size_t offset, std::size_t size) {
   const Ref<Memory> buffer = call.buffer(handle);
   require(size != 0 && fits(offset, size, buffer->size()), CL_INVALID_VALUE);
   require_mappable(*buffer, flags);

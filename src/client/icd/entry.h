@@ -32,9 +32,11 @@
 // Turns a function that throws into an OpenCL entry point that does not.
 //
 // The function takes the entry point's parameters, less those that every call of its kind has: one that makes
-// an object leaves out the error pointer, and a query leaves out the last three and returns its bytes.
-#define BULKHEAD_ENTRY(table, name, function) \
-  ((table).name = &::bulkhead::icd::Entry<#name, function, decltype((table).name)>::call)
+// an object leaves out the error pointer, and a query leaves out the last three and returns its bytes. A
+// command takes a Submission in place of its queue, its wait list and its event.
+#define BULKHEAD_ENTRY(table, name, function)                                                   \
+  ((table).name = &::bulkhead::icd::Entry<#name, ::bulkhead::icd::kWithAllParameters<function>, \
+                                          decltype((table).name)>::call)
 
 namespace bulkhead::icd {
 
@@ -87,6 +89,10 @@ template <typename T>
 void release(const void* handle) {
   Locked<T>(handle)->release();
 }
+
+// submission.h has the case of a command.
+template <auto kFunction>
+inline constexpr auto kWithAllParameters = kFunction;
 
 template <std::size_t kSize>
 struct CallName {

@@ -98,8 +98,8 @@ void set_event_callback(cl_event handle, cl_int trigger, void(CL_CALLBACK* notif
 }
 
 template <cl_command_type kType>
-void enqueue_fence(cl_command_queue queue, cl_uint wait_count, const cl_event* waits, cl_event* event) {
-  Submission(queue, wait_count, waits, event).submit({.type = kType});
+void enqueue_fence(const Submission& call) {
+  call.submit({.type = kType});
 }
 
 void enqueue_marker(cl_command_queue queue, cl_event* event) {
@@ -109,7 +109,7 @@ void enqueue_marker(cl_command_queue queue, cl_event* event) {
 }
 
 void enqueue_barrier(cl_command_queue queue) {
-  enqueue_fence<CL_COMMAND_BARRIER>(queue, 0, nullptr, nullptr);
+  enqueue_fence<CL_COMMAND_BARRIER>({queue, 0, nullptr, nullptr});
 }
 
 void enqueue_wait(cl_command_queue queue, cl_uint count, const cl_event* events) {

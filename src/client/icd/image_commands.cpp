@@ -29,10 +29,9 @@ TransferBox box_of(const Memory& image, bool to_host, const std::size_t* origin,
 }
 
 template <bool kToHost>
-void move_image(cl_command_queue queue, cl_mem handle, cl_bool blocking, const std::size_t* origin,
+void move_image(const Submission& call, cl_mem handle, cl_bool blocking, const std::size_t* origin,
                 const std::size_t* region, std::size_t row_pitch, std::size_t slice_pitch,
-                const void* pointer, cl_uint wait_count, const cl_event* waits, cl_event* event) {
-  const Submission call(queue, wait_count, waits, event);
+                const void* pointer) {
   const Ref<Memory> image = call.image(handle);
   require_host_access(*image, kToHost, !kToHost);
   const TransferBox box = box_of(*image, kToHost, origin, region);
@@ -47,10 +46,9 @@ void move_image(cl_command_queue queue, cl_mem handle, cl_bool blocking, const s
               blocking);
 }
 
-void* map_image(cl_command_queue queue, cl_mem handle, cl_bool blocking, cl_map_flags flags,
+void* map_image(const Submission& call, cl_mem handle, cl_bool blocking, cl_map_flags flags,
                 const std::size_t* origin, const std::size_t* region, std::size_t* row_pitch,
-                std::size_t* slice_pitch, cl_uint wait_count, const cl_event* waits, cl_event* event) {
-  const Submission call(queue, wait_count, waits, event);
+                std::size_t* slice_pitch) {
   const Ref<Memory> image = call.image(handle);
   const TransferBox box = box_of(*image, true, origin, region);
   const bool is_1d_array = image->type() == CL_MEM_OBJECT_IMAGE1D_ARRAY;
@@ -93,33 +91,26 @@ void submit_copy(const Submission& call, cl_command_type type, const Ref<Memory>
        .reads = {from}});
 }
 
-void copy_image(cl_command_queue queue, cl_mem source, cl_mem target, const std::size_t* source_origin,
-                const std::size_t* target_origin, const std::size_t* region, cl_uint wait_count,
-                const cl_event* waits, cl_event* event) {
-  const Submission call(queue, wait_count, waits, event);
+void copy_image(const Submission& call, cl_mem source, cl_mem target, const std::size_t* source_origin,
+                const std::size_t* target_origin, const std::size_t* region) {
   submit_copy(call, CL_COMMAND_COPY_IMAGE, call.image(source), triple(source_origin), call.image(target),
               triple(target_origin), region);
 }
 
-void copy_image_to_buffer(cl_command_queue queue, cl_mem source, cl_mem target, const std::size_t* origin,
-                          const std::size_t* region, std::size_t offset, cl_uint wait_count,
-                          const cl_event* waits, cl_event* event) {
-  const Submission call(queue, wait_count, waits, event);
+void copy_image_to_buffer(const Submission& call, cl_mem source, cl_mem target, const std::size_t* origin,
+                          const std::size_t* region, std::size_t offset) {
   submit_copy(call, CL_COMMAND_COPY_IMAGE_TO_BUFFER, call.image(source), triple(origin), call.buffer(target),
               {offset}, region);
 }
 
-void copy_buffer_to_image(cl_command_queue queue, cl_mem source, cl_mem target, std::size_t offset,
-                          const std::size_t* origin, const std::size_t* region, cl_uint wait_count,
-                          const cl_event* waits, cl_event* event) {
-  const Submission call(queue, wait_count, waits, event);
+void copy_buffer_to_image(const Submission& call, cl_mem source, cl_mem target, std::size_t offset,
+                          const std::size_t* origin, const std::size_t* region) {
   submit_copy(call, CL_COMMAND_COPY_BUFFER_TO_IMAGE, call.buffer(source), {offset}, call.image(target),
               triple(origin), region);
 }
 
-void fill_image(cl_command_queue queue, cl_mem handle, const void* colour, const std::size_t* origin,
-                const std::size_t* region, cl_uint wait_count, const cl_event* waits, cl_event* event) {
-  const Submission call(queue, wait_count, waits, event);
+void fill_image(const Submission& call, cl_mem handle, const void* colour, const std::size_t* origin,
+                const std::size_t* region) {
   const Ref<Memory> image = call.image(handle);
   require(colour != nullptr, CL_INVALID_VALUE);
   box_of(*image, false, origin, region);

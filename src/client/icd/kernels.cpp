@@ -168,10 +168,8 @@ void submit_launch(const Submission& call, cl_command_type type, cl_kernel handl
   });
 }
 
-void launch_range(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, const std::size_t* offset,
-                  const std::size_t* global, const std::size_t* local, cl_uint wait_count,
-                  const cl_event* waits, cl_event* event) {
-  const Submission call(queue, wait_count, waits, event);
+void launch_range(const Submission& call, cl_kernel kernel, cl_uint dimensions, const std::size_t* offset,
+                  const std::size_t* global, const std::size_t* local) {
   // With too many dimensions the driver refuses the launch before it reads the sizes.
   const auto sizes = [&](const std::size_t* given, std::size_t unused) -> std::optional<state::Size3> {
     if (given == nullptr) return std::nullopt;
@@ -186,9 +184,8 @@ void launch_range(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, 
                  .local = sizes(local, 1)});
 }
 
-void launch_task(cl_command_queue queue, cl_kernel kernel, cl_uint wait_count, const cl_event* waits,
-                 cl_event* event) {
-  submit_launch(Submission(queue, wait_count, waits, event), CL_COMMAND_TASK, kernel,
+void launch_task(const Submission& call, cl_kernel kernel) {
+  submit_launch(call, CL_COMMAND_TASK, kernel,
                 {.global = state::Size3{1, 1, 1}, .local = state::Size3{1, 1, 1}});
 }
 

@@ -140,16 +140,12 @@ void set_memory_destructor(cl_mem handle, void(CL_CALLBACK* notify)(cl_mem, void
   memory->on_destruction([=] { call_program(notify, handle, user_data); });
 }
 
-void unmap(cl_command_queue queue, cl_mem handle, void* address, cl_uint wait_count, const cl_event* waits,
-           cl_event* event) {
-  const Submission call(queue, wait_count, waits, event);
+void unmap(const Submission& call, cl_mem handle, void* address) {
   const Ref<Memory> memory = call.resolve<Memory>(handle);
   call.unmap(CL_COMMAND_UNMAP_MEM_OBJECT, memory->windows(), memory, address);
 }
 
-void migrate(cl_command_queue queue, cl_uint count, const cl_mem* handles, cl_mem_migration_flags flags,
-             cl_uint wait_count, const cl_event* waits, cl_event* event) {
-  const Submission call(queue, wait_count, waits, event);
+void migrate(const Submission& call, cl_uint count, const cl_mem* handles, cl_mem_migration_flags flags) {
   constexpr cl_mem_migration_flags kKnown =
       CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
   require(count != 0 && handles != nullptr && (flags & ~kKnown) == 0, CL_INVALID_VALUE);

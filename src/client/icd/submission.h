@@ -48,6 +48,16 @@ class Submission {
   cl_event* event_;
 };
 
+template <auto kCommand, typename... Own>
+auto with_submission(cl_command_queue queue, Own... own, cl_uint wait_count, const cl_event* waits,
+                     cl_event* event) {
+  return kCommand(Submission(queue, wait_count, waits, event), own...);
+}
+
+template <typename Result, typename... Own, Result (*kCommand)(const Submission&, Own...)>
+inline constexpr Result (*kWithAllParameters<kCommand>)(cl_command_queue, Own..., cl_uint, const cl_event*,
+                                                        cl_event*) = with_submission<kCommand, Own...>;
+
 // CL_INVALID_OPERATION if the object's flags keep the host from that.
 void require_host_access(const model::Memory& memory, bool reads, bool writes);
 void require_mappable(const model::Memory& memory, cl_map_flags flags);

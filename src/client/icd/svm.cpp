@@ -47,14 +47,14 @@ void svm_free(cl_context handle, void* address) {
   if (address != nullptr) free_block(*Locked<Context>(handle), address);
 }
 
-void svm_free_later(cl_command_queue queue, cl_uint count, void** addresses,
-                    void(CL_CALLBACK* custom_free)(cl_command_queue, cl_uint, void**, void*), void* user_data,
-                    cl_uint wait_count, const cl_event* waits, cl_event* event) {
-  const Submission call(queue, wait_count, waits, event);
+void svm_free_later(const Submission& call, cl_uint count, void** addresses,
+                    void(CL_CALLBACK* custom_free)(cl_command_queue, cl_uint, void**, void*),
+                    void* user_data) {
   model::SvmHeap& heap = heap_of(call);
   require((count == 0) == (addresses == nullptr), CL_INVALID_VALUE);
   if (custom_free != nullptr) model::prepare_callbacks();
   const auto free_now = [=, &heap, &context = call.context(),
+                         queue = reinterpret_cast<cl_command_queue>(call.queue().handle()),
                          list = std::vector<void*>(addresses, addresses + count)]() mutable {
     if (custom_free != nullptr) {
       return model::post_callback({&context.compartment().mutex()}, [=]() mutable {
@@ -68,20 +68,16 @@ void svm_free_later(cl_command_queue queue, cl_uint count, void** addresses,
   call.submit({.type = CL_COMMAND_SVM_FREE, .on_complete = free_now});
 }
 
-void svm_copy(cl_command_queue queue, cl_bool blocking, void* to, const void* from, std::size_t size,
-              cl_uint wait_count, const cl_event* waits, cl_event* event) {
-  copy_by_pointers({queue, wait_count, waits, event}, CL_COMMAND_SVM_MEMCPY, blocking, to, from, size);
+void svm_copy(const Submission& call, cl_bool blocking, void* to, const void* from, std::size_t size) {
+  copy_by_pointers(call, CL_COMMAND_SVM_MEMCPY, blocking, to, from, size);
 }
 
-void svm_fill(cl_command_queue queue, void* address, const void* pattern, std::size_t pattern_size,
-              std::size_t size, cl_uint wait_count, const cl_event* waits, cl_event* event) {
-  fill_by_pointer({queue, wait_count, waits, event}, CL_COMMAND_SVM_MEMFILL, address, pattern, pattern_size,
-                  size);
+void svm_fill(const Submission& call, void* address, const void* pattern, std::size_t pattern_size,
+              std::size_t size) {
+  fill_by_pointer(call, CL_COMMAND_SVM_MEMFILL, address, pattern, pattern_size, size);
 }
 
-void svm_map(cl_command_queue queue, cl_bool blocking, cl_map_flags flags, void* address, std::size_t size,
-             cl_uint wait_count, const cl_event* waits, cl_event* event) {
-  const Submission call(queue, wait_count, waits, event);
+void svm_map(const Submission& call, cl_bool blocking, cl_map_flags flags, void* address, std::size_t size) {
   model::SvmHeap& heap = heap_of(call);
   require(size != 0 && size <= heap.room_after(address), CL_INVALID_VALUE);
   require_map_flags(flags);
@@ -89,15 +85,12 @@ void svm_map(cl_command_queue queue, cl_bool blocking, cl_map_flags flags, void*
   call.map(CL_COMMAND_SVM_MAP, heap.windows(), {}, {box, HostRows::packed(address, box), flags}, blocking);
 }
 
-void svm_unmap(cl_command_queue queue, void* address, cl_uint wait_count, const cl_event* waits,
-               cl_event* event) {
-  const Submission call(queue, wait_count, waits, event);
+void svm_unmap(const Submission& call, void* address) {
   call.unmap(CL_COMMAND_SVM_UNMAP, heap_of(call).windows(), {}, address);
 }
 
-void svm_migrate(cl_command_queue queue, cl_uint count, const void** addresses, const std::size_t* sizes,
-                 cl_mem_migration_flags flags, cl_uint wait_count, const cl_event* waits, cl_event* event) {
-  const Submission call(queue, wait_count, waits, event);
+void svm_migrate(const Submission& call, cl_uint count, const void** addresses, const std::size_t* sizes,
+                 cl_mem_migration_flags flags) {
   const model::SvmHeap& heap = heap_of(call);
   require(count != 0 && addresses != nullptr, CL_INVALID_VALUE);
   wire::Migrate operation{flags};

@@ -24,7 +24,8 @@
 #include "protocol/wire/operations.h"
 
 #define BULKHEAD_USM_ENTRY(functions, name, function) \
-  ((functions)[#name] = reinterpret_cast<void*>(&Entry<#name, function, decltype(&::name)>::call))
+  ((functions)[#name] =                               \
+       reinterpret_cast<void*>(&Entry<#name, kWithAllParameters<function>, decltype(&::name)>::call))
 
 namespace bulkhead::icd {
 namespace {
@@ -157,28 +158,23 @@ void set_usm_argument(cl_kernel kernel, cl_uint index, const void* address) {
   Locked<model::Kernel>(kernel)->set_usm_argument(index, address);
 }
 
-void usm_copy(cl_command_queue queue, cl_bool blocking, void* to, const void* from, std::size_t size,
-              cl_uint wait_count, const cl_event* waits, cl_event* event) {
-  copy_by_pointers({queue, wait_count, waits, event}, CL_COMMAND_MEMCPY_INTEL, blocking, to, from, size);
+void usm_copy(const Submission& call, cl_bool blocking, void* to, const void* from, std::size_t size) {
+  copy_by_pointers(call, CL_COMMAND_MEMCPY_INTEL, blocking, to, from, size);
 }
 
-void usm_fill(cl_command_queue queue, void* address, const void* pattern, std::size_t pattern_size,
-              std::size_t size, cl_uint wait_count, const cl_event* waits, cl_event* event) {
-  fill_by_pointer({queue, wait_count, waits, event}, CL_COMMAND_MEMFILL_INTEL, address, pattern, pattern_size,
-                  size);
+void usm_fill(const Submission& call, void* address, const void* pattern, std::size_t pattern_size,
+              std::size_t size) {
+  fill_by_pointer(call, CL_COMMAND_MEMFILL_INTEL, address, pattern, pattern_size, size);
 }
 
-void usm_set(cl_command_queue queue, void* address, cl_int value, std::size_t size, cl_uint wait_count,
-             const cl_event* waits, cl_event* event) {
+void usm_set(const Submission& call, void* address, cl_int value, std::size_t size) {
   const auto byte = static_cast<cl_uchar>(value);
-  usm_fill(queue, address, &byte, sizeof byte, size, wait_count, waits, event);
+  usm_fill(call, address, &byte, sizeof byte, size);
 }
 
 // Migration and advice are hints about shared allocations, which only a CPU has here.
 template <cl_command_type kType, typename Hint>
-void usm_hint(cl_command_queue queue, const void* address, std::size_t /*size*/, Hint /*hint*/,
-              cl_uint wait_count, const cl_event* waits, cl_event* event) {
-  const Submission call(queue, wait_count, waits, event);
+void usm_hint(const Submission& call, const void* address, std::size_t /*size*/, Hint /*hint*/) {
   require(address != nullptr, CL_INVALID_VALUE);
   call.submit({.type = kType});
 }
