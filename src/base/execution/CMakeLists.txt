@@ -1,1 +1,1 @@
-bulkhead_part(execution SOURCES launch.cpp objects.cpp USES bulkhead_state)
+bulkhead_part(execution SOURCES launch.cpp objects.cpp programs.cpp USES bulkhead_state)

@@ -3,7 +3,6 @@
 #include <functional>
 #include <memory>
 #include <utility>
-#include <vector>
 
 #include "base/state/fields.h"
 #include "base/state/recipe.h"
@@ -35,9 +34,6 @@ class ProgramMaker {
  private:
   MadeProgram follow_steps(const state::Recipe& recipe) const;
   state::Recipe expanded(const state::Recipe& recipe) const;
-  Real<cl_program> origin_of(const state::Recipe& recipe, std::vector<cl_int>& binary_statuses) const;
-  MadeProgram link(const state::Recipe& recipe) const;
-  cl_int run(const state::BuildStep& step, cl_program program) const;
 
   const RealContext& context_;
   SourceAnalyser& analyser_;

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <numeric>
 #include <optional>
 #include <sstream>
 #include <stdexcept>
@@ -14,6 +15,7 @@
 
 #include "base/drivers/profile.h"
 #include "base/drivers/traits.h"
+#include "base/execution/programs.h"
 #include "base/state/fields.h"
 #include "base/state/recipe.h"
 #include "protocol/wire/archives.h"
@@ -32,22 +34,7 @@ std::string question_of(const std::string& kernel_name, std::size_t index, cl_ui
 }  // namespace
 
 Real<cl_program> from_source(const RealContext& context, const std::string& source) {
-  const char* text = source.c_str();
-  const std::size_t length = source.size();
-  return create(context.cl().clCreateProgramWithSource, context.handle(), 1, &text, &length);
-}
-
-Real<cl_program> from_binaries(const RealContext& context, const std::vector<cl_device_id>& devices,
-                               const std::vector<state::Bytes>& binaries, std::vector<cl_int>& statuses) {
-  std::vector<std::size_t> sizes;
-  std::vector<const unsigned char*> starts;
-  for (const state::Bytes& binary : binaries) {
-    sizes.push_back(binary.size());
-    starts.push_back(reinterpret_cast<const unsigned char*>(binary.data()));
-  }
-  statuses.assign(binaries.size(), CL_SUCCESS);
-  return create(context.cl().clCreateProgramWithBinary, context.handle(), static_cast<cl_uint>(sizes.size()),
-                devices.data(), sizes.data(), starts.data(), statuses.data());
+  return execution::from_source(context.handle(), source);
 }
 
 struct RealProgram::Saved {
@@ -140,14 +127,17 @@ std::shared_ptr<RealProgram> RealProgram::load(const state::Bytes& saved, const 
   Saved contents;
   wire::Reader().read_all(saved, contents);
   if (contents.binaries.size() != context.devices().size()) return nullptr;
-  std::vector<cl_int> statuses;
-  auto program =
-      std::make_shared<RealProgram>(from_binaries(context, context.devices(), contents.binaries, statuses));
+  state::Recipe recipe{.origin = state::Recipe::Origin::kBinaries, .binaries = std::move(contents.binaries)};
+  recipe.devices.resize(recipe.binaries.size());
+  std::iota(recipe.devices.begin(), recipe.devices.end(), 0);
   if (contents.is_executable) {
-    const bool same_options = step.action == state::BuildStep::Action::kBuild && step.has_options;
-    check(context.cl().clBuildProgram(program->handle(), 0, nullptr,
-                                      same_options ? step.options.c_str() : nullptr, nullptr, nullptr));
+    recipe.steps.push_back(
+        {.has_options = step.action == state::BuildStep::Action::kBuild && step.has_options,
+         .options = step.options});
   }
+  execution::Built built = execution::build_program(context.handle(), context.devices(), recipe);
+  check(built.status);
+  auto program = std::make_shared<RealProgram>(std::move(built.program));
   program->remembered_ = std::move(contents.answers);
   program->was_loaded_ = true;
   return program;

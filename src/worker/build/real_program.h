@@ -20,8 +20,6 @@ class RealContext;
 struct CheckedProgram;
 
 Real<cl_program> from_source(const RealContext& context, const std::string& source);
-Real<cl_program> from_binaries(const RealContext& context, const std::vector<cl_device_id>& devices,
-                               const std::vector<state::Bytes>& binaries, std::vector<cl_int>& statuses);
 
 // A program of the driver's. It can be frozen into bytes, and one thawed from those answers queries as the
 // original did, although the driver only knows it as a binary.
