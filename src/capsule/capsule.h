@@ -3,15 +3,22 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <string_view>
-#include <variant>
 #include <vector>
 
-// One launch or one build, with all that is needed to run it again anywhere. Numbers that OpenCL defines
-// (flags, formats, modes) have OpenCL's values.
+#include "base/state/blob.h"
+#include "base/state/context.h"
+#include "base/state/fields.h"
+#include "base/state/launch.h"
+#include "base/state/recipe.h"
+#include "base/state/records.h"
+
+// One launch or one build, with all that is needed to run it again anywhere.
 namespace bulkhead::capsule {
 
 // The most that a capsule holds of buffers and images: 1 GiB, and room for small ones beside that.
@@ -38,162 +45,82 @@ struct Device {
   bool operator==(const Device&) const = default;
 };
 
-enum class Form : std::uint8_t { kSource, kBinary, kIl };
+// A build finds a capsule's headers in this folder of its working directory.
+inline constexpr std::string_view kHeaderFolder = "include";
 
-struct SpecializationConstant {
-  std::uint32_t id = 0;
-  std::string bytes;
-  bool operator==(const SpecializationConstant&) const = default;
-};
-
-// What was given to one clCreateProgramWith* call, and how it was built or compiled.
-struct Unit {
-  Form form = Form::kSource;
-  std::string code;
-  std::string options;
-  std::vector<std::string> include_folders;  // Among the headers, in the order of search.
-  std::vector<SpecializationConstant> constants;
-  bool operator==(const Unit&) const = default;
-};
-
-struct Header {
-  std::string path;
-  std::string text;
-  bool operator==(const Header&) const = default;
-};
+// A unit is a recipe for one device: what one clCreateProgramWith* call was given, and one step. Its include
+// folders are among the program's headers, in the order of search.
+state::Recipe make_unit(state::Recipe::Origin origin, std::string code, std::string options = {},
+                        std::vector<std::string> include_folders = {});
+const std::string& code_of(const state::Recipe& unit);
+const std::vector<std::string>& include_folders_of(const state::Recipe& unit);
+// Its options, after a -I for each of its include folders.
+std::string options_with_headers(const state::Recipe& unit);
 
 struct Program {
-  std::vector<Unit> units;
-  std::optional<std::string> link_options;  // Present if the units were compiled one by one and linked.
-  std::vector<Header> headers;
-  bool operator==(const Program&) const = default;
+  // Builds the only unit, or with `link_options` compiles each and links them. Throws Error.
+  static Program of(std::vector<state::Recipe> units, std::optional<std::string> link_options = {},
+                    std::vector<state::Header> headers = {});
+
+  bool is_linked() const { return recipe.origin == state::Recipe::Origin::kLink; }
+  std::span<state::Recipe> units() { return is_linked() ? recipe.inputs : std::span(&recipe, 1); }
+  std::span<const state::Recipe> units() const { return is_linked() ? recipe.inputs : std::span(&recipe, 1); }
+  // "kernel.cl" for the only unit of source, "kernel-2.cl" for the second of several, and so on.
+  std::string file_name_of_unit(std::size_t index) const;
+
+  state::Recipe recipe;                // A unit, or a link of units.
+  std::vector<state::Header> headers;  // By their paths in kHeaderFolder.
 };
 
-// What a kernel may do with a memory object.
-enum class Access : std::uint8_t { kReadWrite, kReadOnly, kWriteOnly };
-
-struct Buffer {
-  Access access = Access::kReadWrite;
-  std::string contents;
-  std::optional<std::uint64_t> omitted_size;  // Present if the contents are left out.
-  bool operator==(const Buffer&) const = default;
-};
-
-struct SubBuffer {
+// The bytes that a memory object sees, in the buffer or image that has them.
+struct View {
+  state::Id owner = state::Id::kNone;
   std::uint64_t offset = 0;
   std::uint64_t size = 0;
-  Access access = Access::kReadWrite;
-  bool operator==(const SubBuffer&) const = default;
-};
-
-// A buffer or a part of one. Views of the same buffer alias, as they did in the program.
-struct BufferView {
-  std::size_t buffer = 0;
-  std::optional<SubBuffer> part;
-  bool operator==(const BufferView&) const = default;
-};
-
-struct Image {
-  Access access = Access::kReadWrite;
-  std::uint32_t type = 0;
-  std::uint32_t channel_order = 0;
-  std::uint32_t channel_type = 0;
-  std::uint64_t width = 1;
-  std::uint64_t height = 1;  // This and the next two are 1 where the type has no such dimension.
-  std::uint64_t depth = 1;
-  std::uint64_t layers = 1;
-  std::string contents;             // Pixels with no padding; empty for an image made from a buffer.
-  std::optional<BufferView> store;  // That buffer,
-  std::uint64_t row_pitch = 0;      // and the pitch within it.
-  bool omitted = false;             // It has pixels of its own, and they are left out.
-  bool operator==(const Image&) const = default;
-};
-
-struct Value {
-  std::string bytes;
-  bool operator==(const Value&) const = default;
-};
-
-struct LocalMemory {
-  std::uint64_t size = 0;
-  bool operator==(const LocalMemory&) const = default;
-};
-
-struct NullBuffer {
-  bool operator==(const NullBuffer&) const = default;
-};
-
-struct ImageView {
-  std::size_t image = 0;
-  bool operator==(const ImageView&) const = default;
-};
-
-struct Sampler {
-  bool normalized = false;
-  std::uint32_t addressing = 0;
-  std::uint32_t filter = 0;
-  bool operator==(const Sampler&) const = default;
-};
-
-using Argument = std::variant<Value, LocalMemory, NullBuffer, BufferView, ImageView, Sampler>;
-
-// One number for each dimension of a launch.
-using Range = std::vector<std::uint64_t>;
-
-struct Launch {
-  std::string kernel;
-  Range global;
-  Range local;   // Empty if the program left it to the driver.
-  Range offset;  // Empty for none.
-  std::vector<Argument> arguments;
-  std::vector<Buffer> buffers;  // These two hold the contents before the launch.
-  std::vector<Image> images;
-  std::string omitted_because;  // Why contents are left out, if any are.
-  bool operator==(const Launch&) const = default;
 };
 
 struct Capsule {
+  // Gives the record the next id, and returns that.
+  state::Id add(state::Record record, std::shared_ptr<const state::Blob> contents = nullptr);
+  // Throws Error if there is none.
+  const state::Object& object(state::Id id) const;
+
+  // In the order in which files, checksums and Oclgrind number them.
+  std::vector<state::Id> buffers() const;
+  std::vector<state::Id> images() const;
+  // The buffers, and then the images that are not made from one.
+  std::vector<state::Id> memories() const;
+
+  // What a memory object takes on a device, whether or not its contents are here.
+  std::uint64_t size_of(state::Id memory) const;
+  std::uint64_t size_of(const std::vector<state::Id>& memories) const;
+  View view_of(state::Id memory) const;
+  // CL_MEM_READ_WRITE, CL_MEM_READ_ONLY or CL_MEM_WRITE_ONLY, which it may have from its parent.
+  cl_mem_flags access_of(state::Id memory) const;
+
   Reason reason = Reason::kFault;
   std::string what;                                     // As the report said it.
   std::optional<std::chrono::milliseconds> time_limit;  // The one that was missed.
   Device device;
   Program program;
-  std::optional<Launch> launch;  // Absent if the build itself failed.
-  bool operator==(const Capsule&) const = default;
+
+  std::optional<state::Launch> launch;  // Absent if the build itself failed, and the rest is then empty.
+  std::string kernel;
+  state::Context context;       // What the arguments use, as it was before. Null contents are omitted,
+  std::string omitted_because;  // and this says why.
 };
+
+// The buffer, sub-buffer or image that an argument names, if any.
+inline state::Id memory_of(const state::Argument& argument) {
+  return argument.form == state::Argument::Form::kMemory ? argument.object : state::Id::kNone;
+}
 
 // Throws Error unless every index, region and size is consistent and every path is contained.
 // What passes may be used with no further checks.
 void validate(const Capsule& capsule);
 
-// True for a relative path that stays in its folder: no empty, "." or ".." part and no control character.
-bool is_contained_path(std::string_view path);
-
-// Bytes in one pixel; 0 for a format that core OpenCL does not define.
-std::uint64_t pixel_size(std::uint32_t channel_order, std::uint32_t channel_type);
-
-// The bytes of its own that it has on a device, whether or not the capsule holds them.
-std::uint64_t size_of(const Buffer& buffer);
-std::uint64_t size_of(const Image& image);
-// Those of all its buffers and images.
-std::uint64_t memory_size_of(const Launch& launch);
-
-// The size that the kernel sees.
-std::uint64_t size_of(const BufferView& view, const Launch& launch);
-
-// "kernel.cl" for the only unit of source, "kernel-2.cl" for the second of several, and so on.
-std::string file_name_of_unit(const Program& program, std::size_t index);
-
 // FNV-1a, which an exported reproducer can compute too. `sum` is that of the bytes before these.
 inline constexpr std::uint64_t kChecksumOfNothing = 0xcbf29ce484222325;
 std::uint64_t checksum_of(std::string_view contents, std::uint64_t sum = kChecksumOfNothing);
-
-// For std::visit.
-template <typename... Cases>
-struct Overloaded : Cases... {
-  using Cases::operator()...;
-};
-template <typename... Cases>
-Overloaded(Cases...) -> Overloaded<Cases...>;
 
 }  // namespace bulkhead::capsule

@@ -3,9 +3,11 @@
 #include <filesystem>
 #include <functional>
 #include <string_view>
+#include <vector>
 
+#include "base/state/context.h"
+#include "base/state/fields.h"
 #include "capsule/capsule.h"
-#include "capsule/omission.h"
 
 // A capsule as a file. docs/capsules.md describes the format.
 namespace bulkhead::capsule {
@@ -13,8 +15,8 @@ namespace bulkhead::capsule {
 // Contents that a capsule's value omits and its file is to have. They go to the file in parts, so that
 // saving gigabytes takes no memory.
 struct StreamedContents {
-  MemorySet memories;
-  std::function<void(MemoryIndex, const std::function<void(std::string_view)>& append)> read;
+  std::vector<state::Id> memories;
+  std::function<void(const state::Object&, const std::function<void(std::string_view)>& append)> read;
 };
 
 // Writes to an empty, seekable file. Throws Error with the cause, or what `streamed` throws.

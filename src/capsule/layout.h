@@ -5,9 +5,11 @@
 #include <cstdint>
 #include <span>
 #include <string>
-#include <string_view>
 
-// The names that the writer and the reader share.
+#include "base/state/fields.h"
+#include "base/state/records.h"
+
+// What the writer and the reader share.
 namespace bulkhead::capsule::layout {
 
 inline constexpr const char* kFormatName = "bulkhead-capsule";
@@ -24,7 +26,30 @@ inline constexpr std::uint64_t kLatestVersion = 2;
 using Names = std::span<const char* const>;
 inline constexpr std::array kReasons{"fault", "timeout", "overflow", "no-fault"};
 inline constexpr std::array kForms{"source", "binary", "il"};
-inline constexpr std::array kAccesses{"read-write", "read-only", "write-only"};
+// In the order of their bits in cl_mem_flags.
+inline constexpr std::array kAccesses{"read-write", "write-only", "read-only"};
+
+inline constexpr const char* kUnlikeRanges = "its ranges do not have the same 1 to 3 dimensions";
+
+inline bool is_known_type(const state::ImageRecord& image) {
+  return image.type >= CL_MEM_OBJECT_IMAGE2D && image.type <= CL_MEM_OBJECT_IMAGE1D_BUFFER;
+}
+
+// An image's, with 1 for each that its type lacks.
+struct Dimensions {
+  std::uint64_t width = 1;
+  std::uint64_t height = 1;
+  std::uint64_t depth = 1;
+  std::uint64_t layers = 1;
+  bool operator==(const Dimensions&) const = default;
+};
+
+inline Dimensions dimensions_of(const state::ImageRecord& image) {
+  const state::Size3 extent = image.extent();
+  if (image.type == CL_MEM_OBJECT_IMAGE1D_ARRAY) return {.width = extent[0], .layers = extent[1]};
+  if (image.type == CL_MEM_OBJECT_IMAGE2D_ARRAY) return {extent[0], extent[1], 1, extent[2]};
+  return {extent[0], extent[1], extent[2]};
+}
 
 // Parts are named by position, so no name in an archive is ever used as a path.
 inline std::string part(const std::string& kind, std::size_t index) {

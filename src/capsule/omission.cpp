@@ -6,72 +6,40 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "base/settings/settings.h"
+#include "base/state/fields.h"
 #include "capsule/capsule.h"
 
 namespace bulkhead::capsule {
-namespace {
 
-std::uint64_t bytes_in(MemoryIndex memory, const Launch& launch) {
-  return memory.kind == MemoryIndex::Kind::kBuffer ? size_of(launch.buffers.at(memory.index))
-                                                   : size_of(launch.images.at(memory.index));
-}
-
-std::optional<MemoryIndex> memory_behind(const Argument& argument, const Launch& launch) {
-  if (const auto* view = std::get_if<BufferView>(&argument))
-    return MemoryIndex{MemoryIndex::Kind::kBuffer, view->buffer};
-  const auto* view = std::get_if<ImageView>(&argument);
-  if (view == nullptr) return std::nullopt;
-  const std::optional<BufferView>& store = launch.images.at(view->image).store;
-  return store ? MemoryIndex{MemoryIndex::Kind::kBuffer, store->buffer}
-               : MemoryIndex{MemoryIndex::Kind::kImage, view->image};
-}
-
-}  // namespace
-
-std::uint64_t size_of(const MemorySet& memories, const Launch& launch) {
-  std::uint64_t bytes = 0;
-  for (const MemoryIndex memory : memories) bytes += bytes_in(memory, launch);
-  return bytes;
-}
-
-MemorySet omitted_from(const Launch& launch, const MemorySet& supplied) {
-  MemorySet omitted;
-  for (std::size_t index = 0; index < launch.buffers.size(); ++index) {
-    if (launch.buffers[index].omitted_size) omitted.insert({MemoryIndex::Kind::kBuffer, index});
-  }
-  for (std::size_t index = 0; index < launch.images.size(); ++index) {
-    if (launch.images[index].omitted) omitted.insert({MemoryIndex::Kind::kImage, index});
-  }
-  for (const MemoryIndex memory : supplied) omitted.erase(memory);
+std::vector<state::Id> omitted_from(const Capsule& capsule, const std::vector<state::Id>& supplied) {
+  std::vector<state::Id> omitted = capsule.memories();
+  std::erase_if(omitted, [&](state::Id memory) {
+    return capsule.object(memory).contents || std::ranges::count(supplied, memory) != 0;
+  });
   return omitted;
 }
 
-MemorySet smallest_within(std::uint64_t bytes, const MemorySet& memories, const Launch& launch) {
-  std::vector<MemoryIndex> by_size(memories.begin(), memories.end());
-  std::ranges::stable_sort(by_size, {}, [&](MemoryIndex memory) { return bytes_in(memory, launch); });
-  MemorySet kept;
-  for (const MemoryIndex memory : by_size) {
-    if (bytes_in(memory, launch) > bytes) break;
-    bytes -= bytes_in(memory, launch);
-    kept.insert(memory);
-  }
+std::vector<state::Id> smallest_omitted_within(std::uint64_t bytes, const Capsule& capsule) {
+  std::vector<state::Id> kept = omitted_from(capsule);
+  std::ranges::stable_sort(kept, {}, [&](state::Id memory) { return capsule.size_of(memory); });
+  while (capsule.size_of(kept) > bytes) kept.pop_back();
   return kept;
 }
 
-std::optional<Omission> omission_in(const Capsule& capsule, const MemorySet& supplied) {
-  if (!capsule.launch) return std::nullopt;
-  const Launch& launch = *capsule.launch;
-  const MemorySet omitted = omitted_from(launch, supplied);
-  if (omitted.empty()) return std::nullopt;
-  Omission omission{.bytes = size_of(omitted, launch), .cause = launch.omitted_because};
-  for (std::size_t index = 0; index < launch.arguments.size(); ++index) {
-    const std::optional<MemoryIndex> memory = memory_behind(launch.arguments[index], launch);
-    if (memory && omitted.contains(*memory)) omission.arguments.push_back(index);
+std::optional<Omission> omission_in(const Capsule& capsule, const std::vector<state::Id>& supplied) {
+  const std::vector<state::Id> omitted = omitted_from(capsule, supplied);
+  if (!capsule.launch || omitted.empty()) return std::nullopt;
+  const std::set<state::Id> owners(omitted.begin(), omitted.end());
+  Omission omission{.bytes = capsule.size_of(omitted), .cause = capsule.omitted_because};
+  for (std::size_t index = 0; index < capsule.launch->arguments.size(); ++index) {
+    const state::Id memory = memory_of(capsule.launch->arguments[index]);
+    if (memory != state::Id::kNone && owners.contains(capsule.view_of(memory).owner))
+      omission.arguments.push_back(index);
   }
   return omission;
 }

@@ -1,35 +1,23 @@
 #pragma once
 
-#include <compare>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
+#include "base/state/fields.h"
 #include "capsule/capsule.h"
 
 // The contents that a capsule leaves out. Zeros stand in for them when it runs.
 namespace bulkhead::capsule {
 
-// One of a launch's buffers, or one of its images that is not made from a buffer.
-struct MemoryIndex {
-  enum class Kind : std::uint8_t { kBuffer, kImage };
-  Kind kind = Kind::kBuffer;
-  std::size_t index = 0;
-  std::strong_ordering operator<=>(const MemoryIndex&) const = default;
-};
+// Those of its memories whose contents `capsule` does not hold, less those that are `supplied` in another
+// way.
+std::vector<state::Id> omitted_from(const Capsule& capsule, const std::vector<state::Id>& supplied = {});
 
-using MemorySet = std::set<MemoryIndex>;
-
-std::uint64_t size_of(const MemorySet& memories, const Launch& launch);
-
-// Those whose contents `launch` does not hold, less those that are `supplied` in another way.
-MemorySet omitted_from(const Launch& launch, const MemorySet& supplied = {});
-
-// Drops the largest until the rest have at most `bytes`.
-MemorySet smallest_within(std::uint64_t bytes, const MemorySet& memories, const Launch& launch);
+// Drops the largest of those until the rest have at most `bytes`.
+std::vector<state::Id> smallest_omitted_within(std::uint64_t bytes, const Capsule& capsule);
 
 // What a user is told.
 struct Omission {
@@ -39,7 +27,7 @@ struct Omission {
 };
 
 // Absent if nothing is omitted.
-std::optional<Omission> omission_in(const Capsule& capsule, const MemorySet& supplied = {});
+std::optional<Omission> omission_in(const Capsule& capsule, const std::vector<state::Id>& supplied = {});
 
 // "the capsule omits the contents of arguments 0, 2 (3 GiB): CAUSE".
 std::string describe(const Omission& omission);

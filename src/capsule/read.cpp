@@ -10,7 +10,9 @@
 #include <cstdint>
 #include <filesystem>
 #include <limits>
+#include <memory>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -19,6 +21,11 @@
 #include <vector>
 
 #include "base/os/fd.h"
+#include "base/state/blob.h"
+#include "base/state/fields.h"
+#include "base/state/launch.h"
+#include "base/state/recipe.h"
+#include "base/state/records.h"
 #include "capsule/capsule.h"
 #include "capsule/format.h"
 #include "capsule/layout.h"
@@ -102,107 +109,132 @@ class Field {
   const char* name_;
 };
 
-Access decode_access(const Field& owner) { return owner["access"].one_of<Access>(layout::kAccesses); }
-
-Range decode_range(const Field& field) {
-  Range range;
-  for (const Field& extent : field.items()) range.push_back(extent.number());
-  return range;
-}
-
-BufferView decode_view(const Field& field) {
-  BufferView view{field["buffer"].number()};
-  if (field.has("part")) {
-    const Field part = field["part"];
-    view.part = SubBuffer{part["offset"].number(), part["size"].number(), decode_access(part)};
-  }
-  return view;
-}
-
-Argument decode_argument(const Field& field) {
-  const std::string kind = field["kind"].text();
-  if (kind == "value") return Value{field["bytes"].hex_bytes()};
-  if (kind == "local") return LocalMemory{field["size"].number()};
-  if (kind == "null") return NullBuffer{};
-  if (kind == "buffer") return decode_view(field);
-  if (kind == "image") return ImageView{field["image"].number()};
-  field["kind"].expect(kind == "sampler");
-  return Sampler{field["normalized"].flag(), field["addressing"].number<std::uint32_t>(),
-                 field["filter"].number<std::uint32_t>()};
-}
-
-bool is_omitted(const Field& memory, std::uint64_t version) {
-  return version >= layout::kVersionWithOmissions && memory.has("omitted") && memory["omitted"].flag();
-}
-
-Buffer decode_buffer(const Field& field, std::size_t index, std::uint64_t version, ZipReader& zip) {
-  if (is_omitted(field, version))
-    return {.access = decode_access(field), .omitted_size = field["size"].number()};
-  return {decode_access(field), zip.take(layout::part("buffers", index), kMaxBytes)};
-}
-
-Image decode_image(const Field& field, std::size_t index, std::uint64_t version, ZipReader& zip) {
-  Image image{.access = decode_access(field),
-              .type = field["type"].number<std::uint32_t>(),
-              .channel_order = field["channel_order"].number<std::uint32_t>(),
-              .channel_type = field["channel_type"].number<std::uint32_t>(),
-              .width = field["width"].number(),
-              .height = field["height"].number(),
-              .depth = field["depth"].number(),
-              .layers = field["layers"].number(),
-              .omitted = is_omitted(field, version)};
-  if (field.has("store")) {
-    image.store = decode_view(field["store"]);
-    image.row_pitch = field["row_pitch"].number();
-  } else if (!image.omitted) {
-    image.contents = zip.take(layout::part("images", index), kMaxBytes);
-  }
-  return image;
-}
-
-Unit decode_unit(const Field& field, std::size_t index, ZipReader& zip) {
-  Unit unit;
-  unit.form = field["form"].one_of<Form>(layout::kForms);
-  unit.code = zip.take(layout::part("units", index), kMaxBytes);
-  unit.options = field["options"].text();
-  for (const Field& folder : field["include_folders"].items()) unit.include_folders.push_back(folder.text());
-  for (const Field& constant : field["constants"].items()) {
-    unit.constants.push_back({constant["id"].number<std::uint32_t>(), constant["bytes"].hex_bytes()});
-  }
+state::Recipe decode_unit(const Field& field, std::size_t index, ZipReader& zip) {
+  const auto origin = field["form"].one_of<state::Recipe::Origin>(layout::kForms);
+  std::string code = zip.take(layout::part("units", index), kMaxBytes);
+  std::vector<std::string> folders;
+  for (const Field& folder : field["include_folders"].items()) folders.push_back(folder.text());
+  state::Recipe unit = make_unit(origin, std::move(code), field["options"].text(), std::move(folders));
+  for (const Field& constant : field["constants"].items())
+    unit.constants[constant["id"].number<cl_uint>()] = constant["bytes"].hex_bytes();
   return unit;
 }
 
 Program decode_program(const Field& field, ZipReader& zip) {
-  Program program;
-  for (const Field& unit : field["units"].items()) {
-    program.units.push_back(decode_unit(unit, program.units.size(), zip));
-  }
+  std::vector<state::Recipe> units;
+  for (const Field& unit : field["units"].items()) units.push_back(decode_unit(unit, units.size(), zip));
+  std::vector<state::Header> headers;
   for (const Field& path : field["headers"].items()) {
-    std::string text = zip.take(layout::part("headers", program.headers.size()), kMaxBytes);
-    program.headers.push_back({path.text(), std::move(text)});
+    std::string text = zip.take(layout::part("headers", headers.size()), kMaxBytes);
+    headers.push_back({path.text(), std::move(text)});
   }
-  if (field.has("link_options")) program.link_options = field["link_options"].text();
-  return program;
+  std::optional<std::string> link_options;
+  if (field.has("link_options")) link_options = field["link_options"].text();
+  return Program::of(std::move(units), std::move(link_options), std::move(headers));
 }
 
-Launch decode_launch(const Field& field, std::uint64_t version, ZipReader& zip) {
-  Launch launch;
-  launch.kernel = field["kernel"].text();
-  launch.global = decode_range(field["global"]);
-  launch.local = decode_range(field["local"]);
-  launch.offset = decode_range(field["offset"]);
-  for (const Field& argument : field["arguments"].items())
-    launch.arguments.push_back(decode_argument(argument));
-  for (const Field& buffer : field["buffers"].items()) {
-    launch.buffers.push_back(decode_buffer(buffer, launch.buffers.size(), version, zip));
-  }
-  for (const Field& image : field["images"].items()) {
-    launch.images.push_back(decode_image(image, launch.images.size(), version, zip));
-  }
-  if (!omitted_from(launch).empty() && field.has("omitted_because"))
-    launch.omitted_because = field["omitted_because"].text();
-  return launch;
+cl_mem_flags decode_access(const Field& owner) {
+  return cl_mem_flags{1} << owner["access"].one_of<unsigned>(layout::kAccesses);
 }
+
+std::optional<state::Size3> decode_range(const Field& field, std::size_t dimensions) {
+  const std::vector<Field> extents = field.items();
+  if (extents.empty()) return std::nullopt;
+  state::Size3 sizes{};
+  if (extents.size() != dimensions || dimensions > sizes.size()) throw Error(layout::kUnlikeRanges);
+  std::ranges::transform(extents, sizes.begin(), &Field::number<>);
+  return sizes;
+}
+
+// Adds a launch and its objects to a capsule.
+class LaunchReader {
+ public:
+  LaunchReader(Capsule& capsule, std::uint64_t version, ZipReader& zip)
+      : capsule_(capsule), version_(version), zip_(zip) {}
+
+  void read(const Field& field) {
+    capsule_.kernel = field["kernel"].text();
+    state::Launch& launch = capsule_.launch.emplace();
+    launch.dimensions = field["global"].items().size();
+    launch.global = decode_range(field["global"], launch.dimensions);
+    launch.local = decode_range(field["local"], launch.dimensions);
+    launch.offset = decode_range(field["offset"], launch.dimensions);
+    for (const Field& buffer : field["buffers"].items()) buffers_.push_back(add_buffer(buffer));
+    for (const Field& image : field["images"].items()) images_.push_back(add_image(image));
+    for (const Field& argument : field["arguments"].items()) launch.arguments.push_back(decode(argument));
+    if (!omitted_from(capsule_).empty() && field.has("omitted_because"))
+      capsule_.omitted_because = field["omitted_because"].text();
+  }
+
+ private:
+  bool is_omitted(const Field& memory) const {
+    return version_ >= layout::kVersionWithOmissions && memory.has("omitted") && memory["omitted"].flag();
+  }
+
+  std::shared_ptr<const state::Blob> contents_of(const Field& memory, const std::string& part) {
+    return is_omitted(memory) ? nullptr : state::Blob::of(zip_.take(part, kMaxBytes));
+  }
+
+  state::Id add_buffer(const Field& field) {
+    const auto contents = contents_of(field, layout::part("buffers", buffers_.size()));
+    return capsule_.add(state::BufferRecord{.flags = decode_access(field),
+                                            .size = contents ? contents->size() : field["size"].number()},
+                        contents);
+  }
+
+  state::Id add_view(const Field& field) {
+    const std::uint64_t index = field["buffer"].number();
+    if (index >= buffers_.size()) throw Error("it uses a buffer that it does not hold");
+    if (!field.has("part")) return buffers_[index];
+    const Field part = field["part"];
+    return capsule_.add(state::SubBufferRecord{
+        {}, buffers_[index], decode_access(part), part["offset"].number(), part["size"].number()});
+  }
+
+  state::Id add_image(const Field& field) {
+    const layout::Dimensions given{field["width"].number(), field["height"].number(), field["depth"].number(),
+                                   field["layers"].number()};
+    state::ImageRecord image{.flags = decode_access(field),
+                             .order = field["channel_order"].number<cl_uint>(),
+                             .channel_type = field["channel_type"].number<cl_uint>(),
+                             .type = field["type"].number<cl_uint>(),
+                             .size = {given.width, given.height, given.depth},
+                             .layers = given.layers};
+    if (layout::is_known_type(image) && layout::dimensions_of(image) != given)
+      throw Error("an image has a dimension that its type lacks");
+    if (!field.has("store"))
+      return capsule_.add(image, contents_of(field, layout::part("images", images_.size())));
+    if (is_omitted(field)) throw Error("an image does not fit its buffer");
+    image.parent = add_view(field["store"]);
+    image.row_pitch = field["row_pitch"].number();
+    return capsule_.add(image);
+  }
+
+  state::Argument decode(const Field& argument) {
+    using enum state::Argument::Form;
+    const std::string kind = argument["kind"].text();
+    if (kind == "value") return {.form = kBytes, .bytes = argument["bytes"].hex_bytes()};
+    if (kind == "local") return {.form = kNoValue, .number = argument["size"].number()};
+    if (kind == "null") return {kMemory};
+    if (kind == "buffer") return {kMemory, add_view(argument)};
+    if (kind == "image") {
+      const std::uint64_t index = argument["image"].number();
+      if (index >= images_.size()) throw Error("it uses an image that it does not hold");
+      return {kMemory, images_[index]};
+    }
+    argument["kind"].expect(kind == "sampler");
+    return {kSampler,
+            capsule_.add(state::SamplerRecord{.normalized = argument["normalized"].flag(),
+                                              .addressing = argument["addressing"].number<cl_uint>(),
+                                              .filter = argument["filter"].number<cl_uint>()})};
+  }
+
+  Capsule& capsule_;
+  std::uint64_t version_;
+  ZipReader& zip_;
+  std::vector<state::Id> buffers_;
+  std::vector<state::Id> images_;
+};
 
 // Where the manifest lies. Someone who unpacks a capsule often zips its folder, and not the folder's
 // contents.
@@ -250,7 +282,7 @@ Capsule read(int fd) {
   capsule.device.name = manifest["device"]["name"].text();
   capsule.device.driver_version = manifest["device"]["driver_version"].text();
   capsule.program = decode_program(manifest["program"], zip);
-  if (manifest.has("launch")) capsule.launch = decode_launch(manifest["launch"], version, zip);
+  if (manifest.has("launch")) LaunchReader(capsule, version, zip).read(manifest["launch"]);
   validate(capsule);
   return capsule;
 }

@@ -57,7 +57,7 @@ void make_private_folders(const fs::path& folder) {
 
 // It sorts by time, and is safe to paste into a shell.
 std::string partial_name(const Capsule& capsule) {
-  std::string subject = capsule.launch ? capsule.launch->kernel.substr(0, 40) : "build";
+  std::string subject = capsule.launch ? capsule.kernel.substr(0, 40) : "build";
   std::ranges::replace_if(
       subject,
       [](char c) { return !((c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9')); },

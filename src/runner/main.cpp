@@ -15,7 +15,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
 #include <chrono>
 #include <csignal>
@@ -24,16 +23,16 @@
 #include <fstream>
 #include <ios>
 #include <nlohmann/json.hpp>
-#include <optional>
 #include <ostream>
 #include <string>
-#include <utility>
 #include <vector>
 
+#include "base/state/blob.h"
+#include "base/state/context.h"
+#include "base/state/launch.h"
 #include "capsule/capsule.h"
 #include "capsule/format.h"
 #include "capsule/omission.h"
-#include "capsule/state.h"
 #include "runner/calls.h"
 #include "runner/loader.h"
 #include "runner/self_test.h"
@@ -90,12 +89,10 @@ void describe_loader(Events& events) {
 }
 
 // Oclgrind takes the bytes that a fill wrote for unset, so there the zeros must come from the host.
-void hold_zeros(capsule::Launch& launch) {
-  for (capsule::Buffer& buffer : launch.buffers) {
-    if (const auto size = std::exchange(buffer.omitted_size, std::nullopt)) buffer.contents.resize(*size);
-  }
-  for (capsule::Image& image : launch.images) {
-    if (std::exchange(image.omitted, false)) image.contents.resize(capsule::size_of(image));
+void hold_zeros(state::Context& context) {
+  for (state::Object& object : context.objects) {
+    if (object.has_own_memory() && !object.contents)
+      object.contents = state::Blob::of(std::string(object.shape.bytes(), '\0'));
   }
 }
 
@@ -103,19 +100,18 @@ void run_capsule(Events& events, std::size_t device_index, bool inspect, const s
   capsule::Capsule capsule = capsule::read(STDIN_FILENO);
   Session session(all_devices().at(device_index));
   // Nothing but the manifest vouches for the sizes of omitted contents.
-  if (capsule.launch && capsule::omission_in(capsule)) {
-    session.require_room(capsule::memory_size_of(*capsule.launch));
-    if (inspect) hold_zeros(*capsule.launch);
+  if (capsule::omission_in(capsule)) {
+    session.require_room(capsule.size_of(capsule.memories()));
+    if (inspect) hold_zeros(capsule.context);
   }
   // Memory comes before the program, so that Oclgrind numbers it from 1 in the capsule's order.
-  capsule::LaunchState saved = capsule.launch ? capsule::to_state(*capsule.launch) : capsule::LaunchState();
-  session.create_objects(saved.context);
+  session.create_objects(capsule.context);
   events.add({{"step", "build"}, {"local_memory", session.local_memory()}});
   session.build(capsule.program);
   if (!capsule.launch) return;
 
-  capsule::Launch& launch = *capsule.launch;
-  session.create_kernel(launch.kernel, saved.launch);
+  state::Launch& launch = *capsule.launch;
+  session.create_kernel(capsule.kernel, launch);
   if (inspect) {
     json parameters = json::array();
     for (cl_uint index = 0; index < launch.arguments.size(); ++index) {
@@ -123,21 +119,18 @@ void run_capsule(Events& events, std::size_t device_index, bool inspect, const s
           {session.parameter(index, CL_KERNEL_ARG_NAME), session.parameter(index, CL_KERNEL_ARG_TYPE_NAME)});
     }
     // Left to itself, Oclgrind makes groups of one work-item, in which no barrier or race can go wrong.
-    if (launch.local.empty()) {
-      launch.local = session.typical_local_size(launch.global);
-      std::ranges::copy(launch.local, saved.launch.local.emplace().begin());
-    }
-    events.add({{"parameters", parameters}, {"local", launch.local}});
+    if (!launch.local) launch.local = session.typical_local_size(launch);
+    events.add({{"parameters", parameters}, {"local", launch.range(launch.local)}});
   }
   events.add({{"step", "launch"}});
   const auto start = std::chrono::steady_clock::now();
-  session.launch(saved.launch);
+  session.launch(launch);
   const std::chrono::nanoseconds took = std::chrono::steady_clock::now() - start;
   events.add({{"nanoseconds", took.count()}});
-  if (!inspect) events.add({{"checksums", session.checksums(saved.context)}});
+  if (!inspect) events.add({{"checksums", session.checksums(capsule)}});
   if (outputs.empty()) return;
   std::ofstream file(outputs, std::ios::binary);
-  session.write_outputs(saved.context, file);
+  session.write_outputs(capsule, file);
 }
 
 void serve(const std::vector<std::string>& arguments) {

@@ -9,20 +9,20 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
-#include <variant>
 #include <vector>
 
 #include "base/execution/driver.h"
 #include "base/execution/launch.h"
 #include "base/execution/objects.h"
+#include "base/execution/programs.h"
 #include "base/os/available_memory.h"
 #include "base/settings/settings.h"
 #include "base/state/context.h"
 #include "base/state/fields.h"
 #include "base/state/launch.h"
+#include "base/state/recipe.h"
 #include "base/state/records.h"
 #include "capsule/capsule.h"
-#include "capsule/headers.h"
 #include "runner/calls.h"
 #include "runner/loader.h"
 
@@ -86,97 +86,57 @@ void Session::create_objects(const state::Context& objects) {
     execution::HostPointer host;
     if (object.contents) host = {CL_MEM_COPY_HOST_PTR, object.contents->data()};
     const char* call = "";
-    const capsule::Overloaded make{
-        [&](const state::BufferRecord& record) {
-          call = "clCreateBuffer";
-          memories_[record.id] = execution::create_buffer(context_, record, host).release();
-          if (!object.contents) zero_buffer(memory(record.id), record.size);
-        },
-        [&](const state::SubBufferRecord& record) {
-          call = "clCreateSubBuffer";
-          memories_[record.id] = execution::create_sub_buffer(memory(record.parent), record).release();
-        },
-        [&](const state::ImageRecord& record) {
-          call = "clCreateImage";
-          cl_mem parent = record.parent == state::Id::kNone ? nullptr : memory(record.parent);
-          memories_[record.id] = execution::create_image(context_, record, parent, host).release();
-          if (!object.contents && parent == nullptr) zero_image(memory(record.id), object.shape.extent);
-        },
-        [&](const state::SamplerRecord& record) {
-          call = "clCreateSampler";
-          samplers_[record.id] = execution::create_sampler(context_, record).release();
-        },
-        [](const auto&) { throw std::logic_error("a capsule has no such object"); }};
     try {
-      std::visit(make, *object.record);
+      cl_mem parent = object.parent() == state::Id::kNone ? nullptr : memory(object.parent());
+      if (const auto* buffer = object.as<state::BufferRecord>()) {
+        call = "clCreateBuffer";
+        memories_[buffer->id] = execution::create_buffer(context_, *buffer, host).release();
+      } else if (const auto* part = object.as<state::SubBufferRecord>()) {
+        call = "clCreateSubBuffer";
+        memories_[part->id] = execution::create_sub_buffer(parent, *part).release();
+      } else if (const auto* image = object.as<state::ImageRecord>()) {
+        call = "clCreateImage";
+        memories_[image->id] = execution::create_image(context_, *image, parent, host).release();
+      } else if (const auto* sampler = object.as<state::SamplerRecord>()) {
+        call = "clCreateSampler";
+        samplers_[sampler->id] = execution::create_sampler(context_, *sampler).release();
+      }
     } catch (const execution::DriverError& error) {
       throw CallFailed(call, error.status());
     }
+    if (object.has_own_memory() && !object.contents) zero(object);
   }
 }
 
-// Each waits, so that the time is not counted as the launch's.
-void Session::zero_buffer(cl_mem buffer, std::size_t size) const {
-  const cl_uchar zero = 0;
-  check(cl().clEnqueueFillBuffer(queue_, buffer, &zero, sizeof zero, 0, size, 0, nullptr, nullptr),
-        "clEnqueueFillBuffer");
-  check(cl().clFinish(queue_), "clFinish");
-}
-
-void Session::zero_image(cl_mem image, const state::Size3& region) const {
+void Session::zero(const state::Object& memory) const {
   const std::array<cl_uint, 4> zeros{};
   const state::Size3 origin{};
-  check(
-      cl().clEnqueueFillImage(queue_, image, zeros.data(), origin.data(), region.data(), 0, nullptr, nullptr),
-      "clEnqueueFillImage");
-  check(cl().clFinish(queue_), "clFinish");
+  cl_mem real = memories_.at(memory.id());
+  if (memory.as<state::ImageRecord>() != nullptr) {
+    check(cl().clEnqueueFillImage(queue_, real, zeros.data(), origin.data(), memory.shape.extent.data(), 0,
+                                  nullptr, nullptr),
+          "clEnqueueFillImage");
+  } else {
+    check(
+        cl().clEnqueueFillBuffer(queue_, real, zeros.data(), 1, 0, memory.shape.bytes(), 0, nullptr, nullptr),
+        "clEnqueueFillBuffer");
+  }
+  check(cl().clFinish(queue_), "clFinish");  // So that the time is not counted as the launch's.
 }
 
-cl_program Session::create_unit(const capsule::Unit& unit) const {
-  const char* code = unit.code.data();
-  const std::size_t size = unit.code.size();
-  if (unit.form == capsule::Form::kSource) {
-    return create("clCreateProgramWithSource", cl().clCreateProgramWithSource, context_, 1, &code, &size);
-  }
-  if (unit.form == capsule::Form::kBinary) {
-    const auto* binary = reinterpret_cast<const unsigned char*>(code);
-    return create("clCreateProgramWithBinary", cl().clCreateProgramWithBinary, context_, 1, &device_, &size,
-                  &binary, nullptr);
-  }
-  cl_program program = create("clCreateProgramWithIL", cl().clCreateProgramWithIL, context_, code, size);
-  for (const auto& [id, bytes] : unit.constants) {
-    check(cl().clSetProgramSpecializationConstant(program, id, bytes.size(), bytes.data()),
-          "clSetProgramSpecializationConstant");
-  }
-  return program;
-}
-
-void Session::check_build(cl_int status, const char* call, cl_program program) const {
-  if (status == CL_SUCCESS) return;
+cl_program Session::build(state::Recipe recipe) const {
+  std::vector<cl_program> inputs;
+  for (const state::Recipe& unit : recipe.inputs) inputs.push_back(build(unit));
+  state::BuildStep& step = recipe.steps.at(0);
+  if (inputs.empty()) step.options = capsule::options_with_headers(recipe);
+  // A binary is linked as it is.
+  if (!recipe.binaries.empty() && step.action == state::BuildStep::Action::kCompile) recipe.steps.clear();
+  execution::Built built = execution::build_program(context_, {device_}, recipe, inputs);
+  cl_program program = built.program.release();
+  if (built.status == CL_SUCCESS) return program;
   throw CallFailed(
-      call, status,
+      built.call, built.status,
       program ? query_text(cl().clGetProgramBuildInfo, program, device_, CL_PROGRAM_BUILD_LOG) : "");
-}
-
-void Session::build(const capsule::Program& program) {
-  std::vector<cl_program> units;
-  for (const capsule::Unit& unit : program.units) {
-    program_ = units.emplace_back(create_unit(unit));
-    const std::string options = capsule::options_with_headers(unit);
-    if (!program.link_options) {
-      check_build(cl().clBuildProgram(program_, 1, &device_, options.c_str(), nullptr, nullptr),
-                  "clBuildProgram", program_);
-    } else if (unit.form != capsule::Form::kBinary) {
-      check_build(cl().clCompileProgram(program_, 1, &device_, options.c_str(), 0, nullptr, nullptr, nullptr,
-                                        nullptr),
-                  "clCompileProgram", program_);
-    }
-  }
-  if (!program.link_options) return;
-  cl_int status = CL_SUCCESS;
-  program_ = cl().clLinkProgram(context_, 1, &device_, program.link_options->c_str(), units.size(),
-                                units.data(), nullptr, nullptr, &status);
-  check_build(status, "clLinkProgram", program_);
 }
 
 void Session::create_kernel(const std::string& name, const state::Launch& launch) {
@@ -192,43 +152,42 @@ void Session::launch(const state::Launch& launch) {
   check(cl().clWaitForEvents(1, &done), "clWaitForEvents");
 }
 
-void Session::read_in_parts(const state::BufferRecord& buffer,
+void Session::read_in_parts(const state::Object& memory,
                             const std::function<void(std::string_view)>& take) const {
   constexpr std::size_t kPartBytes = std::size_t{8} << 20;
+  cl_mem real = memories_.at(memory.id());
+  const std::size_t size = memory.shape.bytes();
   std::string part;
-  for (std::size_t start = 0; start < buffer.size; start += part.size()) {
-    part.resize(std::min(kPartBytes, buffer.size - start));
-    check(cl().clEnqueueReadBuffer(queue_, memories_.at(buffer.id), CL_TRUE, start, part.size(), part.data(),
-                                   0, nullptr, nullptr),
-          "clEnqueueReadBuffer");
+  if (memory.as<state::ImageRecord>() != nullptr) {
+    const state::Size3 origin{};
+    part.resize(size);
+    check(cl().clEnqueueReadImage(queue_, real, CL_TRUE, origin.data(), memory.shape.extent.data(), 0, 0,
+                                  part.data(), 0, nullptr, nullptr),
+          "clEnqueueReadImage");
+    return take(part);
+  }
+  for (std::size_t start = 0; start < size; start += part.size()) {
+    part.resize(std::min(kPartBytes, size - start));
+    check(
+        cl().clEnqueueReadBuffer(queue_, real, CL_TRUE, start, part.size(), part.data(), 0, nullptr, nullptr),
+        "clEnqueueReadBuffer");
     take(part);
   }
 }
 
-std::vector<std::uint64_t> Session::checksums(const state::Context& objects) const {
+std::vector<std::uint64_t> Session::checksums(const capsule::Capsule& capsule) const {
   std::vector<std::uint64_t> sums;
-  for (const state::Object& object : objects.objects) {
-    const auto* buffer = std::get_if<state::BufferRecord>(object.record.get());
-    if (buffer == nullptr) continue;
+  for (const state::Id buffer : capsule.buffers()) {
     std::uint64_t& sum = sums.emplace_back(capsule::kChecksumOfNothing);
-    read_in_parts(*buffer, [&](std::string_view part) { sum = capsule::checksum_of(part, sum); });
+    read_in_parts(capsule.object(buffer),
+                  [&](std::string_view part) { sum = capsule::checksum_of(part, sum); });
   }
   return sums;
 }
 
-void Session::write_outputs(const state::Context& objects, std::ostream& file) const {
-  for (const state::Object& object : objects.objects) {
-    if (const auto* buffer = std::get_if<state::BufferRecord>(object.record.get()))
-      read_in_parts(*buffer, [&](std::string_view part) { file << part; });
-    const auto* image = std::get_if<state::ImageRecord>(object.record.get());
-    if (image == nullptr || image->parent != state::Id::kNone) continue;
-    const state::Size3 origin{};
-    std::string pixels(object.contents->size(), '\0');
-    check(cl().clEnqueueReadImage(queue_, memories_.at(image->id), CL_TRUE, origin.data(),
-                                  object.shape.extent.data(), 0, 0, pixels.data(), 0, nullptr, nullptr),
-          "clEnqueueReadImage");
-    file << pixels;
-  }
+void Session::write_outputs(const capsule::Capsule& capsule, std::ostream& file) const {
+  for (const state::Id memory : capsule.memories())
+    read_in_parts(capsule.object(memory), [&](std::string_view part) { file << part; });
   if (!file.flush())
     throw std::runtime_error("there is no room for its outputs; set TMPDIR to a larger folder");
 }
@@ -237,18 +196,16 @@ std::string Session::parameter(cl_uint index, cl_kernel_arg_info what) const {
   return query_text(cl().clGetKernelArgInfo, kernel_, index, what);
 }
 
-capsule::Range Session::typical_local_size(const capsule::Range& global) const {
-  std::array<std::size_t, 3> required{};
-  cl().clGetKernelWorkGroupInfo(kernel_, device_, CL_KERNEL_COMPILE_WORK_GROUP_SIZE, sizeof required,
-                                required.data(), nullptr);
-  if (required[0] != 0)
-    return {required.begin(), required.begin() + static_cast<std::ptrdiff_t>(global.size())};
-  capsule::Range local;
-  std::uint64_t room = 256;
-  for (const std::uint64_t extent : global) {
-    std::uint64_t size = room;
-    while (extent % size != 0) --size;
-    local.push_back(size);
+state::Size3 Session::typical_local_size(const state::Launch& launch) const {
+  state::Size3 local{};
+  cl().clGetKernelWorkGroupInfo(kernel_, device_, CL_KERNEL_COMPILE_WORK_GROUP_SIZE, sizeof local,
+                                local.data(), nullptr);
+  if (local[0] != 0) return local;
+  std::size_t room = 256;
+  for (cl_uint axis = 0; axis < launch.dimensions; ++axis) {
+    std::size_t size = room;
+    while (launch.global->at(axis) % size != 0) --size;
+    local.at(axis) = size;
     room /= size;
   }
   return local;

@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <stdexcept>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include <functional>
@@ -17,7 +16,7 @@
 #include "base/state/context.h"
 #include "base/state/fields.h"
 #include "base/state/launch.h"
-#include "base/state/records.h"
+#include "base/state/recipe.h"
 #include "capsule/capsule.h"
 #include "runner/calls.h"
 
@@ -40,21 +39,21 @@ class Session final : private execution::Handles {
 
   // Buffers and images that have no contents get zeros.
   void create_objects(const state::Context& objects);
-  void build(const capsule::Program& program);
+  void build(const capsule::Program& program) { program_ = build(program.recipe); }
   void create_kernel(const std::string& name, const state::Launch& launch);
   void launch(const state::Launch& launch);
 
   // One for each buffer.
-  std::vector<std::uint64_t> checksums(const state::Context& objects) const;
+  std::vector<std::uint64_t> checksums(const capsule::Capsule& capsule) const;
 
-  // The contents of each buffer, and then those of each image that has its own.
-  void write_outputs(const state::Context& objects, std::ostream& file) const;
+  // The contents of each of its memories.
+  void write_outputs(const capsule::Capsule& capsule, std::ostream& file) const;
 
   // Empty if the driver does not say.
   std::string parameter(cl_uint index, cl_kernel_arg_info what) const;
 
   // The size that the kernel requires, or else one that a GPU driver might choose.
-  capsule::Range typical_local_size(const capsule::Range& global) const;
+  state::Size3 typical_local_size(const state::Launch& launch) const;
 
  private:
   cl_mem memory(state::Id id) override { return memories_.at(id); }
@@ -62,12 +61,9 @@ class Session final : private execution::Handles {
   cl_command_queue device_queue(state::Id /*id*/) override {
     throw std::logic_error("a capsule has no queue");
   }
-  void read_in_parts(const state::BufferRecord& buffer,
-                     const std::function<void(std::string_view)>& take) const;
-  void zero_buffer(cl_mem buffer, std::size_t size) const;
-  void zero_image(cl_mem image, const state::Size3& region) const;
-  cl_program create_unit(const capsule::Unit& unit) const;
-  void check_build(cl_int status, const char* call, cl_program program) const;
+  void zero(const state::Object& memory) const;
+  cl_program build(state::Recipe recipe) const;
+  void read_in_parts(const state::Object& memory, const std::function<void(std::string_view)>& take) const;
 
   cl_device_id device_;
   cl_context context_ = nullptr;

@@ -4,6 +4,8 @@
 
 #include <random>
 
+#include "capsule/gather.h"
+#include "capsule/omission.h"
 #include "capsule/samples.h"
 #include "support/black_box.h"
 
@@ -32,8 +34,7 @@ using CapsuleFormat = BlackBox;
 TEST_F(CapsuleFormat, KeepsEveryMember) {
   capsule::Capsule sample = full_capsule();
   EXPECT_TRUE(from_bytes(to_bytes(sample)) == sample);
-  sample.launch.reset();
-  sample.time_limit.reset();
+  sample = {.reason = sample.reason, .what = sample.what, .device = sample.device, .program = sample.program};
   EXPECT_TRUE(from_bytes(to_bytes(sample)) == sample);
 }
 
@@ -49,25 +50,22 @@ TEST_F(CapsuleFormat, IsVersionTwoOnlyIfContentsAreOmitted) {
 
 TEST_F(CapsuleFormat, StreamedContentsGiveTheSameFile) {
   const capsule::Capsule outline = capsule_without_contents();
-  capsule::StreamedContents streamed{capsule::omitted_from(*outline.launch)};
-  streamed.read = [](capsule::MemoryIndex memory, const auto& append) {
-    const bool is_buffer = memory.kind == capsule::MemoryIndex::Kind::kBuffer;
+  capsule::StreamedContents streamed{capsule::omitted_from(outline)};
+  streamed.read = [](const state::Object& memory, const auto& append) {
+    const bool is_buffer = memory.as<state::BufferRecord>() != nullptr;
     for (int part = 0; part < (is_buffer ? 32 : 3); ++part) append(std::string(8, is_buffer ? 'b' : 'i'));
   };
   EXPECT_TRUE(to_bytes(outline, streamed) == to_bytes(full_capsule()));
-  streamed.read = [](capsule::MemoryIndex, const auto& append) { append("short"); };
+  streamed.read = [](const state::Object&, const auto& append) { append("short"); };
   EXPECT_THAT([&] { to_bytes(outline, streamed); }, ThrowsMessage<capsule::Error>(HasSubstr("wrong size")));
 }
 
 TEST_F(CapsuleFormat, TheLargestContentsAreLeftOutFirst) {
-  using Kind = capsule::MemoryIndex::Kind;
-  capsule::Launch launch = capsule_without_contents().launch.value();
-  launch.buffers.push_back({.omitted_size = 100});
-  const auto within = [&](std::uint64_t bytes) {
-    return capsule::smallest_within(bytes, capsule::omitted_from(launch), launch);
-  };
+  capsule::Capsule sample = capsule_without_contents();
+  const state::Id second_buffer = sample.add(state::BufferRecord{.size = 100});
+  const auto within = [&](std::uint64_t bytes) { return capsule::smallest_omitted_within(bytes, sample); };
   EXPECT_THAT(within(380), SizeIs(3));
-  EXPECT_TRUE((within(379) == capsule::MemorySet{{Kind::kBuffer, 1}, {Kind::kImage, 0}}));
+  EXPECT_THAT(within(379), ::testing::UnorderedElementsAre(second_buffer, sample.images()[0]));
   EXPECT_THAT(within(23), IsEmpty());
 }
 
@@ -128,6 +126,39 @@ TEST_F(CapsuleFormat, RefusesAManifestThatContradictsItsParts) {
   EXPECT_THAT(refusal_of(edited_archive("2a00ff00", "2a00fg00")), HasSubstr("\"bytes\""));
   EXPECT_THAT(refusal_of(archive_with_manifest(std::string(100'000, '[') + std::string(100'000, ']'))),
               HasSubstr("lacks"));
+}
+
+TEST_F(CapsuleFormat, RefusesShapesThatOpenClLacks) {
+  EXPECT_THAT(refusal_of(edited_archive("\"depth\": 1", "\"depth\": 2")), HasSubstr("that its type lacks"));
+  EXPECT_THAT(refusal_of(edited_archive("\"type\": 4337", "\"type\": 4336")), HasSubstr("unknown type"));
+  EXPECT_THAT(refusal_of(edited_archive("\"image\": 1", "\"image\": 2")), HasSubstr("does not hold"));
+  for (const std::string range : {"\"global\": [", "\"local\": [", "\"offset\": ["}) {
+    for (const char* const more : {"1, ", "1, 1, "})
+      EXPECT_THAT(refusal_of(edited_archive(range, range + more)), HasSubstr("1 to 3 dimensions")) << range;
+  }
+}
+
+// A live context's records have flags for the host, inherited access, and anything in unused dimensions.
+TEST_F(CapsuleFormat, TakesFromAContextOnlyWhatItsLaunchUses) {
+  capsule::Capsule live;
+  add_buffer(live, "unused");
+  const state::Id second = add_buffer(live, "second", CL_MEM_READ_ONLY | CL_MEM_HOST_NO_ACCESS);
+  const state::Id first = add_buffer(live, "first", 0);
+  state::Launch launch = launch_over({1});
+  launch.kernel = live.add(state::KernelRecord{.name = "k"});
+  launch.arguments = {memory_argument(first), memory_argument(add_part(live, second, 2, 4, 0)),
+                      local_argument(sizeof(cl_mem)),
+                      memory_argument(live.add(
+                          state::ImageRecord{{}, {}, 0, CL_R, CL_FLOAT, CL_MEM_OBJECT_IMAGE1D, {1, 0, 9}}))};
+  capsule::Capsule gathered{.program = {source_unit("-")}};
+  capsule::gather_launch(gathered, live.context, launch, {true, true, true, true});
+
+  const capsule::Capsule saved = from_bytes(to_bytes(gathered));
+  ASSERT_THAT(saved.buffers(), SizeIs(2));
+  EXPECT_EQ(contents_of_buffer(saved, 0), "first");
+  EXPECT_EQ(saved.access_of(saved.launch->arguments[1].object), CL_MEM_READ_ONLY);
+  EXPECT_TRUE(saved.launch->arguments[2] == memory_argument());
+  EXPECT_EQ(saved.size_of(saved.images().at(0)), sizeof(float));
 }
 
 TEST_F(CapsuleFormat, LoadingNamesTheCauseAndTheCure) {

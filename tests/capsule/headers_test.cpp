@@ -1,4 +1,4 @@
-#include "capsule/headers.h"
+#include "capsule/gather.h"
 
 #include "support/black_box.h"
 #include "support/build_inputs.h"
@@ -9,20 +9,18 @@ namespace {
 class CapsuleHeaders : public BlackBox {
  protected:
   capsule::Program gather(const std::string& source, const std::string& options,
-                          std::vector<capsule::Header> embedded = {}) {
-    std::vector<state::Header> given;
-    given.reserve(embedded.size());
-    for (const capsule::Header& header : embedded) given.push_back({header.path, header.text});
-    return capsule::gather({{{.code = source, .options = options},
-                             inputs_of(source, options, path("work"), given),
-                             std::move(embedded)}},
-                           std::nullopt);
+                          const std::vector<state::Header>& embedded = {}) {
+    return capsule::gather_program(
+        {.text = source,
+         .steps = {{.options = options, .headers = embedded}},
+         .record = {.inputs = {inputs_of(source, options, path("work"), embedded)}}},
+        0);
   }
 
   static std::vector<std::string> paths(const capsule::Program& program) {
     std::vector<std::string> all;
     all.reserve(program.headers.size());
-    for (const capsule::Header& header : program.headers) all.push_back(header.path);
+    for (const state::Header& header : program.headers) all.push_back(header.name);
     return all;
   }
 };
@@ -34,15 +32,15 @@ TEST_F(CapsuleHeaders, KeepTheirPlacesRelativeToEachOther) {
   const auto program =
       gather("#include \"a.h\"\n#include <absent.h>", "-DA=\"x  y\" -I \"my lib/\" -I/nowhere -w");
   EXPECT_THAT(paths(program), ElementsAre("common/b.h", "work/my lib/a.h"));
-  EXPECT_EQ(capsule::options_with_headers(program.units[0]), "-I \"include/work/my lib\" -DA=\"x  y\" -w");
+  EXPECT_EQ(capsule::options_with_headers(program.recipe), "-I \"include/work/my lib\" -DA=\"x  y\" -w");
 }
 
 TEST_F(CapsuleHeaders, AbsoluteNamesAreRewritten) {
   const auto program = gather(
       "#include \"" + write_file(path("far/a.h"), "int a;").string() + "\"\n#include \"/dev/zero\"", "");
   EXPECT_THAT(paths(program), ElementsAre("a.h"));
-  EXPECT_THAT(program.units[0].code, ::testing::StartsWith("#include <a.h>\n"));
-  EXPECT_THAT(program.units[0].include_folders, ElementsAre("."));
+  EXPECT_THAT(program.recipe.text, ::testing::StartsWith("#include <a.h>\n"));
+  EXPECT_THAT(capsule::include_folders_of(program.recipe), ElementsAre("."));
 }
 
 TEST_F(CapsuleHeaders, EmbeddedOnesComeFirst) {
@@ -50,18 +48,18 @@ TEST_F(CapsuleHeaders, EmbeddedOnesComeFirst) {
   const auto program =
       gather("#include <sub/a.h>", "", {{"sub/a.h", "#include \"b.h\""}, {"sub/a.h", "second"}});
   EXPECT_THAT(paths(program), ElementsAre("b.h", "embedded-1/sub/a.h"));
-  EXPECT_THAT(program.units[0].include_folders, ElementsAre("embedded-1", "."));
+  EXPECT_THAT(capsule::include_folders_of(program.recipe), ElementsAre("embedded-1", "."));
 }
 
 TEST_F(CapsuleHeaders, OneThatAMacroNamesIsCopiedToo) {
   write_file(path("work/lib/a.h"), "");
   const auto program = gather("#define NAME <a.h>\n#include NAME", "-Ilib");
   EXPECT_THAT(paths(program), ElementsAre("a.h"));
-  EXPECT_EQ(capsule::options_with_headers(program.units[0]), "-I include/. ");
+  EXPECT_EQ(capsule::options_with_headers(program.recipe), "-I include/. ");
 }
 
 TEST_F(CapsuleHeaders, TheOriginalFoldersStayIfNotAllAreKnown) {
-  EXPECT_THAT(gather("#include \"/dev/zero\"", "-Ilib").units[0].options,
+  EXPECT_THAT(gather("#include \"/dev/zero\"", "-Ilib").recipe.steps[0].options,
               HasSubstr("-I " + path("work/lib").string()));
 }
 

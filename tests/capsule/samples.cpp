@@ -6,7 +6,46 @@
 
 #include "base/os/fd.h"
 #include "capsule/format.h"
+#include "capsule/omission.h"
 #include "capsule/zip.h"
+#include "protocol/wire/archives.h"
+
+#include <algorithm>
+#include <tuple>
+
+namespace bulkhead::capsule {
+namespace {
+
+template <typename... Values>
+std::string fields_of(const Values&... values) {
+  std::string bytes;
+  wire::Writer(bytes).write_all(values...);
+  return bytes;
+}
+
+bool is_same(const state::Object& one, const state::Object& other) {
+  const auto fields = [](const auto& record) { return fields_of(record); };
+  return one.record->index() == other.record->index() &&
+         std::visit(fields, *one.record) == std::visit(fields, *other.record) &&
+         (one.contents && other.contents ? one.contents->bytes() == other.contents->bytes()
+                                         : one.contents == other.contents);
+}
+
+}  // namespace
+
+bool operator==(const Program& one, const Program& other) {
+  return fields_of(one.recipe) == fields_of(other.recipe) && one.headers == other.headers;
+}
+
+bool operator==(const Capsule& one, const Capsule& other) {
+  const auto plain = [](const Capsule& it) {
+    return std::tie(it.reason, it.what, it.time_limit, it.device, it.launch, it.kernel, it.omitted_because);
+  };
+  return plain(one) == plain(other) && one.program == other.program &&
+         std::ranges::equal(one.context.objects, other.context.objects, is_same);
+}
+
+}  // namespace bulkhead::capsule
 
 namespace bulkhead::test {
 namespace {
@@ -35,7 +74,7 @@ bool is_accepted(std::string_view archive) {
   }
   if (from_bytes(to_bytes(capsule)) != capsule) throw std::logic_error("a round trip changed a capsule");
   if (const auto omission = omission_in(capsule);
-      omission && (omission->bytes == 0 || omission->bytes > memory_size_of(capsule.launch.value()) ||
+      omission && (omission->bytes == 0 || omission->bytes > capsule.size_of(capsule.memories()) ||
                    describe(*omission).empty()))
     throw std::logic_error("an omission does not fit its launch");
   return true;
@@ -43,44 +82,94 @@ bool is_accepted(std::string_view archive) {
 
 }  // namespace
 
+state::Recipe source_unit(std::string source, std::string options, std::vector<std::string> folders) {
+  return make_unit(state::Recipe::Origin::kSource, std::move(source), std::move(options), std::move(folders));
+}
+
+state::Launch launch_over(const state::Range& global, const state::Range& local, const state::Range& offset) {
+  const auto sizes = [](const state::Range& range) {
+    std::optional<state::Size3> given;
+    if (!range.empty()) std::ranges::copy(range, given.emplace().begin());
+    return given;
+  };
+  return {.dimensions = static_cast<cl_uint>(global.size()),
+          .offset = sizes(offset),
+          .global = sizes(global),
+          .local = sizes(local)};
+}
+
+state::Argument value_argument(std::string bytes) {
+  return {.form = state::Argument::Form::kBytes, .bytes = std::move(bytes)};
+}
+
+state::Argument local_argument(std::uint64_t size) {
+  return {.form = state::Argument::Form::kNoValue, .number = size};
+}
+
+state::Argument memory_argument(state::Id memory) { return {state::Argument::Form::kMemory, memory}; }
+
+state::Id add_buffer(Capsule& capsule, std::string contents, cl_mem_flags access) {
+  const state::BufferRecord buffer{.flags = access, .size = contents.size()};
+  return capsule.add(buffer, state::Blob::of(std::move(contents)));
+}
+
+state::Id add_part(Capsule& capsule, state::Id buffer, std::size_t offset, std::size_t size,
+                   cl_mem_flags access) {
+  return capsule.add(state::SubBufferRecord{{}, buffer, access, offset, size});
+}
+
+state::Argument add_sampler(Capsule& capsule, cl_bool normalized, cl_addressing_mode addressing,
+                            cl_filter_mode filter) {
+  return {state::Argument::Form::kSampler,
+          capsule.add(state::SamplerRecord{{}, normalized, addressing, filter})};
+}
+
+void omit_buffer(Capsule& capsule, std::size_t index) {
+  std::ranges::find(capsule.context.objects, capsule.buffers().at(index), &state::Object::id)
+      ->contents.reset();
+}
+
+std::string_view contents_of_buffer(const Capsule& capsule, std::size_t index) {
+  const state::Object& buffer = capsule.object(capsule.buffers().at(index));
+  if (!buffer.contents) throw std::logic_error("a buffer's contents are omitted");
+  return buffer.contents->bytes();
+}
+
 Capsule full_capsule() {
   Capsule capsule;
   capsule.reason = Reason::kTimeout;
   capsule.what = "a \"quoted\" café";
   capsule.time_limit = std::chrono::milliseconds(1500);
   capsule.device = {"Platform", "Device", "1.2.3"};
-  capsule.program.units = {{Form::kSource, "#include \"a.h\"\n\xff", "-DN=1", {".", "lib"}},
-                           {Form::kIl, "\x03\x02\0\x07"s, "", {}, {{7, "\x01\0"s}}}};
-  capsule.program.link_options = "";
-  capsule.program.headers = {{"lib/a.h", "int a;"}};
+  state::Recipe il = make_unit(state::Recipe::Origin::kIl, "\x03\x02\0\x07"s);
+  il.constants = {{7, "\x01\0"s}};
+  capsule.program = Program::of({source_unit("#include \"a.h\"\n\xff", "-DN=1", {".", "lib"}), il}, "",
+                                {{"lib/a.h", "int a;"}});
 
-  Launch& launch = capsule.launch.emplace();
-  launch.kernel = "blur";
-  launch.global = {64, 8};
-  launch.local = {8, 8};
-  launch.offset = {0, std::uint64_t{1} << 40};
-  launch.buffers = {{Access::kReadOnly, std::string(256, 'b')}};
-  launch.images = {
-      {Access::kWriteOnly, CL_MEM_OBJECT_IMAGE2D, CL_RGBA, CL_UNORM_INT8, 2, 3, 1, 1, std::string(24, 'i')},
-      {Access::kReadOnly, CL_MEM_OBJECT_IMAGE1D_BUFFER, CL_R, CL_FLOAT, 64, 1, 1, 1, "", BufferView{0}}};
-  launch.arguments = {Value{"\x2a\0\xff\0"s},
-                      LocalMemory{512},
-                      NullBuffer{},
-                      BufferView{0},
-                      BufferView{0, SubBuffer{128, 64, Access::kReadOnly}},
-                      ImageView{0},
-                      ImageView{1},
-                      Sampler{true, CL_ADDRESS_REPEAT, CL_FILTER_LINEAR}};
+  capsule.kernel = "blur";
+  capsule.launch = launch_over({64, 8}, {8, 8}, {0, std::uint64_t{1} << 40});
+  const state::Id buffer = add_buffer(capsule, std::string(256, 'b'), CL_MEM_READ_ONLY);
+  const state::Id image = capsule.add(
+      state::ImageRecord{
+          {}, {}, CL_MEM_WRITE_ONLY, CL_RGBA, CL_UNORM_INT8, CL_MEM_OBJECT_IMAGE2D, {2, 3, 1}, 1},
+      state::Blob::of(std::string(24, 'i')));
+  const state::Id image_of_buffer = capsule.add(state::ImageRecord{
+      {}, buffer, CL_MEM_READ_ONLY, CL_R, CL_FLOAT, CL_MEM_OBJECT_IMAGE1D_BUFFER, {64, 1, 1}, 1});
+  capsule.launch->arguments = {value_argument("\x2a\0\xff\0"s),
+                               local_argument(512),
+                               memory_argument(),
+                               memory_argument(buffer),
+                               memory_argument(add_part(capsule, buffer, 128, 64, CL_MEM_READ_ONLY)),
+                               memory_argument(image),
+                               memory_argument(image_of_buffer),
+                               add_sampler(capsule, CL_TRUE, CL_ADDRESS_REPEAT, CL_FILTER_LINEAR)};
   return capsule;
 }
 
 Capsule capsule_without_contents() {
   Capsule capsule = full_capsule();
-  Launch& launch = capsule.launch.value();
-  launch.buffers[0] = {.access = Access::kReadOnly, .omitted_size = 256};
-  launch.images[0].contents.clear();
-  launch.images[0].omitted = true;
-  launch.omitted_because = "a cause";
+  for (state::Object& object : capsule.context.objects) object.contents.reset();
+  capsule.omitted_because = "a cause";
   return capsule;
 }
 
@@ -99,14 +188,13 @@ std::string manifest_of(const Capsule& capsule) {
 
 std::string archive_with_manifest(std::string_view manifest) {
   const Capsule full = full_capsule();
-  const Launch& launch = full.launch.value();
   const os::Fd file = file_holding("");
   write_zip(file.get(), {{"capsule.json", manifest},
-                         {"units/0", full.program.units[0].code},
-                         {"units/1", full.program.units[1].code},
-                         {"headers/0", full.program.headers[0].text},
-                         {"buffers/0", launch.buffers[0].contents},
-                         {"images/0", launch.images[0].contents}});
+                         {"units/0", full.program.units()[0].text},
+                         {"units/1", full.program.units()[1].text},
+                         {"headers/0", full.program.headers[0].source},
+                         {"buffers/0", contents_of_buffer(full, 0)},
+                         {"images/0", full.object(full.images()[0]).contents->bytes()}});
   return contents_of(file);
 }
 

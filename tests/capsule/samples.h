@@ -2,11 +2,44 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "capsule/capsule.h"
 #include "capsule/format.h"
 
+namespace bulkhead::capsule {
+
+// Field by field, without the writer that is under test.
+bool operator==(const Program& one, const Program& other);
+bool operator==(const Capsule& one, const Capsule& other);
+
+}  // namespace bulkhead::capsule
+
 namespace bulkhead::test {
+
+state::Recipe source_unit(std::string source, std::string options = {},
+                          std::vector<std::string> folders = {});
+
+// An empty range is one that the program did not give.
+state::Launch launch_over(const state::Range& global, const state::Range& local = {},
+                          const state::Range& offset = {});
+
+state::Argument value_argument(std::string bytes);
+state::Argument local_argument(std::uint64_t size);
+state::Argument memory_argument(state::Id memory = state::Id::kNone);
+
+// These add an object to the capsule.
+state::Id add_buffer(capsule::Capsule& capsule, std::string contents,
+                     cl_mem_flags access = CL_MEM_READ_WRITE);
+state::Id add_part(capsule::Capsule& capsule, state::Id buffer, std::size_t offset, std::size_t size,
+                   cl_mem_flags access = CL_MEM_READ_WRITE);
+// Gives the argument that names it.
+state::Argument add_sampler(capsule::Capsule& capsule, cl_bool normalized, cl_addressing_mode addressing,
+                            cl_filter_mode filter);
+
+// Of the buffer with that number. The second throws if they are omitted.
+void omit_buffer(capsule::Capsule& capsule, std::size_t index);
+std::string_view contents_of_buffer(const capsule::Capsule& capsule, std::size_t index);
 
 // Uses every member of format 1.
 capsule::Capsule full_capsule();

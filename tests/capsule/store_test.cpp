@@ -20,7 +20,7 @@ TEST_F(CapsuleStore, SavesPrivatelyAndFindsTheLatest) {
   EXPECT_FALSE(store.latest());
   store.save(full_capsule());
   capsule::Capsule second = full_capsule();
-  second.launch->kernel = "../$(x) y";
+  second.kernel = "../$(x) y";
   const Path saved = store.save(second);
   EXPECT_EQ(store.latest(), saved);
   EXPECT_EQ(saved.parent_path(), store.folder());

@@ -99,7 +99,7 @@ class DeviceFlags : public Flags {
   void save_capsule() const {
     capsule::Store(path("saved"))
         .save({.device = {"Elsewhere", "Another", "1"},
-               .program = {.units = {{.code = "kernel void idle() {}"}}}});
+               .program = {capsule::make_unit(state::Recipe::Origin::kSource, "kernel void idle() {}")}});
   }
 };
 

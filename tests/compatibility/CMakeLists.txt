@@ -1,6 +1,6 @@
 bulkhead_test(compatibility
   SOURCES capsules_test.cpp json_test.cpp leases_test.cpp scenes.cpp
-  USES bulkhead_capsule bulkhead_lease nlohmann_json::nlohmann_json)
+  USES capsule_samples bulkhead_lease nlohmann_json::nlohmann_json)
 
 # Copied, so that a build tree has them on another machine too.
 set(fixtures ${PROJECT_SOURCE_DIR}/tests/fixtures)

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "capsule/format.h"
+#include "capsule/samples.h"
 #include "capsule/store.h"
 #include "compatibility/scenes.h"
 
@@ -26,24 +27,26 @@ std::vector<cl_uint> one_to_256() {
 }
 
 TEST(ReleasedCapsule, KeepsALinkedProgramAndEveryKindOfArgument) {
-  const Capsule expected{
+  Capsule expected{
       .reason = Reason::kFault,
       .what = "the driver's process crashed with SIGSEGV",
       .device = {"Portable Computing Language", "Test GPU", "3.1+debian"},
-      .program = {.units = {{.code = kGather, .include_folders = {"."}},
-                            {.code = kTwice, .options = "-DFACTOR=2"}},
-                  .link_options = "",
-                  .headers = {{"twice.h", kTwiceHeader}}},
-      .launch = Launch{.kernel = "gather",
-                       .global = {1},
-                       .local = {1},
-                       .offset = {3},
-                       .arguments = {BufferView{0}, BufferView{0, SubBuffer{512, 256}}, LocalMemory{4},
-                                     NullBuffer{}, Value{"\x14\0\0\0"s}, ImageView{0},
-                                     Sampler{false, CL_ADDRESS_CLAMP_TO_EDGE, CL_FILTER_NEAREST}},
-                       .buffers = {{Access::kReadWrite, bytes_of(one_to_256())}},
-                       .images = {{Access::kReadOnly, CL_MEM_OBJECT_IMAGE2D, CL_RGBA, CL_UNSIGNED_INT8, 2, 1,
-                                   1, 1, "aaaadddd"}}}};
+      .program = capsule::Program::of({source_unit(kGather, "", {"."}), source_unit(kTwice, "-DFACTOR=2")},
+                                      "", {{"twice.h", kTwiceHeader}}),
+      .launch = launch_over({1}, {1}, {3}),
+      .kernel = "gather"};
+  const state::Id buffer = add_buffer(expected, bytes_of(one_to_256()));
+  const state::Id image = expected.add(
+      state::ImageRecord{
+          {}, {}, CL_MEM_READ_ONLY, CL_RGBA, CL_UNSIGNED_INT8, CL_MEM_OBJECT_IMAGE2D, {2, 1, 1}, 1},
+      state::Blob::of("aaaadddd"));
+  expected.launch->arguments = {memory_argument(buffer),
+                                memory_argument(add_part(expected, buffer, 512, 256)),
+                                local_argument(4),
+                                memory_argument(),
+                                value_argument("\x14\0\0\0"s),
+                                memory_argument(image),
+                                add_sampler(expected, CL_FALSE, CL_ADDRESS_CLAMP_TO_EDGE, CL_FILTER_NEAREST)};
   const Capsule opened = load(fixture("gather.capsule"));
   EXPECT_TRUE(opened.program == expected.program);
   EXPECT_TRUE(opened.launch == expected.launch);
@@ -59,7 +62,7 @@ TEST(ReleasedCapsule, KeepsWhyItWasSaved) {
 
   const Capsule build = load(fixture("build.capsule"));
   EXPECT_FALSE(build.launch);
-  EXPECT_TRUE((build.program == capsule::Program{.units = {{.code = kCompilerCrash, .options = "-DA=1"}}}));
+  EXPECT_TRUE((build.program == capsule::Program{source_unit(kCompilerCrash, "-DA=1")}));
 }
 
 using ReleasedCapsuleFile = BlackBox;

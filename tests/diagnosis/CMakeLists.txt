@@ -3,7 +3,7 @@ foreach(file buggy.cl correct.cl)
 endforeach()
 
 add_library(diagnosis_support STATIC corpus.cpp)
-target_link_libraries(diagnosis_support PUBLIC test_support bulkhead_capsule)
+target_link_libraries(diagnosis_support PUBLIC test_support capsule_samples)
 
 bulkhead_test(diagnosis
   SOURCES capture_test.cpp explain_test.cpp omission_test.cpp replay_test.cpp verdict_test.cpp

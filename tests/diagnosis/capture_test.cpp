@@ -86,7 +86,7 @@ class Capture : public Diagnosis {
 
   static int first_int(const capsule::Capsule& capsule) {
     int value = 0;
-    std::memcpy(&value, capsule.launch.value().buffers.at(0).contents.data(), sizeof value);
+    std::memcpy(&value, contents_of_buffer(capsule, 0).data(), sizeof value);
     return value;
   }
 
@@ -101,10 +101,13 @@ TEST_F(Capture, AFaultGoesFromRunToItsLine) {
   EXPECT_THAT(last_run_.err, HasSubstr("bulkhead explain " + report["capsule"]));
   const capsule::Capsule capsule = capsule::load(report["capsule"]);
   EXPECT_EQ(first_int(capsule), 40);
-  const std::vector<capsule::Argument> first_four{capsule::BufferView{0},
-                                                  capsule::BufferView{0, capsule::SubBuffer{2048, 2048}},
-                                                  capsule::LocalMemory{64}, capsule::NullBuffer{}};
-  EXPECT_TRUE(std::equal(first_four.begin(), first_four.end(), capsule.launch->arguments.begin()));
+  const std::vector<state::Argument>& given = capsule.launch.value().arguments;
+  const state::Id buffer = capsule.buffers().at(0);
+  EXPECT_TRUE(given.at(0) == memory_argument(buffer));
+  EXPECT_THAT(capsule.view_of(given.at(1).object), ::testing::FieldsAre(buffer, 2048, 2048));
+  EXPECT_EQ(capsule.access_of(given[1].object), CL_MEM_READ_WRITE);
+  EXPECT_TRUE(given.at(2) == local_argument(64));
+  EXPECT_TRUE(given.at(3) == memory_argument());
 
   std::filesystem::remove_all(path("lib"));
   const Report verdict = Report::parse(run(bulkhead_command({"explain", "--json"})).out);
@@ -135,22 +138,23 @@ TEST_F(Capture, KeepsAnImagesSizeWhenItsPixelsCannotBeHad) {
   REQUIRE_POCL();
   const Report report = report_of(crash_with_an_image(), {"--recover", "off"});
   EXPECT_THAT(report["advice"], HasSubstr("omits the contents of arguments 0, 2 (1 KiB): recovery is off"));
-  const capsule::Image image = capsule::load(report["capsule"]).launch.value().images.at(0);
-  EXPECT_TRUE(image.omitted);
-  EXPECT_EQ(image.layers, 3U);
+  const capsule::Capsule capsule = capsule::load(report["capsule"]);
+  const state::Object& image = capsule.object(capsule.images().at(0));
+  EXPECT_FALSE(image.contents);
+  EXPECT_EQ(image.as<state::ImageRecord>()->layers, 3U);
 }
 
 TEST_F(Capture, SavesACrashingBuild) {
   const capsule::Capsule capsule = capsule::load(report_of(crash_the_compiler_for_a_capsule())["capsule"]);
   EXPECT_FALSE(capsule.launch);
-  EXPECT_EQ(capsule.program.units.at(0).options, "-DA=1");
+  EXPECT_EQ(capsule.program.recipe.steps.at(0).options, "-DA=1");
 }
 
 TEST_F(Capture, SavesALaunchThatRanOutOfTimeWithItsLimit) {
   REQUIRE_POCL();
   const capsule::Capsule capsule =
       capsule::load(report_of(run_for_ever_for_a_capsule(), {"--timeout", "3s"})["capsule"]);
-  EXPECT_EQ(capsule.launch.value().kernel, "endless");
+  EXPECT_EQ(capsule.kernel, "endless");
   EXPECT_EQ(capsule.time_limit, std::chrono::seconds(3));
 }
 

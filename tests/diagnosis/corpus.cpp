@@ -19,11 +19,11 @@ std::vector<std::string> split_at(const std::string& text, char separator) {
   return parts;
 }
 
-capsule::Range range_after(const std::string& ranges, char mark) {
+state::Range range_after(const std::string& ranges, char mark) {
   const std::size_t at = ranges.find(mark);
   if (at == std::string::npos) return {};
   const std::string rest = ranges.substr(at + 1);
-  capsule::Range range;
+  state::Range range;
   for (const std::string& extent : split_at(rest.substr(0, rest.find_first_of("/+")), 'x'))
     range.push_back(std::stoul(extent));
   return range;
@@ -36,23 +36,22 @@ std::string repeated_int(std::int32_t value, std::size_t bytes) {
   return contents;
 }
 
-capsule::Argument parse_argument(const std::string& word, capsule::Launch& launch) {
+state::Argument parse_argument(const std::string& word, capsule::Capsule& capsule) {
   const std::vector<std::string> parts = split_at(word, ':');
   const std::string& kind = parts.at(0);
-  if (kind == "null") return capsule::NullBuffer{};
+  if (kind == "null") return memory_argument();
   const std::int32_t number = std::stoi(parts.at(1));
-  if (kind == "int") return capsule::Value{repeated_int(number, sizeof number)};
-  if (kind == "local") return capsule::LocalMemory{static_cast<std::uint64_t>(number)};
-  if (kind == "same") return launch.arguments.at(number);
+  if (kind == "int") return value_argument(repeated_int(number, sizeof number));
+  if (kind == "local") return local_argument(number);
+  if (kind == "same") return capsule.launch->arguments.at(number);
 
   const std::vector<std::string> fill = split_at(parts[1], '=');
-  capsule::BufferView view{launch.buffers.size()};
-  launch.buffers.push_back({kind == "read-only"    ? capsule::Access::kReadOnly
-                            : kind == "write-only" ? capsule::Access::kWriteOnly
-                                                   : capsule::Access::kReadWrite,
-                            repeated_int(fill.size() > 1 ? std::stoi(fill[1]) : 0, number)});
-  if (kind == "part") view.part = {std::stoul(parts.at(2)), std::stoul(parts.at(3))};
-  return view;
+  const state::Id buffer = add_buffer(capsule, repeated_int(fill.size() > 1 ? std::stoi(fill[1]) : 0, number),
+                                      kind == "read-only"    ? CL_MEM_READ_ONLY
+                                      : kind == "write-only" ? CL_MEM_WRITE_ONLY
+                                                             : CL_MEM_READ_WRITE);
+  if (kind != "part") return memory_argument(buffer);
+  return memory_argument(add_part(capsule, buffer, std::stoul(parts.at(2)), std::stoul(parts.at(3))));
 }
 
 PROGRAM(print_first_device) {
@@ -64,17 +63,16 @@ PROGRAM(print_first_device) {
 
 }  // namespace
 
-capsule::Launch parse_launch(const std::string& kernel, const std::string& line) {
+void parse_launch(capsule::Capsule& capsule, const std::string& kernel, const std::string& line) {
   const std::vector<std::string> words = split_at(line, ' ');
-  capsule::Launch launch{kernel, range_after(":" + words.at(0), ':'), range_after(words[0], '/'),
-                         range_after(words[0], '+')};
-  for (std::size_t i = 1; i < words.size(); ++i) launch.arguments.push_back(parse_argument(words[i], launch));
-  return launch;
+  capsule.kernel = kernel;
+  capsule.launch = launch_over(range_after(":" + words.at(0), ':'), range_after(words[0], '/'),
+                               range_after(words[0], '+'));
+  for (std::size_t i = 1; i < words.size(); ++i)
+    capsule.launch->arguments.push_back(parse_argument(words[i], capsule));
 }
 
-std::ostream& operator<<(std::ostream& stream, const Specimen& specimen) {
-  return stream << specimen.launch.kernel;
-}
+std::ostream& operator<<(std::ostream& stream, const Specimen& specimen) { return stream << specimen.kernel; }
 
 std::vector<Specimen> read_corpus(const std::string& file) {
   const std::string source = read_file(built("tests/corpus") / file);
@@ -91,10 +89,12 @@ std::vector<Specimen> read_corpus(const std::string& file) {
     if (const std::string rest = rest_after("// launch: "); !rest.empty()) launch = rest;
     if (const std::string rest = rest_after("// expect: "); !rest.empty())
       next.expectations = split_at(rest, ' ');
-    if (const std::string rest = rest_after("kernel void "); !rest.empty())
-      next.launch = parse_launch(rest.substr(0, rest.find('(')), launch);
+    if (const std::string rest = rest_after("kernel void "); !rest.empty()) {
+      next.kernel = rest.substr(0, rest.find('('));
+      next.launch = launch;
+    }
     if (line.ends_with("// BUG")) next.guilty_lines.insert(std::to_string(number));
-    if (line.empty() && !next.launch.kernel.empty()) {
+    if (line.empty() && !next.kernel.empty()) {
       next.source = source;
       corpus.push_back(std::exchange(next, {}));
     }
@@ -106,8 +106,8 @@ capsule::Capsule Diagnosis::capsule_of(const std::string& source, const std::str
                                        const std::string& launch) {
   const std::vector<std::string> device = split_at(run(under_bulkhead(print_first_device())).out, '\n');
   capsule::Capsule capsule{.what = "a test's fault", .device = {device.at(0), device.at(1), device.at(2)}};
-  capsule.program.units = {{.code = source}};
-  if (!kernel.empty()) capsule.launch = parse_launch(kernel, launch);
+  capsule.program = {source_unit(source)};
+  if (!kernel.empty()) parse_launch(capsule, kernel, launch);
   return capsule;
 }
 

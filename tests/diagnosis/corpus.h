@@ -5,15 +5,16 @@
 #include <vector>
 
 #include "capsule/capsule.h"
+#include "capsule/samples.h"
 #include "support/black_box.h"
 
 namespace bulkhead::test {
 
-// A launch from a line such as "16x16/8x8+0x4 buffer:400 int:3": the global size, the local size and the
-// offset if any, and then the arguments:
+// Gives `capsule` a launch from a line such as "16x16/8x8+0x4 buffer:400 int:3": the global size, the local
+// size and the offset if any, and then the arguments:
 //   int:VALUE   local:BYTES   null   same:ARGUMENT   part:PARENT_BYTES:OFFSET:BYTES
 //   buffer:BYTES   buffer:BYTES=EVERY_INT   read-only:BYTES   write-only:BYTES
-capsule::Launch parse_launch(const std::string& kernel, const std::string& line);
+void parse_launch(capsule::Capsule& capsule, const std::string& kernel, const std::string& line);
 
 // A kernel of corpus/*.cl, with what its comments say:
 //   // launch: as above
@@ -21,7 +22,8 @@ capsule::Launch parse_launch(const std::string& kernel, const std::string& line)
 //   // BUG                              on each line that may be named
 struct Specimen {
   std::string source;
-  capsule::Launch launch;
+  std::string kernel;
+  std::string launch;
   std::vector<std::string> expectations;
   std::set<std::string> guilty_lines;
 };

@@ -8,9 +8,7 @@ class Corpus : public Diagnosis, public ::testing::WithParamInterface<Specimen> 
   void SetUp() override { REQUIRE_POCL(); }
 
   capsule::Capsule specimen_capsule() {
-    capsule::Capsule capsule = capsule_of(GetParam().source);
-    capsule.launch = GetParam().launch;
-    return capsule;
+    return capsule_of(GetParam().source, GetParam().kernel, GetParam().launch);
   }
 };
 
@@ -24,13 +22,12 @@ TEST(CorpusFiles, AreReadWhole) {
 
 // The driver crashes as well, which must not shift the blame.
 TEST_P(BuggyKernel, IsBlamedAtItsLine) {
-  use_test_driver(
-      {{"TEST_DRIVER_FAIL", "crash"}, {"TEST_DRIVER_FAIL_AT", "kernel:" + GetParam().launch.kernel}});
+  use_test_driver({{"TEST_DRIVER_FAIL", "crash"}, {"TEST_DRIVER_FAIL_AT", "kernel:" + GetParam().kernel}});
   const Report verdict = explain(specimen_capsule());
   SCOPED_TRACE(verdict);
   EXPECT_EQ(verdict["verdict"], "kernel-bug");
   EXPECT_THAT(verdict["not_checked/0"], Not(HasSubstr("no bounds checks")));
-  EXPECT_EQ(verdict["kernel"], GetParam().launch.kernel);
+  EXPECT_EQ(verdict["kernel"], GetParam().kernel);
   EXPECT_THAT(GetParam().guilty_lines, Contains(verdict["line"]));
   for (const std::string& expectation : GetParam().expectations) {
     const std::size_t sign = expectation.find_first_of("=~");
@@ -42,7 +39,7 @@ TEST_P(BuggyKernel, IsBlamedAtItsLine) {
 }
 
 TEST_P(CorrectKernel, IsClearedAndTheDriverBlamed) {
-  const std::string& kernel = GetParam().launch.kernel;
+  const std::string& kernel = GetParam().kernel;
   use_both_drivers({{"TEST_DRIVER_FAIL", kernel.size() % 2 == 0 ? "crash" : "poison"},
                     {"TEST_DRIVER_FAIL_AT", "kernel:" + kernel}});
   const Report verdict = explain(specimen_capsule());

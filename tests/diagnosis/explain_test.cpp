@@ -1,4 +1,4 @@
-#include "capsule/headers.h"
+#include "capsule/gather.h"
 #include "diagnosis/corpus.h"
 #include "support/build_inputs.h"
 
@@ -39,11 +39,15 @@ TEST_F(Explain, ShowsTheLineInPlace) {
 TEST_F(Explain, FollowsALineDirectiveInAHeaderOfALinkedProgram) {
   write_file(path("lib/put.h"), "#line 500 \"other.c\"\nvoid put(global int* to) {\n  to[9] = 1;\n}\n");
   capsule::Capsule capsule = capsule_of("-", "start", "1/1 buffer:16");
-  capsule.program = capsule::gather(
-      {{{.code = "void put(global int*);\nkernel void start(global int* out) { put(out); }",
-         .options = "-cl-nv-verbose"}},
-       {{.code = "#include <put.h>", .options = "-I lib"}, inputs_of("#include <put.h>", "-I lib", path())}},
-      "");
+  capsule.program = capsule::gather_program(
+      {.origin = state::Recipe::Origin::kLink,
+       .inputs = {{.text = "void put(global int*);\nkernel void start(global int* out) { put(out); }",
+                   .steps = {{.options = "-cl-nv-verbose"}}},
+                  {.text = "#include <put.h>",
+                   .steps = {{.options = "-I lib"}},
+                   .record = {.inputs = {inputs_of("#include <put.h>", "-I lib", path())}}}},
+       .steps = {{state::BuildStep::Action::kLink}}},
+      0);
   std::filesystem::remove_all(path("lib"));
   const Report verdict = explain(capsule);
   EXPECT_EQ(verdict["file"], "other.c") << verdict;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "capsule/format.h"
+#include "capsule/omission.h"
 #include "diagnosis/corpus.h"
 #include "support/opencl.h"
 
@@ -64,20 +65,24 @@ class Omitting : public Diagnosis {
     return all.empty() ? Report() : all.front();
   }
 
+  static std::optional<std::uint64_t> omitted_size(const capsule::Capsule& capsule, std::size_t buffer) {
+    const state::Id id = capsule.buffers().at(buffer);
+    return capsule.object(id).contents ? std::nullopt : std::optional(capsule.size_of(id));
+  }
+
   static void expect_no_contents(const Report& report, const std::string& cause) {
     EXPECT_THAT(report["advice"], AllOf(HasSubstr("omits the contents of arguments 0, 1"), HasSubstr(cause)));
     const capsule::Capsule capsule = capsule::load(report["capsule"]);
-    EXPECT_THAT(capsule.program.units.at(0).code, HasSubstr("kernel void put"));
-    EXPECT_EQ(capsule.launch.value().global, capsule::Range{1});
-    EXPECT_EQ(capsule.launch->buffers.at(1).omitted_size, sizeof(cl_int));
+    EXPECT_THAT(capsule.program.recipe.text, HasSubstr("kernel void put"));
+    EXPECT_EQ(capsule.launch.value().range(capsule.launch->global), state::Range{1});
+    EXPECT_EQ(omitted_size(capsule, 1), sizeof(cl_int));
   }
 
   // A launch of the kernel `put`, with its last buffer omitted.
   capsule::Capsule omitting_capsule(const std::string& source, const std::string& launch) {
     capsule::Capsule capsule = capsule_of(source, "put", launch);
-    capsule::Buffer& buffer = capsule.launch.value().buffers.back();
-    buffer = {.access = buffer.access, .omitted_size = buffer.contents.size()};
-    capsule.launch->omitted_because = "a test's cause";
+    omit_buffer(capsule, capsule.buffers().size() - 1);
+    capsule.omitted_because = "a test's cause";
     return capsule;
   }
 };
@@ -87,7 +92,7 @@ TEST_F(Omitting, AWholeGibibyteIsKeptWithASmallBufferBesideIt) {
   EXPECT_EQ(report["advice"], "");
   const capsule::Capsule capsule = capsule::load(report["capsule"]);
   EXPECT_FALSE(capsule::omission_in(capsule));
-  const std::string& large = capsule.launch.value().buffers.at(0).contents;
+  const std::string_view large = contents_of_buffer(capsule, 0);
   EXPECT_EQ(large.size(), 1024 * kMiB);
   EXPECT_TRUE(large.ends_with("last"));
 }
@@ -97,7 +102,7 @@ TEST_F(Omitting, PastTheLimitTheLargestBufferGoesAndTheRestStillFaults) {
   EXPECT_EQ(report["advice"],
             "the capsule omits the contents of argument 0 (1.1 GiB): a capsule holds at most 1 GiB");
   EXPECT_LT(std::filesystem::file_size(report["capsule"]), kMiB);
-  EXPECT_EQ(capsule::load(report["capsule"]).launch.value().buffers.at(0).omitted_size, 1100 * kMiB);
+  EXPECT_EQ(omitted_size(capsule::load(report["capsule"]), 0), 1100 * kMiB);
   const Outcome replayed = run(bulkhead_command({"replay", report["capsule"]}));
   EXPECT_TRUE(exited_with(1, replayed));
   EXPECT_THAT(replayed.out, AllOf(HasSubstr("SIGSEGV"), HasSubstr("zeros take their place")));
@@ -219,14 +224,8 @@ TEST_F(Omitting, ReplayAndTheExportedProgramPutZerosInBuffersAndImages) {
         printf("result %d\n", kept[0] + part[15] + read_imagei(image, (int4)(1, 0, 2, 0)).x);
       })",
                                               "1/1 buffer:4=5 part:9000000:128:64");
-  capsule.launch->images = {{.access = capsule::Access::kReadOnly,
-                             .type = CL_MEM_OBJECT_IMAGE2D_ARRAY,
-                             .channel_order = CL_RGBA,
-                             .channel_type = CL_SIGNED_INT8,
-                             .width = 2,
-                             .layers = 3,
-                             .omitted = true}};
-  capsule.launch->arguments.emplace_back(capsule::ImageView{0});
+  capsule.launch->arguments.push_back(memory_argument(capsule.add(state::ImageRecord{
+      {}, {}, CL_MEM_READ_ONLY, CL_RGBA, CL_SIGNED_INT8, CL_MEM_OBJECT_IMAGE2D_ARRAY, {2, 1}, 3})));
   environment()["MALLOC_PERTURB_"] = "1";  // So that new memory is not zero by chance.
   const auto ran_on_zeros = AllOf(HasSubstr("result 5\n"), HasSubstr("omits the contents of arguments 1, 2"),
                                   HasSubstr(fmt::format("buffer 1: checksum {:016x}",
@@ -242,8 +241,9 @@ TEST_F(Omitting, ReplayAndTheExportedProgramPutZerosInBuffersAndImages) {
 }
 
 TEST_F(Omitting, SizesThatTheDeviceCannotHoldAreRefusedBeforeAnyIsAllocated) {
-  capsule::Capsule capsule = omitting_capsule("kernel void put(global int* out) {}", "1/1 buffer:4");
-  capsule.launch->buffers.at(0).omitted_size = capsule::kMaxObjectBytes;
+  capsule::Capsule capsule = capsule_of("kernel void put(global int* out) {}", "put", "1/1");
+  capsule.launch->arguments = {
+      memory_argument(capsule.add(state::BufferRecord{.size = capsule::kMaxObjectBytes}))};
   const Outcome replayed = run(bulkhead_command({"replay", save(capsule)}));
   EXPECT_TRUE(exited_with(1, replayed));
   EXPECT_THAT(replayed.out,

@@ -39,7 +39,7 @@ TEST_F(Replay, FailsUntilTheSourceIsFixed) {
 TEST_F(Replay, RunsOnAnotherDeviceOnlyIfOneIsSelected) {
   capsule::Capsule capsule = capsule_of("kernel void idle() {}", "idle", "1/1");
   capsule.device = {"NVIDIA CUDA", "A GPU elsewhere", "1"};
-  capsule.program.units[0].options = "-cl-nv-verbose";
+  capsule.program.recipe.steps[0].options = "-cl-nv-verbose";
   EXPECT_THAT(run(bulkhead_command({"replay", save(capsule)})).err, HasSubstr("--select"));
   EXPECT_TRUE(succeeded(run(bulkhead_command({"replay", save(capsule), "--select", "cpu"}))));
 }
@@ -65,16 +65,15 @@ TEST_F(Replay, TheExportedProgramComputesTheSameWithEveryKindOfArgument) {
       })",
                                         "every", "1/1+3 buffer:256=1 same:0 local:4 null int:20");
   capsule.what = "*/ \"?\?/\n%s\\";
-  capsule.program.units[0].include_folders = {"lib"};
-  capsule.program.units.push_back({.code = "int twice(int n) { return 2 * n; }"});
-  capsule.program.link_options = "";
-  capsule.program.headers = {{"lib/twice.h", "int twice(int);"}};
-  capsule::Launch& launch = *capsule.launch;
-  launch.arguments[1] = capsule::BufferView{0, capsule::SubBuffer{128, 64}};
-  launch.images = {
-      {capsule::Access::kReadOnly, CL_MEM_OBJECT_IMAGE2D, CL_RGBA, CL_SIGNED_INT8, 2, 1, 1, 1, "aaaadddd"}};
-  launch.arguments.emplace_back(capsule::ImageView{0});
-  launch.arguments.emplace_back(capsule::Sampler{false, CL_ADDRESS_CLAMP_TO_EDGE, CL_FILTER_NEAREST});
+  capsule.program = capsule::Program::of({source_unit(capsule.program.recipe.text, "", {"lib"}),
+                                          source_unit("int twice(int n) { return 2 * n; }")},
+                                         "", {{"lib/twice.h", "int twice(int);"}});
+  std::vector<state::Argument>& given = capsule.launch->arguments;
+  given[1] = memory_argument(add_part(capsule, given[0].object, 128, 64));
+  given.push_back(memory_argument(capsule.add(
+      state::ImageRecord{{}, {}, CL_MEM_READ_ONLY, CL_RGBA, CL_SIGNED_INT8, CL_MEM_OBJECT_IMAGE2D, {2, 1}},
+      state::Blob::of("aaaadddd"))));
+  given.push_back(add_sampler(capsule, CL_FALSE, CL_ADDRESS_CLAMP_TO_EDGE, CL_FILTER_NEAREST));
 
   const Outcome replayed = run(bulkhead_command({"replay", save(capsule)}));
   ASSERT_TRUE(succeeded(replayed));

@@ -1,7 +1,9 @@
 #include "cli/diagnosis/verdict.h"
 
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "capsule/samples.h"
 #include "cli/diagnosis/adapt.h"
 
 namespace bulkhead::diagnosis {
@@ -22,7 +24,7 @@ class Judging : public ::testing::Test {
     return name(judge(capsule_, evidence_).verdict);
   }
 
-  capsule::Capsule capsule_{.launch = capsule::Launch{}};
+  capsule::Capsule capsule_{.launch = state::Launch{}};
   Evidence evidence_{.inspection = {.clean = {"everything"}}};
 };
 
@@ -61,7 +63,7 @@ TEST_F(Judging, AHangIsTheDriversUnlessWorkItemsMayWaitForEachOther) {
 }
 
 TEST_F(Judging, RunsOnZerosNeitherBlameNorClear) {
-  capsule_.launch = capsule::Launch{.buffers = {{.omitted_size = 4}}};
+  capsule_.add(state::BufferRecord{.size = 4});
   EXPECT_EQ(verdict_after({kPass, kPass, kPass}), "inconclusive");
   EXPECT_EQ(verdict_after({kCrash, kCrash, kCrash}), "inconclusive");
   capsule_.time_limit = seconds(2);
@@ -80,18 +82,19 @@ TEST(OclgrindLogs, WhatIsNotUnderstoodCastsDoubt) {
 }
 
 TEST(SubBuffers, AreSeparatedUnlessTheyOverlap) {
-  using capsule::BufferView;
-  using capsule::SubBuffer;
-  capsule::Launch launch{.arguments = {BufferView{0, SubBuffer{4, 2}}, BufferView{0, SubBuffer{0, 4}}},
-                         .buffers = {{.contents = "abcdefgh"}}};
-  capsule::Launch overlapping = launch;
-  overlapping.arguments.emplace_back(BufferView{0, SubBuffer{5, 2}});
+  capsule::Capsule apart{.launch = state::Launch{}};
+  const state::Id whole = test::add_buffer(apart, "abcdefgh");
+  apart.launch->arguments = {test::memory_argument(test::add_part(apart, whole, 4, 2)),
+                             test::memory_argument(test::add_part(apart, whole, 0, 4))};
+  capsule::Capsule overlapping = apart;
+  overlapping.launch->arguments.push_back(test::memory_argument(test::add_part(overlapping, whole, 5, 2)));
 
-  EXPECT_TRUE(separate_sub_buffers(launch));
-  EXPECT_EQ(launch.buffers.at(std::get<BufferView>(launch.arguments[0]).buffer).contents, "ef");
+  EXPECT_TRUE(separate_sub_buffers(apart));
+  EXPECT_EQ(apart.object(apart.launch->arguments[0].object).contents->bytes(), "ef");
   EXPECT_FALSE(separate_sub_buffers(overlapping));
-  EXPECT_EQ(overlapping.buffers.at(1).contents, "efg");
-  EXPECT_TRUE(overlapping.arguments[2] == capsule::Argument(BufferView{1, SubBuffer{1, 2}}));
+  EXPECT_EQ(test::contents_of_buffer(overlapping, 1), "efg");
+  EXPECT_THAT(overlapping.view_of(overlapping.launch->arguments[2].object),
+              ::testing::FieldsAre(overlapping.buffers().at(1), 1, 2));
 }
 
 }  // namespace

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -24,6 +26,12 @@ class Blob {
   Blob(std::shared_ptr<char> data, std::size_t size, Backing backing = Backing::kAny)
       : data_(std::move(data)), size_(size), backing_(backing) {}
 
+  static std::shared_ptr<const Blob> of(std::string bytes) {
+    const auto owner = std::make_shared<std::string>(std::move(bytes));
+    return std::make_shared<const Blob>(std::shared_ptr<char>(owner, owner->data()), owner->size());
+  }
+
+  std::string_view bytes() const { return {data(), size_}; }
   char* data() const { return data_.get(); }
   std::size_t size() const { return size_; }
   Backing backing() const { return backing_; }

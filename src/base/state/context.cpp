@@ -34,9 +34,18 @@ Size3 ImageRecord::extent() const {
   }
 }
 
+Id Object::parent() const {
+  if (const auto* part = as<SubBufferRecord>()) return part->parent;
+  const auto* image = as<ImageRecord>();
+  return image != nullptr ? image->parent : Id::kNone;
+}
+
+bool Object::has_own_memory() const {
+  return as<BufferRecord>() != nullptr || (as<ImageRecord>() != nullptr && parent() == Id::kNone);
+}
+
 const Object* Context::find(Id id) const {
-  const auto found =
-      std::ranges::find(objects, id, [](const Object& object) { return id_of(*object.record); });
+  const auto found = std::ranges::find(objects, id, &Object::id);
   return found == objects.end() ? nullptr : &*found;
 }
 

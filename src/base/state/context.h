@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <variant>
 #include <vector>
 
 #include "base/state/blob.h"
@@ -22,10 +23,23 @@ struct Object {
   std::shared_ptr<const Record> record;
   Shape shape;
   std::shared_ptr<const Blob> contents;  // Null if it has none of its own, or nothing was ever written to it.
+
+  Id id() const { return id_of(*record); }
+
+  // Null if its record is of another kind.
+  template <typename Kind>
+  const Kind* as() const {
+    return std::get_if<Kind>(record.get());
+  }
+
+  // The object that a sub-buffer or an image is made from, if any.
+  Id parent() const;
+  // True for a buffer, and for an image that has no parent.
+  bool has_own_memory() const;
 };
 
 // A context as a plain value, tied to no worker and no device. A parked context and a checkpoint are each one
-// of these, and a capsule is made from one and a Launch.
+// of these, and a capsule holds one and a Launch.
 struct Context {
   std::vector<Object> objects;  // Each comes after those that it refers to.
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -18,6 +19,9 @@ struct Argument {
   BULKHEAD_FIELDS(form, object, number, bytes)
 };
 
+// One number for each dimension of a launch.
+using Range = std::vector<std::uint64_t>;
+
 // One run of a kernel, with all of its arguments.
 struct Launch {
   Id kernel = Id::kNone;
@@ -27,7 +31,13 @@ struct Launch {
   std::optional<Size3> offset;
   std::optional<Size3> global;
   std::optional<Size3> local;
+  bool operator==(const Launch&) const = default;
   BULKHEAD_FIELDS(kernel, arguments, svm_pointers, dimensions, offset, global, local)
+
+  // For one of the three above. Empty if the program gave none.
+  Range range(const std::optional<Size3>& sizes) const {
+    return sizes ? Range(sizes->begin(), sizes->begin() + std::min(dimensions, 3U)) : Range();
+  }
 };
 
 }  // namespace bulkhead::state

@@ -11,11 +11,19 @@
 #include <string>
 #include <string_view>
 #include <utility>
-#include <variant>
 #include <vector>
 
 #include <charconv>
+#include <map>
+#include <memory>
+#include <span>
 #include "base/compiler/options.h"
+#include "base/state/blob.h"
+#include "base/state/context.h"
+#include "base/state/fields.h"
+#include "base/state/launch.h"
+#include "base/state/recipe.h"
+#include "base/state/records.h"
 #include "capsule/capsule.h"
 #include "cli/diagnosis/text.h"
 
@@ -55,92 +63,105 @@ std::string without_line_directives(std::string_view code) {
   return result;
 }
 
-std::vector<capsule::BufferView*> views_in(capsule::Launch& launch) {
-  std::vector<capsule::BufferView*> views;
-  for (capsule::Argument& argument : launch.arguments) {
-    if (auto* view = std::get_if<capsule::BufferView>(&argument)) views.push_back(view);
-  }
-  for (capsule::Image& image : launch.images) {
-    if (image.store) views.push_back(&*image.store);
-  }
+// The buffers and sub-buffers that are arguments or lie under images, in the order of their bytes.
+std::vector<state::Id> buffer_views_in(const capsule::Capsule& capsule) {
+  std::vector<state::Id> views;
+  for (const state::Argument& argument : capsule.launch.value().arguments)
+    views.push_back(capsule::memory_of(argument));
+  for (const state::Id image : capsule.images()) views.push_back(capsule.object(image).parent());
+  std::erase_if(views, [&](state::Id id) {
+    return id == state::Id::kNone || capsule.object(id).as<state::ImageRecord>() != nullptr;
+  });
+  std::ranges::sort(views, {}, [&](state::Id id) {
+    const capsule::View view = capsule.view_of(id);
+    return std::pair(view.owner, view.offset);
+  });
   return views;
 }
 
-capsule::Buffer slice_of(const capsule::Buffer& whole, const capsule::SubBuffer& part) {
-  if (whole.omitted_size) return {.access = part.access, .omitted_size = part.size};
-  return {part.access, whole.contents.substr(part.offset, part.size)};
+state::Id add_slice(const capsule::Capsule& from, const capsule::View& slice, cl_mem_flags access,
+                    capsule::Capsule& to) {
+  const std::shared_ptr<const state::Blob>& whole = from.object(slice.owner).contents;
+  return to.add(
+      state::BufferRecord{.flags = access, .size = slice.size},
+      whole ? state::Blob::of(std::string(whole->bytes().substr(slice.offset, slice.size))) : nullptr);
 }
 
 }  // namespace
 
 void drop_vendor_options(capsule::Program& program) {
-  for (capsule::Unit& unit : program.units)
-    unit.options = without_options(unit.options, kVendorOptionPrefixes);
-  if (program.link_options)
-    program.link_options = without_options(*program.link_options, kVendorOptionPrefixes);
+  const auto drop = [](state::Recipe& recipe) {
+    recipe.steps.at(0).options = without_options(recipe.steps.at(0).options, kVendorOptionPrefixes);
+  };
+  drop(program.recipe);
+  std::ranges::for_each(program.recipe.inputs, drop);
 }
 
 std::string replace_source(capsule::Capsule& capsule, std::string source) {
-  std::vector<capsule::Unit*> candidates;
-  for (capsule::Unit& unit : capsule.program.units) {
-    if (capsule.program.units.size() == 1 ||
-        (capsule.launch && mentions(unit.code, capsule.launch->kernel))) {
-      candidates.push_back(&unit);
-    }
-  }
-  if (candidates.size() != 1) {
+  const std::span<state::Recipe> units = capsule.program.units();
+  const auto has_kernel = [&](const state::Recipe& unit) {
+    return units.size() == 1 || mentions(capsule::code_of(unit), capsule.kernel);
+  };
+  if (std::ranges::count_if(units, has_kernel) != 1) {
     throw std::runtime_error(
         "the program was linked from several units, and --source cannot tell which to replace; "
         "use `bulkhead export` and edit the files");
   }
-  candidates[0]->form = capsule::Form::kSource;
-  candidates[0]->code = std::move(source);
-  candidates[0]->constants.clear();
-  return capsule::file_name_of_unit(capsule.program, candidates[0] - capsule.program.units.data());
+  const auto unit = std::ranges::find_if(units, has_kernel);
+  unit->origin = state::Recipe::Origin::kSource;
+  unit->text = std::move(source);
+  unit->binaries.clear();
+  unit->constants.clear();
+  return capsule.program.file_name_of_unit(unit - units.begin());
 }
 
-bool separate_sub_buffers(capsule::Launch& launch) {
-  std::vector<capsule::BufferView*> views = views_in(launch);
-  for (capsule::BufferView* view : views) {
-    const capsule::Buffer& whole = launch.buffers[view->buffer];
-    if (!view->part) view->part = capsule::SubBuffer{0, capsule::size_of(whole), whole.access};
-  }
-  const auto part_of = [](capsule::BufferView* view) -> capsule::SubBuffer& { return *view->part; };
-  std::ranges::sort(views, {}, [&](auto* view) { return std::pair(view->buffer, part_of(view).offset); });
-
+bool separate_sub_buffers(capsule::Capsule& capsule) {
+  const std::vector<state::Id> views = buffer_views_in(capsule);
+  const capsule::Capsule old{.context = std::exchange(capsule.context, {})};
+  std::map<state::Id, state::Id> new_ids;
   bool exact = true;
-  std::vector<capsule::Buffer> separated;
   for (auto first = views.begin(); first != views.end();) {
-    const std::size_t buffer = (*first)->buffer;
-    const std::uint64_t begin = part_of(*first).offset;
-    std::uint64_t end = begin + 1;
-    capsule::Access access = part_of(*first).access;
+    capsule::View slice = old.view_of(*first);
+    cl_mem_flags access = old.access_of(*first);
     auto last = first;
-    for (; last != views.end() && (*last)->buffer == buffer && part_of(*last).offset < end; ++last) {
-      end = std::max(end, part_of(*last).offset + part_of(*last).size);
-      if (part_of(*last).access != access) access = capsule::Access::kReadWrite;
+    for (; last != views.end(); ++last) {
+      const capsule::View view = old.view_of(*last);
+      if (view.owner != slice.owner || view.offset >= slice.offset + slice.size) break;
+      slice.size = std::max(slice.size, view.offset + view.size - slice.offset);
+      if (old.access_of(*last) != access) access = CL_MEM_READ_WRITE;
     }
+    const state::Id buffer = add_slice(old, slice, access, capsule);
     for (; first != last; ++first) {
-      (*first)->buffer = separated.size();
-      part_of(*first).offset -= begin;
-      if (part_of(*first).size == end - begin) (*first)->part.reset();
-      exact = exact && !(*first)->part;
+      const capsule::View view = old.view_of(*first);
+      const state::SubBufferRecord part{
+          {}, buffer, old.access_of(*first), view.offset - slice.offset, view.size};
+      new_ids[*first] = view.size == slice.size ? buffer : capsule.add(part);
+      exact = exact && view.size == slice.size;
     }
-    separated.push_back(slice_of(launch.buffers[buffer], {begin, end - begin, access}));
   }
-  launch.buffers = std::move(separated);
+  for (const state::Object& object : old.context.objects) {
+    if (const auto* image = object.as<state::ImageRecord>()) {
+      state::ImageRecord moved = *image;
+      moved.parent = new_ids[image->parent];
+      new_ids[image->id] = capsule.add(moved, object.contents);
+    } else if (const auto* sampler = object.as<state::SamplerRecord>()) {
+      new_ids[sampler->id] = capsule.add(*sampler);
+    }
+  }
+  for (state::Argument& argument : capsule.launch.value().arguments)
+    argument.object = new_ids[argument.object];
   return exact;
 }
 
 void prepare_for_oclgrind(capsule::Program& program) {
   drop_vendor_options(program);
-  for (capsule::Header& header : program.headers) header.text = without_line_directives(header.text);
-  for (std::size_t index = 0; index < program.units.size(); ++index) {
-    capsule::Unit& unit = program.units[index];
-    unit.code = fmt::format("#line 1 \"{}\"\n{}", capsule::file_name_of_unit(program, index),
-                            without_line_directives(unit.code));
-    unit.options =
-        without_options(unit.options, std::array{"-Werror"}) + " -cl-opt-disable -cl-kernel-arg-info";
+  for (state::Header& header : program.headers) header.source = without_line_directives(header.source);
+  for (std::size_t index = 0; index < program.units().size(); ++index) {
+    state::Recipe& unit = program.units()[index];
+    unit.text = fmt::format("#line 1 \"{}\"\n{}", program.file_name_of_unit(index),
+                            without_line_directives(unit.text));
+    std::string& options = unit.steps.at(0).options;
+    options = without_options(options, std::array{"-Werror"}) + " -cl-opt-disable -cl-kernel-arg-info";
   }
 }
 

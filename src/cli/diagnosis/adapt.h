@@ -20,7 +20,7 @@ std::string replace_source(capsule::Capsule& capsule, std::string source);
 
 // Gives each sub-buffer a buffer of its own, because Oclgrind checks the bounds of whole buffers only. Views
 // that overlap stay in one buffer. Returns false if a view is then still smaller than its buffer.
-bool separate_sub_buffers(capsule::Launch& launch);
+bool separate_sub_buffers(capsule::Capsule& capsule);
 
 // Makes Oclgrind report the line numbers of the capsule's own files, and turns optimisation off so that no
 // access is moved or removed.

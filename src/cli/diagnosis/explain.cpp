@@ -21,7 +21,6 @@
 #include "cli/diagnosis/inspection.h"
 #include "cli/diagnosis/memory_needs.h"
 #include "cli/diagnosis/outputs.h"
-#include "cli/diagnosis/text.h"
 #include "cli/diagnosis/trial.h"
 #include "cli/diagnosis/verdict.h"
 
@@ -182,8 +181,7 @@ class Investigation {
     if (!outputs) return;
     if (reference_) {
       evidence().comparisons.push_back(
-          {reference_device_, device, is_repeat,
-           compare_outputs(capsule_.launch.value(), kernel_, *reference_, *outputs)});
+          {reference_device_, device, is_repeat, compare_outputs(capsule_, kernel_, *reference_, *outputs)});
     } else {
       reference_ = std::move(outputs);
       reference_device_ = device;
@@ -197,8 +195,8 @@ class Investigation {
       return;
     progress_("running it on Oclgrind");
     std::optional<Trial> trial = portable().run_on_oclgrind(
-        oclgrind_flags(false, product(capsule_.launch.value().global)), {deadline_},
-        [](const std::string&) { return false; }, true);
+        oclgrind_flags(false, capsule_.launch.value()), {deadline_}, [](const std::string&) { return false; },
+        true);
     if (!trial) return;
     if (!trial->outputs) result_.not_checked.push_back("the outputs on Oclgrind: " + describe(*trial));
     compare(*trial, "Oclgrind", false);

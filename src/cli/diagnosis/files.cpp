@@ -13,8 +13,8 @@
 #include <system_error>
 
 #include "base/os/fd.h"
+#include "base/state/recipe.h"
 #include "capsule/capsule.h"
-#include "capsule/headers.h"
 
 namespace bulkhead::diagnosis {
 
@@ -49,13 +49,13 @@ void write_new_file(const Path& file, std::string_view contents) {
 void unpack_headers(const capsule::Program& program, const Path& folder) {
   const Path root = folder / capsule::kHeaderFolder;
   // A folder that holds no header may still be passed through by an #include "../name".
-  for (const capsule::Unit& unit : program.units) {
-    for (const std::string& searched : unit.include_folders)
+  for (const state::Recipe& unit : program.units()) {
+    for (const std::string& searched : capsule::include_folders_of(unit))
       std::filesystem::create_directories(root / searched);
   }
-  for (const capsule::Header& header : program.headers) {
-    std::filesystem::create_directories((root / header.path).parent_path());
-    write_new_file(root / header.path, header.text);
+  for (const state::Header& header : program.headers) {
+    std::filesystem::create_directories((root / header.name).parent_path());
+    write_new_file(root / header.name, header.source);
   }
 }
 

@@ -11,7 +11,7 @@
 #include <system_error>
 #include <vector>
 
-#include "capsule/capsule.h"
+#include "base/state/launch.h"
 #include "cli/diagnosis/text.h"
 
 namespace bulkhead::diagnosis {
@@ -60,12 +60,12 @@ std::optional<Number> number_after(std::string_view text, std::string_view marke
 }
 
 // Reads "x,y,z" after a marker that ends in "(".
-capsule::Range point_after(std::string_view text, std::string_view marker) {
+state::Range point_after(std::string_view text, std::string_view marker) {
   const auto x = number_after(text, marker);
   const std::string_view rest = after(text, marker);
   const auto y = number_after(rest, ",");
   const auto z = number_after(after(rest, ","), ",");
-  return x && y && z ? capsule::Range{*x, *y, *z} : capsule::Range();
+  return x && y && z ? state::Range{*x, *y, *z} : state::Range();
 }
 
 Finding read_first_line(std::string_view line, Defect defect) {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "capsule/capsule.h"
+#include "base/state/launch.h"
 
 namespace bulkhead::diagnosis {
 
@@ -29,8 +29,8 @@ struct Site {
   std::string file;
   std::size_t line = 0;  // 0 if unknown.
   std::size_t column = 0;
-  capsule::Range work_item;  // Global. This and the next are empty if unknown.
-  capsule::Range work_group;
+  state::Range work_item;  // Global. This and the next are empty if unknown.
+  state::Range work_group;
   // From checks on a device, whose file and line follow #line already. Oclgrind's are those of the capsule's
   // files.
   std::optional<std::string> source;

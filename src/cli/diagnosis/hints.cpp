@@ -3,12 +3,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
-#include <variant>
 #include <vector>
 
 #include <algorithm>
 #include "base/report/bad_access.h"
-#include "capsule/capsule.h"
+#include "base/state/launch.h"
 #include "cli/diagnosis/finding.h"
 #include "cli/diagnosis/interpret.h"
 #include "cli/diagnosis/text.h"
@@ -20,11 +19,12 @@ namespace {
 std::string access_hint(const Finding& finding, const CheckedLaunch& checked) {
   const ArrayAccess array = finding.array_access.value_or(ArrayAccess());
   const std::uint64_t element = std::max<std::uint64_t>(array.element_size, 1);
-  report::LaunchFacts launch{checked.launch.global, checked.launch.local};
+  const state::Launch& given = checked.capsule.launch.value();
+  report::LaunchFacts launch{given.range(given.global), checked.local};
   for (std::size_t index = 0; index < checked.parameters.size(); ++index) {
-    const auto* value = std::get_if<capsule::Value>(&checked.launch.arguments.at(index));
+    const std::string& bytes = given.arguments.at(index).bytes;
     const auto& [name, type] = checked.parameters[index];
-    launch.arguments.push_back({name, type, value != nullptr ? checks::value_text(type, value->bytes) : ""});
+    launch.arguments.push_back({name, type, bytes.empty() ? "" : checks::value_text(type, bytes)});
   }
   using Kind = report::BadAccess::Defect;
   return checks::hint_for(

@@ -10,6 +10,8 @@
 #include <utility>
 #include <vector>
 
+#include "base/state/launch.h"
+#include "base/state/recipe.h"
 #include "capsule/capsule.h"
 #include "cli/diagnosis/adapt.h"
 #include "cli/diagnosis/finding.h"
@@ -41,9 +43,9 @@ constexpr std::array kVendorMacros{
 
 std::optional<std::string> vendor_macro_in(const capsule::Program& program) {
   for (const char* macro : kVendorMacros) {
-    if (std::ranges::any_of(program.units, [&](const auto& unit) { return contains(unit.code, macro); }) ||
+    if (std::ranges::any_of(program.units(), [&](const auto& unit) { return contains(unit.text, macro); }) ||
         std::ranges::any_of(program.headers,
-                            [&](const auto& header) { return contains(header.text, macro); })) {
+                            [&](const auto& header) { return contains(header.source, macro); })) {
       return macro;
     }
   }
@@ -61,40 +63,39 @@ bool has_enough(const std::string& log) {
 
 }  // namespace
 
-std::vector<std::string> oclgrind_flags(bool first_and_last_only, std::uint64_t items) {
+std::vector<std::string> oclgrind_flags(bool first_and_last_only, const state::Launch& launch) {
   // The launch fitted its own device, so Oclgrind's limits must not refuse it.
   std::vector<std::string> flags{"--global-mem-size", "2147483647", "--constant-mem-size", "2147483647",
                                  "--local-mem-size",  "16777216",   "--max-wgsize",        "8192"};
   if (first_and_last_only) flags.emplace_back("--quick");
-  if (first_and_last_only || items <= kMaxItemsForOneThread)
+  if (first_and_last_only || product(launch.range(launch.global)) <= kMaxItemsForOneThread)
     flags.insert(flags.end(), {"--num-threads", "1"});
   return flags;
 }
 
-Inspector::Inspector(const Tools& tools, const capsule::Capsule& capsule, Progress progress)
-    : program_(capsule.program), progress_(std::move(progress)) {
-  if (std::ranges::any_of(program_.units,
-                          [](const auto& unit) { return unit.form != capsule::Form::kSource; })) {
+Inspector::Inspector(const Tools& tools, capsule::Capsule capsule, Progress progress)
+    : progress_(std::move(progress)), checked_(std::move(capsule)) {
+  if (std::ranges::any_of(checked_.program.units(),
+                          [](const auto& unit) { return unit.origin != state::Recipe::Origin::kSource; })) {
     give_up("the kernel's accesses: the program came as a binary or IL; give its source with --source");
     return;
   }
-  capsule::Capsule adapted = capsule;
-  capsule::Launch& launch = adapted.launch.value();
-  prepare_for_oclgrind(adapted.program);
-  if (!separate_sub_buffers(launch))
+  if (!separate_sub_buffers(checked_))
     inspection_.gaps.emplace_back("overruns from a sub-buffer into an argument that overlaps it");
-  if (!launch.images.empty())
+  if (!checked_.images().empty())
     inspection_.gaps.emplace_back("image coordinates, which Oclgrind checks only in part");
-  if (const auto macro = vendor_macro_in(program_)) {
+  if (const auto macro = vendor_macro_in(checked_.program)) {
     inspection_.gaps.push_back(fmt::format("code for one compiler only: the source mentions {}", *macro));
   }
-  bytes_ = capsule::memory_size_of(launch);
+  capsule::Capsule adapted = checked_;
+  prepare_for_oclgrind(adapted.program);
   prepared_.emplace(tools, adapted);
-  launch_ = std::move(launch);
 }
 
 void Inspector::check_first_and_last_groups(Clock::time_point deadline) {
-  const bool has_more_groups = launch_.local.empty() || product(launch_.global) / product(launch_.local) > 2;
+  const state::Launch& launch = checked_.launch.value();
+  const bool has_more_groups =
+      !launch.local || product(launch.range(launch.global)) / product(launch.range(launch.local)) > 2;
   run_round(has_more_groups, deadline);
   if (!has_more_groups) prepared_.reset();
 }
@@ -106,7 +107,7 @@ void Inspector::run_round(bool first_and_last_only, Clock::time_point deadline) 
                              Check{"unset values", "--uninitialized", capsule::kMaxBytes},
                              Check{"data races", "--data-races", kMaxBytesForRaces}}) {
     if (!prepared_) return;
-    if (bytes_ <= check.max_bytes) {
+    if (checked_.size_of(checked_.memories()) <= check.max_bytes) {
       run_check(check, first_and_last_only, deadline);
     } else if (!first_and_last_only) {
       inspection_.gaps.push_back(
@@ -119,7 +120,7 @@ void Inspector::run_check(const Check& check, bool first_and_last_only, Clock::t
   const std::string subject = fmt::format(
       "{} in {}", check.subject, first_and_last_only ? "the first and last work-groups" : "all work-groups");
   progress_("checking " + subject);
-  std::vector<std::string> flags = oclgrind_flags(first_and_last_only, product(launch_.global));
+  std::vector<std::string> flags = oclgrind_flags(first_and_last_only, checked_.launch.value());
   if (check.flag) flags.emplace_back(check.flag);
   const std::optional<Trial> trial = prepared_->run_on_oclgrind(flags, {deadline}, has_enough);
   if (!trial) {
@@ -145,9 +146,9 @@ void Inspector::run_check(const Check& check, bool first_and_last_only, Clock::t
   } else if (log.findings.empty()) {
     std::erase_if(inspection_.clean,
                   [&](const std::string& earlier) { return earlier.starts_with(check.subject); });
-    inspection_.clean.push_back(
-        launch_.local.empty() ? fmt::format("{}, with a local size of {}", subject, coordinates(trial->local))
-                              : subject);
+    inspection_.clean.push_back(!checked_.launch->local ? fmt::format("{}, with a local size of {}", subject,
+                                                                      coordinates(trial->local))
+                                                        : subject);
     if (!check.flag) inspection_.launch_time = trial->took;
   }
 }
@@ -157,10 +158,7 @@ void Inspector::note_finding(const std::vector<Finding>& findings, const Trial& 
     // Defects that can crash rank equally, so the earliest of them is chosen.
     return can_crash(candidate) ? Defect::kOutOfBounds : candidate.defect;
   });
-  const bool left_to_driver = launch_.local.empty();
-  if (left_to_driver) launch_.local = trial.local;
-  interpret(finding, {program_, launch_, trial.parameters});
-  if (left_to_driver) launch_.local.clear();
+  interpret(finding, {checked_, trial.local, trial.parameters});
   // Only a defect that can crash ends the search. A race or a divergence rarely explains a crash.
   if (can_crash(finding)) prepared_.reset();
   if (!inspection_.finding || finding.defect < inspection_.finding->defect)

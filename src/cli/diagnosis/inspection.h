@@ -1,11 +1,11 @@
 #pragma once
 
-#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "base/state/launch.h"
 #include "capsule/capsule.h"
 #include "cli/diagnosis/finding.h"
 #include "cli/diagnosis/trial.h"
@@ -15,8 +15,7 @@ namespace bulkhead::diagnosis {
 // Called with a description of each step before it starts.
 using Progress = std::function<void(const std::string&)>;
 
-// For a launch of that many work-items.
-std::vector<std::string> oclgrind_flags(bool first_and_last_only, std::uint64_t items);
+std::vector<std::string> oclgrind_flags(bool first_and_last_only, const state::Launch& launch);
 
 // The results of checking a launch with Oclgrind.
 struct Inspection {
@@ -32,8 +31,8 @@ struct Inspection {
 // Checks a launch with Oclgrind in two rounds, so that the runs on real devices can come in between.
 class Inspector {
  public:
-  // `capsule` has a launch, and outlives this.
-  Inspector(const Tools& tools, const capsule::Capsule& capsule, Progress progress);
+  // `capsule` has a launch.
+  Inspector(const Tools& tools, capsule::Capsule capsule, Progress progress);
 
   // Checks only the first and last work-groups, where most out-of-bounds accesses happen.
   void check_first_and_last_groups(Clock::time_point deadline);
@@ -49,10 +48,8 @@ class Inspector {
   void note_finding(const std::vector<Finding>& findings, const Trial& trial);
   void give_up(std::string gap);
 
-  const capsule::Program& program_;
   Progress progress_;
-  capsule::Launch launch_;
-  std::uint64_t bytes_ = 0;
+  capsule::Capsule checked_;  // With the program as the user wrote it, and the buffers that Oclgrind gets.
   std::optional<PreparedCapsule> prepared_;  // Reset when further checks would be useless.
   Inspection inspection_;
 };

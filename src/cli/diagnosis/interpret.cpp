@@ -9,11 +9,13 @@
 #include <optional>
 #include <string_view>
 #include <utility>
-#include <variant>
 #include <vector>
 
+#include "base/state/fields.h"
+#include "base/state/launch.h"
+#include "base/state/recipe.h"
+#include "base/state/records.h"
 #include "capsule/capsule.h"
-#include "capsule/headers.h"
 #include "cli/diagnosis/finding.h"
 #include "cli/diagnosis/text.h"
 
@@ -51,9 +53,18 @@ std::uint64_t pointee_size(std::string_view type) {
 
 void normalise_site(Site& site, const CheckedLaunch& checked) {
   site.file = Path(site.file).lexically_normal();
-  for (capsule::Range* point : {&site.work_item, &site.work_group}) {
-    if (!point->empty()) point->resize(checked.launch.global.size());
+  for (state::Range* point : {&site.work_item, &site.work_group}) {
+    if (!point->empty()) point->resize(checked.capsule.launch->dimensions);
   }
+}
+
+// Oclgrind numbers the buffers from 1, and then the images. A null buffer has 0.
+std::uint64_t allocation_of(state::Id memory, const capsule::Capsule& capsule) {
+  if (memory == state::Id::kNone) return 0;
+  const bool is_image = capsule.object(memory).as<state::ImageRecord>() != nullptr;
+  const std::vector<state::Id> all = is_image ? capsule.images() : capsule.buffers();
+  const auto found = std::ranges::find(all, is_image ? memory : capsule.view_of(memory).owner);
+  return (is_image ? capsule.buffers().size() : 0) + (found - all.begin()) + 1;
 }
 
 // The arguments that the access may have gone through.
@@ -61,23 +72,20 @@ std::vector<std::size_t> candidate_arguments(const Finding& finding, const Addre
                                              const CheckedLaunch& checked) {
   std::vector<std::size_t> found;
   for (std::size_t index = 0; index < checked.parameters.size(); ++index) {
-    const capsule::Argument& argument = checked.launch.arguments.at(index);
-    const auto* buffer = std::get_if<capsule::BufferView>(&argument);
-    const auto* image = std::get_if<capsule::ImageView>(&argument);
+    const state::Argument& argument = checked.capsule.launch->arguments.at(index);
     bool fits = false;
     if (finding.space == "local") {
       // Oclgrind numbers local memory in no fixed order, so only the source can tell.
-      fits = std::holds_alternative<capsule::LocalMemory>(argument) && !finding.array_access &&
-             mentions(source_line(checked.program, finding.site), checked.parameters[index].name);
+      fits = argument.form == state::Argument::Form::kNoValue && !finding.array_access &&
+             mentions(source_line(checked.capsule.program, finding.site), checked.parameters[index].name);
     } else if (finding.space != "private") {
-      fits = (buffer && address.allocation == buffer->buffer + 1) ||
-             (image && address.allocation == checked.launch.buffers.size() + image->image + 1) ||
-             (std::holds_alternative<capsule::NullBuffer>(argument) && address.allocation == 0);
+      fits = argument.form == state::Argument::Form::kMemory &&
+             address.allocation == allocation_of(argument.object, checked.capsule);
     }
     if (fits) found.push_back(index);
   }
   if (found.size() > 1) {
-    const std::string_view line = source_line(checked.program, finding.site);
+    const std::string_view line = source_line(checked.capsule.program, finding.site);
     std::erase_if(found, [&](std::size_t index) { return !mentions(line, checked.parameters[index].name); });
   }
   return found;
@@ -85,12 +93,13 @@ std::vector<std::size_t> candidate_arguments(const Finding& finding, const Addre
 
 std::optional<ArrayAccess> array_access_through(std::size_t index, std::int64_t offset,
                                                 const Finding& finding, const CheckedLaunch& checked) {
-  const capsule::Argument& argument = checked.launch.arguments[index];
-  std::uint64_t bytes = 0;
-  if (const auto* local = std::get_if<capsule::LocalMemory>(&argument)) bytes = local->size;
-  if (const auto* view = std::get_if<capsule::BufferView>(&argument)) {
-    bytes = capsule::size_of(*view, checked.launch);
-    if (view->part) offset -= static_cast<std::int64_t>(view->part->offset);
+  const state::Argument& argument = checked.capsule.launch->arguments[index];
+  std::uint64_t bytes = argument.number;  // Of local memory.
+  if (argument.object != state::Id::kNone &&
+      checked.capsule.object(argument.object).as<state::ImageRecord>() == nullptr) {
+    const capsule::View view = checked.capsule.view_of(argument.object);
+    bytes = view.size;
+    offset -= static_cast<std::int64_t>(view.offset);
   }
   if (bytes == 0) return std::nullopt;
   std::uint64_t element = pointee_size(checked.parameters[index].type);
@@ -178,11 +187,11 @@ void interpret(Finding& finding, const CheckedLaunch& checked) {
 }
 
 std::vector<std::string_view> source_lines(const capsule::Program& program, const std::string& file) {
-  for (std::size_t index = 0; index < program.units.size(); ++index) {
-    if (file == capsule::file_name_of_unit(program, index)) return lines_of(program.units[index].code);
+  for (std::size_t index = 0; index < program.units().size(); ++index) {
+    if (file == program.file_name_of_unit(index)) return lines_of(program.units()[index].text);
   }
-  for (const capsule::Header& header : program.headers) {
-    if (file == Path(capsule::kHeaderFolder) / header.path) return lines_of(header.text);
+  for (const state::Header& header : program.headers) {
+    if (file == Path(capsule::kHeaderFolder) / header.name) return lines_of(header.source);
   }
   return {};
 }

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/state/launch.h"
 #include "capsule/capsule.h"
 #include "cli/diagnosis/finding.h"
 #include "cli/diagnosis/trial.h"
@@ -12,8 +13,8 @@ namespace bulkhead::diagnosis {
 
 // The launch that Oclgrind checked.
 struct CheckedLaunch {
-  const capsule::Program& program;  // As the user wrote it.
-  const capsule::Launch& launch;    // With the buffers and the local size that Oclgrind had.
+  const capsule::Capsule& capsule;  // With the program as the user wrote it.
+  const state::Range& local;        // The size of Oclgrind's work-groups.
   const std::vector<Parameter>& parameters;
 };
 

@@ -3,26 +3,22 @@
 #include <fmt/format.h>
 
 #include <cstdint>
-#include <variant>
-
-#include "capsule/capsule.h"
-
-#include "protocol/checks/analysis.h"
-
-#include "protocol/checks/hints.h"
 
 #include "base/settings/settings.h"
+#include "base/state/launch.h"
+#include "protocol/checks/analysis.h"
+#include "protocol/checks/hints.h"
 
 namespace bulkhead::diagnosis {
 
-MemoryNeeds memory_needs_of(const checks::Kernel& kernel, const capsule::Launch& launch,
+MemoryNeeds memory_needs_of(const checks::Kernel& kernel, const state::Launch& launch,
                             std::uint64_t local_limit) {
   std::uint64_t local_bytes = kernel.local_bytes;
-  for (const capsule::Argument& argument : launch.arguments) {
-    if (const auto* local = std::get_if<capsule::LocalMemory>(&argument)) local_bytes += local->size;
+  for (const state::Argument& argument : launch.arguments) {
+    if (argument.form == state::Argument::Form::kNoValue) local_bytes += argument.number;
   }
-  MemoryNeeds needs{.doubt =
-                        checks::private_memory_hint(kernel.private_bytes, {launch.global, launch.local})};
+  MemoryNeeds needs{.doubt = checks::private_memory_hint(
+                        kernel.private_bytes, {launch.range(launch.global), launch.range(launch.local)})};
   if (kernel.private_bytes >= checks::kMostPrivateBytes) {
     needs.excess =
         fmt::format("each work-item has {} of private variables, which is more than a device has room for",

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "capsule/capsule.h"
+#include "base/state/launch.h"
 #include "protocol/checks/analysis.h"
 
 namespace bulkhead::diagnosis {
@@ -16,7 +16,7 @@ struct MemoryNeeds {
 };
 
 // `local_limit` is the device's, or zero if that is not known.
-MemoryNeeds memory_needs_of(const checks::Kernel& kernel, const capsule::Launch& launch,
+MemoryNeeds memory_needs_of(const checks::Kernel& kernel, const state::Launch& launch,
                             std::uint64_t local_limit);
 
 }  // namespace bulkhead::diagnosis

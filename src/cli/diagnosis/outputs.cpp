@@ -11,17 +11,19 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <optional>
+#include <map>
 #include <set>
 #include <stdexcept>
 #include <string>
 #include <string_view>
 #include <utility>
-#include <variant>
 #include <vector>
 
 #include <CL/cl_half.h>
 #include "base/os/fd.h"
+#include "base/state/fields.h"
+#include "base/state/launch.h"
+#include "base/state/records.h"
 #include "capsule/capsule.h"
 #include "protocol/checks/analysis.h"
 
@@ -72,7 +74,7 @@ const Scalar& scalar_in(std::string_view type) {
   return found != kScalars.end() ? *found : kScalars.front();
 }
 
-const Scalar& scalar_in(const capsule::Image& image) {
+const Scalar& scalar_in(const state::ImageRecord& image) {
   switch (image.channel_type) {
     case CL_FLOAT:
       return scalar_in("float");
@@ -99,27 +101,6 @@ struct Output {
   std::uint64_t size = 0;
   const Scalar* scalar = nullptr;
 };
-
-std::optional<Output> output_of(const capsule::Launch& launch, const capsule::Argument& argument,
-                                std::string_view type) {
-  const auto size_of_first = [](const auto& memories, std::size_t count) {
-    std::uint64_t bytes = 0;
-    for (std::size_t index = 0; index < count; ++index) bytes += capsule::size_of(memories[index]);
-    return bytes;
-  };
-  const auto of_view = [&](const capsule::BufferView& view, const Scalar& scalar) {
-    return Output{size_of_first(launch.buffers, view.buffer) + (view.part ? view.part->offset : 0),
-                  capsule::size_of(view, launch), &scalar};
-  };
-  if (const auto* view = std::get_if<capsule::BufferView>(&argument)) return of_view(*view, scalar_in(type));
-  const auto* view = std::get_if<capsule::ImageView>(&argument);
-  if (view == nullptr) return std::nullopt;
-  const capsule::Image& image = launch.images[view->image];
-  if (image.store) return of_view(*image.store, scalar_in(image));
-  return Output{
-      size_of_first(launch.buffers, launch.buffers.size()) + size_of_first(launch.images, view->image),
-      capsule::size_of(image), &scalar_in(image)};
-}
 
 void add_unequal(Difference& difference, const Scalar& scalar, std::uint64_t index, std::uint64_t reference,
                  std::uint64_t value) {
@@ -166,16 +147,26 @@ Difference compare(const Output& output, const os::Fd& reference, const os::Fd& 
 
 }  // namespace
 
-std::vector<Difference> compare_outputs(const capsule::Launch& launch, const checks::Kernel& kernel,
+std::vector<Difference> compare_outputs(const capsule::Capsule& capsule, const checks::Kernel& kernel,
                                         const os::Fd& reference, const os::Fd& other) {
+  std::map<state::Id, std::uint64_t> starts;
+  for (std::uint64_t start = 0; const state::Id memory : capsule.memories())
+    starts[memory] = std::exchange(start, start + capsule.size_of(memory));
+
   std::vector<Difference> differences;
   std::set<std::pair<std::uint64_t, std::uint64_t>> compared;
-  const bool has_source = kernel.parameters.size() == launch.arguments.size();
-  for (std::size_t index = 0; index < launch.arguments.size(); ++index) {
-    const std::optional<Output> output =
-        output_of(launch, launch.arguments[index], has_source ? kernel.parameters[index].type : "");
-    if (!output || !compared.emplace(output->start, output->size).second) continue;
-    Difference difference = compare(*output, reference, other);
+  const std::vector<state::Argument>& arguments = capsule.launch.value().arguments;
+  const bool has_source = kernel.parameters.size() == arguments.size();
+  for (std::size_t index = 0; index < arguments.size(); ++index) {
+    const state::Id memory = capsule::memory_of(arguments[index]);
+    if (memory == state::Id::kNone) continue;
+    const capsule::View view = capsule.view_of(memory);
+    const auto* image = capsule.object(memory).as<state::ImageRecord>();
+    const Output output{
+        starts.at(view.owner) + view.offset, view.size,
+        image != nullptr ? &scalar_in(*image) : &scalar_in(has_source ? kernel.parameters[index].type : "")};
+    if (!compared.emplace(output.start, output.size).second) continue;
+    Difference difference = compare(output, reference, other);
     difference.argument = index;
     if (has_source) difference.name = kernel.parameters[index].name;
     if (difference.count != 0) differences.push_back(std::move(difference));

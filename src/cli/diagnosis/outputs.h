@@ -41,9 +41,9 @@ struct Comparison {
   std::vector<Difference> differences;
 };
 
-// Each file has the contents of the launch's buffers, and then those of its images. All NaNs count as equal,
+// Each file has the contents of the capsule's memories. All NaNs count as equal,
 // and so do both zeros.
-std::vector<Difference> compare_outputs(const capsule::Launch& launch, const checks::Kernel& kernel,
+std::vector<Difference> compare_outputs(const capsule::Capsule& capsule, const checks::Kernel& kernel,
                                         const os::Fd& reference, const os::Fd& other);
 
 // "argument 1, 'out', differs in 3 of 64 floats, by up to 2 ULPs: at index 7, 0.1 against 0.100000016".

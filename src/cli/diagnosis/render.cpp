@@ -197,7 +197,7 @@ OrderedJson differences_in(const std::vector<Comparison>& comparisons) {
 
 std::string to_text(const capsule::Capsule& capsule, const Explanation& explanation) {
   const auto& [verdict, summary] = explanation.judgement;
-  const std::string subject = capsule.launch ? fmt::format("in kernel '{}', ", capsule.launch->kernel) : "";
+  const std::string subject = capsule.launch ? fmt::format("in kernel '{}', ", capsule.kernel) : "";
   std::vector<std::string> lines{fmt::format("{}: {}{}.", name(verdict), subject, summary)};
   if (const std::optional<Finding>& finding = explanation.evidence.inspection.finding) {
     if (!explanation.evidence.inspection.proves_a_bug())
@@ -221,7 +221,7 @@ std::string to_json(const capsule::Capsule& capsule, const Explanation& explanat
   OrderedJson out{{"format", kExplanationFormat},
                   {"verdict", name(explanation.judgement.verdict)},
                   {"summary", explanation.judgement.summary}};
-  if (capsule.launch) out["kernel"] = capsule.launch->kernel;
+  if (capsule.launch) out["kernel"] = capsule.kernel;
   const std::optional<capsule::Omission> omission = capsule::omission_in(capsule);
   if (omission)
     out["omitted"] = {

@@ -3,23 +3,24 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 
-#include <array>
 #include <cerrno>
 #include <cstddef>
 #include <filesystem>
+#include <map>
 #include <stdexcept>
 #include <string>
 #include <string_view>
 #include <utility>
-#include <variant>
 #include <vector>
 
 #include "base/os/fd.h"
+#include "base/state/context.h"
 #include "base/state/fields.h"
+#include "base/state/launch.h"
+#include "base/state/recipe.h"
+#include "base/state/records.h"
 #include "capsule/capsule.h"
-#include "capsule/headers.h"
 #include "capsule/omission.h"
-#include "capsule/state.h"
 #include "cli/diagnosis/explain.h"
 #include "cli/diagnosis/files.h"
 
@@ -48,35 +49,31 @@ std::string c_bytes(std::string_view bytes) {
   return bytes.empty() ? "NULL" : fmt::format("(const unsigned char[]){{{}}}", fmt::join(numbers, ", "));
 }
 
-std::string c_range(const capsule::Range& range) {
+std::string c_range(const state::Range& range) {
   return range.empty() ? "NULL" : fmt::format("(const size_t[]){{{}u}}", fmt::join(range, "u, "));
-}
-
-const char* c_flags(capsule::Access access) {
-  constexpr std::array kFlags{"CL_MEM_READ_WRITE", "CL_MEM_READ_ONLY", "CL_MEM_WRITE_ONLY"};
-  return kFlags.at(static_cast<std::size_t>(access));
 }
 
 // Writes the statements of main(), and the data files as it comes to them.
 class ReproducerWriter {
  public:
-  explicit ReproducerWriter(Path folder) : folder_(std::move(folder)) {}
+  ReproducerWriter(const capsule::Capsule& capsule, Path folder)
+      : capsule_(capsule), folder_(std::move(folder)) {}
 
-  void write(const capsule::Capsule& capsule) {
-    line("puts({});", c_string(fmt::format("seen on {}: {}", label(capsule.device), capsule.what)));
-    if (const auto omission = capsule::omission_in(capsule))
+  void write() {
+    line("puts({});", c_string(fmt::format("seen on {}: {}", label(capsule_.device), capsule_.what)));
+    if (const auto omission = capsule::omission_in(capsule_))
       line("puts({});", c_string(capsule::warning_about(*omission)));
-    line("choose_device(argc, argv, {}, {});", c_string(capsule.device.platform),
-         c_string(capsule.device.name));
+    line("choose_device(argc, argv, {}, {});", c_string(capsule_.device.platform),
+         c_string(capsule_.device.name));
     create("cl_context context", "clCreateContext", "NULL, 1, &device, NULL, NULL");
-    if (capsule.launch) {
+    if (capsule_.launch) {
       create("cl_command_queue queue", "clCreateCommandQueue", "context, device, 0");
-      write_memory(*capsule.launch);
+      write_memory();
     }
-    write_build(capsule.program);
-    if (capsule.launch) write_launch(*capsule.launch);
+    write_build(capsule_.program);
+    if (capsule_.launch) write_launch(*capsule_.launch);
     line("puts(\"passed\");");
-    unpack_headers(capsule.program, folder_);
+    unpack_headers(capsule_.program, folder_);
     write_new_file(
         folder_ / "reproduce.c",
         fmt::format("{}\nint main(int argc, char **argv) {{\n{}  return 0;\n}}\n", kPrelude, body_));
@@ -103,53 +100,63 @@ class ReproducerWriter {
     return fmt::format("load(\"{}\", {})", name, size);
   }
 
-  // Returns the name of the C variable for the view, after creating its sub-buffer if it has one.
-  std::string view(const capsule::BufferView& view) {
-    if (!view.part) return fmt::format("buffer{}", view.buffer);
+  const char* flags_of(state::Id memory) const {
+    const cl_mem_flags access = capsule_.access_of(memory);
+    if (access == CL_MEM_READ_WRITE) return "CL_MEM_READ_WRITE";
+    return access == CL_MEM_READ_ONLY ? "CL_MEM_READ_ONLY" : "CL_MEM_WRITE_ONLY";
+  }
+
+  // Returns the name of a memory object's C variable, after creating it if it is a sub-buffer.
+  std::string variable_for(state::Id memory) {
+    const auto* part = capsule_.object(memory).as<state::SubBufferRecord>();
+    if (part == nullptr) return variables_.at(memory);
     std::string name = fmt::format("sub_buffer{}", sub_buffers_++);
     create("cl_mem " + name, "clCreateSubBuffer",
-           fmt::format("buffer{}, {}, CL_BUFFER_CREATE_TYPE_REGION, &(cl_buffer_region){{{}, {}}}",
-                       view.buffer, c_flags(view.part->access), view.part->offset, view.part->size));
+           fmt::format("{}, {}, CL_BUFFER_CREATE_TYPE_REGION, &(cl_buffer_region){{{}, {}}}",
+                       variables_.at(part->parent), flags_of(memory), part->origin, part->size));
     return name;
   }
 
-  void write_memory(const capsule::Launch& launch) {
+  void write_memory() {
     body_ += '\n';
-    for (std::size_t index = 0; index < launch.buffers.size(); ++index)
-      write_buffer(launch.buffers[index], index);
-    for (std::size_t index = 0; index < launch.images.size(); ++index)
-      write_image(launch.images[index], index);
+    for (std::size_t index = 0; const state::Id id : capsule_.buffers())
+      write_buffer(capsule_.object(id), index++);
+    for (std::size_t index = 0; const state::Id id : capsule_.images())
+      write_image(capsule_.object(id), index++);
   }
 
-  void write_buffer(const capsule::Buffer& buffer, std::size_t index) {
-    const bool has_data = !buffer.omitted_size;
-    create(fmt::format("cl_mem buffer{}", index), "clCreateBuffer",
-           fmt::format("context, {}{}, {}, {}", c_flags(buffer.access),
-                       has_data ? " | CL_MEM_COPY_HOST_PTR" : "", capsule::size_of(buffer),
-                       has_data ? data_file(fmt::format("buffer-{}.bin", index), buffer.contents) : "NULL"));
-    if (has_data) return;
+  // `description` is what `function` takes between the flags and the contents.
+  void create_memory(const state::Object& memory, std::string_view kind, std::size_t index,
+                     std::string_view function, const std::string& description) {
+    const std::string& name = variables_[memory.id()] = fmt::format("{}{}", kind, index);
+    const std::string contents =
+        memory.contents ? data_file(fmt::format("{}-{}.bin", kind, index), memory.contents->bytes()) : "NULL";
+    create("cl_mem " + name, function,
+           fmt::format("context, {}{}, {}, {}", flags_of(memory.id()),
+                       memory.contents ? " | CL_MEM_COPY_HOST_PTR" : "", description, contents));
+  }
+
+  void write_buffer(const state::Object& buffer, std::size_t index) {
+    create_memory(buffer, "buffer", index, "clCreateBuffer", std::to_string(buffer.shape.bytes()));
+    if (buffer.contents) return;
     call("clEnqueueFillBuffer", fmt::format("queue, buffer{}, &(cl_uchar){{0}}, 1, 0, {}, 0, NULL, NULL",
-                                            index, capsule::size_of(buffer)));
+                                            index, buffer.shape.bytes()));
     call("clFinish", "queue");
   }
 
-  void write_image(const capsule::Image& image, std::size_t index) {
-    const bool has_data = !image.store && !image.omitted;
-    const std::string store = image.store ? view(*image.store) : "NULL";
-    line("const cl_image_format format{} = {{{:#x}, {:#x}}};", index, image.channel_order,
-         image.channel_type);
+  void write_image(const state::Object& object, std::size_t index) {
+    const state::ImageRecord& image = *object.as<state::ImageRecord>();
+    const std::string store = object.has_own_memory() ? "NULL" : variable_for(image.parent);
+    line("const cl_image_format format{} = {{{:#x}, {:#x}}};", index, image.order, image.channel_type);
     line(
         "const cl_image_desc shape{} = {{.image_type = {:#x}, .image_width = {}, .image_height = {}, "
         ".image_depth = {},",
-        index, image.type, image.width, image.height, image.depth);
+        index, image.type, image.size[0], image.size[1], image.size[2]);
     line("    .image_array_size = {}, .image_row_pitch = {}, .buffer = {}}};", image.layers, image.row_pitch,
          store);
-    create(fmt::format("cl_mem image{}", index), "clCreateImage",
-           fmt::format("context, {0}{1}, &format{2}, &shape{2}, {3}", c_flags(image.access),
-                       has_data ? " | CL_MEM_COPY_HOST_PTR" : "", index,
-                       has_data ? data_file(fmt::format("image-{}.bin", index), image.contents) : "NULL"));
-    if (!image.omitted) return;
-    const state::Size3 region = capsule::shape_of(image).extent;
+    create_memory(object, "image", index, "clCreateImage", fmt::format("&format{0}, &shape{0}", index));
+    if (object.contents || !object.has_own_memory()) return;
+    const state::Size3& region = object.shape.extent;
     call("clEnqueueFillImage",
          fmt::format("queue, image{}, (const cl_uint[4]){{0}}, (const size_t[3]){{0}}, {}, 0, NULL, NULL",
                      index, c_range({region.begin(), region.end()})));
@@ -157,14 +164,14 @@ class ReproducerWriter {
   }
 
   void write_unit(const capsule::Program& program, std::size_t index, const std::string& name) {
-    const capsule::Unit& unit = program.units[index];
-    const std::string code = data_file(capsule::file_name_of_unit(program, index), unit.code, "&size");
-    line("const {} *code{} = {};", unit.form == capsule::Form::kBinary ? "unsigned char" : "char", index,
-         code);
+    using enum state::Recipe::Origin;
+    const state::Recipe& unit = program.units()[index];
+    const std::string code = data_file(program.file_name_of_unit(index), capsule::code_of(unit), "&size");
+    line("const {} *code{} = {};", unit.origin == kBinaries ? "unsigned char" : "char", index, code);
     const std::string variable = "cl_program " + name;
-    if (unit.form == capsule::Form::kSource) {
+    if (unit.origin == kSource) {
       create(variable, "clCreateProgramWithSource", fmt::format("context, 1, &code{}, &size", index));
-    } else if (unit.form == capsule::Form::kBinary) {
+    } else if (unit.origin == kBinaries) {
       create(variable, "clCreateProgramWithBinary",
              fmt::format("context, 1, &device, &size, &code{}, NULL", index));
     } else {
@@ -175,10 +182,10 @@ class ReproducerWriter {
       }
     }
     const std::string options = c_string(capsule::options_with_headers(unit));
-    if (!program.link_options) {
+    if (!program.is_linked()) {
       line("check_build(clBuildProgram({0}, 1, &device, {1}, NULL, NULL), \"clBuildProgram\", {0});", name,
            options);
-    } else if (unit.form != capsule::Form::kBinary) {
+    } else if (unit.origin != kBinaries) {
       line(
           "check_build(clCompileProgram({0}, 1, &device, {1}, 0, NULL, NULL, NULL, NULL), "
           "\"clCompileProgram\", {0});",
@@ -190,58 +197,54 @@ class ReproducerWriter {
     body_ += '\n';
     line("size_t size;");
     std::vector<std::string> units;
-    for (std::size_t index = 0; index < program.units.size(); ++index) {
+    for (std::size_t index = 0; index < program.units().size(); ++index) {
       write_unit(program, index,
-                 units.emplace_back(program.link_options ? fmt::format("unit{}", index) : "program"));
+                 units.emplace_back(program.is_linked() ? fmt::format("unit{}", index) : "program"));
     }
-    if (!program.link_options) return;
+    if (!program.is_linked()) return;
     line(
         "cl_program program = clLinkProgram(context, 1, &device, {}, {}, (cl_program[]){{{}}}, NULL, NULL, "
         "&status);",
-        c_string(*program.link_options), units.size(), fmt::join(units, ", "));
+        c_string(program.recipe.steps.at(0).options), units.size(), fmt::join(units, ", "));
     line("check_build(status, \"clLinkProgram\", program);");
   }
 
   // Gives the size and the value for clSetKernelArg.
-  std::string argument(const capsule::Argument& given, std::size_t index) {
-    const capsule::Overloaded spell{
-        [](const capsule::Value& value) {
-          return fmt::format("{}, {}", value.bytes.size(), c_bytes(value.bytes));
-        },
-        [](const capsule::LocalMemory& local) { return fmt::format("{}u, NULL", local.size); },
-        [](const capsule::NullBuffer&) { return std::string("sizeof(cl_mem), &(cl_mem){NULL}"); },
-        [&](const capsule::BufferView& buffer) { return "sizeof(cl_mem), &" + view(buffer); },
-        [](const capsule::ImageView& image) { return fmt::format("sizeof(cl_mem), &image{}", image.image); },
-        [&](const capsule::Sampler& sampler) {
-          create(fmt::format("cl_sampler sampler{}", index), "clCreateSampler",
-                 fmt::format("context, {:d}, {:#x}, {:#x}", sampler.normalized, sampler.addressing,
-                             sampler.filter));
-          return fmt::format("sizeof(cl_sampler), &sampler{}", index);
-        }};
-    return std::visit(spell, given);
+  std::string argument(const state::Argument& given, std::size_t index) {
+    using enum state::Argument::Form;
+    if (given.form == kBytes) return fmt::format("{}, {}", given.bytes.size(), c_bytes(given.bytes));
+    if (given.form == kNoValue) return fmt::format("{}u, NULL", given.number);
+    if (given.form == kMemory)
+      return "sizeof(cl_mem), &" +
+             (given.object == state::Id::kNone ? "(cl_mem){NULL}" : variable_for(given.object));
+    const auto& sampler = std::get<state::SamplerRecord>(*capsule_.object(given.object).record);
+    create(fmt::format("cl_sampler sampler{}", index), "clCreateSampler",
+           fmt::format("context, {}, {:#x}, {:#x}", sampler.normalized, sampler.addressing, sampler.filter));
+    return fmt::format("sizeof(cl_sampler), &sampler{}", index);
   }
 
-  void write_launch(const capsule::Launch& launch) {
+  void write_launch(const state::Launch& launch) {
     body_ += '\n';
-    create("cl_kernel kernel", "clCreateKernel", "program, " + c_string(launch.kernel));
+    create("cl_kernel kernel", "clCreateKernel", "program, " + c_string(capsule_.kernel));
     for (std::size_t index = 0; index < launch.arguments.size(); ++index) {
       call("clSetKernelArg", fmt::format("kernel, {}, {}", index, argument(launch.arguments[index], index)));
     }
     body_ += '\n';
-    line("const size_t *offset = {};", c_range(launch.offset));
-    line("const size_t *global = {};", c_range(launch.global));
-    line("const size_t *local = {};", c_range(launch.local));
+    line("const size_t *offset = {};", c_range(launch.range(launch.offset)));
+    line("const size_t *global = {};", c_range(launch.range(launch.global)));
+    line("const size_t *local = {};", c_range(launch.range(launch.local)));
     line("cl_event done;");
     call("clEnqueueNDRangeKernel",
-         fmt::format("queue, kernel, {}, offset, global, local, 0, NULL, &done", launch.global.size()));
+         fmt::format("queue, kernel, {}, offset, global, local, 0, NULL, &done", launch.dimensions));
     call("clFinish", "queue");
     call("clWaitForEvents", "1, &done");
-    for (std::size_t index = 0; index < launch.buffers.size(); ++index) {
-      line("print_checksum(queue, buffer{0}, {0}, {1});", index, capsule::size_of(launch.buffers[index]));
-    }
+    for (std::size_t index = 0; const state::Id id : capsule_.buffers())
+      line("print_checksum(queue, buffer{0}, {0}, {1});", index++, capsule_.size_of(id));
   }
 
+  const capsule::Capsule& capsule_;
   Path folder_;
+  std::map<state::Id, std::string> variables_;
   std::string body_;
   std::size_t sub_buffers_ = 0;
 };
@@ -255,7 +258,7 @@ void export_reproducer(const capsule::Capsule& capsule, const Path& folder) {
   if (!std::filesystem::is_directory(folder) || !std::filesystem::is_empty(folder)) {
     throw std::runtime_error(folder.string() + " is in use; give a new or empty folder");
   }
-  ReproducerWriter(folder).write(capsule);
+  ReproducerWriter(capsule, folder).write();
 }
 
 }  // namespace bulkhead::diagnosis

@@ -24,6 +24,7 @@
 
 #include "base/os/fd.h"
 #include "base/report/report.h"
+#include "base/state/launch.h"
 #include "capsule/capsule.h"
 #include "capsule/format.h"
 #include "cli/diagnosis/child.h"
@@ -155,8 +156,8 @@ Finding finding_in(const json& report) {
                                                                   : Defect::kOutOfBounds,
                   .message = report.value("what", ""),
                   .site = {report.value("file", ""), report.value("line", 0UL), report.value("column", 0UL),
-                           report.value("work_item", capsule::Range()),
-                           report.value("work_group", capsule::Range()), report.value("source", "")},
+                           report.value("work_item", state::Range()),
+                           report.value("work_group", state::Range()), report.value("source", "")},
                   .access = report.value("access", ""),
                   .space = report.value("memory", ""),
                   .argument = report.value("argument", ""),

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/os/fd.h"
+#include "base/state/launch.h"
 #include "capsule/capsule.h"
 #include "cli/diagnosis/files.h"
 #include "cli/diagnosis/finding.h"
@@ -54,7 +55,7 @@ struct Trial {
   // From Oclgrind only.
   std::string log;
   std::vector<Parameter> parameters;
-  capsule::Range local;
+  state::Range local;
 };
 
 // A clause such as "the launch failed: the worker died of SIGSEGV".

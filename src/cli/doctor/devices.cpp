@@ -6,6 +6,11 @@
 #include <string>
 #include <vector>
 
+#include "base/state/blob.h"
+#include "base/state/fields.h"
+#include "base/state/launch.h"
+#include "base/state/recipe.h"
+#include "base/state/records.h"
 #include "capsule/capsule.h"
 #include "cli/diagnosis/trial.h"
 #include "cli/doctor/checks.h"
@@ -31,12 +36,12 @@ std::string test_data(std::uint32_t (*item)(std::uint32_t)) {
 capsule::Capsule test_capsule() {
   constexpr const char* kSource =
       "kernel void bulkhead_doctor(global uint* v) { uint i = get_global_id(0); v[i] = v[i] * v[i] + i; }";
-  return {
-      .program = {.units = {{.code = kSource}}},
-      .launch = capsule::Launch{.kernel = "bulkhead_doctor",
-                                .global = {kTestItems},
-                                .arguments = {capsule::BufferView{}},
-                                .buffers = {{.contents = test_data([](std::uint32_t i) { return i + 7; })}}}};
+  capsule::Capsule test{.program = {capsule::make_unit(state::Recipe::Origin::kSource, kSource)},
+                        .kernel = "bulkhead_doctor"};
+  const auto data = state::Blob::of(test_data([](std::uint32_t i) { return i + 7; }));
+  const state::Id buffer = test.add(state::BufferRecord{.size = data->size()}, data);
+  test.launch = {.arguments = {{state::Argument::Form::kMemory, buffer}}, .global = state::Size3{kTestItems}};
+  return test;
 }
 
 std::uint64_t expected_checksum() {

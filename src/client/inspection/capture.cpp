@@ -2,12 +2,10 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstddef>
 #include <cstdint>
 #include <exception>
 #include <filesystem>
 #include <functional>
-#include <map>
 #include <optional>
 #include <stdexcept>
 #include <string_view>
@@ -26,9 +24,8 @@
 #include "base/state/records.h"
 #include "capsule/capsule.h"
 #include "capsule/format.h"
-#include "capsule/headers.h"
+#include "capsule/gather.h"
 #include "capsule/omission.h"
-#include "capsule/state.h"
 #include "capsule/store.h"
 #include "client/model/objects/device.h"
 #include "client/model/objects/executable.h"
@@ -54,27 +51,6 @@ bool leaves_worker_alive(capsule::Reason reason) {
   return reason == capsule::Reason::kOverflow || reason == capsule::Reason::kNoFault;
 }
 
-// Of the last step that applies to the device; past the end if there is none.
-std::size_t position_of_step(const state::Recipe& recipe, state::DeviceIndex device) {
-  const auto found =
-      std::find_if(recipe.steps.rbegin(), recipe.steps.rend(), [&](const state::BuildStep& step) {
-        return step.devices.empty() || std::ranges::count(step.devices, device) != 0;
-      });
-  return found == recipe.steps.rend() ? recipe.steps.size() : recipe.steps.rend() - found - 1;
-}
-
-state::BuildStep step_for(const state::Recipe& recipe, state::DeviceIndex device) {
-  const std::size_t step = position_of_step(recipe, device);
-  return step < recipe.steps.size() ? recipe.steps[step] : state::BuildStep();
-}
-
-// What that step read.
-state::Inputs inputs_for(const state::Recipe& recipe, state::DeviceIndex device) {
-  const std::vector<state::Inputs>& inputs = recipe.record.inputs;
-  const std::size_t step = position_of_step(recipe, device);
-  return step < inputs.size() ? inputs[step] : state::Inputs{.directory = step_for(recipe, device).directory};
-}
-
 // A build that never ended has no record, so another worker looks for its files.
 state::Recipe with_inputs(model::Runtime& runtime, state::Recipe recipe) {
   if (recipe.origin != Origin::kSource) return recipe;
@@ -90,42 +66,14 @@ state::Recipe with_inputs(model::Runtime& runtime, state::Recipe recipe) {
   return recipe;
 }
 
-// Libraries dissolve into the units that they were linked from.
-void add_compilations(const state::Recipe& recipe, state::DeviceIndex device,
-                      std::vector<capsule::Compilation>& all) {
-  if (recipe.origin == Origin::kBuiltIn) throw capsule::Error("the kernel is built into the device");
-  for (const state::Recipe& input : recipe.inputs) add_compilations(input, device, all);
-  if (recipe.origin == Origin::kLink) return;
-
-  const state::BuildStep step = step_for(recipe, device);
-  capsule::Compilation& compilation = all.emplace_back(
-      capsule::Compilation{{.code = recipe.text, .options = step.options}, inputs_for(recipe, device)});
-  capsule::Unit& unit = compilation.unit;
-  if (recipe.origin == Origin::kIl) unit.form = capsule::Form::kIl;
-  if (recipe.origin == Origin::kBinaries) {
-    unit.form = capsule::Form::kBinary;
-    unit.code = recipe.binaries.at(std::ranges::find(recipe.devices, device) - recipe.devices.begin());
-  }
-  for (const auto& [id, bytes] : recipe.constants) unit.constants.push_back({id, bytes});
-  for (const state::Header& header : step.headers)
-    compilation.embedded_headers.push_back({header.name, header.source});
-}
-
 capsule::Capsule capsule_for(const model::Runtime& runtime, const state::Recipe& recipe,
                              state::DeviceIndex index, capsule::Reason reason, const report::Report& report) {
   const model::Device& device = *runtime.devices().at(index);
-  capsule::Capsule capsule{.reason = reason,
-                           .what = report.what,
-                           .device = {wire::text_in(device.platform().answers, CL_PLATFORM_NAME),
-                                      device.name(), wire::text_in(device.answers(), CL_DRIVER_VERSION)}};
-
-  std::optional<std::string> link_options;
-  if (recipe.origin == Origin::kLink) link_options = recipe.steps.at(0).options;
-  if (step_for(recipe, index).action == state::BuildStep::Action::kCompile) link_options = "";
-  std::vector<capsule::Compilation> compilations;
-  add_compilations(recipe, index, compilations);
-  capsule.program = capsule::gather(std::move(compilations), link_options);
-  return capsule;
+  return {.reason = reason,
+          .what = report.what,
+          .device = {wire::text_in(device.platform().answers, CL_PLATFORM_NAME), device.name(),
+                     wire::text_in(device.answers(), CL_DRIVER_VERSION)},
+          .program = capsule::gather_program(recipe, index)};
 }
 
 void note_time_limit(capsule::Capsule& capsule, const std::optional<settings::Duration>& limit) {
@@ -138,12 +86,6 @@ std::vector<bool> buffer_parameters(const model::KernelEntry& kernel) {
   for (const auto parameter : kernel.facts().parameters)
     is_buffer.push_back(parameter == wire::KernelFacts::Parameter::kMemory);
   return is_buffer;
-}
-
-bool has_own_memory(const state::Record& record) {
-  const auto* image = std::get_if<state::ImageRecord>(&record);
-  return image != nullptr ? image->parent == state::Id::kNone
-                          : std::holds_alternative<state::BufferRecord>(record);
 }
 
 void advise(report::Report& report, const std::string& advice) {
@@ -179,29 +121,25 @@ class LaunchCapture {
     capsule::Capsule capsule = capsule_for(runtime_, recipe, guilty.queue().device(), reason_, report_);
     note_time_limit(capsule, settings::current().timeout);
     objects_ = model::describe(runtime_);
-    capsule::LaunchOutline outline = capsule::outline_of(
-        objects_, std::get<state::Launch>(guilty.desc().operation), buffer_parameters(*guilty.desc().kernel));
+    capsule::gather_launch(capsule, objects_, std::get<state::Launch>(guilty.desc().operation),
+                           buffer_parameters(*guilty.desc().kernel));
     // With no contents to omit, the capsule passes for whole. A replay throws if there is state that it
     // lacks.
-    if (outline.sources.empty() && may_have_hidden_state()) rerun_.run_to(guilty);
-    capsule.launch = std::move(outline.launch);
-    sources_ = std::move(outline.sources);
+    if (capsule.memories().empty() && may_have_hidden_state()) rerun_.run_to(guilty);
     return capsule;
   }
 
   std::filesystem::path save(const capsule::Store& store, capsule::Capsule& capsule) {
-    capsule::Launch& launch = capsule.launch.value();
-    launch.omitted_because = "a capsule holds at most 1 GiB";
-    const capsule::MemorySet kept =
-        capsule::smallest_within(capsule::kMaxContentsBytes, capsule::omitted_from(launch), launch);
+    capsule.omitted_because = "a capsule holds at most 1 GiB";
+    const std::vector<state::Id> kept = capsule::smallest_omitted_within(capsule::kMaxContentsBytes, capsule);
     if (!kept.empty()) {
       try {
-        require_room(store, capsule::size_of(kept, launch));
+        require_room(store, capsule.size_of(kept));
         return save_from_replay(store, capsule, kept);
       } catch (const capsule::Error& error) {
-        launch.omitted_because = std::string("they could not be written (") + error.what() + ")";
+        capsule.omitted_because = std::string("they could not be written (") + error.what() + ")";
       } catch (const std::exception& error) {
-        launch.omitted_because = error.what();
+        capsule.omitted_because = error.what();
       }
     }
     return save_and_advise(store, capsule, {});
@@ -244,16 +182,16 @@ class LaunchCapture {
     });
     std::uint64_t bytes = kScratchWorkerBytes;
     for (const state::Object& object : objects_.objects) {
-      if (is_in_host_memory && has_own_memory(*object.record)) bytes += object.shape.bytes();
+      if (is_in_host_memory && object.has_own_memory()) bytes += object.shape.bytes();
     }
     return bytes;
   }
 
   std::filesystem::path save_from_replay(const capsule::Store& store, const capsule::Capsule& capsule,
-                                         const capsule::MemorySet& kept) {
+                                         const std::vector<state::Id>& kept) {
     rerun_.run_to(*guilty_);
-    const auto read = [&](capsule::MemoryIndex memory, const std::function<void(std::string_view)>& append) {
-      rerun_.read(model::box_of(sources_.at(memory), true), append);
+    const auto read = [&](const state::Object& memory, const std::function<void(std::string_view)>& append) {
+      rerun_.read(model::box_of(memory, true), append);
     };
     return save_and_advise(store, capsule, {kept, read});
   }
@@ -272,7 +210,6 @@ class LaunchCapture {
   report::Report& report_;
   const model::Command* guilty_ = nullptr;
   state::Context objects_;
-  std::map<capsule::MemoryIndex, state::Object> sources_;
 };
 
 }  // namespace

@@ -2,18 +2,14 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <chrono>
 #include <cstddef>
-#include <cstdint>
-#include <optional>
 #include <utility>
 #include <variant>
 #include <vector>
 
 #include "base/report/bad_access.h"
 #include "base/report/kind.h"
-#include "base/state/fields.h"
 #include "base/state/launch.h"
 #include "client/model/objects/executable.h"
 #include "client/model/objects/memory.h"
@@ -49,12 +45,8 @@ report::LaunchFacts::Argument describe_argument(const state::Argument& argument,
 report::LaunchFacts describe_launch(const model::Command& command,
                                     const std::vector<wire::Parameter>& parameters) {
   const auto& launch = std::get<state::Launch>(command.desc().operation);
-  const auto range = [&](const std::optional<state::Size3>& sizes) {
-    return sizes
-               ? std::vector<std::uint64_t>(sizes->begin(), sizes->begin() + std::min(launch.dimensions, 3U))
-               : std::vector<std::uint64_t>();
-  };
-  report::LaunchFacts facts{range(launch.global), range(launch.local), range(launch.offset)};
+  report::LaunchFacts facts{launch.range(launch.global), launch.range(launch.local),
+                            launch.range(launch.offset)};
   for (std::size_t index = 0; index < launch.arguments.size(); ++index)
     facts.arguments.push_back(describe_argument(
         launch.arguments[index], index < parameters.size() ? parameters[index] : wire::Parameter(), command));
