@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include "base/report/conflict.h"
+#include "base/report/finding.h"
 #include "base/state/behaviour.h"
 #include "frontend/access.h"
 #include "frontend/body_writer.h"

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/report/conflict.h"
+#include "base/report/finding.h"
 #include "frontend/invocation.h"
 #include "frontend/preprocess.h"
 #include "protocol/checks/analysis.h"

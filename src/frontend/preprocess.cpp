@@ -17,7 +17,7 @@
 #include <utility>
 #include <vector>
 
-#include "base/report/conflict.h"
+#include "base/report/finding.h"
 #include "base/state/recipe.h"
 #include "frontend/assembly.h"
 #include "frontend/included_files.h"

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/report/conflict.h"
+#include "base/report/finding.h"
 #include "base/state/recipe.h"
 #include "frontend/included_files.h"
 #include "protocol/checks/analysis.h"

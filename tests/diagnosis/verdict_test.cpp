@@ -9,6 +9,8 @@
 namespace bulkhead::diagnosis {
 namespace {
 
+using report::Defect;
+using report::Finding;
 using std::chrono::seconds;
 
 const Trial kPass{Result::kRan, Step::kLaunch, seconds(1)};

@@ -1,7 +1,7 @@
 set(BULKHEAD_BACKTRACE backtrace CACHE STRING "libbacktrace, if the compiler has none")
 
 bulkhead_part(report
-  SOURCES bad_access.cpp
+  SOURCES finding.cpp
     frame.cpp host_stack.cpp java_array.cpp java_frames.cpp jvm.cpp native_frames.cpp python_frames.cpp
     json.cpp kind.cpp listener.cpp publish.cpp status.cpp suppressions.cpp text.cpp totals.cpp trace.cpp trace_file.cpp
   USES bulkhead_os bulkhead_settings nlohmann_json::nlohmann_json ${BULKHEAD_BACKTRACE} ${CMAKE_DL_LIBS})

@@ -5,11 +5,11 @@
 #include <chrono>
 #include <ctime>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <string>
 #include <utility>
 
-#include "base/report/bad_access.h"
-#include "base/report/conflict.h"
+#include "base/report/finding.h"
 #include "base/report/frame.h"
 #include "base/report/kind.h"
 #include "base/report/report.h"
@@ -32,7 +32,7 @@ void set_place(Json& object, const Place& place) {
       Json{{"file", place.file}, {"line", place.line}, {"column", place.column}, {"source", place.source}});
 }
 
-void set_side(Json& object, const Conflict::Side& side) {
+void set_side(Json& object, const Finding::Side& side) {
   set_unless_empty(object, "call", side.call);
   set_unless_empty(object, "kernel", side.kernel);
   set_unless_empty(object, "argument", side.argument);
@@ -42,8 +42,7 @@ void set_side(Json& object, const Conflict::Side& side) {
     object.update(Json{{"work_item", side.work_item}, {"work_group", side.work_group}});
 }
 
-void set_conflict(Json& object, const Conflict& conflict) {
-  object["defect"] = conflict.defect;
+void set_conflict(Json& object, const Finding& conflict) {
   set_side(object, conflict.one);
   set_unless_empty(object, "memory", conflict.memory);
   if (conflict.index) object["index"] = *conflict.index;
@@ -51,19 +50,19 @@ void set_conflict(Json& object, const Conflict& conflict) {
   set_unless_empty(object, "sampled", conflict.sampled);
 }
 
-void set_bad_access(Json& object, const BadAccess& access) {
-  object["defect"] = name(access.defect);
-  set_place(object, access.place);
+void set_bad_access(Json& object, const Finding& access) {
+  set_place(object, access.one.place);
   set_unless_empty(object, "origin", access.origin);
-  object.update(Json{{"access", access.is_write ? "write" : "read"},
+  object.update(Json{{"access", access.one.access},
                      {"memory", access.memory},
-                     {"work_item", access.work_item},
-                     {"work_group", access.work_group},
+                     {"work_item", access.one.work_item},
+                     {"work_group", access.one.work_group},
                      {"count", access.count}});
-  set_unless_empty(object, "argument", access.object);
-  if (access.object.empty() || access.defect == BadAccess::Defect::kNullPointer) return;
-  object.update(
-      Json{{"index", access.index}, {"length", access.length()}, {"element_size", access.element_size}});
+  set_unless_empty(object, "argument", access.one.argument);
+  if (access.one.argument.empty() || access.defect == Defect::kNullPointer) return;
+  object.update(Json{{"index", access.index.value_or(0)},
+                     {"length", access.length()},
+                     {"element_size", access.element_size}});
 }
 
 void set_launch(Json& object, const LaunchFacts& launch) {
@@ -128,8 +127,10 @@ std::string to_json(const Report& report) {
   set_unless_empty(object, "argument", report.argument);
   if (report.bytes_before != 0) object["bytes_before"] = report.bytes_before;
   if (report.bytes_after != 0) object["bytes_after"] = report.bytes_after;
-  if (report.bad_access) set_bad_access(object, *report.bad_access);
-  if (report.conflict) set_conflict(object, *report.conflict);
+  if (const std::optional<Finding>& finding = report.finding) {
+    object["defect"] = name(finding->defect);
+    (finding->is_conflict() ? set_conflict : set_bad_access)(object, *finding);
+  }
   set_unless_empty(object, "hint", report.hint);
   if (report.launch) set_launch(object, *report.launch);
   set_unless_empty(object, "site", site_of(report.stack));

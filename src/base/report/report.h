@@ -7,8 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/report/bad_access.h"
-#include "base/report/conflict.h"
+#include "base/report/finding.h"
 #include "base/report/frame.h"
 #include "base/report/host_stack.h"
 #include "base/report/kind.h"
@@ -50,11 +49,10 @@ struct Report {
   std::uint64_t bytes_after = 0;
   std::string capsule;  // Its path.
   Frames stack;         // Where the program enqueued the command, under --check.
-  std::optional<BadAccess> bad_access;
+  std::optional<Finding> finding;
   std::string hint;  // A common cause that fits.
   std::optional<LaunchFacts> launch;
-  std::optional<Conflict> conflict;
-  Frames other_stack;  // Where the program enqueued the conflict's other command.
+  Frames other_stack;  // Where the program enqueued the finding's other command.
 };
 
 // "1 device", "2 devices".

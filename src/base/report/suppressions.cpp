@@ -17,7 +17,7 @@
 #include <vector>
 
 #include "base/os/read.h"
-#include "base/report/conflict.h"
+#include "base/report/finding.h"
 #include "base/report/frame.h"
 #include "base/report/kind.h"
 #include "base/report/report.h"
@@ -150,10 +150,8 @@ bool Suppressions::cover(const Report& report) const {
   Words sites;
   add_frames(sites, report.stack);
   add_frames(sites, report.other_stack);
-  if (report.bad_access) add_place(sites, report.bad_access->place.file, report.bad_access->place.line);
-  if (report.conflict) {
-    for (const Conflict::Side& side :
-         {report.conflict->one, report.conflict->other.value_or(Conflict::Side())}) {
+  if (report.finding) {
+    for (const Finding::Side& side : {report.finding->one, report.finding->other.value_or(Finding::Side())}) {
       kernels.push_back(side.kernel);
       add_place(sites, side.place.file, side.place.line);
     }

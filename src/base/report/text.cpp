@@ -10,8 +10,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/report/bad_access.h"
-#include "base/report/conflict.h"
+#include "base/report/finding.h"
 #include "base/report/frame.h"
 #include "base/report/kind.h"
 #include "base/report/report.h"
@@ -120,15 +119,12 @@ std::string to_text(const Report& report) {
   add_if_new("signal: ", report.signal);
   if (report.code) add_if_new("code: ", std::to_string(*report.code));
   add("kernel: ", report.kernel);
-  if (const std::optional<BadAccess>& access = report.bad_access) {
-    add_if_new("cause: ", describe(*access));
-    add("at: ", place_line(access->place));
-    if (access->count > 1) add("count: ", std::to_string(access->count));
-  }
-  if (const std::optional<Conflict>& conflict = report.conflict) {
-    add("at: ", place_line(conflict->one.place));
-    if (conflict->other) add("other: ", place_line(conflict->other->place));
-    add("sampled: ", conflict->sampled);
+  if (const std::optional<Finding>& finding = report.finding) {
+    if (!finding->is_conflict()) add_if_new("cause: ", describe(*finding));
+    add("at: ", place_line(finding->one.place));
+    if (finding->other) add("other: ", place_line(finding->other->place));
+    if (finding->count > 1) add("count: ", std::to_string(finding->count));
+    add("sampled: ", finding->sampled);
   }
   add("hint: ", report.hint);
   if (report.launch) add("launch: ", describe(*report.launch));

@@ -13,11 +13,12 @@
 #include <vector>
 
 #include "base/os/fd.h"
+#include "base/report/finding.h"
+#include "base/report/report.h"
 #include "capsule/capsule.h"
 #include "capsule/omission.h"
 #include "cli/diagnosis/adapt.h"
 #include "cli/diagnosis/declaration.h"
-#include "cli/diagnosis/finding.h"
 #include "cli/diagnosis/inspection.h"
 #include "cli/diagnosis/memory_needs.h"
 #include "cli/diagnosis/outputs.h"
@@ -29,10 +30,11 @@ namespace {
 
 constexpr std::size_t kRunsOnOriginal = 3;
 // The further an access lies from its object, the likelier it is to have been the one that crashed.
-std::uint64_t distance_outside(const Finding& finding) {
-  if (!finding.array_access) return UINT64_MAX;
-  const auto index = static_cast<std::uint64_t>(finding.array_access->index);
-  return finding.array_access->index < 0 ? 0 - index : index - std::min(index, finding.array_access->length);
+std::uint64_t distance_outside(const report::Report& bad_access) {
+  const report::Finding& finding = bad_access.finding.value();
+  if (!finding.index) return UINT64_MAX;
+  const auto index = static_cast<std::uint64_t>(*finding.index);
+  return *finding.index < 0 ? 0 - index : index - std::min(index, finding.length());
 }
 
 class Investigation {
@@ -111,9 +113,11 @@ class Investigation {
       const Trial trial = (original_ ? PreparedCapsule(tools_, capsule_) : portable())
                               .run_on_device({index, Checks::kBounds}, limits(3));
       if (original_) local_limit = trial.local_memory;
-      if (!trial.findings.empty())
-        evidence().inspection.finding = *std::ranges::max_element(trial.findings, {}, distance_outside);
-      if (!trial.findings.empty() || (trial.result == Result::kRan && trial.unchecked.empty()))
+      if (!trial.bad_accesses.empty()) {
+        const report::Report& worst = *std::ranges::max_element(trial.bad_accesses, {}, distance_outside);
+        evidence().inspection = {worst.finding, worst.what, worst.hint};
+      }
+      if (!trial.bad_accesses.empty() || (trial.result == Result::kRan && trial.unchecked.empty()))
         evidence().checked_on = name;
       if (!trial.unchecked.empty())
         result_.not_checked.push_back(fmt::format("accesses on {}: {}", name, trial.unchecked));

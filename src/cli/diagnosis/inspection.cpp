@@ -10,12 +10,13 @@
 #include <utility>
 #include <vector>
 
+#include "base/report/finding.h"
 #include "base/state/launch.h"
 #include "base/state/recipe.h"
 #include "capsule/capsule.h"
 #include "cli/diagnosis/adapt.h"
-#include "cli/diagnosis/finding.h"
 #include "cli/diagnosis/interpret.h"
+#include "cli/diagnosis/oclgrind_log.h"
 #include "cli/diagnosis/text.h"
 #include "cli/diagnosis/trial.h"
 
@@ -52,13 +53,13 @@ std::optional<std::string> vendor_macro_in(const capsule::Program& program) {
   return std::nullopt;
 }
 
-bool can_crash(const Finding& finding) { return finding.defect <= Defect::kUninitializedAddress; }
-
-// Whether Oclgrind can be stopped: the log has a defect that can crash, and later findings show that its
+// Whether Oclgrind can be stopped: the log has a defect that can crash, and later errors show that its
 // message is complete.
 bool has_enough(const std::string& log) {
-  const std::vector<Finding> findings = parse_oclgrind_log(log).findings;
-  return findings.size() > 2 && std::any_of(findings.begin(), findings.end() - 2, can_crash);
+  const std::vector<OclgrindError> errors = parse_oclgrind_log(log).errors;
+  return errors.size() > 2 && std::any_of(errors.begin(), errors.end() - 2, [](const OclgrindError& error) {
+           return error.finding.can_crash();
+         });
 }
 
 }  // namespace
@@ -130,7 +131,7 @@ void Inspector::run_check(const Check& check, bool first_and_last_only, Clock::t
     return;
   }
   const OclgrindLog log = parse_oclgrind_log(trial->log);
-  if (!log.findings.empty()) note_finding(log.findings, *trial);
+  if (!log.errors.empty()) note_finding(log.errors, *trial);
   if (!prepared_) return;
 
   if (trial->result == Result::kStopped) {
@@ -143,7 +144,7 @@ void Inspector::run_check(const Check& check, bool first_and_last_only, Clock::t
     } else if (!first_and_last_only) {
       inspection_.gaps.push_back(gap);
     }
-  } else if (log.findings.empty()) {
+  } else if (log.errors.empty()) {
     std::erase_if(inspection_.clean,
                   [&](const std::string& earlier) { return earlier.starts_with(check.subject); });
     inspection_.clean.push_back(!checked_.launch->local ? fmt::format("{}, with a local size of {}", subject,
@@ -153,16 +154,20 @@ void Inspector::run_check(const Check& check, bool first_and_last_only, Clock::t
   }
 }
 
-void Inspector::note_finding(const std::vector<Finding>& findings, const Trial& trial) {
-  Finding finding = *std::ranges::min_element(findings, {}, [](const Finding& candidate) {
+void Inspector::note_finding(const std::vector<OclgrindError>& errors, const Trial& trial) {
+  const OclgrindError& error = *std::ranges::min_element(errors, {}, [](const OclgrindError& candidate) {
     // Defects that can crash rank equally, so the earliest of them is chosen.
-    return can_crash(candidate) ? Defect::kOutOfBounds : candidate.defect;
+    return candidate.finding.can_crash() ? report::Defect::kOutOfBounds : candidate.finding.defect;
   });
-  interpret(finding, {checked_, trial.local, trial.parameters});
+  const CheckedLaunch checked{checked_, trial.local, trial.parameters};
+  const report::Finding finding = interpret(error, checked);
   // Only a defect that can crash ends the search. A race or a divergence rarely explains a crash.
-  if (can_crash(finding)) prepared_.reset();
-  if (!inspection_.finding || finding.defect < inspection_.finding->defect)
-    inspection_.finding = std::move(finding);
+  if (finding.can_crash()) prepared_.reset();
+  if (inspection_.finding && inspection_.finding->defect <= finding.defect) return;
+  inspection_.finding = finding;
+  inspection_.summary = summarise(finding, error);
+  inspection_.hint = hint_for(finding, checked);
+  inspection_.oclgrind_said = error.message;
 }
 
 void Inspector::give_up(std::string gap) {

@@ -5,9 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "base/report/finding.h"
 #include "base/state/launch.h"
 #include "capsule/capsule.h"
-#include "cli/diagnosis/finding.h"
+#include "cli/diagnosis/oclgrind_log.h"
 #include "cli/diagnosis/trial.h"
 
 namespace bulkhead::diagnosis {
@@ -19,12 +20,16 @@ std::vector<std::string> oclgrind_flags(bool first_and_last_only, const state::L
 
 // The results of checking a launch with Oclgrind.
 struct Inspection {
-  std::optional<Finding> finding;  // The most serious one.
+  std::optional<report::Finding> finding;  // The most serious one, which may come from checks on a device.
+  std::string summary;                     // These three are about that finding.
+  std::string hint;
+  std::string oclgrind_said;
   std::vector<std::string> clean;  // The checks that ran to their end and found nothing.
   std::vector<std::string> gaps;   // What was not checked, and why.
   Duration launch_time{};          // Of one whole launch on Oclgrind.
 
-  bool proves_a_bug() const { return finding && finding->defect != Defect::kUninitializedBranch; }
+  bool is_from_device() const { return finding && oclgrind_said.empty(); }
+  bool proves_a_bug() const { return finding && finding->defect != report::Defect::kUninitializedBranch; }
   bool clears_the_kernel() const { return !finding && gaps.empty() && !clean.empty(); }
 };
 
@@ -45,7 +50,7 @@ class Inspector {
 
   void run_round(bool first_and_last_only, Clock::time_point deadline);
   void run_check(const Check& check, bool first_and_last_only, Clock::time_point deadline);
-  void note_finding(const std::vector<Finding>& findings, const Trial& trial);
+  void note_finding(const std::vector<OclgrindError>& errors, const Trial& trial);
   void give_up(std::string gap);
 
   Progress progress_;

@@ -6,21 +6,25 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "base/report/finding.h"
+#include "base/report/report.h"
 #include "base/state/fields.h"
 #include "base/state/launch.h"
 #include "base/state/recipe.h"
 #include "base/state/records.h"
 #include "capsule/capsule.h"
-#include "cli/diagnosis/finding.h"
+#include "cli/diagnosis/oclgrind_log.h"
 #include "cli/diagnosis/text.h"
 
 namespace bulkhead::diagnosis {
 namespace {
+
+using report::Defect;
+using report::Finding;
 
 // An Oclgrind address has an allocation's number in its high bits, and an offset in this many low bits.
 constexpr int kOffsetBits = 48;
@@ -51,9 +55,9 @@ std::uint64_t pointee_size(std::string_view type) {
   return 0;
 }
 
-void normalise_site(Site& site, const CheckedLaunch& checked) {
-  site.file = Path(site.file).lexically_normal();
-  for (state::Range* point : {&site.work_item, &site.work_group}) {
+void normalise(Finding::Side& side, const CheckedLaunch& checked) {
+  side.place.file = Path(side.place.file).lexically_normal();
+  for (state::Range* point : {&side.work_item, &side.work_group}) {
     if (!point->empty()) point->resize(checked.capsule.launch->dimensions);
   }
 }
@@ -74,25 +78,27 @@ std::vector<std::size_t> candidate_arguments(const Finding& finding, const Addre
   for (std::size_t index = 0; index < checked.parameters.size(); ++index) {
     const state::Argument& argument = checked.capsule.launch->arguments.at(index);
     bool fits = false;
-    if (finding.space == "local") {
+    if (finding.memory == "local") {
       // Oclgrind numbers local memory in no fixed order, so only the source can tell.
-      fits = argument.form == state::Argument::Form::kNoValue && !finding.array_access &&
-             mentions(source_line(checked.capsule.program, finding.site), checked.parameters[index].name);
-    } else if (finding.space != "private") {
+      fits =
+          argument.form == state::Argument::Form::kNoValue && !finding.index &&
+          mentions(source_line(checked.capsule.program, finding.one.place), checked.parameters[index].name);
+    } else if (finding.memory != "private") {
       fits = argument.form == state::Argument::Form::kMemory &&
              address.allocation == allocation_of(argument.object, checked.capsule);
     }
     if (fits) found.push_back(index);
   }
   if (found.size() > 1) {
-    const std::string_view line = source_line(checked.capsule.program, finding.site);
+    const std::string_view line = source_line(checked.capsule.program, finding.one.place);
     std::erase_if(found, [&](std::size_t index) { return !mentions(line, checked.parameters[index].name); });
   }
   return found;
 }
 
-std::optional<ArrayAccess> array_access_through(std::size_t index, std::int64_t offset,
-                                                const Finding& finding, const CheckedLaunch& checked) {
+// For an access of `size` bytes through the argument with that index.
+void find_element(Finding& finding, std::size_t index, std::int64_t offset, std::uint64_t size,
+                  const CheckedLaunch& checked) {
   const state::Argument& argument = checked.capsule.launch->arguments[index];
   std::uint64_t bytes = argument.number;  // Of local memory.
   if (argument.object != state::Id::kNone &&
@@ -101,89 +107,86 @@ std::optional<ArrayAccess> array_access_through(std::size_t index, std::int64_t 
     bytes = view.size;
     offset -= static_cast<std::int64_t>(view.offset);
   }
-  if (bytes == 0) return std::nullopt;
+  if (bytes == 0) return;
   std::uint64_t element = pointee_size(checked.parameters[index].type);
-  if (element == 0) element = finding.size != 0 && bytes % finding.size == 0 ? finding.size : 1;
+  if (element == 0) element = size != 0 && bytes % size == 0 ? size : 1;
   // A wide access may begin inside and end outside: name the first element that is not there.
   if (finding.defect == Defect::kOutOfBounds && offset >= 0)
     offset = std::max(offset, static_cast<std::int64_t>(bytes));
   const auto step = static_cast<std::int64_t>(element);
-  return ArrayAccess{(offset - (offset < 0 ? step - 1 : 0)) / step, bytes / element, element,
-                     bytes % element};
+  finding.index = (offset - (offset < 0 ? step - 1 : 0)) / step;
+  finding.object_size = bytes;
+  finding.element_size = element;
 }
 
-void find_argument(Finding& finding, const CheckedLaunch& checked) {
-  if (!finding.address) return;
-  const Address address(*finding.address);
-  if (finding.defect == Defect::kOutOfBounds && finding.space != "private" && address.allocation == 0) {
+void find_argument(Finding& finding, const Address& address, std::uint64_t size,
+                   const CheckedLaunch& checked) {
+  if (finding.defect == Defect::kOutOfBounds && finding.memory != "private" && address.allocation == 0) {
     finding.defect = Defect::kNullPointer;
   }
   const std::vector<std::size_t> candidates = candidate_arguments(finding, address, checked);
   if (candidates.size() != 1) return;
-  finding.argument = checked.parameters[candidates[0]].name;
-  if (!finding.array_access && finding.defect != Defect::kUninitializedAddress) {
-    finding.array_access = array_access_through(candidates[0], address.offset, finding, checked);
+  finding.one.argument = checked.parameters[candidates[0]].name;
+  if (!finding.index && finding.defect != Defect::kUninitializedAddress) {
+    find_element(finding, candidates[0], address.offset, size, checked);
   }
 }
 
-std::string executor_text(const Site& site) {
-  if (!site.work_item.empty()) return "work-item " + coordinates(site.work_item);
-  return site.work_group.empty() ? "the kernel" : "work-group " + coordinates(site.work_group);
+std::string executor_text(const Finding::Side& side) {
+  if (!side.work_item.empty()) return "work-item " + coordinates(side.work_item);
+  return side.work_group.empty() ? "the kernel" : "work-group " + coordinates(side.work_group);
 }
 
 std::string target(const Finding& finding) {
-  const std::string quoted = fmt::format("'{}'", finding.argument);
-  if (!finding.array_access) return finding.argument.empty() ? finding.space + " memory" : quoted;
-  const ArrayAccess& array_access = *finding.array_access;
-  if (array_access.element_size == 0)
-    return fmt::format("index {} of a {} array of {}", array_access.index, finding.space,
-                       array_access.length);
-  if (finding.defect == Defect::kRace) return fmt::format("index {} of {}", array_access.index, quoted);
-  return fmt::format("index {} of {}, which holds {} elements of {} byte{}", array_access.index, quoted,
-                     array_access.length, array_access.element_size,
-                     array_access.element_size == 1 ? "" : "s");
+  const std::string quoted = fmt::format("'{}'", finding.one.argument);
+  if (!finding.index) return finding.one.argument.empty() ? finding.memory + " memory" : quoted;
+  if (finding.element_size == 0)
+    return fmt::format("index {} of a {} array of {}", *finding.index, finding.memory, finding.length());
+  if (finding.defect == Defect::kRace) return fmt::format("index {} of {}", *finding.index, quoted);
+  return fmt::format("index {} of {}, which holds {} elements of {}", *finding.index, quoted,
+                     finding.length(), report::counted(finding.element_size, "byte"));
 }
 
-std::string summarise(const Finding& finding) {
-  const std::string who = executor_text(finding.site);
-  const std::string verb = finding.access.empty() ? "accesses" : finding.access + "s";
+}  // namespace
+
+Finding interpret(const OclgrindError& error, const CheckedLaunch& checked) {
+  Finding finding = error.finding;
+  normalise(finding.one, checked);
+  if (finding.other) normalise(*finding.other, checked);
+  if (error.address) find_argument(finding, Address(*error.address), error.size, checked);
+  return finding;
+}
+
+std::string summarise(const Finding& finding, const OclgrindError& error) {
+  const std::string who = executor_text(finding.one);
+  const std::string verb = finding.one.access.empty() ? "accesses" : finding.one.access + "s";
   switch (finding.defect) {
     case Defect::kOutOfBounds:
-      if (finding.array_access) return fmt::format("{} {} {}", who, verb, target(finding));
-      return fmt::format("{} {} {} bytes outside the bounds of {}", who, verb, finding.size, target(finding));
+      if (finding.index) return fmt::format("{} {} {}", who, verb, target(finding));
+      return fmt::format("{} {} {} bytes outside the bounds of {}", who, verb, error.size, target(finding));
     case Defect::kNullPointer:
-      if (finding.argument.empty()) return fmt::format("{} {} through a null pointer", who, verb);
-      return fmt::format("{} {} through '{}', which is null", who, verb, finding.argument);
+      if (finding.one.argument.empty()) return fmt::format("{} {} through a null pointer", who, verb);
+      return fmt::format("{} {} through '{}', which is null", who, verb, finding.one.argument);
     case Defect::kMisaligned:
       return fmt::format("{} {} through a pointer that is not aligned to its type", who, verb);
     case Defect::kForbiddenAccess:
       return fmt::format("{} {} a buffer that was created {}", who, verb,
-                         finding.access == "write" ? "CL_MEM_READ_ONLY" : "CL_MEM_WRITE_ONLY");
+                         finding.one.is_write() ? "CL_MEM_READ_ONLY" : "CL_MEM_WRITE_ONLY");
     case Defect::kUninitializedAddress:
       return fmt::format("{} {} {} at an address that comes from an unset variable", who, verb,
                          target(finding));
     case Defect::kBarrierDivergence:
       return fmt::format("only some work-items of work-group {} reach this barrier",
-                         coordinates(finding.site.work_group));
+                         coordinates(finding.one.work_group));
     case Defect::kAsyncCopy:
-      return fmt::format("{} misuses an asynchronous copy ({})", who, finding.message);
+      return fmt::format("{} misuses an asynchronous copy ({})", who, error.message);
     case Defect::kRace:
-      return fmt::format("{} and {} race ({}) on {}", who, executor_text(finding.other.value_or(Site{})),
-                         finding.access, target(finding));
-    case Defect::kUninitializedBranch:
-      break;
+      return fmt::format("{} and {} race ({}) on {}", who,
+                         executor_text(finding.other.value_or(Finding::Side())), finding.one.access,
+                         target(finding));
+    default:
+      return who + " may depend on a value that was never set";
   }
-  return who + " may depend on a value that was never set";
-}
-
-}  // namespace
-
-void interpret(Finding& finding, const CheckedLaunch& checked) {
-  normalise_site(finding.site, checked);
-  if (finding.other) normalise_site(*finding.other, checked);
-  find_argument(finding, checked);
-  finding.summary = summarise(finding);
-  finding.hint = hint_for(finding, checked);
 }
 
 std::vector<std::string_view> source_lines(const capsule::Program& program, const std::string& file) {
@@ -196,9 +199,9 @@ std::vector<std::string_view> source_lines(const capsule::Program& program, cons
   return {};
 }
 
-std::string_view source_line(const capsule::Program& program, const Site& site) {
-  const std::vector<std::string_view> lines = source_lines(program, site.file);
-  return site.line >= 1 && site.line <= lines.size() ? lines[site.line - 1] : std::string_view();
+std::string_view source_line(const capsule::Program& program, const report::Place& place) {
+  const std::vector<std::string_view> lines = source_lines(program, place.file);
+  return place.line >= 1 && place.line <= lines.size() ? lines[place.line - 1] : std::string_view();
 }
 
 }  // namespace bulkhead::diagnosis

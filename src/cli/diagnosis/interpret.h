@@ -4,9 +4,10 @@
 #include <string_view>
 #include <vector>
 
+#include "base/report/finding.h"
 #include "base/state/launch.h"
 #include "capsule/capsule.h"
-#include "cli/diagnosis/finding.h"
+#include "cli/diagnosis/oclgrind_log.h"
 #include "cli/diagnosis/trial.h"
 
 namespace bulkhead::diagnosis {
@@ -18,16 +19,19 @@ struct CheckedLaunch {
   const std::vector<Parameter>& parameters;
 };
 
-// Puts a finding in the user's terms: their files, the argument, the index, a summary and a hint.
-void interpret(Finding& finding, const CheckedLaunch& checked);
+// The error's finding in the user's terms: with their files, the argument and the index.
+report::Finding interpret(const OclgrindError& error, const CheckedLaunch& checked);
+
+// One clause about that finding.
+std::string summarise(const report::Finding& finding, const OclgrindError& error);
 
 // Advice for a defect that fits a common cause; otherwise empty.
-std::string hint_for(const Finding& finding, const CheckedLaunch& checked);
+std::string hint_for(const report::Finding& finding, const CheckedLaunch& checked);
 
-// The lines of a unit or a header, by the name that a Site has after interpret(). Empty if there is none.
+// The lines of a unit or a header, by the name that a place has after interpret(). Empty if there is none.
 std::vector<std::string_view> source_lines(const capsule::Program& program, const std::string& file);
 
-// The site's own line; empty if it is unknown.
-std::string_view source_line(const capsule::Program& program, const Site& site);
+// The place's own line; empty if it is unknown.
+std::string_view source_line(const capsule::Program& program, const report::Place& place);
 
 }  // namespace bulkhead::diagnosis

@@ -11,12 +11,12 @@
 #include <vector>
 
 #include <tuple>
+#include "base/report/finding.h"
 #include "base/report/report.h"
 #include "capsule/capsule.h"
 #include "capsule/omission.h"
 #include "cli/diagnosis/adapt.h"
 #include "cli/diagnosis/explain.h"
-#include "cli/diagnosis/finding.h"
 #include "cli/diagnosis/inspection.h"
 #include "cli/diagnosis/interpret.h"
 #include "cli/diagnosis/outputs.h"
@@ -42,39 +42,36 @@ std::string shown(std::string_view line, std::size_t column) {
   return text;
 }
 
-// A site as the user knows it.
-struct ShownSite {
-  ShownSite(const Site& site, const capsule::Program& program, const Explanation& explanation)
-      : file(site.file),
-        line(site.line),
-        source(site.source.value_or(std::string(source_line(program, site)))) {
-    if (source == source_line(program, site)) {
-      lines = source_lines(program, site.file);
-      position = site.line;
+// A place as the user knows it. That of a check on a device follows #line already, and has its source.
+struct ShownPlace : report::Place {
+  ShownPlace(const report::Place& place, const capsule::Program& program, const Explanation& explanation)
+      : Place(place) {
+    const bool is_from_device = explanation.evidence.inspection.is_from_device();
+    if (!is_from_device) source = source_line(program, place);
+    if (source == source_line(program, place)) {
+      lines = source_lines(program, file);
+      position = line;
     }
-    if (!site.source) std::tie(file, line) = after_line_directives(lines, file, line);
+    if (!is_from_device) std::tie(file, line) = after_line_directives(lines, file, line);
     if (const auto own = explanation.file_names.find(file); own != explanation.file_names.end())
       file = own->second;
   }
 
-  std::string file;
-  std::size_t line;
-  std::string source;
   std::vector<std::string_view> lines;  // Of its file, if the capsule has that,
   std::size_t position = 0;             // and its own among them.
 };
 
-void add_excerpt(std::vector<std::string>& out, const ShownSite& site, std::size_t column) {
-  if (site.line == 0) return;
-  out.insert(out.end(), {"", fmt::format("  {}:{}:{}", site.file, site.line, column)});
+void add_excerpt(std::vector<std::string>& out, const ShownPlace& place) {
+  if (place.line == 0) return;
+  out.insert(out.end(), {"", fmt::format("  {}:{}:{}", place.file, place.line, place.column)});
   constexpr std::size_t kContext = 2;
-  for (std::size_t back = std::min({kContext + 1, site.position, site.line}); back > 1; --back)
+  for (std::size_t back = std::min({kContext + 1, place.position, place.line}); back > 1; --back)
     out.push_back(
-        fmt::format("    {:>4} | {}", site.line - back + 1, shown(site.lines[site.position - back], 0)));
-  out.push_back(fmt::format("  > {:>4} | {}", site.line, shown(site.source, column)));
-  for (std::size_t ahead = 0; ahead < kContext && site.position + ahead < site.lines.size(); ++ahead)
+        fmt::format("    {:>4} | {}", place.line - back + 1, shown(place.lines[place.position - back], 0)));
+  out.push_back(fmt::format("  > {:>4} | {}", place.line, shown(place.source, place.column)));
+  for (std::size_t ahead = 0; ahead < kContext && place.position + ahead < place.lines.size(); ++ahead)
     out.push_back(
-        fmt::format("    {:>4} | {}", site.line + ahead + 1, shown(site.lines[site.position + ahead], 0)));
+        fmt::format("    {:>4} | {}", place.line + ahead + 1, shown(place.lines[place.position + ahead], 0)));
 }
 
 std::string outcome_of(const DeviceTrials& device) {
@@ -102,11 +99,10 @@ void add_list(std::vector<std::string>& out, const char* title, const std::vecto
 std::vector<std::string> evidence_lines(const Evidence& evidence) {
   std::vector<std::string> lines;
   const Inspection& inspection = evidence.inspection;
-  const bool is_from_device = inspection.finding && inspection.finding->site.source;
   if (!evidence.checked_on.empty())
     lines.push_back(fmt::format("{}, with every access checked: {}", evidence.checked_on,
-                                is_from_device ? inspection.finding->message : "found nothing"));
-  if (inspection.finding && !is_from_device) lines.push_back("Oclgrind: " + inspection.finding->message);
+                                inspection.is_from_device() ? inspection.summary : "found nothing"));
+  if (!inspection.oclgrind_said.empty()) lines.push_back("Oclgrind: " + inspection.oclgrind_said);
   if (!inspection.proves_a_bug()) {
     for (const std::string& check : inspection.clean) lines.push_back("Oclgrind: found nothing for " + check);
   }
@@ -126,34 +122,34 @@ std::vector<std::string> evidence_lines(const Evidence& evidence) {
   return lines;
 }
 
-void add_site(OrderedJson& out, const capsule::Program& program, const Explanation& explanation,
-              const Site& site) {
-  if (site.line != 0) {
-    const ShownSite place(site, program, explanation);
+void add_side(OrderedJson& out, const capsule::Program& program, const Explanation& explanation,
+              const report::Finding::Side& side) {
+  if (side.place.line != 0) {
+    const ShownPlace place(side.place, program, explanation);
     out["file"] = place.file;
     out["line"] = place.line;
-    out["column"] = site.column;
+    out["column"] = place.column;
     out["source"] = place.source;
   }
-  if (!site.work_item.empty()) out["work_item"] = site.work_item;
-  if (!site.work_group.empty()) out["work_group"] = site.work_group;
+  if (!side.work_item.empty()) out["work_item"] = side.work_item;
+  if (!side.work_group.empty()) out["work_group"] = side.work_group;
 }
 
 void add_finding(OrderedJson& out, const capsule::Program& program, const Explanation& explanation,
-                 const Finding& finding) {
+                 const report::Finding& finding) {
   out["defect"] = name(finding.defect);
-  add_site(out, program, explanation, finding.site);
-  if (finding.other) add_site(out["other"] = OrderedJson::object(), program, explanation, *finding.other);
-  for (const auto& [key, value] : {std::pair{"access", &finding.access},
-                                   {"memory", &finding.space},
-                                   {"argument", &finding.argument},
-                                   {"hint", &finding.hint}}) {
+  add_side(out, program, explanation, finding.one);
+  if (finding.other) add_side(out["other"] = OrderedJson::object(), program, explanation, *finding.other);
+  for (const auto& [key, value] : {std::pair{"access", &finding.one.access},
+                                   {"memory", &finding.memory},
+                                   {"argument", &finding.one.argument},
+                                   {"hint", &explanation.evidence.inspection.hint}}) {
     if (!value->empty()) out[key] = *value;
   }
-  if (finding.array_access) {
-    out["index"] = finding.array_access->index;
-    out["length"] = finding.array_access->length;
-    if (finding.array_access->element_size != 0) out["element_size"] = finding.array_access->element_size;
+  if (finding.index) {
+    out["index"] = *finding.index;
+    out["length"] = finding.length();
+    if (finding.element_size != 0) out["element_size"] = finding.element_size;
   }
 }
 
@@ -199,13 +195,13 @@ std::string to_text(const capsule::Capsule& capsule, const Explanation& explanat
   const auto& [verdict, summary] = explanation.judgement;
   const std::string subject = capsule.launch ? fmt::format("in kernel '{}', ", capsule.kernel) : "";
   std::vector<std::string> lines{fmt::format("{}: {}{}.", name(verdict), subject, summary)};
-  if (const std::optional<Finding>& finding = explanation.evidence.inspection.finding) {
-    if (!explanation.evidence.inspection.proves_a_bug())
-      lines.insert(lines.end(), {"", "Suspect: " + finding->summary + "."});
-    add_excerpt(lines, {finding->site, capsule.program, explanation}, finding->site.column);
-    if (finding->other && finding->other->line != finding->site.line)
-      add_excerpt(lines, {*finding->other, capsule.program, explanation}, finding->other->column);
-    if (!finding->hint.empty()) lines.insert(lines.end(), {"", "Hint: " + finding->hint});
+  const Inspection& inspection = explanation.evidence.inspection;
+  if (const std::optional<report::Finding>& finding = inspection.finding) {
+    if (!inspection.proves_a_bug()) lines.insert(lines.end(), {"", "Suspect: " + inspection.summary + "."});
+    add_excerpt(lines, {finding->one.place, capsule.program, explanation});
+    if (finding->other && finding->other->place.line != finding->one.place.line)
+      add_excerpt(lines, {finding->other->place, capsule.program, explanation});
+    if (!inspection.hint.empty()) lines.insert(lines.end(), {"", "Hint: " + inspection.hint});
   }
   if (const std::string hint = memory_hint(explanation); !hint.empty())
     lines.insert(lines.end(), {"", "Hint: " + hint});
@@ -226,7 +222,7 @@ std::string to_json(const capsule::Capsule& capsule, const Explanation& explanat
   if (omission)
     out["omitted"] = {
         {"arguments", omission->arguments}, {"bytes", omission->bytes}, {"cause", omission->cause}};
-  if (const std::optional<Finding>& finding = evidence.inspection.finding) {
+  if (const std::optional<report::Finding>& finding = evidence.inspection.finding) {
     add_finding(evidence.inspection.proves_a_bug() && !omission ? out : out["suspect"], capsule.program,
                 explanation, *finding);
   }

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
-#include "base/report/bad_access.h"
+#include "base/report/finding.h"
 
 namespace bulkhead::diagnosis {
 

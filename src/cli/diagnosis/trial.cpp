@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <cstdint>
 #include <cstring>
 #include <functional>
 #include <memory>
@@ -23,13 +24,13 @@
 #include <vector>
 
 #include "base/os/fd.h"
+#include "base/report/finding.h"
 #include "base/report/report.h"
 #include "base/state/launch.h"
 #include "capsule/capsule.h"
 #include "capsule/format.h"
 #include "cli/diagnosis/child.h"
 #include "cli/diagnosis/files.h"
-#include "cli/diagnosis/finding.h"
 #include "cli/diagnosis/text.h"
 
 namespace bulkhead::diagnosis {
@@ -149,28 +150,25 @@ void set_result(Trial& trial, const Observation& seen, const Path& folder) {
   }
 }
 
-Finding finding_in(const json& report) {
-  const std::string defect = report.value("defect", "");
-  Finding finding{.defect = defect == name(Defect::kNullPointer)  ? Defect::kNullPointer
-                            : defect == name(Defect::kMisaligned) ? Defect::kMisaligned
-                                                                  : Defect::kOutOfBounds,
-                  .message = report.value("what", ""),
-                  .site = {report.value("file", ""), report.value("line", 0UL), report.value("column", 0UL),
-                           report.value("work_item", state::Range()),
-                           report.value("work_group", state::Range()), report.value("source", "")},
-                  .access = report.value("access", ""),
-                  .space = report.value("memory", ""),
-                  .argument = report.value("argument", ""),
-                  .summary = report.value("what", ""),
-                  .hint = report.value("hint", "")};
-  if (report.contains("index"))
-    finding.array_access = ArrayAccess{report.at("index"), report.at("length"), report.at("element_size")};
-  return finding;
+report::Report bad_access_in(const json& line) {
+  report::Finding finding{
+      .defect = report::defect_named(line.value("defect", "")).value_or(report::Defect::kOutOfBounds),
+      .one = {{line.value("file", ""), line.value("line", 0UL), line.value("column", 0UL),
+               line.value("source", "")},
+              line.value("access", ""),
+              line.value("argument", ""),
+              line.value("work_item", state::Range()),
+              line.value("work_group", state::Range())},
+      .memory = line.value("memory", ""),
+      .object_size = line.value("length", 0UL) * line.value("element_size", 0UL),
+      .element_size = line.value("element_size", 0UL)};
+  if (line.contains("index")) finding.index = line.at("index").get<std::int64_t>();
+  return {.what = line.value("what", ""), .finding = std::move(finding), .hint = line.value("hint", "")};
 }
 
 void read_checks(Trial& trial, const Path& folder) {
   for (const json& report : json_lines(folder / kReportsFile)) {
-    if (report.value("kind", "") == "bad-access") trial.findings.push_back(finding_in(report));
+    if (report.value("kind", "") == "bad-access") trial.bad_accesses.push_back(bad_access_in(report));
   }
   const std::string errors = read_start(folder / kErrorsFile);
   for (const std::string_view line : lines_of(errors)) {

@@ -10,10 +10,10 @@
 #include <vector>
 
 #include "base/os/fd.h"
+#include "base/report/report.h"
 #include "base/state/launch.h"
 #include "capsule/capsule.h"
 #include "cli/diagnosis/files.h"
-#include "cli/diagnosis/finding.h"
 
 // One run of a capsule, in a process of its own.
 namespace bulkhead::diagnosis {
@@ -49,8 +49,8 @@ struct Trial {
   std::uint64_t local_memory = 0;  // That the device has for a work-group.
 
   // Under Checks::kBounds only.
-  std::vector<Finding> findings;
-  std::string unchecked;  // The line that says what ran without checks, if anything did.
+  std::vector<report::Report> bad_accesses;  // Each has a finding.
+  std::string unchecked;                     // The line that says what ran without checks, if anything did.
 
   // From Oclgrind only.
   std::string log;

@@ -107,8 +107,7 @@ Judgement judge_outputs(const std::vector<Comparison>& comparisons) {
 
 Judgement judge_as_run(const capsule::Capsule& capsule, const Evidence& evidence) {
   const Inspection& inspection = evidence.inspection;
-  if (inspection.finding && inspection.proves_a_bug())
-    return {Verdict::kKernelBug, inspection.finding->summary};
+  if (inspection.proves_a_bug()) return {Verdict::kKernelBug, inspection.summary};
   if (const Trial* overflow = first_overflow(evidence); overflow && !inspection.clears_the_kernel()) {
     return {Verdict::kKernelBug, overflow->detail};
   }

@@ -15,7 +15,7 @@
 
 #include "base/os/mutex.h"
 #include "base/os/thread.h"
-#include "base/report/bad_access.h"
+#include "base/report/finding.h"
 #include "base/report/kind.h"
 #include "base/report/report.h"
 #include "base/report/trace.h"
@@ -35,11 +35,11 @@ namespace bulkhead::inspection {
 namespace {
 
 // The further an access lies from its object, the likelier it is to have been the one that crashed.
-std::uint64_t distance_of(const report::BadAccess& access) {
-  if (access.defect == report::BadAccess::Defect::kMisaligned) return 4096;
+std::uint64_t distance_of(const report::Finding& access) {
+  if (access.defect == report::Defect::kMisaligned) return 4096;
   if (access.object_size == 0) return UINT64_MAX;
-  const auto index = static_cast<std::uint64_t>(access.index);
-  return (access.index < 0 ? 0 - index : index - access.length()) * access.element_size;
+  const auto index = static_cast<std::uint64_t>(access.index.value_or(0));
+  return (access.index.value_or(0) < 0 ? 0 - index : index - access.length()) * access.element_size;
 }
 
 bool is_shared(const supervisor::Connection& connection) { return connection.worker().tenants().count() > 1; }
@@ -55,9 +55,8 @@ void run_with_checks(model::Runtime& runtime, const model::Command& guilty, mode
   if (!source->unchecked_because.empty()) return;
   scratch.findings().clear();
   rerun.run_alone(guilty);
-  for (const report::BadAccess& access : take_bad_accesses(scratch)) {
-    if (!report.bad_access || distance_of(access) > distance_of(*report.bad_access))
-      report.bad_access = access;
+  for (const report::Finding& access : take_bad_accesses(scratch)) {
+    if (!report.finding || distance_of(access) > distance_of(*report.finding)) report.finding = access;
   }
 }
 
@@ -81,8 +80,8 @@ void trace_fault(model::Runtime& runtime, const model::Command& guilty, model::R
   }
   const wire::SourceFacts facts = source.value_or(wire::SourceFacts());
   report.launch = describe_launch(guilty, facts.parameters);
-  if (report.bad_access) {
-    report.hint = checks::hint_for(*report.bad_access, *report.launch);
+  if (report.finding) {
+    report.hint = checks::hint_for(*report.finding, *report.launch);
   } else if (report.kind == report::Kind::kFault) {
     report.hint = checks::private_memory_hint(facts.private_bytes, *report.launch);
   }

@@ -9,8 +9,7 @@
 #include <variant>
 #include <vector>
 
-#include "base/report/bad_access.h"
-#include "base/report/conflict.h"
+#include "base/report/finding.h"
 #include "base/report/kind.h"
 #include "base/report/report.h"
 #include "capsule/capsule.h"
@@ -33,19 +32,19 @@ std::string key_of(const report::Place& place) {
 }
 
 // One NaN leads to the next, so only a launch's first counts.
-std::vector<report::BadAccess> without_later_nans(std::vector<report::BadAccess> accesses) {
-  std::ranges::stable_sort(accesses, {}, [](const report::BadAccess& access) {
-    return report::kind_of(access) == report::Kind::kNan ? access.place.line + 1 : 0;
+std::vector<report::Finding> without_later_nans(std::vector<report::Finding> accesses) {
+  std::ranges::stable_sort(accesses, {}, [](const report::Finding& access) {
+    return report::kind_of(access) == report::Kind::kNan ? access.one.place.line + 1 : 0;
   });
   const auto first = std::ranges::find(accesses, report::Kind::kNan, report::kind_of);
   if (first != accesses.end()) accesses.erase(first + 1, accesses.end());
   return accesses;
 }
 
-std::string describe_race(const report::Conflict& conflict) {
-  const report::Conflict::Side& one = conflict.one;
-  const report::Conflict::Side other = conflict.other.value_or(one);
-  if (conflict.defect != "race")
+std::string describe_race(const report::Finding& conflict) {
+  const report::Finding::Side& one = conflict.one;
+  const report::Finding::Side other = conflict.other.value_or(one);
+  if (conflict.defect != report::Defect::kRace)
     return fmt::format("work-item {} reaches a barrier that work-item {}, in the same group, does not",
                        report::coordinates(one.work_item), report::coordinates(other.work_item));
   const std::string element =
@@ -100,20 +99,21 @@ void FindingReporter::handle(const wire::Overflowed& overflowed) {
 void FindingReporter::handle(const wire::AccessesFailed& failed) {
   const model::Command* launch = launch_with(failed.launch);
   if (launch == nullptr) return;
-  for (const report::BadAccess& access : without_later_nans(failed.accesses)) {
+  for (const report::Finding& access : without_later_nans(failed.accesses)) {
     const report::Kind kind = report::kind_of(access);
     if (!report::is_first_time(
-            fmt::format("{} {} {}", report::name(kind), access.is_write, key_of(access.place))))
+            fmt::format("{} {} {}", report::name(kind), access.one.is_write(), key_of(access.one.place))))
       continue;
     report::Report report{.kind = kind,
                           .what = report::describe(access),
                           .outcome = kOnlyOnce,
                           .kernel = launch->desc().kernel->name(),
                           .stack = launch->desc().stack.frames(),
-                          .bad_access = access,
+                          .finding = access,
                           .launch = describe_launch(*launch, failed.parameters)};
     if (kind == report::Kind::kBadAccess) {
-      report.outcome.insert(0, access.is_write ? "the write was dropped, and " : "the read gave zero, and ");
+      report.outcome.insert(
+          0, access.one.is_write() ? "the write was dropped, and " : "the read gave zero, and ");
       report.hint = checks::hint_for(access, *report.launch);
     }
     // A capsule has a value for every byte, so it could not show an unwritten one.
@@ -125,17 +125,19 @@ void FindingReporter::handle(const wire::AccessesFailed& failed) {
 void FindingReporter::handle(const wire::RacesFound& races) {
   const model::Command* launch = launch_with(races.launch);
   if (launch == nullptr) return;
-  for (const report::Conflict& conflict : races.conflicts) {
+  for (const report::Finding& conflict : races.conflicts) {
     const std::string one = key_of(conflict.one.place);
     const std::string other = conflict.other ? key_of(conflict.other->place) : "";
-    if (!report::is_first_time(conflict.defect + std::min(one, other) + std::max(one, other))) continue;
+    if (!report::is_first_time(std::string(name(conflict.defect)) + std::min(one, other) +
+                               std::max(one, other)))
+      continue;
     report::Report report{.kind = report::Kind::kRace,
                           .what = describe_race(conflict),
                           .outcome = kOnlyOnce,
                           .kernel = launch->desc().kernel->name(),
                           .stack = launch->desc().stack.frames(),
-                          .launch = describe_launch(*launch, races.parameters),
-                          .conflict = conflict};
+                          .finding = conflict,
+                          .launch = describe_launch(*launch, races.parameters)};
     if (conflict.lacks_fence)
       report.hint = fmt::format(
           "A barrier lies between them, but without CLK_{}_MEM_FENCE it does not order this memory.",

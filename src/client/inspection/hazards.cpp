@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "base/report/conflict.h"
+#include "base/report/finding.h"
 #include "base/report/kind.h"
 #include "base/report/report.h"
 #include "client/inspection/access_history.h"
@@ -18,7 +18,7 @@
 namespace bulkhead::inspection {
 namespace {
 
-using Side = report::Conflict::Side;
+using Side = report::Finding::Side;
 
 constexpr const char* kHazardOutcome = "the program goes on; this is reported only once";
 
@@ -58,14 +58,15 @@ std::optional<report::Report> report_of(const AccessHistory::Suspect& suspect, c
           first, second))
     return std::nullopt;
   const bool is_host_memory = suspect.later.access().space == Footprint::kHostSpace;
-  report::Report report{.kind = report::Kind::kHazard,
-                        .outcome = kHazardOutcome,
-                        .kernel = one.kernel,
-                        .call = one.kernel.empty() ? one.call : "",
-                        .stack = later.stack.frames(),
-                        .conflict = report::Conflict{suspect.is_mapped ? "mapped" : "unordered", one, other,
-                                                     is_host_memory ? "host" : "global"},
-                        .other_stack = earlier.stack.frames()};
+  report::Report report{
+      .kind = report::Kind::kHazard,
+      .outcome = kHazardOutcome,
+      .kernel = one.kernel,
+      .call = one.kernel.empty() ? one.call : "",
+      .stack = later.stack.frames(),
+      .finding = report::Finding{suspect.is_mapped ? report::Defect::kMapped : report::Defect::kUnordered,
+                                 one, other, is_host_memory ? "host" : "global"},
+      .other_stack = earlier.stack.frames()};
   if (suspect.is_mapped) {
     report.what = fmt::format("{} memory that is mapped for {}", clause_for(one),
                               other.access == "write" ? "writing" : "reading");
@@ -107,10 +108,11 @@ std::optional<report::Report> new_hazard(const WriteSources::Violation& violatio
       .advice = "make the write blocking, or keep its source as it is until its event is complete",
       .call = write.call,
       .stack = write.stack.frames(),
-      .conflict = report::Conflict{violation.is_unmapped ? "source-unmapped" : "source-changed",
-                                   {.access = "read", .call = write.call},
-                                   std::nullopt,
-                                   "host"}};
+      .finding = report::Finding{
+          violation.is_unmapped ? report::Defect::kSourceUnmapped : report::Defect::kSourceChanged,
+          {.access = "read", .call = write.call},
+          std::nullopt,
+          "host"}};
 }
 
 }  // namespace bulkhead::inspection

@@ -8,7 +8,7 @@
 #include <variant>
 #include <vector>
 
-#include "base/report/bad_access.h"
+#include "base/report/finding.h"
 #include "base/report/kind.h"
 #include "base/state/launch.h"
 #include "client/model/objects/executable.h"
@@ -60,13 +60,13 @@ wire::SourceFacts examine(supervisor::Connection& connection, const model::Kerne
       wire::ExamineKernel{kernel.executable().recipe(), kernel.name(), with_checks}, kTimeForCheckedBuild));
 }
 
-std::vector<report::BadAccess> take_bad_accesses(supervisor::Connection& connection) {
-  std::vector<report::BadAccess> accesses;
+std::vector<report::Finding> take_bad_accesses(supervisor::Connection& connection) {
+  std::vector<report::Finding> accesses;
   for (const wire::Finding& finding : std::exchange(connection.findings(), {})) {
     if (const auto* failed = std::get_if<wire::AccessesFailed>(&finding))
       accesses.insert(accesses.end(), failed->accesses.begin(), failed->accesses.end());
   }
-  std::erase_if(accesses, [](const report::BadAccess& access) {
+  std::erase_if(accesses, [](const report::Finding& access) {
     return report::kind_of(access) != report::Kind::kBadAccess;
   });
   return accesses;

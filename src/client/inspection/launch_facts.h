@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "base/report/bad_access.h"
+#include "base/report/finding.h"
 #include "base/state/fields.h"
 #include "client/model/objects/executable.h"
 #include "client/model/scheduling/command.h"
@@ -21,6 +21,6 @@ wire::SourceFacts examine(supervisor::Connection& connection, const model::Kerne
                           state::Id with_checks);
 
 // What bounds checks have found on that connection. Its other findings are dropped.
-std::vector<report::BadAccess> take_bad_accesses(supervisor::Connection& connection);
+std::vector<report::Finding> take_bad_accesses(supervisor::Connection& connection);
 
 }  // namespace bulkhead::inspection

@@ -20,7 +20,7 @@
 
 #include "base/os/mutex.h"
 #include "base/os/thread.h"
-#include "base/report/bad_access.h"
+#include "base/report/finding.h"
 #include "base/report/kind.h"
 #include "base/report/report.h"
 #include "base/settings/settings.h"
@@ -113,7 +113,7 @@ struct Culprits {
   struct Overrun {
     const model::Command* launch = nullptr;
     cl_uint argument = 0;
-    report::BadAccess access;
+    report::Finding access;
   };
 
   const model::Command* first_to_overflow = nullptr;  // By guard zones, for a kernel that cannot be checked.
@@ -136,10 +136,12 @@ Culprits find_culprits(model::Runtime& runtime, const model::KernelEntry& kernel
     rerun.run_alone(*command);
     if (command->desc().kernel.get() != &kernel) continue;
     if (std::ranges::any_of(scratch.findings(), is_the_same)) return {command};
-    for (const report::BadAccess& access : take_bad_accesses(scratch)) {
-      const auto parameter = std::ranges::find(source.parameters, access.object, &wire::Parameter::name);
+    for (const report::Finding& access : take_bad_accesses(scratch)) {
+      const auto parameter =
+          std::ranges::find(source.parameters, access.one.argument, &wire::Parameter::name);
       found.clears_the_kernel = false;
-      if (!access.is_write || access.memory != "global" || parameter == source.parameters.end()) continue;
+      if (!access.one.is_write() || access.memory != "global" || parameter == source.parameters.end())
+        continue;
       const auto index = static_cast<cl_uint>(parameter - source.parameters.begin());
       if (std::ranges::count(overflow.arguments, index) != 0) return {.overruns = {{command, index, access}}};
       found.overruns.push_back({command, index, access});
@@ -150,12 +152,13 @@ Culprits find_culprits(model::Runtime& runtime, const model::KernelEntry& kernel
 
 // For a buffer whose own zones were jumped over, or have not been heard of yet.
 wire::Overflowed overflow_of(const Culprits::Overrun& overrun) {
-  const report::BadAccess& access = overrun.access;
-  const auto index = static_cast<std::uint64_t>(access.index);
+  const report::Finding& access = overrun.access;
+  const auto index = static_cast<std::uint64_t>(access.index.value_or(0));
   return {.arguments = {overrun.argument},
           .buffer_size = access.object_size,
-          .bytes_before = access.index < 0 ? (0 - index) * access.element_size : 0,
-          .bytes_after = access.index < 0 ? 0 : (index + 1) * access.element_size - access.object_size};
+          .bytes_before = access.index.value_or(0) < 0 ? (0 - index) * access.element_size : 0,
+          .bytes_after =
+              access.index.value_or(0) < 0 ? 0 : (index + 1) * access.element_size - access.object_size};
 }
 
 // Run alone, a launch shares its guard check with no other.
@@ -233,9 +236,9 @@ std::optional<BlamedOverflow> blame_overflow(model::Runtime& runtime, const wire
     const Culprits::Overrun& overrun = found.overruns.front();
     if (std::ranges::count(overflow.arguments, overrun.argument) == 0) {
       if (!is_new(kernel, {overrun.argument})) return std::nullopt;
-      blamed.report = describe_overflow(overflow_of(overrun), kernel.name(), {overrun.access.object});
+      blamed.report = describe_overflow(overflow_of(overrun), kernel.name(), {overrun.access.one.argument});
     }
-    blamed.report.bad_access = overrun.access;
+    blamed.report.finding = overrun.access;
     blamed.launch = overrun.launch;
   } else if (found.clears_the_kernel) {
     if (!is_first_overflow) return std::nullopt;

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include <cstddef>
-#include "base/report/conflict.h"
+#include "base/report/finding.h"
 #include "base/state/behaviour.h"
 #include "base/state/fields.h"
 #include "base/state/recipe.h"

@@ -10,7 +10,7 @@
 #include <span>
 #include <string>
 #include <utility>
-#include "base/report/bad_access.h"
+#include "base/report/finding.h"
 #include "protocol/checks/analysis.h"
 
 namespace bulkhead::checks {
@@ -52,21 +52,23 @@ const FaultLog::Record& FaultLog::most_harmful(std::size_t place) const {
   return far.reach > std::max(near.reach, bits_in_count + kBitsInStride) ? far : near;
 }
 
-std::optional<report::BadAccess> interpret(const FaultLog::Record& record, const Analysis& analysis,
-                                           std::size_t dimensions) {
-  using Defect = report::BadAccess::Defect;
+std::optional<report::Finding> interpret(const FaultLog::Record& record, const Analysis& analysis,
+                                         std::size_t dimensions) {
+  using report::Defect;
   constexpr std::uint64_t kNearNull = 65536;
   if (record.key - analysis.first_key >= analysis.sites.size() || record.object >= analysis.objects.size())
     return std::nullopt;
   const Site& site = analysis.sites[record.key - analysis.first_key];
   const Object& object = analysis.objects[record.object];
-  report::BadAccess access{.place = site.place,
-                           .is_write = site.is_write,
-                           .memory = object.memory.empty() ? site.memory : object.memory,
-                           .object = object.name,
-                           .int_index = site.int_index,
-                           .work_item = {record.work_item.begin(), record.work_item.begin() + dimensions},
-                           .work_group = {record.work_group.begin(), record.work_group.begin() + dimensions}};
+  report::Finding access{
+      .one = {.place = site.place,
+              .access = site.is_write ? "write" : "read",
+              .argument = object.name,
+              .work_item = {record.work_item.begin(), record.work_item.begin() + dimensions},
+              .work_group = {record.work_group.begin(), record.work_group.begin() + dimensions}},
+      .memory = object.memory.empty() ? site.memory : object.memory,
+      .element_size = 1,
+      .int_index = site.int_index};
   if (site.role != Site::Role::kBounds) {
     access.defect = site.role == Site::Role::kInit ? Defect::kUninitialized : Defect::kNan;
     access.origin = origin_of(record, analysis);

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include "base/report/bad_access.h"
+#include "base/report/finding.h"
 #include "protocol/checks/analysis.h"
 
 namespace bulkhead::checks {
@@ -68,7 +68,7 @@ struct FaultLog {
 
 // A record in the user's terms. Nothing if it is not of that program, as when a kernel has overwritten the
 // log.
-std::optional<report::BadAccess> interpret(const FaultLog::Record& record, const Analysis& analysis,
-                                           std::size_t dimensions);
+std::optional<report::Finding> interpret(const FaultLog::Record& record, const Analysis& analysis,
+                                         std::size_t dimensions);
 
 }  // namespace bulkhead::checks

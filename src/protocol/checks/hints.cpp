@@ -16,13 +16,13 @@
 #include <utility>
 #include <vector>
 
-#include "base/report/bad_access.h"
+#include "base/report/finding.h"
 #include "base/settings/settings.h"
 
 namespace bulkhead::checks {
 namespace {
 
-using report::BadAccess;
+using report::Finding;
 using report::LaunchFacts;
 
 constexpr std::int64_t kWrapAround = std::int64_t{1} << 32;
@@ -32,7 +32,7 @@ std::uint64_t items_in(const std::vector<std::uint64_t>& range) {
 }
 
 // Numbers that may be the true size of the problem, each with its name in the kernel.
-std::vector<std::pair<std::uint64_t, std::string>> likely_bounds(const BadAccess& access,
+std::vector<std::pair<std::uint64_t, std::string>> likely_bounds(const Finding& access,
                                                                  const LaunchFacts& launch) {
   std::vector<std::pair<std::uint64_t, std::string>> bounds;
   for (const LaunchFacts::Argument& argument : launch.arguments) {
@@ -45,15 +45,15 @@ std::vector<std::pair<std::uint64_t, std::string>> likely_bounds(const BadAccess
   return bounds;
 }
 
-std::string rounded_up_hint(const BadAccess& access, const LaunchFacts& launch) {
+std::string rounded_up_hint(const Finding& access, const LaunchFacts& launch) {
   constexpr std::uint64_t kLargestUsualGroup = 256;
   for (const auto& [bound, name] : likely_bounds(access, launch)) {
-    for (std::size_t axis = 0; axis < std::min(access.work_item.size(), launch.global.size()); ++axis) {
+    for (std::size_t axis = 0; axis < std::min(access.one.work_item.size(), launch.global.size()); ++axis) {
       const std::uint64_t global = launch.global[axis];
       const std::uint64_t group =
           launch.local.empty() ? std::gcd(global, kLargestUsualGroup) : launch.local.at(axis);
       if (bound > 1 && bound < global && global - bound < group && access.length() % bound == 0 &&
-          access.work_item[axis] >= bound) {
+          access.one.work_item[axis] >= bound) {
         return fmt::format(
             "The global size, {}, looks like {} rounded up to whole work-groups, and nothing stops the extra "
             "work-items. Guard the access with `if (get_global_id({}) < {})`.",
@@ -64,30 +64,31 @@ std::string rounded_up_hint(const BadAccess& access, const LaunchFacts& launch) 
   return {};
 }
 
-std::string negative_index_hint(const BadAccess& access) {
+std::string negative_index_hint(const Finding& access, std::int64_t index) {
   // Had it not wrapped around, it would have been inside.
-  if (!access.int_index.empty() && access.index >= -kWrapAround / 2 &&
-      static_cast<std::uint64_t>(access.index + kWrapAround) < access.length())
+  if (!access.int_index.empty() && index >= -kWrapAround / 2 &&
+      static_cast<std::uint64_t>(index + kWrapAround) < access.length())
     return fmt::format("The index `{}` overflows an int. Compute it in long or size_t.", access.int_index);
   return "The index is negative. Test for the lower edge, or for a sum that overflowed an int.";
 }
 
-std::string bounds_hint(const BadAccess& access, const LaunchFacts& launch) {
+std::string bounds_hint(const Finding& access, const LaunchFacts& launch) {
+  const std::int64_t index = access.index.value_or(0);
   const bool is_local = access.memory == "local";
   const std::uint64_t items = items_in(is_local ? launch.local : launch.global);
-  if (access.index < 0) return negative_index_hint(access);
-  if (access.index < kWrapAround && access.index >= kWrapAround - 65536)
+  if (index < 0) return negative_index_hint(access, index);
+  if (index < kWrapAround && index >= kWrapAround - 65536)
     return "The index is just below 2^32, as when an unsigned subtraction goes below zero.";
   const bool is_argument =
-      std::ranges::count(launch.arguments, access.object, &LaunchFacts::Argument::name) != 0;
+      std::ranges::count(launch.arguments, access.one.argument, &LaunchFacts::Argument::name) != 0;
   if (is_argument && access.element_size > 1 && access.object_size == items)
     return fmt::format("'{}' has one byte for each work-item. Its size may lack a factor of sizeof, here {}.",
-                       access.object, access.element_size);
-  if (access.object_size % access.element_size != 0) {
+                       access.one.argument, access.element_size);
+  if (access.element_size > 1 && access.object_size % access.element_size != 0) {
     return fmt::format(
         "'{}' has {} bytes, which is no whole number of elements. The host and the kernel may disagree on "
         "its type or padding.",
-        access.object, access.object_size);
+        access.one.argument, access.object_size);
   }
   if (is_local && access.length() < items)
     return fmt::format("A work-group has {} work-items, and this local memory has room for {}.", items,
@@ -95,7 +96,7 @@ std::string bounds_hint(const BadAccess& access, const LaunchFacts& launch) {
   if (std::string hint = is_argument && access.memory == "global" ? rounded_up_hint(access, launch) : "";
       !hint.empty())
     return hint;
-  if (static_cast<std::uint64_t>(access.index) == access.length())
+  if (static_cast<std::uint64_t>(index) == access.length())
     return "This is the first index past the end. Look for <= in place of <, or a neighbour with no edge "
            "test.";
   return {};
@@ -115,11 +116,11 @@ std::optional<std::string> lanes_of(std::string_view name, std::string_view type
 
 }  // namespace
 
-std::string hint_for(const BadAccess& access, const LaunchFacts& launch) {
-  if (access.defect == BadAccess::Defect::kMisaligned)
+std::string hint_for(const Finding& access, const LaunchFacts& launch) {
+  if (access.defect == report::Defect::kMisaligned)
     return "GPUs fault on this, and most CPUs do not. vloadN and vstoreN need only the alignment of one "
            "element.";
-  return access.defect == BadAccess::Defect::kOutOfBounds && access.object_size != 0
+  return access.defect == report::Defect::kOutOfBounds && access.object_size != 0
              ? bounds_hint(access, launch)
              : "";
 }

@@ -4,12 +4,12 @@
 #include <string>
 #include <string_view>
 
-#include "base/report/bad_access.h"
+#include "base/report/finding.h"
 
 namespace bulkhead::checks {
 
 // Advice for a bad access that fits a common cause; otherwise empty.
-std::string hint_for(const report::BadAccess& access, const report::LaunchFacts& launch);
+std::string hint_for(const report::Finding& access, const report::LaunchFacts& launch);
 
 // Past this much private memory for each work-item, no GPU runs a kernel, and a CPU's stack soon overflows.
 constexpr std::uint64_t kMostPrivateBytes = std::uint64_t{512} << 10;

@@ -14,7 +14,7 @@
 #include <utility>
 #include <vector>
 
-#include "base/report/conflict.h"
+#include "base/report/finding.h"
 #include "base/report/report.h"
 #include "protocol/checks/analysis.h"
 
@@ -63,11 +63,11 @@ class RaceFinder {
   RaceFinder(const AccessTrace& trace, const TracedLaunch& launch)
       : trace_(trace), launch_(launch), analysis_(*launch.analysis) {}
 
-  std::vector<report::Conflict> run() {
+  std::vector<report::Finding> run() {
     for (std::uint32_t group = 0; group < AccessTrace::kGroups; ++group) read_group(group);
     // Past a divergent barrier, the work-items' barriers no longer match.
     if (conflicts_.empty()) compare_accesses();
-    for (report::Conflict& conflict : conflicts_) conflict.sampled = sampled();
+    for (report::Finding& conflict : conflicts_) conflict.sampled = sampled();
     return std::move(conflicts_);
   }
 
@@ -175,8 +175,8 @@ class RaceFinder {
     if (barrier == end && !first_ends && !path_ends) barrier = step;
     if (barrier == end || !barriers_seen_.insert(barrier->site).second) return;
     const WorkItem leader{item.group, 0};
-    report::Conflict conflict{"barrier-divergence", side_of(first_waits ? leader : item),
-                              side_of(first_waits ? item : leader)};
+    report::Finding conflict{report::Defect::kBarrierDivergence, side_of(first_waits ? leader : item),
+                             side_of(first_waits ? item : leader)};
     conflict.one.place = site_of(*barrier).place;
     conflicts_.push_back(std::move(conflict));
   }
@@ -233,7 +233,8 @@ class RaceFinder {
       return;
     const bool is_read = site_of(other.record).role == Role::kRead;
     const TracedAccess& one = is_read ? other : write;
-    report::Conflict conflict{"race", side_of(one), side_of(is_read ? write : other), memory_of(one.record)};
+    report::Finding conflict{report::Defect::kRace, side_of(one), side_of(is_read ? write : other),
+                             memory_of(one.record)};
     if (one.record.object != Object::kUnknown)
       conflict.index =
           static_cast<std::int64_t>(one.offset() / analysis_.objects[one.record.object].element_size);
@@ -241,9 +242,9 @@ class RaceFinder {
     conflicts_.push_back(std::move(conflict));
   }
 
-  report::Conflict::Side side_of(WorkItem item) const {
+  report::Finding::Side side_of(WorkItem item) const {
     const AccessTrace::Group& group = trace_.groups.at(item.group);
-    report::Conflict::Side side;
+    report::Finding::Side side;
     for (std::size_t axis = 0; axis < launch_.dimensions; ++axis) {
       side.work_group.push_back(group.id.at(axis));
       // The last group may be smaller than the first.
@@ -255,8 +256,8 @@ class RaceFinder {
     return side;
   }
 
-  report::Conflict::Side side_of(const TracedAccess& access) const {
-    report::Conflict::Side side = side_of(access.item);
+  report::Finding::Side side_of(const TracedAccess& access) const {
+    report::Finding::Side side = side_of(access.item);
     side.place = site_of(access.record).place;
     side.access = site_of(access.record).role == Role::kWrite ? "write" : "read";
     side.argument = analysis_.objects[access.record.object].name;
@@ -284,12 +285,12 @@ class RaceFinder {
   std::size_t most_records_ = 0;  // Zero if no work-item had more than its slice holds.
   std::set<std::uint32_t> barriers_seen_;
   std::set<std::tuple<std::uint64_t, std::uint64_t, std::uint32_t>> lines_seen_;
-  std::vector<report::Conflict> conflicts_;
+  std::vector<report::Finding> conflicts_;
 };
 
 }  // namespace
 
-std::vector<report::Conflict> find_races(const AccessTrace& trace, const TracedLaunch& launch) {
+std::vector<report::Finding> find_races(const AccessTrace& trace, const TracedLaunch& launch) {
   return RaceFinder(trace, launch).run();
 }
 

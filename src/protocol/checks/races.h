@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "base/report/conflict.h"
+#include "base/report/finding.h"
 #include "base/state/fields.h"
 #include "protocol/checks/analysis.h"
 
@@ -51,8 +51,8 @@ struct TracedLaunch {
   state::Size3 global_offset{};
 };
 
-// One conflict for each pair of places that race, and for each barrier that only some work-items reach. A
+// One finding for each pair of places that race, and for each barrier that only some work-items reach. A
 // kernel may have overwritten the trace, so nothing in it is trusted.
-std::vector<report::Conflict> find_races(const AccessTrace& trace, const TracedLaunch& launch);
+std::vector<report::Finding> find_races(const AccessTrace& trace, const TracedLaunch& launch);
 
 }  // namespace bulkhead::checks

@@ -11,8 +11,7 @@
 #include <variant>
 #include <vector>
 
-#include "base/report/bad_access.h"
-#include "base/report/conflict.h"
+#include "base/report/finding.h"
 #include "base/state/behaviour.h"
 #include "base/state/fields.h"
 #include "base/state/recipe.h"
@@ -232,7 +231,7 @@ struct Overflowed {
 struct AccessesFailed {
   Ticket launch = Ticket::kNone;
   std::vector<Parameter> parameters;
-  std::vector<report::BadAccess> accesses;
+  std::vector<report::Finding> accesses;
   BULKHEAD_FIELDS(launch, parameters, accesses)
 };
 
@@ -240,7 +239,7 @@ struct AccessesFailed {
 struct RacesFound {
   Ticket launch = Ticket::kNone;
   std::vector<Parameter> parameters;
-  std::vector<report::Conflict> conflicts;
+  std::vector<report::Finding> conflicts;
   BULKHEAD_FIELDS(launch, parameters, conflicts)
 };
 

@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 #include "base/execution/launch.h"
-#include "base/report/bad_access.h"
+#include "base/report/finding.h"
 #include "base/state/fields.h"
 #include "base/state/launch.h"
 #include "protocol/checks/analysis.h"
@@ -231,7 +231,7 @@ void CheckedQueue::report(const FaultLog& log, NoticeSender& notices) {
         context_.has_guard_zones() ? log.nearest(place) : log.most_harmful(place);
     const Launched* launched = find(record.launch);
     if (launched == nullptr) continue;
-    std::optional<report::BadAccess> access =
+    std::optional<report::Finding> access =
         checks::interpret(record, launched->program->analysis, std::min(launched->dimensions, 3U));
     if (!access) continue;
     access->count = log.places.at(place).count;
@@ -240,8 +240,8 @@ void CheckedQueue::report(const FaultLog& log, NoticeSender& notices) {
         .first->second.accesses.push_back(std::move(*access));
   }
   for (auto& [ticket, notice] : by_launch) {
-    std::ranges::sort(notice.accesses, {}, [](const report::BadAccess& access) {
-      return std::tie(access.place.file, access.place.line, access.place.column);
+    std::ranges::sort(notice.accesses, {}, [](const report::Finding& access) {
+      return std::tie(access.one.place.file, access.one.place.line, access.one.place.column);
     });
     notices.send(std::move(notice));
   }

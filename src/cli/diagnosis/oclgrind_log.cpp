@@ -1,4 +1,4 @@
-#include "cli/diagnosis/finding.h"
+#include "cli/diagnosis/oclgrind_log.h"
 
 #include <algorithm>
 #include <array>
@@ -11,11 +11,15 @@
 #include <system_error>
 #include <vector>
 
+#include "base/report/finding.h"
 #include "base/state/launch.h"
 #include "cli/diagnosis/text.h"
 
 namespace bulkhead::diagnosis {
 namespace {
+
+using report::Defect;
+using report::Finding;
 
 struct MessagePrefix {
   std::string_view text;
@@ -68,65 +72,65 @@ state::Range point_after(std::string_view text, std::string_view marker) {
   return x && y && z ? state::Range{*x, *y, *z} : state::Range();
 }
 
-Finding read_first_line(std::string_view line, Defect defect) {
-  Finding finding{.defect = defect, .message = std::string(line)};
+OclgrindError read_first_line(std::string_view line, Defect defect) {
+  Finding finding{defect};
   if (defect == Defect::kRace) {
-    finding.access = line.starts_with("Read") ? "read-write" : "write-write";
+    finding.one.access = line.starts_with("Read") ? "read-write" : "write-write";
   } else if (contains(line, " write ") || contains(line, " store ")) {
-    finding.access = "write";
+    finding.one.access = "write";
   } else if (contains(line, " read ") || contains(line, " load ")) {
-    finding.access = "read";
+    finding.one.access = "read";
   }
   for (const std::string space : {"global", "local", "private", "constant"}) {
-    if (contains(line, space + " memory")) finding.space = space;
+    if (contains(line, space + " memory")) finding.memory = space;
   }
-  finding.size = number_after(line, "of size ").value_or(0);
-  finding.address = number_after(line, "address 0x", 16);
   if (const auto length = number_after(line, "array size (")) {
     // Some versions print a negative index as unsigned.
     const auto wrapped = static_cast<std::int64_t>(number_after(line, "Index (").value_or(0));
-    finding.array_access =
-        ArrayAccess{number_after<std::int64_t>(line, "Index (").value_or(wrapped), *length};
+    finding.index = number_after<std::int64_t>(line, "Index (").value_or(wrapped);
+    finding.object_size = *length;
   }
-  return finding;
+  return {finding, std::string(line), number_after(line, "of size ").value_or(0),
+          number_after(line, "address 0x", 16)};
 }
 
 void read_detail(std::string_view line, Finding& finding) {
   if (line.starts_with("Second entity:") || line.starts_with("Previous work-items executed"))
     finding.other.emplace();
-  Site& site = finding.other ? *finding.other : finding.site;
+  Finding::Side& side = finding.other ? *finding.other : finding.one;
   if (line.starts_with("At line ")) {
-    site.line = number_after(line, "At line ").value_or(0);
-    site.column = number_after(line, "(column ").value_or(0);
+    side.place.line = number_after(line, "At line ").value_or(0);
+    side.place.column = number_after(line, "(column ").value_or(0);
     const std::string_view file = after(line, " of ");
-    site.file = file.substr(0, file.rfind(':'));
+    side.place.file = file.substr(0, file.rfind(':'));
   } else if (line.starts_with("Work-group:")) {
-    site.work_group = point_after(line, "(");
+    side.work_group = point_after(line, "(");
   } else if (line.starts_with("  ")) {
     // An instruction or a line of source. Only a declared array's overrun needs the instruction, for the kind
     // of access and the address space.
-    if (finding.array_access && finding.access.empty()) {
-      finding.access = line.starts_with("  store ") ? "write" : "read";
-      finding.space = contains(line, "addrspace(3)")   ? "local"
-                      : contains(line, "addrspace(2)") ? "constant"
-                      : contains(line, "addrspace(1)") ? "global"
-                                                       : "private";
+    if (finding.index && finding.one.access.empty()) {
+      finding.one.access = line.starts_with("  store ") ? "write" : "read";
+      finding.memory = contains(line, "addrspace(3)")   ? "local"
+                       : contains(line, "addrspace(2)") ? "constant"
+                       : contains(line, "addrspace(1)") ? "global"
+                                                        : "private";
     }
   } else if (contains(line, "Group(")) {
-    site.work_item = point_after(line, "Global(");
-    site.work_group = point_after(line, "Group(");
+    side.work_item = point_after(line, "Global(");
+    side.work_group = point_after(line, "Group(");
   }
 }
 
 // Oclgrind reports a declared array's overrun twice: once with the address, once with the index.
-void merge_array_overruns(std::vector<Finding>& findings) {
-  for (std::size_t i = 0; i + 1 < findings.size(); ++i) {
-    Finding& access = findings[i];
-    const Finding& array = findings[i + 1];
-    if (access.defect == Defect::kOutOfBounds && !access.array_access && array.array_access &&
-        access.site.line == array.site.line && access.site.column == array.site.column &&
-        access.site.work_item == array.site.work_item) {
-      access.array_access = array.array_access;
+void merge_array_overruns(std::vector<OclgrindError>& errors) {
+  for (std::size_t i = 0; i + 1 < errors.size(); ++i) {
+    Finding& access = errors[i].finding;
+    const Finding& array = errors[i + 1].finding;
+    if (access.defect == Defect::kOutOfBounds && !access.index && array.index &&
+        access.one.place.line == array.one.place.line && access.one.place.column == array.one.place.column &&
+        access.one.work_item == array.one.work_item) {
+      access.index = array.index;
+      access.object_size = array.object_size;
     }
   }
 }
@@ -140,28 +144,21 @@ OclgrindLog parse_oclgrind_log(std::string_view log) {
   for (const std::string_view line : lines_of(log)) {
     if (line.empty()) continue;
     if (line.starts_with('\t')) {
-      if (in_finding) read_detail(line.substr(1), parsed.findings.back());
+      if (in_finding) read_detail(line.substr(1), parsed.errors.back().finding);
       continue;
     }
     const auto* const prefix = std::ranges::find_if(
         kMessagePrefixes, [&](const MessagePrefix& o) { return line.starts_with(o.text); });
     in_finding = prefix != kMessagePrefixes.end();
     if (in_finding) {
-      parsed.findings.push_back(read_first_line(line, prefix->defect));
+      parsed.errors.push_back(read_first_line(line, prefix->defect));
     } else if (in_fatal_error || (parsed.doubt.empty() && !line.starts_with(kHarmless))) {
       parsed.doubt = line;
     }
     in_fatal_error = line.starts_with("OCLGRIND FATAL ERROR");  // The cause is on the next line.
   }
-  merge_array_overruns(parsed.findings);
+  merge_array_overruns(parsed.errors);
   return parsed;
-}
-
-std::string_view name(Defect defect) {
-  constexpr std::array kNames{"out-of-bounds",         "null-pointer",       "misaligned", "forbidden-access",
-                              "uninitialized-address", "barrier-divergence", "async-copy", "race",
-                              "uninitialized-branch"};
-  return kNames.at(static_cast<std::size_t>(defect));
 }
 
 }  // namespace bulkhead::diagnosis
