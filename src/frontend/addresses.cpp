@@ -108,11 +108,8 @@ class AddressFlow {
  public:
   explicit AddressFlow(const std::list<ParsedUnit>& units) {
     for (const ParsedUnit& unit : units) {
-      for (const clang::Decl* declaration : unit.declarations()) {
-        const auto* function = llvm::dyn_cast<clang::FunctionDecl>(declaration);
-        if (function != nullptr && function->doesThisDeclarationHaveABody())
-          definitions_.emplace(function->getNameAsString(), Definition{function, &unit});
-      }
+      for (const clang::FunctionDecl* function : unit.definitions())
+        definitions_.emplace(function->getNameAsString(), Definition{function, &unit});
     }
   }
 
@@ -317,12 +314,10 @@ class AddressFlow {
   }
 
   void follow(const clang::Stmt& statement) {
-    if (const auto* declarations = llvm::dyn_cast<clang::DeclStmt>(&statement)) {
-      for (const clang::Decl* declaration : declarations->decls()) {
-        const auto* variable = llvm::dyn_cast<clang::VarDecl>(declaration);
-        if (variable != nullptr && carries(variable->getInit())) carriers_.insert(variable);
-      }
-    } else if (const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(&statement)) {
+    for (const clang::VarDecl* variable : variables_declared_by(statement)) {
+      if (carries(variable->getInit())) carriers_.insert(variable);
+    }
+    if (const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(&statement)) {
       if (binary->isAssignmentOp()) follow_assignment(*binary);
     } else if (const auto* cast = llvm::dyn_cast<clang::CastExpr>(&statement)) {
       follow_cast(*cast);

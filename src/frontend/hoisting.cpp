@@ -56,11 +56,8 @@ bool can_be_written_twice(const clang::ForStmt& loop, const Provenance& provenan
          each != nullptr; each = each->getNextSwitchCase())
       --cases_of_outer_switches;
     // A static variable would exist twice.
-    if (const auto* declarations = llvm::dyn_cast<clang::DeclStmt>(&statement)) {
-      has_label |= llvm::any_of(declarations->decls(), [](const clang::Decl* each) {
-        return llvm::isa<clang::VarDecl>(each) && !is_private(*llvm::cast<clang::VarDecl>(each));
-      });
-    }
+    for (const clang::VarDecl* variable : variables_declared_by(statement))
+      has_label |= !is_private(*variable);
   });
   std::unordered_set<const clang::Stmt*> seen;
   return !has_label && cases_of_outer_switches == 0 && !needs_all_work_items(&loop, provenance, seen);

@@ -54,11 +54,8 @@ class Summaries {
 
   explicit Summaries(const std::list<Provenance>& provenances) {
     for (const Provenance& provenance : provenances) {
-      for (const clang::Decl* declaration : provenance.unit().declarations()) {
-        const auto* function = llvm::dyn_cast<clang::FunctionDecl>(declaration);
-        if (function != nullptr && function->doesThisDeclarationHaveABody())
-          by_name_[function->getNameAsString()] = {function, &provenance};
-      }
+      for (const clang::FunctionDecl* function : provenance.unit().definitions())
+        by_name_[function->getNameAsString()] = {function, &provenance};
     }
   }
 
@@ -103,12 +100,8 @@ class FunctionReader {
         binary != nullptr && binary->getOpcode() == clang::BO_Assign)
       return assign(variable_named_by(binary->getLHS()), binary->getRHS());
     bool changed = false;
-    if (const auto* declarations = llvm::dyn_cast<clang::DeclStmt>(&statement)) {
-      for (const clang::Decl* declaration : declarations->decls()) {
-        if (const auto* variable = llvm::dyn_cast<clang::VarDecl>(declaration))
-          changed |= assign(variable, variable->getInit());
-      }
-    }
+    for (const clang::VarDecl* variable : variables_declared_by(statement))
+      changed |= assign(variable, variable->getInit());
     return changed;
   }
 

@@ -118,6 +118,15 @@ std::vector<const clang::Decl*> ParsedUnit::declarations() const {
   return own;
 }
 
+std::vector<const clang::FunctionDecl*> ParsedUnit::definitions() const {
+  std::vector<const clang::FunctionDecl*> defined;
+  for (const clang::Decl* declaration : declarations()) {
+    const auto* function = llvm::dyn_cast<clang::FunctionDecl>(declaration);
+    if (function != nullptr && function->doesThisDeclarationHaveABody()) defined.push_back(function);
+  }
+  return defined;
+}
+
 unsigned ParsedUnit::offset_of(clang::SourceLocation location) const {
   const clang::SourceManager& sources = tree_->getSourceManager();
   const clang::SourceLocation in_file = sources.getFileLoc(location);

@@ -32,6 +32,8 @@ class ParsedUnit {
   clang::ASTContext& context() const { return tree_->getASTContext(); }
   // What the unit itself declares, at the top level.
   std::vector<const clang::Decl*> declarations() const;
+  // The functions among those that have a body there.
+  std::vector<const clang::FunctionDecl*> definitions() const;
 
   // Whether nothing declares it, so that it is taken for a built-in function of the vendor's.
   bool is_unknown_function(const std::string& name) const { return unknown_functions_.contains(name); }

@@ -29,13 +29,9 @@ bool Doubts::add(Doubts other) {
 Provenance::Provenance(const ParsedUnit& unit, const std::set<std::string>& own_functions,
                        const std::set<std::string>& used_functions, bool is_only_unit)
     : unit_(unit), context_(unit.context()), own_functions_(own_functions) {
-  std::vector<const clang::FunctionDecl*> functions;
-  for (const clang::Decl* declaration : unit.declarations()) {
-    const auto* function = llvm::dyn_cast<clang::FunctionDecl>(declaration);
-    if (function != nullptr && function->doesThisDeclarationHaveABody() &&
-        used_functions.contains(function->getNameAsString()))
-      functions.push_back(function);
-  }
+  std::vector<const clang::FunctionDecl*> functions = unit.definitions();
+  std::erase_if(functions,
+                [&](const auto* function) { return !used_functions.contains(function->getNameAsString()); });
   for (const clang::FunctionDecl* function : functions) {
     walk(function->getBody(), [&](const clang::Stmt& statement) { note_addresses(statement); });
     if (is_only_unit || !function->isExternallyVisible() || is_kernel(*function)) continue;
@@ -97,12 +93,8 @@ void Provenance::note_flows(const clang::FunctionDecl& function, const clang::St
   const auto note = [&](const clang::Decl* to, const clang::Expr* from) {
     if (from != nullptr && from->getType()->isPointerType()) flows_.push_back({to, from});
   };
-  if (const auto* declarations = llvm::dyn_cast<clang::DeclStmt>(&statement)) {
-    for (const clang::Decl* declaration : declarations->decls()) {
-      if (const auto* variable = llvm::dyn_cast<clang::VarDecl>(declaration))
-        note(variable, variable->getInit());
-    }
-  } else if (const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(&statement)) {
+  for (const clang::VarDecl* variable : variables_declared_by(statement)) note(variable, variable->getInit());
+  if (const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(&statement)) {
     if (binary->getOpcode() == clang::BO_Assign && variable_named_by(binary->getLHS()) != nullptr)
       note(variable_named_by(binary->getLHS()), binary->getRHS());
   } else if (const auto* returned = llvm::dyn_cast<clang::ReturnStmt>(&statement)) {

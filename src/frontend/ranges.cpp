@@ -80,8 +80,7 @@ std::optional<CountedLoop> as_counted(const clang::ForStmt& loop) {
     counted.step = binary->getRHS();
   }
   if (counted.counter == nullptr || !counted.counter->getType()->isIntegerType()) return std::nullopt;
-  if (const auto* declarations = llvm::dyn_cast<clang::DeclStmt>(loop.getInit());
-      declarations != nullptr && llvm::is_contained(declarations->decls(), counted.counter))
+  if (llvm::is_contained(variables_declared_by(*loop.getInit()), counted.counter))
     counted.first = counted.counter->getInit();
   if (const auto* start = llvm::dyn_cast<clang::BinaryOperator>(loop.getInit());
       start != nullptr && start->getOpcode() == clang::BO_Assign &&
@@ -103,10 +102,7 @@ std::optional<CountedLoop> as_counted(const clang::ForStmt& loop) {
 LoopRanges::LoopRanges(const clang::ForStmt& loop, const ParsedUnit& unit, const Provenance& provenance)
     : unit_(unit), provenance_(provenance), changes_(count_changes(&loop, unit.context())) {
   walk(&loop, [this](const clang::Stmt& statement) {
-    if (const auto* declarations = llvm::dyn_cast<clang::DeclStmt>(&statement)) {
-      for (const clang::Decl* declaration : declarations->decls())
-        declared_.insert(llvm::dyn_cast<clang::VarDecl>(declaration));
-    }
+    for (const clang::VarDecl* variable : variables_declared_by(statement)) declared_.insert(variable);
   });
 }
 

@@ -69,8 +69,8 @@ Survey::Survey(const std::list<ParsedUnit>& units) {
         note_variable(*variable, nullptr);
       if (const auto* assembly = llvm::dyn_cast<clang::FileScopeAsmDecl>(declaration))
         has_changeable_variables_ |= declares_variable(*assembly->getAsmString());
-      const auto* function = llvm::dyn_cast<clang::FunctionDecl>(declaration);
-      if (function == nullptr || !function->doesThisDeclarationHaveABody()) continue;
+    }
+    for (const clang::FunctionDecl* function : unit.definitions()) {
       own_functions_.insert(function->getNameAsString());
       bodies.emplace_back(&unit,
                           &functions_.emplace(function->getNameAsString(), Function{function})->second);
@@ -113,12 +113,7 @@ void Survey::note_statement(const ParsedUnit& unit, const clang::Stmt& statement
       function.unchecked =
           what + " at " + unit.preprocessed().place_of(unit.offset_of(statement.getBeginLoc()));
   };
-  if (const auto* declarations = llvm::dyn_cast<clang::DeclStmt>(&statement)) {
-    for (const clang::Decl* declaration : declarations->decls()) {
-      if (const auto* variable = llvm::dyn_cast<clang::VarDecl>(declaration))
-        note_variable(*variable, &function);
-    }
-  }
+  for (const clang::VarDecl* variable : variables_declared_by(statement)) note_variable(*variable, &function);
   if (const auto* assembly = llvm::dyn_cast<clang::AsmStmt>(&statement);
       assembly != nullptr && llvm::any_of(assembly->inputs(), [](const clang::Expr* input) {
         return input->getType()->isPointerType();

@@ -5,6 +5,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace bulkhead::frontend {
 
@@ -18,6 +19,16 @@ const clang::VarDecl* variable_named_by(const clang::Expr* expression) {
   const auto* name = llvm::dyn_cast_or_null<clang::DeclRefExpr>(
       expression != nullptr ? expression->IgnoreParenImpCasts() : nullptr);
   return name != nullptr ? llvm::dyn_cast<clang::VarDecl>(name->getDecl()) : nullptr;
+}
+
+std::vector<const clang::VarDecl*> variables_declared_by(const clang::Stmt& statement) {
+  const auto* declarations = llvm::dyn_cast<clang::DeclStmt>(&statement);
+  if (declarations == nullptr) return {};
+  std::vector<const clang::VarDecl*> variables;
+  for (const clang::Decl* declaration : declarations->decls()) {
+    if (const auto* variable = llvm::dyn_cast<clang::VarDecl>(declaration)) variables.push_back(variable);
+  }
+  return variables;
 }
 
 const clang::Expr* target_of(const clang::Stmt& statement) {

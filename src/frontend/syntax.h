@@ -7,6 +7,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace bulkhead::frontend {
 
@@ -17,6 +18,8 @@ void walk(const clang::Stmt* statement, const std::function<void(const clang::St
 
 // The variable that an expression names, if it is nothing but a name.
 const clang::VarDecl* variable_named_by(const clang::Expr* expression);
+// Empty unless it is a declaration.
+std::vector<const clang::VarDecl*> variables_declared_by(const clang::Stmt& statement);
 // What an assignment, ++ or -- changes; null for any other statement.
 const clang::Expr* target_of(const clang::Stmt& statement);
 // The array, if the pointer is one that has decayed.
