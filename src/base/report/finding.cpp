@@ -36,6 +36,16 @@ constexpr std::array<std::string_view, 15> kDefectNames{"out-of-bounds",
 
 }  // namespace
 
+void Finding::locate(std::int64_t offset, std::uint64_t bytes, std::uint64_t element) {
+  // A wide access may begin inside and end outside: name the first element that is not there.
+  if (defect == Defect::kOutOfBounds && offset >= 0)
+    offset = std::max(offset, static_cast<std::int64_t>(bytes));
+  const auto step = static_cast<std::int64_t>(element);
+  index = offset / step - (offset % step < 0 ? 1 : 0);
+  object_size = bytes;
+  element_size = element;
+}
+
 std::string_view name(Defect defect) { return kDefectNames.at(static_cast<std::size_t>(defect)); }
 
 std::optional<Defect> defect_named(std::string_view name) {

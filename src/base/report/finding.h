@@ -80,6 +80,9 @@ struct Finding {
   std::string sampled;       // What was looked at, in words.
   bool lacks_fence = false;  // A barrier lies between the two, but its flags leave out that memory.
 
+  // Names the element at that offset in an object of `bytes`. Set the defect first.
+  void locate(std::int64_t offset, std::uint64_t bytes, std::uint64_t element);
+
   std::uint64_t length() const { return object_size / std::max<std::uint64_t>(element_size, 1); }
   bool can_crash() const { return defect <= Defect::kUninitializedAddress; }
   // True if it is about how two things are ordered, and not about one access.

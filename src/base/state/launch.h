@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
+#include <numeric>
 #include <optional>
 #include <vector>
 
@@ -21,6 +23,10 @@ struct Argument {
 
 // One number for each dimension of a launch.
 using Range = std::vector<std::uint64_t>;
+
+inline std::uint64_t items_in(const Range& range) {
+  return std::accumulate(range.begin(), range.end(), std::uint64_t{1}, std::multiplies<>());
+}
 
 // One run of a kernel, with all of its arguments.
 struct Launch {

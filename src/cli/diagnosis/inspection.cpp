@@ -69,7 +69,7 @@ std::vector<std::string> oclgrind_flags(bool first_and_last_only, const state::L
   std::vector<std::string> flags{"--global-mem-size", "2147483647", "--constant-mem-size", "2147483647",
                                  "--local-mem-size",  "16777216",   "--max-wgsize",        "8192"};
   if (first_and_last_only) flags.emplace_back("--quick");
-  if (first_and_last_only || product(launch.range(launch.global)) <= kMaxItemsForOneThread)
+  if (first_and_last_only || state::items_in(launch.range(launch.global)) <= kMaxItemsForOneThread)
     flags.insert(flags.end(), {"--num-threads", "1"});
   return flags;
 }
@@ -96,7 +96,8 @@ Inspector::Inspector(const Tools& tools, capsule::Capsule capsule, Progress prog
 void Inspector::check_first_and_last_groups(Clock::time_point deadline) {
   const state::Launch& launch = checked_.launch.value();
   const bool has_more_groups =
-      !launch.local || product(launch.range(launch.global)) / product(launch.range(launch.local)) > 2;
+      !launch.local ||
+      state::items_in(launch.range(launch.global)) / state::items_in(launch.range(launch.local)) > 2;
   run_round(has_more_groups, deadline);
   if (!has_more_groups) prepared_.reset();
 }
@@ -148,7 +149,7 @@ void Inspector::run_check(const Check& check, bool first_and_last_only, Clock::t
     std::erase_if(inspection_.clean,
                   [&](const std::string& earlier) { return earlier.starts_with(check.subject); });
     inspection_.clean.push_back(!checked_.launch->local ? fmt::format("{}, with a local size of {}", subject,
-                                                                      coordinates(trial->local))
+                                                                      report::coordinates(trial->local))
                                                         : subject);
     if (!check.flag) inspection_.launch_time = trial->took;
   }

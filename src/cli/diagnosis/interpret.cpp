@@ -23,6 +23,7 @@
 namespace bulkhead::diagnosis {
 namespace {
 
+using report::coordinates;
 using report::Defect;
 using report::Finding;
 
@@ -110,13 +111,7 @@ void find_element(Finding& finding, std::size_t index, std::int64_t offset, std:
   if (bytes == 0) return;
   std::uint64_t element = pointee_size(checked.parameters[index].type);
   if (element == 0) element = size != 0 && bytes % size == 0 ? size : 1;
-  // A wide access may begin inside and end outside: name the first element that is not there.
-  if (finding.defect == Defect::kOutOfBounds && offset >= 0)
-    offset = std::max(offset, static_cast<std::int64_t>(bytes));
-  const auto step = static_cast<std::int64_t>(element);
-  finding.index = (offset - (offset < 0 ? step - 1 : 0)) / step;
-  finding.object_size = bytes;
-  finding.element_size = element;
+  finding.locate(offset, bytes, element);
 }
 
 void find_argument(Finding& finding, const Address& address, std::uint64_t size,

@@ -1,13 +1,8 @@
 #include "cli/diagnosis/text.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cctype>
 #include <cstddef>
-#include <cstdint>
-#include <functional>
-#include <numeric>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -33,10 +28,6 @@ bool mentions(std::string_view code, std::string_view name) {
     if ((at == 0 || !is_part_of_name(at - 1)) && !is_part_of_name(at + name.size())) return true;
   }
   return false;
-}
-
-std::uint64_t product(const std::vector<std::uint64_t>& range) {
-  return std::accumulate(range.begin(), range.end(), std::uint64_t{1}, std::multiplies{});
 }
 
 }  // namespace bulkhead::diagnosis

@@ -1,10 +1,7 @@
 #pragma once
 
-#include <cstdint>
-#include <string>
 #include <string_view>
 #include <vector>
-#include "base/report/finding.h"
 
 namespace bulkhead::diagnosis {
 
@@ -17,9 +14,5 @@ inline bool contains(std::string_view text, std::string_view part) {
 
 // True if `name` stands in `code` as a whole identifier.
 bool mentions(std::string_view code, std::string_view name);
-
-using report::coordinates;
-
-std::uint64_t product(const std::vector<std::uint64_t>& range);
 
 }  // namespace bulkhead::diagnosis

@@ -69,35 +69,19 @@ std::optional<report::Finding> interpret(const FaultLog::Record& record, const A
       .memory = object.memory.empty() ? site.memory : object.memory,
       .element_size = 1,
       .int_index = site.int_index};
+  const bool is_known = record.object != Object::kUnknown;
   if (site.role != Site::Role::kBounds) {
     access.defect = site.role == Site::Role::kInit ? Defect::kUninitialized : Defect::kNan;
     access.origin = origin_of(record, analysis);
-    if (record.object == Object::kUnknown) return access;
-    access.object_size = record.size;
-    access.element_size = object.element_size;
-    access.index = static_cast<std::int64_t>(record.offset / object.element_size);
-    return access;
-  }
-  if (record.object == Object::kUnknown) {
-    if (record.offset < kNearNull && site.memory != "local") access.defect = Defect::kNullPointer;
-    if (record.cause != 0) access.defect = Defect::kMisaligned;
-    return access;
-  }
-  if (record.size == 0) {
+  } else if (is_known && record.size == 0) {
     access.defect = Defect::kNullPointer;
     return access;
-  }
-  access.object_size = record.size;
-  access.element_size = object.element_size;
-  auto offset = static_cast<std::int64_t>(record.offset);
-  if (record.cause != 0) {
+  } else if (record.cause != 0) {
     access.defect = Defect::kMisaligned;
-  } else if (offset >= 0) {
-    // A wide access may begin inside and end outside: name the first element that is not there.
-    offset = std::max(offset, static_cast<std::int64_t>(record.size));
+  } else if (!is_known && record.offset < kNearNull && site.memory != "local") {
+    access.defect = Defect::kNullPointer;
   }
-  const auto step = static_cast<std::int64_t>(object.element_size);
-  access.index = offset / step - (offset % step < 0 ? 1 : 0);
+  if (is_known) access.locate(static_cast<std::int64_t>(record.offset), record.size, object.element_size);
   return access;
 }
 

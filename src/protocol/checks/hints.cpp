@@ -8,7 +8,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <functional>
 #include <numeric>
 #include <optional>
 #include <string>
@@ -18,18 +17,16 @@
 
 #include "base/report/finding.h"
 #include "base/settings/settings.h"
+#include "base/state/launch.h"
 
 namespace bulkhead::checks {
 namespace {
 
 using report::Finding;
 using report::LaunchFacts;
+using state::items_in;
 
 constexpr std::int64_t kWrapAround = std::int64_t{1} << 32;
-
-std::uint64_t items_in(const std::vector<std::uint64_t>& range) {
-  return std::accumulate(range.begin(), range.end(), std::uint64_t{1}, std::multiplies<>());
-}
 
 // Numbers that may be the true size of the problem, each with its name in the kernel.
 std::vector<std::pair<std::uint64_t, std::string>> likely_bounds(const Finding& access,
