@@ -108,7 +108,7 @@ TEST_F(Omitting, PastTheLimitTheLargestBufferGoesAndTheRestStillFaults) {
   EXPECT_THAT(replayed.out, AllOf(HasSubstr("SIGSEGV"), HasSubstr("zeros take their place")));
 }
 
-TEST_F(Omitting, NothingIsReplayedIfNothingIsKept) {
+TEST_F(Omitting, AFaultIsReplayedOnceWhateverIsKept) {
   const auto replays_with = [&](const std::string& mebibytes) {
     const Command program =
         put_once({"kernel void put(global int* out) { out[1L << 44] = 1; }", "", mebibytes});
@@ -118,7 +118,7 @@ TEST_F(Omitting, NothingIsReplayedIfNothingIsKept) {
   };
   EXPECT_EQ(replays_with("1100"), 1U) << "that one is to find the line";
   EXPECT_THAT(only_report()["advice"], HasSubstr("at most 1 GiB"));
-  EXPECT_EQ(replays_with("1"), 2U);
+  EXPECT_EQ(replays_with("1"), 1U) << "that one gives the capsule too";
 }
 
 TEST_F(Omitting, ALaunchWithNoMemoryIsWholeWithNoJournal) {
