@@ -18,7 +18,6 @@
 #include "base/os/fd.h"
 #include "base/os/read.h"
 #include "lease/folder.h"
-#include "lease/lease.h"
 #include "lease/record.h"
 
 namespace bulkhead::lease {
@@ -39,11 +38,9 @@ bool matches(const Device& device, const std::string& selector) {
   const std::string which = lower_case(selector);
   if (which == "cpu" || which == "gpu" || which == "accelerator" || which == "custom")
     return device.type == which;
-  return which == device.id || which == device.former_id || which == device.pci ||
-         which == "gpu-" + device.uuid || lower_case(device.name).find(which) != std::string::npos;
+  return which == device.id || which == device.pci || which == "gpu-" + device.uuid ||
+         lower_case(device.name).find(which) != std::string::npos;
 }
-
-std::uint64_t owner_of_former_ids() { return resource_named("owner of former ids"); }
 
 std::string inventory_name(const std::string& library) {
   return fmt::format("inventory-{:016x}", turn_on(library));
@@ -52,18 +49,6 @@ std::string inventory_name(const std::string& library) {
 std::string checksum_line(std::string_view body) { return fmt::format("{:016x}\n", resource_named(body)); }
 
 }  // namespace
-
-Request former_claim(const Device& device, Purpose purpose, std::uint32_t capacity) {
-  return {.purpose = purpose,
-          .candidates = {resource_named(device.former_id)},
-          .capacity = capacity,
-          .owner = owner_of_former_ids()};
-}
-
-bool names_former_id(const Record& record, const Device& device) {
-  return !device.former_id.empty() && record.owner != owner_of_former_ids() &&
-         record.names(resource_named(device.former_id));
-}
 
 std::string uuid_text(std::span<const std::uint8_t, 16> bytes) {
   if (std::ranges::count(bytes, 0) == 16) return "";

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "lease/folder.h"
-#include "lease/lease.h"
 #include "lease/record.h"
 
 namespace bulkhead::lease {
@@ -21,7 +20,6 @@ struct Device {
   std::string uuid;  // In the usual form, with dashes; empty if unknown.
   std::string pci;   // "0000:3b:00.0"; empty if unknown.
 
-  std::string former_id;  // What older releases call it, if that differs. See former_claim().
   std::string model;  // Equal for devices of one driver that a program cannot tell apart by their results.
 
   // Otherwise its id depends on which of the identical devices a process can see.
@@ -30,13 +28,6 @@ struct Device {
   // The resource to lease in order to be the one process that may use an exclusive-mode device.
   Resource sole_use() const { return resource_named("sole " + id); }
 };
-
-// Older releases know some GPUs only by name and order. To keep those jobs and ours apart, we lease that id
-// as well. We all do so as one owner, since among us it stands for a different GPU in each job.
-Request former_claim(const Device& device, Purpose purpose, std::uint32_t capacity);
-
-// Whether that record is an older release's, for this device.
-bool names_former_id(const Record& record, const Device& device);
 
 std::string uuid_text(std::span<const std::uint8_t, 16> bytes);
 

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <charconv>
 #include <chrono>
 #include <cstdint>
@@ -65,12 +64,6 @@ std::optional<std::vector<Resource>> await_job(const Folder& folder, const Job& 
     if (!outermost || outermost->holding == 0 || job.is_nested()) return std::nullopt;
     return std::vector<Resource>(outermost->resources().begin(), outermost->resources().end());
   }
-}
-
-bool is_visible(const Device& device, const settings::Settings& settings) {
-  return is_selected(device, settings.select) &&
-         (settings.job.empty() || std::ranges::count(settings.job_devices, device.id) != 0 ||
-          std::ranges::count(settings.job_devices, device.former_id) != 0);
 }
 
 }  // namespace bulkhead::lease

@@ -37,7 +37,4 @@ std::optional<Record> record_of_job(const Folder& folder, std::uint64_t owner);
 std::optional<std::vector<Resource>> await_job(const Folder& folder, const Job& job,
                                                const std::function<void()>& check_cancelled);
 
-// Whether a program with these settings sees the device: --select admits it, and its job holds it.
-bool is_visible(const Device& device, const settings::Settings& settings);
-
 }  // namespace bulkhead::lease

@@ -133,7 +133,7 @@ std::vector<Entry> Table::entries() const {
 }
 
 void Table::assign_ticket(const Lock& /*lock*/, Record& record) const {
-  // The rank is part of the ticket, so that releases which know nothing of preemption keep the same order.
+  // The rank is part of the ticket, so tickets alone order the queue.
   constexpr std::uint64_t kBehindOrdinaryJobs = std::uint64_t{1} << 62U;
   TableHeader header = header_of(fd());
   header.format = kTableFormat;

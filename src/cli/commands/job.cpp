@@ -136,23 +136,12 @@ JobLease::JobLease(const settings::Settings& settings, std::span<char*> program)
   job_.scope = request_.owner;
   set_setting("job", job_.text());
   set_setting("job-devices", "");
-  for (const Device& device : devices_in(held_.resources)) {
-    add_to_setting("job-devices", device.id);
-    if (needs_former_id(device))
-      pass_to_program(former_ids_.emplace_back(wait_for(folder_, former_claim_for(device))));
-  }
+  for (const Device& device : devices_in(held_.resources)) add_to_setting("job-devices", device.id);
   request_.wait.reset();  // No time-out runs for a job that is suspended.
 }
 
 lease::Resource JobLease::resource_of(const Device& device) const {
   return outer_ ? outer_->share_of(device) : device.resource();
-}
-
-lease::Request JobLease::former_claim_for(const Device& device) const {
-  lease::Request claim = lease::former_claim(device, request_.purpose, request_.capacity);
-  claim.command = request_.command;
-  claim.wait = request_.wait;
-  return claim;
 }
 
 lease::Outsiders JobLease::outsiders_on(const std::vector<Device>& devices) const {
@@ -162,8 +151,6 @@ lease::Outsiders JobLease::outsiders_on(const std::vector<Device>& devices) cons
   lease::Outsiders outsiders;
   for (const Device& device : devices) {
     std::optional<std::string> user = users ? users->user_of(device) : std::nullopt;
-    if (!user && needs_former_id(device) && lease::obstacle(folder_, former_claim_for(device)))
-      user = "a job of an older Bulkhead";
     if (lease::failure_of(folder_, device))
       user = "a failure of " + device.id + ", until `bulkhead devices` sees it work";
     if (user) outsiders[resource_of(device)] = *user;
@@ -204,7 +191,6 @@ void JobLease::announce_suspension() const {
 
 void JobLease::give_up() {
   if (given_up_.empty()) given_up_ = devices_held_now();
-  for (lease::Lease& former : former_ids_) lease::vacate(folder_, former);
   lease::vacate(folder_, held_);
 }
 
@@ -219,19 +205,13 @@ void JobLease::take_back(bool may_move, const control::Progress& progress) {
       return is_same_model(device) && std::ranges::count(given_up_, device.id, &Device::id) == 0;
     });
   }
-  const auto queue = [&](lease::Request request, lease::Lease& vacated) {
-    request.waiting = [&](const std::string& obstacle) {
-      progress.tell(control::kWaitingForDevice + obstacle);
-    };
-    request.check_cancelled = [&] { progress.check_cancelled(); };
-    lease::reacquire(folder_, request, vacated);
+  lease::Request request = request_among(candidates);
+  request.waiting = [&](const std::string& obstacle) {
+    progress.tell(control::kWaitingForDevice + obstacle);
   };
-  queue(request_among(candidates), held_);
+  request.check_cancelled = [&] { progress.check_cancelled(); };
+  lease::reacquire(folder_, request, held_);
   given_up_.clear();
-  auto former = former_ids_.begin();
-  for (const Device& device : devices_in(held_.resources)) {
-    if (needs_former_id(device) && former != former_ids_.end()) queue(former_claim_for(device), *former++);
-  }
 }
 
 }  // namespace bulkhead::cli

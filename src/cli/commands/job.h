@@ -35,8 +35,6 @@ class JobLease {
 
  private:
   lease::Resource resource_of(const lease::Device& device) const;
-  bool needs_former_id(const lease::Device& device) const { return !outer_ && !device.former_id.empty(); }
-  lease::Request former_claim_for(const lease::Device& device) const;
   lease::Outsiders outsiders_on(const std::vector<lease::Device>& devices) const;
   lease::Request request_among(const std::vector<lease::Device>& devices) const;
   std::vector<lease::Device> devices_in(std::span<const lease::Resource> resources) const;
@@ -48,7 +46,6 @@ class JobLease {
   lease::Request request_;  // Without what depends on the candidates.
   lease::Job job_;
   lease::Lease held_;
-  std::vector<lease::Lease> former_ids_;
   std::vector<lease::Device> given_up_;  // Empty while it holds its devices.
 };
 

@@ -85,7 +85,7 @@ void add_leases(DeviceStatus& status, const std::vector<lease::Entry>& entries,
   for (const lease::Entry& entry : entries) {
     const lease::Record& record = entry.record;
     if (!record.names(status.device.resource()) && !record.names(status.device.sole_use()) &&
-        !record.names(lease::turn_on(status.driver)) && !lease::names_former_id(record, status.device))
+        !record.names(lease::turn_on(status.driver)))
       continue;
     if (record.pid == getpid() && record.purpose == lease::Purpose::kTurn) continue;  // Our own probe.
     if (record.holding == 0) {

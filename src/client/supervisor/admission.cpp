@@ -131,9 +131,10 @@ std::optional<std::vector<lease::Resource>> devices_of_job(const std::function<v
 
 bool is_visible(const lease::Device& device) {
   static const auto* const held = new auto(devices_of_job([] {}));
-  if (!*held) return lease::is_visible(device, settings::current());
-  return lease::is_selected(device, settings::current().select) &&
-         std::ranges::count(**held, device.resource()) != 0;
+  const settings::Settings& settings = settings::current();
+  if (!lease::is_selected(device, settings.select)) return false;
+  if (*held) return std::ranges::count(**held, device.resource()) != 0;
+  return settings.job.empty() || std::ranges::count(settings.job_devices, device.id) != 0;
 }
 
 bool is_available(const std::string& library, const wire::DevicePath& device) {
@@ -163,10 +164,6 @@ std::vector<LeaseGrant> leases_to_share(const std::string& library, DevicePaths 
   for (const auto& [id, device] : roots_of(library, devices)) {
     const OwnerToken token = HeldLeases::instance().owner_token_for(device.resource());
     add_grant(grants, request_to_share(device, token), device.name, timeout_of(need), token);
-    // A job holds the former ids of its first devices for all of its programs.
-    if (!device.former_id.empty() && std::ranges::count(settings::current().job_devices, id) == 0)
-      add_grant(grants, lease::former_claim(device, lease::Purpose::kContext, lease::kUnlimited), device.name,
-                timeout_of(need));
   }
   return grants;
 }

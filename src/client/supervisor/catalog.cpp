@@ -96,19 +96,9 @@ std::vector<lease::Device> identities_of(const wire::Inventory& inventory) {
   std::vector<lease::Device> devices;
   for (const wire::Platform& platform : inventory.platforms) {
     for (const wire::Answers& answers : platform.devices) devices.push_back(identify(platform, answers));
-  }
-  // Release f611ca6 stopped here, and its jobs lease these ids.
-  lease::assign_ids(devices);
-  const std::vector<lease::Device> formerly = devices;
-  std::size_t first = 0;
-  for (const wire::Platform& platform : inventory.platforms) {
-    locate_amd_gpus(platform, std::span(devices).subspan(first, platform.devices.size()));
-    first += platform.devices.size();
+    locate_amd_gpus(platform, std::span(devices).last(platform.devices.size()));
   }
   lease::assign_ids(devices);
-  for (std::size_t index = 0; index < devices.size(); ++index) {
-    if (devices[index].pci != formerly[index].pci) devices[index].former_id = formerly[index].id;
-  }
   return devices;
 }
 
