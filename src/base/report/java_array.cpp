@@ -1,5 +1,8 @@
 #include "base/report/java_array.h"
 
+#include <jni.h>
+#include <jvmti.h>
+
 #include <algorithm>
 #include <array>
 #include <cstddef>
@@ -9,7 +12,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "base/os/mutex.h"
 #include "base/os/own_memory.h"
@@ -26,27 +28,18 @@ struct Collections {
   std::uint64_t started GUARDED_BY(mutex) = 0;
 };
 
-void count_collection(JvmInterface* /*jvmti*/) {
+void count_collection(jvmtiEnv* /*jvmti*/) {
   auto& collections = os::per_process<Collections>();
   const os::MutexLock lock(collections.mutex);
   ++collections.started;
 }
 
-bool listen_for_collections(JvmInterface& jvm) {
-  constexpr std::uint32_t kCanGenerateCollectionEvents = 1U << 31U;
-  constexpr std::int32_t kFirstEvent = 50;
-  constexpr std::int32_t kCollectionStart = 81;
-  constexpr std::int32_t kEnable = 1;
-  std::array<void (*)(JvmInterface*), kCollectionStart - kFirstEvent + 1> callbacks{};
-  callbacks.back() = count_collection;
-  JvmInterface* const jvmti = new_jvmti(jvm, kCanGenerateCollectionEvents);
-  if (jvmti == nullptr ||
-      !jvmti->call(JvmFunction::kSetEventCallbacks, callbacks.data(), std::int32_t{sizeof callbacks}))
-    return false;
-  using Variadic = std::int32_t (*)(JvmInterface*, std::int32_t, std::int32_t, void*, ...);
-  return reinterpret_cast<Variadic>(
-             jvmti->functions[static_cast<std::size_t>(JvmFunction::kSetEventNotificationMode)])(
-             jvmti, kEnable, kCollectionStart, nullptr) == 0;
+bool listen_for_collections(JavaVM& jvm) {
+  jvmtiEnv* const jvmti = new_jvmti(jvm, {.can_generate_garbage_collection_events = 1});
+  const jvmtiEventCallbacks callbacks{.GarbageCollectionStart = count_collection};
+  return jvmti != nullptr && jvmti->SetEventCallbacks(&callbacks, sizeof callbacks) == JVMTI_ERROR_NONE &&
+         jvmti->SetEventNotificationMode(JVMTI_ENABLE, JVMTI_EVENT_GARBAGE_COLLECTION_START, nullptr) ==
+             JVMTI_ERROR_NONE;
 }
 
 template <typename T>
@@ -83,26 +76,22 @@ std::optional<std::string_view> reserved_heap() {
 }
 
 // ZGC maps a file of this name, and reserves nothing that HotSpot describes.
-bool is_in_heap_file(const void* address) {
-  const std::vector<os::MappedArea> areas = os::mapped_areas(static_cast<const char*>(address), 1);
-  return !areas.empty() && areas.front().name.find("java_heap") != std::string::npos;
-}
+bool is_heap_file(const os::MappedArea& area) { return area.name.find("java_heap") != std::string::npos; }
 
 bool is_on_java_heap(const void* address) {
   static const std::optional<std::string_view> heap = reserved_heap();
   if (!heap) return true;
-  static const bool is_file = std::ranges::any_of(os::mapped_areas(), [](const os::MappedArea& area) {
-    return area.name.find("java_heap") != std::string::npos;
-  });
-  return is_file ? is_in_heap_file(address)
-                 : address >= heap->data() && address < static_cast<const void*>(heap->data() + heap->size());
+  static const bool is_file = std::ranges::any_of(os::mapped_areas(), is_heap_file);
+  if (is_file)
+    return std::ranges::any_of(os::mapped_areas(static_cast<const char*>(address), 1), is_heap_file);
+  return address >= heap->data() && address < static_cast<const void*>(heap->data() + heap->size());
 }
 
 }  // namespace
 
 std::optional<JavaArray> JavaArray::at(const void* address) {
   if (running_jvm() == nullptr || !is_on_java_heap(address)) return std::nullopt;
-  JvmInterface* const jvm = attached_jvm();
+  JavaVM* const jvm = attached_jvm();
   if (jvm == nullptr) return JavaArray(std::nullopt);
   static const bool is_told = listen_for_collections(*jvm);
   auto& collections = os::per_process<Collections>();

@@ -1,50 +1,46 @@
 #include "base/report/jvm.h"
 
-#include <array>
-#include <cstdint>
+#include <jni.h>
+#include <jvmti.h>
 
 #include "base/os/symbol.h"
 
 namespace bulkhead::report {
 namespace {
 
-constexpr std::int32_t kJniVersion = 0x00010002;
-constexpr std::int32_t kJvmtiVersion = 0x30010000;
-
 // A critical downcall of java.lang.foreign leaves its thread in the JVM's "in Java" state. JVMTI would return
 // it as "in native", and the collector would then move objects under running code. No API tells the state,
 // but HotSpot sets JavaThread::_anchor only when a thread leaves Java properly. Its first word, the last Java
 // stack pointer, lies four words before the JNIEnv.
-bool has_left_java([[maybe_unused]] void* const* jni) {
+bool has_left_java([[maybe_unused]] const void* jni) {
 #if defined(__x86_64__) || defined(__aarch64__)
   static const bool is_hotspot = os::find_symbol("gHotSpotVMStructs") != nullptr;
-  if (is_hotspot) return *(jni - 4) != nullptr;
+  if (is_hotspot) return *(static_cast<void* const*>(jni) - 4) != nullptr;
 #endif
   return true;
 }
 
 }  // namespace
 
-JvmInterface* running_jvm() {
-  using GetCreated = std::int32_t (*)(JvmInterface**, std::int32_t, std::int32_t*);
-  static const auto get_created = reinterpret_cast<GetCreated>(os::find_symbol("JNI_GetCreatedJavaVMs"));
-  JvmInterface* jvm = nullptr;
-  std::int32_t count = 0;
-  return get_created != nullptr && get_created(&jvm, 1, &count) == 0 && count != 0 ? jvm : nullptr;
+JavaVM* running_jvm() {
+  static const auto get_created =
+      reinterpret_cast<decltype(&JNI_GetCreatedJavaVMs)>(os::find_symbol("JNI_GetCreatedJavaVMs"));
+  JavaVM* jvm = nullptr;
+  jsize count = 0;
+  return get_created != nullptr && get_created(&jvm, 1, &count) == JNI_OK && count != 0 ? jvm : nullptr;
 }
 
-JvmInterface* attached_jvm() {
-  JvmInterface* const jvm = running_jvm();
+JavaVM* attached_jvm() {
+  JavaVM* const jvm = running_jvm();
   if (jvm == nullptr) return nullptr;
-  void** jni = nullptr;
-  return jvm->call(JvmFunction::kGetEnv, &jni, kJniVersion) && has_left_java(jni) ? jvm : nullptr;
+  void* jni = nullptr;
+  return jvm->GetEnv(&jni, JNI_VERSION_1_2) == JNI_OK && has_left_java(jni) ? jvm : nullptr;
 }
 
-JvmInterface* new_jvmti(JvmInterface& jvm, std::uint32_t capabilities) {
-  JvmInterface* jvmti = nullptr;
-  if (!jvm.call(JvmFunction::kGetEnv, &jvmti, kJvmtiVersion)) return nullptr;
-  const std::array<std::uint32_t, 4> wanted{capabilities};
-  jvmti->call(JvmFunction::kAddCapabilities, wanted.data());
+jvmtiEnv* new_jvmti(JavaVM& jvm, const jvmtiCapabilities& capabilities) {
+  jvmtiEnv* jvmti = nullptr;
+  if (jvm.GetEnv(reinterpret_cast<void**>(&jvmti), JVMTI_VERSION_1_0) != JNI_OK) return nullptr;
+  jvmti->AddCapabilities(&capabilities);
   return jvmti;
 }
 

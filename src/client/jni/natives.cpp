@@ -1,9 +1,9 @@
 // The native methods of the Java package: Java can neither change its own environment nor hide a child.
 
+#include <jni.h>
 #include <unistd.h>
 
 #include <array>
-#include <cstdint>
 #include <cstdlib>
 #include <exception>
 #include <filesystem>
@@ -18,33 +18,25 @@
 
 namespace {
 
-using JniEnv = void* const* const*;
-
 // The text in a byte[] that ends in a zero byte. Null for a null array, or without memory.
-auto text_in(JniEnv jni, void* array) {
-  // The specification fixes these places in JNIEnv's table, so building needs no JDK.
-  constexpr int kGetByteArrayElements = 184;
-  constexpr int kReleaseByteArrayElements = 192;
-  constexpr std::int32_t kDiscardChanges = 2;
-  const auto get = reinterpret_cast<char* (*)(JniEnv, void*, void*)>((*jni)[kGetByteArrayElements]);
+auto text_in(JNIEnv* jni, jbyteArray array) {
   const auto release = [=](char* text) {
-    reinterpret_cast<void (*)(JniEnv, void*, char*, std::int32_t)>((*jni)[kReleaseByteArrayElements])(
-        jni, array, text, kDiscardChanges);
+    jni->ReleaseByteArrayElements(array, reinterpret_cast<jbyte*>(text), JNI_ABORT);
   };
-  return std::unique_ptr<char, decltype(release)>(array != nullptr ? get(jni, array, nullptr) : nullptr,
-                                                  release);
+  jbyte* const bytes = array != nullptr ? jni->GetByteArrayElements(array, nullptr) : nullptr;
+  return std::unique_ptr<char, decltype(release)>(reinterpret_cast<char*>(bytes), release);
 }
 
 // A null `value` unsets the variable.
-std::uint8_t set_variable(JniEnv jni, void* /*type*/, void* name, void* value) {
+jboolean set_variable(JNIEnv* jni, jclass /*type*/, jbyteArray name, jbyteArray value) {
   const auto name_text = text_in(jni, name);
   const auto value_text = text_in(jni, value);
-  if (!name_text || (value != nullptr && !value_text)) return 0;
-  return (value_text ? setenv(name_text.get(), value_text.get(), 1) : unsetenv(name_text.get())) == 0 ? 1 : 0;
+  if (!name_text || (value != nullptr && !value_text)) return JNI_FALSE;
+  return (value_text ? setenv(name_text.get(), value_text.get(), 1) : unsetenv(name_text.get())) == 0;
 }
 
 // `prefix` is the folder of the unpacked binaries.
-void start_early(JniEnv jni, void* /*type*/, void* prefix) try {
+void start_early(JNIEnv* jni, jclass /*type*/, jbyteArray prefix) try {
   using namespace bulkhead;
   const auto text = text_in(jni, prefix);
   if (!text) return;
@@ -63,31 +55,20 @@ void start_early(JniEnv jni, void* /*type*/, void* prefix) try {
   return;  // The workers start at the first call.
 }
 
+template <typename Function>
+JNINativeMethod native_method(const char* name, const char* signature, Function* function) {
+  return {const_cast<char*>(name), const_cast<char*>(signature), reinterpret_cast<void*>(function)};
+}
+
 }  // namespace
 
 // From JDK 24 on, a JVM that has to find a native method by its name warns or refuses.
-// NOLINTNEXTLINE(readability-identifier-naming)
-extern "C" [[gnu::visibility("default")]] std::int32_t JNI_OnLoad(void* const* const* jvm,
-                                                                  void* /*reserved*/) {
-  constexpr int kGetEnv = 6;
-  constexpr int kFindClass = 6;
-  constexpr int kRegisterNatives = 215;
-  constexpr std::int32_t kVersion = 0x00010002;
-  struct Method {
-    const char* name;
-    const char* signature;
-    void* function;
-  };
-  const std::array methods{Method{"setVariable", "([B[B)Z", reinterpret_cast<void*>(set_variable)},
-                           Method{"startEarly", "([B)V", reinterpret_cast<void*>(start_early)}};
-  JniEnv jni = nullptr;
-  reinterpret_cast<std::int32_t (*)(decltype(jvm), JniEnv*, std::int32_t)>((*jvm)[kGetEnv])(jvm, &jni,
-                                                                                            kVersion);
-  void* const type =
-      reinterpret_cast<void* (*)(JniEnv, const char*)>((*jni)[kFindClass])(jni, "bulkhead/Bulkhead");
-  if (type != nullptr) {
-    reinterpret_cast<std::int32_t (*)(JniEnv, void*, const Method*, std::int32_t)>((*jni)[kRegisterNatives])(
-        jni, type, methods.data(), methods.size());
-  }
-  return kVersion;
+JNIEXPORT jint JNI_OnLoad(JavaVM* vm, void* /*reserved*/) {
+  const std::array methods{native_method("setVariable", "([B[B)Z", set_variable),
+                           native_method("startEarly", "([B)V", start_early)};
+  JNIEnv* jni = nullptr;
+  vm->GetEnv(reinterpret_cast<void**>(&jni), JNI_VERSION_1_2);
+  if (jclass type = jni->FindClass("bulkhead/Bulkhead"))
+    jni->RegisterNatives(type, methods.data(), methods.size());
+  return JNI_VERSION_1_2;
 }
