@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <cerrno>
 #include <cstddef>
@@ -28,6 +27,7 @@
 #include "base/os/own_memory.h"
 #include "base/os/parallel_copy.h"
 #include "base/os/read.h"
+#include "base/os/socket.h"
 #include "base/os/thread.h"
 
 namespace bulkhead::os {
@@ -97,10 +97,7 @@ LentPages::LentPages(char* first, std::size_t size, Fd file, std::size_t offset)
 // A pipe holds on to the old pages, so that a write which lands in them at the last moment is still found.
 void LentPages::lend() {
   constexpr int kWantedPartBytes = 256 << 10;
-  std::array ends{-1, -1};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw_errno("lending memory");
-  const Fd out(ends[0]);
-  const Fd in(ends[1]);
+  const auto [out, in] = make_pipe("lending memory");
   fcntl(in.get(), F_SETPIPE_SZ, kWantedPartBytes);
   std::vector<char> copied(kWantedPartBytes);
   std::vector<char> old_bytes(kWantedPartBytes);

@@ -10,6 +10,7 @@
 #include <cstddef>
 #include <cstring>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 #include "base/os/fd.h"
@@ -34,9 +35,9 @@ struct Envelope {
 
 }  // namespace
 
-std::pair<Fd, Fd> socket_pair() {
+std::pair<Fd, Fd> socket_pair(const std::string& doing) {
   std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) throw_errno("making a socket");
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) throw_errno(doing);
   return {Fd(ends[0]), Fd(ends[1])};
 }
 
@@ -106,9 +107,9 @@ Fd connect_to(const std::string& rendezvous) {
   return connection;
 }
 
-std::pair<Fd, Fd> make_pipe() {
+std::pair<Fd, Fd> make_pipe(const std::string& doing) {
   std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw_errno("making a pipe");
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw_errno(doing);
   fcntl(ends[0], F_SETFL, O_NONBLOCK);
   return {Fd(ends[0]), Fd(ends[1])};
 }

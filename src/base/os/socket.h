@@ -20,9 +20,9 @@ struct FdMessage {
   std::vector<Fd> descriptors;  // Empty if this process had no room for all of them.
 };
 
-std::pair<Fd, Fd> socket_pair();
+std::pair<Fd, Fd> socket_pair(const std::string& doing = "making a socket");
 // The end to read, which never blocks, and the end to write.
-std::pair<Fd, Fd> make_pipe();
+std::pair<Fd, Fd> make_pipe(const std::string& doing = "making a pipe");
 
 // Who connected this socket's other end, or began to listen there.
 std::optional<ucred> peer_of(const Fd& socket);

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <span>
 
-#include "base/os/fd.h"
+#include "base/os/child_process.h"
 
 namespace bulkhead::cli {
 
@@ -14,11 +12,8 @@ namespace bulkhead::cli {
 // kernel signals a group's newest members first, so the helper has a signal before the wrapper does.
 class GroupSignalDetector {
  public:
-  // All signals must be blocked. `program` is the tail of main's argv.
-  explicit GroupSignalDetector(std::span<char*> program);
-  GroupSignalDetector(const GroupSignalDetector&) = delete;
-  GroupSignalDetector& operator=(const GroupSignalDetector&) = delete;
-  ~GroupSignalDetector();
+  // All signals must be blocked. `program` is the tail of main's argv. The helper closes `streams`.
+  GroupSignalDetector(std::span<char*> program, std::span<const int> streams);
 
   // Whether the helper has received that signal since it was last asked.
   bool group_received(int signal) const;
@@ -26,8 +21,7 @@ class GroupSignalDetector {
  private:
   bool ask(int signal) const;
 
-  os::Fd channel_;
-  pid_t pid_ = -1;
+  os::ChildProcess helper_;
 };
 
 }  // namespace bulkhead::cli

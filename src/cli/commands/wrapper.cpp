@@ -1,6 +1,5 @@
 #include "cli/commands/wrapper.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -18,6 +17,7 @@
 #include <vector>
 
 #include "base/os/argv.h"
+#include "base/os/child_process.h"
 #include "base/os/clock.h"
 #include "base/os/fd.h"
 #include "base/report/kind.h"
@@ -60,33 +60,24 @@ Wrapper::Wrapper(std::span<char*> program, std::optional<StopHandler> stop_handl
   add_to_setting("listeners", listener_.address());
 }
 
-pid_t Wrapper::start(os::Fd& gate) {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) os::throw_errno("cannot start the program");
-  gate = os::Fd(ends[1]);
-  const int gate_closed = os::Fd(ends[0]).release();
+os::ChildProcess Wrapper::start() const {
   const pid_t wrapper = getpid();
-  std::vector<std::string> become{executable_, kBecomeArgument};
-  become.insert(become.end(), program_.begin(), program_.end());
-  const std::vector<char*> arguments = os::null_terminated(become);
-  const pid_t child = fork();
-  if (child < 0) os::throw_errno("cannot start the program");
-  if (child != 0) {
-    close(gate_closed);
-    return child;
-  }
-
-  // Another thread may have held a lock at the fork, so this only makes system calls.
-  prctl(PR_SET_PDEATHSIG, SIGKILL);  // The wrapper cannot catch SIGKILL to forward it.
-  pollfd closed{gate_closed, POLLIN, 0};
-  poll(&closed, 1, -1);
-  if (getppid() != wrapper) raise(SIGKILL);
-  sigaction(SIGCHLD, &inherited_sigchld_, nullptr);
-  sigprocmask(SIG_SETMASK, &inherited_mask_, nullptr);
-  execv(arguments.front(), arguments.data());
-  os::write_all(STDERR_FILENO,
-                "bulkhead: cannot start the program, because running the bulkhead command again failed\n");
-  _exit(kExitBadInput);
+  std::vector<std::string> command{executable_, kBecomeArgument};
+  command.insert(command.end(), program_.begin(), program_.end());
+  const std::vector<char*> arguments = os::null_terminated(command);
+  const auto become_program = [&](int gate) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);  // The wrapper cannot catch SIGKILL to forward it.
+    pollfd closed{gate, POLLIN, 0};
+    poll(&closed, 1, -1);
+    if (getppid() != wrapper) raise(SIGKILL);
+    sigaction(SIGCHLD, &inherited_sigchld_, nullptr);
+    sigprocmask(SIG_SETMASK, &inherited_mask_, nullptr);
+    execv(arguments.front(), arguments.data());
+    os::write_all(STDERR_FILENO,
+                  "bulkhead: cannot start the program, because running the bulkhead command again failed\n");
+    return kExitBadInput;
+  };
+  return {become_program, "cannot start the program"};
 }
 
 void Wrapper::take_reports(Outcome& outcome) {
@@ -97,13 +88,14 @@ void Wrapper::take_reports(Outcome& outcome) {
 }
 
 Outcome Wrapper::run(bool last, bool has_more_to_say) {
-  // The detector starts after the child, so it gets no signal that the child missed. The gate holds the
-  // program back until then, so the detector also sees every signal that the program sends.
-  os::Fd gate;
-  const pid_t child = start(gate);
-  const GroupSignalDetector detector(program_);
-  gate.reset();
-  if (last) std::ranges::for_each(inherited_streams(), close);
+  // The detector starts after the child, so it gets no signal that the child missed. The program is held
+  // back until then, so the detector also sees every signal that the program sends.
+  os::ChildProcess program = start();
+  const pid_t child = program.pid();
+  const std::vector<int> streams = inherited_streams();
+  const GroupSignalDetector detector(program_, streams);
+  program.close_channel();
+  if (last) std::ranges::for_each(streams, close);
   Outcome outcome;
   int stop_request = 0;
   bool child_stopped = false;

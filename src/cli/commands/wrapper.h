@@ -1,7 +1,5 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <csignal>
 #include <cstdint>
 #include <filesystem>
@@ -9,6 +7,7 @@
 #include <optional>
 #include <span>
 
+#include "base/os/child_process.h"
 #include "base/os/fd.h"
 #include "base/report/kind.h"
 #include "base/report/listener.h"
@@ -37,8 +36,8 @@ class Wrapper {
   Outcome run(bool last, bool has_more_to_say);
 
  private:
-  // The child becomes the program once `gate` is closed.
-  pid_t start(os::Fd& gate);
+  // The child becomes the program once its channel is closed.
+  os::ChildProcess start() const;
   void take_reports(Outcome& outcome);
 
   std::filesystem::path executable_ = std::filesystem::read_symlink("/proc/self/exe");

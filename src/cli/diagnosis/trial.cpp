@@ -10,6 +10,7 @@
 #include <array>
 #include <chrono>
 #include <cstdint>
+#include <csignal>
 #include <cstring>
 #include <functional>
 #include <memory>
@@ -23,13 +24,13 @@
 #include <utility>
 #include <vector>
 
+#include "base/os/child_process.h"
 #include "base/os/fd.h"
 #include "base/report/finding.h"
 #include "base/report/report.h"
 #include "base/state/launch.h"
 #include "capsule/capsule.h"
 #include "capsule/format.h"
-#include "cli/diagnosis/child.h"
 #include "cli/diagnosis/files.h"
 #include "cli/diagnosis/text.h"
 
@@ -85,10 +86,15 @@ struct Observation {
   std::optional<int> wait_status;  // Absent if we stopped it.
 };
 
-Observation observe(Child::Plan plan, const Limits& limits, const std::function<bool()>& enough) {
+Observation observe(os::ChildProcess::Command plan, const Limits& limits,
+                    const std::function<bool()>& enough) {
   const Path events = plan.folder / kEventsFile;
-  plan.errors = plan.folder / kErrorsFile;
-  Child child(plan);
+  const std::string doing = "cannot run " + plan.arguments.front();
+  const os::Fd errors = os::Fd::checked(
+      open((plan.folder / kErrorsFile).c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600), doing);
+  plan.errors = errors.get();
+  (void)std::signal(SIGCHLD, SIG_DFL);  // An ignored SIGCHLD would discard the child's status.
+  os::ChildProcess child(plan, doing);
   Observation seen;
   Clock::time_point step_began = Clock::now();
   for (;;) {
@@ -197,13 +203,13 @@ Trial to_trial(const Observation& seen, const Path& folder) {
   return trial;
 }
 
-Child::Plan plan_under_bulkhead(const Tools& tools, const Path& folder, const std::vector<std::string>& task,
-                                const DeviceRun& run) {
-  Child::Plan plan{.command = {tools.bulkhead, "run", "--", tools.runner, kEventsFile},
-                   .folder = folder,
-                   .keeps_stdout = run.keeps_stdout};
-  plan.command.insert(plan.command.begin() + 2, run.flags.begin(), run.flags.end());
-  plan.command.insert(plan.command.end(), task.begin(), task.end());
+os::ChildProcess::Command plan_under_bulkhead(const Tools& tools, const Path& folder,
+                                              const std::vector<std::string>& task, const DeviceRun& run) {
+  os::ChildProcess::Command plan{.arguments = {tools.bulkhead, "run", "--", tools.runner, kEventsFile},
+                                 .folder = folder,
+                                 .output = run.keeps_stdout ? STDOUT_FILENO : -1};
+  plan.arguments.insert(plan.arguments.begin() + 2, run.flags.begin(), run.flags.end());
+  plan.arguments.insert(plan.arguments.end(), task.begin(), task.end());
   plan.environment =
       trial_environment({"BULKHEAD_REPORT=" + (folder / kReportsFile).string(), "BULKHEAD_RECOVER=off",
                          "BULKHEAD_NO_CAPSULES=1",
@@ -223,7 +229,7 @@ json ask_runner(const Tools& tools, const std::string& task, const DeviceRun& ru
                 Clock::time_point deadline) {
   const ScratchFolder folder;
   const os::Fd nothing = memory_file();
-  Child::Plan plan = plan_under_bulkhead(tools, folder.path(), {task}, run);
+  os::ChildProcess::Command plan = plan_under_bulkhead(tools, folder.path(), {task}, run);
   plan.input = nothing.get();
   const Observation seen = observe(std::move(plan), {deadline}, [] { return false; });
   if (seen.events.contains(task)) return seen.events.at(task);
@@ -277,7 +283,8 @@ SelfTest run_self_test(const Tools& tools, const std::string& name, const std::v
                        Clock::time_point deadline) {
   const ScratchFolder folder;
   const os::Fd nothing = memory_file();
-  Child::Plan plan = plan_under_bulkhead(tools, folder.path(), {"self-test", name}, {.flags = flags});
+  os::ChildProcess::Command plan =
+      plan_under_bulkhead(tools, folder.path(), {"self-test", name}, {.flags = flags});
   plan.input = nothing.get();
   const Observation seen = observe(std::move(plan), {deadline}, [] { return false; });
   SelfTest test;
@@ -304,8 +311,9 @@ PreparedCapsule::PreparedCapsule(Tools tools, const capsule::Capsule& capsule)
 Trial PreparedCapsule::run_on_device(const DeviceRun& run, const Limits& limits) const {
   const ScratchFolder folder;
   unpack_headers(program_, folder.path());
-  Child::Plan plan = plan_under_bulkhead(tools_, folder.path(), {"run", std::to_string(run.device)}, run);
-  if (run.keeps_outputs) plan.command.emplace_back(kOutputsFile);
+  os::ChildProcess::Command plan =
+      plan_under_bulkhead(tools_, folder.path(), {"run", std::to_string(run.device)}, run);
+  if (run.keeps_outputs) plan.arguments.emplace_back(kOutputsFile);
   plan.input = file_.get();
   return to_trial(observe(std::move(plan), limits, [] { return false; }), folder.path());
 }
@@ -315,13 +323,13 @@ std::optional<Trial> PreparedCapsule::run_on_oclgrind(const std::vector<std::str
                                                       bool keeps_outputs) const {
   const ScratchFolder folder;
   unpack_headers(program_, folder.path());
-  Child::Plan plan{.command = {"oclgrind", "--log", kLogFile},
-                   .environment = trial_environment({}),
-                   .folder = folder.path(),
-                   .input = file_.get()};
-  plan.command.insert(plan.command.end(), flags.begin(), flags.end());
-  plan.command.insert(plan.command.end(), {tools_.runner, kEventsFile, "inspect", "0"});
-  if (keeps_outputs) plan.command.emplace_back(kOutputsFile);
+  os::ChildProcess::Command plan{.arguments = {"oclgrind", "--log", kLogFile},
+                                 .environment = trial_environment({}),
+                                 .folder = folder.path(),
+                                 .input = file_.get()};
+  plan.arguments.insert(plan.arguments.end(), flags.begin(), flags.end());
+  plan.arguments.insert(plan.arguments.end(), {tools_.runner, kEventsFile, "inspect", "0"});
+  if (keeps_outputs) plan.arguments.emplace_back(kOutputsFile);
   const auto log = [&] { return read_start(folder.path() / kLogFile); };
   try {
     Trial trial = to_trial(observe(std::move(plan), limits, [&] { return enough(log()); }), folder.path());

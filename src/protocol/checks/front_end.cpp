@@ -1,26 +1,19 @@
 #include "protocol/checks/front_end.h"
 
-#include <fcntl.h>
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
-#include <cerrno>
 #include <chrono>
-#include <csignal>
-#include <cstdint>
 #include <cstdio>
 #include <filesystem>
 #include <stdexcept>
 #include <stop_token>
 #include <string>
 #include <thread>
-#include <vector>
 
-#include "base/os/argv.h"
+#include "base/os/child_process.h"
 #include "base/os/clock.h"
 #include "base/os/fd.h"
 #include "base/os/read.h"
@@ -38,34 +31,14 @@ os::Fd file_in_memory() {
   return os::Fd::checked(memfd_create("bulkhead-frontend", MFD_CLOEXEC), "making a file in memory");
 }
 
-pid_t spawn(const std::string& program, const os::Fd& input, const os::Fd& output) {
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, input.get(), STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, output.get(), STDOUT_FILENO);
-  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-  const std::vector<std::string> command{program};
-  std::array<char*, 1> no_variables{};
-  pid_t child = -1;
-  errno = posix_spawn(&child, program.c_str(), &actions, nullptr, os::null_terminated(command).data(),
-                      no_variables.data());
-  posix_spawn_file_actions_destroy(&actions);
-  if (errno != 0) os::throw_errno("running " + program);
-  return child;
-}
-
-void await(pid_t child, std::chrono::nanoseconds time_limit, const std::stop_token& stop) {
+void await(os::ChildProcess& child, std::chrono::nanoseconds time_limit, const std::stop_token& stop) {
   const os::Clock::time_point deadline = os::Clock::now() + time_limit;
-  int status = 0;
-  while (waitpid(child, &status, WNOHANG) == 0) {
-    if (os::Clock::now() >= deadline || stop.stop_requested()) {
-      kill(child, SIGKILL);
-      waitpid(child, nullptr, 0);
+  while (!child.wait_status()) {
+    if (os::Clock::now() >= deadline || stop.stop_requested())
       throw std::runtime_error("Clang took too long over it");
-    }
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
-  if (WIFSIGNALED(status))
+  if (const int status = *child.wait_status(); WIFSIGNALED(status))
     throw std::runtime_error("Clang ended on it with signal " + std::to_string(WTERMSIG(status)));
 }
 
@@ -79,7 +52,10 @@ Analysis run_front_end(const std::filesystem::path& folder, const Job& job,
   const os::Fd output = file_in_memory();
   if (!os::write_all(input.get(), question)) os::throw_errno("passing the source to Clang");
   lseek(input.get(), 0, SEEK_SET);
-  await(spawn(folder / kFrontEndName, input, output), time_limit, stop);
+  const std::string program = folder / kFrontEndName;
+  os::ChildProcess clang({.arguments = {program}, .input = input.get(), .output = output.get()},
+                         "running " + program);
+  await(clang, time_limit, stop);
   lseek(output.get(), 0, SEEK_SET);
   Analysis analysis;
   wire::Reader().read_all(os::read_to_end(output.get(), kMostMessageBytes).value_or(""), analysis);
