@@ -103,7 +103,7 @@ LockNote::LockNote(const std::string& library) {
 void LockNote::update() const {
   if (!file_) return;
   std::error_code error;
-  for (const fs::directory_entry& open_file : fs::directory_iterator("/proc/self/fd", error)) {
+  for (const fs::path& open_file : os::list_folder("/proc/self/fd")) {
     const std::string path = fs::read_symlink(open_file, error);
     const auto is_it = [&](const std::string& named) { return fs::equivalent(named, path, error); };
     if (!holds_only(path, std::to_string(getpid())) &&
@@ -115,11 +115,9 @@ void LockNote::update() const {
 }
 
 std::optional<std::string> remove_abandoned_locks(const std::string& library, bool has_turn) {
-  std::error_code error;
-  for (fs::directory_iterator entry(settings::current().lease_dir, error), end; !error && entry != end;
-       entry.increment(error)) {
-    if (!entry->path().filename().string().starts_with(notes_prefix(library))) continue;
-    const os::Fd note(open(entry->path().c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  for (const fs::path& path : os::list_folder(settings::current().lease_dir)) {
+    if (!path.filename().string().starts_with(notes_prefix(library))) continue;
+    const os::Fd note(open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
     struct stat file {};
     // An empty one's worker is about to lock it.
     if (fstat(note.get(), &file) != 0 || file.st_size == 0 || !lock_note(note, has_turn)) continue;
@@ -130,7 +128,7 @@ std::optional<std::string> remove_abandoned_locks(const std::string& library, bo
             "if the driver now hangs, have them or root remove it",
             user_name(file.st_uid), lock);
     }
-    unlink(entry->path().c_str());
+    unlink(path.c_str());
   }
   return std::nullopt;
 }

@@ -10,9 +10,9 @@
 #include <system_error>
 #include <vector>
 
+#include "base/os/processes.h"
 #include "base/os/read.h"
 #include "base/os/text.h"
-#include "lease/holder.h"
 
 namespace bulkhead::lease {
 namespace {
@@ -29,7 +29,7 @@ long holder_of(const std::string& path, const struct stat& file) {
     if (words.size() > 5 && words[5] == identity) return std::strtol(words[4].c_str(), nullptr, 10);
   }
   const auto written = static_cast<int>(std::strtol(os::read_file_or_throw(path).c_str(), nullptr, 10));
-  return written > 0 && !has_ended(written) ? written : 0;
+  return written > 0 && !os::has_ended(written) ? written : 0;
 }
 
 }  // namespace
@@ -41,7 +41,7 @@ std::optional<DriverLock> examine_driver_lock(const std::string& path) try {
   if (holder == 0) return DriverLock{true, "exists and no live process holds it", "remove it"};
   const std::string who =
       holder < 0 ? "a live process"
-                 : fmt::format("pid {} ({})", holder, status_field(static_cast<int>(holder), "Name"));
+                 : fmt::format("pid {} ({})", holder, os::process_status(static_cast<int>(holder), "Name"));
   return DriverLock{false, "is held by " + who, "run every program on this driver with --turns"};
 } catch (const std::system_error& error) {
   return DriverLock{false, fmt::format("exists, and may be held ({})", error.what()),

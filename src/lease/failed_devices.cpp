@@ -10,7 +10,6 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
-#include <system_error>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -72,9 +71,8 @@ std::optional<std::string> failure_of(const Folder& folder, const Device& device
 
 std::vector<FailedDevice> failed_devices(const Folder& folder) {
   std::vector<FailedDevice> all;
-  std::error_code unreadable;
-  for (const auto& entry : std::filesystem::directory_iterator(folder.path(), unreadable)) {
-    const std::string name = entry.path().filename();
+  for (const std::filesystem::path& entry : os::list_folder(folder.path())) {
+    const std::string name = entry.filename();
     if (!name.starts_with(kMarkPrefix)) continue;
     if (std::optional<FailedDevice> failed = read_mark(folder, name)) all.push_back(std::move(*failed));
   }

@@ -5,15 +5,13 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <chrono>
-#include <csignal>
 #include <cstdint>
-#include <cstdlib>
-
 #include <string>
 #include <thread>
 #include <vector>
+
+#include "base/os/processes.h"
 #include "base/os/read.h"
 #include "base/os/text.h"
 #include "lease/record.h"
@@ -37,16 +35,8 @@ std::uint64_t own_pid_namespace() {
 std::int64_t unix_milliseconds() { return milliseconds_on<std::chrono::system_clock>(); }
 std::int64_t monotonic_milliseconds() { return milliseconds_on<std::chrono::steady_clock>(); }
 
-std::string status_field(int pid, const std::string& name) {
-  return os::status_field(os::read_file(fmt::format("/proc/{}/status", pid)), name);
-}
-
-bool has_ended(int pid) {
-  return (kill(pid, 0) != 0 && errno == ESRCH) || status_field(pid, "State").starts_with('Z');
-}
-
 bool is_known_to_have_ended(const Record& record) {
-  return record.pid > 0 && record.pid_namespace == own_pid_namespace() && has_ended(record.pid);
+  return record.pid > 0 && record.pid_namespace == own_pid_namespace() && os::has_ended(record.pid);
 }
 
 std::string command_of(int pid) {
@@ -79,7 +69,7 @@ std::string describe(const Record& record) {
 bool looks_stuck(const Record& record) {
   if (record.purpose == Purpose::kJob || record.holding == 0 || record.pid <= 0) return false;
   if (record.pid_namespace != own_pid_namespace()) return false;
-  return record.answer.leaving != 0 || has_ended(record.pid);
+  return record.answer.leaving != 0 || os::has_ended(record.pid);
 }
 
 std::vector<Entry> stuck_entries(const Table& table) {

@@ -16,10 +16,7 @@ std::int64_t monotonic_milliseconds();
 // Fills in this process's pid, user and command.
 void set_process_identity(Record& record);
 
-// What follows "NAME:" in /proc/PID/status; empty if there is no such process.
-std::string status_field(int pid, const std::string& name);
-bool has_ended(int pid);
-// Whether the record's process has. That cannot be known from another pid namespace.
+// Whether the record's process has ended. That cannot be known from another pid namespace.
 bool is_known_to_have_ended(const Record& record);
 // As `ps` shows it.
 std::string command_of(int pid);

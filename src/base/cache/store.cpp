@@ -80,15 +80,12 @@ struct StoredFile {
 // Includes temporary files, so that one whose writer died is eventually evicted.
 std::vector<StoredFile> files_in(const fs::path& shard) {
   std::vector<StoredFile> files;
-  std::error_code error;
-  for (fs::directory_iterator entry(shard, error); !error && entry != fs::directory_iterator();
-       entry.increment(error)) {
-    const std::string stem = entry->path().stem();
+  for (const fs::path& path : os::list_folder(shard)) {
+    const std::string stem = path.stem();
     struct stat status {};
     if (stem.size() == kKeyDigits && stem.find_first_not_of(kShards) == std::string::npos &&
-        lstat(entry->path().c_str(), &status) == 0) {
-      files.push_back(
-          {{status.st_mtim.tv_sec, status.st_mtim.tv_nsec}, disk_size(status.st_size), entry->path()});
+        lstat(path.c_str(), &status) == 0) {
+      files.push_back({{status.st_mtim.tv_sec, status.st_mtim.tv_nsec}, disk_size(status.st_size), path});
     }
   }
   return files;

@@ -9,13 +9,10 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdint>
-#include <cstdlib>
-#include <filesystem>
 #include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
-#include <system_error>
 #include <utility>
 #include <vector>
 
@@ -25,7 +22,7 @@
 #include "base/os/mapping.h"
 #include "base/os/monitor.h"
 #include "base/os/mutex.h"
-#include "base/os/read.h"
+#include "base/os/processes.h"
 #include "base/os/thread.h"
 
 namespace bulkhead::os {
@@ -35,27 +32,14 @@ using monitor::Plan;
 
 std::atomic<bool> is_lingering{false};
 
-// The monitor shares the Plan even where it cannot share the rest.
-struct SharedPlan {
-  SharedPlan() : memory(Mapping::anonymous_shared(sizeof(Plan))), plan(*new (memory.data()) Plan) {}
-  Mapping memory;
-  Plan& plan;
-};
-
 // An exec ends the watchers, and leaves their monitors as children that wait() cannot reap.
 class InheritedMonitors {
  public:
   InheritedMonitors() {
     siginfo_t ignored{};
     if (waitid(P_ALL, 0, &ignored, static_cast<int>(WEXITED | WNOHANG | WNOWAIT | __WCLONE)) != 0) return;
-    const std::string self = "\nPPid:\t" + std::to_string(getpid()) + '\n';
-    std::error_code error;
-    for (std::filesystem::directory_iterator entry("/proc", error), end; !error && entry != end;
-         entry.increment(error)) {
-      const auto pid = static_cast<pid_t>(std::strtol(entry->path().filename().c_str(), nullptr, 10));
-      const std::string status = pid > 0 ? read_file(entry->path() / "status") : "";
-      if (status.starts_with(std::string("Name:\t") + monitor::kName + '\n') &&
-          status.find(self) != std::string::npos)
+    for (const pid_t pid : all_processes()) {
+      if (parent_of(pid) == getpid() && process_status(pid, "Name") == monitor::kName)
         start_thread("bulkhead-reap", [pid] { waitpid(pid, nullptr, static_cast<int>(__WCLONE)); });
     }
   }
@@ -113,8 +97,9 @@ class HiddenChild::Watcher {
     if (monitor_ != 0 && request_ != 0) monitor::request(monitor_, plan_, request_);
   }
 
-  SharedPlan shared_;
-  Plan& plan_ = shared_.plan;
+  // The monitor shares the Plan even where it cannot share the rest.
+  Mapping memory_ = Mapping::anonymous_shared(sizeof(Plan));
+  Plan& plan_ = *new (memory_.data()) Plan;
   Mutex mutex_;
   int monitor_ GUARDED_BY(mutex_) = 0;
   int request_ GUARDED_BY(mutex_) = 0;

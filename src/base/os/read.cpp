@@ -6,8 +6,10 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstddef>
+#include <filesystem>
 #include <optional>
 #include <string>
+#include <system_error>
 #include <vector>
 
 #include "base/os/fd.h"
@@ -42,6 +44,15 @@ std::string read_file(const std::string& path) { return text_of(Fd(open_small_fi
 
 std::string read_file_or_throw(const std::string& path) {
   return text_of(Fd::checked(open_small_file(path), "reading " + path));
+}
+
+std::vector<std::filesystem::path> list_folder(const std::filesystem::path& folder) {
+  std::vector<std::filesystem::path> paths;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error))
+    paths.push_back(entry->path());
+  return paths;
 }
 
 std::string status_field(const std::string& status, const std::string& name) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,6 +15,9 @@ std::optional<std::string> read_to_end(int fd, std::size_t most);
 std::string read_file(const std::string& path);
 // The same, but throws if the file cannot be opened.
 std::string read_file_or_throw(const std::string& path);
+
+// The paths of a folder's entries, as far as it can be read.
+std::vector<std::filesystem::path> list_folder(const std::filesystem::path& folder);
 
 // What follows "NAME:" in the text of a /proc/PID/status. Empty if it has no such line.
 std::string status_field(const std::string& status, const std::string& name);

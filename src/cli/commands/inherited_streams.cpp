@@ -14,6 +14,7 @@
 
 #include "base/os/clock.h"
 #include "base/os/fd.h"
+#include "base/os/read.h"
 
 namespace bulkhead::cli {
 namespace {
@@ -42,10 +43,9 @@ bool has_closed_stderr(pid_t program) {
 
 std::vector<int> inherited_streams() {
   std::vector<int> streams{STDIN_FILENO, STDOUT_FILENO};
-  std::error_code error;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", error)) {
+  for (const std::filesystem::path& entry : os::list_folder("/proc/self/fd")) {
     // Ours are closed by an exec.
-    const int fd = std::stoi(entry.path().filename());
+    const int fd = std::stoi(entry.filename());
     if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0 && has_a_reader(fd)) streams.push_back(fd);
   }
   return streams;

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/os/processes.h"
 #include "base/settings/settings.h"
 #include "cli/commands/environment.h"
 #include "cli/commands/job.h"
@@ -15,7 +16,6 @@
 #include "protocol/control/endpoint.h"
 #include "protocol/control/messages.h"
 #include "protocol/control/peers.h"
-#include "protocol/control/processes.h"
 #include "protocol/control/progress.h"
 
 namespace bulkhead::cli {
@@ -55,7 +55,7 @@ std::vector<control::Endpoint> JobControl::members(control::Role role) const {
   std::vector<control::Endpoint> all = control::endpoints();
   std::erase_if(all, [&](const control::Endpoint& each) {
     const bool shares_lease = outermost_owner_ != 0 && each.job == outermost_owner_ && each.uid == geteuid();
-    return each.role != role || !(shares_lease || control::is_under(each.pid, getpid()));
+    return each.role != role || !(shares_lease || os::is_under(each.pid, getpid()));
   });
   return all;
 }

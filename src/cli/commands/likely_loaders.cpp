@@ -11,6 +11,7 @@
 #include <system_error>
 #include <vector>
 
+#include "base/os/read.h"
 #include "base/os/text.h"
 #include "base/settings/drivers.h"
 #include "base/settings/loader.h"
@@ -25,12 +26,8 @@ using settings::Loader;
 using settings::variable_value;
 
 std::vector<fs::path> entries_named(const fs::path& folder, std::string_view start) {
-  std::vector<fs::path> paths;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
-       entry.increment(error)) {
-    if (entry->path().filename().string().starts_with(start)) paths.push_back(entry->path());
-  }
+  std::vector<fs::path> paths = os::list_folder(folder);
+  std::erase_if(paths, [&](const fs::path& path) { return !path.filename().string().starts_with(start); });
   return paths;
 }
 

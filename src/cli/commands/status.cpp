@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/os/processes.h"
 #include "base/report/report.h"
 #include "base/settings/settings.h"
 #include "cli/commands/command.h"
@@ -130,7 +131,7 @@ std::string processes_text(const std::vector<ProcessStatus>& all) {
 
 void watch_status(std::optional<pid_t> pid, bool as_json) {
   const bool is_terminal = isatty(STDOUT_FILENO) == 1;
-  for (; !pid || !lease::has_ended(*pid); std::this_thread::sleep_for(kWatchInterval)) {
+  for (; !pid || !os::has_ended(*pid); std::this_thread::sleep_for(kWatchInterval)) {
     const std::vector<ProcessStatus> all = ask_each(pid ? endpoints_for(*pid) : control::endpoints());
     if (as_json) {
       print_json(processes_json(all), /*indent=*/-1);

@@ -12,9 +12,9 @@
 #include <utility>
 
 #include "base/os/clock.h"
+#include "base/os/processes.h"
 #include "base/report/report.h"
 #include "cli/commands/progress_line.h"
-#include "protocol/control/processes.h"
 #include "protocol/control/progress.h"
 
 namespace bulkhead::cli {
@@ -35,7 +35,8 @@ bool is_pending(int signal) {
 void StopHandler::suspend() {
   // Again and again, since a scheduler signals the processes one by one.
   const auto keep_running = [this] {
-    for (const pid_t pid : control::stopped_descendants()) {
+    for (const pid_t pid : os::all_processes()) {
+      if (!os::is_stopped(pid) || !os::is_under(pid, getpid())) continue;
       kill(pid, SIGCONT);
       continued_.insert(pid);
     }
@@ -51,13 +52,13 @@ void StopHandler::suspend() {
     report::say(std::string("the job stops and keeps its devices: ") + error.what());
   }
   if (is_pending(SIGCONT)) continued_.clear();
-  std::erase_if(continued_, [](pid_t pid) { return !control::is_under(pid, getpid()); });
+  std::erase_if(continued_, [](pid_t pid) { return !os::is_under(pid, getpid()); });
   for (const pid_t pid : continued_) kill(pid, SIGTSTP);
 }
 
 void StopHandler::resume() {
   for (const pid_t pid : std::exchange(continued_, {})) {
-    if (control::is_under(pid, getpid())) kill(pid, SIGCONT);
+    if (os::is_under(pid, getpid())) kill(pid, SIGCONT);
   }
   if (std::exchange(stop_deadline_, std::nullopt)) suspension_.let_go(kStopHold);
 }

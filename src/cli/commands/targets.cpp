@@ -14,12 +14,12 @@
 #include <string>
 #include <vector>
 
+#include "base/os/processes.h"
 #include "base/settings/values.h"
 #include "lease/holder.h"
 #include "protocol/control/endpoint.h"
 #include "protocol/control/messages.h"
 #include "protocol/control/peers.h"
-#include "protocol/control/processes.h"
 
 namespace bulkhead::cli {
 namespace {
@@ -30,12 +30,12 @@ using control::Role;
 std::vector<Endpoint> those_under(pid_t pid, std::span<const Endpoint> all) {
   std::vector<Endpoint> under;
   std::ranges::copy_if(all, std::back_inserter(under),
-                       [&](const Endpoint& each) { return control::is_under(each.pid, pid); });
+                       [&](const Endpoint& each) { return os::is_under(each.pid, pid); });
   return under;
 }
 
 const Endpoint* wrapper_around(pid_t pid, std::span<const Endpoint> all) {
-  while ((pid = control::parent_of(pid)) > 0) {
+  while ((pid = os::parent_of(pid)) > 0) {
     const auto found = std::ranges::find_if(
         all, [&](const Endpoint& each) { return each.pid == pid && each.role == Role::kWrapper; });
     if (found != all.end()) return &*found;
@@ -53,7 +53,7 @@ pid_t parse_pid(const std::string& text) {
     throw settings::bad_value(
         "PID", text, std::invalid_argument("give a process's number, as `bulkhead status` lists them"));
   }
-  const std::string uids = lease::status_field(pid, "Uid");
+  const std::string uids = os::process_status(pid, "Uid");
   if (uids.empty())
     throw std::runtime_error(fmt::format("there is no process {}; `bulkhead status` lists yours", pid));
   const auto owner = static_cast<std::uint32_t>(std::strtoul(uids.c_str(), nullptr, 10));
@@ -71,8 +71,7 @@ std::vector<Endpoint> endpoints_for(pid_t pid) {
       own, [&](const Endpoint& each) { return each.pid == pid && each.role == Role::kWrapper; });
   if (wrapper == nullptr || is_wrapper) return own;
   std::vector<Endpoint> whole = those_under(wrapper->pid, all);
-  const bool is_all =
-      whole.size() == own.size() + 1 && (!own.empty() || control::parent_of(pid) == wrapper->pid);
+  const bool is_all = whole.size() == own.size() + 1 && (!own.empty() || os::parent_of(pid) == wrapper->pid);
   const std::optional<control::Status> job = is_all ? std::nullopt : control::status_of(*wrapper);
   return is_all || (job && !job->holds.empty()) ? whole : own;
 }

@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 #include <vector>
 
+#include "base/os/processes.h"
 #include "cli/doctor/checks.h"
 #include "cli/doctor/doctor.h"
 #include "client/supervisor/gpu_modes.h"
-#include "lease/holder.h"
 
 namespace bulkhead::doctor {
 namespace {
@@ -33,7 +33,7 @@ Finding judge_gpu(const supervisor::Gpu& gpu) {
   }
   std::vector<std::string> outsiders;
   for (const int pid : gpu.users) {
-    const std::string name = lease::status_field(pid, "Name");
+    const std::string name = os::process_status(pid, "Name");
     if (name == "bulkhead-worker") continue;
     outsiders.push_back(fmt::format("pid {} ({})", pid, name.empty() ? "not visible from here" : name));
   }

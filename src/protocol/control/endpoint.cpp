@@ -21,12 +21,12 @@
 #include <vector>
 
 #include "base/os/fd.h"
+#include "base/os/processes.h"
 #include "base/os/read.h"
 #include "base/os/text.h"
 #include "base/os/thread.h"
 #include "lease/lease.h"
 #include "protocol/control/channel.h"
-#include "protocol/control/processes.h"
 
 namespace bulkhead::control {
 namespace {
@@ -52,7 +52,7 @@ bool accept_one(const os::Fd& listener, const Handler& handler) try {
   if (!socket) return false;
   const auto channel = std::make_shared<Channel>(std::move(socket));
   const bool is_trusted = channel->peer_uid() == 0 || channel->peer_uid() == geteuid();
-  if (!is_trusted && !is_under(channel->peer_pid(), getpid())) return true;
+  if (!is_trusted && !os::is_under(channel->peer_pid(), getpid())) return true;
   const std::optional<Message> asked = channel->receive(kTimeToAsk);
   if (!asked || (!is_trusted && asked->kind != request::kTotals)) return true;
   if (asked->kind == request::kSuspend || asked->kind == request::kResume) {

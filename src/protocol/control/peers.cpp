@@ -13,10 +13,10 @@
 #include <utility>
 
 #include "base/os/clock.h"
+#include "base/os/processes.h"
 #include "protocol/control/channel.h"
 #include "protocol/control/endpoint.h"
 #include "protocol/control/messages.h"
-#include "protocol/control/processes.h"
 #include "protocol/control/progress.h"
 
 namespace bulkhead::control {
@@ -51,7 +51,7 @@ class Exchange {
 
   void poll(const Progress& progress, bool names_pid) {
     std::optional<Message> message = receive(kPollInterval);
-    polls_while_stopped_ = !message && is_stopped(pid_) ? polls_while_stopped_ + 1 : 0;
+    polls_while_stopped_ = !message && os::is_stopped(pid_) ? polls_while_stopped_ + 1 : 0;
     if (polls_while_stopped_ > kMostPollsWhileStopped)
       throw std::runtime_error(fmt::format("pid {0} is stopped; continue it with `kill -CONT {0}`", pid_));
     if (!message) return;
@@ -98,7 +98,7 @@ bool resume_all(std::span<const Endpoint> peers, const std::string& hold, const 
 }
 
 std::optional<Status> status_of(const Endpoint& peer) {
-  if (is_stopped(peer.pid)) return Status{.state = "stopped"};
+  if (os::is_stopped(peer.pid)) return Status{.state = "stopped"};
   Exchange exchange(peer, request::kStatus, "");
   const std::optional<Message> message = exchange.receive(kTimeForStatus);
   if (!message && !exchange.receive({}) && !exchange.is_pending()) return std::nullopt;

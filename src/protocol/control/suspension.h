@@ -44,7 +44,6 @@ class Suspension {
   // Deals with a request to check, suspend or resume, and refuses any other.
   void answer(const Channel& channel, const Message& request);
 
-  bool is_running() const { return state_ == State::kRunning; }
   const char* state_name() const;
   std::set<std::string> holds();
 
