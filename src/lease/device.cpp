@@ -18,6 +18,7 @@
 #include "base/os/fd.h"
 #include "base/os/read.h"
 #include "lease/folder.h"
+#include "lease/lease.h"
 #include "lease/record.h"
 
 namespace bulkhead::lease {
@@ -94,6 +95,10 @@ std::string driver_name(const std::string& library) {
 }
 
 Resource turn_on(const std::string& library) { return resource_named("turn " + driver_name(library)); }
+
+std::optional<std::string> obstacle_to_turn(const Folder& folder, const std::string& library) {
+  return obstacle(folder, {.candidates = {turn_on(library)}, .owner = new_owner()});
+}
 
 // The file is overwritten in place, because a user cannot rename over another's file in a sticky folder. The
 // checksum lets a reader detect a partial write.

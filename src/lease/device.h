@@ -46,6 +46,8 @@ std::vector<Device> eligible(std::span<const Device> devices, std::span<const st
 std::string driver_name(const std::string& library);
 // The resource to lease in order to load that driver under --turns.
 Resource turn_on(const std::string& library);
+// Who is in the way of that turn now; nothing if it is free.
+std::optional<std::string> obstacle_to_turn(const Folder& folder, const std::string& library);
 
 // A driver's device list is saved for the times when it cannot be probed: it admits one process, and another
 // has it loaded.

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
@@ -17,19 +16,18 @@
 #include <string_view>
 #include <vector>
 
+#include "base/os/clock.h"
 #include "base/os/fd.h"
 #include "base/report/report.h"
 #include "base/settings/drivers.h"
 #include "base/settings/settings.h"
 #include "cli/commands/command.h"
 #include "cli/commands/environment.h"
-#include "cli/commands/installation.h"
 #include "cli/commands/node.h"
 #include "client/supervisor/admission.h"
 #include "client/supervisor/catalog.h"
 #include "client/supervisor/discovery.h"
 #include "client/supervisor/gpu_modes.h"
-#include "client/supervisor/pool.h"
 #include "lease/device.h"
 #include "lease/failed_devices.h"
 #include "lease/folder.h"
@@ -43,7 +41,7 @@ namespace bulkhead::cli {
 namespace {
 
 using lease::Device;
-using Clock = std::chrono::steady_clock;
+using os::Clock;
 
 // Shell scripts use low descriptors for their own redirections, which would close the lease.
 constexpr int kLowestLeaseDescriptor = 100;
@@ -52,13 +50,9 @@ constexpr int kLowestLeaseDescriptor = 100;
 // this reads the settings from the environment again, as the program will.
 std::vector<std::string> drivers_of_program() { return settings::real_drivers(settings::current()); }
 
-// Those that are marked as failed get a probe, which may clear them.
 std::vector<Device> visible_devices(const lease::Folder& folder) {
-  use_installed_workers();
   std::vector<Device> devices;
-  for (const supervisor::Driver& driver : supervisor::discover(drivers_of_program())) {
-    probe_failed_devices(folder, driver);
-    supervisor::Pool::instance().dismiss_idle(driver.library);
+  for (const supervisor::Driver& driver : probe_drivers(folder, drivers_of_program())) {
     std::ranges::copy_if(supervisor::identities_of(driver.inventory), std::back_inserter(devices),
                          supervisor::is_visible);
   }
@@ -68,8 +62,7 @@ std::vector<Device> visible_devices(const lease::Folder& folder) {
 [[noreturn]] void refuse_too_many(const settings::Settings& settings, const lease::Folder& folder,
                                   std::size_t eligible) {
   const auto turn_is_taken = [&](const std::string& library) {
-    return lease::obstacle(folder, {.candidates = {lease::turn_on(library)}, .owner = lease::new_owner()})
-        .has_value();
+    return lease::obstacle_to_turn(folder, library).has_value();
   };
   if (settings.turns && settings.wait && std::ranges::any_of(drivers_of_program(), turn_is_taken)) {
     throw Failure(EX_TEMPFAIL, "cannot list the devices without a turn on their driver; raise --wait");

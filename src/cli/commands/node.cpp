@@ -32,6 +32,17 @@
 namespace bulkhead::cli {
 namespace {
 
+void probe_failed_devices(const lease::Folder& folder, const supervisor::Driver& driver) {
+  for (std::uint32_t platform = 0; platform < driver.inventory.platforms.size(); ++platform) {
+    for (std::uint32_t place = 0; place < driver.inventory.platforms[platform].devices.size(); ++place) {
+      const supervisor::RootDevice device{driver.library, platform, place};
+      if (lease::failure_of(folder, device.identity()) && supervisor::is_visible(device.identity()) &&
+          supervisor::is_available(driver.library, device.path()))
+        model::probe_device(device);
+    }
+  }
+}
+
 // Any driver may be one that admits a single process, so each is probed under --turns. If another process has
 // a driver's turn, its saved inventory is used where there is one.
 std::vector<DeviceStatus> list_devices(const settings::Settings& settings, const lease::Folder& folder) {
@@ -40,20 +51,15 @@ std::vector<DeviceStatus> list_devices(const settings::Settings& settings, const
   }
   set_setting("turns", "1");
   set_setting("wait", settings::to_text(settings.probe_timeout));
-  use_installed_workers();
 
   const std::vector<std::string> libraries = settings::real_drivers(settings);
   std::vector<std::string> to_probe = libraries;
   std::erase_if(to_probe, [&](const std::string& library) {
-    return lease::obstacle(folder, {.candidates = {lease::turn_on(library)}, .owner = lease::new_owner()}) &&
-           lease::last_inventory(folder, library);
+    return lease::obstacle_to_turn(folder, library) && lease::last_inventory(folder, library);
   });
   std::map<std::string, std::vector<lease::Device>> probed;
-  for (const supervisor::Driver& driver : supervisor::discover(to_probe)) {
-    probe_failed_devices(folder, driver);
-    supervisor::Pool::instance().dismiss_idle(driver.library);
+  for (const supervisor::Driver& driver : probe_drivers(folder, to_probe))
     probed[driver.library] = supervisor::identities_of(driver.inventory);
-  }
 
   std::vector<DeviceStatus> statuses;
   for (const std::string& library : libraries) {
@@ -105,15 +111,15 @@ void add_leases(DeviceStatus& status, const std::vector<lease::Entry>& entries,
 
 }  // namespace
 
-void probe_failed_devices(const lease::Folder& folder, const supervisor::Driver& driver) {
-  for (std::uint32_t platform = 0; platform < driver.inventory.platforms.size(); ++platform) {
-    for (std::uint32_t place = 0; place < driver.inventory.platforms[platform].devices.size(); ++place) {
-      const supervisor::RootDevice device{driver.library, platform, place};
-      if (lease::failure_of(folder, device.identity()) && supervisor::is_visible(device.identity()) &&
-          supervisor::is_available(driver.library, device.path()))
-        model::probe_device(device);
-    }
+std::vector<supervisor::Driver> probe_drivers(const lease::Folder& folder,
+                                              const std::vector<std::string>& libraries) {
+  use_installed_workers();
+  std::vector<supervisor::Driver> drivers = supervisor::discover(libraries);
+  for (const supervisor::Driver& driver : drivers) {
+    probe_failed_devices(folder, driver);
+    supervisor::Pool::instance().dismiss_idle(driver.library);
   }
+  return drivers;
 }
 
 std::vector<DeviceStatus> device_statuses(const settings::Settings& settings) {

@@ -28,7 +28,9 @@ struct DeviceStatus {
 // one give up its lease.
 std::vector<DeviceStatus> device_statuses(const settings::Settings& settings);
 
-// Probes those of the driver's devices that are marked as failed, and that nobody holds.
-void probe_failed_devices(const lease::Folder& folder, const supervisor::Driver& driver);
+// Loads those drivers, and ends their workers again. A device that is marked as failed, and that nobody
+// holds, gets a probe that may clear it.
+std::vector<supervisor::Driver> probe_drivers(const lease::Folder& folder,
+                                              const std::vector<std::string>& libraries);
 
 }  // namespace bulkhead::cli

@@ -22,7 +22,6 @@
 #include "client/supervisor/discovery.h"
 #include "client/supervisor/pool.h"
 #include "lease/device.h"
-#include "lease/lease.h"
 #include "protocol/wire/notices.h"
 
 namespace bulkhead::doctor {
@@ -137,8 +136,7 @@ void check_icd_files(const Registry& registry, Findings& findings) {
 // Whether another job has the driver's turn. A probe would then hang, or disturb that job.
 bool is_turn_taken(const Node& node, const std::string& library, Findings& findings) {
   if (!node.leases) return false;
-  const auto holder =
-      lease::obstacle(*node.leases, {.candidates = {lease::turn_on(library)}, .owner = lease::new_owner()});
+  const auto holder = lease::obstacle_to_turn(*node.leases, library);
   if (holder) {
     findings.push_back({"driver", Status::kWarning, library, "was not checked: its turn is " + *holder,
                         "ask again when that job has ended"});
