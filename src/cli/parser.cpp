@@ -27,7 +27,8 @@ namespace {
 using settings::Setting;
 
 // --help shows these first.
-constexpr std::array<std::string_view, 5> kMostUsed{"timeout", "report", "on-fault", "check", "devices"};
+constexpr std::array<std::string_view, 5> kMostUsed{"--timeout", "--report", "--on-fault", "--check",
+                                                    "--devices"};
 
 // Keeps --help within 110 columns.
 std::string wrapped(std::string_view text) {
@@ -41,29 +42,20 @@ std::string wrapped(std::string_view text) {
   return result + std::string(text);
 }
 
-CLI::Option* declare(CLI::App& parser, const std::string& name, std::string_view placeholder,
-                     std::string_view help) {
-  CLI::Option* const option = placeholder.empty()
-                                  ? parser.add_flag(name)
-                                  : parser.add_option(name)->type_name(std::string(placeholder));
-  return option->description(wrapped(help))->take_all();
-}
-
 void declare(CLI::App& app, const Command& command) {
   CLI::App& parser = *app.add_subcommand(command.name, command.summary)->allow_extras();
-  for (const Option& option : command.options) {
-    declare(parser, option.name, option.placeholder, option.help)->required(option.required);
-  }
   const bool has_many = command.settings == all_settings();
-  const auto is_most_used = [&](const std::string& name) {
-    return has_many && std::ranges::count(kMostUsed, name) != 0;
+  const auto is_most_used = [&](const Option& option) {
+    return has_many && std::ranges::count(kMostUsed, option.name) != 0;
   };
-  std::vector<std::string> names = command.settings;
-  std::ranges::stable_partition(names, is_most_used);
-  for (const std::string& name : names) {
-    const Setting& setting = settings::named(name);
-    declare(parser, setting.flag(), setting.type.placeholder, setting.full_help())
-        ->group(is_most_used(name) ? "Most used" : std::string(setting.group));
+  std::vector<Option> options = command.all_options();
+  std::ranges::stable_partition(std::span(options).subspan(command.options.size()), is_most_used);
+  for (const Option& option : options) {
+    CLI::Option* const declared = option.placeholder.empty()
+                                      ? parser.add_flag(option.name)
+                                      : parser.add_option(option.name)->type_name(option.placeholder);
+    declared->description(wrapped(option.help))->take_all()->required(option.required);
+    if (!option.group.empty()) declared->group(is_most_used(option) ? "Most used" : option.group);
   }
   std::string footer;
   if (command.takes_program) footer = "The program and its arguments come last: -- PROGRAM ARGS...\n";

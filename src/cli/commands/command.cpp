@@ -9,6 +9,16 @@
 
 namespace bulkhead::cli {
 
+std::vector<Option> Command::all_options() const {
+  std::vector<Option> all = options;
+  for (const std::string& each : settings) {
+    const settings::Setting& setting = settings::named(each);
+    all.push_back({setting.flag(), std::string(setting.type.placeholder), setting.full_help(), false,
+                   std::string(setting.group), setting.variable()});
+  }
+  return all;
+}
+
 std::vector<std::string> all_settings() {
   std::vector<std::string> names;
   for (const settings::Setting& setting : settings::table()) {

@@ -24,13 +24,17 @@ class Failure : public std::runtime_error {
   int status_;
 };
 
-// A command's argument that is not a setting: a switch {"--json", ""}, a flag with a value {"--device",
-// "WHICH"}, or a positional argument {"capsule", "FILE"}.
+// A switch {"--json", ""}, a flag with a value {"--device", "WHICH"}, or a positional argument {"capsule",
+// "FILE"}.
 struct Option {
   std::string name;
   std::string placeholder;
   std::string help;
   bool required = false;
+  std::string group;  // These two are a setting's.
+  std::string variable;
+
+  bool is_positional() const { return !name.starts_with('-'); }
 };
 
 struct Arguments {
@@ -52,6 +56,9 @@ struct Command {
   std::vector<std::string> settings;  // The names of the settings that it takes as flags.
   bool takes_program = false;
   int (*run)(const Arguments&) = nullptr;
+
+  // Its own, and then those of its settings.
+  std::vector<Option> all_options() const;
 };
 
 // The names of all settings that have a flag.

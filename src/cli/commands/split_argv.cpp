@@ -21,13 +21,9 @@ namespace {
 constexpr std::string_view kEndOfFlags = "--";
 
 // The flag's placeholder: empty for a switch, and nullopt if the command has no such flag.
-std::optional<std::string_view> placeholder_of(const Command& command, std::string_view flag) {
-  for (const Option& option : command.options) {
+std::optional<std::string> placeholder_of(const Command& command, std::string_view flag) {
+  for (const Option& option : command.all_options()) {
     if (option.name == flag) return option.placeholder;
-  }
-  for (const std::string& name : command.settings) {
-    const settings::Setting& setting = settings::named(name);
-    if (setting.flag() == flag) return setting.type.placeholder;
   }
   return std::nullopt;
 }

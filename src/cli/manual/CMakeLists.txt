@@ -1,5 +1,5 @@
 # Man pages and shell completion come from the commands' own descriptions, at build time.
-add_executable(bulkhead-manual completion.cpp flags.cpp main.cpp pages.cpp)
+add_executable(bulkhead-manual completion.cpp main.cpp pages.cpp)
 target_link_libraries(bulkhead-manual PRIVATE bulkhead_cli)
 target_compile_options(bulkhead-manual PRIVATE -O0)
 bulkhead_self_contained(bulkhead-manual)

@@ -93,7 +93,7 @@ std::string zsh_action(std::string placeholder) {
   return '(' + placeholder + ')';
 }
 
-std::string zsh_specification(const Flag& flag) {
+std::string zsh_specification(const cli::Option& flag) {
   std::string value = fmt::format(":{}:{}", flag.placeholder, zsh_action(flag.placeholder));
   if (flag.is_positional()) return value;
   const std::string help = '[' + zsh_text(flag.help) + ']';
@@ -108,7 +108,7 @@ std::string bash_completion(Commands commands) {
   for (const cli::Command& command : commands) {
     std::string takes = command.takes_program ? " [0]=PROGRAM" : "";
     int position = 0;
-    for (const Flag& flag : flags_of(command)) {
+    for (const cli::Option& flag : command.all_options()) {
       takes += fmt::format(" [{}]='{}'", flag.is_positional() ? std::to_string(position++) : flag.name,
                            flag.placeholder);
     }
@@ -124,7 +124,7 @@ std::string zsh_completion(Commands commands) {
   for (const cli::Command& command : commands) {
     summaries += ' ' + report::shell_quoted(command.name + ':' + command.summary);
     cases += fmt::format("  {}) _arguments -S", command.name);
-    for (const Flag& flag : flags_of(command))
+    for (const cli::Option& flag : command.all_options())
       cases += " \\\n    " + report::shell_quoted(zsh_specification(flag));
     cases += command.takes_program ? " '(-)*::program:_normal' ;;\n" : " ;;\n";
   }

@@ -62,7 +62,7 @@ std::string heading(const std::string& name, const std::string& summary, const s
 
 std::string synopsis_of(const cli::Command& command) {
   std::string line = fmt::format(".B bulkhead {}\n[\\fIFLAGS\\fR]", command.name);
-  for (const Flag& flag : flags_of(command)) {
+  for (const cli::Option& flag : command.all_options()) {
     if (flag.is_positional()) line += flag.required ? " " + flag.placeholder : " [" + flag.placeholder + "]";
   }
   return line + (command.takes_program ? " \\-\\- \\fIPROGRAM\\fR [\\fIARGS\\fR...]\n" : "\n");
@@ -85,7 +85,7 @@ std::string command_page(const cli::Command& command, const std::string& version
   if (!command.settings.empty())
     page += "A flag overrides its variable. Durations and sizes need a unit, as in 30s and 256MiB.\n";
   std::string group;
-  for (const Flag& flag : flags_of(command)) {
+  for (const cli::Option& flag : command.all_options()) {
     if (std::exchange(group, flag.group) != flag.group) page += ".SS " + group + '\n';
     page += fmt::format(".TP\n\\fB{}\\fR \\fI{}\\fR\n{}\n", flag.is_positional() ? "" : roff(flag.name),
                         roff(flag.placeholder), roff(flag.help));
