@@ -1,3 +1,3 @@
 bulkhead_part(cache
-  SOURCES hash.cpp key.cpp store.cpp
+  SOURCES key.cpp store.cpp
   USES bulkhead_compiler bulkhead_os bulkhead_settings)

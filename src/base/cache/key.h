@@ -3,6 +3,7 @@
 #include <compare>
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 namespace bulkhead::cache {
 
@@ -14,5 +15,8 @@ struct Key {
   auto operator<=>(const Key&) const = default;  // NOLINT(modernize-use-nullptr)
   std::string hex() const;
 };
+
+// Folds `bytes` into `key`. Boundaries count: "ab" then "c" gives another key than "a" then "bc".
+void mix(Key& key, std::string_view bytes);
 
 }  // namespace bulkhead::cache

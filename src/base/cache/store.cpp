@@ -22,7 +22,6 @@
 #include <utility>
 #include <vector>
 
-#include "base/cache/hash.h"
 #include "base/cache/key.h"
 #include "base/os/atomic_file.h"
 #include "base/os/fd.h"

@@ -11,6 +11,16 @@
 
 namespace bulkhead::os {
 
+void* find_symbol(const char* name) {
+  void* const address = dlsym(RTLD_DEFAULT, name);
+  if (address != nullptr) return address;
+  // The first call takes the error, and the second frees it. LeakSanitizer would report it, if the program
+  // ended just as this thread did.
+  dlerror();  // NOLINT(concurrency-mt-unsafe): the error is the thread's own.
+  dlerror();  // NOLINT(concurrency-mt-unsafe)
+  return nullptr;
+}
+
 bool has_loaded(std::string_view part) {
   const auto matches = [](dl_phdr_info* library, std::size_t /*size*/, void* wanted) {
     return std::string_view(library->dlpi_name).find(*static_cast<std::string_view*>(wanted)) !=

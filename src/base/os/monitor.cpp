@@ -17,8 +17,8 @@
 #include <ctime>
 
 #include "base/os/hidden_child.h"
+#include "base/os/libraries.h"
 #include "base/os/raw_clone.h"
-#include "base/os/symbol.h"
 
 // NOLINTBEGIN(modernize-avoid-c-arrays)
 namespace bulkhead::os::monitor {

@@ -13,9 +13,9 @@
 #include <string>
 #include <string_view>
 
+#include "base/os/libraries.h"
 #include "base/os/mutex.h"
 #include "base/os/own_memory.h"
-#include "base/os/symbol.h"
 #include "base/os/thread.h"
 #include "base/report/jvm.h"
 #include "base/report/report.h"

@@ -3,7 +3,7 @@
 #include <jni.h>
 #include <jvmti.h>
 
-#include "base/os/symbol.h"
+#include "base/os/libraries.h"
 
 namespace bulkhead::report {
 namespace {

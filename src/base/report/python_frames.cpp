@@ -17,7 +17,7 @@
 #include <string_view>
 #include <utility>
 
-#include "base/os/symbol.h"
+#include "base/os/libraries.h"
 #include "base/report/frame.h"
 
 namespace bulkhead::report {

@@ -18,7 +18,6 @@
 #include "base/os/decoy_library.h"
 #include "base/os/libraries.h"
 #include "base/os/race_detector.h"
-#include "base/os/symbol.h"
 #include "base/os/text.h"
 #include "base/report/report.h"
 #include "base/settings/drivers.h"

@@ -5,7 +5,6 @@
 #include <span>
 #include <string>
 
-#include "base/cache/hash.h"
 #include "base/cache/key.h"
 #include "base/cache/store.h"
 #include "base/settings/settings.h"

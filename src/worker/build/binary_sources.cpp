@@ -5,7 +5,6 @@
 #include <string_view>
 #include <vector>
 
-#include "base/cache/hash.h"
 #include "base/cache/key.h"
 #include "base/cache/store.h"
 #include "base/compiler/driver_variables.h"

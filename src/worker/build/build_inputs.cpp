@@ -14,7 +14,6 @@
 #include <utility>
 #include <vector>
 
-#include "base/cache/hash.h"
 #include "base/cache/key.h"
 #include "base/compiler/driver_variables.h"
 #include "base/compiler/files.h"

@@ -10,7 +10,6 @@
 #include <utility>
 #include <vector>
 
-#include "base/cache/hash.h"
 #include "base/cache/key.h"
 #include "base/compiler/options.h"
 #include "base/execution/launch.h"
