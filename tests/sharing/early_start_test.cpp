@@ -29,7 +29,7 @@ volatile std::sig_atomic_t child_signals = 0;
 // Connects as a program does that has no use for the workers, but is slow to hang up.
 void expect_no_workers_unasked() {
   const std::string note = variable_or("BULKHEAD_START_NOTE", "");
-  const os::Fd caller = os::connect_to('\0' + note.substr(note.rfind(' ') + 1));
+  const os::Fd caller = os::connect_to(note.substr(note.rfind(' ') + 1));
   char label = 0;
   EXPECT_EQ(read(caller.get(), &label, 1), 0);
 }

@@ -85,7 +85,7 @@ Rendezvous::Rendezvous()
       listen(listener_.get(), SOMAXCONN) != 0 || getsockname(listener_.get(), generic, &size) != 0) {
     throw_errno("naming a socket");
   }
-  address_.assign(name.sun_path, size - offsetof(sockaddr_un, sun_path));
+  address_.assign(&name.sun_path[1], size - offsetof(sockaddr_un, sun_path) - 1);
 }
 
 Fd Rendezvous::accept() const {
@@ -97,13 +97,9 @@ Fd Rendezvous::accept() const {
 }
 
 Fd connect_to(const std::string& rendezvous) {
-  sockaddr_un name{.sun_family = AF_UNIX};
-  const std::size_t length = rendezvous.copy(name.sun_path, sizeof name.sun_path);
+  const AbstractAddress name(rendezvous);
   Fd connection = Fd::checked(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), "making a socket");
-  if (connect(connection.get(), reinterpret_cast<sockaddr*>(&name),
-              static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + length)) != 0) {
-    throw_errno("connecting a socket");
-  }
+  if (connect(connection.get(), name.get(), name.size()) != 0) throw_errno("connecting a socket");
   return connection;
 }
 

@@ -121,7 +121,7 @@ struct Observation {
 void borrow_from(const StartNote& note, const std::vector<std::string>& libraries) {
   const report::Span span("bulkhead", "borrow early workers");
   const WorkerGate::Pass pass;
-  const os::Fd socket = os::connect_to('\0' + note.lender);
+  const os::Fd socket = os::connect_to(note.lender);
   // The peer is whoever began to listen, which was this process. Anyone could take the name of a lender that
   // has gone.
   const std::optional<ucred> peer = os::peer_of(socket);
@@ -170,7 +170,7 @@ bool start_early(const std::filesystem::path& bulkhead, std::span<const std::str
   const std::optional<FirstUse> use = CommandHistory(settings).load(note.command);
   note.deadline = note.time + time_to_hold(use.value_or(FirstUse()));
   std::optional<os::Rendezvous> rendezvous;
-  if (use && is_worth_trying(*use)) note.lender = rendezvous.emplace().address().substr(1);
+  if (use && is_worth_trying(*use)) note.lender = rendezvous.emplace().address();
   setenv(note_variable().c_str(), note.text().c_str(), 1);
   // NOLINTEND(concurrency-mt-unsafe)
   if (rendezvous) os::start_companion({bulkhead, kLenderArgument}, rendezvous->listener());
@@ -185,7 +185,7 @@ void borrow_early_workers(const std::vector<std::string>& libraries) try {
   const bool is_late = os::Clock::now() - note->time >= kShortestLead;
   if (!is_late && note->lender.empty()) return;
   if (note->conditions != conditions_now(os::initial_environment())) {
-    if (!note->lender.empty()) os::connect_to('\0' + note->lender);  // Hanging up ends its workers.
+    if (!note->lender.empty()) os::connect_to(note->lender);  // Hanging up ends its workers.
     return;
   }
   if (is_late) {

@@ -28,7 +28,7 @@ struct StartNote {
   std::uint64_t conditions = 0;  // A hash of all that a worker takes from the process that starts it.
   os::Clock::time_point time;
   os::Clock::time_point deadline;  // Early workers wait until then for the first context.
-  std::string lender;  // The address of its os::Rendezvous, less the first byte. Empty if there is none.
+  std::string lender;              // The address of its os::Rendezvous. Empty if there is none.
 
   static std::optional<StartNote> from(const settings::Settings& settings);
   std::string text() const;
