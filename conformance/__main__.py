@@ -128,6 +128,11 @@ def judge(case: Case, direct: Outcomes, through: Outcomes) -> tuple[Counter[str]
         else:
             counts["unexpected"] += 1
             lines.append(f"DIFFERS   {test}: {before[:200]!r} directly, {after[:200]!r} through Bulkhead")
+    # A direct run that crashed excuses none of the tests that it did not reach.
+    for test, after in through.items():
+        if after == "fail" and test not in direct and not reason_for(test):
+            counts["unexpected"] += 1
+            lines.append(f"DIFFERS   {test}: not reached directly, and fails through Bulkhead")
     return counts, lines
 
 

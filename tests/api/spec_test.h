@@ -11,7 +11,7 @@ void needs(bool present, const char* feature);
 void run_unless_unsupported(void (*body)());
 
 // Runs `program` through Bulkhead. Real drivers break the specification here and there, so a check may fail
-// if it fails directly too.
+// if it fails directly too. A crash of the bare driver excuses nothing.
 void expect_no_worse_than_the_driver(const Command& program);
 
 // For what only Bulkhead promises. `misuses` is the number of reports that the program must cause.
