@@ -118,9 +118,10 @@ PROGRAM(moves_its_data_about) {
     kill_workers();
     std::vector<cl_uint> actual(expected.size());
     cl::check(cl::read(work.queue, buffer, actual), "reading");
+    if (actual == expected) continue;  // Far quicker than the search below, in a test that is not optimised.
     const auto [found, wanted] = std::ranges::mismatch(actual, expected);
-    ASSERT_TRUE(found == actual.end()) << "in round " << round << ", item " << found - actual.begin()
-                                       << " is " << std::hex << *found << " and not " << *wanted;
+    FAIL() << "in round " << round << ", item " << found - actual.begin() << " is " << std::hex << *found
+           << " and not " << *wanted;
   }
 }
 

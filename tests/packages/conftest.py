@@ -10,6 +10,9 @@ from pathlib import Path
 import pytest
 from user import ROOT, User, jars_of
 
+# Maven's runs are too short for the JVM's second compiler to pay.
+os.environ["MAVEN_OPTS"] = os.environ.get("MAVEN_OPTS", "") + " -XX:TieredStopAtLevel=1"
+
 
 @pytest.fixture(scope="session")
 def packages(tmp_path_factory: pytest.TempPathFactory) -> Path:
