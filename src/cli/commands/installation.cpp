@@ -1,7 +1,6 @@
 #include "cli/commands/installation.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <filesystem>
 #include <fstream>

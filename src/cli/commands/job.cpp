@@ -19,7 +19,6 @@
 #include "base/os/clock.h"
 #include "base/os/fd.h"
 #include "base/report/report.h"
-#include "base/settings/drivers.h"
 #include "base/settings/settings.h"
 #include "cli/commands/command.h"
 #include "cli/commands/environment.h"

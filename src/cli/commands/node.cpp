@@ -9,7 +9,6 @@
 #include <string>
 #include <vector>
 
-#include "base/settings/drivers.h"
 #include "base/settings/settings.h"
 #include "base/settings/table.h"
 #include "cli/commands/environment.h"

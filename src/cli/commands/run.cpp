@@ -23,7 +23,6 @@
 #include "base/settings/values.h"
 #include "cli/commands/command.h"
 #include "cli/commands/environment.h"
-#include "cli/commands/installation.h"
 #include "cli/commands/job.h"
 #include "cli/commands/job_control.h"
 #include "cli/commands/likely_loaders.h"

@@ -12,7 +12,6 @@
 #include "cli/diagnosis/trial.h"
 #include "cli/doctor/checks.h"
 #include "client/supervisor/gpu_modes.h"
-#include "client/supervisor/worker.h"
 #include "client/supervisor/worker_process.h"
 
 namespace bulkhead::doctor {

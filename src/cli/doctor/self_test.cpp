@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "capsule/capsule.h"
 #include "cli/diagnosis/trial.h"
 #include "cli/doctor/checks.h"
 #include "cli/doctor/doctor.h"

@@ -30,7 +30,6 @@
 #include "client/supervisor/connection.h"
 #include "client/supervisor/discovery.h"
 #include "client/supervisor/early_start.h"
-#include "client/supervisor/fault.h"
 #include "client/supervisor/gpu_modes.h"
 #include "client/supervisor/worker.h"
 #include "client/supervisor/worker_process.h"
