@@ -9,9 +9,7 @@ from matplotlib import pyplot
 
 ROWS = {
     "launch/round-trip": "launch and clFinish",
-    "sized-launch/round-trip": "the same, with a group size",
     "launch/pipelined": "pipelined launches",
-    "sized-launch/pipelined": "the same, with a group size",
     "launch/enqueue": "one enqueue",
     "temporary/16MiB": "a temporary buffer",
     "transfer/heap-write": "256 MiB from the heap",

@@ -1,7 +1,6 @@
 // What a call costs: alone, in a pipeline, from many threads and among many objects.
 
 #include <atomic>
-#include <cstdint>
 #include <ctime>
 #include <latch>
 #include <stdexcept>
@@ -18,16 +17,12 @@ using namespace test;
 
 constexpr int kBatch = 1000;
 
-// NVIDIA's driver is slow to choose the size for one work-item, and Bulkhead saves it that. With the size
-// given, what is left is Bulkhead's own cost.
-enum class GroupSize : std::uint8_t { kOpen, kGiven };
-
-// Launches an empty kernel on a queue of its own.
+// Launches an empty kernel on a queue of its own. It gives a group size, because NVIDIA's driver takes longer
+// to choose one than to launch, which would hide Bulkhead's share.
 class Launcher {
  public:
-  explicit Launcher(const Workload& work, GroupSize group_size = GroupSize::kOpen)
-      : group_size_(group_size),
-        buffer_(cl::make_buffer(work.context, 4)),
+  explicit Launcher(const Workload& work)
+      : buffer_(cl::make_buffer(work.context, 4)),
         queue_(cl::make_queue(work.context, work.device)),
         kernel_(
             cl::make_kernel(cl::build(work.context, "kernel void empty(global uint* unused) {}"), "empty")) {}
@@ -36,10 +31,8 @@ class Launcher {
     const size_t items = 1;
     for (int i = 0; i < launches; ++i) {
       cl::check(cl::set_argument(kernel_, 0, buffer_), "clSetKernelArg");
-      cl::check(
-          clEnqueueNDRangeKernel(queue_, kernel_, 1, nullptr, &items,
-                                 group_size_ == GroupSize::kGiven ? &items : nullptr, 0, nullptr, nullptr),
-          "launching");
+      cl::check(clEnqueueNDRangeKernel(queue_, kernel_, 1, nullptr, &items, &items, 0, nullptr, nullptr),
+                "launching");
     }
   }
 
@@ -51,16 +44,14 @@ class Launcher {
   }
 
  private:
-  GroupSize group_size_;
   cl::Memory buffer_;
   cl::Queue queue_;
   cl::Kernel kernel_;
 };
 
-template <GroupSize kGroupSize>
 void launch() {
   const Workload work;
-  const Launcher launcher(work, kGroupSize);
+  const Launcher launcher(work);
   record("round-trip", median_seconds([&] { launcher.run(1); }));
   record("pipelined", median_seconds([&] { launcher.run(kBatch); }) / kBatch);
   record("enqueue", median_sample([&] {
@@ -70,12 +61,11 @@ void launch() {
          }));
 }
 
-template <GroupSize kGroupSize>
 void threads() {
   const Workload work;
   std::vector<Launcher> launchers;
   for (std::size_t count = 1; count <= 16; count *= 2) {
-    while (launchers.size() < count) launchers.emplace_back(work, kGroupSize);
+    while (launchers.size() < count) launchers.emplace_back(work);
     const double seconds = median_seconds([&] {
       std::vector<std::jthread> running;
       running.reserve(count);
@@ -219,15 +209,13 @@ void iterate() {
 }  // namespace
 
 std::vector<Case> launch_cases() {
-  return {{"launch", launch<GroupSize::kOpen>},
-          {"sized-launch", launch<GroupSize::kGiven>},
+  return {{"launch", launch},
           {"temporary", temporary},
           {"recover-off", iterate, Group::kQuick, {"--recover", "off"}},
           {"recover-auto", iterate, Group::kQuick, {"--recover", "auto"}},
           {"recover-always", iterate, Group::kQuick, {"--recover", "always"}},
           {"check", iterate, Group::kQuick, {"--check"}},
-          {"threads", threads<GroupSize::kOpen>, Group::kSweeps},
-          {"sized-threads", threads<GroupSize::kGiven>, Group::kSweeps},
+          {"threads", threads, Group::kSweeps},
           {"crowd", crowd, Group::kSweeps},
           {"scale", scale, Group::kSweeps},
           {"footprint", footprint, Group::kSweeps}};

@@ -71,10 +71,6 @@ constexpr Trait kWakesThreadsForEachCommand{
 constexpr Trait kTakesSmallWritesAtOnce{
     kNvidia, "NVIDIA 580: a non-blocking write of up to 64 KiB has read its source when the call returns"};
 
-constexpr Trait kSearchesForGroupSize{
-    kNvidia,
-    "NVIDIA 580 launches one work-item in 8.1 µs if it must choose the group's size, and else in 3.6"};
-
 constexpr Trait kMishandlesSubBuffers{kCpu, "PoCL 3.1's sub-buffers fail in images and rectangular copies"};
 constexpr Trait kGivesMemoryToFirstObjectUsed{kAccelerator,
                                               "NVIDIA 580: if a sub-buffer is used before its parent, "

@@ -29,7 +29,7 @@ cl_int set_argument(cl_kernel kernel, cl_uint index, const state::Argument& argu
   return CL_SUCCESS;
 }
 
-cl_int enqueue_launch(cl_kernel kernel, const state::Launch& launch, const Slot& slot, bool spares_search) {
+cl_int enqueue_launch(cl_kernel kernel, const state::Launch& launch, const Slot& slot) {
   const cl_icd_dispatch& cl = api(kernel);
   if (!launch.svm_pointers.empty()) {
     const cl_int status = required(cl.clSetKernelExecInfo)(kernel, CL_KERNEL_EXEC_INFO_SVM_PTRS,
@@ -38,11 +38,9 @@ cl_int enqueue_launch(cl_kernel kernel, const state::Launch& launch, const Slot&
     if (status != CL_SUCCESS) return status;
   }
   const auto sizes = [](const std::optional<state::Size3>& given) { return given ? given->data() : nullptr; };
-  const bool is_one_item = spares_search && !launch.local && launch.global == state::Size3{1, 1, 1};
-  return cl.clEnqueueNDRangeKernel(slot.queue, kernel, launch.dimensions, sizes(launch.offset),
-                                   sizes(launch.global), sizes(is_one_item ? launch.global : launch.local),
-                                   static_cast<cl_uint>(slot.waits.size()), data_or_null(slot.waits),
-                                   slot.event);
+  return cl.clEnqueueNDRangeKernel(
+      slot.queue, kernel, launch.dimensions, sizes(launch.offset), sizes(launch.global), sizes(launch.local),
+      static_cast<cl_uint>(slot.waits.size()), data_or_null(slot.waits), slot.event);
 }
 
 }  // namespace bulkhead::execution

@@ -33,9 +33,7 @@ inline cl_int set_handle(cl_kernel kernel, cl_uint index, const void* handle) {
 }
 
 cl_int set_argument(cl_kernel kernel, cl_uint index, const state::Argument& argument, Handles& handles);
-// The kernel's arguments must have been set. With `spares_search`, a single work-item is given the only group
-// size that it can have.
-cl_int enqueue_launch(cl_kernel kernel, const state::Launch& launch, const Slot& slot,
-                      bool spares_search = false);
+// The kernel's arguments must have been set.
+cl_int enqueue_launch(cl_kernel kernel, const state::Launch& launch, const Slot& slot);
 
 }  // namespace bulkhead::execution

@@ -5,7 +5,6 @@
 #include <thread>
 #include <variant>
 #include <vector>
-#include "base/drivers/traits.h"
 #include "base/execution/launch.h"
 #include "base/state/fields.h"
 #include "base/state/launch.h"
@@ -30,9 +29,7 @@ class Issuer {
   cl_int operator()(const state::Launch& launch) const {
     RealKernel& kernel = objects_.kernel(launch.kernel);
     const auto attempt = [&] {
-      return execution::enqueue_launch(
-          kernel.for_launch(launch, objects_), launch, slot_,
-          objects_.profile().has(drivers::kSearchesForGroupSize) && kernel.takes_any_group_size());
+      return execution::enqueue_launch(kernel.for_launch(launch, objects_), launch, slot_);
     };
     if (const cl_int status = attempt(); status != CL_INVALID_KERNEL_ARGS) return status;
     // The real kernel has served others, and the driver may hold their released arguments against it.

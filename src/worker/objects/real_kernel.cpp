@@ -92,7 +92,6 @@ wire::KernelFacts RealKernel::examine(const std::vector<cl_device_id>& devices) 
         ask(api(device).clGetKernelWorkGroupInfo, handle_.get(), device, CL_KERNEL_COMPILE_WORK_GROUP_SIZE);
     facts.requires_group_size |= wire::from_bytes<std::size_t>(size.value) != 0;
   }
-  takes_any_group_size_ = !facts.requires_group_size;
   renew();
   return facts;
 }

@@ -21,7 +21,6 @@ class RealKernel {
 
   wire::KernelFacts examine(const std::vector<cl_device_id>& devices);
   // As examine() found.
-  bool takes_any_group_size() const { return takes_any_group_size_; }
 
   // Throws the driver's refusal.
   void set(cl_uint index, const state::Argument& argument, Objects& objects);
@@ -67,7 +66,6 @@ class RealKernel {
   std::shared_ptr<const CheckedProgram> checks_;
   std::unique_ptr<RealKernel> checked_;
   unsigned samples_ = 0;
-  bool takes_any_group_size_ = false;
 };
 
 }  // namespace bulkhead::worker
