@@ -12,3 +12,7 @@ if(NOT BULKHEAD_SANITIZE)
   target_link_libraries(race-detected-client PRIVATE OpenCL::OpenCL)
   add_dependencies(containment_test race-detected-client)
 endif()
+
+add_library(full_cores MODULE full_cores.cpp)
+target_link_options(full_cores PRIVATE -fno-sanitize=all)
+add_dependencies(containment_test full_cores)

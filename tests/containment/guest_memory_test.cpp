@@ -196,7 +196,7 @@ PROGRAM(moves_large_arrays) {
 TEST_F(GuestMemory, LargeTransfersAreRightWhetherOrNotTheProgramFillsItsCores) {
   if (on_pocl()) use_test_driver({{"TEST_DRIVER_GPU", "1"}});
   EXPECT_TRUE(succeeded(run_protected(moves_large_arrays(), {"--recover", "always"})));
-  environment()["BULKHEAD_TEST_FULL_CORES"] = "1";
+  environment()["LD_PRELOAD"] += ' ' + built("tests/libfull_cores.so").string();
   EXPECT_TRUE(succeeded(run_protected(moves_large_arrays(), {"--recover", "always"})));
   EXPECT_THAT(report_kinds(), Each("recovered"));
 }

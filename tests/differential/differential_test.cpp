@@ -166,18 +166,20 @@ TEST_F(Differential, ParkingChangesNothing) {
   EXPECT_THAT(read_file(path("trace.json")), HasSubstr("\"unpark\""));
 }
 
-TEST_F(Differential, AKillAtAnyMessageChangesNothing) {
-  const Path fired = path("fired");
+TEST_F(Differential, AKillAtAnyCallChangesNothing) {
+  REQUIRE_POCL();
+  const Path fired = path("driver/failure-0");
   for_each_sequence(long_ ? 3 : 1, {"120", "replayable"}, [&](const Command& program, const Outcome& direct) {
-    // The sample grows geometrically, so it is small whatever the number of messages.
-    for (std::size_t message = 1; !HasFailure(); message += long_ ? 1 : 1 + message / 3) {
-      SCOPED_TRACE("killed before message " + std::to_string(message));
-      std::filesystem::remove(fired);
-      environment()["BULKHEAD_TEST_KILL_AT"] = std::to_string(message) + ':' + fired.string();
+    // The sample grows geometrically, so it is small whatever the number of calls to the driver.
+    for (std::size_t call = 1; !HasFailure(); call += long_ ? 1 : 1 + call / 3) {
+      SCOPED_TRACE("killed before call " + std::to_string(call));
+      plan_failure("kill", "call:" + std::to_string(call), "1");
       EXPECT_TRUE(same_trace(direct, run(under_bulkhead(program, {"--recover", "always"}))));
-      if (exists(fired)) continue;
-      EXPECT_GT(message, 50U) << "the worker was not killed";
-      std::cout << "the sequence ends before message " << message << '\n';
+      const bool was_killed = exists(fired);
+      environment()["TEST_DRIVER_FAIL_AT"] = "";  // For the next direct run.
+      if (was_killed) continue;
+      EXPECT_GT(call, 50U) << "the worker was not killed";
+      std::cout << "the sequence ends before call " << call << '\n';
       break;
     }
   });

@@ -171,7 +171,7 @@ PROGRAM(needs_nearly_all_memory) {
 TEST_F(Hosts, AWorkerWaitsForTheSparesOfOneInAnotherContainer) {
   REQUIRE_POCL();
   use_test_driver({{"TEST_DRIVER_GPU", "1"}, {"TEST_DRIVER_MAX_MEMORY", "10000000"}});
-  environment().erase("BULKHEAD_TEST_OWN_NODE");
+  environment().erase("LD_PRELOAD");  // Which hides the namespaces.
   environment().erase("BULKHEAD_LEASE_DIR");
   const std::string container = "mount -t tmpfs none /dev/shm; mount --bind /dev/zero /dev/null";
   Process holder = start(with_mounts(container, under_bulkhead(keeps_a_spare(), {"--recover", "off"})));

@@ -36,6 +36,15 @@ class Installation : public PoclBlackBox {
 
 TEST_F(Installation, WorksInAnyPrefixForAnyUser) { expect_it_to_work(install()); }
 
+TEST_F(Installation, HasNoHookForTests) {
+  const Path prefix = install();
+  const auto search = [&](const char* text) {
+    return run({"grep", "-rlF", text, prefix / "bin", prefix / "lib"});
+  };
+  EXPECT_THAT(search("BULKHEAD_").out, AllOf(HasSubstr("libbulkhead.so"), HasSubstr("bulkhead-worker")));
+  EXPECT_TRUE(exited_with(1, search("BULKHEAD_TEST")));
+}
+
 TEST_F(Installation, GivesTheHeaderThroughFindPackage) {
   write_file(path("client/CMakeLists.txt"), R"(cmake_minimum_required(VERSION 3.22)
 project(Client C)

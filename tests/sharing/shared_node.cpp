@@ -59,7 +59,7 @@ const Program obeys("obeys", [](const Command& /*arguments*/) {
 SharedNode::SharedNode() {
   use_test_driver({{"TEST_DRIVER_GPU", "1"}, {"POCL_DEVICES", "pthread pthread"}});
   if (pose() != "rocm") return;
-  environment()["BULKHEAD_TEST_ROOT"] = path("root");
+  environment()["TEST_NODE_ROOT"] = path("root");
   for (const int ordinal : {0, 1})
     write_file(path("root/sys/bus/pci/devices") / id_of_gpu(ordinal).substr(4) / "vendor", "0x1002");
 }

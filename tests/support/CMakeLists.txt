@@ -6,6 +6,13 @@ add_library(test_process STATIC paths.cpp process.cpp workers.cpp)
 target_include_directories(test_process PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(test_process PUBLIC bulkhead_os)
 
+add_library(made_up_node MODULE made_up_node.cpp)
+target_link_libraries(made_up_node PRIVATE ${CMAKE_DL_LIBS})
+# Any program can load it, and it brings no C++ runtime into one.
+target_compile_options(made_up_node PRIVATE -fno-exceptions -fno-threadsafe-statics)
+target_link_options(made_up_node PRIVATE -fno-sanitize=all LINKER:--as-needed)
+add_dependencies(test_process made_up_node)
+
 # Holds main().
 add_library(test_support STATIC common_programs.cpp every_object.cpp hosts.cpp program.cpp sandbox.cpp sanitizers.cpp)
 target_link_libraries(test_support

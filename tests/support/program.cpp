@@ -3,8 +3,12 @@
 #include <gtest/gtest.h>
 #include <sys/resource.h>
 
+#include <cstdlib>
 #include <iostream>
 #include <map>
+
+#include "base/os/invariant.h"
+#include "support/sanitizers.h"
 
 namespace bulkhead::test {
 namespace {
@@ -44,6 +48,11 @@ void pause_at(const std::string& label) {
 }
 
 }  // namespace bulkhead::test
+
+// For tests that link the runtime. Sandbox looks after the other processes.
+bool bulkhead::os::invariants_abort() {
+  return test::sanitized() || std::getenv("TEST_INVARIANTS") != nullptr;
+}
 
 int main(int argc, char** argv) {
   using namespace bulkhead::test;

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 #include <sstream>
@@ -72,9 +73,6 @@ Sandbox::Sandbox() : environment_(inherited_environment()) {
     environment_[variable] = path(folder);
   }
   environment_["BULKHEAD_REPORT"] = path("reports.jsonl");
-  environment_["BULKHEAD_TEST_INVARIANTS"] = "1";
-  // Or a test whose device is full would make every other test give up its spares and device copies.
-  environment_["BULKHEAD_TEST_OWN_NODE"] = "1";
   environment_["POCL_CACHE_DIR"] = built("../build-pocl-cache");  // Beside the tree, so all presets share it.
   std::filesystem::create_directory(path("findings"));
   environment_.merge(sanitizer_environment(path("findings/log")));
@@ -90,6 +88,10 @@ Sandbox::~Sandbox() {
       ADD_FAILURE() << text;
     }
   }
+  for (int process = 1; process <= started_; ++process) {
+    const std::string errors = read_file(output_of(process) += ".err");
+    if (errors.find("broken invariant") != std::string::npos) ADD_FAILURE() << errors;
+  }
 }
 
 void Sandbox::use_drivers(const std::vector<std::string>& libraries) {
@@ -100,6 +102,8 @@ void Sandbox::use_drivers(const std::vector<std::string>& libraries) {
     write_file(vendors / (std::to_string(i) + ".icd"), libraries[i] + '\n');
   }
   environment_["OCL_ICD_VENDORS"] = vendors;
+  if (std::ranges::count(libraries, built("tests/libtest-driver.so").string()) != 0)
+    environment_["LD_PRELOAD"] = built("tests/libmade_up_node.so");
 }
 
 void Sandbox::use_test_driver(const Environment& misbehaviour) {
@@ -111,7 +115,7 @@ void Sandbox::use_test_driver(const Environment& misbehaviour) {
 }
 
 Process Sandbox::start(const Command& command) {
-  return {command, environment_, path(), path("process-" + std::to_string(++started_))};
+  return {command, environment_, path(), output_of(++started_)};
 }
 
 Outcome Sandbox::run(const Command& command, Deadline deadline) { return start(command).wait(deadline); }

@@ -39,7 +39,7 @@ Command bulkhead_command(const Command& arguments);
 
 // A temporary folder, and an environment that keeps commands inside it: their own leases, cache and report
 // file, and one driver. Only PoCL's kernel cache is shared, for speed. Fails the test on a sanitizer's
-// finding.
+// finding, or a broken invariant.
 class Sandbox {
  public:
   Sandbox();
@@ -67,6 +67,8 @@ class Sandbox {
   std::vector<std::string> report_kinds() const;
 
  private:
+  Path output_of(int process) const { return path("process-" + std::to_string(process)); }
+
   TemporaryFolder root_;
   Environment environment_;
   int started_ = 0;

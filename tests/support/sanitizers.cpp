@@ -13,8 +13,11 @@ Environment sanitizer_environment(const Path& log) {
                              ":allocator_may_return_null=1";
   const auto suppressions = [](const char* file) { return ":suppressions=" + built(file).string(); };
   return {
-      // The DTLS interceptor misreads the thread-local storage of libraries loaded with dlopen.
-      {"ASAN_OPTIONS", common + ":intercept_tls_get_addr=0:quarantine_size_mb=32:malloc_context_size=12"},
+      // The DTLS interceptor misreads the thread-local storage of libraries loaded with dlopen. Our
+      // preloaded libraries come before the runtime, and pass their calls on to it.
+      {"ASAN_OPTIONS",
+       common +
+           ":intercept_tls_get_addr=0:quarantine_size_mb=32:malloc_context_size=12:verify_asan_link_order=0"},
       {"LSAN_OPTIONS", "print_suppressions=0" + suppressions("tests/leak.supp")},
       {"UBSAN_OPTIONS", common + ":print_stacktrace=1"},
       {"TSAN_OPTIONS", common + ":die_after_fork=0:atexit_sleep_ms=0" + suppressions("tests/thread.supp")},

@@ -9,7 +9,7 @@
 namespace bulkhead::test {
 
 Rig::Rig() {
-  setenv("BULKHEAD_TEST_INVARIANTS", "1", 1);
+  setenv("TEST_INVARIANTS", "1", 1);
   setenv("BULKHEAD_NO_CAPSULES", "1", 1);
   const auto device = model::Device::create(
       platform, {}, {{CL_DEVICE_TYPE, {CL_SUCCESS, wire::to_bytes(cl_device_type{CL_DEVICE_TYPE_CPU})}}});

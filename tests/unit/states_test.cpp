@@ -25,7 +25,7 @@ TEST_F(StatesDeathTest, ALostContextCannotBecomeLive) {
 }
 
 TEST_F(States, InAReleaseAnIllegalMoveLosesTheContextWithAReport) {
-  unsetenv("BULKHEAD_TEST_INVARIANTS");
+  unsetenv("TEST_INVARIANTS");
   if (os::invariants_abort()) GTEST_SKIP() << "sanitizer builds always abort";
   const auto gate = scheduler().new_user_event();
   const auto command = launch("increment", {gate});

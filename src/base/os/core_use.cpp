@@ -8,7 +8,6 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
-#include <cstdlib>
 #include <ctime>
 #include <functional>
 
@@ -32,8 +31,6 @@ Nanoseconds time_on(clockid_t clock) {
 
 struct OwnCoreUse {
   CoreUse use{usable_cores(), time_on(CLOCK_MONOTONIC), time_on(CLOCK_PROCESS_CPUTIME_ID)};
-  // Tests share their cores, and so cannot fill them.
-  const bool is_forced = std::getenv("BULKHEAD_TEST_FULL_CORES") != nullptr;  // NOLINT(concurrency-mt-unsafe)
 };
 
 }  // namespace
@@ -52,9 +49,8 @@ bool CoreUse::is_full(Time now, const std::function<Time()>& used) {
 }
 
 bool program_fills_cores() {
-  auto& own = per_process<OwnCoreUse>();
-  return own.is_forced ||
-         own.use.is_full(time_on(CLOCK_MONOTONIC), [] { return time_on(CLOCK_PROCESS_CPUTIME_ID); });
+  return per_process<OwnCoreUse>().use.is_full(time_on(CLOCK_MONOTONIC),
+                                               [] { return time_on(CLOCK_PROCESS_CPUTIME_ID); });
 }
 
 void note_own_use(Nanoseconds time) { per_process<OwnCoreUse>().use.note_own(time); }

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdlib>
 #include <string>
 
@@ -9,18 +10,20 @@
 
 namespace bulkhead::os {
 
-bool invariants_abort() {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-  return true;
+// Weak, so that a test which links the runtime can choose.
+[[gnu::weak]] bool invariants_abort() {
+#ifdef NDEBUG
+  return false;
 #else
-  return std::getenv("BULKHEAD_TEST_INVARIANTS") != nullptr;  // NOLINT(concurrency-mt-unsafe)
+  return true;
 #endif
 }
 
 void invariant_broken(const std::string& what) {
-  if (!invariants_abort()) return;
-  write_all(STDERR_FILENO, "bulkhead: broken invariant: " + what + "\n");
-  std::abort();
+  static std::atomic<bool> has_printed{false};
+  if (!has_printed.exchange(true) || invariants_abort())
+    write_all(STDERR_FILENO, "bulkhead: broken invariant: " + what + "\n");
+  if (invariants_abort()) std::abort();
 }
 
 }  // namespace bulkhead::os

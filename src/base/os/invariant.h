@@ -4,12 +4,11 @@
 
 namespace bulkhead::os {
 
-// Whether a broken invariant ends the process: in the sanitizer builds, and under BULKHEAD_TEST_INVARIANTS,
-// which the tests set. In a release it never does, since the process is the user's.
+// Whether a broken invariant ends the process. In a release it never does, since the process is the user's.
 bool invariants_abort();
 
-// Aborts if invariants_abort(). Otherwise the caller must go on to lose the context, with `what` in the
-// report.
+// Prints the first, and aborts if invariants_abort(). Otherwise the caller must go on to lose the context,
+// with `what` in the report.
 void invariant_broken(const std::string& what);
 
 }  // namespace bulkhead::os

@@ -38,21 +38,16 @@ std::optional<std::string> variable_of_workers(const std::string& name) {
   return std::nullopt;
 }
 
-// Tests put a made-up node under BULKHEAD_TEST_ROOT.
-std::string system_path(const std::string& path) {
-  return variable_of_workers("BULKHEAD_TEST_ROOT").value_or("") + path;
-}
-
 // The GPUs that ROCm finds, in its order. A cgroup hides one's properties, and a container its device file.
 std::vector<KfdGpu> accessible_gpus() {
   std::vector<KfdGpu> gpus;
   for (int node = 0;; ++node) {
-    const std::string folder = system_path(fmt::format("/sys/class/kfd/kfd/topology/nodes/{}", node));
+    const std::string folder = fmt::format("/sys/class/kfd/kfd/topology/nodes/{}", node);
     if (access(folder.c_str(), F_OK) != 0) return gpus;
     std::map<std::string, std::uint64_t> properties;
     std::istringstream lines(os::read_file(folder + "/properties"));
     for (std::string name; lines >> name;) lines >> properties[name];
-    const std::string file = system_path(fmt::format("/dev/dri/renderD{}", properties["drm_render_minor"]));
+    const std::string file = fmt::format("/dev/dri/renderD{}", properties["drm_render_minor"]);
     if (properties["simd_count"] == 0 || access(file.c_str(), R_OK | W_OK) != 0) continue;
     gpus.push_back({static_cast<PciLocation>(properties["location_id"]),
                     static_cast<std::uint32_t>(properties["domain"]), properties["unique_id"]});
@@ -87,8 +82,8 @@ std::set<std::uint32_t> domains_with_amd_device_at(PciLocation location) {
       fmt::format(":{:02x}:{:02x}.{:x}", location >> 8U, (location >> 3U) & 31U, location & 7U);
   std::set<std::uint32_t> domains;
   std::error_code error;
-  for (std::filesystem::directory_iterator entry(system_path("/sys/bus/pci/devices"), error), end;
-       !error && entry != end; entry.increment(error)) {
+  for (std::filesystem::directory_iterator entry("/sys/bus/pci/devices", error), end; !error && entry != end;
+       entry.increment(error)) {
     const std::string name = entry->path().filename();
     if (name.ends_with(address) && os::read_file(entry->path() / "vendor").starts_with("0x1002"))
       domains.insert(std::strtoul(name.c_str(), nullptr, 16));

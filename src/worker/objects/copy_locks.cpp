@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
-#include <cstdlib>
 #include <optional>
 #include <stdexcept>
 #include <thread>
@@ -29,12 +28,8 @@ constexpr std::chrono::seconds kLongestWaitForCopies{5};
 // Containers have a /dev and a /dev/shm of their own. But most have the node's users or its clock, and a
 // namespace is one file for all who are in it. Those that have neither can be given the node's lease folder.
 CopyLock::CopyLock() {
-  // Tests that run side by side keep to their lease folders.
-  static const bool is_alone =
-      std::getenv("BULKHEAD_TEST_OWN_NODE") != nullptr;  // NOLINT(concurrency-mt-unsafe)
-  for (const char* shared : {"/proc/self/ns/user", "/proc/self/ns/time"}) {
-    if (!is_alone) files_.emplace_back(open(shared, O_RDONLY | O_CLOEXEC));
-  }
+  for (const char* shared : {"/proc/self/ns/user", "/proc/self/ns/time"})
+    files_.emplace_back(open(shared, O_RDONLY | O_CLOEXEC));
   try {
     files_.push_back(lease::Folder(settings::current().lease_dir).open_or_create("device-memory"));
   } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): the client has told the user.

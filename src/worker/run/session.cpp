@@ -1,12 +1,7 @@
 #include "worker/run/session.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
-#include <atomic>
-#include <csignal>
 #include <cstdint>
-#include <cstdlib>
 #include <exception>
 #include <functional>
 #include <memory>
@@ -75,16 +70,6 @@ void retry_while_memory_returns(const std::function<void()>& make) {
     }
     std::this_thread::sleep_for(pause);
   }
-}
-
-// For tests of recovery: BULKHEAD_TEST_KILL_AT=N:FILE ends the first worker that reaches its Nth request.
-void die_here_if_asked() {
-  static const char* const order = std::getenv("BULKHEAD_TEST_KILL_AT");  // NOLINT(concurrency-mt-unsafe)
-  static std::atomic<long> requests{0};
-  if (order == nullptr) return;
-  char* rest = nullptr;
-  if (std::strtol(order, &rest, 10) != ++requests || *rest != ':') return;
-  if (os::Fd(open(rest + 1, O_CREAT | O_EXCL | O_WRONLY, 0600))) static_cast<void>(raise(SIGKILL));
 }
 
 }  // namespace
@@ -198,7 +183,6 @@ wire::Reply Session::handle(const Make& request) {
 }
 
 void Session::serve(wire::CallId call, wire::Request& request) {
-  die_here_if_asked();
   call_ = call;
   wire::Reply reply;
   try {
