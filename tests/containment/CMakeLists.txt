@@ -1,5 +1,5 @@
 bulkhead_test(containment
-  SOURCES deadlines_test.cpp descriptors_test.cpp discovery_test.cpp driver_threads_test.cpp faults_test.cpp guest_calls_test.cpp
+  SOURCES deadlines_test.cpp descriptors_test.cpp discovery_test.cpp faults_test.cpp guest_calls_test.cpp
           guest_memory_test.cpp guest_process_test.cpp in_place_beside_test.cpp in_place_test.cpp reports_test.cpp
           scribbling_test.cpp tools_test.cpp
   POSED "By/Faults.Other*/RealKernel:By/Faults.Pending*/RealKernel:By/Faults.NoThread*/RealKernelWithNoJournal"

@@ -66,8 +66,6 @@ constexpr Trait kAllowsUnlistedVariablesInOpenCl3{
     "NVIDIA 580 builds program-scope variables as OpenCL C 3.0, and gives their size as 0"};
 constexpr Trait kRunsKernelsInsideEnqueue{kSingleThreadedPocl,
                                           "PoCL's basic device has no thread of its own"};
-constexpr Trait kWakesThreadsForEachCommand{
-    kPocl, "PoCL 3.1 starts a thread for each core as it loads, and wakes them whenever a command is ready"};
 constexpr Trait kTakesSmallWritesAtOnce{
     kNvidia, "NVIDIA 580: a non-blocking write of up to 64 KiB has read its source when the call returns"};
 

@@ -8,9 +8,7 @@
 #include <chrono>
 #include <csignal>
 #include <exception>
-#include <filesystem>
 #include <functional>
-#include <set>
 #include <string>
 #include <system_error>
 #include <thread>
@@ -91,15 +89,6 @@ int usable_cores() {
 bool cores_are_scarce() {
   static const bool scarce = usable_cores() <= 4;
   return scarce;
-}
-
-std::set<pid_t> thread_ids() {
-  std::set<pid_t> ids;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry("/proc/self/task", error), end; !error && entry != end;
-       entry.increment(error))
-    ids.insert(std::stoi(entry->path().filename()));
-  return ids;
 }
 
 void start_thread(const char* name, std::function<void()> body) try {

@@ -1,10 +1,7 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <atomic>
 #include <functional>
-#include <set>
 
 namespace bulkhead::os {
 
@@ -12,9 +9,6 @@ namespace bulkhead::os {
 int usable_cores();
 // With so few, a thread that we wake or wait for is likely to need this one.
 bool cores_are_scarce();
-
-// Of this process.
-std::set<pid_t> thread_ids();
 
 // Starts a detached thread that takes none of the program's signals. `body` must not throw.
 void start_thread(const char* name, std::function<void()> body);

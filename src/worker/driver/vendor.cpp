@@ -14,7 +14,6 @@
 #include "base/drivers/profile.h"
 #include "base/drivers/traits.h"
 #include "base/os/mutex.h"
-#include "base/os/thread.h"
 #include "base/settings/values.h"
 #include "base/state/fields.h"
 #include "protocol/wire/fields.h"
@@ -114,7 +113,6 @@ void Vendor::load() {
   const os::MutexLock lock(mutex_);
   if (loaded_) return;
   const std::set<std::string> loaded_before = loaded_libraries();
-  const std::set<pid_t> threads_before = os::thread_ids();
   has_debug_settings_ = has_intel_debug_settings();
   if (!lock_note_) lock_note_.emplace(library_);
   void* library = dlopen(library_.c_str(), RTLD_LAZY | RTLD_LOCAL);
@@ -131,7 +129,6 @@ void Vendor::load() {
   }
   static_assert(drivers::is_assumed_everywhere(drivers::kSetsDevicesUpWithoutLock));
   for (cl_platform_id each : platforms_) every_device_of(each);
-  threads_.adopt_new(threads_before);
   handle_ = library;
   std::ranges::set_difference(loaded_libraries(), loaded_before,
                               std::inserter(own_libraries_, own_libraries_.end()));

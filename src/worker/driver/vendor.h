@@ -14,7 +14,6 @@
 #include "protocol/wire/requests.h"
 #include "worker/driver/driver.h"
 #include "worker/driver/driver_context.h"
-#include "worker/driver/driver_threads.h"
 
 namespace bulkhead::worker {
 
@@ -33,7 +32,6 @@ class Vendor {
   ContextSource& contexts() { return contexts_; }
   // For --turns. A driver may make its lock file only with its first context.
   void note_lock_files();
-  DriverThreads& threads() { return threads_; }
 
   // Stands for the driver's files and its compiler's. Nothing if a build may depend on more than can be
   // known.
@@ -58,7 +56,6 @@ class Vendor {
   bool has_debug_settings_ = false;
   std::vector<cl_platform_id> platforms_;
   std::vector<Partitioned> partitioned_ GUARDED_BY(mutex_);
-  DriverThreads threads_;
   ContextSource contexts_;
 };
 

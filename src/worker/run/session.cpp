@@ -11,7 +11,6 @@
 #include <variant>
 #include <vector>
 
-#include "base/drivers/profile.h"
 #include "base/drivers/traits.h"
 #include "base/os/clock.h"
 #include "base/os/core_use.h"
@@ -20,7 +19,6 @@
 #include "base/os/mapping.h"
 #include "base/os/mutex.h"
 #include "base/os/socket.h"
-#include "base/os/thread.h"
 #include "base/state/fields.h"
 #include "base/state/launch.h"
 #include "base/state/records.h"
@@ -105,9 +103,6 @@ void Session::run() {
     if (state_) {
       has_request ? state_->tracker.flush_long_batches() : state_->tracker.flush();
       state_->tracker.poll();
-      if (const drivers::Profile& profile = state_->context.profile();
-          profile.has(drivers::kUsesHostCores) && profile.has(drivers::kWakesThreadsForEachCommand))
-        vendor_.threads().update_policy();
     }
     if (!has_request) wait_for_work();
   }
