@@ -32,9 +32,6 @@ constexpr Trait kShowsFaultsToPolling{
     kNvidia | kPocl | kOclgrind,
     "NVIDIA 580 fails the event and PoCL 3.1 crashes. On Intel's GPUs the event stays CL_SUBMITTED until a "
     "wait (compute-runtime, opencl/source/event/event.cpp)"};
-constexpr Trait kShowsFaultsInFinish{kNvidia | kPocl | kRocm | kIntelGpu,
-                                     "NVIDIA 580 returns -36. Mesa 23 drops the status of the event that it "
-                                     "waits for (rusticl/core/queue.rs)"};
 
 // Quirks of some drivers.
 

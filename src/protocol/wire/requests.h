@@ -237,8 +237,7 @@ struct Enqueue {
 // A thread has begun to wait for a command of this queue.
 struct Awaited {
   Id queue = Id::kNone;
-  bool is_last_request = false;  // It is the context's only thread, and waits for all of the queue.
-  BULKHEAD_FIELDS(queue, is_last_request)
+  BULKHEAD_FIELDS(queue)
 };
 
 // No later request will name this failed submission.

@@ -14,7 +14,6 @@
 #include "base/os/clock.h"
 #include "base/os/mutex.h"
 #include "base/state/fields.h"
-#include "base/state/launch.h"
 #include "protocol/wire/fields.h"
 #include "protocol/wire/notices.h"
 #include "protocol/wire/operations.h"
@@ -192,11 +191,6 @@ cl_int Tracker::enqueue(const wire::Enqueue& request, bool validates) {
   batch.event.reset(event);
   batch.started = false;
   batch.commands += followed ? kLongBatch : 1;
-  batch.work.add(request.operation.index());
-  if (const auto* launch = std::get_if<state::Launch>(&request.operation)) {
-    batch.work.add(launch->kernel);
-    for (const std::size_t items : launch->global.value_or(state::Size3())) batch.work.add(items);
-  }
   if (followed) {
     auto entry = std::make_shared<Watch>();
     entry->notice = {request.queue, std::exchange(batch.unwatched, wire::Ticket::kNone)};
@@ -241,9 +235,9 @@ void Tracker::seal(state::Id queue, Batch& batch) {
   watch(std::move(entry));
 }
 
+// For a queue that refuses a marker.
 void Tracker::finish_in_driver(state::Id queue, wire::Ticket last) {
   cl_command_queue real = objects_.queue(queue).handle.get();
-  start(real);  // Now, so that the device works while we keep the books.
   const auto entry = std::make_shared<Watch>();
   entry->notice = {queue, last};
   completions_->expect(entry);
@@ -255,24 +249,7 @@ void Tracker::finish_in_driver(state::Id queue, wire::Ticket last) {
   completions_->end(*entry, status, std::nullopt);
 }
 
-// If the queue should drain in microseconds, it is waited for in the driver, which is quicker than a marker
-// to poll.
-bool Tracker::finish_if_short(state::Id queue) {
-  if (guards_ || !watched_.empty() || unflushed_.size() != 1 ||
-      !context_.profile().has(drivers::kShowsFaultsInFinish))
-    return false;
-  const auto& [busy_queue, batch] = *unflushed_.begin();
-  if (busy_queue != queue || batch.unwatched == wire::Ticket::kNone ||
-      !short_waits_.begin(batch.work.value()))
-    return false;
-  finish_in_driver(queue, batch.unwatched);
-  short_waits_.end();
-  unflushed_.clear();
-  return true;
-}
-
 void Tracker::note_wait(const wire::Awaited& wait) {
-  if (wait.is_last_request && finish_if_short(wait.queue)) return;
   flush(wait.queue);
   if (guards_) guards_->close_shared_rounds();
 }
@@ -369,7 +346,6 @@ bool Tracker::poll() {
     }
     queue = entries.empty() ? watched_.erase(queue) : std::next(queue);
   }
-  if (any_ended && watched_.empty()) short_waits_.end();
   return any_ended;
 }
 

@@ -3,13 +3,11 @@
 #include <cstddef>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <unordered_map>
 #include <vector>
 
 #include "base/state/fields.h"
 #include "protocol/wire/fields.h"
-#include "protocol/wire/hash.h"
 #include "protocol/wire/requests.h"
 #include "worker/checks/guards.h"
 #include "worker/driver/driver.h"
@@ -17,7 +15,6 @@
 #include "worker/driver/real_context.h"
 #include "worker/objects/issue.h"
 #include "worker/objects/objects.h"
-#include "worker/run/short_waits.h"
 
 namespace bulkhead::worker {
 
@@ -75,7 +72,6 @@ class Tracker {
     wire::Ticket unwatched = wire::Ticket::kNone;  // The last command, if nothing follows it yet.
     Real<cl_event> event;                          // That command's, if events are cheap.
     bool started = false;
-    wire::Fingerprint work;
     unsigned commands = 0;
     unsigned breaks_passed = 0;
   };
@@ -85,7 +81,6 @@ class Tracker {
   void start(cl_command_queue queue);
   void seal(state::Id queue, Batch& batch);
   void flush(state::Id queue, Batch& batch);
-  bool finish_if_short(state::Id queue);
   void finish_in_driver(state::Id queue, wire::Ticket last);
   void fail(const wire::Enqueue& request, cl_int status);
   void watch(std::shared_ptr<Watch> entry);
@@ -103,7 +98,6 @@ class Tracker {
   std::unordered_map<wire::Ticket, cl_int> failures_;
   std::vector<cl_event> waits_;
   std::size_t reads_watched_ = 0;
-  ShortWaits short_waits_;
 };
 
 }  // namespace bulkhead::worker

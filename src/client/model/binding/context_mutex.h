@@ -1,13 +1,11 @@
 #pragma once
 
 #include <atomic>
-#include <cstdint>
 #include <functional>
 #include <mutex>
 #include <thread>
 #include <vector>
 
-#include <utility>
 #include "base/os/doorbell.h"
 #include "base/os/mutex.h"
 
@@ -34,19 +32,11 @@ class BULKHEAD_THREAD_SAFETY(capability("mutex")) ContextMutex {
   // lock.
   void ring_after_unlock(os::Doorbell& bell);
 
-  // Whether all of the program's calls so far came from one thread.
-  bool has_one_caller() const { return callers_ == 1; }
-  void note_caller() {
-    if (const std::thread::id caller = owner_; std::exchange(last_caller_, caller) != caller) ++callers_;
-  }
-
  private:
   std::mutex mutex_;
   std::atomic<std::thread::id> owner_;
   std::vector<std::function<void()>> deferred_ GUARDED_BY(this);
   std::vector<const void*> bells_to_wake_;
-  std::thread::id last_caller_;
-  std::uint64_t callers_ = 0;
 };
 
 }  // namespace bulkhead::model

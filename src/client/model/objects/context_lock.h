@@ -66,9 +66,7 @@ template <typename T>
 class Locked : public ContextLock {
  public:
   explicit Locked(const void* address)
-      : ContextLock(compartment_of(address)), object_(&model::resolve<T>(compartment(), address)) {
-    compartment().mutex().note_caller();
-  }
+      : ContextLock(compartment_of(address)), object_(&model::resolve<T>(compartment(), address)) {}
 
   T* operator->() const { return object_.get(); }
   T& operator*() const { return *object_; }

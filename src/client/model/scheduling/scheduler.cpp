@@ -204,7 +204,7 @@ cl_int Scheduler::take_unreported(Queue& queue) {
 void Scheduler::announce_wait(const Queue& queue) {
   supervisor::Connection* connection = compartment_.binding().connection();
   if (connection != nullptr && !compartment_.profile().has(drivers::kUsesHostCores))
-    connection->post(wire::Awaited{queue.id(), compartment_.mutex().has_one_caller()});
+    connection->post(wire::Awaited{queue.id()});
 }
 
 void Scheduler::finish(Queue& queue) {
