@@ -32,10 +32,6 @@ void Doorbell::sleep(std::uint32_t seen, Timeout timeout) {
   syscall(SYS_futex, &word_, FUTEX_WAIT, seen, timeout ? &limit : nullptr, nullptr, 0);
 }
 
-void Spinner::spin_longer() {
-  if (!cores_are_scarce()) longest_ = std::chrono::milliseconds(1);
-}
-
 void Spinner::pause() {
   if (cores_are_scarce()) {
     sched_yield();

@@ -50,21 +50,16 @@ class Spinner {
   bool spin_until(const Condition& changed) {
     if (!worth_trying()) return changed();
     const Clock::time_point start = Clock::now();
-    const Clock::duration longest = longest_.load(std::memory_order_relaxed);
     Clock::duration spent{};
     bool came_true = changed();
-    for (; !came_true && spent < longest; came_true = changed()) {
+    for (; !came_true && spent < kLongest; came_true = changed()) {
       pause();
       spent = Clock::now() - start;
     }
-    learn(spent < longest);
+    learn(spent < kLongest);
     note_own_use(spent);
     return came_true;
   }
-
-  // For waits on a device that needs no core of ours: waking from a sleep would add a good share to most of
-  // them.
-  void spin_longer();
 
   // One turn of a spin.
   static void pause();
@@ -72,10 +67,11 @@ class Spinner {
   static void pause_briefly();
 
  private:
+  static constexpr std::chrono::microseconds kLongest{100};
+
   bool worth_trying();
   void learn(bool paid_off);
 
-  std::atomic<Clock::duration> longest_{std::chrono::microseconds(100)};
   std::atomic<int> failures_{0};
   std::atomic<int> waits_to_skip_{0};
 };

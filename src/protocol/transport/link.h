@@ -46,7 +46,6 @@ class Link {
   os::Fd& region_socket() { return region_socket_; }
   const wire::CrashNote& crash_note() const { return channel_.crash; }
   wire::SpareOffers& spare_offers() { return channel_.spares; }
-  void spin_longer() { spinner_.spin_longer(); }
 
   // Any thread may call the rest.
 

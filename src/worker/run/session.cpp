@@ -228,7 +228,6 @@ wire::Reply Session::handle(const wire::AskDevice& request) { return reply_with(
 wire::Reply Session::handle(const wire::OpenContext& request) {
   auto fresh = std::make_unique<SessionState>(vendor_, request, notices_, channel_);
   vendor_.note_lock_files();
-  if (!fresh->context.profile().has(drivers::kUsesHostCores)) spinner_.spin_longer();
   if (fresh->context.profile().has(drivers::kAbortsOnKernelFault)) explain_aborts();
   const os::MutexLock lock(state_mutex_);
   state_.swap(fresh);

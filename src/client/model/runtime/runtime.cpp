@@ -8,7 +8,6 @@
 #include <optional>
 #include <utility>
 
-#include "base/drivers/traits.h"
 #include "base/os/clock.h"
 #include "base/report/report.h"
 #include "base/settings/settings.h"
@@ -48,7 +47,6 @@ void Runtime::report(report::Report report) {
 void Runtime::listen_to(Connection& connection) {
   wakeup_ = {};
   watchdog_ = {};
-  if (!profile().has(drivers::kUsesHostCores)) connection.link().spin_longer();
   connection.listen(shared());
   connection.redirect_output([this](const wire::Printed& printed) { policy_->note_output(printed); });
   if (!connection.worker().is_usable()) connection.wake_service_thread();
