@@ -1,13 +1,8 @@
 #include "base/os/core_use.h"
 
-#include <sched.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <cstdint>
 #include <ctime>
 #include <functional>
 
@@ -54,22 +49,5 @@ bool program_fills_cores() {
 }
 
 void note_own_use(Nanoseconds time) { per_process<OwnCoreUse>().use.note_own(time); }
-
-void prefer_short_turns(bool prefers) {
-  constexpr std::uint64_t kShortestTurn = 100'000;  // Nanoseconds.
-  // Linux's sched_attr, which glibc declares only from 2.41 on.
-  struct {
-    std::uint32_t size, policy;
-    std::uint64_t flags;
-    std::int32_t nice;
-    std::uint32_t priority;
-    std::uint64_t runtime, deadline, period;
-  } attributes{};
-  if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
-      attributes.policy != SCHED_OTHER)
-    return;
-  attributes.runtime = prefers ? kShortestTurn : 0;
-  syscall(SYS_sched_setattr, 0, &attributes, 0);
-}
 
 }  // namespace bulkhead::os

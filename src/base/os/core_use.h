@@ -34,7 +34,4 @@ bool program_fills_cores();
 // For the time that a thread has spent on spinning, or on helping another.
 void note_own_use(std::chrono::nanoseconds time);
 
-// Asks Linux 6.12 and later to let this thread run as soon as it wakes, for short turns. Or undoes that.
-void prefer_short_turns(bool prefers);
-
 }  // namespace bulkhead::os

@@ -13,7 +13,6 @@
 
 #include "base/drivers/traits.h"
 #include "base/os/clock.h"
-#include "base/os/core_use.h"
 #include "base/os/doorbell.h"
 #include "base/os/fd.h"
 #include "base/os/mapping.h"
@@ -123,7 +122,6 @@ void Session::store_cache_entries() {
 
 void Session::wait_for_work() {
   const bool may_spin = channel_.must_not_spin == 0;
-  if (std::exchange(was_spinning_, may_spin) != may_spin) os::prefer_short_turns(!may_spin);
   const auto disturbed = [this] { return requests_.has_news() || stopping_; };
   for (auto since = os::Clock::now(); state_ && state_->tracker.needs_polling();) {
     if (disturbed()) return;

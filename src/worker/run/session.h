@@ -102,7 +102,6 @@ class Session {
   wire::RingReader requests_;
   NoticeSender notices_;
   os::Spinner spinner_;
-  bool was_spinning_ = true;
   wire::CallId call_ =
       wire::CallId::kNone;  // Of the request in hand; cleared by whoever takes over the reply.
   bool has_prepared_context_ = false;
