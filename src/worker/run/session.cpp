@@ -100,7 +100,7 @@ void Session::run() {
       continue;
     }
     if (state_) {
-      has_request ? state_->tracker.flush_long_batches() : state_->tracker.flush();
+      state_->tracker.flush();
       state_->tracker.poll();
     }
     if (!has_request) wait_for_work();

@@ -33,8 +33,6 @@ namespace {
 
 // Of an out-of-order queue, one poll looks at this many of the oldest commands.
 constexpr int kMostUnfinishedPerPoll = 32;
-constexpr unsigned kLongBatch = 48;
-constexpr unsigned kMostBreaksPassed = 4;
 
 bool delivers_to_host(const wire::Operation& operation) {
   const auto* copy = std::get_if<wire::Copy>(&operation);
@@ -190,7 +188,6 @@ cl_int Tracker::enqueue(const wire::Enqueue& request, bool validates) {
   batch.unwatched = request.ticket;
   batch.event.reset(event);
   batch.started = false;
-  batch.commands += followed ? kLongBatch : 1;
   if (followed) {
     auto entry = std::make_shared<Watch>();
     entry->notice = {request.queue, std::exchange(batch.unwatched, wire::Ticket::kNone)};
@@ -292,13 +289,6 @@ void Tracker::flush() {
 
 void Tracker::flush(state::Id queue) {
   if (auto batch = unflushed_.extract(queue)) flush(queue, batch.mapped());
-}
-
-void Tracker::flush_long_batches() {
-  for (auto each = unflushed_.begin(); each != unflushed_.end();) {
-    auto& [queue, batch] = *each++;
-    if (batch.commands >= kLongBatch || ++batch.breaks_passed > kMostBreaksPassed) flush(state::Id(queue));
-  }
 }
 
 // Returns the error of a wait that has failed, and otherwise the status that was polled.

@@ -36,9 +36,6 @@ class Tracker {
   void flush();
   // The same for one queue, if that is the id of one.
   void flush(state::Id queue);
-  // For a break in a stream of requests: leaves the batches that are both short and young, since ending one
-  // costs as much as two launches.
-  void flush_long_batches();
   void note_wait(const wire::Awaited& wait);
   // Reports what has ended, and says whether anything had.
   bool poll();
@@ -72,8 +69,6 @@ class Tracker {
     wire::Ticket unwatched = wire::Ticket::kNone;  // The last command, if nothing follows it yet.
     Real<cl_event> event;                          // That command's, if events are cheap.
     bool started = false;
-    unsigned commands = 0;
-    unsigned breaks_passed = 0;
   };
 
   cl_int status_of_dependencies(const wire::Enqueue& request) const;
