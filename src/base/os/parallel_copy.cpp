@@ -1,9 +1,6 @@
 #include "base/os/parallel_copy.h"
 
 #include <sys/mman.h>
-#if defined(__SSE2__)
-#include <emmintrin.h>
-#endif
 
 #include <algorithm>
 #include <cstdint>
@@ -16,36 +13,12 @@ namespace bulkhead::os {
 namespace {
 
 constexpr std::size_t kSmallestPage = 4096;
-constexpr std::size_t kLargerThanCache = std::size_t{1} << 20;
 constexpr std::size_t kHugePage = std::size_t{2} << 20;
 
 // std::ref keeps a std::function off the heap.
 template <typename Work>
 void in_shares(std::size_t bytes, const Work& work, Team team = Team::kForeground) {
   share_out(bytes, std::cref(work), team);
-}
-
-// Stores that bypass the cache need not first fetch what they overwrite.
-void copy_twice_past_cache(char* to, char* also_to, const char* from, std::size_t bytes) {
-  std::size_t done = 0;
-#if defined(__SSE2__)
-  // NOLINTBEGIN(portability-simd-intrinsics)
-  constexpr std::size_t kLine = 64;
-  if ((reinterpret_cast<std::uintptr_t>(to) | reinterpret_cast<std::uintptr_t>(also_to)) % kLine == 0) {
-    for (; done + kLine <= bytes; done += kLine) {
-      for (char* const target : {to, also_to}) {
-#pragma GCC unroll 4
-        for (std::size_t at = 0; at < kLine; at += sizeof(__m128i)) {
-          _mm_stream_si128(reinterpret_cast<__m128i*>(target + done + at),
-                           _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + done + at)));
-        }
-      }
-    }
-    _mm_sfence();
-  }
-  // NOLINTEND(portability-simd-intrinsics)
-#endif
-  for (char* const target : {to, also_to}) std::memcpy(target + done, from + done, bytes - done);
 }
 
 }  // namespace
@@ -57,8 +30,6 @@ void parallel_copy(char* to, const char* from, std::size_t bytes, Team team) {
 
 void parallel_copy_twice(char* to, char* also_to, const char* from, std::size_t bytes) {
   in_shares(bytes, [=](std::size_t start, std::size_t size) {
-    if (bytes >= kLargerThanCache)
-      return copy_twice_past_cache(to + start, also_to + start, from + start, size);
     for (const std::size_t end = start + size; start < end; start += kSmallestShare) {
       for (char* const target : {to, also_to})
         std::memcpy(target + start, from + start, std::min(kSmallestShare, end - start));
