@@ -71,7 +71,6 @@ void WorkerLifecycle::detach(Connection& connection) {
   }
   LiveContexts::instance().remove(runtime_);
   connection.redirect_output({});
-  runtime_.scheduler().command_memory().clear();
 }
 
 void WorkerLifecycle::open() try {

@@ -1,6 +1,5 @@
 #include "client/model/scheduling/command.h"
 #include <cstddef>
-#include <new>
 #include <optional>
 #include <utility>
 #include <variant>
@@ -10,11 +9,9 @@
 #include "base/state/byte_ranges.h"
 #include "base/state/launch.h"
 #include "base/state/records.h"
-#include "client/model/base/free_list.h"
 #include "client/model/objects/kernel.h"
 #include "client/model/objects/memory.h"
 #include "client/model/replay/step.h"
-#include "client/model/scheduling/scheduler.h"
 #include "protocol/wire/operations.h"
 #include "protocol/wire/requests.h"
 
@@ -58,13 +55,6 @@ bool CommandDesc::may_write(const Memory& memory) const {
       return true;
   }
   return false;
-}
-
-// Whoever drops the last reference holds the compartment's lock, and so keeps it alive.
-void Command::operator delete(Command* command, std::destroying_delete_t /*tag*/) {
-  FreeList& memory = command->scheduler().command_memory();
-  command->~Command();
-  memory.give_back(command);
 }
 
 std::optional<Step> Command::as_step() const {

@@ -7,7 +7,6 @@
 #include <list>
 #include <map>
 #include <memory>
-#include <new>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -15,7 +14,6 @@
 #include "base/report/host_stack.h"
 #include "base/report/trace.h"
 #include "base/state/byte_ranges.h"
-#include "client/model/base/free_list.h"
 #include "client/model/base/ref.h"
 #include "client/model/objects/executable.h"
 #include "client/model/objects/kernel.h"
@@ -102,10 +100,6 @@ class Command : public Event {
         queue_(&siblings.queue),
         siblings_(siblings),
         desc_(std::move(desc)) {}
-
-  static void* operator new(std::size_t size, FreeList& memory) { return memory.take(size); }
-  static void operator delete(void* block, FreeList& memory) { memory.give_back(block); }
-  static void operator delete(Command* command, std::destroying_delete_t /*tag*/);
 
   Queue& queue() const { return *queue_; }
   const CommandDesc& desc() const { return desc_; }

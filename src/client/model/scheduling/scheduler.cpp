@@ -90,7 +90,7 @@ Ref<Command> Scheduler::enqueue(Queue& queue, CommandDesc&& desc) {
   for (const Ref<Event>& event : desc.waits)
     are_queues_linked_ |= event->as_command() != nullptr && &event->as_command()->queue() != &queue;
 
-  Ref<Command> command(new (command_memory_) Command(*this, siblings, std::move(desc)));
+  Ref<Command> command(new Command(*this, siblings, std::move(desc)));
   if (unreported_ != CL_SUCCESS && queue.handle() != nullptr) siblings.unreported = unreported_;
   dispatcher_.add(*command, validates ? Validation::kPending : Validation::kNotAsked, siblings.unreported);
 

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "client/model/base/callbacks.h"
-#include "client/model/base/free_list.h"
 #include "client/model/base/ref.h"
 #include "client/model/binding/event_loop.h"
 #include "client/model/objects/compartment.h"
@@ -69,7 +68,6 @@ class Scheduler {
   const Dispatcher& dispatcher() const { return dispatcher_; }
   InPlace& in_place() { return dispatcher_.in_place(); }
   const CommandGraph& graph() const { return dispatcher_.graph(); }
-  FreeList& command_memory() { return command_memory_; }
 
  private:
   bool may_wait_for_program(const QueueCommands& siblings, const CommandDesc& desc) const;
@@ -85,7 +83,6 @@ class Scheduler {
   Compartment& compartment_;
   EventLoop& loop_;
   Observer& observer_;
-  FreeList command_memory_;
   Dispatcher dispatcher_;
   std::set<Event*> user_events_;  // Those not yet set.
   std::unordered_set<std::uint64_t> known_shapes_;
