@@ -22,32 +22,10 @@
 #include "client/model/objects/verdicts.h"
 #include "client/supervisor/connection.h"
 #include "protocol/wire/fields.h"
-#include "protocol/wire/hash.h"
 #include "protocol/wire/notices.h"
 #include "protocol/wire/requests.h"
 
 namespace bulkhead::model {
-namespace {
-
-// Empty for a question that is not worth remembering, or whose answer depends on more.
-std::optional<std::uint64_t> key_of(const wire::Query& query) {
-  if (query.topic == wire::Query::Topic::kBinary) return std::nullopt;
-  wire::Fingerprint key;
-  for (const state::Argument& argument : query.arguments) {
-    if (argument.form != state::Argument::Form::kUnset && argument.form != state::Argument::Form::kNoValue)
-      return std::nullopt;
-    key.add(argument.form).add(argument.number);
-  }
-  return key.add(query.topic)
-      .add(query.object)
-      .add(query.name)
-      .add(query.device.value_or(~0U))
-      .add(query.number)
-      .add(wire::hash(query.input))
-      .value();
-}
-
-}  // namespace
 
 Executable::Outcome Executable::create(Compartment& compartment, state::Recipe recipe) {
   Ref<Executable> executable(new Executable(compartment));
@@ -80,9 +58,6 @@ void Executable::adopt_binary(state::Bytes binary) {
 }
 
 wire::Answer Executable::ask(const wire::Query& query, const Resource* kernel) {
-  const std::optional<std::uint64_t> key = key_of(query);
-  if (const auto known = key ? answers_.find(*key) : answers_.end(); known != answers_.end())
-    return known->second;
   std::optional<wire::Reply> reply;
   try {
     reply = compartment().call(query);
@@ -92,9 +67,6 @@ wire::Answer Executable::ask(const wire::Query& query, const Resource* kernel) {
   }
   wire::Answer answer{reply->status};
   if (answer.status == CL_SUCCESS) answer.value = supervisor::value_of<state::Bytes>(std::move(*reply));
-  constexpr std::size_t kMostAnswers = 65536;
-  if (answers_.size() == kMostAnswers) answers_.clear();
-  if (key && answer.status == CL_SUCCESS) answers_[*key] = answer;
   return answer;
 }
 

@@ -18,8 +18,7 @@
 
 namespace bulkhead::model {
 
-// A real program: the result, good or bad, of following one recipe. It never changes, so its answers are
-// kept.
+// A real program: the result, good or bad, of following one recipe. It never changes.
 class Executable : public Resource {
  public:
   struct Outcome {
@@ -50,7 +49,6 @@ class Executable : public Resource {
 
   wire::Reply ask_another_worker(const wire::Query& query, const Resource* kernel);
 
-  std::map<std::uint64_t, wire::Answer> answers_;
   std::optional<std::vector<state::Bytes>> binaries_;
 };
 
