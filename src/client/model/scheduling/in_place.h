@@ -182,7 +182,6 @@ class InPlace {
   const HostHazards& hazards_;
   const bool is_on_;
   state::Id queue_ = state::Id::kNone;
-  BasePool bases_;
   Areas areas_;
   std::map<const void*, Area> svm_;
   // Windows whose map is in flight, by that command.

@@ -145,7 +145,7 @@ void InPlace::prime(Area& area, Mirror::Device& device) {
     // The journal has yet to get what the program has written through any of them.
     for (auto& [key, each] : areas_of(area.root->id())) each.device_is_base = false;
   }
-  Mirror mirror(area.root, area.box, area.host, bases_);
+  Mirror mirror(area.root, area.box, area.host);
   mirror.prime(device, area.device_is_base);
   area.mirrors.push_back(std::move(mirror));
   move(area, Area::State::kMirrored);
@@ -162,7 +162,7 @@ void InPlace::try_to_lend(Area& area, Mirror::Device& device) {
        {state::ByteRange{0, pages.start}, state::ByteRange{pages.end(), area.box.bytes() - pages.end()}}) {
     if (edge.size == 0) continue;
     const TransferBox box = TransferBox::of_buffer(true, area.root->id(), edge.start, edge.size);
-    area.mirrors.emplace_back(area.root, box, HostRows::packed(area.host.first + edge.start, box), bases_)
+    area.mirrors.emplace_back(area.root, box, HostRows::packed(area.host.first + edge.start, box))
         .prime(device, false);
   }
 }

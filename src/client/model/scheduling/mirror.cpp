@@ -6,7 +6,6 @@
 #include <cstddef>
 #include <cstring>
 #include <functional>
-#include <list>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -38,6 +37,8 @@ using state::ByteRange;
 
 // Changes are found, and sent, in pieces of this size.
 constexpr std::size_t kMirrorPiece = std::size_t{32} << 10;
+// A larger one may be mostly zeros, which then take no memory.
+constexpr std::size_t kLargestSentWhole = std::size_t{32} << 20;
 
 bool is_any_readable(const char* first, std::size_t size) {
   // Only an unreadable byte follows what stands in for it.
@@ -49,32 +50,19 @@ bool is_any_readable(const char* first, std::size_t size) {
          std::ranges::any_of(os::mapped_areas(first, size), &os::MappedArea::is_readable);
 }
 
-}  // namespace
-
-std::shared_ptr<char> BasePool::take(std::size_t size) {
-  constexpr std::size_t kMostSpares = 16;
-  if (size > kLargest) return os::Mapping::for_bulk_data(size).into_pointer();
-  std::list<state::Blob> taken;
-  if (const auto spare = std::ranges::find(spares_, size, &state::Blob::size); spare != spares_.end()) {
-    taken.splice(taken.end(), spares_, spare);
-    spare_bytes_ -= size;
-  } else if (size > kMirrorPiece) {
-    // The kernel copies many times more slowly to a place that is just after its source's within a page.
-    taken.emplace_back(os::Mapping::anonymous(size).into_pointer(), size);
-  } else {
-    taken.emplace_back(size);
-  }
-  char* const bytes = taken.front().data();
-  return {bytes, [this, taken = std::move(taken)](char* /*bytes*/) mutable {
-            spare_bytes_ += taken.front().size();
-            spares_.splice(spares_.begin(), taken);
-            for (; spare_bytes_ > 2 * kLargest || spares_.size() > kMostSpares; spares_.pop_back())
-              spare_bytes_ -= spares_.back().size();
-          }};
+// It starts as zeros.
+std::shared_ptr<char> new_base(std::size_t size) {
+  if (size > kLargestSentWhole) return os::Mapping::for_bulk_data(size).into_pointer();
+  // Linux copies many times more slowly to a place that is just after its source's within a page.
+  if (size > kMirrorPiece) return os::Mapping::anonymous(size).into_pointer();
+  const auto bytes = std::make_shared<std::vector<char>>(size);
+  return {bytes, bytes->data()};
 }
 
-Mirror::Mirror(Memory* root, const TransferBox& box, HostRows host, BasePool& pool)
-    : root_(root), box_(box), host_(host), base_(pool.take(box.bytes())) {}
+}  // namespace
+
+Mirror::Mirror(Memory* root, const TransferBox& box, HostRows host)
+    : root_(root), box_(box), host_(host), base_(new_base(box.bytes())) {}
 
 ByteRange Mirror::packed_part(ByteRange range) const {
   if (!box_.is_linear()) return {0, box_.bytes()};
@@ -168,12 +156,9 @@ void Mirror::take_all() {
 void Mirror::prime(Device& device, bool device_is_base) {
   const ByteRange all{0, box_.bytes()};
   require_host();
-  if (all.size <= BasePool::kLargest) {
-    if (!device_is_base) {
-      take_all();
-      return send({all}, {}, device);
-    }
-    std::memset(base_.get(), 0, all.size);
+  if (all.size <= kLargestSentWhole && !device_is_base) {
+    take_all();
+    return send({all}, {}, device);
   }
   state::ByteRanges right_on_device;
   for (const ByteRange& part : device_is_base ? root_->written_parts_of(box_) : std::vector<ByteRange>()) {

@@ -2,12 +2,10 @@
 
 #include <cstddef>
 #include <functional>
-#include <list>
 #include <memory>
 #include <string_view>
 #include <vector>
 
-#include "base/state/blob.h"
 #include "base/state/byte_ranges.h"
 #include "base/state/fields.h"
 #include "client/model/base/transfer_box.h"
@@ -17,20 +15,6 @@
 #include "client/model/scheduling/recorder.h"
 
 namespace bulkhead::model {
-
-// Memory for mirrors' bases. Programs wrap their arrays in new buffers for each launch, and faulting in new
-// pages for each would take longer than all the copying. It must outlive what it gives.
-class BasePool {
- public:
-  static constexpr std::size_t kLargest = std::size_t{32} << 20;
-
-  // Its bytes are zero only above kLargest.
-  std::shared_ptr<char> take(std::size_t size);
-
- private:
-  std::list<state::Blob> spares_;  // The latest first.
-  std::size_t spare_bytes_ = 0;
-};
 
 // Keeps some of the program's memory and some of the device's alike, as if they were one. A base holds what
 // both had when they were last alike, so it shows which side has changed each byte. The journal gets the
@@ -50,7 +34,7 @@ class Mirror {
   static char* storage_of(const Memory& root);
 
   // `box` is to the host, and of `root` itself. That is null for SVM.
-  Mirror(Memory* root, const TransferBox& box, HostRows host, BasePool& pool);
+  Mirror(Memory* root, const TransferBox& box, HostRows host);
 
   // Makes the device like the host. With `device_is_base`, what commands have written is taken to have been
   // on the host too, and only the differences are sent.
