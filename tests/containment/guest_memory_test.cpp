@@ -201,7 +201,7 @@ TEST_F(GuestMemory, LargeTransfersAreRightWhetherOrNotTheProgramFillsItsCores) {
   EXPECT_THAT(report_kinds(), Each("recovered"));
 }
 
-// Buffers of whole pages, from the shared pool and with a region of their own.
+// Buffers of whole pages, from the driver's heap and in shared memory.
 PROGRAM(writes_just_past_large_buffers) {
   const Workload work;
   const cl::Kernel store = cl::make_kernel(

@@ -26,33 +26,12 @@ void use_and_release(const Workload& work) {
   cl::check(cl::write(work.queue, buffer, std::vector<cl_uint>(kTemporaryItems, 7)), "writing");
 }
 
-// Takes the first command to give it.
-void expect_zeros(const Workload& work, cl_mem buffer, const std::string& first) {
-  if (first == "write") cl::check(cl::write(work.queue, buffer, {0}), "writing");
-  if (first == "launch") {
-    cl::check(cl::set_arguments(work.mix, buffer, cl_uint{0}), "clSetKernelArg");
-    cl::check(cl::launch(work.queue, work.mix, 1), "launching");
-  }
+void expect_zeros_after_a_launch(const Workload& work, cl_mem buffer) {
+  cl::check(cl::set_arguments(work.mix, buffer, cl_uint{0}), "clSetKernelArg");
+  cl::check(cl::launch(work.queue, work.mix, 1), "launching");
   std::vector<cl_uint> values(kTemporaryItems, 1);
   cl::check(cl::read(work.queue, buffer, values), "reading");
   EXPECT_EQ(std::ranges::count(values, 0U), kTemporaryItems);
-}
-
-// Takes the first command on the new buffer, and whether the old one belongs to an earlier context.
-PROGRAM(looks_for_an_earlier_buffers_bytes) {
-  if (arguments.at(1) == "earlier") use_and_release(Workload());
-  const Workload work;
-  if (arguments.at(1) != "earlier") use_and_release(work);
-  work.verify();
-  expect_zeros(work, cl::make_buffer(work.context, kTemporaryBytes), arguments.at(0));
-}
-
-TEST_F(Temporaries, AReusedBufferIsZeroOnACpu) {
-  REQUIRE_NO_POSE();
-  for (const char* first : {"read", "write", "launch"}) {
-    for (const char* context : {"same", "earlier"})
-      EXPECT_TRUE(succeeded(run_protected(looks_for_an_earlier_buffers_bytes({first, context})))) << first;
-  }
 }
 
 // Takes the driver's log. At any one try, the spare may not be wiped yet, or may have grown old.
@@ -68,7 +47,7 @@ PROGRAM(looks_into_a_spare) {
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
     const cl::Memory buffer = cl::make_buffer(work.context, kTemporaryBytes);
     if (allocations() != before) return false;
-    expect_zeros(work, buffer, "launch");
+    expect_zeros_after_a_launch(work, buffer);
     return true;
   }));
 }

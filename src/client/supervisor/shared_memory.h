@@ -6,7 +6,6 @@
 #include <memory>
 
 #include "base/os/fd.h"
-#include "client/supervisor/region_pool.h"
 #include "client/supervisor/staging.h"
 
 namespace bulkhead::supervisor {
@@ -28,13 +27,11 @@ class SharedMemory {
   std::shared_ptr<Region> region_holding(const char* address, std::size_t size) const;
 
   Staging& staging() { return staging_; }
-  RegionPool& region_pool() { return region_pool_; }
 
  private:
   Connection& connection_;
   std::map<const char*, std::shared_ptr<Region>> regions_;
   Staging staging_{*this};
-  RegionPool region_pool_{*this};
 };
 
 }  // namespace bulkhead::supervisor

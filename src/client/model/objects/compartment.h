@@ -66,7 +66,6 @@ class Compartment : public std::enable_shared_from_this<Compartment> {
   virtual void prepare_for_build() = 0;
   // Never waits for a command.
   virtual void take_in_completions() = 0;
-  virtual bool has_unfinished_commands() const = 0;
   // Has all commands finish even if the program never calls again.
   virtual void finish_in_background() = 0;
   // For ContextLock.

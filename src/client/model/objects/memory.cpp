@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
-#include <cstring>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -26,7 +25,6 @@
 #include "client/model/objects/context.h"
 #include "client/model/objects/object.h"
 #include "client/supervisor/connection.h"
-#include "client/supervisor/region_pool.h"
 #include "client/supervisor/shared_memory.h"
 #include "client/supervisor/staging.h"
 #include "protocol/wire/operations.h"
@@ -38,7 +36,7 @@ namespace {
 using Pinning = supervisor::Pinning;
 
 // From these sizes on, a buffer lives in shared memory: one that asks for host memory, and any on a CPU
-// device. There a smaller one does so too, down to kLargeMemoryBytes, while the connection's pool has room.
+// device.
 constexpr std::size_t kSharedIfAskedBytes = std::size_t{64} << 10;
 constexpr std::size_t kSharedOnHostBytes = std::size_t{32} << 20;
 constexpr std::size_t kLargeMemoryBytes = std::size_t{1} << 20;
@@ -57,7 +55,7 @@ bool belongs_in_shared_memory(const Compartment& compartment, const Memory::Desc
                      (buffer.size >= kSharedIfAskedBytes || compartment.shares_host_memory());
   // YARN would charge for it in both processes.
   const bool saves_copies = compartment.profile().has(drivers::kUsesHostMemory) &&
-                            buffer.size >= kLargeMemoryBytes && !os::is_in_yarn_container();
+                            buffer.size >= kSharedOnHostBytes && !os::is_in_yarn_container();
   return (asked || saves_copies) && buffer.properties.size() <= 1 &&
          std::any_of(compartment.devices().begin(), compartment.devices().end(), fits);
 }
@@ -74,13 +72,6 @@ wire::MakeBuffer request_with_access(const state::BufferRecord& record, cl_mem_f
   wire::MakeBuffer request{record};
   if (given_flags == 0) request.flags = CL_MEM_READ_WRITE;
   return request;
-}
-
-supervisor::RegionPool::Loan borrow_region(supervisor::Connection& connection,
-                                           const Memory::Description& buffer) try {
-  return connection.memory().region_pool().lend(buffer.size, asks_for_host_memory(buffer));
-} catch (const std::runtime_error&) {
-  return {};
 }
 
 // Null if there is no memory to be had.
@@ -155,31 +146,9 @@ Ref<Memory> Memory::create_buffer(Compartment& compartment, Description descript
   return create(compartment, std::move(description), std::move(record));
 }
 
-bool Memory::suits_pool() const {
-  return compartment().profile().has(drivers::kUsesHostMemory) && type() == CL_MEM_OBJECT_BUFFER &&
-         (size() >= kSharedIfAskedBytes || asks_for_host_memory(what_)) && size() < kSharedOnHostBytes;
-}
-
-void Memory::prepare_first_use(bool overwrites_all) {
-  is_used_ = true;
-  if (!suits_pool()) return;
-  if (supervisor::Connection* connection = compartment().binding().connection())
-    connection->memory().region_pool().note_first_use(size(), overwrites_all);
-  if (is_dirty_ && lives_in_region_ && !overwrites_all) std::memset(storage(), 0, size());
-}
-
 // A region is of use to one worker only, so the buffer is listed as a plain one, for any later worker.
 bool Memory::create_in_region(state::BufferRecord record) {
-  // One that is made amid commands is likely to be a temporary, which the heap keeps warmer in the cache.
-  if (suits_pool() && (asks_for_host_memory(what_) || !compartment().has_unfinished_commands())) {
-    auto [region, is_dirty] = borrow_region(compartment().connection(), what_);
-    region_ = std::move(region);
-    is_dirty_ = is_dirty;
-  }
-  is_pooled_ = region_ != nullptr;
-  if (!region_ && (size() >= kSharedOnHostBytes || asks_for_host_memory(what_))) {
-    region_ = try_to_share(compartment(), size(), Pinning::kPageable);
-  }
+  region_ = try_to_share(compartment(), size(), Pinning::kPageable);
   if (!region_) return false;
   const std::uint64_t generation = compartment().binding().generation();
   record.id = id();
@@ -199,9 +168,7 @@ bool Memory::create_in_region(state::BufferRecord record) {
 
 void Memory::give_up_region() {
   supervisor::Connection* connection = compartment().binding().connection();
-  if (connection == nullptr || !region_) return;
-  std::exchange(is_pooled_, false) ? connection->memory().region_pool().take_back(std::move(region_))
-                                   : connection->memory().unshare(*region_);
+  if (connection != nullptr && region_) connection->memory().unshare(*region_);
 }
 
 void Memory::rehouse(std::shared_ptr<supervisor::Region> region, std::size_t lead) {
@@ -283,7 +250,6 @@ char* Memory::view(std::size_t bytes_wanted) {
 void Memory::leave_worker(supervisor::Connection& connection) {
   if (!region_) return;
   connection.memory().unshare(*region_);
-  if (std::exchange(is_pooled_, false)) connection.memory().region_pool().write_off(*region_);
   lives_in_region_ = false;
   lead_.reset();
   if (view_ != region_->memory.data()) region_.reset();

@@ -124,8 +124,7 @@ class Memory : public Resource {
 
   // Whether any command on it has been enqueued. Only a root's counts.
   bool is_used() const { return is_used_; }
-  // Programs lean on new buffers being zero, and a pooled one has an earlier buffer's bytes.
-  void prepare_first_use(bool overwrites_all);
+  void note_use() { root().is_used_ = true; }
 
   // The host moves much data to or from it, which is quickest in shared memory.
   void note_heavy_transfer() { root().had_heavy_transfer_ = true; }
@@ -164,7 +163,6 @@ class Memory : public Resource {
   Memory(Compartment& compartment, Description description)
       : Resource(compartment), what_(std::move(description)) {}
 
-  bool suits_pool() const;
   bool create_in_region(state::BufferRecord record);
   void give_up_region();
 
@@ -172,8 +170,6 @@ class Memory : public Resource {
   std::shared_ptr<supervisor::Region> region_;
   bool lives_in_region_ = false;
   std::optional<std::size_t> lead_;  // In the region that it has been rehoused to.
-  bool is_pooled_ = false;
-  bool is_dirty_ = false;
   bool is_used_ = false;
   bool had_heavy_transfer_ = false;
   std::shared_ptr<char> private_view_;

@@ -44,6 +44,7 @@ class Runtime final : public Compartment,
   RecoveryPolicy& policy() { return *policy_; }
   WorkerLifecycle& lifecycle() { return lifecycle_; }
   Observer& observer() { return *observer_; }
+  bool has_unfinished_commands() const { return !scheduler_.graph().empty(); }
 
   // Publishes a report, and keeps it for the program to fetch.
   void report(report::Report report);
@@ -61,7 +62,6 @@ class Runtime final : public Compartment,
   bool make_room(cl_int status) override { return lifecycle_.make_room(status); }
   void prepare_for_build() override;
   void take_in_completions() override { pump(Effort::kLight); }
-  bool has_unfinished_commands() const override { return !scheduler_.graph().empty(); }
   void finish_in_background() override { scheduler_.dispatcher().finish_all_in_background(); }
   void unlock() override;
 

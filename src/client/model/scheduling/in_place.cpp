@@ -65,7 +65,7 @@ void InPlace::add(Memory& root) {
   queue_ = compartment_.context().own_queue().id();
   areas_.emplace(AreaKey{root.id()},
                  Area{Area::Kind::kHostPointer, &root, root.whole(true), root.host_rows(), root.is_used()});
-  if (!root.is_used()) root.prepare_first_use(true);
+  root.note_use();
 }
 
 void InPlace::add_svm(char* first, std::size_t size) {

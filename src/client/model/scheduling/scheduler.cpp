@@ -11,7 +11,6 @@
 #include "base/drivers/profile.h"
 #include "base/drivers/traits.h"
 #include "base/os/core_use.h"
-#include "base/state/byte_ranges.h"
 #include "base/state/fields.h"
 #include "base/state/launch.h"
 #include "client/model/base/callbacks.h"
@@ -45,17 +44,6 @@ bool can_dry_run(const CommandDesc& desc) {
          });
 }
 
-void prepare_new_buffers(const CommandDesc& desc) {
-  desc.for_each_memory([&](Memory& memory) {
-    Memory& root = memory.root();
-    if (root.is_used()) return;
-    // Only what waits for nothing is sure to run.
-    const std::optional<state::ByteRange> written = desc.waits.empty() ? desc.written_range() : std::nullopt;
-    root.prepare_first_use(written && written->size == root.size() && desc.writes.size() == 1 &&
-                           desc.writes.front().get() == &memory);
-  });
-}
-
 bool awaits_allocation(const CommandDesc& desc) {
   bool any = false;
   desc.for_each_memory([&](const Memory& memory) { any |= memory.awaits_allocation(); });
@@ -86,7 +74,7 @@ Ref<Command> Scheduler::enqueue(Queue& queue, CommandDesc&& desc) {
   const bool blocking = desc.blocking;
   const bool validates = needs_validation(siblings, desc);
   const bool takes_source = prepare_source(siblings, desc);
-  prepare_new_buffers(desc);
+  desc.for_each_memory([](Memory& memory) { memory.note_use(); });
   for (const Ref<Event>& event : desc.waits)
     are_queues_linked_ |= event->as_command() != nullptr && &event->as_command()->queue() != &queue;
 
