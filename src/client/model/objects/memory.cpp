@@ -14,6 +14,7 @@
 #include "base/drivers/traits.h"
 #include "base/os/available_memory.h"
 #include "base/os/forked_view.h"
+#include "base/os/invariant.h"
 #include "base/os/mapping.h"
 #include "base/report/java_array.h"
 #include "base/state/byte_ranges.h"
@@ -111,39 +112,44 @@ Ref<Memory> Memory::create(Compartment& compartment, Description description, st
       },
       record);
   memory->create_in_worker(std::move(record));
-  memory->awaits_allocation_ =
-      memory->size() >= kLargeMemoryBytes && compartment.profile().has(drivers::kAllocatesAtFirstUse);
+  if (memory->size() >= kLargeMemoryBytes) memory->expect_allocation_at_first_use();
   return memory;
 }
 
 Ref<Memory> Memory::create_buffer(Compartment& compartment, Description description) {
-  state::BufferRecord record{{}, description.flags & ~kClientFlags, description.size, description.properties};
-  if (compartment.context().svm().holds(description.host_pointer)) {
-    const wire::Place address{state::Id::kNone, {reinterpret_cast<std::size_t>(description.host_pointer)}};
-    Ref<Memory> buffer(new Memory(compartment, std::move(description)));
-    record.id = buffer->id();
+  Ref<Memory> buffer(new Memory(compartment, std::move(description)));
+  const Description& what = buffer->what_;
+  const state::BufferRecord record{buffer->id(), what.flags & ~kClientFlags, what.size, what.properties};
+  const bool is_shared = belongs_in_shared_memory(compartment, what);
+  if (compartment.context().svm().holds(what.host_pointer)) {
+    const wire::Place address{state::Id::kNone, {reinterpret_cast<std::size_t>(what.host_pointer)}};
     buffer->create_in_worker(record, wire::MakeBuffer{record, address});
-    return buffer;
-  }
-  if (belongs_in_shared_memory(compartment, description)) {
-    Ref<Memory> buffer(new Memory(compartment, description));
-    if (is_large_temporary(compartment, description)) {
-      record.id = buffer->id();
-      wire::MakeBuffer request = request_with_access(record, description.flags);
-      request.wants_huge_pages = true;
-      buffer->create_in_worker(std::move(record), request);
-      return buffer;
-    }
-    if (buffer->create_in_region(record)) return buffer;
-  }
-  if (take_spare(compartment, record)) {
-    Ref<Memory> buffer(new Memory(compartment, std::move(description)));
-    record.id = buffer->id();
+  } else if (is_shared && is_large_temporary(compartment, what)) {
+    wire::MakeBuffer request = request_with_access(record, what.flags);
+    request.wants_huge_pages = true;
+    buffer->create_in_worker(record, request);
+  } else if (is_shared) {
+    if (!buffer->create_in_region(record)) return create(compartment, what, record);
+  } else if (take_spare(compartment, record)) {
     compartment.connection().post(wire::MakeBuffer{record, std::nullopt, true});
-    buffer->add_to_list(std::move(record));
-    return buffer;
+    buffer->add_to_list(record);
+  } else {
+    buffer->create_in_worker(record);
+    if (what.size >= kLargeMemoryBytes) buffer->expect_allocation_at_first_use();
   }
-  return create(compartment, std::move(description), std::move(record));
+  return buffer;
+}
+
+void Memory::expect_allocation_at_first_use() {
+  if (compartment().profile().has(drivers::kAllocatesAtFirstUse)) allocation_ = Allocation::kAtFirstUse;
+}
+
+// The one function that changes its home.
+void Memory::move_to(Home home, std::size_t lead) {
+  if (home != Home::kDriver && (!region_ || what_.parent || what_.image))
+    os::invariant_broken("only a root buffer that has a region can live in one");
+  home_ = home;
+  lead_ = lead;
 }
 
 // A region is of use to one worker only, so the buffer is listed as a plain one, for any later worker.
@@ -151,7 +157,6 @@ bool Memory::create_in_region(state::BufferRecord record) {
   region_ = try_to_share(compartment(), size(), Pinning::kPageable);
   if (!region_) return false;
   const std::uint64_t generation = compartment().binding().generation();
-  record.id = id();
   wire::MakeBuffer shared = request_with_access(record, what_.flags);
   shared.storage = wire::Place{region_->id};
   // Until it is listed, nothing tells it that its worker has gone.
@@ -160,8 +165,8 @@ bool Memory::create_in_region(state::BufferRecord record) {
   };
   const std::unique_ptr<Memory, decltype(forget_if_stale)> until_return(this, forget_if_stale);
   if (compartment().call(shared).status != CL_SUCCESS) return false;
-  lives_in_region_ = true;
-  awaits_allocation_ = compartment().profile().has(drivers::kAllocatesAtFirstUse);
+  move_to(Home::kRegion);
+  expect_allocation_at_first_use();
   add_to_list(std::move(record));
   return true;
 }
@@ -186,13 +191,12 @@ void Memory::rehouse(std::shared_ptr<supervisor::Region> region, std::size_t lea
   if (region_ && view_ == region_->memory.data()) return leave_worker(connection);  // It stays as the view.
   give_up_region();
   region_ = std::move(region);
-  lives_in_region_ = region_ != nullptr;
-  lead_ = region_ ? std::optional(lead) : std::nullopt;
+  move_to(region_ ? Home::kRehoused : Home::kDriver, lead);
 }
 
 Memory::~Memory() {
   remove_from_list();
-  if (is_used_ && !had_heavy_transfer_ && type() == CL_MEM_OBJECT_BUFFER)
+  if (use_ == Use::kLight && type() == CL_MEM_OBJECT_BUFFER)
     compartment().temporary_sizes().note_release(size());
   give_up_region();
   compartment().mutex().defer_in_reverse(std::move(destructors_));
@@ -211,8 +215,8 @@ TransferBox Memory::whole(bool to_host) const {
 }
 
 char* Memory::storage() const {
-  if (what_.image || !root().lives_in_region_) return nullptr;
-  return root().region_->memory.data() + root().lead_.value_or(0) + what_.offset;
+  if (what_.image || root().home_ == Home::kDriver) return nullptr;
+  return root().region_->memory.data() + root().lead_ + what_.offset;
 }
 
 HostRows Memory::host_rows() const {
@@ -250,8 +254,7 @@ char* Memory::view(std::size_t bytes_wanted) {
 void Memory::leave_worker(supervisor::Connection& connection) {
   if (!region_) return;
   connection.memory().unshare(*region_);
-  lives_in_region_ = false;
-  lead_.reset();
+  move_to(Home::kDriver);
   if (view_ != region_->memory.data()) region_.reset();
 }
 

@@ -108,7 +108,7 @@ class Memory : public Resource {
   // Has the worker make a root buffer anew, `lead` bytes into a region, or with null in its own memory. Its
   // contents are lost. The context must be quiet. Throws WorkerFailed or Error.
   void rehouse(std::shared_ptr<supervisor::Region> region, std::size_t lead);
-  bool is_rehoused() const { return lead_.has_value(); }
+  bool is_rehoused() const { return home_ == Home::kRehoused; }
   // Whether the address is in the memory behind its CL_MEM_USE_HOST_PTR.
   bool holds_on_host(const char* address) const;
   // Runs `use`, unless that memory is a Java array which may have moved.
@@ -123,15 +123,15 @@ class Memory : public Resource {
   void leave_worker(supervisor::Connection& connection);
 
   // Whether any command on it has been enqueued. Only a root's counts.
-  bool is_used() const { return is_used_; }
-  void note_use() { root().is_used_ = true; }
+  bool is_used() const { return use_ != Use::kNone; }
+  void note_use() { root().use_ = std::max(root().use_, Use::kLight); }
 
   // The host moves much data to or from it, which is quickest in shared memory.
-  void note_heavy_transfer() { root().had_heavy_transfer_ = true; }
+  void note_heavy_transfer() { root().use_ = Use::kHeavyTransfer; }
 
   // Whether the driver may yet find that it has no room for it.
-  bool awaits_allocation() const { return root().awaits_allocation_; }
-  void note_allocated() { root().awaits_allocation_ = false; }
+  bool awaits_allocation() const { return root().allocation_ == Allocation::kAtFirstUse; }
+  void note_allocated() { root().allocation_ = Allocation::kDone; }
 
   // Where it lies in its root. All of the root for an image that is made from another object.
   state::ByteRange range_in_root() const;
@@ -160,22 +160,33 @@ class Memory : public Resource {
   std::size_t bytes() const override { return what_.parent ? 0 : what_.size; }
 
  private:
+  // Where the real buffer keeps its bytes. With kDriver, a region may still serve as the program's view.
+  enum class Home : std::uint8_t {
+    kDriver,
+    kRegion,    // It was made there.
+    kRehoused,  // It was made anew in a region, for the sake of its host pointer.
+  };
+  enum class Allocation : std::uint8_t { kDone, kAtFirstUse };
+  // The most that commands have done with it so far.
+  enum class Use : std::uint8_t { kNone, kLight, kHeavyTransfer };
+
   Memory(Compartment& compartment, Description description)
       : Resource(compartment), what_(std::move(description)) {}
 
   bool create_in_region(state::BufferRecord record);
   void give_up_region();
+  void move_to(Home home, std::size_t lead = 0);
+  void expect_allocation_at_first_use();
 
   Description what_;
   std::shared_ptr<supervisor::Region> region_;
-  bool lives_in_region_ = false;
-  std::optional<std::size_t> lead_;  // In the region that it has been rehoused to.
-  bool is_used_ = false;
-  bool had_heavy_transfer_ = false;
+  Home home_ = Home::kDriver;
+  std::size_t lead_ = 0;  // Where it starts in that region.
+  Allocation allocation_ = Allocation::kDone;
+  Use use_ = Use::kNone;
   std::shared_ptr<char> private_view_;
   char* view_ = nullptr;
   Windows windows_;
-  bool awaits_allocation_ = false;
   Upload upload_ = Upload::kDone;
   state::ByteRanges written_;
   std::uint64_t version_ = 0;
