@@ -29,8 +29,6 @@ namespace {
 
 // A loan takes about as long as this many pushes and pulls.
 constexpr unsigned kUsesPerLoan = 4;
-// After this many, a buffer is worth shared memory, which spares each push and pull a round trip.
-constexpr unsigned kUsesForReach = 32;
 // More are pulled, to keep the search for overlaps short.
 constexpr std::size_t kMostStale = 64;
 
@@ -112,7 +110,7 @@ bool InPlace::make_ready_beside_others(const Use& use, Mirror::Device& device) {
   if (needs_quiet(use)) return false;
   if (area.is_idle() && area.stale.empty()) {
     // A running kernel may be waiting for the program, and then the context does not become quiet.
-    if (area.uses >= kUsesForReach || shares_pages()) try_to_reach(area);
+    if (shares_pages()) try_to_reach(area);
     if (area.can_sync_beside_others()) {
       push(use, device);
       return true;
@@ -173,11 +171,7 @@ void InPlace::make_ready(const Use& use, Mirror::Device& device) {
     move(area, Area::State::kUnprimed);
     area.root->rehouse(nullptr, 0);
   }
-  if (wants_loan(area)) {
-    try_to_lend(area, device);
-  } else if (area.kind == Area::Kind::kHostPointer && area.uses >= kUsesForReach) {
-    try_to_reach(area);
-  }
+  if (wants_loan(area)) try_to_lend(area, device);
   push(use, device);
 }
 
