@@ -13,6 +13,8 @@
 namespace bulkhead::test {
 namespace {
 
+constexpr const char* kTogglesVariable = "BULKHEAD_TOGGLES_OFF";
+
 Environment inherited_environment() {
   Environment environment = own_environment();
   std::erase_if(environment, [](const auto& variable) {
@@ -73,6 +75,8 @@ Sandbox::Sandbox() : environment_(inherited_environment()) {
     environment_[variable] = path(folder);
   }
   environment_["BULKHEAD_REPORT"] = path("reports.jsonl");
+  if (const std::string off = variable_or("TEST_TOGGLES_OFF", ""); !off.empty())
+    environment_[kTogglesVariable] = off;
   environment_["POCL_CACHE_DIR"] = built("../build-pocl-cache");  // Beside the tree, so all presets share it.
   std::filesystem::create_directory(path("findings"));
   environment_.merge(sanitizer_environment(path("findings/log")));
@@ -112,6 +116,11 @@ void Sandbox::use_test_driver(const Environment& misbehaviour) {
   std::filesystem::create_directory(path("driver"));
   environment_["TEST_DRIVER_STATE"] = path("driver");
   for (const auto& [variable, value] : misbehaviour) environment_[variable] = value;
+}
+
+void Sandbox::keep_on(const std::vector<std::string>& toggles) {
+  if (!environment_.contains(kTogglesVariable)) return;
+  for (const std::string& toggle : toggles) environment_[kTogglesVariable] += ",+" + toggle;
 }
 
 Process Sandbox::start(const Command& command) {

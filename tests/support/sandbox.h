@@ -59,6 +59,9 @@ class Sandbox {
   // Replaces them with the test driver; tests/driver/README.md lists what `misbehaviour` may hold.
   void use_test_driver(const Environment& misbehaviour = {});
 
+  // For a test of what these optimisations do: they stay on even under TEST_TOGGLES_OFF.
+  void keep_on(const std::vector<std::string>& toggles);
+
   Process start(const Command& command);
   Outcome run(const Command& command, Deadline deadline = kDeadline);
 

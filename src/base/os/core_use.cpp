@@ -7,6 +7,7 @@
 #include <functional>
 
 #include "base/os/thread.h"
+#include "base/os/toggles.h"
 
 namespace bulkhead::os {
 namespace {
@@ -44,8 +45,9 @@ bool CoreUse::is_full(Time now, const std::function<Time()>& used) {
 }
 
 bool program_fills_cores() {
-  return per_process<OwnCoreUse>().use.is_full(time_on(CLOCK_MONOTONIC),
-                                               [] { return time_on(CLOCK_PROCESS_CPUTIME_ID); });
+  return is_on("full-cores") && per_process<OwnCoreUse>().use.is_full(time_on(CLOCK_MONOTONIC), [] {
+    return time_on(CLOCK_PROCESS_CPUTIME_ID);
+  });
 }
 
 void note_own_use(Nanoseconds time) { per_process<OwnCoreUse>().use.note_own(time); }

@@ -15,6 +15,7 @@
 #include <ratio>
 
 #include "base/os/thread.h"
+#include "base/os/toggles.h"
 
 namespace bulkhead::os {
 
@@ -47,8 +48,9 @@ void Spinner::pause_briefly() {
 }
 
 bool Spinner::worth_trying() {
+  if (!is_on("spin")) return false;
   const int left = waits_to_skip_.load(std::memory_order_relaxed);
-  if (left == 0) return true;
+  if (left == 0 || !is_on("spin-backoff")) return true;
   waits_to_skip_.store(left - 1, std::memory_order_relaxed);
   return false;
 }

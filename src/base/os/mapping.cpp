@@ -17,6 +17,7 @@
 #include <utility>
 #include "base/os/fd.h"
 #include "base/os/thread.h"
+#include "base/os/toggles.h"
 
 namespace bulkhead::os {
 namespace {
@@ -102,12 +103,14 @@ std::optional<Mapping> Mapping::anonymous_at(void* address, std::size_t size) {
 
 Mapping Mapping::for_bulk_data(std::size_t size) {
   Mapping mapping = anonymous(size);
-  for (const int advice : {MADV_HUGEPAGE, MADV_DONTFORK, MADV_DONTDUMP})
-    madvise(mapping.data(), size, advice);
+  mapping.prefer_huge_pages();
+  for (const int advice : {MADV_DONTFORK, MADV_DONTDUMP}) madvise(mapping.data(), size, advice);
   return mapping;
 }
 
-void Mapping::prefer_huge_pages() const { madvise(data_, size_, MADV_HUGEPAGE); }
+void Mapping::prefer_huge_pages() const {
+  if (is_on("huge-pages")) madvise(data_, size_, MADV_HUGEPAGE);
+}
 
 std::shared_ptr<char> Mapping::into_pointer(std::size_t offset) && {
   const auto owner = std::make_shared<Mapping>(std::move(*this));

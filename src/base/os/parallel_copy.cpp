@@ -8,6 +8,7 @@
 #include <string_view>
 #include "base/os/mapping.h"
 #include "base/os/thread_team.h"
+#include "base/os/toggles.h"
 
 namespace bulkhead::os {
 namespace {
@@ -48,7 +49,7 @@ void parallel_update(char* to, const char* from, std::size_t bytes) {
 }
 
 void parallel_populate(char* memory, std::size_t bytes, Team team) {
-  if (bytes < 2 * kHugePage) return;
+  if (bytes < 2 * kHugePage || !is_on("huge-pages")) return;
   const auto touch = [memory](std::size_t start, std::size_t size) {
     for (std::size_t at = start; at < start + size; at += kHugePage) memory[at] = 0;
   };

@@ -13,6 +13,7 @@
 #include "base/os/doorbell.h"
 #include "base/os/mutex.h"
 #include "base/os/thread.h"
+#include "base/os/toggles.h"
 
 namespace bulkhead::os {
 namespace {
@@ -86,7 +87,8 @@ class ThreadTeam {
 }  // namespace
 
 void share_out(std::size_t bytes, const ShareOfWork& work, Team team, std::size_t smallest) {
-  if (bytes >= 4 * kSmallestShare && (team == Team::kBackground || !program_fills_cores()) &&
+  if (bytes >= 4 * kSmallestShare && is_on("parallel-copies") &&
+      (team == Team::kBackground || !program_fills_cores()) &&
       per_process<std::array<ThreadTeam, 2>>()
           .at(static_cast<std::size_t>(team))
           .run(bytes, work, team, smallest))

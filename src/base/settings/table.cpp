@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include "base/os/text.h"
+#include "base/os/toggles.h"
 #include "base/settings/settings.h"
 #include "base/settings/values.h"
 
@@ -235,6 +236,7 @@ const Setting& named(std::string_view name) {
 }
 
 Settings from_environment() {
+  os::read_toggles_off();  // To refuse a name that is not a toggle.
   Settings settings;
   for (const Setting& setting : kTable) {
     const std::string variable = setting.variable();
@@ -244,6 +246,7 @@ Settings from_environment() {
   }
   if (!settings.check_kernels.empty() && variable_value("BULKHEAD_CHECK").empty())
     settings.check = parse_checks("bounds");
+  settings.no_early_start |= !os::is_on("early-start");
   if (!settings.fail_on.empty() && !settings.error_exitcode) settings.error_exitcode = 1;
   // Skipping, retrying and capturing a launch need the journal at every moment.
   if ((settings.on_fault != OnFault::kLose || !settings.capture.empty()) &&

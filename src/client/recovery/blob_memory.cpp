@@ -19,6 +19,7 @@
 #include "base/os/mapping.h"
 #include "base/os/mutex.h"
 #include "base/os/thread.h"
+#include "base/os/toggles.h"
 #include "client/recovery/memory_limit.h"
 #include "client/recovery/spill_file.h"
 
@@ -106,7 +107,7 @@ void BlobMemory::take_back(Block& block) {
   used_.erase(block.mapping.data());
   in_use_ -= block.bytes_in_memory;
   const std::size_t size = block.bytes_in_memory;
-  if (size == 0 || block.file || is_critical_) return;
+  if (size == 0 || block.file || is_critical_ || !os::is_on("recycled-blobs")) return;
   try {
     idle_.push_back({std::move(block.mapping), os::Clock::now()});
     idle_bytes_ += size;

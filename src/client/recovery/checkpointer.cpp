@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/os/clock.h"
+#include "base/os/toggles.h"
 #include "base/report/trace.h"
 #include "base/settings/settings.h"
 #include "base/state/context.h"
@@ -130,7 +131,8 @@ bool Checkpointer::choose_method(os::Clock::time_point now) {
   // On an integrated GPU a copy would take the job's own memory, which no budget counts.
   const bool has_own_memory = !runtime_.shares_host_memory();
   // With several devices, a copy could move the program's objects from one to another.
-  const bool copies = has_own_memory && runtime_.devices().size() == 1 && plan_ != Occasion::kBuild &&
+  const bool copies = os::is_on("background-checkpoints") && has_own_memory &&
+                      runtime_.devices().size() == 1 && plan_ != Occasion::kBuild &&
                       work_.unsaved_bytes >= tuning::kSmallestCopy && now >= next_device_copy_ &&
                       static_cast<double>(work_.all_bytes + work_.unsaved_bytes) <=
                           tuning::kFullestDeviceWithCopy * static_cast<double>(capacity);

@@ -13,6 +13,7 @@
 #include "base/os/clock.h"
 #include "base/os/mutex.h"
 #include "base/os/thread.h"
+#include "base/os/toggles.h"
 #include "base/report/trace.h"
 #include "base/settings/settings.h"
 #include "client/supervisor/admission.h"
@@ -192,7 +193,7 @@ void Pool::recycle(std::shared_ptr<Connection> connection, const WorkerKey& key)
   connection->findings().clear();
   WorkerKey placed = key;
   placed.context.devices = connection->devices();
-  keep({std::move(connection), std::move(placed)});
+  if (os::is_on("warm-workers")) keep({std::move(connection), std::move(placed)});
 }
 
 wire::Reply Pool::ask_driver(const std::string& library, const wire::Request& request) {

@@ -14,6 +14,7 @@
 #include "base/os/clock.h"
 #include "base/os/hidden_child.h"
 #include "base/os/mutex.h"
+#include "base/os/toggles.h"
 #include "base/settings/settings.h"
 #include "base/state/fields.h"
 #include "base/state/recipe.h"
@@ -37,7 +38,7 @@ ProgramCache::ProgramCache(const RealContext& context) : context_(context), stor
 std::optional<MadeProgram> ProgramCache::kept(const cache::Key& key) {
   const os::MutexLock lock(mutex_);
   const auto found = std::ranges::find(kept_, key, &decltype(kept_)::value_type::first);
-  if (found == kept_.end()) return std::nullopt;
+  if (found == kept_.end() || !os::is_on("kept-programs")) return std::nullopt;
   kept_.splice(kept_.begin(), kept_, found);
   return found->second;
 }
@@ -49,7 +50,7 @@ void ProgramCache::keep(const cache::Key& key, MadeProgram made) {
 }
 
 std::shared_ptr<RealProgram> ProgramCache::load(const cache::Key& key, const state::BuildStep& step) const {
-  if (!context_.compiler_identity()) return nullptr;
+  if (!context_.compiler_identity() || !os::is_on("program-cache")) return nullptr;
   const std::optional<cache::Entry> entry = store_.load(key);
   if (!entry) return nullptr;
   std::shared_ptr<RealProgram> program = RealProgram::load(entry->binary, context_, step);
@@ -62,7 +63,7 @@ void ProgramCache::write(const cache::Key& key, const state::Bytes& saved) const
 }
 
 void ProgramCache::store(const cache::Key& key, const std::shared_ptr<RealProgram>& program) {
-  if (store_.folder().empty() || !context_.compiler_identity()) return;
+  if (store_.folder().empty() || !context_.compiler_identity() || !os::is_on("program-cache")) return;
   if (!context_.profile().has(drivers::kCompilesEveryKernelForBinary))
     return write(key, program->save(context_));
 

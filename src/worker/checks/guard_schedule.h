@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "base/os/toggles.h"
+
 namespace bulkhead::worker {
 
 // Whether different kernels may share a check of their guard zones.
@@ -15,7 +17,8 @@ class GuardSchedule {
   explicit GuardSchedule(bool can_replay) : can_replay_(can_replay) {}
 
   bool shares_checks() const {
-    return can_replay_ && !has_seen_damage_ && clean_checks_ >= kConvincingChecks;
+    return can_replay_ && !has_seen_damage_ && clean_checks_ >= kConvincingChecks &&
+           os::is_on("shared-guard-checks");
   }
   void note_clean_checks(std::uint64_t count) { clean_checks_ += count; }
   void note_damage() { has_seen_damage_ = true; }

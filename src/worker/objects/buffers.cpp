@@ -12,6 +12,7 @@
 #include "base/execution/objects.h"
 #include "base/os/fd.h"
 #include "base/os/mapping.h"
+#include "base/os/toggles.h"
 #include "base/settings/settings.h"
 #include "base/state/fields.h"
 #include "base/state/records.h"
@@ -89,8 +90,8 @@ void Objects::attach(const wire::AttachRegion& request, const os::Fd& file) {
       std::make_shared<os::Mapping>(margin == 0 ? os::Mapping::shared(file, request.size)
                                                 : os::Mapping::shared_between(margin, file, request.size));
   Region& region = regions_.add(request.id, {mapping, mapping->data() + margin});
-  if (!request.pin || !context_.profile().has(drivers::kPinsMappedHostPointers) ||
-      !can_afford_pin(request.size))
+  if (!request.pin || !os::is_on("pinned-staging") ||
+      !context_.profile().has(drivers::kPinsMappedHostPointers) || !can_afford_pin(request.size))
     return;
   // GPU drivers pin the memory behind a host-pointer buffer once it has been mapped, and from then on use
   // DMA for any transfer that touches it.

@@ -9,6 +9,7 @@
 
 #include "base/drivers/traits.h"
 #include "base/os/clock.h"
+#include "base/os/toggles.h"
 #include "protocol/wire/fields.h"
 #include "protocol/wire/notices.h"
 #include "protocol/wire/requests.h"
@@ -71,7 +72,7 @@ bool SpareBuffers::is_worth_keeping(const Allocation& allocation) const {
 }
 
 void SpareBuffers::keep(Allocation allocation) {
-  if (!is_worth_keeping(allocation)) return;
+  if (!os::is_on("spare-buffers") || !is_worth_keeping(allocation)) return;
   if (!lock_) lock_ = CopyLock::hold();
   if (!lock_) return;
   const auto is_full = [&] {

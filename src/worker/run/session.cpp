@@ -18,6 +18,7 @@
 #include "base/os/mapping.h"
 #include "base/os/mutex.h"
 #include "base/os/socket.h"
+#include "base/os/toggles.h"
 #include "base/state/fields.h"
 #include "base/state/launch.h"
 #include "base/state/records.h"
@@ -96,7 +97,7 @@ void Session::run() {
     if (requests_.take_writers_wish()) channel_.for_client.ring();
     if (has_request) serve(call, request);
     if (has_request && ++served % kRequestsPerBatch != 0) {
-      if (state_ && state_->tracker.is_poll_due(served)) state_->tracker.poll();
+      if (state_ && os::is_on("early-polls") && state_->tracker.is_poll_due(served)) state_->tracker.poll();
       continue;
     }
     if (state_) {
@@ -129,7 +130,7 @@ void Session::wait_for_work() {
       since = os::Clock::now();
     } else if (const auto waited = os::Clock::now() - since; waited > kEagerPolling) {
       channel_.for_worker.sleep_unless(disturbed, std::min(waited / kWaitedPerPause, kLongestPause));
-    } else if (may_spin) {
+    } else if (may_spin && os::is_on("spin")) {
       os::Spinner::pause();
     } else {
       channel_.for_worker.sleep_unless(disturbed, kShortestPause);

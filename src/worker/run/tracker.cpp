@@ -13,6 +13,7 @@
 #include "base/drivers/traits.h"
 #include "base/os/clock.h"
 #include "base/os/mutex.h"
+#include "base/os/toggles.h"
 #include "base/state/fields.h"
 #include "protocol/wire/fields.h"
 #include "protocol/wire/notices.h"
@@ -164,7 +165,7 @@ cl_int Tracker::enqueue(const wire::Enqueue& request, bool validates) {
     return CL_SUCCESS;
   }
   const RealQueue& queue = objects_.queue(request.queue);
-  const bool followed = request.observed || !queue.in_order;
+  const bool followed = request.observed || !queue.in_order || !os::is_on("eventless-launches");
   gather_waits(request);
   const auto profiled_since = request.profiled ? std::optional(os::Clock::now()) : std::nullopt;
   cl_event event = nullptr;

@@ -11,6 +11,7 @@
 
 #include "base/os/doorbell.h"
 #include "base/os/invariant.h"
+#include "base/os/toggles.h"
 #include "client/model/base/callbacks.h"
 
 namespace bulkhead::model {
@@ -18,7 +19,7 @@ namespace bulkhead::model {
 void ContextMutex::lock() {
   // Most calls hold it for under a microsecond, and a sleep costs ten.
   constexpr int kTries = 64;
-  int tries = 0;
+  int tries = os::is_on("lock-spin") ? 0 : kTries;
   while (tries < kTries && !mutex_.try_lock()) {
     ++tries;
     os::Spinner::pause_briefly();

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include "base/os/thread.h"
+#include "base/os/toggles.h"
 #include "client/model/binding/context_mutex.h"
 #include "client/model/binding/followers.h"
 #include "client/supervisor/connection.h"
@@ -63,7 +64,7 @@ void EventLoop::wait(Condition done) {
     handler_.before_unlock();
     mutex_.hand_over_deferred();
     if (has_watched) followers_.wake_those_done();
-    const bool watches = watchers_ < most_watchers();
+    const bool watches = watchers_ < most_watchers() || !os::is_on("followers");
     if (watches) watch(before);
     if ((watches || follow(done)) && !has_watched) has_watched.reset(this);
   } while (!done());

@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/os/toggles.h"
 #include "base/settings/settings.h"
 #include "base/state/behaviour.h"
 #include "base/state/fields.h"
@@ -112,7 +113,7 @@ const state::KernelBehaviour* KernelEntry::await_behaviour() {
 void KernelEntry::try_argument(cl_uint index, const state::Argument& argument, std::uint64_t shape) {
   constexpr std::size_t kMostRemembered = 32;
   std::vector<std::uint64_t>& shapes = accepted_.at(index);
-  if (std::find(shapes.begin(), shapes.end(), shape) != shapes.end()) return;
+  if (std::find(shapes.begin(), shapes.end(), shape) != shapes.end() && os::is_on("known-shapes")) return;
   supervisor::require_success(compartment().call(wire::TryArgument{id(), index, argument}));
   if (shapes.size() >= kMostRemembered) shapes.erase(shapes.begin());
   shapes.push_back(shape);

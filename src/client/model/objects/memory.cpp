@@ -16,6 +16,7 @@
 #include "base/os/forked_view.h"
 #include "base/os/invariant.h"
 #include "base/os/mapping.h"
+#include "base/os/toggles.h"
 #include "base/report/java_array.h"
 #include "base/state/byte_ranges.h"
 #include "base/state/fields.h"
@@ -52,11 +53,13 @@ bool belongs_in_shared_memory(const Compartment& compartment, const Memory::Desc
     return buffer.size <= wire::value_in<cl_ulong>(device->answers(), CL_DEVICE_MAX_MEM_ALLOC_SIZE);
   };
   // Where kernels work in host memory, programs go on using such a buffer's pointer after its unmap.
-  const bool asked = asks_for_host_memory(buffer) &&
-                     (buffer.size >= kSharedIfAskedBytes || compartment.shares_host_memory());
+  const bool asked =
+      asks_for_host_memory(buffer) &&
+      (compartment.shares_host_memory() || (buffer.size >= kSharedIfAskedBytes && os::is_on("pinned-maps")));
   // YARN would charge for it in both processes.
   const bool saves_copies = compartment.profile().has(drivers::kUsesHostMemory) &&
-                            buffer.size >= kSharedOnHostBytes && !os::is_in_yarn_container();
+                            buffer.size >= kSharedOnHostBytes && !os::is_in_yarn_container() &&
+                            os::is_on("shared-buffers");
   return (asked || saves_copies) && buffer.properties.size() <= 1 &&
          std::any_of(compartment.devices().begin(), compartment.devices().end(), fits);
 }
@@ -64,7 +67,8 @@ bool belongs_in_shared_memory(const Compartment& compartment, const Memory::Desc
 // Shared memory has only small pages, and faulting those in afresh takes most of a large temporary's time.
 bool is_large_temporary(Compartment& compartment, const Memory::Description& buffer) {
   return compartment.profile().has(drivers::kUsesHostMemory) && buffer.size >= kSharedOnHostBytes &&
-         !asks_for_host_memory(buffer) && compartment.temporary_sizes().includes(buffer.size);
+         !asks_for_host_memory(buffer) && compartment.temporary_sizes().includes(buffer.size) &&
+         os::is_on("temporary-sizes");
 }
 
 // For a buffer that the worker gives a host pointer. Drivers spell out the default access only if there is no
@@ -88,7 +92,9 @@ std::shared_ptr<supervisor::Region> try_to_share(Compartment& compartment, std::
 }
 
 bool take_spare(Compartment& compartment, const state::BufferRecord& buffer) {
-  if (compartment.profile().has(drivers::kUsesHostMemory) || !buffer.properties.empty()) return false;
+  if (compartment.profile().has(drivers::kUsesHostMemory) || !buffer.properties.empty() ||
+      !os::is_on("spare-offers"))
+    return false;
   // A released buffer becomes a spare only once its commands are seen to have ended.
   compartment.take_in_completions();
   return compartment.connection().link().spare_offers().take(buffer.size, buffer.flags);
@@ -241,7 +247,7 @@ char* Memory::view(std::size_t bytes_wanted) {
   const std::size_t span = what_.image ? what_.image->slice_pitch * what_.image->extent[2] : size();
   // A GPU reaches pinned memory by itself, but pinning a whole buffer to map a little of it is a waste.
   if (!region_ && compartment().profile().has(drivers::kPinsMappedHostPointers) &&
-      span >= kLargeMemoryBytes && bytes_wanted >= span / 4) {
+      span >= kLargeMemoryBytes && bytes_wanted >= span / 4 && os::is_on("pinned-maps")) {
     region_ = try_to_share(compartment(), span, Pinning::kPinned);
   }
   if (!region_) private_view_ = private_memory(span);

@@ -8,6 +8,7 @@
 
 #include "base/os/available_memory.h"
 #include "base/os/clock.h"
+#include "base/os/toggles.h"
 #include "base/report/trace.h"
 #include "base/settings/settings.h"
 #include "base/state/byte_ranges.h"
@@ -88,7 +89,8 @@ bool InPlace::wants_loan(const Area& area) const {
   if (area.kind != Area::Kind::kHostPointer || area.state == Area::State::kLent || area.was_refused_loan)
     return false;
   const bool pays = area.state == Area::State::kUnprimed && is_too_large_to_mirror(area.box.bytes());
-  return (pays || (area.uses >= kUsesPerLoan && is_too_slow())) && may_lend(*area.root);
+  return (pays || (area.uses >= kUsesPerLoan && is_too_slow())) && may_lend(*area.root) &&
+         os::is_on("lend-pages");
 }
 
 bool InPlace::needs_quiet(const Use& use) const {

@@ -11,6 +11,7 @@
 #include "base/drivers/profile.h"
 #include "base/drivers/traits.h"
 #include "base/os/core_use.h"
+#include "base/os/toggles.h"
 #include "base/state/fields.h"
 #include "base/state/launch.h"
 #include "client/model/base/callbacks.h"
@@ -109,7 +110,7 @@ bool Scheduler::may_wait_for_program(const QueueCommands& siblings, const Comman
 }
 
 bool Scheduler::needs_validation(QueueCommands& siblings, const CommandDesc& desc) {
-  bool is_new = desc.shape && !known_shapes_.contains(*desc.shape);
+  bool is_new = desc.shape && !(known_shapes_.contains(*desc.shape) && os::is_on("known-shapes"));
   // Behind a user event the driver might never see the command, so it is asked about a dry run.
   if (is_new && can_dry_run(desc) && may_wait_for_program(siblings, desc)) {
     if (const cl_int status = dry_run(siblings.queue, desc); status != CL_SUCCESS) throw Error(status);

@@ -15,6 +15,7 @@
 #include "base/drivers/traits.h"
 #include "base/os/clock.h"
 #include "base/os/parallel_copy.h"
+#include "base/os/toggles.h"
 #include "base/state/blob.h"
 #include "base/state/byte_ranges.h"
 #include "base/state/fields.h"
@@ -198,7 +199,7 @@ bool Transfer::should_fault_in() const {
   constexpr std::size_t kSmallestBytes = std::size_t{4} << 20;
   const bool has_touched_none = host_work_ == HostWork::kNoneYet || host_work_ == HostWork::kFaultIn;
   return to_host() && has_touched_none && bytes() >= kSmallestBytes && what_.host.is_packed(what_.box) &&
-         !(what_.memory && uses_host_pointer_of(what_.memory->root())) &&
+         !(what_.memory && uses_host_pointer_of(what_.memory->root())) && os::is_on("fault-in") &&
          os::is_mostly_absent(what_.host.first, bytes());
 }
 
