@@ -2,7 +2,6 @@
 
 #include <chrono>
 #include <cstddef>
-#include <cstdint>
 #include <exception>
 #include <functional>
 #include <memory>
@@ -29,6 +28,7 @@
 #include "client/model/replay/step.h"
 #include "client/model/runtime/recovery_policy.h"
 #include "client/recovery/blob_memory.h"
+#include "client/recovery/checkpoint_policy.h"
 #include "client/recovery/fault_handler.h"
 #include "client/recovery/protection_gaps.h"
 #include "client/recovery/replay.h"

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <ratio>
 
 #include "base/os/clock.h"
 

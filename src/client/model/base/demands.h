@@ -6,7 +6,7 @@ namespace bulkhead::model {
 
 // What the user's checks and captures ask of the runtime, which need not know why.
 struct Demands {
-  bool plain_buffers;  // The worker lays buffers out itself, so none may move into the program's memory.
+  bool own_layout;     // The worker lays buffers out itself, so none may move into the program's memory.
   bool every_write;    // All of the host's bytes, zeros too, reach a buffer through a command.
   bool early_sources;  // A write takes its source during its call, since the program may free that too soon.
   bool every_wait;     // The observer hears of an event's end even when only a callback learns of it.
@@ -15,7 +15,7 @@ struct Demands {
 
 inline Demands demands() {
   const settings::Settings& settings = settings::current();
-  return {.plain_buffers = settings.check.any(),
+  return {.own_layout = settings.check.any(),
           .every_write = settings.check.init,
           .early_sources = settings.check.sync,
           .every_wait = settings.check.any(),

@@ -16,6 +16,7 @@
 #include "base/settings/settings.h"
 #include "base/state/blob.h"
 #include "base/state/byte_ranges.h"
+#include "client/model/base/demands.h"
 #include "client/model/base/handle.h"
 #include "client/model/binding/binding.h"
 #include "client/model/objects/buffer_addresses.h"
@@ -38,10 +39,9 @@ std::size_t offset_in_page(const Memory& root) {
   return reinterpret_cast<std::uintptr_t>(root.description().host_pointer) % os::page_size();
 }
 
-// Checks lay buffers out in their own way.
 bool is_plain_buffer(const Memory& root) {
   const Memory::Description& what = root.description();
-  return !what.image && !what.java_array && what.properties.size() <= 1 && !settings::current().check.any();
+  return !what.image && !what.java_array && what.properties.size() <= 1 && !demands().own_layout;
 }
 
 // An image may need a better alignment than the program's pointer has.
@@ -96,7 +96,7 @@ state::ByteRange whole_pages_of(const Memory& root) {
 bool may_go_unjournalled(const Memory& root) {
   constexpr std::size_t kSmallestBytes = std::size_t{64} << 10;
   return root.size() >= kSmallestBytes && settings::current().recover != settings::Recover::kAlways &&
-         settings::current().capture.empty();
+         !demands().whole_journal;
 }
 
 bool may_lend(const Memory& root) {

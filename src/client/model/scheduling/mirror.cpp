@@ -20,9 +20,9 @@
 #include "base/os/own_memory.h"
 #include "base/os/parallel_copy.h"
 #include "base/os/thread_team.h"
-#include "base/settings/settings.h"
 #include "base/state/blob.h"
 #include "base/state/byte_ranges.h"
+#include "client/model/base/demands.h"
 #include "client/model/base/digest.h"
 #include "client/model/base/transfer_box.h"
 #include "client/model/objects/compartment.h"
@@ -82,7 +82,7 @@ TransferBox Mirror::box_of(ByteRange packed) const {
 }
 
 char* Mirror::storage_of(const Memory& root) {
-  const bool is_direct = !settings::current().check.init &&
+  const bool is_direct = !demands().every_write &&
                          (root.is_rehoused() || root.compartment().profile().has(drivers::kUsesHostMemory));
   return is_direct ? root.storage() : nullptr;
 }
