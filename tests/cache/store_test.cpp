@@ -21,7 +21,7 @@ class CacheStore : public BlackBox {
   // Each shard has room for four small entries.
   const cache::Store store{{.cache_dir = path("cache/bulkhead"), .cache_size = 16 * 4 * 4096}};
   const cache::Key key{1, 2};
-  const cache::Entry entry{std::string("bin\0ary", 7), "a warning", "names"};
+  const std::string entry{"bin\0ary", 7};
 };
 
 TEST_F(CacheStore, GivesBackWhatWasStored) {
@@ -90,7 +90,7 @@ TEST_F(CacheStore, ReadersSeeOnlyWholeEntriesWhileOthersWrite) {
   for (char rank = 0; rank < 16; ++rank) {
     ranks.emplace_back([&, rank] {
       for (int round = 0; round < 10; ++round) {
-        large.store(key, {std::string(30000, rank)});
+        large.store(key, std::string(30000, rank));
         EXPECT_TRUE(large.load(key));
       }
     });

@@ -8,11 +8,9 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdint>
-#include <cstring>
 #include <ctime>
 #include <filesystem>
 #include <functional>
-#include <initializer_list>
 #include <iterator>
 #include <optional>
 #include <random>
@@ -38,34 +36,11 @@ namespace fs = std::filesystem;
 // lists only one shard.
 constexpr std::string_view kShards = "0123456789abcdef";
 constexpr std::size_t kKeyDigits = 32;
-constexpr std::string_view kEntryFormat = "bulkhead program 1";
 
-struct EntryHeader {
-  Key checksum;
-  std::uint64_t binary_size = 0;
-  std::uint64_t log_size = 0;
-};
-
-Key checksum_of(Key key, const Entry& entry) {
-  for (const std::string_view piece :
-       std::initializer_list<std::string_view>{kEntryFormat, entry.binary, entry.build_log, entry.metadata}) {
-    mix(key, piece);
-  }
-  return key;
-}
-
-std::optional<Entry> decode_entry(const Key& key, std::string_view bytes) {
-  EntryHeader header;
-  if (bytes.size() < sizeof header) return std::nullopt;
-  std::memcpy(&header, bytes.data(), sizeof header);
-  bytes.remove_prefix(sizeof header);
-  if (header.binary_size > bytes.size() || header.log_size > bytes.size() - header.binary_size)
-    return std::nullopt;
-  Entry entry{std::string(bytes.substr(0, header.binary_size)),
-              std::string(bytes.substr(header.binary_size, header.log_size)),
-              std::string(bytes.substr(header.binary_size + header.log_size))};
-  if (checksum_of(key, entry) != header.checksum) return std::nullopt;
-  return entry;
+// It follows the entry in its file.
+std::string checksum_of(Key key, std::string_view entry) {
+  mix(key, entry);
+  return key.hex();
 }
 
 std::uint64_t disk_size(std::uint64_t bytes) { return (bytes + 4095) / 4096 * 4096; }
@@ -128,34 +103,31 @@ fs::path Store::path_of(const Key& key) const {
   return folder_ / name.substr(0, 1) / name;
 }
 
-std::optional<Entry> Store::load(const Key& key) const {
+std::optional<std::string> Store::load(const Key& key) const {
   if (folder_.empty()) return std::nullopt;
   const os::Fd file(open(path_of(key).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW));
   struct stat status {};
   if (fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_uid != geteuid())
     return std::nullopt;
-  const std::optional<std::string> bytes = os::read_to_end(file.get(), shard_limit_);
-  if (!bytes) return std::nullopt;
+  std::optional<std::string> entry = os::read_to_end(file.get(), shard_limit_);
+  if (!entry || entry->size() < kKeyDigits) return std::nullopt;
+  const std::string checksum = entry->substr(entry->size() - kKeyDigits);
+  entry->resize(entry->size() - kKeyDigits);
+  if (checksum != checksum_of(key, *entry)) return std::nullopt;
   // Updates the time of last use at most once a minute, because on NFS each update is a write to the server.
   if (time(nullptr) - status.st_mtim.tv_sec > 60) futimens(file.get(), nullptr);
-  return decode_entry(key, *bytes);
+  return entry;
 }
 
-void Store::store(const Key& key, const Entry& entry) const {
-  const std::size_t size =
-      sizeof(EntryHeader) + entry.binary.size() + entry.build_log.size() + entry.metadata.size();
-  if (folder_.empty() || disk_size(size) > shard_limit_) return;
+void Store::store(const Key& key, std::string_view entry) const {
+  if (folder_.empty() || disk_size(entry.size() + kKeyDigits) > shard_limit_) return;
   const fs::path path = path_of(key);
   std::error_code ignored;
   fs::create_directories(path.parent_path(), ignored);
 
   os::AtomicFile file(fmt::format("{}.{:08x}", path.string(), std::random_device()()));
   if (!file) return;
-  const EntryHeader header{checksum_of(key, entry), entry.binary.size(), entry.build_log.size()};
-  const std::initializer_list<std::string_view> pieces{
-      {reinterpret_cast<const char*>(&header), sizeof header}, entry.binary, entry.build_log, entry.metadata};
-  const bool written =
-      std::ranges::all_of(pieces, [&](std::string_view piece) { return os::write_all(file.fd(), piece); });
+  const bool written = os::write_all(file.fd(), entry) && os::write_all(file.fd(), checksum_of(key, entry));
   if (written && !file.publish_as(path) && errno == EEXIST && !load(key)) {
     remove(key);  // The existing entry is damaged.
     file.publish_as(path);

@@ -4,19 +4,12 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "base/cache/key.h"
 #include "base/settings/settings.h"
 
 namespace bulkhead::cache {
-
-struct Entry {
-  std::string binary;
-  std::string build_log;
-  std::string metadata;  // Opaque to the store. Put its format's version into the key's identity.
-
-  bool operator==(const Entry&) const = default;
-};
 
 struct Usage {
   std::uint64_t entries = 0;
@@ -39,11 +32,11 @@ class Store {
   }
 
   // An entry that another user owns is a miss, because entries hold code that will be run.
-  std::optional<Entry> load(const Key& key) const;
+  std::optional<std::string> load(const Key& key) const;
 
   // Evicts the least recently used entries. Does nothing if the folder is read-only or full, or if the entry
   // is larger than a sixteenth of the limit. To replace an intact entry, remove() it first.
-  void store(const Key& key, const Entry& entry) const;
+  void store(const Key& key, std::string_view entry) const;
 
   // For an entry that the driver refused.
   void remove(const Key& key) const;

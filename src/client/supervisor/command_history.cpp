@@ -32,18 +32,18 @@ cache::Key CommandHistory::key_of(std::span<const std::string> command) {
 }
 
 std::optional<FirstUse> CommandHistory::load(const cache::Key& command) const try {
-  const std::optional<cache::Entry> entry = store_.load(command);
+  const std::optional<std::string> entry = store_.load(command);
   if (!entry) return std::nullopt;
   FirstUse use;
-  wire::Reader().read_all(entry->metadata, use);
+  wire::Reader().read_all(*entry, use);
   return use;
 } catch (const wire::Corrupt&) {
   return std::nullopt;
 }
 
 void CommandHistory::store(const cache::Key& command, const FirstUse& use) const {
-  cache::Entry entry;
-  wire::Writer(entry.metadata).write_all(use);
+  std::string entry;
+  wire::Writer(entry).write_all(use);
   store_.remove(command);
   store_.store(command, entry);
 }

@@ -44,18 +44,18 @@ void remember_source(const state::Bytes& binary, const state::Recipe& recipe) {
       return compiler::DriverVariables({change}).options.empty();
     });
   }
-  cache::Entry entry;
-  wire::Writer(entry.binary).write_all(kept);
+  state::Bytes entry;
+  wire::Writer(entry).write_all(kept);
   store.store(key_of_binary(binary), entry);
 }
 
 std::optional<state::Recipe> recall_source(const state::Recipe& from_binaries) try {
   if (from_binaries.binaries.empty()) return std::nullopt;
-  const std::optional<cache::Entry> entry =
+  const std::optional<state::Bytes> entry =
       cache::Store(settings::current()).load(key_of_binary(from_binaries.binaries.front()));
   if (!entry) return std::nullopt;
   state::Recipe recipe;
-  wire::Reader().read_all(entry->binary, recipe);
+  wire::Reader().read_all(*entry, recipe);
   return recipe;
 } catch (const wire::Corrupt&) {
   return std::nullopt;

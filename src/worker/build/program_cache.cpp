@@ -51,15 +51,15 @@ void ProgramCache::keep(const cache::Key& key, MadeProgram made) {
 
 std::shared_ptr<RealProgram> ProgramCache::load(const cache::Key& key, const state::BuildStep& step) const {
   if (!context_.compiler_identity() || !os::is_on("program-cache")) return nullptr;
-  const std::optional<cache::Entry> entry = store_.load(key);
+  const std::optional<state::Bytes> entry = store_.load(key);
   if (!entry) return nullptr;
-  std::shared_ptr<RealProgram> program = RealProgram::load(entry->binary, context_, step);
+  std::shared_ptr<RealProgram> program = RealProgram::load(*entry, context_, step);
   if (!program) store_.remove(key);
   return program;
 }
 
 void ProgramCache::write(const cache::Key& key, const state::Bytes& saved) const {
-  if (!saved.empty()) store_.store(key, {.binary = saved});
+  if (!saved.empty()) store_.store(key, saved);
 }
 
 void ProgramCache::store(const cache::Key& key, const std::shared_ptr<RealProgram>& program) {

@@ -34,17 +34,16 @@ std::optional<state::Bytes> Readings::load_bytes(const cache::Key& key) {
     const os::MutexLock lock(mutex_);
     if (const auto found = kept_.find(key); found != kept_.end()) return found->second;
   }
-  std::optional<cache::Entry> entry = uses_disk_ ? store_.load(key) : std::nullopt;
-  if (!entry) return std::nullopt;
-  keep(key, entry->binary);
-  return std::move(entry->binary);
+  std::optional<state::Bytes> entry = uses_disk_ ? store_.load(key) : std::nullopt;
+  if (entry) keep(key, *entry);
+  return entry;
 }
 
 void Readings::store_bytes(const cache::Key& key, const state::Bytes& bytes) {
   keep(key, bytes);
   if (!uses_disk_) return;
   store_.remove(key);
-  store_.store(key, {.binary = bytes});
+  store_.store(key, bytes);
 }
 
 }  // namespace bulkhead::worker
