@@ -24,6 +24,7 @@
 #include <vector>
 
 #include "base/os/atomic_file.h"
+#include "base/os/read.h"
 #include "capsule/capsule.h"
 #include "capsule/format.h"
 
@@ -78,14 +79,13 @@ struct StoredFile {
 
 std::vector<StoredFile> own_files_newest_first(const fs::path& folder, const char* pattern) {
   std::vector<StoredFile> files;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+  for (const fs::path& path : os::list_folder(folder)) {
     struct stat status {};
-    if (fnmatch(pattern, entry->path().filename().c_str(), 0) == 0 &&
-        lstat(entry->path().c_str(), &status) == 0 && S_ISREG(status.st_mode) && status.st_uid == geteuid()) {
+    if (fnmatch(pattern, path.filename().c_str(), 0) == 0 && lstat(path.c_str(), &status) == 0 &&
+        S_ISREG(status.st_mode) && status.st_uid == geteuid()) {
       files.push_back({{status.st_mtim.tv_sec, status.st_mtim.tv_nsec},
                        static_cast<std::uint64_t>(status.st_size),
-                       entry->path()});
+                       path});
     }
   }
   std::ranges::sort(files, std::greater{}, &StoredFile::modified);

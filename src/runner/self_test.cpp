@@ -5,15 +5,12 @@
 
 #include <csignal>
 #include <cstddef>
-#include <cstdlib>
-#include <filesystem>
 #include <numeric>
 #include <stdexcept>
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include "base/os/read.h"
+#include "base/os/processes.h"
 #include "runner/calls.h"
 #include "runner/loader.h"
 
@@ -84,19 +81,10 @@ class CheckedWork {
   std::vector<cl_uint> expected_;
 };
 
-pid_t parent_of(pid_t process) {
-  constexpr std::string_view kField = "\nPPid:";
-  const std::string status = os::read_file("/proc/" + std::to_string(process) + "/status");
-  const std::size_t at = status.find(kField);
-  return at == std::string::npos ? 0
-                                 : static_cast<pid_t>(std::strtol(&status[at + kField.size()], nullptr, 10));
-}
-
 // They are this process's only grandchildren.
 void kill_own_workers() {
-  for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
-    const auto process = static_cast<pid_t>(std::strtol(entry.path().filename().c_str(), nullptr, 10));
-    if (process > 0 && parent_of(parent_of(process)) == getpid()) kill(process, SIGKILL);
+  for (const pid_t process : os::all_processes()) {
+    if (os::parent_of(os::parent_of(process)) == getpid()) kill(process, SIGKILL);
   }
 }
 

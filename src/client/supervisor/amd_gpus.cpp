@@ -14,7 +14,6 @@
 #include <span>
 #include <sstream>
 #include <string>
-#include <system_error>
 #include <vector>
 
 #include "base/os/read.h"
@@ -81,11 +80,9 @@ std::set<std::uint32_t> domains_with_amd_device_at(PciLocation location) {
   const std::string address =
       fmt::format(":{:02x}:{:02x}.{:x}", location >> 8U, (location >> 3U) & 31U, location & 7U);
   std::set<std::uint32_t> domains;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry("/sys/bus/pci/devices", error), end; !error && entry != end;
-       entry.increment(error)) {
-    const std::string name = entry->path().filename();
-    if (name.ends_with(address) && os::read_file(entry->path() / "vendor").starts_with("0x1002"))
+  for (const std::filesystem::path& device : os::list_folder("/sys/bus/pci/devices")) {
+    const std::string name = device.filename();
+    if (name.ends_with(address) && os::read_file(device / "vendor").starts_with("0x1002"))
       domains.insert(std::strtoul(name.c_str(), nullptr, 16));
   }
   return domains;

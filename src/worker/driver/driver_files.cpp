@@ -5,6 +5,7 @@
 #include <link.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
 #include <cstddef>
@@ -49,12 +50,8 @@ std::set<std::string> libraries_named(std::string_view name, void* driver) {
   const auto consider = [&](const std::filesystem::path& path) {
     if (path.has_parent_path() && path.filename().native().starts_with(name)) paths.insert(path);
   };
-  for (const std::string& folder : folders_searched_by(driver)) {
-    std::error_code error;
-    for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
-         entry.increment(error))
-      consider(entry->path());
-  }
+  for (const std::string& folder : folders_searched_by(driver))
+    std::ranges::for_each(os::list_folder(folder), consider);
   // The dynamic linker's cache holds each path as a C string.
   for (const std::string& text : os::split(os::read_file("/etc/ld.so.cache"), '\0')) consider(text);
   return paths;
