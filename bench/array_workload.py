@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""array_workload.py ROUNDS: PyOpenCL array arithmetic on 4 MiB, with temporaries, checked as it goes."""
+"""array_workload.py ROUNDS [MIB]: checked PyOpenCL arithmetic with temporaries, by default on 4 MiB."""
 
 import sys
 
@@ -7,7 +7,7 @@ import numpy as np
 import pyopencl as cl
 import pyopencl.array
 
-ITEMS = 1 << 20
+ITEMS = (int(sys.argv[2]) if len(sys.argv) > 2 else 4) << 18
 SAMPLED = 64
 MULTIPLIER = np.uint32(1664525)
 

@@ -22,6 +22,7 @@ struct OutsideProgram {
 
   std::vector<std::string> command;
   std::string sign_of_success;  // On its stdout.
+  std::string figure = "run";   // Only those of this name count towards the mean of the programs.
 };
 
 // A plain OpenCL program that calls record() for each of its figures. Every run is a new process.

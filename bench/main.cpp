@@ -7,6 +7,7 @@
 #include <array>
 #include <optional>
 #include <sstream>
+#include <string_view>
 
 #include "cases.h"
 #include "results.h"
@@ -30,6 +31,8 @@ struct Options {
   bool is_warm = false;
   std::string against = "direct";
   Command flags;
+  std::string size;
+  std::string toggles_off;
 };
 
 class Runner {
@@ -51,16 +54,21 @@ class Runner {
     std::optional<OutsideProgram> outside;
     if (which.outside)
       outside = which.outside(
-          {environment_.contains(kOnCpuVariable), options_.python, options_.scale, folder_.path()});
+          {options_.size.empty() ? environment_.contains(kOnCpuVariable) : options_.size == "cpu",
+           options_.python, options_.scale, folder_.path()});
     const Command program = outside ? outside->command : Command{kCaseProgram, which.name};
     const auto through_bulkhead = [&](const Command& flags) {
       return joined(joined({built("bin/bulkhead"), "run"}, flags), joined({"--"}, program));
     };
     const Command direct = outside ? program : joined(program, {"--baseline"});
-    const Command sides[] = {options_.against == "direct" ? direct : through_bulkhead({}),
-                             through_bulkhead(joined(which.flags, options_.flags))};
+    Command sides[] = {options_.against == "direct" ? direct : through_bulkhead({}),
+                       through_bulkhead(joined(which.flags, options_.flags))};
+    if (!options_.toggles_off.empty()) {
+      sides[0] = sides[1];
+      sides[1] = joined({"env", "BULKHEAD_TOGGLES_OFF=" + options_.toggles_off}, sides[0]);
+    }
     // Fills the caches of built kernels, and the history from which workers are started early.
-    if (!options_.is_warm && (which.group >= Group::kPrograms || which.name == "late-start")) {
+    if (!options_.is_warm && (outside || which.group == Group::kPrograms || which.name == "late-start")) {
       for (const Command& side : sides) output_of(side, outside);
     }
     std::vector<Figure> figures;
@@ -91,8 +99,13 @@ class Runner {
         Process(command, environment_, outside ? folder_.path() : ".", output).wait(std::chrono::minutes(5));
     if (outcome.err.find("is not protected") != std::string::npos) ++unprotected_runs_;
     if (!outside && outcome.exit_code == 0) return outcome.out;
-    if (outside && outcome.signal == 0 && outcome.out.find(outside->sign_of_success) != std::string::npos)
-      return fmt::format("run {} s", now() - start);
+    if (outside && outcome.signal == 0 && outcome.out.find(outside->sign_of_success) != std::string::npos) {
+      std::string lines = fmt::format("{} {} s", outside->figure, now() - start);
+      constexpr std::string_view kOwnClock = "\nseconds ";
+      if (const std::size_t at = outcome.out.find(kOwnClock); at != std::string::npos)
+        lines += fmt::format(" own-clock {} s", std::stod(outcome.out.substr(at + kOwnClock.size())));
+      return lines;
+    }
     std::ostringstream problem;
     for (const std::string& word : command) problem << word << ' ';
     problem << outcome;
@@ -147,7 +160,7 @@ int run(int argc, char** argv) {
   app.add_option("--runs", options.runs, "Processes for each case and side")->check(CLI::Range(1, 1000));
   app.add_option("--driver", options.driver, "Use this driver library alone");
   app.add_option("--python", options.python, "For the applications; ./dev bench installs one");
-  app.add_option("--scale", options.scale, "Multiplies the applications' numbers of steps")
+  app.add_option("--scale", options.scale, "Multiplies the steps of the applications and of pyopencl")
       ->check(CLI::PositiveNumber);
   app.add_flag("--no-warm-up", options.is_warm,
                "Leave out the untimed first runs, if an earlier command made them");
@@ -157,7 +170,14 @@ int run(int argc, char** argv) {
   app.add_option("--against", options.against, "The bare driver, or Bulkhead with no flags")
       ->check(CLI::IsMember({"direct", "defaults"}))
       ->capture_default_str();
+  app.add_option(
+         "--off", options.toggles_off,
+         "Time Bulkhead with these toggles off against Bulkhead with them on, so the ratio is their gain")
+      ->excludes("--against");
+  app.add_option("--size", options.size, "Size the outside programs for this device, whichever they run on")
+      ->check(CLI::IsMember({"cpu", "gpu"}));
   CLI11_PARSE(app, argc, argv);
+  if (!options.toggles_off.empty()) options.against = "all on";
   return compare(options);
 }
 

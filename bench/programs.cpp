@@ -77,7 +77,16 @@ OutsideProgram clpeak(const Setup& setup) {
 }
 
 OutsideProgram pyopencl(const Setup& setup) {
-  return {{built("bench/array_workload.py"), setup.is_on_cpu ? "300" : "3000"}, "all values are right"};
+  const auto rounds = static_cast<int>(setup.scale * (setup.is_on_cpu ? 300 : 3000));
+  return {{built("bench/array_workload.py"), std::to_string(rounds)}, "all values are right"};
+}
+
+OutsideProgram large_arrays(const Setup& /*setup*/) {
+  return {{built("bench/array_workload.py"), "15", "64"}, "all values are right", "64MiB"};
+}
+
+OutsideProgram latency(const Setup& /*setup*/) {
+  return {{"clpeak", "--kernel-latency"}, "latency :", "all"};
 }
 
 // It checks its own results, and prints its time only if they are right.
@@ -97,6 +106,8 @@ std::vector<Case> program_cases() {
                           {.name = "clpeak", .outside = clpeak},
                           {.name = "pyopencl", .outside = pyopencl}};
   for (Case& each : cases) each.group = Group::kPrograms;
+  cases.push_back({.name = "pyopencl-large", .group = Group::kSweeps, .outside = large_arrays});
+  cases.push_back({.name = "clpeak-latency", .group = Group::kSweeps, .outside = latency});
   for (const char* name : {"openmm", "opencv", "tinygrad", "pyfai", "lightgbm"})
     cases.push_back(
         {.name = name, .group = Group::kApplications, .outside = std::bind_front(application, name)});

@@ -25,5 +25,20 @@ TEST_F(Bench, RunsAnApplicationOnBothSidesAsItsFlagsSay) {
   EXPECT_EQ(Report::parse(read_file(path("results.json")))["figures/0/name"], "opencv/run");
 }
 
+TEST_F(Bench, TimesAToggleAgainstBulkheadWithItOn) {
+  environment().erase("BULKHEAD_TOGGLES_OFF");
+  const Path python =
+      write_file(path("python"),
+                 "#!/bin/sh\necho \"$4 ${BULKHEAD_TIMEOUT} ${BULKHEAD_TOGGLES_OFF-none}\" >>\"$0.log\"\n"
+                 "printf '\\nseconds %s\\n' ${BULKHEAD_TOGGLES_OFF:+1}2\n");
+  std::filesystem::permissions(python, std::filesystem::perms::owner_all);
+  EXPECT_TRUE(succeeded(run({built("bench/bench"), "opencv", "--python", python, "--off=spin", "--size=gpu",
+                             "--runs=1", "--no-warm-up", "--flag=--timeout=9s", "--json", "results.json"})));
+  EXPECT_EQ(read_file(path("python.log")), "gpu 9s none\ngpu 9s spin\n");
+  const Report results = Report::parse(read_file(path("results.json")));
+  EXPECT_EQ(results["figures/1/name"], "opencv/own-clock");
+  EXPECT_EQ(results["figures/1/ratio"], "6.0");
+}
+
 }  // namespace
 }  // namespace bulkhead::test
