@@ -167,7 +167,8 @@ std::shared_ptr<Connection> Pool::acquire(const WorkerKey& asked, Need need) {
   const WorkerKey key = need == Need::kProbe ? asked : Placement::instance().for_context(asked);
   const bool wants_own_worker = needs_own_worker(need) && !needs_one_worker(key.library, key.context.devices);
   const auto is_warm = [&](const Idle& idle) {
-    return idle.key == key && (!wants_own_worker || idle.connection->worker().tenants().count() == 1);
+    return os::is_on("warm-workers") && idle.key == key &&
+           (!wants_own_worker || idle.connection->worker().tenants().count() == 1);
   };
   if (std::optional<Idle> warm = take_idle(is_warm)) return warm->connection;
   return retrying_if_killed([&] {
@@ -193,7 +194,7 @@ void Pool::recycle(std::shared_ptr<Connection> connection, const WorkerKey& key)
   connection->findings().clear();
   WorkerKey placed = key;
   placed.context.devices = connection->devices();
-  if (os::is_on("warm-workers")) keep({std::move(connection), std::move(placed)});
+  keep({std::move(connection), std::move(placed)});
 }
 
 wire::Reply Pool::ask_driver(const std::string& library, const wire::Request& request) {
