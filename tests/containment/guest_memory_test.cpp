@@ -194,6 +194,7 @@ PROGRAM(moves_large_arrays) {
 }
 
 TEST_F(GuestMemory, LargeTransfersAreRightWhetherOrNotTheProgramFillsItsCores) {
+  keep_on({"full-cores", "parallel-copies", "fault-in"});
   if (on_pocl()) use_test_driver({{"TEST_DRIVER_GPU", "1"}});
   EXPECT_TRUE(succeeded(run_protected(moves_large_arrays(), {"--recover", "always"})));
   environment()["LD_PRELOAD"] += ' ' + built("tests/libfull_cores.so").string();

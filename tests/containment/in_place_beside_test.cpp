@@ -163,6 +163,7 @@ PROGRAM(waits_beside_a_listener_in_lent_pages) {
 }
 
 TEST_F(InPlaceBesideOthers, AWaitThatAListenerInLentPagesHoldsUpGetsALine) {
+  keep_on({"lend-pages"});
   start(under_bulkhead(waits_beside_a_listener_in_lent_pages())).await("until kernel 'listen' has ended");
 }
 

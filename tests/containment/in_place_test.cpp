@@ -452,6 +452,7 @@ PROGRAM(lives_with_a_loan) {
 }
 
 TEST_F(InPlaceOnCpu, LentPagesSurviveForksRemappingParkingAndTheirBuffer) {
+  keep_on({"lend-pages"});
   EXPECT_TRUE(succeeded(run_protected(lives_with_a_loan(), {"--max-live-contexts", "2"})));
   EXPECT_THAT(reports(), IsEmpty());
 }
@@ -470,6 +471,7 @@ PROGRAM(grows_its_array_after_a_loan) {
 }
 
 TEST_F(InPlaceOnCpu, PagesThatWereLentCanGrow) {
+  keep_on({"lend-pages"});
   EXPECT_TRUE(succeeded(run_protected(grows_its_array_after_a_loan())));
 }
 
@@ -482,6 +484,7 @@ PROGRAM(is_killed_during_a_loan) {
 }
 
 TEST_F(InPlaceOnCpu, AKillDuringALoanIsLoudAndLeavesTheProgramItsBytes) {
+  keep_on({"lend-pages"});
   EXPECT_TRUE(succeeded(run_protected(is_killed_during_a_loan())));
   ASSERT_THAT(reports(), SizeIs(1));
   EXPECT_THAT(reports()[0]["outcome"], HasSubstr("host memory that the program can change"));

@@ -90,6 +90,7 @@ PROGRAM(has_launches_refused_late) {
 }
 
 TEST_F(Bounds, AQueueGoesOnAfterTheWorkerHasForgottenAFailure) {
+  keep_on({"known-shapes"});
   plan_failure("-30", "clEnqueueNDRangeKernel:2");
   EXPECT_TRUE(succeeded(run_protected(has_launches_refused_late())));
 }

@@ -17,6 +17,8 @@ namespace {
 
 class LargeTemporaries : public BlackBox {
  protected:
+  LargeTemporaries() { keep_on({"shared-buffers", "temporary-sizes", "huge-pages"}); }
+
   void SetUp() override {
     REQUIRE_POCL();
     REQUIRE_NO_POSE();

@@ -101,6 +101,7 @@ PROGRAM(keeps_one_context_in_use) {
 
 TEST_F(Parking, TheContextUsedLongestAgoGoesFirst) {
   REQUIRE_POCL();
+  keep_on({"warm-workers", "kept-programs"});
   use_test_driver({{"TEST_DRIVER_LOG", path("calls")}});
   EXPECT_TRUE(succeeded(run_in_room_for_two(keeps_one_context_in_use())));
   EXPECT_EQ(count_of("clCreateSampler", read_file(path("calls"))), 1U);

@@ -19,6 +19,8 @@ PROGRAM(prints_a_result) {
 
 class ProgramCache : public BlackBox {
  protected:
+  ProgramCache() { keep_on({"program-cache"}); }
+
   std::string value_after(const std::string& preamble, const std::string& options = "") {
     const Outcome outcome = run_protected(
         prints_a_result({preamble + "\nkernel void get(global uint* out) { *out = VALUE; }", options}));

@@ -17,6 +17,7 @@ PROGRAM(churns) {
 
 TEST_F(Reuse, ALoopNeedsFewRealContextsAndBuilds) {
   REQUIRE_POCL();
+  keep_on({"warm-workers", "kept-programs"});
   use_test_driver({{"TEST_DRIVER_LOG", path("calls")}});
   EXPECT_TRUE(succeeded(run_protected(churns())));
   const std::string calls = read_file(path("calls"));
@@ -163,6 +164,7 @@ PROGRAM(churns_for_long) {
 }
 
 TEST_F(Reuse, ResourcesStayFlat) {
+  keep_on({"warm-workers", "kept-programs"});
   if (sanitized()) GTEST_SKIP() << "a sanitizer keeps freed memory";
   const Command program = churns_for_long({variable_or("TEST_ROUNDS", "6000")});
   EXPECT_TRUE(succeeded(run(under_bulkhead(program), std::chrono::minutes(9))));

@@ -53,6 +53,7 @@ PROGRAM(looks_into_a_spare) {
 }
 
 TEST_F(Temporaries, AReusedBufferIsZeroOnAGpu) {
+  keep_on({"spare-buffers"});
   use_test_driver({{"TEST_DRIVER_GPU", "1"}, {"TEST_DRIVER_LOG", path("calls")}});
   EXPECT_TRUE(succeeded(run_protected(looks_into_a_spare({path("calls")}))));
 }
@@ -69,6 +70,7 @@ PROGRAM(loops_and_then_needs_room) {
 }
 
 TEST_F(Temporaries, ALoopNeedsFewAllocationsAndTheyGiveWay) {
+  keep_on({"spare-buffers"});
   use_test_driver(
       {{"TEST_DRIVER_GPU", "1"}, {"TEST_DRIVER_MAX_MEMORY", "10000000"}, {"TEST_DRIVER_LOG", path("calls")}});
   for (const char* context : {"same", "other"}) {
@@ -109,6 +111,7 @@ PROGRAM(reuses_without_the_worker) {
 }
 
 TEST_F(Temporaries, AReusedBufferCostsNoRoundTripAndIsReplayed) {
+  keep_on({"spare-buffers", "spare-offers", "known-shapes"});
   use_test_driver({{"TEST_DRIVER_GPU", "1"}});
   EXPECT_TRUE(succeeded(run_protected(reuses_without_the_worker({"continue"}))));
   EXPECT_TRUE(succeeded(run_protected(reuses_without_the_worker({"continue"}), {"--check"})));
@@ -127,6 +130,7 @@ PROGRAM(releases_and_idles) {
 }
 
 TEST_F(Temporaries, AnUnusedSpareIsReleased) {
+  keep_on({"spare-buffers"});
   use_test_driver({{"TEST_DRIVER_GPU", "1"}, {"TEST_DRIVER_LOG", path("calls")}});
   EXPECT_TRUE(succeeded(run_protected(releases_and_idles({path("calls")}))));
 }
