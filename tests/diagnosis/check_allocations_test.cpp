@@ -130,6 +130,7 @@ PROGRAM(release_one_and_make_another) {
 
 TEST_F(CheckOnAGpu, ReusesTemporariesUntilTheirMemoryIsNeeded) {
   REQUIRE_POCL();
+  keep_on({"spare-buffers"});
   use_test_driver(
       {{"TEST_DRIVER_GPU", "1"}, {"TEST_DRIVER_MAX_MEMORY", "2000000"}, {"TEST_DRIVER_LOG", path("calls")}});
   for (const int flags : {CL_MEM_READ_WRITE, CL_MEM_READ_ONLY}) {
@@ -144,6 +145,7 @@ TEST_F(CheckOnAGpu, ReusesTemporariesUntilTheirMemoryIsNeeded) {
 // NVIDIA's driver finds out that memory is short only when a buffer is first used.
 TEST_F(CheckOnAGpu, TriesARefusedCommandAgainWithoutItsSpares) {
   REQUIRE_POCL();
+  keep_on({"spare-buffers"});
   use_test_driver({{"TEST_DRIVER_GPU", "1"},
                    {"TEST_DRIVER_FAIL", "-4"},
                    {"TEST_DRIVER_FAIL_AT", "clEnqueueMigrateMemObjects"}});

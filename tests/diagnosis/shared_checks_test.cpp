@@ -12,7 +12,10 @@
 namespace bulkhead::test {
 namespace {
 
-using SharedChecks = BlackBox;
+class SharedChecks : public BlackBox {
+ protected:
+  SharedChecks() { keep_on({"shared-guard-checks"}); }
+};
 
 constexpr int kCleanRounds = 100;
 constexpr int kPairsPerRound = 10;

@@ -88,6 +88,7 @@ PROGRAM(uses_little_of_a_host_pointer) {
 TEST_F(Growth, ASparseHostPointerStaysSparseWhenMirroredLentAndTakenBack) {
   REQUIRE_POCL();
   REQUIRE_NO_POSE();
+  keep_on({"lend-pages"});
   if (sanitized()) GTEST_SKIP() << "a sanitizer's allocator takes memory of its own";
   EXPECT_TRUE(succeeded(run_protected(uses_little_of_a_host_pointer(), {"--trace", "trace.json"})));
   EXPECT_EQ(slices_named("lend pages", path("trace.json")), 1);

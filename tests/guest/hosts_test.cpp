@@ -170,6 +170,7 @@ PROGRAM(needs_nearly_all_memory) {
 
 TEST_F(Hosts, AWorkerWaitsForTheSparesOfOneInAnotherContainer) {
   REQUIRE_POCL();
+  keep_on({"spare-buffers"});
   use_test_driver({{"TEST_DRIVER_GPU", "1"}, {"TEST_DRIVER_MAX_MEMORY", "10000000"}});
   environment().erase("LD_PRELOAD");  // Which hides the namespaces.
   environment().erase("BULKHEAD_LEASE_DIR");

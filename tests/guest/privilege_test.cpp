@@ -102,6 +102,7 @@ bool has_a_thread_of_root(pid_t pid) {
 }
 
 TEST_F(Privilege, EveryProcessFollowsTheProgramWithoutACall) {
+  keep_on({"early-start"});
   for (const bool starts_early : {false, true}) {
     Process program = start(under_bulkhead(serves_as_nobody()));
     program.await("dropped");

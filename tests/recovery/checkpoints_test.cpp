@@ -13,6 +13,8 @@ using namespace std::chrono_literals;
 
 class Checkpoints : public BlackBox {
  protected:
+  Checkpoints() { keep_on({"background-checkpoints"}); }
+
   void use_a_gpu(Environment misbehaviour = {}) {
     misbehaviour["TEST_DRIVER_GPU"] = "1";
     if (on_pocl()) use_test_driver(misbehaviour);

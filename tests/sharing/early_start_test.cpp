@@ -72,6 +72,7 @@ PROGRAM(starts_late) {
 class EarlyStart : public SharedNode {
  protected:
   EarlyStart() {
+    keep_on({"early-start"});
     use_one_device();
     environment()["TEST_DRIVER_LOG"] = path("calls");
   }
