@@ -15,6 +15,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/os/toggles.h"
 #include "frontend/access.h"
 #include "frontend/bounds.h"
 #include "frontend/conditions.h"
@@ -188,7 +189,7 @@ void BodyWriter::collect_declarations(const clang::DeclStmt& declarations, Edits
 }
 
 bool BodyWriter::collect_loop(const clang::ForStmt& loop, Edits& edits) {
-  if (copies_left_ == 0 || !is_evaluated_) return false;
+  if (copies_left_ == 0 || !is_evaluated_ || !os::is_on("hoisted-checks")) return false;
   const std::optional<Extent> extent = extent_with_pragmas(loop, scope_.unit);
   const std::optional<HoistedChecks> hoisted = extent ? hoist_checks(loop, scope_, covered_) : std::nullopt;
   if (!extent || !hoisted) return false;

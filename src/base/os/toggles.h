@@ -26,6 +26,7 @@ inline constexpr auto kToggles = std::to_array<Toggle>({
     {"eventless-launches", "One marker speaks for a batch, because events slow a GPU's launches."},
     {"early-polls", "A busy worker looks for the ends of reads, which the program may be waiting for."},
     {"shared-guard-checks", "Under --check, launches share a check once many checks have found nothing."},
+    {"hoisted-checks", "Under --check=bounds, one test before a loop stands for the checks inside it."},
     // Transfers and the journal's copies.
     {"parallel-copies", "Several threads share a large copy, because one cannot keep up with a GPU's bus."},
     {"pinned-staging", "The worker pins shared memory, so that a GPU's driver need not copy it again."},

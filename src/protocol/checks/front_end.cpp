@@ -17,6 +17,8 @@
 #include "base/os/clock.h"
 #include "base/os/fd.h"
 #include "base/os/read.h"
+#include "base/os/toggles.h"
+#include "base/settings/values.h"
 #include "base/state/fields.h"
 #include "protocol/checks/analysis.h"
 #include "protocol/wire/archives.h"
@@ -53,8 +55,10 @@ Analysis run_front_end(const std::filesystem::path& folder, const Job& job,
   if (!os::write_all(input.get(), question)) os::throw_errno("passing the source to Clang");
   lseek(input.get(), 0, SEEK_SET);
   const std::string program = folder / kFrontEndName;
-  os::ChildProcess clang({.arguments = {program}, .input = input.get(), .output = output.get()},
-                         "running " + program);
+  const std::string toggles = "BULKHEAD_TOGGLES_OFF=" + settings::variable_value("BULKHEAD_TOGGLES_OFF");
+  os::ChildProcess clang(
+      {.arguments = {program}, .environment = {toggles}, .input = input.get(), .output = output.get()},
+      "running " + program);
   await(clang, time_limit, stop);
   lseek(output.get(), 0, SEEK_SET);
   Analysis analysis;
@@ -69,7 +73,8 @@ Analysis run_front_end(const std::filesystem::path& folder, const Job& job,
 std::string front_end_identity(const std::filesystem::path& folder) {
   struct stat file {};
   stat((folder / kFrontEndName).c_str(), &file);
-  return std::to_string(file.st_size) + ' ' + std::to_string(file.st_mtime);
+  return std::to_string(file.st_size) + ' ' + std::to_string(file.st_mtime) +
+         (os::is_on("hoisted-checks") ? "" : " unhoisted");
 }
 
 }  // namespace bulkhead::checks
