@@ -64,6 +64,7 @@ TEST_F(Flags, ASwitchOfACommandCanBeTurnedOff) {
 }
 
 TEST_F(Flags, PlaceAndBoundTheCache) {
+  keep_on({"program-cache"});
   const auto entries_after = [&](const std::string& size) {
     EXPECT_TRUE(succeeded(run_protected(healthy(), {"--cache-dir", "built", "--cache-size", size})));
     return json_of({"cache", "SHOW", "--cache-dir", "built"})["entries"];

@@ -104,6 +104,7 @@ PROGRAM(loop_with_temporaries) {
 }
 
 TEST_F(CheckOnAGpu, ATemporaryInheritsNeitherBytesNorBlame) {
+  keep_on({"spare-buffers"});
   if (on_pocl()) use_test_driver({{"TEST_DRIVER_GPU", "1"}});
   for (const char* size : {"4096", "4099"}) {
     EXPECT_TRUE(succeeded(run(under_bulkhead(loop_with_temporaries({size}), {"--check"}))));
