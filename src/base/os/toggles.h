@@ -24,7 +24,6 @@ inline constexpr auto kToggles = std::to_array<Toggle>({
     // Commands.
     {"known-shapes", "A command or argument like one that the driver has accepted needs no round trip."},
     {"eventless-launches", "One marker speaks for a batch, because events slow a GPU's launches."},
-    {"early-polls", "A busy worker looks for the ends of reads, which the program may be waiting for."},
     {"shared-guard-checks", "Under --check, launches share a check once many checks have found nothing."},
     {"hoisted-checks", "Under --check=bounds, one test before a loop stands for the checks inside it."},
     // Transfers and the journal's copies.

@@ -96,10 +96,7 @@ void Session::run() {
     const bool has_request = requests_.get(call, request);
     if (requests_.take_writers_wish()) channel_.for_client.ring();
     if (has_request) serve(call, request);
-    if (has_request && ++served % kRequestsPerBatch != 0) {
-      if (state_ && os::is_on("early-polls") && state_->tracker.is_poll_due(served)) state_->tracker.poll();
-      continue;
-    }
+    if (has_request && ++served % kRequestsPerBatch != 0) continue;
     if (state_) {
       state_->tracker.flush();
       state_->tracker.poll();

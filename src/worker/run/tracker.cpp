@@ -59,7 +59,6 @@ struct Tracker::Watch {
   wire::Completed notice;
   Real<cl_event> event;
   bool in_order = true;
-  bool is_read = false;
   std::optional<os::Clock::time_point> profiled_since;
   PendingChecks checks;
   std::optional<os::Clock::time_point> first_polled;
@@ -195,13 +194,8 @@ cl_int Tracker::enqueue(const wire::Enqueue& request, bool validates) {
     entry->event = std::move(batch.event);
     entry->in_order = queue.in_order;
     entry->profiled_since = profiled_since;
-    const bool is_read = delivers_to_host(request.operation);
-    entry->is_read = is_read;
     watch(std::move(entry));
-    if (is_read) {
-      ++reads_watched_;
-      flush(request.queue);
-    }
+    if (delivers_to_host(request.operation)) flush(request.queue);
   }
   return status;
 }
@@ -327,7 +321,6 @@ bool Tracker::poll() {
     for (auto entry = entries.begin(); entry != entries.end() && looks_left > 0;) {
       if (has_ended(*entry->second)) {
         entry->second->event.reset();  // Here, and never on a thread of the driver's.
-        if (entry->second->is_read) --reads_watched_;
         entry = entries.erase(entry);
         any_ended = true;
       } else {

@@ -46,12 +46,6 @@ class Tracker {
   // Forgets that, and all failures.
   void reset();
 
-  // Whether to poll after so many requests in a row. The client has work to do when a read ends, and should
-  // not have to wait until the worker has run out of its own.
-  bool is_poll_due(unsigned requests) const {
-    return !calls_back_ && reads_watched_ != 0 && requests % (2 * watched_.size()) == 0;
-  }
-
   bool is_idle() const { return unflushed_.empty() && watched_.empty(); }
   bool needs_polling() const {
     return ((!calls_back_ || (guards_ && guards_->is_busy())) && !watched_.empty()) ||
@@ -92,7 +86,6 @@ class Tracker {
   std::map<state::Id, std::map<wire::Ticket, std::shared_ptr<Watch>>> watched_;
   std::unordered_map<wire::Ticket, cl_int> failures_;
   std::vector<cl_event> waits_;
-  std::size_t reads_watched_ = 0;
 };
 
 }  // namespace bulkhead::worker
