@@ -2,7 +2,6 @@
 
 #include <CL/cl.h>
 
-#include <cstddef>
 #include <cstdint>
 #include <stdexcept>
 #include <string>

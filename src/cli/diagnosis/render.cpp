@@ -20,7 +20,6 @@
 #include "cli/diagnosis/inspection.h"
 #include "cli/diagnosis/interpret.h"
 #include "cli/diagnosis/outputs.h"
-#include "cli/diagnosis/text.h"
 #include "cli/diagnosis/trial.h"
 #include "cli/diagnosis/verdict.h"
 

@@ -12,7 +12,6 @@
 #include "capsule/capsule.h"
 #include "capsule/omission.h"
 #include "cli/diagnosis/outputs.h"
-#include "cli/diagnosis/text.h"
 #include "cli/diagnosis/trial.h"
 
 namespace bulkhead::diagnosis {

@@ -14,7 +14,6 @@
 #include "base/os/clock.h"
 #include "base/os/mutex.h"
 #include "client/model/binding/binding.h"
-#include "client/model/objects/context.h"
 #include "client/model/objects/context_lock.h"
 #include "client/model/objects/object.h"
 #include "client/model/runtime/runtime.h"

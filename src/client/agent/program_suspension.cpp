@@ -16,7 +16,6 @@
 #include "base/report/report.h"
 #include "base/settings/settings.h"
 #include "client/model/binding/binding.h"
-#include "client/model/objects/context.h"
 #include "client/model/objects/context_lock.h"
 #include "client/model/objects/memory.h"
 #include "client/model/objects/object.h"

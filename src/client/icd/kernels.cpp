@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "base/drivers/dispatch.h"
-#include "base/report/host_stack.h"
 #include "base/state/fields.h"
 #include "base/state/launch.h"
 #include "client/icd/entry.h"

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "base/os/environment.h"
-#include "base/settings/settings.h"
 #include "base/state/fields.h"
 #include "base/state/recipe.h"
 #include "client/icd/entry.h"
@@ -16,7 +15,6 @@
 #include "client/model/objects/device.h"
 #include "client/model/objects/executable.h"
 #include "client/model/objects/program.h"
-#include "client/supervisor/worker.h"
 #include "client/supervisor/worker_process.h"
 #include "protocol/wire/notices.h"
 

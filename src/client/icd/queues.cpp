@@ -4,7 +4,6 @@
 #include "base/state/fields.h"
 #include "base/state/records.h"
 #include "client/icd/entry.h"
-#include "client/icd/submission.h"
 #include "client/model/objects/context.h"
 #include "client/model/objects/queue.h"
 #include "client/model/scheduling/dispatcher.h"

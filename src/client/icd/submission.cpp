@@ -1,5 +1,4 @@
 #include "client/icd/submission.h"
-#include <algorithm>
 #include <cstddef>
 #include <iterator>
 #include <memory>
@@ -10,7 +9,6 @@
 #include "base/drivers/traits.h"
 #include "base/os/libraries.h"
 #include "base/report/jvm.h"
-#include "base/settings/settings.h"
 #include "base/state/fields.h"
 #include "client/icd/entry.h"
 #include "client/model/base/callbacks.h"

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <vector>
 #include "base/state/fields.h"
 #include "client/icd/entry.h"
 #include "client/model/objects/context.h"

@@ -8,9 +8,8 @@
 #include <functional>
 #include <optional>
 #include <stdexcept>
+#include <string>
 #include <string_view>
-#include <utility>
-#include <variant>
 #include <vector>
 
 #include "base/os/available_memory.h"
@@ -21,7 +20,6 @@
 #include "base/state/fields.h"
 #include "base/state/launch.h"
 #include "base/state/recipe.h"
-#include "base/state/records.h"
 #include "capsule/capsule.h"
 #include "capsule/format.h"
 #include "capsule/gather.h"

@@ -19,6 +19,8 @@
 #include "base/state/launch.h"
 #include "client/inspection/leaks.h"
 #include "client/model/base/handle.h"
+#include "client/model/objects/compartment.h"
+#include "client/model/objects/context.h"
 #include "client/model/objects/kernel.h"
 #include "client/model/objects/program.h"
 #include "client/model/objects/queue.h"

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <string>
-#include <utility>
 
 #include "base/settings/settings.h"
 #include "base/state/launch.h"

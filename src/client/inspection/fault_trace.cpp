@@ -2,34 +2,24 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <chrono>
-#include <cstddef>
 #include <cstdint>
 #include <exception>
 #include <optional>
-#include <set>
 #include <string>
-#include <tuple>
 #include <vector>
 
-#include "base/os/mutex.h"
-#include "base/os/thread.h"
 #include "base/report/finding.h"
 #include "base/report/kind.h"
 #include "base/report/report.h"
 #include "base/report/trace.h"
 #include "base/state/fields.h"
-#include "base/state/launch.h"
 #include "client/inspection/launch_facts.h"
 #include "client/model/objects/executable.h"
-#include "client/model/objects/memory.h"
 #include "client/model/runtime/rerun.h"
 #include "client/model/scheduling/command.h"
 #include "client/supervisor/connection.h"
 #include "protocol/checks/hints.h"
 #include "protocol/wire/notices.h"
-#include "protocol/wire/requests.h"
 
 namespace bulkhead::inspection {
 namespace {

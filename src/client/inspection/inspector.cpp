@@ -26,6 +26,7 @@
 #include "client/model/scheduling/command.h"
 #include "client/model/scheduling/event.h"
 #include "client/model/scheduling/observer.h"
+#include "client/model/scheduling/transfer.h"
 #include "client/supervisor/connection.h"
 #include "protocol/wire/notices.h"
 #include "protocol/wire/operations.h"

@@ -10,6 +10,7 @@
 
 #include "base/report/finding.h"
 #include "base/report/kind.h"
+#include "base/state/fields.h"
 #include "base/state/launch.h"
 #include "client/model/objects/executable.h"
 #include "client/model/objects/memory.h"

@@ -3,23 +3,17 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
 #include <functional>
 #include <optional>
 #include <set>
-#include <stdexcept>
 #include <string>
 #include <string_view>
-#include <tuple>
-#include <utility>
 #include <variant>
 #include <vector>
 
-#include "base/os/mutex.h"
-#include "base/os/thread.h"
 #include "base/report/finding.h"
 #include "base/report/kind.h"
 #include "base/report/report.h"
@@ -27,14 +21,12 @@
 #include "base/state/fields.h"
 #include "base/state/recipe.h"
 #include "base/state/records.h"
-#include "client/inspection/capture.h"
 #include "client/inspection/launch_facts.h"
 #include "client/model/objects/executable.h"
 #include "client/model/objects/parameters.h"
 #include "client/model/runtime/rerun.h"
 #include "client/model/runtime/runtime.h"
 #include "client/model/scheduling/command.h"
-#include "client/supervisor/admission.h"
 #include "client/supervisor/connection.h"
 #include "client/supervisor/staging.h"
 #include "protocol/wire/hash.h"

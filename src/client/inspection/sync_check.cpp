@@ -124,9 +124,7 @@ std::shared_ptr<const std::vector<wire::Parameter>> SyncCheck::parameters_of(con
   try {
     facts = supervisor::value_of<wire::SourceFacts>(runtime_.call(
         wire::ExamineKernel{std::get<state::ProgramRecord>(*command.launch->program).recipe, kernel.name}));
-  } catch (
-      const model::Error&) {  // NOLINT(bugprone-empty-catch): the context is lost, as the program's next call
-                              // will show.
+  } catch (const model::Error&) {  // NOLINT(bugprone-empty-catch): the next call shows that it is lost.
   }
   if (!facts.unchecked_because.empty()) facts.parameters.clear();
   return parameters_[kernel.id] =

@@ -27,7 +27,6 @@
 #include "base/report/report.h"
 #include "base/report/trace.h"
 #include "base/settings/settings.h"
-#include "client/supervisor/worker.h"
 #include "client/supervisor/worker_process.h"
 #include "lease/device.h"
 

@@ -8,7 +8,6 @@
 #include <list>
 #include <memory>
 #include <optional>
-#include <set>
 #include <stdexcept>
 #include <string>
 #include <vector>

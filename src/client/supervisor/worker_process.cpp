@@ -17,7 +17,6 @@
 #include "base/os/environment.h"
 #include "base/os/fd.h"
 #include "base/os/hidden_child.h"
-#include "base/os/mapping.h"
 #include "base/os/socket.h"
 #include "base/settings/settings.h"
 #include "lease/abandoned_locks.h"

@@ -2,9 +2,7 @@
 
 #include <CL/cl.h>
 
-#include <array>
 #include <cstdint>
-#include <string>
 
 #include "base/state/fields.h"
 

@@ -25,7 +25,6 @@
 #include "worker/driver/driver.h"
 #include "worker/driver/notice_sender.h"
 #include "worker/driver/real_context.h"
-#include "worker/objects/issue.h"
 #include "worker/objects/objects.h"
 #include "worker/objects/real_kernel.h"
 

@@ -7,7 +7,6 @@
 #include <span>
 #include <utility>
 #include <vector>
-#include "base/drivers/traits.h"
 #include "base/state/fields.h"
 #include "protocol/wire/notices.h"
 #include "worker/checks/guard_kernel.h"

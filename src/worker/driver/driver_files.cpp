@@ -13,8 +13,6 @@
 #include <set>
 #include <string>
 #include <string_view>
-#include <system_error>
-#include <vector>
 
 #include "base/os/libraries.h"
 #include "base/os/read.h"

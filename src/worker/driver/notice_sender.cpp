@@ -2,7 +2,6 @@
 
 #include <chrono>
 #include <mutex>
-#include <utility>
 #include <variant>
 
 #include "base/os/mutex.h"

@@ -23,7 +23,6 @@
 #include "worker/objects/device_copy.h"
 #include "worker/objects/guarded_buffer.h"
 #include "worker/objects/real_kernel.h"
-#include "worker/objects/shadow.h"
 
 namespace bulkhead::worker {
 namespace {

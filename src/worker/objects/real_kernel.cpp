@@ -23,7 +23,6 @@ namespace bulkhead::worker {
 namespace {
 
 using execution::set_handle;
-using Form = state::Argument::Form;
 using Parameter = wire::KernelFacts::Parameter;
 
 // Only those that can be as wide as a handle matter.
@@ -106,11 +105,14 @@ void RealKernel::set(cl_uint index, const state::Argument& argument, Objects& ob
 cl_kernel RealKernel::with(const std::vector<state::Argument>& arguments, Objects& objects) {
   const std::size_t count = std::min(arguments.size(), arguments_.size());
   for (std::size_t i = 0; i < count; ++i) {
-    if (arguments[i].form == Form::kUnset && arguments_[i].value.form != Form::kUnset) renew();
+    if (arguments[i].form == state::Argument::Form::kUnset &&
+        arguments_[i].value.form != state::Argument::Form::kUnset)
+      renew();
   }
   for (cl_uint i = 0; i < count; ++i) {
     const HeldArgument& held = arguments_[i];
-    const bool is_stale = held.value.form == Form::kSvm && held.svm_generation != objects.svm_generation();
+    const bool is_stale =
+        held.value.form == state::Argument::Form::kSvm && held.svm_generation != objects.svm_generation();
     if (is_stale || arguments[i] != held.value) set(i, arguments[i], objects);
   }
   return handle_.get();

@@ -19,7 +19,6 @@
 #include "protocol/wire/notices.h"
 #include "protocol/wire/operations.h"
 #include "protocol/wire/requests.h"
-#include "worker/checks/guard_queue.h"
 #include "worker/checks/guards.h"
 #include "worker/driver/crash_note.h"
 #include "worker/driver/driver.h"

@@ -17,7 +17,6 @@
 #include "client/model/objects/memory.h"
 #include "client/model/objects/object.h"
 #include "client/model/objects/queue.h"
-#include "client/supervisor/connection.h"
 #include "client/supervisor/staging.h"
 #include "protocol/wire/fields.h"
 #include "protocol/wire/notices.h"

@@ -6,7 +6,6 @@
 #include <set>
 #include <string>
 #include <utility>
-#include <variant>
 
 #include "base/settings/settings.h"
 #include "base/state/behaviour.h"

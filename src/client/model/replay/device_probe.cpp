@@ -9,7 +9,6 @@
 #include <string_view>
 #include <utility>
 
-#include "base/report/report.h"
 #include "base/report/trace.h"
 #include "base/settings/settings.h"
 #include "base/state/fields.h"

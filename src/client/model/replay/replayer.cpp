@@ -1,6 +1,5 @@
 #include "client/model/replay/replayer.h"
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -28,7 +27,6 @@
 #include "client/supervisor/fault.h"
 #include "client/supervisor/staging.h"
 #include "protocol/wire/fields.h"
-#include "protocol/wire/hash.h"
 #include "protocol/wire/notices.h"
 #include "protocol/wire/operations.h"
 #include "protocol/wire/requests.h"

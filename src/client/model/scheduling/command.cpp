@@ -13,7 +13,6 @@
 #include "client/model/objects/memory.h"
 #include "client/model/replay/step.h"
 #include "protocol/wire/operations.h"
-#include "protocol/wire/requests.h"
 
 namespace bulkhead::model {
 

@@ -6,7 +6,6 @@
 #include <variant>
 #include "base/report/totals.h"
 #include "base/report/trace.h"
-#include "client/model/objects/context.h"
 #include "client/model/scheduling/command.h"
 #include "protocol/wire/notices.h"
 #include "protocol/wire/operations.h"

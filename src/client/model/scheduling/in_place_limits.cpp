@@ -6,7 +6,6 @@
 #include <set>
 #include <string_view>
 #include <utility>
-#include <variant>
 
 #include "base/os/clock.h"
 #include "base/report/report.h"

@@ -13,7 +13,6 @@
 #include "base/settings/settings.h"
 #include "base/state/byte_ranges.h"
 #include "base/state/fields.h"
-#include "client/model/base/ref.h"
 #include "client/model/base/transfer_box.h"
 #include "client/model/objects/compartment.h"
 #include "client/model/objects/memory.h"

@@ -18,13 +18,14 @@
 #include "client/model/scheduling/in_place.h"
 #include "client/model/scheduling/observer.h"
 #include "client/model/scheduling/recorder.h"
+#include "client/supervisor/fault.h"
 
 namespace bulkhead::model {
 
 // The failure of an earlier command, which a blocking call returns once.
-class LateError : public Error {
+class LateError : public supervisor::Error {
  public:
-  using Error::Error;
+  using supervisor::Error::Error;
 };
 
 // What entry points see of a context's commands. It decides how long each call must wait: for the driver to

@@ -27,7 +27,6 @@
 #include "client/model/scheduling/recorder.h"
 #include "client/supervisor/connection.h"
 #include "client/supervisor/staging.h"
-#include "protocol/wire/hash.h"
 #include "protocol/wire/operations.h"
 
 namespace bulkhead::model {
