@@ -117,6 +117,8 @@ class Numbers : public BlackBox {
  protected:
   void expect_numbers(const std::string& origin, const std::string& options) {
     if (origin == "binary") {
+      // A binary can be damaged if another test compiles the same program into PoCL's cache meanwhile.
+      environment()["POCL_CACHE_DIR"] = path("pocl");
       ASSERT_TRUE(succeeded(run(saves_the_echo_binary({options}))));
     }
     const Outcome outcome = run_protected(passes_handles_as_numbers({origin, options}));
