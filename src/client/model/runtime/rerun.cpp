@@ -43,6 +43,8 @@ Rerun::Rerun(Runtime& runtime, Source source)
       time_limit_(time_limit_for_rerun(runtime)) {}
 
 std::size_t Rerun::position_of(const Command& command) const {
+  // Thousands may be in flight, and callers go through them in order.
+  if (played_ && *played_ < commands_.size() && commands_[*played_] == &command) return *played_;
   return std::ranges::find(commands_, &command) - commands_.begin();
 }
 
@@ -63,7 +65,7 @@ void Rerun::run_to(const Command& command) {
 
 void Rerun::run_alone(const Command& command) {
   run_to(command);
-  play_until(position_of(command) + 1, time_limit_);
+  play_until(played_.value() + 1, time_limit_);
 }
 
 void Rerun::play_until(std::size_t end, os::Clock::duration time_limit) {
