@@ -52,6 +52,8 @@ public final class KMeans extends Configured implements Tool {
       System.err.println(folder + " exists; name a new folder");
       return 2;
     }
+    // The local runner's default is one folder in /tmp, which only its first user can write.
+    getConf().set("mapreduce.jobtracker.staging.root.dir", new Path(folder, "staging").toString());
     int[] points = generatePoints();
     var input = new Path(folder, "points");
     try (var out = new PrintStream(files.create(input), false, StandardCharsets.UTF_8)) {
