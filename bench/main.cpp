@@ -84,6 +84,7 @@ class Runner {
         (side == 0 ? figures[row].baseline : figures[row].bulkhead).push_back(value);
       }
     }
+    for (Figure& figure : figures) figure.unprotected_runs = unprotected_runs_;
     if (unprotected_runs_ != 0)
       fmt::print("{} gave protection up in {} runs\n", which.name, unprotected_runs_);
     return figures;

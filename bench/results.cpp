@@ -79,7 +79,8 @@ std::string to_json(const std::string& device, const std::vector<std::string>& f
                               {"unit", figure.unit},
                               {against, side(figure.baseline)},
                               {"bulkhead", side(figure.bulkhead)},
-                              {"ratio", ratio(figure)}});
+                              {"ratio", ratio(figure)},
+                              {"unprotected_runs", figure.unprotected_runs}});
   }
   if (const auto ratios = program_ratios(figures))
     all["programs"] = {{"geometric_mean", ratios->geometric_mean}, {"worst", ratios->worst}};

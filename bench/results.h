@@ -11,6 +11,7 @@ struct Figure {
   std::string unit;
   std::vector<double> baseline;
   std::vector<double> bulkhead;
+  int unprotected_runs = 0;  // Those in which Bulkhead said that it had given protection up.
 };
 
 // `against` names the baseline.

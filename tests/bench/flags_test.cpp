@@ -10,9 +10,10 @@ namespace {
 using Bench = PoclBlackBox;
 
 TEST_F(Bench, RunsAnApplicationOnBothSidesAsItsFlagsSay) {
-  const Path python = write_file(
-      path("python"),
-      "#!/bin/sh\necho \"$* ${BULKHEAD_TIMEOUT-direct}\" >>\"$0.log\"; printf '\\nseconds 1\\n'\n");
+  const Path python =
+      write_file(path("python"),
+                 "#!/bin/sh\necho \"$* ${BULKHEAD_TIMEOUT-direct}\" >>\"$0.log\"; printf '\\nseconds 1\\n'\n"
+                 "echo ${BULKHEAD_TIMEOUT:+a context is not protected} >&2\n");
   std::filesystem::permissions(python, std::filesystem::perms::owner_all);
   const Command bench{built("bench/bench"),  "opencv", "--python",    python, "--scale", "0.5", "--runs", "2",
                       "--flag=--timeout=9s", "--json", "results.json"};
@@ -22,7 +23,9 @@ TEST_F(Bench, RunsAnApplicationOnBothSidesAsItsFlagsSay) {
   EXPECT_THAT(log, ::testing::StartsWith("-m conformance.applications.opencv --size "));
   EXPECT_EQ(count_of("--scale 0.500000 direct\n", log), 3U + 2U);
   EXPECT_EQ(count_of("--scale 0.500000 9s\n", log), 3U + 2U);
-  EXPECT_EQ(Report::parse(read_file(path("results.json")))["figures/0/name"], "opencv/run");
+  const Report results = Report::parse(read_file(path("results.json")));
+  EXPECT_EQ(results["figures/0/name"], "opencv/run");
+  EXPECT_EQ(results["figures/0/unprotected_runs"], "2");
 }
 
 TEST_F(Bench, TimesAToggleAgainstBulkheadWithItOn) {
