@@ -1,4 +1,4 @@
-"""Tests that may differ, because they use or show what Bulkhead removes. See docs/compatibility.md."""
+"""Tests that may differ, because they use or show what Bulkhead removes."""
 
 import re
 

@@ -1,1 +1,1 @@
-"""Measures what recovery costs and what it covers. docs/performance.md has the method."""
+"""Measures what recovery costs and what it covers. bench/README.md has the method."""

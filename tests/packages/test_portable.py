@@ -124,9 +124,11 @@ def run_on_yarn(user: User, hadoop: Path, commands: str) -> tuple[str, list[str]
     return output, [path.read_text() for path in (hadoop / "target").rglob("container_*/stderr")]
 
 
-@pytest.mark.parametrize("block", [1, 2], ids=["libjars", "installed"])
+@pytest.mark.parametrize("block", [0, 1], ids=["libjars", "installed"])
 def test_the_manuals_commands_work_on_yarn(user: User, hadoop: Path, block: int) -> None:
-    commands = re.findall(r"^```sh\n(.*?)^```", (ROOT / "docs/hadoop.md").read_text(), re.M | re.S)[block]
+    commands = re.findall(r"^```sh\n(.*?)^```", (ROOT / "docs/guides/hadoop.md").read_text(), re.M | re.S)[
+        block
+    ]
     output, logs = run_on_yarn(user, hadoop, commands)
     assert "stopped after 1 checked iterations" in output, "\n".join([output[-3000:], *logs])
     assert len(logs) >= 3, "the application master, the mapper and the reducer each have a JVM"

@@ -28,16 +28,16 @@ class User:
             "OCL_ICD_VENDORS": f"{home}/vendors/",
             "BULKHEAD_LEASE_DIR": str(home / "leases"),
         }
-        self._give(home)
+        self.give(home)
 
-    def _give(self, path: Path) -> None:
+    def give(self, path: Path) -> None:
         if os.geteuid() == 0:
             subprocess.run(["chown", "-R", f"{NOBODY}:{NOBODY}", path], check=True)
 
     def copy(self, source: Path, name: str) -> Path:
         target = self.home / name
         shutil.copytree(source, target) if source.is_dir() else shutil.copy(source, target)
-        self._give(target)
+        self.give(self.home / Path(name).parts[0])
         return target
 
     def await_own_processes(self) -> None:
@@ -53,11 +53,14 @@ class User:
             assert time.monotonic() < deadline, "a process was left behind"
             time.sleep(0.1)
 
+    def shell(self) -> list[str]:
+        ids = [f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+        return [*(["setpriv", *ids] if os.geteuid() == 0 else []), "bash"]
+
     def run(self, script: str, folder: Path | None = None, status: int | None = 0, timeout: int = 300) -> str:
         """Returns stdout and stderr together, and asserts the exit status."""
-        ids = [f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
         result = subprocess.run(
-            [*(["setpriv", *ids] if os.geteuid() == 0 else []), "bash", "-c", script],
+            [*self.shell(), "-c", script],
             cwd=folder or self.home,
             env=self.environment,
             stdin=subprocess.DEVNULL,
