@@ -9,7 +9,7 @@
 #include "base/state/fields.h"
 #include "capsule/capsule.h"
 
-// A capsule as a file. docs/capsules.md describes the format.
+// A capsule as a file. docs/contributing/capsules.md describes the format.
 namespace bulkhead::capsule {
 
 // Contents that a capsule's value omits and its file is to have. They go to the file in parts, so that

@@ -1,4 +1,5 @@
-// Processes of many threads do checked work under one abuse after another. See docs/developing.md.
+// Processes of many threads do checked work under one abuse after another.
+// See docs/contributing/developing.md.
 
 #include <sys/prctl.h>
 #include <sys/wait.h>

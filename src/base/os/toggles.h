@@ -5,8 +5,8 @@
 #include <string_view>
 
 // Every optimisation has a name here, and BULKHEAD_TOGGLES_OFF switches it off, to find a bug or to measure
-// its gain. One stays only if it gains a real program 5%, or keeps a promise of the manual.
-// docs/performance.md has the figures.
+// its gain. An optimisation stays only if it makes a real program 5% faster, or keeps a promise of the
+// manual. bench/README.md names the case that shows each gain, and the command that measures it.
 namespace bulkhead::os {
 
 struct Toggle {

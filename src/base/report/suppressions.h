@@ -8,7 +8,7 @@
 
 namespace bulkhead::report {
 
-// The rules of a --suppress file, one to a line. docs/ci.md has their form.
+// Decides which reports to hide, by the rules of a --suppress file. docs/guides/ci.md describes the rules.
 class Suppressions {
  public:
   // Empty for an empty path. Throws std::runtime_error that names the file, the line and the cure.
