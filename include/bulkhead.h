@@ -12,9 +12,9 @@
 #define CL_REPORT_TEXT_BULKHEAD 0 /* As on stderr. */
 #define CL_REPORT_JSON_BULKHEAD 1 /* As one line of --report. */
 
-/* Gives the context's last report of a fault, time-out or recovery, as a string that ends in a zero byte. It
- * is empty if there has been none. Sizes and errors are as for clGetContextInfo, and a lost context answers.
- */
+/* Gives the context's last report, as a string that ends in a zero byte. That may be the report of a fault, a
+ * time-out, a recovery or a check's finding. The string is empty if there has been none. Sizes and errors are
+ * as for clGetContextInfo, and the call works on a lost context too. */
 /* NOLINTNEXTLINE(modernize-use-using,readability-identifier-naming) */
 typedef cl_int(CL_API_CALL* clGetLastReportBULKHEAD_fn)(cl_context context, cl_uint format, size_t size,
                                                         char* value, size_t* size_ret);

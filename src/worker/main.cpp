@@ -34,7 +34,7 @@
 namespace bulkhead::worker {
 namespace {
 
-// A session on a thread of its own.
+// Runs a Session on a thread of its own, and stops it on destruction.
 class RunningSession {
  public:
   RunningSession(Vendor& vendor, os::FdMessage message)
@@ -59,12 +59,12 @@ class RunningSession {
   std::thread thread_;
 };
 
-// Schedulers signal every process of a job, and the program may then read its results to save them. So we end
-// with the program, and otherwise only by a fault or SIGKILL.
+// Job schedulers signal every process of a job, and the program may then read its results to save them. So
+// the worker ignores signals: it ends with the program, and otherwise only by a fault or SIGKILL.
 void leave_signals_to_program() {
   for (int signal = 1; signal < NSIG; ++signal)
     static_cast<void>(std::signal(signal, signal == SIGCHLD ? SIG_DFL : SIG_IGN));
-  // LLVM installs handlers for these, which remove the files of a build.
+  // LLVM installs handlers for these signals that remove a build's files, so they are blocked as well.
   sigset_t blocked;
   sigemptyset(&blocked);
   for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU})
@@ -75,15 +75,15 @@ void leave_signals_to_program() {
 void prepare_process() {
   leave_signals_to_program();
   install_crash_handlers();
-  initial_driver_variables();  // Before the driver can change any.
+  initial_driver_variables();  // Reads them before the driver can change any.
   fcntl(os::HiddenChild::kSocketDescriptor, F_SETFD, FD_CLOEXEC);
   prctl(PR_SET_TIMERSLACK, 1000);  // The pauses between polls are shorter than the default slack.
-  // Our own reading of shared memory that a kernel has overwritten is the usual cause.
+  // The usual cause of std::terminate here is reading shared memory that a kernel has overwritten.
   std::set_terminate([] { std::abort(); });
 }
 
-// Stores the cache entries that would have slowed the program. A job that wants the device must not have to
-// wait for this.
+// Stays on after the program to store the cache entries that would have slowed it down. The leases are closed
+// first, so that a job that wants the device need not wait.
 void linger_to_store(std::list<RunningSession>& sessions, std::vector<int>& leases) {
   constexpr int kNiceness = 10;
   if (std::ranges::none_of(sessions,
@@ -91,7 +91,7 @@ void linger_to_store(std::list<RunningSession>& sessions, std::vector<int>& leas
     return;
   os::HiddenChild::linger();
   for (const int lease : leases) close(lease);
-  dup2(STDIN_FILENO, STDERR_FILENO);  // Which is /dev/null. Nobody reads the pipe any more.
+  dup2(STDIN_FILENO, STDERR_FILENO);  // Stdin is /dev/null. Nobody reads stderr's pipe any more.
   setpriority(PRIO_PROCESS, 0, kNiceness);
   for (RunningSession& each : sessions) each.stop().store_cache_entries();
 }
@@ -106,7 +106,7 @@ std::optional<os::FdMessage> next_message(const os::Fd& control) {
 void serve_until_hung_up(Vendor& vendor) {
   const os::Fd control(os::HiddenChild::kSocketDescriptor);
   std::list<RunningSession> sessions;
-  std::vector<int> leases;  // Open until this process has gone, or lingers.
+  std::vector<int> leases;  // These stay open until this process ends or lingers.
   while (std::optional<os::FdMessage> message = next_message(control)) {
     sessions.remove_if(std::mem_fn(&RunningSession::has_ended));
     if (message->descriptors.empty()) _exit(wire::kExitOutOfDescriptors);
@@ -119,7 +119,8 @@ void serve_until_hung_up(Vendor& vendor) {
       for (os::Fd& lease : message->descriptors) leases.push_back(lease.release());
     }
   }
-  // An idle driver gets to clean up, as some remove a lock file then. A busy one would only make us wait.
+  // An idle driver gets to clean up, because some remove a lock file then. With a busy driver that would take
+  // too long, so the worker exits at once.
   for (RunningSession& session : sessions) {
     if (session.is_busy()) _exit(0);
   }

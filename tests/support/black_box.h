@@ -1,6 +1,7 @@
 #pragma once
 
-// Everything that a test of whole processes needs.
+// Everything that a black-box test needs. Such a test runs whole programs, and looks at their output and
+// reports.
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -10,12 +11,13 @@
 #include "support/sanitizers.h"
 #include "support/workers.h"
 
-// For tests of PoCL's own behaviour or of the test driver, and for storms of faults, which a real GPU is
-// spared.
+// Skips the test unless it runs on PoCL. Use it for tests of PoCL's own behaviour or of the test driver, and
+// for storms of faults, which should not be inflicted on a real GPU.
 #define REQUIRE_POCL() \
   if (!::bulkhead::test::on_pocl()) GTEST_SKIP() << "runs on PoCL only"
 
-// For tests of habits that a pose replaces.
+// Skips the test if the test driver poses as another vendor's driver. Use it for tests of behaviour that a
+// pose replaces.
 #define REQUIRE_NO_POSE() \
   if (!::bulkhead::test::pose().empty()) GTEST_SKIP() << "runs without a pose only"
 
@@ -31,7 +33,8 @@ using ::testing::IsEmpty;
 using ::testing::Not;
 using ::testing::SizeIs;
 
-// A fixture whose tests call run(), start() and reports() directly.
+// The fixture for tests of whole programs. It is a Sandbox, so tests call run(), start() and reports()
+// directly.
 class BlackBox : public ::testing::Test, public Sandbox {
  protected:
   Outcome run_protected(const Command& command, const Command& flags = {}) {
@@ -45,7 +48,7 @@ class BlackBox : public ::testing::Test, public Sandbox {
   }
 };
 
-// The same, for suites that need PoCL or the test driver throughout.
+// A BlackBox for suites whose tests all need PoCL or the test driver, and are skipped elsewhere.
 class PoclBlackBox : public BlackBox {
   void SetUp() override { REQUIRE_POCL(); }
 };
@@ -57,7 +60,7 @@ inline std::size_t count_of(std::string_view part, std::string_view text) {
   return count;
 }
 
-// For EXPECT_TRUE; a failure shows the process's output.
+// Use these with EXPECT_TRUE. A failure then shows the process's output.
 inline ::testing::AssertionResult exited_with(int code, const Outcome& outcome) {
   return ::testing::AssertionResult(outcome.exit_code == code) << outcome;
 }

@@ -28,7 +28,7 @@ std::uint64_t bits_named(const std::string& name) {
 std::uint64_t toggles_off_at_load() noexcept try {
   return read_toggles_off();
 } catch (const std::exception&) {
-  return 0;  // Reading the settings fails in the same way, where that can be reported.
+  return 0;  // Reading the settings meets the same error later, and can report it.
 }
 
 }  // namespace

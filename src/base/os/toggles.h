@@ -9,6 +9,7 @@
 // manual. bench/README.md names the case that shows each gain, and the command that measures it.
 namespace bulkhead::os {
 
+// An optimisation that can be switched off, and the reason for having it.
 struct Toggle {
   std::string_view name;
   std::string_view reason;
@@ -47,7 +48,7 @@ inline constexpr auto kToggles = std::to_array<Toggle>({
     {"early-start", "Workers load their drivers while the program is still starting."},
 });
 
-// A row of the table. It is found as the code is compiled, so a misspelt name is an error then.
+// Names a row of kToggles. The row is looked up at compile time, so a misspelt name does not compile.
 class ToggleName {
  public:
   consteval ToggleName(const char* name) {  // NOLINT(google-explicit-constructor)
@@ -59,12 +60,14 @@ class ToggleName {
   unsigned row_ = 0;
 };
 
-// A bit for each row that was off when this process loaded Bulkhead. Workers inherit the variable.
+// Has a bit set for each toggle that was off when this process loaded Bulkhead. Workers inherit the
+// environment variable.
 extern const std::uint64_t kTogglesOff;
 
 inline bool is_on(ToggleName toggle) { return (kTogglesOff & toggle.bit()) == 0; }
 
-// The bits for the variable as it is now. Throws std::runtime_error for a name that is not in the table.
+// Reads those bits from BULKHEAD_TOGGLES_OFF as it is now. Throws std::runtime_error for a name that is not
+// in the table.
 std::uint64_t read_toggles_off();
 
 }  // namespace bulkhead::os

@@ -13,10 +13,11 @@
 
 namespace bulkhead::state {
 
-// Bytes in the client's own memory, or in a file, where no worker can reach them.
+// Holds saved data, such as a buffer's contents, in the client's own memory or in a file, where no worker can
+// reach it.
 class Blob {
  public:
-  // This decides whether zeros can be had without taking memory.
+  // What lies behind the bytes, which decides whether a range can be zeroed without taking memory.
   enum class Backing : std::uint8_t { kAny, kAnonymousPages, kNewFile };
 
   // On the heap, and not zeroed.
@@ -36,7 +37,7 @@ class Blob {
   std::size_t size() const { return size_; }
   Backing backing() const { return backing_; }
 
-  // Null unless much of it is zeros. All outside these ranges is.
+  // For a blob that is mostly zeros, the ranges outside which every byte is zero. Otherwise null.
   const std::vector<ByteRange>* filled() const { return filled_.get(); }
   void note_filled(std::vector<ByteRange> filled) {
     filled_ = std::make_unique<std::vector<ByteRange>>(std::move(filled));

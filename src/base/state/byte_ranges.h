@@ -6,6 +6,7 @@
 
 namespace bulkhead::state {
 
+// A contiguous range of bytes, as an offset and a size.
 struct ByteRange {
   std::size_t start = 0;
   std::size_t size = 0;
@@ -14,7 +15,8 @@ struct ByteRange {
   bool operator==(const ByteRange&) const = default;
 };
 
-// A set of bytes. Past kMostRanges separate ranges, it takes in the gaps between them.
+// A set of byte offsets, kept as merged ranges. Past kMostRanges separate ranges, it becomes one range that
+// covers the gaps too.
 class ByteRanges {
  public:
   static constexpr std::size_t kMostRanges = 4096;
@@ -27,7 +29,7 @@ class ByteRanges {
   std::vector<ByteRange> gaps_within(ByteRange range) const;
 
  private:
-  std::map<std::size_t, std::size_t> ends_;  // By start.
+  std::map<std::size_t, std::size_t> ends_;  // The end of each range, by its start.
 };
 
 }  // namespace bulkhead::state

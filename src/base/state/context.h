@@ -11,18 +11,19 @@
 
 namespace bulkhead::state {
 
-// How a buffer's or an image's contents are packed.
+// The dimensions of a buffer's or an image's contents, when they are packed with no padding.
 struct Shape {
-  Size3 extent{};           // With an array's layers on the axis after its last.
+  Size3 extent{};           // An image array's layers are on the axis after the image's last.
   std::size_t element = 1;  // Bytes in a pixel.
 
   std::size_t bytes() const { return extent[0] * extent[1] * extent[2] * element; }
 };
 
+// One object of a saved context: how to make it again, and what it held.
 struct Object {
   std::shared_ptr<const Record> record;
   Shape shape;
-  std::shared_ptr<const Blob> contents;  // Null if it has none of its own, or nothing was ever written to it.
+  std::shared_ptr<const Blob> contents;  // Null if it has no memory of its own, or was never written.
 
   Id id() const { return id_of(*record); }
 
@@ -38,8 +39,8 @@ struct Object {
   bool has_own_memory() const;
 };
 
-// A context as a plain value, tied to no worker and no device. A parked context and a checkpoint are each one
-// of these, and a capsule holds one and a Launch.
+// A context as a plain value, tied to no worker and no device. Parking and checkpoints each save a context as
+// one of these. A capsule holds one, and a Launch.
 struct Context {
   std::vector<Object> objects;  // Each comes after those that it refers to.
 

@@ -24,7 +24,7 @@ using Properties = std::vector<std::int64_t>;  // As given, with the final zero;
 // A device, by its position in the context.
 using DeviceIndex = std::uint32_t;
 
-// Names an object. The client chooses it and never uses it twice, so it holds on any worker.
+// Names an object. The client chooses each id and never reuses it, so an id means the same on any worker.
 enum class Id : std::uint64_t { kNone = 0 };
 
 }  // namespace bulkhead::state

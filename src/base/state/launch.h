@@ -11,10 +11,11 @@
 
 namespace bulkhead::state {
 
+// One kernel argument as a plain value, which means the same on any worker.
 struct Argument {
   enum class Form : std::uint8_t { kUnset, kBytes, kNoValue, kMemory, kSampler, kQueue, kSvm };
   Form form = Form::kUnset;
-  Id object = Id::kNone;     // None is a null buffer.
+  Id object = Id::kNone;     // For kMemory, kNone is a null buffer.
   std::uint64_t number = 0;  // The size for kNoValue, the address for kSvm.
   Bytes bytes;
   bool operator==(const Argument&) const = default;
@@ -40,7 +41,7 @@ struct Launch {
   bool operator==(const Launch&) const = default;
   BULKHEAD_FIELDS(kernel, arguments, svm_pointers, dimensions, offset, global, local)
 
-  // For one of the three above. Empty if the program gave none.
+  // Cuts `offset`, `global` or `local` to the launch's dimensions. Empty if the program gave none.
   Range range(const std::optional<Size3>& sizes) const {
     return sizes ? Range(sizes->begin(), sizes->begin() + std::min(dimensions, 3U)) : Range();
   }

@@ -10,6 +10,7 @@
 
 namespace bulkhead::state {
 
+// A header that a build gets by name and text, as clCompileProgram's embedded headers are given.
 struct Header {
   std::string name;
   std::string source;
@@ -26,14 +27,15 @@ struct BuildStep {
   std::string options;
   std::vector<Header> headers;
   std::string directory;  // The program's working directory at the time.
-  // How its environment then differed from a new worker's: NAME=VALUE, or NAME alone for one that was unset.
+  // How the program's environment then differed from a new worker's: NAME=VALUE, or NAME alone for a variable
+  // that was unset.
   std::vector<std::string> environment_changes;
   BULKHEAD_FIELDS(action, devices, has_options, options, headers, directory, environment_changes)
 };
 
 // A place where a driver may look for an included file, and what a build found there.
 struct IncludedFile {
-  std::string name;                 // As the build spells it: from its directory, unless it is absolute.
+  std::string name;                 // As the build spells it: absolute, or relative to the build's directory.
   std::optional<std::string> text;  // Nothing if no file was there.
   bool operator==(const IncludedFile&) const = default;
   BULKHEAD_FIELDS(name, text)
@@ -47,33 +49,35 @@ struct Inputs {
 
   bool is_complete = false;     // False if the build may depend on something else too, such as __TIME__.
   bool all_are_found = true;    // False if a name matched no file. It may be unused, or the driver's own.
-  bool can_be_expanded = true;  // Whether Clang would take the same of these files as the driver did.
+  bool can_be_expanded = true;  // Whether Clang would choose the same files among these as the driver did.
 
-  std::vector<std::string> used_folders;    // That had a file, in the order of search. "" is the directory.
-  std::vector<std::string> absolute_names;  // Of files that a directive named so.
-  std::vector<std::string> tested_macros;   // That only the driver can answer for.
+  // The include folders that supplied a file, in the order of search. "" is the build's directory.
+  std::vector<std::string> used_folders;
+  std::vector<std::string> absolute_names;  // The files that a directive named by an absolute path.
+  std::vector<std::string> tested_macros;   // Macros that the source tests, and only the driver knows.
   BULKHEAD_FIELDS(directory, files, date, is_complete, all_are_found, can_be_expanded, used_folders,
                   absolute_names, tested_macros)
 };
 
-// What the first build of a recipe leaves, so that another worker can make the same program.
+// What the first build of a recipe records, so that another worker can make the same program.
 struct BuildRecord {
   enum class Basis : std::uint8_t {
     kUnbuilt,
     kSource,   // Follow the steps, with `inputs` in place of the files on disk.
     kBinary,   // Load `binary`.
-    kUnsaved,  // It takes the binary, which would have kept the program waiting.
+    kUnsaved,  // Only the binary would do, and fetching it would have kept the program waiting.
   };
 
   Basis basis = Basis::kUnbuilt;
   std::vector<Inputs> inputs;  // One for each step, if the recipe has source.
   Bytes binary;                // In the worker's own format.
-  bool is_stateless = false;   // The build itself showed that it has no program-scope variables.
+  bool is_stateless = false;   // The build itself showed that there are no program-scope variables.
   BULKHEAD_FIELDS(basis, inputs, binary, is_stateless)
 };
 
-// All that it takes to make one program. Building never changes a real program: it makes a new one from a
-// longer recipe, so commands already sent keep their meaning.
+// Everything needed to make one program: its source or binaries, and the builds applied to it. Building never
+// changes a real program. It makes a new one from a longer recipe, so commands already sent keep their
+// meaning.
 struct Recipe {
   enum class Origin : std::uint8_t { kSource, kBinaries, kIl, kBuiltIn, kLink };
   Id id = Id::kNone;
@@ -81,7 +85,7 @@ struct Recipe {
   Bytes text;  // Source, IL, or the names of built-in kernels.
   std::vector<DeviceIndex> devices;
   std::vector<Bytes> binaries;
-  std::vector<Recipe> inputs;  // What the first step links. A worker that has their ids uses those.
+  std::vector<Recipe> inputs;  // The programs that the first step links. A worker reuses those that it has.
   std::map<cl_uint, Bytes> constants;
   std::vector<BuildStep> steps;
   BuildRecord record;

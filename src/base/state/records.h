@@ -10,7 +10,7 @@
 #include "base/state/fields.h"
 #include "base/state/recipe.h"
 
-// A record is all that it takes to make one OpenCL object, on any worker.
+// A *record* has everything needed to make one OpenCL object, on any worker.
 namespace bulkhead::state {
 
 struct QueueRecord {
@@ -38,6 +38,7 @@ struct SubBufferRecord {
   BULKHEAD_FIELDS(id, parent, flags, origin, size)
 };
 
+// The arguments of clCreateImage, without the host pointer.
 struct ImageRecord {
   Id id = Id::kNone;
   Id parent = Id::kNone;
@@ -55,7 +56,7 @@ struct ImageRecord {
   BULKHEAD_FIELDS(id, parent, flags, order, channel_type, type, size, layers, row_pitch, slice_pitch,
                   mip_levels, samples, properties)
 
-  // In pixels, with an array's layers on the axis after its last.
+  // The size in pixels. An image array's layers are on the axis after the image's last.
   Size3 extent() const;
 };
 
@@ -81,12 +82,13 @@ struct ProgramRecord {
   BULKHEAD_FIELDS(recipe)
 };
 
-// One real kernel serves every client kernel of that name.
+// Names a kernel of a program. One real kernel serves all of the client's kernels of that name.
 struct KernelRecord {
   Id id = Id::kNone;
   Id program = Id::kNone;
   std::string name;
-  // It stays in the client, which fills it in when Clang has answered. That is before any replay starts.
+  // This is never sent to a worker. The client fills it in when Clang has answered, which is before any
+  // replay starts.
   std::shared_ptr<const Behaviour> program_behaviour;
   BULKHEAD_FIELDS(id, program, name)
 

@@ -7,7 +7,7 @@
 
 namespace bulkhead::state {
 
-// Rows of `extent[0]` bytes, in rising order.
+// The bytes that a rectangular region covers in linear memory: rows of `extent[0]` bytes, in rising order.
 struct StridedRange {
   std::size_t start = 0;
   Size3 extent{};

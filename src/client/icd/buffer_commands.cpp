@@ -21,7 +21,8 @@ using model::TransferBox;
 
 constexpr std::size_t kLargestPattern = 128;
 
-// Reads and writes differ only in direction, and in a `const` that the transfer respects.
+// Serves both reads and writes, which differ only in direction. A write never changes its source, so casting
+// `const` away is safe.
 template <bool kToHost>
 void move_linear(const Submission& call, cl_mem handle, cl_bool blocking, std::size_t offset,
                  std::size_t size, const void* host) {

@@ -123,7 +123,8 @@ Bytes kernel_info(cl_kernel handle, cl_kernel_info name) {
 
 Bytes argument_info(cl_kernel handle, cl_uint index, cl_kernel_arg_info name) {
   const Locked<Kernel> kernel(handle);
-  // A program from the cache is a binary to the driver, which may then only say that it has no such facts.
+  // These are checked here because the driver knows a cached program only as a binary. It may then answer
+  // that it has no argument information, whatever the mistake was.
   require(index < kernel->entry().facts().parameters.size(), CL_INVALID_ARG_INDEX);
   require(name >= CL_KERNEL_ARG_ADDRESS_QUALIFIER && name <= CL_KERNEL_ARG_NAME, CL_INVALID_VALUE);
   return kernel->ask({.topic = Topic::kArgument, .name = name, .number = index});
@@ -198,7 +199,7 @@ void suggest_group_size(cl_command_queue handle, cl_kernel kernel_handle, cl_uin
   require(local != nullptr, CL_INVALID_VALUE);
   if (offset != nullptr) std::copy_n(offset, dimensions, ranges.offset.begin());
   std::copy_n(global, dimensions, ranges.global.begin());
-  const model::BoundLaunch bound = kernel->bind({}, call.queue());  // It keeps the arguments alive.
+  const model::BoundLaunch bound = kernel->bind({}, call.queue());  // `bound` keeps the arguments alive.
   const auto suggested = wire::from_bytes<state::Size3>(supervisor::value_of<Bytes>(
       kernel->compartment().call(wire::Query{.topic = Topic::kSuggestedGroupSize,
                                              .object = bound.launch.kernel,

@@ -1,4 +1,5 @@
-// What a loader sees of libbulkhead.so: three symbols, and the table behind every handle.
+// What an ICD loader sees of libbulkhead.so: three exported symbols, and the dispatch table that every handle
+// points to.
 #include <bulkhead.h>
 #include <algorithm>
 #include <array>
@@ -29,7 +30,8 @@ namespace {
 
 const cl_icd_dispatch& dispatch_table();
 
-// Loaders call through these whether or not the extension is advertised.
+// Fills a slot with a function that fails with `kStatus`. Loaders call through a slot even if its extension
+// is not advertised, so none may be null.
 template <cl_int kStatus, typename Result, typename... Parameters>
 void refuse(Result (*&entry)(Parameters...)) {
   constexpr auto kThrow = [](Parameters... /*ignored*/) -> void* { throw Error(kStatus); };
@@ -86,7 +88,8 @@ void* extension_function(const char* name) {
   return found != functions.end() ? found->second : nullptr;
 }
 
-// Programs take a function that is not null for proof of its extension, so these need a device that has it.
+// Programs take a non-null function pointer as proof that its extension works. So these functions are given
+// out only if a device of the platform has the extension.
 ExtensionFunctions functions_of_devices(const model::Platform& platform) {
   const auto has = [&](std::string_view extension) {
     return std::ranges::any_of(platform.devices, [&](const auto& device) {
@@ -106,7 +109,8 @@ bool is_of_usm(const std::string& function) {
   return functions.contains(function);
 }
 
-// A program that wants one function of an extension looks up all of them, so this is said once for a vendor.
+// Tells the user that a look-up failed because Bulkhead removes the extension. A program that wants one
+// function of an extension looks up all of them, so the message comes once for each vendor suffix.
 void say_if_removed(const model::Platform& platform, const std::string& function) {
   const std::string vendor = function.substr(function.find_last_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ") + 1);
   if (function.starts_with("clIcd") || !report::is_first_time("look-up of " + function) ||
@@ -127,8 +131,8 @@ void* extension_function_for(cl_platform_id handle, const char* name) {
   return function;
 }
 
-// With no platform, a loader asks the driver whose suffix the name has. It also asks for its own functions,
-// as it loads us.
+// Serves clGetExtensionFunctionAddress, which names no platform. The loader passes that call to the driver
+// whose suffix the name has. While it loads this library, it also asks for its own clIcd* functions.
 void* extension_function_anywhere(const char* name) {
   if (void* function = extension_function(name); function != nullptr || name == nullptr) return function;
   if (std::string_view(name).starts_with("clIcd")) return nullptr;
@@ -141,7 +145,8 @@ void* extension_function_anywhere(const char* name) {
 
 cl_int unknown_entry() { return CL_INVALID_OPERATION; }
 
-// Loaders call through the slots of newer versions of OpenCL unchecked, so the table has spare ones.
+// The dispatch table, with spare slots at its end. A loader for a newer version of OpenCL calls through the
+// new slots without checking that the table has them.
 union DispatchTable {
   std::array<void*, drivers::kSuggestLocalSizeSlot + 32> slots{};
   cl_icd_dispatch known;
@@ -199,7 +204,8 @@ cl_int clGetPlatformInfo(cl_platform_id platform, cl_platform_info param_name, s
 }
 
 void* clGetExtensionFunctionAddress(const char* func_name) {
-  // Only a loader asks for this. It may pass a program's other questions on with a tail call.
+  // Only a loader asks for this name, so the return address shows which loader it is. For other names the
+  // address could be the program's, because a loader may forward them with a tail call.
   if (func_name != nullptr && std::string_view(func_name) == "clIcdGetPlatformIDsKHR")
     bulkhead::icd::meet_loader(__builtin_return_address(0));
   return bulkhead::icd::dispatch_table().clGetExtensionFunctionAddress(func_name);

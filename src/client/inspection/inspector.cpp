@@ -35,12 +35,14 @@
 namespace bulkhead::inspection {
 namespace {
 
-// For --check=init.
+// The bytes that the command shows to the program, for --check=init to test. Nothing if they are not to be
+// tested.
 std::optional<wire::HostRead> host_read_of(const model::CommandDesc& desc) {
   const model::Transfer* const transfer = desc.transfer.get();
   if (transfer == nullptr || !transfer->to_host() || desc.reads.empty()) return std::nullopt;
   const model::Memory& memory = *desc.reads.front();
-  // Programs map to write, and map pinned memory to use it as their own, whatever flags they give.
+  // Unwritten bytes are no mistake in a map for writing. Programs also map pinned memory to use it as their
+  // own, whatever flags they give.
   const bool may_be_for_writing =
       desc.type == CL_COMMAND_MAP_BUFFER && (transfer->description().map_flags != CL_MAP_READ ||
                                              (memory.client_flags() & CL_MEM_ALLOC_HOST_PTR) != 0);
@@ -49,6 +51,8 @@ std::optional<wire::HostRead> host_read_of(const model::CommandDesc& desc) {
   return wire::HostRead{memory.id(), row.start, row.size};
 }
 
+// Passes what happens in one context to the checks that the user has asked for, and adds capsules and source
+// lines to the reports of faults.
 class Inspector final : public model::Observer {
  public:
   explicit Inspector(model::Runtime& runtime) : runtime_(runtime) {
@@ -76,11 +80,11 @@ class Inspector final : public model::Observer {
 
   model::Event::Mark waiting_for(const model::Queue& queue) override {
     if (!sync_) return nullptr;
-    // Other devices hear of the wait from the scheduler.
+    // The scheduler tells the worker of this wait on every device but a CPU.
     if (runtime_.profile().has(drivers::kUsesHostCores)) ask_for_guard_zones(queue);
     return sync_->end_of(queue);
   }
-  // The worker looks at the zones by itself before it reports the end of a launch or a transfer.
+  // The worker checks the guard zones unasked before it reports the end of a launch or a transfer.
   void waiting_for(const model::Command& command) override {
     if (!command.desc().kernel && command.transfer() == nullptr) ask_for_guard_zones(command.queue());
   }

@@ -7,10 +7,11 @@
 
 namespace bulkhead::inspection {
 
-// The observer of one context. It runs the checks that the user has asked for, and explains faults.
+// Makes the observer of one context. It runs the checks that the user has asked for, and explains faults.
 std::unique_ptr<model::Observer> make_inspector(model::Runtime& runtime);
 
-// Tells of what can be known only when the program ends. Call it with no lock held.
+// Reports what can be known only when the program ends: leaks, and captures that never happened. Call it with
+// no lock held.
 void report_at_exit();
 
 }  // namespace bulkhead::inspection

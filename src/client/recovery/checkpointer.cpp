@@ -77,7 +77,7 @@ Checkpointer::Next Checkpointer::next(const Log& log, os::Clock::time_point now)
   return plan_ ? Next::kBegin : Next::kGoOn;
 }
 
-// Of beginning or ending a checkpoint. Empty if neither is due.
+// How urgent it is to begin a checkpoint, or to end the one in the background. Empty if neither is due.
 std::optional<Urgency> Checkpointer::urgency(const Log& log, bool is_quiet, os::Clock::time_point now) {
   const bool is_build_next = std::exchange(is_build_next_, false) && !log.has_checkpoint && is_quiet;
   if (has_begun() ? !background_->has_ended() : !log.can_use_checkpoint) return std::nullopt;
@@ -120,7 +120,7 @@ void Checkpointer::plan(const Log& log, bool is_build_next, os::Clock::time_poin
   if (const std::optional<Occasion> occasion = occasion_for_checkpoint(facts, costs_)) plan_ = occasion;
 }
 
-// False if no checkpoint can be taken now.
+// Chooses between a checkpoint in place and one in the background. False if none can be taken now.
 bool Checkpointer::choose_method(os::Clock::time_point now) {
   if (now < next_attempt_) return false;
   const BlobStore::Room room = store_.room_for(work_.unsaved_bytes);
@@ -166,14 +166,16 @@ bool Checkpointer::begin_in_background() try {
   return false;
 }
 
-// The rest doubles, so that in the end a device that never has room gets a checkpoint in place.
+// The delay doubles each time, so that a device that never has room for a copy gets a checkpoint in place in
+// the end.
 void Checkpointer::put_off_device_copies() {
   next_device_copy_ = os::Clock::now() + rest_from_device_copies_;
   rest_from_device_copies_ = std::min(2 * rest_from_device_copies_, tuning::kLongestRestFromCopies);
 }
 
 std::shared_ptr<const state::Context> Checkpointer::take_in_place() try {
-  // The journal cannot be given back while this holds the context's lock.
+  // While this holds the context's lock, BlobMemory cannot empty the journal. So the snapshot itself stops if
+  // memory becomes critical.
   const auto stop_if_critical = [](std::size_t /*bytes*/) {
     if (BlobMemory::instance().is_critical()) throw std::bad_alloc();
   };

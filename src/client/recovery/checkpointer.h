@@ -18,21 +18,21 @@
 
 namespace bulkhead::recovery {
 
-// Takes one context's checkpoints. It gathers the facts for occasion_for_checkpoint(), keeps the answer until
-// the context is quiet, and carries it out.
+// Takes one context's checkpoints. It gathers the facts from which occasion_for_checkpoint() decides, waits
+// until the context is quiet, and then saves the context's objects.
 class Checkpointer {
  public:
-  // What it needs to know of the journal.
+  // The facts about the journal that the decision needs.
   struct Log {
     bool can_use_checkpoint = false;
     bool has_checkpoint = false;
     os::Clock::time_point start;
-    std::size_t listing_bytes = 0;  // Of its checkpoint, without the data.
+    std::size_t listing_bytes = 0;  // The memory of the journal's checkpoint, without the data.
     std::size_t command_bytes = 0;
     std::size_t data_bytes = 0;
   };
   enum class Next : std::uint8_t { kGoOn, kHoldCommands, kBegin, kEnd };
-  // How an attempt has ended.
+  // The result of one attempt at a checkpoint.
   struct Outcome {
     std::shared_ptr<const state::Context> context;  // Null if it has failed.
     os::Clock::duration pause{};
@@ -41,25 +41,26 @@ class Checkpointer {
 
   Checkpointer(model::Runtime& runtime, BlobStore& store, TimeBudget& time, const tuning::Shares& shares);
 
-  // What a checkpoint would have to save now. This takes time for each object.
+  // What a checkpoint would have to save now. This visits every object, so it is not cheap.
   CheckpointWork survey() const;
 
   void expect_build() { is_build_next_ = true; }
-  // For a read whose result may vary between runs.
+  // Notes a read whose result may vary between runs. A checkpoint may follow it; see CheckpointFacts.
   void note_read(state::Id memory);
   void forget(state::Id object) { last_reads_.erase(object); }
 
   Next next(const Log& log, os::Clock::time_point now);
-  // These two are for when next() has said so, and throw WorkerFailed. Nothing comes back if it goes on in
-  // the background.
+  // Call these two when next() has returned kBegin or kEnd. Both throw WorkerFailed. begin() returns nothing
+  // if the checkpoint goes on in the background.
   std::optional<Outcome> begin();
   Outcome end();
 
   bool has_begun() const { return background_ != nullptr; }
   bool waits_for_quiet() const { return hold_.has_value(); }
-  // Drops the plan. One in the background frees its memory soon, and its outcome is to be ignored.
+  // Drops the planned checkpoint. If one is running in the background, it frees its memory soon, and the
+  // caller must ignore its outcome.
   void cancel();
-  // The same, but it has gone when this returns.
+  // Like cancel(), but a background checkpoint has ended and been destroyed when this returns.
   void discard();
 
  private:
@@ -84,14 +85,14 @@ class Checkpointer {
   std::unordered_map<state::Id, os::Clock::time_point> last_reads_;
   os::Clock::duration rest_before_read_{};
 
-  // Of the latest attempt.
+  // These five describe the latest attempt.
   std::optional<Occasion> plan_;
   std::optional<CheckpointPause> hold_;
   CheckpointWork work_;
   std::unique_ptr<BackgroundCheckpoint> background_;
   os::Clock::duration pause_{};
 
-  // Gathering the facts takes time, so it is not done at every call.
+  // When to gather the facts again. That takes time, so it is not done at every call.
   enum class Look : std::uint8_t { kAtOnce, kIfLogIsTooLong, kWhenDue };
   Look look_ = Look::kIfLogIsTooLong;
   os::Clock::time_point next_look_;

@@ -41,7 +41,8 @@ using supervisor::Connection;
 using supervisor::WorkerFailed;
 using Finding = supervisor::Tenants::Finding;
 
-// The dead worker's device memory, and its turn on the driver, are free only once it has gone.
+// How long to wait for a failed worker to exit. Its device memory, and its turn on the driver, are free only
+// then.
 constexpr std::chrono::seconds kTimeToDie{2};
 
 bool is_work(const model::Command* command) {
@@ -64,7 +65,8 @@ FaultHandler::FaultHandler(model::Runtime& runtime, Journal& journal, RetryLimit
       was_idle_(runtime.calls().workload().builds.empty() && std::ranges::none_of(in_flight_, is_work)) {
   std::copy_if(in_flight_.begin(), in_flight_.end(), std::back_inserter(launches_),
                [](const model::Command* command) { return bool(command->desc().kernel); });
-  // A compiler may crash on a thread of its own, or too hard to leave a note.
+  // A compiler may crash on a thread of its own, or too badly to leave a crash note. So if a single build was
+  // all that was running, that build gets the blame.
   const bool crashed = fault_.cause == cause::kCrashed || fault_.cause == cause::kExited;
   if (crashed && !fault_.in_driver_call && !has_other_suspect_ && in_flight_.empty() &&
       runtime_.calls().build_called(fault_.build) == nullptr)
@@ -97,7 +99,7 @@ void FaultHandler::run() {
   }
 }
 
-// A device that fails takes its launches with it, so this comes before any of them is blamed.
+// A failed device fails its launches too, so the device is probed before any launch is blamed.
 bool FaultHandler::leave_failed_device(model::Leave leave) {
   if (!settings::current().failover) return false;
   worker_->exit()->await(kTimeToDie);
@@ -138,7 +140,7 @@ void FaultHandler::name_suspects() {
   }
 }
 
-// The command that is to blame without a replay to show it, if there is one.
+// The command that is to blame, if that is clear without a replay. Otherwise null.
 const model::Command* FaultHandler::sole_suspect() const {
   if (has_other_suspect_ || fault_.in_driver_call) return nullptr;
   if (fault_.cause == cause::kTimeout) return runtime_.scheduler().graph().command_with(fault_.overdue);
@@ -188,7 +190,7 @@ void FaultHandler::blame(const model::Command& guilty) {
          "context goes on as it was before the launch");
 }
 
-// They may be trying their launches again, which can bring the next worker down too.
+// The worker's other contexts may be trying their launches again, which can bring the next worker down too.
 void FaultHandler::await_other_contexts() { another_context_is_guilty(); }
 
 bool FaultHandler::another_context_is_guilty() {

@@ -19,7 +19,8 @@
 
 namespace bulkhead::recovery {
 
-// Deals with one fault: finds who is to blame, brings the context back where that is safe, and reports.
+// Deals with one fault. It finds which launch or build is to blame, if any, replays the context on a new
+// worker where that is safe, and reports what happened.
 class FaultHandler {
  public:
   FaultHandler(model::Runtime& runtime, Journal& journal, RetryLimit& retries, supervisor::Fault fault);
@@ -27,7 +28,7 @@ class FaultHandler {
   void run();
 
  private:
-  // Thrown to end in a lost context; what() is the reason.
+  // Thrown to give up, so that run() loses the context. what() is the reason.
   class Unrecoverable : public std::runtime_error {
    public:
     using std::runtime_error::runtime_error;
@@ -45,7 +46,7 @@ class FaultHandler {
   // Runs the commands in flight one at a time on a fresh replay, and returns the first launch that faults.
   const model::Command* find_faulting_launch();
   model::Rerun new_rerun();
-  // Calls `replay` until a worker lives through it.
+  // Calls `replay` until a worker survives it, or throws Unrecoverable.
   std::shared_ptr<supervisor::Connection> with_retries(const model::Rerun::Source& replay);
   std::shared_ptr<supervisor::Connection> replay_faithfully();
   void count_retry(const supervisor::Fault& fault);
@@ -58,15 +59,15 @@ class FaultHandler {
   RetryLimit& retries_;
   supervisor::Fault fault_;
   const std::vector<model::Command*> in_flight_;
-  std::vector<const model::Command*> launches_;  // Of those.
-  // Of the worker that has ended.
+  std::vector<const model::Command*> launches_;  // The launches among in_flight_.
+  // These describe the worker that has ended.
   const std::shared_ptr<supervisor::Worker> worker_;
   supervisor::Tenants::Tenant& tenant_;
   const std::vector<wire::DevicePath> devices_;
   const bool has_other_suspect_;
   const bool was_idle_;
   report::Report report_;
-  std::string divergence_;  // What has differed in the replay that the context goes on with.
+  std::string divergence_;  // How the final replay differed from the first run, as a clause for the report.
 };
 
 }  // namespace bulkhead::recovery

@@ -45,12 +45,13 @@ namespace {
 using settings::Recover;
 
 constexpr std::size_t kSmallestChargedTransfer = std::size_t{64} << 10;
-// Reads are kept, to be put back if a replay differs. That is likely only with atomics.
+// The data of reads up to these sizes is kept, so that it can be put back if a replay gives other data. That
+// is likely only with atomics, so the limit is higher for those.
 constexpr std::size_t kLargestKeptRead = std::size_t{64} << 10;
 constexpr std::size_t kLargestKeptReadWithAtomics = std::size_t{16} << 20;
-// Of a checkpoint, for stored addresses, while the program waits.
+// The most of a new checkpoint that is searched for stored addresses, since the program waits meanwhile.
 constexpr std::size_t kMostBytesSearchedAtOnce = std::size_t{2} << 20;
-// A journal that holds less is not given up for its memory.
+// When memory is short, a journal that holds less than this is kept, since dropping it would not help.
 constexpr std::size_t kSmallestWorthGivingBack = std::size_t{1} << 20;
 constexpr std::chrono::milliseconds kIntervalOfUpkeep{250};
 
@@ -88,7 +89,7 @@ void Journal::move_to(State next) {
   state_ = next;
 }
 
-// A tie or a loss counts at once, although the state follows only at the next upkeep.
+// A tie or a loss counts at once, although state_ follows only at the next keep_up().
 bool Journal::is_replayable() const {
   return state_ != State::kOff && runtime_.binding().tied_because().empty() && !runtime_.is_lost();
 }
@@ -112,7 +113,7 @@ void Journal::adopt(std::shared_ptr<const state::Context> context) {
     if (object.contents) BlobStore::seal(object.contents);
   }
   store_.note_overhead(checkpoint_bytes_ + command_bytes());
-  if (state_ != State::kUnprotected && !has_log()) return;  // It is a parked context, and only needs sealing.
+  if (state_ != State::kUnprotected && !has_log()) return;  // A parked context's data only needs sealing.
   move_to(State::kProtected);
   checkpoint_ = std::move(context);
   gaps_.end();
@@ -145,8 +146,8 @@ void Journal::end_lapse() {
   if (state_ == State::kLapsed) move_to(State::kUnprotected);
 }
 
-// Moving a program's state in and out once is forgiven, whatever it costs: the run that pays for it comes
-// later.
+// Gives up protection if the journal has overspent its time. A program may move all its data in and out once
+// at any cost, because the computation that earns that time comes later.
 void Journal::keep_within_time() {
   if (!may_give_up_ || !time_.is_overdrawn()) return;
   time_.earn(os::Clock::now());
@@ -163,7 +164,8 @@ void Journal::keep_within_memory() {
              "--recover always protects the whole run, at whatever cost"});
 }
 
-// A parked context's data is its only copy, so that is never given up.
+// Lets BlobMemory empty this journal when memory is critical. A parked context's data is never given up,
+// because it is the only copy.
 void Journal::watch_memory() {
   give_back_ = std::make_shared<std::function<void()>>([this, weak = runtime_.weak_from_this()] {
     const std::shared_ptr<model::Compartment> compartment = weak.lock();
@@ -300,7 +302,8 @@ void Journal::conclude(const Checkpointer::Outcome& outcome) {
   adopt(outcome.context);
   start_.addresses.search(*checkpoint_, runtime_.binding(), kMostBytesSearchedAtOnce);
   time_.earn(os::Clock::now());
-  // Those that come by the schedule keep to their share already, so they never end protection.
+  // Only a checkpoint forced by a long log can end protection. Scheduled ones keep to their share of the time
+  // already.
   if (outcome.occasion != Occasion::kLongLog) return time_.charge_up_to_credit(outcome.pause);
   time_.charge(outcome.pause);
   keep_within_time();
@@ -313,7 +316,8 @@ void Journal::leave_worker() {
 
 void Journal::recover(const supervisor::Fault& fault) {
   leave_worker();
-  // The whole search takes too long for while the program runs.
+  // Only now is the whole checkpoint searched for stored addresses, as that is too slow while the program
+  // runs.
   if (checkpoint_) start_.addresses.search(*checkpoint_, runtime_.binding());
   FaultHandler(runtime_, *this, retries_, fault).run();
 }

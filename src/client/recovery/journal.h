@@ -30,10 +30,11 @@
 
 namespace bulkhead::recovery {
 
-// A context's last checkpoint and the steps finished since, kept within a budget of time and memory.
+// Keeps what a replay needs to bring a context back: its last checkpoint, and the steps that have finished
+// since. It does so within a budget of time and memory.
 //
-// A step that cannot be paid for, or stored, empties the journal. The context is then unprotected until the
-// next checkpoint. All members are for the holder of the context's lock.
+// If a step would exceed the budget, or cannot be stored, the journal empties itself. The context is then
+// unprotected until the next checkpoint. Call all members under the context's lock.
 class Journal final : public model::RecoveryPolicy {
  public:
   explicit Journal(model::Runtime& runtime);
@@ -67,23 +68,23 @@ class Journal final : public model::RecoveryPolicy {
 
   // What the user can do about the obstacle to a replay, if anything.
   std::string advice() const;
-  // There must be no obstacle.
+  // What a replay must run. Call it only if obstacle_to_replay() is empty.
   History history() const { return {*checkpoint_, log_.steps()}; }
 
   KernelOutput& output() { return output_; }
-  // Rises with every step that the worker finishes.
+  // Rises with every step that is recorded, so RetryLimit can tell whether the context got on between faults.
   std::uint64_t progress() const { return progress_; }
 
  private:
   enum class State : std::uint8_t {
-    kOff,          // Under --recover off. For good.
+    kOff,          // Under --recover off. This state is final.
     kProtected,    // It has a checkpoint, and every step since.
     kUnprotected,  // It is empty, and waits for a checkpoint.
-    kRestarting,   // It records already, while the checkpoint that its steps follow is still being saved.
-    kLapsed,       // It is empty, and no checkpoint would help: the program can change memory with no step.
-    kTied,         // The context cannot leave its worker. For good.
+    kRestarting,   // It records steps, but the checkpoint that they follow is still being saved.
+    kLapsed,       // It is empty, and no checkpoint would help: the program can change memory unseen.
+    kTied,         // The context cannot leave its worker. This state is final.
   };
-  // The moment that a checkpoint saves.
+  // The moment at which a checkpoint was taken, and where the buffers lay then.
   struct Cut {
     model::BufferAddresses addresses;
     os::Clock::time_point time = os::Clock::now();
@@ -118,12 +119,12 @@ class Journal final : public model::RecoveryPolicy {
   // For --summary, until the context is closed or lost.
   std::optional<report::CountedTime> with_context_{report::CountedTime::As::kWithContext};
   std::optional<report::CountedTime> with_recovery_off_;
-  std::shared_ptr<std::function<void()>> give_back_;  // For BlobMemory to call.
+  std::shared_ptr<std::function<void()>> give_back_;  // BlobMemory calls this when memory is critical.
 
   State state_ = State::kUnprotected;
-  Cut start_;                                         // Of the log, or else when it was emptied.
+  Cut start_;                                         // Where the log begins, or when it was emptied.
   std::shared_ptr<const state::Context> checkpoint_;  // Only while it is protected.
-  std::size_t checkpoint_bytes_ = 0;                  // Without its blobs.
+  std::size_t checkpoint_bytes_ = 0;                  // The checkpoint's memory, without its blobs.
   StepLog log_;
   KernelOutput output_;
   std::optional<Cut> next_cut_;  // While a checkpoint that is still wanted is being saved.

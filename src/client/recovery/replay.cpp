@@ -31,7 +31,8 @@ std::string Replay::faithfully(settings::OnDivergence on_divergence) {
   if (doubt->root != state::Id::kNone)
     what += "; what is now in " + index.describe_memory(doubt->root) + " may contradict that";
   if (on_divergence != settings::OnDivergence::kAccept) throw ReadDiffered(what);
-  // Bytes of one run among those of another could be a state that no run gives.
+  // The replay runs again with nothing written back, because a mix of two runs' bytes could be a state that
+  // no run gives.
   supervisor::require_success(connection_.call(wire::Reset{}));
   run(Compare::kNothing);
   return what + "; that is accepted";

@@ -13,17 +13,18 @@
 
 namespace bulkhead::recovery {
 
-// A read gave other data on replay, and going on might contradict what the program got.
+// Thrown when a read gave other data on replay, so that going on might contradict what the program has seen.
 class ReadDiffered : public model::Diverged {
  public:
   using model::Diverged::Diverged;
 };
 
-// Brings a connection on which nothing exists yet to the state at the end of a history.
+// Replays a journal's history on a new connection, and checks each read against what the program got the
+// first time.
 //
-// Results may vary between runs, as sums by float atomics do. Where a read differs, the bytes that the
-// program got are put back. That is sound only if the variation has reached nothing else, which DataFlow must
-// prove.
+// Results may vary between runs, as sums made with float atomics do. Where a read differs, the bytes that the
+// program got are written back. That is sound only if the variation has reached nothing else, which DataFlow
+// must prove.
 //
 // Members throw as Replayer does.
 class Replay {
@@ -32,9 +33,10 @@ class Replay {
   Replay(History history, supervisor::Connection& connection, KernelOutput* output = nullptr)
       : history_(history), connection_(connection), output_(output) {}
 
-  // For a worker that the program will not go on with, so that no difference matters.
+  // Replays for a scratch worker. The program will not go on with it, so differences are tolerated.
   void approximately() { run(Compare::kKeptReads); }
-  // For one that it will. Returns a clause on what has differed, or nothing.
+  // Replays for the worker that the program will go on with. Returns a clause for the report on what has
+  // differed, or an empty string. Throws ReadDiffered.
   std::string faithfully(settings::OnDivergence on_divergence);
 
  private:

@@ -129,7 +129,7 @@ void Connection::send(wire::CallId call, const wire::Request& request) {
 
 void Connection::receive() {
   if (fault_) return;
-  // Read first: what the worker said before it ended still counts.
+  // The ending is read before the notices, so that none that the worker sent before it ended is missed.
   const std::optional<os::Ending> ending = worker_->exit()->ending();
   try {
     if (link_.has_backlog()) link_.flush();
@@ -212,8 +212,8 @@ std::optional<wire::Reply> Connection::take_reply(wire::CallId call) {
 }
 
 void Connection::await(const std::function<bool()>& done, os::Timeout timeout, Fault if_late) {
-  // Counted in short sleeps, so that time during which the program was stopped is not held against the
-  // worker.
+  // The time is added up in short sleeps, so that the worker is not blamed for time during which the program
+  // was stopped.
   for (os::Clock::duration waited{};;) {
     const transport::Link::Position before = link_.position();
     receive();

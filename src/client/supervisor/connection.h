@@ -28,35 +28,39 @@
 
 namespace bulkhead::supervisor {
 
-// One session with a worker: it matches replies to calls, sorts the other notices, and notices a fault. Its
-// user provides the locking: only the members marked "any thread" may be called without.
+// The client's side of one session with a worker. It sends requests, matches replies to them, sorts the other
+// notices by kind, and detects a fault. It has no lock of its own, so the caller must hold one, except for
+// the members marked "any thread".
 //
-// Whoever waits for the worker reads the notices itself, so a round trip wakes no third thread. The
-// connection's own service thread is for the times when nobody waits.
+// A thread that waits for the worker reads the notices itself, so a round trip wakes no third thread. The
+// connection's *service thread* is for the times when no thread waits.
 class Connection {
  public:
-  // When the connection's thread should call again, apart from after an urgent notice, a fault or a
-  // wake_service_thread().
+  // Tells the service thread when to call the listener again. It always does so after an urgent notice, a
+  // fault or wake_service_thread().
   struct Wakeup {
     bool every_notice = false;
     os::Timeout after;
   };
 
+  // The connection's present owner, which the service thread calls: a context's Runtime, or the Pool.
   class Listener {
    public:
     virtual ~Listener() = default;
-    // The connection may have passed to another listener meanwhile.
+    // Does the work that is due. By the time this runs, the connection may have passed to another listener.
     virtual Wakeup service(Connection& connection) = 0;
   };
 
   using OutputSink = std::function<void(const wire::Printed&)>;
 
-  // The channel closes when the last of these pointers goes.
+  // Starts a session on the worker. The channel closes when the last copy of the returned pointer is
+  // destroyed.
   static std::shared_ptr<Connection> open(std::shared_ptr<Worker> worker);
 
   void listen(std::weak_ptr<Listener> listener);  // Any thread.
 
-  // These two never block: what does not fit in the ring waits for receive().
+  // post() sends a request that gets no reply, and ask() one that does. Neither blocks: what does not fit in
+  // the ring stays in a backlog, which receive() sends.
   void post(const wire::Request& request);
   wire::CallId ask(const wire::Request& request);
   bool has_backlog() const { return link_.has_backlog(); }
@@ -69,38 +73,41 @@ class Connection {
   std::vector<std::string>& driver_messages() { return driver_messages_; }
   std::vector<wire::Finding>& findings() { return findings_; }
   std::vector<wire::Verdict>& verdicts() { return verdicts_; }
-  // What the driver prints on stdout goes to this. With none, it goes to the program's.
+  // Sends what the driver prints on stdout to `sink`. With an empty sink, it goes to the program's stdout.
   void redirect_output(OutputSink sink) { output_sink_ = std::move(sink); }
   bool has_printed() const { return has_printed_; }  // On either stream.
-  // Of all that the driver has printed so far. The listener is called when it is reached.
+  // A mark that is reached once stdout has taken all that the driver has printed so far. The listener is
+  // called then.
   const PrintMark& print_mark() const { return print_mark_; }
   wire::Ticket new_ticket() { return wire::Ticket{++tickets_}; }
 
-  // Blocks until `done()`. Throws WorkerFailed for a fault, and makes `if_late` the fault at the timeout.
+  // Blocks until `done()` is true, or throws WorkerFailed for a fault. At the timeout, `if_late` becomes the
+  // fault.
   void await(const std::function<bool()>& done, os::Timeout timeout, Fault if_late);
   wire::Reply call(const wire::Request& request, os::Timeout timeout);
   wire::Reply call(const wire::Request& request) { return call(request, timeout_for_calls()); }
-  // How long a call that runs no kernel and no compiler may take: for ever, without --timeout.
+  // How long a call that runs no kernel and no compiler may take. There is no limit without --timeout.
   static os::Timeout timeout_for_calls();
 
-  // The program has released the context, or is ending, so nobody else would tell of a crash. One that comes
-  // before the reply to a ping is reported: a kernel that has damaged the driver's heap crashes it in free().
+  // Call this when the program has released the context or is ending, since nothing else would report a crash
+  // from then on. A crash is reported if it comes before the reply to ping_after_clean_up(). Such crashes
+  // matter: a kernel that has damaged the driver's heap makes it crash in free().
   void expect_clean_up() { is_cleaning_up_ = worker_->tenants().count() == 1; }
-  // Pings, if it is cleaning up. Call it after the last request that releases something.
+  // Sends a ping, if a clean-up is expected. Call it after the last request that releases something.
   void ping_after_clean_up();
-  // Waits for that ping's reply, for a second at most. Leaves a slow worker alone.
+  // Waits for that ping's reply, for a second at most. A worker that is slower is not killed.
   void await_clean_up();
 
-  // For waiting, which any thread may do.
+  // Any thread may use the link to wait.
   transport::Link& link() { return link_; }
-  // Any thread. Has the listener called.
+  // Any thread. Makes the service thread call the listener.
   void wake_service_thread() { link_.interrupt(); }
 
   const std::optional<Fault>& fault() const { return fault_; }
-  // Kills the worker. The first fault stands.
+  // Records the fault and kills the worker. Only the first fault counts.
   void fail(Fault fault);
   Worker& worker() const { return *worker_; }
-  // Those of its real context, which are not the program's own after a move.
+  // The devices of the real context. After a move, they differ from those that the program named.
   const std::vector<wire::DevicePath>& devices() const { return devices_; }
   void note_devices(std::vector<wire::DevicePath> devices) { devices_ = std::move(devices); }
   Tenants::Tenant& tenant() const { return *tenant_; }
@@ -122,7 +129,7 @@ class Connection {
   transport::Link link_;
   std::shared_ptr<Tenants::Tenant> tenant_;
   std::function<void()> wake_all_;
-  std::weak_ptr<std::function<void()>> waker_;  // Points to that.
+  std::weak_ptr<std::function<void()>> waker_;  // Points to wake_all_.
   std::atomic<bool> closed_{false};
   os::Mutex listener_mutex_;
   std::weak_ptr<Listener> listener_ GUARDED_BY(listener_mutex_);
@@ -144,7 +151,7 @@ class Connection {
   SharedMemory memory_{*this};
 };
 
-// The value of a successful reply, or Error.
+// Returns the value of a successful reply, and throws Error for any other.
 template <typename Value>
 Value value_of(wire::Reply reply) {
   if (reply.status != CL_SUCCESS) {

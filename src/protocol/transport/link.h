@@ -18,13 +18,14 @@
 namespace bulkhead::transport {
 
 // The client's end of one channel to a worker: two rings of messages, their doorbells, and a socket that
-// passes shared memory. It does not know what any message means. Its user provides the locking.
+// passes shared memory. It moves messages without knowing what they mean. It has no lock of its own, so the
+// caller must hold one.
 class Link {
  public:
-  // Changes whenever there may be something new for a waiter to look at.
+  // A snapshot of the counters that change whenever there may be something new for a waiter to look at.
   struct Position {
     std::uint64_t notices = 0;
-    std::uint64_t requests_read = 0;  // Only while requests wait for room.
+    std::uint64_t requests_read = 0;  // Zero unless requests are waiting for room in the ring.
     std::uint32_t announcements = 0;
     bool operator==(const Position&) const = default;
   };
@@ -37,12 +38,12 @@ class Link {
   void flush();
   bool receive(wire::Notice& notice);
   bool has_backlog() const { return backlogged_; }
-  // For when the worker will never read it.
+  // Makes has_backlog() false, for when the worker will never read the backlog.
   void ignore_backlog() { backlogged_ = false; }
   // Repairs what a stray write to the channel may have broken, so that neither end sleeps for ever.
   void resynchronise();
 
-  // Closed if the program has closed its descriptor.
+  // The socket that passes shared memory. It is empty if the program has closed its descriptor.
   os::Fd& region_socket() { return region_socket_; }
   const wire::CrashNote& crash_note() const { return channel_.crash; }
   wire::SpareOffers& spare_offers() { return channel_.spares; }
@@ -50,18 +51,19 @@ class Link {
   // Any thread may call the rest.
 
   Position position() const;
-  // May return early.
+  // Waits until position() differs from `before`, or for the timeout. May return early.
   void sleep_past(const Position& before, os::Timeout timeout);
   // Ends every sleep_past().
   void announce();
 
   // Changes with each interrupt(), and each notice that the worker marks as urgent.
   std::uint32_t interrupts() const { return interrupts_ + channel_.urgent_rings; }
-  // Sleeps, without spinning, until interrupts() changes, or position() does if `position` is given.
+  // Sleeps, without spinning, until interrupts() changes. If `position_before` is given, a change of
+  // position() ends the sleep too.
   void sleep_until_interrupted(std::uint32_t interrupts_before, const Position* position_before,
                                os::Timeout timeout);
   void interrupt();
-  // The same, but it works even if a stray write has hidden the sleepers from the doorbells.
+  // Like interrupt(), but it works even if a stray write has erased the doorbells' record of their sleepers.
   void interrupt_all();
 
  private:

@@ -15,12 +15,14 @@
 #include "protocol/wire/fields.h"
 #include "protocol/wire/operations.h"
 
-// What the client sends. It sends only commands that can run to their end without it: user events, and all
-// that waits on them, stay in the client.
+// The requests that the client sends to a worker. It sends only commands that can run to their end without
+// its help: user events, and all commands that wait on them, stay in the client.
 namespace bulkhead::wire {
 
-// A device of the worker's driver, or a sub-device as the partitions that lead to it.
+// Names a device of the worker's driver by its indexes, which mean the same in every process. A sub-device
+// also lists the partitions that lead to it.
 struct DevicePath {
+  // One call of clCreateSubDevices, and which of its results is meant.
   struct Partition {
     Properties properties;
     std::uint32_t index = 0;
@@ -30,25 +32,25 @@ struct DevicePath {
   std::uint32_t platform = 0;
   std::uint32_t device = 0;
   std::vector<Partition> partitions;
-  // A driver that loses a device renumbers the others. So if it lists fewer than it did, `serial` says which
-  // is meant.
+  // A driver that loses a device renumbers the others. So if it now lists fewer than `devices_listed`, the
+  // worker finds the device by its `serial`.
   std::uint32_t devices_listed = 0;
   Bytes serial;
   bool operator==(const DevicePath&) const = default;
   BULKHEAD_FIELDS(platform, device, partitions, devices_listed, serial)
 };
 
-// Loads the driver. Replied to with an Inventory.
+// Loads the driver. The reply is an Inventory.
 struct Discover {};
 
-// Replied to with a Platform that lists the sub-devices.
+// Partitions a device. The reply is a Platform that lists the sub-devices.
 struct PartitionDevice {
   DevicePath device;
   Properties properties;
   BULKHEAD_FIELDS(device, properties)
 };
 
-// A question that needs no context.
+// Asks the driver a question about a platform or a device, which needs no context.
 struct AskDevice {
   enum class Topic : std::uint8_t { kPlatform, kDevice, kHostTimer, kDeviceAndHostTimer, kFunction };
   Topic topic = Topic::kDevice;
@@ -68,22 +70,24 @@ struct OpenContext {
   BULKHEAD_FIELDS(devices, properties, guard_zones, profiles_all_queues)
 };
 
-// Makes a context for the worker's first OpenContext, on any channel. It goes if this channel closes first.
+// Makes a real context ahead of time, for the worker's first OpenContext on any channel. The worker releases
+// it if this channel closes before then.
 struct PrepareContext {
   OpenContext context;
   BULKHEAD_FIELDS(context)
 };
 
-// For a worker that another process started: the environment that it would have had from this one.
+// Gives a lent worker the environment that it would have had if this process had started it.
 struct SetEnvironment {
   std::vector<std::string> entries;
   BULKHEAD_FIELDS(entries)
 };
 
-// Releases all but the real context, the regions and the cached programs, for the channel's next user.
+// Readies the channel for its next user. It releases everything but the real context, the regions and the
+// cached programs.
 struct Reset {};
 
-// Its reply shows that the worker has lived through all requests before it.
+// Does nothing. Its reply shows that the worker has survived all earlier requests.
 struct Ping {};
 
 // Ends the channel.
@@ -99,7 +103,7 @@ struct AttachRegion {
 
 // Replaces the channel's socket, whose other end the program has closed.
 struct Reconnect {
-  std::string address;  // Of an os::Rendezvous.
+  std::string address;  // The address of an os::Rendezvous.
   BULKHEAD_FIELDS(address)
 };
 
@@ -109,58 +113,62 @@ struct SetDefaultDeviceQueue {
   BULKHEAD_FIELDS(queue, device)
 };
 
+// Makes a buffer from its record, with choices that hold only for this worker.
 struct MakeBuffer : state::BufferRecord {
-  std::optional<Place> storage;   // A region or SVM address for it to live in.
-  bool has_taken_offer = false;   // Of SpareOffers.
-  bool wants_huge_pages = false;  // Of the worker's own memory, for a device that uses the host's.
+  std::optional<Place> storage;   // The region or SVM address that is to hold its bytes.
+  bool has_taken_offer = false;   // The client has taken a spare for it from SpareOffers.
+  bool wants_huge_pages = false;  // On a device that uses host memory, put it in the worker's huge pages.
   bool wants_zeros = false;       // For a replay, since the first worker may have given the program zeros.
-  bool replaces = false;          // The buffer of this id, whose parts are made again next.
+  bool replaces = false;          // It replaces the buffer of this id, whose parts are made again next.
   BULKHEAD_FIELDS(id, flags, size, properties, storage, has_taken_offer, wants_huge_pages, wants_zeros,
                   replaces)
 };
 
+// Makes an image from its record.
 struct MakeImage : state::ImageRecord {
   bool wants_zeros = false;  // As for MakeBuffer.
   BULKHEAD_FIELDS(id, parent, flags, order, channel_type, type, size, layers, row_pitch, slice_pitch,
                   mip_levels, samples, properties, wants_zeros)
 };
 
-// Replied to with the address.
+// Allocates a block of SVM. The reply is its address.
 struct MakeSvm {
   Id id = Id::kNone;
   cl_svm_mem_flags flags = 0;
   std::size_t size = 0;
   cl_uint alignment = 0;
-  std::size_t usable_size = 0;  // What the program asked for, which may be less.
-  // Its pages are to show the shared memory whose descriptor waits on the channel's socket.
+  std::size_t usable_size = 0;  // The size that the program asked for, which may be less than `size`.
+  // The worker maps shared memory over the block's pages. The descriptor waits on the channel's socket.
   bool is_shared = false;
-  cl_uint own_alignment = 0;  // One that the worker meets itself, since clSVMAlloc may refuse it.
+  cl_uint own_alignment = 0;  // An alignment that the worker provides itself, since clSVMAlloc may refuse it.
   BULKHEAD_FIELDS(id, flags, size, alignment, usable_size, is_shared, own_alignment)
 };
 
-// Replied to with the Verdict on a built program, whether or not this worker has it.
+// Asks for the Verdict on a built program. This worker need not have the program.
 struct JudgeProgram {
   state::Recipe recipe;
-  bool wants_binary = false;  // If it is unsaved, whatever that costs.
+  bool wants_binary = false;  // Fetch the binary of an unsaved program, however long that takes.
   BULKHEAD_FIELDS(recipe, wants_binary)
 };
 
-// Replied to with ProgramFacts whose record has the inputs that a build would read now.
+// Asks which files a build of the recipe would read now. The reply is a ProgramFacts whose record has those
+// inputs.
 struct FindInputs {
   state::Recipe recipe;
   BULKHEAD_FIELDS(recipe)
 };
 
-// Sent while nothing is in flight. Replied to with each one's address on the device, in 8 bytes.
+// Asks where buffers lie on the device. Send it while nothing is in flight. The reply has 8 bytes for each
+// address.
 struct LocateBuffers {
   std::vector<Id> buffers;
   BULKHEAD_FIELDS(buffers)
 };
 
-// A memory object is released only when every command that uses it has ended.
+// Releases an object or a region. A memory object is released only when every command that uses it has ended.
 struct Release {
   Id id = Id::kNone;
-  bool is_unused = false;  // Every command that used it has ended, which a replay does not wait for.
+  bool is_unused = false;  // Every command that used it has ended. A replay does not wait for that.
   BULKHEAD_FIELDS(id, is_unused)
 };
 
@@ -179,7 +187,7 @@ struct TryOperation {
   BULKHEAD_FIELDS(device, operation)
 };
 
-// One of the clGet*Info calls.
+// Asks one of the clGet*Info questions about an object of the context.
 struct Query {
   enum class Topic : std::uint8_t {
     kImageFormats,
@@ -205,12 +213,13 @@ struct Query {
   BULKHEAD_FIELDS(topic, object, name, device, number, input, arguments)
 };
 
+// The ranges of a launch for which a Query asks the driver to suggest a work-group size.
 struct SuggestionRanges {
   Size3 offset{};
   Size3 global{};
 };
 
-// Bytes of a buffer that the program is about to look at.
+// Names the bytes of a buffer that the program is about to look at, so that --check=init can test them.
 struct HostRead {
   Id buffer = Id::kNone;
   std::size_t start = 0;
@@ -219,40 +228,43 @@ struct HostRead {
   BULKHEAD_FIELDS(buffer, start, size)
 };
 
-// If a reply is asked for, it is the driver's status, and a refused operation runs as a marker.
-// If not, a refusal fails the command and those behind it.
+// Enqueues one operation on a real queue. If the client asks for a reply, that carries the driver's status,
+// and a refused operation runs as a marker. Otherwise a refusal fails the command and those that depend on
+// it.
 struct Enqueue {
   Ticket ticket = Ticket::kNone;
   Id queue = Id::kNone;
-  Ticket after = Ticket::kNone;  // The one before it on an in-order queue, if that is unfinished.
+  Ticket after = Ticket::kNone;  // On an in-order queue, the previous submission, if that is unfinished.
   std::vector<Ticket> waits;
-  bool observed = false;  // Its own completion matters, or it may appear in `waits`.
+  bool observed = false;  // It needs an event: the client wants its completion, or it may appear in `waits`.
   bool profiled = false;
   Operation operation;
   std::optional<HostRead> host_read;  // Under --check=init, on the first submission of a read.
-  bool is_announced = false;          // For --capture.
+  bool is_announced = false;          // For --capture: the worker sends Accepted if the driver takes it.
   BULKHEAD_FIELDS(ticket, queue, after, waits, observed, profiled, operation, host_read, is_announced)
 };
 
-// A thread has begun to wait for a command of this queue.
+// Tells the worker that a thread of the program has begun to wait for a command of this queue.
 struct Awaited {
   Id queue = Id::kNone;
   BULKHEAD_FIELDS(queue)
 };
 
-// No later request will name this failed submission.
+// Lets the worker forget a failed submission, which no later request will name.
 struct ForgetFailure {
   Ticket ticket = Ticket::kNone;
   BULKHEAD_FIELDS(ticket)
 };
 
-// Copies memory objects on the device, while nothing is in flight, and replies. The worker then passes the
-// copy to the client through a DrainRing, beside later requests.
+// Copies memory objects on the device for a checkpoint. Send it while nothing is in flight. The worker
+// replies, and then passes the copy to the client through a DrainRing while it serves later requests.
 struct CopyOnDevice {
+  // One object to copy.
   struct Source {
     Id object = Id::kNone;
     std::optional<Size3> image_extent;
-    std::size_t position = 0;  // In the stream of bytes that goes through the ring. It rises.
+    // Its offset in the stream that goes through the ring. Sources come in this order.
+    std::size_t position = 0;
     std::size_t bytes = 0;
     BULKHEAD_FIELDS(object, image_extent, position, bytes)
   };
@@ -263,10 +275,11 @@ struct CopyOnDevice {
   BULKHEAD_FIELDS(sources, ring, blocks, block_bytes)
 };
 
-// Releases that copy. Once this is replied to, the worker no longer touches the ring or its blocks.
+// Releases the copy that CopyOnDevice made. After its reply, the worker no longer touches the ring or its
+// blocks.
 struct DropCopy {};
 
-// Replied to with the SourceFacts of that kernel. If the worker has it as `kernel`, its launches are checked
+// Asks for a kernel's SourceFacts. If `kernel` names a real kernel of this worker, its launches are checked
 // from now on.
 struct ExamineKernel {
   state::Recipe recipe;
@@ -275,8 +288,8 @@ struct ExamineKernel {
   BULKHEAD_FIELDS(recipe, name, kernel)
 };
 
-// A record, as a request, has the worker make that object. A program is built beside later requests, and
-// replied to with ProgramFacts. A kernel is replied to with KernelFacts.
+// Sending a record makes the worker create that object. The worker builds a program while it serves later
+// requests, and replies with ProgramFacts. For a kernel it replies with KernelFacts.
 using Request =
     std::variant<Enqueue, Awaited, Release, Discover, PartitionDevice, AskDevice, OpenContext, Reset, Close,
                  AttachRegion, state::QueueRecord, SetDefaultDeviceQueue, MakeBuffer, state::SubBufferRecord,

@@ -18,9 +18,11 @@ namespace {
 constexpr std::size_t kLineBytes = 64;
 constexpr std::size_t kLinesAhead = 4;
 
+// Precedes each message in the ring, so that the reader can find its end and detect damage.
 struct FrameHeader {
   std::uint64_t size;
-  std::uint32_t size_check;  // Checked first, so that a damaged size is not waited for.
+  // Checked first, so that the reader never waits for a body whose size is damaged.
+  std::uint32_t size_check;
   std::uint32_t body_check;
 };
 
@@ -28,7 +30,7 @@ std::uint32_t check_of(std::uint64_t size, std::uint64_t frame_number) {
   return static_cast<std::uint32_t>(Fingerprint().add(size).add(frame_number).value());
 }
 
-// Gives back the memory that one huge message took.
+// Empties the buffer, and frees its memory if a huge message has made it large.
 void empty_buffer(Bytes& buffer) {
   constexpr std::size_t kWorthKeeping = std::size_t{2} << 20;
   buffer.clear();
@@ -70,7 +72,7 @@ bool RingWriter::flush() {
   written_ += size;
   flushed_ += size;
   positions_.written = written_;
-  // Claims the lines of the next message now, while the other end is busy with this one.
+  // Claims the cache lines for the next message now, while the other end is busy with this one.
   for (std::size_t line = 1; line <= kLinesAhead; ++line) {
     __builtin_prefetch(&storage_[(written_ + line * kLineBytes) % storage_.size()], 1);
   }

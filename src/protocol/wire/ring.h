@@ -9,9 +9,9 @@
 
 #include "protocol/wire/codec.h"
 
-// A stream of messages through shared memory, from one writer to one reader. Messages may be larger than
-// the ring. Each end keeps its own position privately and checks the other's, since a kernel on a CPU
-// device can overwrite anything here.
+// The shared positions of a *ring*: a stream of messages through shared memory, from one writer to one
+// reader. A message may be larger than the ring. Each end keeps its own position privately too, and checks
+// the other's, because a kernel on a CPU device can overwrite anything here.
 namespace bulkhead::wire {
 
 struct RingPositions {
@@ -20,6 +20,8 @@ struct RingPositions {
   std::atomic<std::uint32_t> writer_waits{0};
 };
 
+// The writing end of a ring. It frames each message with its size and checksums, and keeps it in a private
+// backlog until the ring has room.
 class RingWriter {
  public:
   RingWriter(RingPositions& positions, std::span<char> storage) : positions_(positions), storage_(storage) {}
@@ -37,11 +39,11 @@ class RingWriter {
     end_frame(start);
   }
 
-  // Moves as much into the ring as fits, and says whether that was anything. Throws Corrupt.
+  // Moves as much of the backlog into the ring as fits. True if it moved anything. Throws Corrupt.
   bool flush();
   // Bytes that did not fit yet.
   std::size_t backlog() const { return backlog_.size() - flushed_; }
-  // Writes our position again, in case it was overwritten.
+  // Publishes this end's position again, in case a stray write has changed it.
   void republish() { positions_.written = written_; }
 
  private:
@@ -59,6 +61,8 @@ class RingWriter {
   std::uint64_t frames_ = 0;
 };
 
+// The reading end of a ring. It copies bytes out of shared memory, and checks each message before it decodes
+// it.
 class RingReader {
  public:
   RingReader(RingPositions& positions, std::span<char> storage) : positions_(positions), storage_(storage) {}
@@ -72,7 +76,8 @@ class RingReader {
   }
 
   bool has_news() const { return positions_.written != read_; }
-  // Whether the writer has been waiting for the room that reading made.
+  // Whether the writer has asked to be woken when there is room. This clears the request, so the caller must
+  // wake it.
   bool take_writers_wish() {
     return positions_.writer_waits != 0 && positions_.writer_waits.exchange(0) != 0;
   }
@@ -85,7 +90,7 @@ class RingReader {
 
   RingPositions& positions_;
   std::span<char> storage_;
-  Bytes buffer_;  // A private copy, so that nothing changes between checking and using it.
+  Bytes buffer_;  // A private copy, so that no message can change between its check and its use.
   Decoder decoder_;
   std::size_t consumed_ = 0;
   std::uint64_t read_ = 0;

@@ -43,15 +43,15 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A stream of requests is interrupted this often to start, and to report, what has been enqueued.
+// After this many requests in a row, the session flushes the queues and reports the commands that have ended.
 constexpr unsigned kRequestsPerBatch = 64;
 // A GPU is polled without a pause for this long. After that the pauses are a small share of the time waited,
 // so they add little delay to a short kernel and little CPU time to a long one.
 constexpr auto kEagerPolling = 1ms;
 constexpr int kWaitedPerPause = 48;
-constexpr auto kShortestPause = 15us;  // In place of a spin.
+constexpr auto kShortestPause = 15us;  // Used where the thread may not spin.
 constexpr os::Clock::duration kLongestPause = 1ms;
-// Callbacks come only for success, so failures are still polled for.
+// A driver's callbacks report only success, so the session still polls this often for failures.
 constexpr auto kPauseBesideCallbacks = 20ms;
 
 wire::Reply reply_with(wire::Answer answer) {
@@ -190,7 +190,7 @@ void Session::serve(wire::CallId call, wire::Request& request) {
     reply.call = call_;
     notices_.send(std::move(reply));
   } else if (reply.status != CL_SUCCESS) {
-    notices_.send(wire::Poisoned{reply.status});  // Nobody would learn of it otherwise.
+    notices_.send(wire::Poisoned{reply.status});  // The request has no reply to carry the error.
   }
 }
 
@@ -208,7 +208,7 @@ wire::Reply Session::handle(const wire::Awaited& request) {
 
 wire::Reply Session::handle(const wire::Release& request) {
   SessionState& current = opened();
-  current.tracker.flush(request.id);  // It may be a queue that has a batch open.
+  current.tracker.flush(request.id);  // The object may be a queue that has unflushed commands.
   if (!current.objects.release(request)) current.builder.release(request.id);
   return {};
 }
@@ -311,7 +311,7 @@ wire::Reply Session::handle(const wire::Query& request) {
 
 wire::Reply Session::handle(const wire::JudgeProgram& request) {
   const DriverCallInProgress call(true);
-  opened().tracker.flush();  // The driver may make our own kernel wait for the program's.
+  opened().tracker.flush();  // Judging may run a kernel, which the driver may queue behind the program's.
   return {.value = opened().builder.judge(request.recipe, request.wants_binary)};
 }
 

@@ -27,7 +27,7 @@
 
 namespace bulkhead::worker {
 
-// Serves one channel: runs its requests, in order, on one real context.
+// Serves one channel in a worker: it reads the client's requests, and runs them in order on one real context.
 class Session {
  public:
   Session(Vendor& vendor, const os::Fd& channel_memory, os::Fd region_socket);
@@ -35,16 +35,17 @@ class Session {
   // Returns once the client has closed the channel, or after stop().
   void run();
 
-  // For other threads.
+  // Other threads may call these two.
   void stop();
   bool is_busy();
 
-  // These two are for after run() has returned.
+  // Call these two only after run() has returned.
   bool has_cache_entries_to_store() { return state_ && state_->builder.cache().has_deferred(); }
   void store_cache_entries();
 
  private:
-  // What exists once the context is open, in the order that it must be destroyed in, reversed.
+  // The parts of a session that exist once its context is open. Their order matters, since each must be
+  // destroyed before those above it.
   struct SessionState {
     SessionState(Vendor& vendor, const wire::OpenContext& request, NoticeSender& notices,
                  wire::Channel& channel);
@@ -54,7 +55,8 @@ class Session {
     BufferLocator locator{context};
     Objects objects;
     Tracker tracker;
-    std::pair<state::Id, checks::Analysis> examined;  // A program's kernels tend to be asked about in a row.
+    // The last program's analysis, since a program's kernels tend to be asked about in a row.
+    std::pair<state::Id, checks::Analysis> examined;
   };
 
   void serve(wire::CallId call, wire::Request& request);
@@ -102,10 +104,10 @@ class Session {
   NoticeSender notices_;
   os::Spinner spinner_;
   wire::CallId call_ =
-      wire::CallId::kNone;  // Of the request in hand; cleared by whoever takes over the reply.
+      wire::CallId::kNone;  // The request being served. A handler that will reply later clears it.
   bool has_prepared_context_ = false;
   std::atomic<bool> stopping_{false};
-  os::Mutex state_mutex_;  // Against is_busy(), while state_ comes or goes.
+  os::Mutex state_mutex_;  // Keeps is_busy() out while state_ is replaced.
   std::unique_ptr<SessionState> state_;
 };
 

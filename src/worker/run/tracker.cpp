@@ -31,7 +31,7 @@
 namespace bulkhead::worker {
 namespace {
 
-// Of an out-of-order queue, one poll looks at this many of the oldest commands.
+// On an out-of-order queue, a poll stops after it has found this many unfinished commands, oldest first.
 constexpr int kMostUnfinishedPerPoll = 32;
 
 bool delivers_to_host(const wire::Operation& operation) {
@@ -43,8 +43,9 @@ bool delivers_to_host(const wire::Operation& operation) {
 
 }  // namespace
 
+// A submission whose end the tracker is waiting for, with its event and the notice to send then.
 struct Tracker::Watch {
-  // `real` is the event, which a thread of the driver's must not take from here.
+  // The event is passed as `real` because a driver's callback thread must not read the `event` member.
   std::optional<wire::Profile> profile_from(cl_event real) const {
     if (!profiled_since) return std::nullopt;
     wire::Profile profile{.issued_at = std::chrono::nanoseconds(profiled_since->time_since_epoch()).count()};
@@ -65,8 +66,8 @@ struct Tracker::Watch {
   std::atomic<bool> ended{false};
 };
 
-// Sends each completion once, and those of an in-order queue in order. The driver's threads use it too, and
-// may do so after the tracker has gone.
+// Sends each completion exactly once, and those of an in-order queue in order. The driver's callback threads
+// use it too, and may do so after the tracker has been destroyed.
 class Tracker::CompletionOrder {
  public:
   explicit CompletionOrder(NoticeSender& notices) : notices_(&notices) {}
@@ -146,7 +147,8 @@ cl_int Tracker::status_of_dependencies(const wire::Enqueue& request) const {
   return CL_SUCCESS;
 }
 
-// A ticket that is no longer watched has ended.
+// Collects the events that the request must wait for. A ticket that is no longer watched has ended, and needs
+// none.
 void Tracker::gather_waits(const wire::Enqueue& request) {
   waits_.clear();
   for (const wire::Ticket ticket : request.waits) {
@@ -200,7 +202,7 @@ cl_int Tracker::enqueue(const wire::Enqueue& request, bool validates) {
 }
 
 void Tracker::fail(const wire::Enqueue& request, cl_int status) {
-  seal(request.queue, unflushed_[request.queue]);  // Or the failure would speak for earlier commands too.
+  seal(request.queue, unflushed_[request.queue]);  // Or the failure would cover earlier commands too.
   failures_[request.ticket] = status;
   const auto entry = std::make_shared<Watch>();
   entry->notice = {request.queue, request.ticket};
@@ -215,7 +217,7 @@ void Tracker::seal(state::Id queue, Batch& batch) {
   cl_event marker = nullptr;
   if (!batch.event && api(real).clEnqueueMarkerWithWaitList(real, 0, nullptr, &marker) == CL_SUCCESS) {
     batch.event.reset(marker);
-    start(real);  // Now, so that the device works while we keep the books.
+    start(real);  // Flushed now, so that the device works during the bookkeeping below.
     batch.started = true;
   }
   const wire::Ticket last = std::exchange(batch.unwatched, wire::Ticket::kNone);
@@ -226,7 +228,7 @@ void Tracker::seal(state::Id queue, Batch& batch) {
   watch(std::move(entry));
 }
 
-// For a queue that refuses a marker.
+// Blocks until the queue is empty, and reports that. This is the fallback for a queue that refuses a marker.
 void Tracker::finish_in_driver(state::Id queue, wire::Ticket last) {
   cl_command_queue real = objects_.queue(queue).handle.get();
   const auto entry = std::make_shared<Watch>();
@@ -285,7 +287,8 @@ void Tracker::flush(state::Id queue) {
   if (auto batch = unflushed_.extract(queue)) flush(queue, batch.mapped());
 }
 
-// Returns the error of a wait that has failed, and otherwise the status that was polled.
+// Some drivers show a hang only to a blocking wait, so this starts one for a long command. Returns that
+// wait's error if it has failed, and otherwise `polled`.
 cl_int Tracker::look_for_hang(Watch& entry, cl_int polled) {
   if (context_.profile().has(drivers::kShowsFaultsToPolling)) return polled;
   const os::Clock::time_point now = os::Clock::now();
@@ -319,7 +322,7 @@ bool Tracker::poll() {
     int looks_left = entries.begin()->second->in_order ? 1 : kMostUnfinishedPerPoll;
     for (auto entry = entries.begin(); entry != entries.end() && looks_left > 0;) {
       if (has_ended(*entry->second)) {
-        entry->second->event.reset();  // Here, and never on a thread of the driver's.
+        entry->second->event.reset();  // Released here, so that it never is on a driver's thread.
         entry = entries.erase(entry);
         any_ended = true;
       } else {

@@ -18,10 +18,11 @@
 
 namespace bulkhead::worker {
 
-// Issues commands and tells the client when they end, without blocking in the driver.
+// Gives commands to the driver and tells the client when they end, without blocking in the driver.
 //
-// Events cost time, so on an in-order queue only the commands that the client observes, and the last of each
-// batch, are followed. CPU drivers call back promptly and are asked to; GPU drivers do not, and are polled.
+// Events cost time. So on an in-order queue it watches only the commands that the client observes, and the
+// last command of each batch. It asks CPU drivers for callbacks, which come promptly. It polls GPU drivers,
+// whose callbacks do not.
 class Tracker {
  public:
   Tracker(RealContext& context, Objects& objects, NoticeSender& notices);
@@ -32,18 +33,18 @@ class Tracker {
   // Returns the driver's status. See wire::Enqueue for what follows a refusal.
   cl_int enqueue(const wire::Enqueue& request, bool validates);
 
-  // Starts all that has been enqueued.
+  // Flushes every queue, so that the device starts all that has been enqueued.
   void flush();
-  // The same for one queue, if that is the id of one.
+  // Flushes one queue. Does nothing for the id of another kind of object.
   void flush(state::Id queue);
   void note_wait(const wire::Awaited& wait);
-  // Reports what has ended, and says whether anything had.
+  // Reports the commands that have ended. True if there were any.
   bool poll();
 
   void forget_failure(wire::Ticket ticket) { failures_.erase(ticket); }
-  // For a context without guard zones, one of whose kernels has been given checks.
+  // Starts checking in a context that has no guard zones, because one of its kernels has been given checks.
   void begin_checks();
-  // Forgets that, and all failures.
+  // Undoes begin_checks() and forgets all failures, for the channel's next user.
   void reset();
 
   bool is_idle() const { return unflushed_.empty() && watched_.empty(); }
@@ -60,7 +61,7 @@ class Tracker {
 
   // A queue's commands since its last flush.
   struct Batch {
-    wire::Ticket unwatched = wire::Ticket::kNone;  // The last command, if nothing follows it yet.
+    wire::Ticket unwatched = wire::Ticket::kNone;  // The last command, unless it is watched already.
     Real<cl_event> event;                          // That command's, if events are cheap.
     bool started = false;
   };
@@ -81,7 +82,7 @@ class Tracker {
   NoticeSender& notices_;
   const bool calls_back_;
   std::shared_ptr<CompletionOrder> completions_;
-  std::unique_ptr<Guards> guards_;  // Only with checks of either kind.
+  std::unique_ptr<Guards> guards_;  // Null unless there are guard zones or checked kernels.
   std::map<state::Id, Batch> unflushed_;
   std::map<state::Id, std::map<wire::Ticket, std::shared_ptr<Watch>>> watched_;
   std::unordered_map<wire::Ticket, cl_int> failures_;

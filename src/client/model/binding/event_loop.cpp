@@ -18,13 +18,13 @@ namespace {
 // A waiter wakes this often, in case a kernel has overwritten the doorbell.
 constexpr std::chrono::milliseconds kResynchroniseInterval{500};
 
-// One core is left to the worker.
+// One core is left to the worker, so on 4 cores at most 3 threads watch.
 int most_watchers() {
   static const int most = std::max(1, os::usable_cores() - 1);
   return most;
 }
 
-// The opposite of a lock guard, which also counts the threads that are inside one.
+// Releases the context's lock for its own lifetime, and adds one to `count` meanwhile.
 class ScopedUnlock {
  public:
   ScopedUnlock(ContextMutex& mutex, int& count) : mutex_(mutex), count_(count) {
@@ -53,7 +53,8 @@ EventLoop::Position EventLoop::position() const {
 }
 
 void EventLoop::wait(Condition done) {
-  // The followers depend on a thread that has watched, however it leaves.
+  // Followers rely on a watcher to wake them. So a thread that has watched hands that job over when it
+  // leaves, even by an exception.
   const auto hand_over = [](EventLoop* loop) { loop->stop_watching(); };
   std::unique_ptr<EventLoop, decltype(hand_over)> has_watched(nullptr, hand_over);
   do {

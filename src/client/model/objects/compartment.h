@@ -19,10 +19,11 @@
 
 namespace bulkhead::model {
 
-// One context's lock, its binding to a worker, and its objects. A fault goes no further than this.
+// The part of a context that its objects share: the lock, the binding to a worker, and the list of objects. A
+// fault in one compartment does not reach the others.
 //
-// The virtual members are what objects need of the parts above them, and Runtime supplies them. Every member
-// needs the lock, which a ContextLock holds, unless it says otherwise.
+// Objects reach the layers above them through the virtual members, which Runtime implements. Call every
+// member under a ContextLock, unless its comment says otherwise.
 class Compartment : public std::enable_shared_from_this<Compartment> {
  public:
   using Listing = std::list<Resource*>::iterator;
@@ -43,10 +44,10 @@ class Compartment : public std::enable_shared_from_this<Compartment> {
 
   Context& context() const { return *context_; }
   bool has_context() const { return context_ != nullptr; }
-  // With null, the context has gone, and its worker may serve another.
+  // Null means that the context has been destroyed, so its worker may serve another context.
   void set_context(Context* context);
 
-  // In the order that they were made.
+  // The objects that have a real counterpart in the worker, in the order that they were made.
   const std::list<Resource*>& resources() const { return resources_; }
   Listing add(Resource& resource);
   void remove(Listing listing);
@@ -54,21 +55,24 @@ class Compartment : public std::enable_shared_from_this<Compartment> {
   const Verdicts& verdicts() const { return verdicts_; }
   TemporarySizes& temporary_sizes() { return temporary_sizes_; }
 
-  // The connection, after bringing a parked context back. Throws CL_OUT_OF_RESOURCES if it is lost.
+  // Returns the connection, and first restores the context if it is parked. Throws CL_OUT_OF_RESOURCES if the
+  // context is lost.
   virtual supervisor::Connection& connection() = 0;
-  // Waits for the reply, asking again after a recovery. Throws as connection() does, or CompilerFault.
+  // Sends a request and waits for the reply. If a recovery comes between the two, it sends the request again.
+  // Throws as connection() does, or CompilerFault.
   virtual wire::Reply call(const wire::Request& request) = 0;
-  // Lends a connection on which nothing exists yet. This works on a lost context too.
+  // Calls `use` with a temporary connection that has no objects yet. This works on a lost context too.
   virtual void with_scratch_connection(const std::function<void(supervisor::Connection&)>& use) = 0;
-  // Frees some of the device if `status` says that it ran short. True if trying again may help.
+  // If `status` says that the device ran short, ends idle workers or parks an idle context. True if trying
+  // again may help.
   virtual bool make_room(cl_int status) = 0;
   // Gives the journal a chance to save the context, since a compiler may crash.
   virtual void prepare_for_build() = 0;
-  // Never waits for a command.
+  // Finishes the commands whose ends the worker has reported. Never waits for a command.
   virtual void take_in_completions() = 0;
-  // Has all commands finish even if the program never calls again.
+  // Makes sure that all commands finish, even if the program never calls OpenCL again.
   virtual void finish_in_background() = 0;
-  // For ContextLock.
+  // Releases the lock, and runs the work that was deferred until then. Only ContextLock calls this.
   virtual void unlock() = 0;
 
  protected:

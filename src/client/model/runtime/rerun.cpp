@@ -21,9 +21,9 @@
 namespace bulkhead::model {
 namespace {
 
-// A command that is run alone may never end: a fault may have kept it from running before, or a checked read
-// may give a zero that keeps a loop going. It gets twice as long as it can have run so far, and time for its
-// compiler.
+// A command that is run alone needs a time limit, because it may never end. A fault may have kept it from
+// running the first time, or a bounds check may turn a bad read into a zero that keeps a loop going. It gets
+// twice as long as it can have run so far, plus time to compile.
 os::Clock::duration time_limit_for_rerun(Runtime& runtime) {
   constexpr std::chrono::seconds kSlack{15};
   const std::optional<supervisor::Fault>& fault = runtime.binding().connection()->fault();
@@ -43,13 +43,15 @@ Rerun::Rerun(Runtime& runtime, Source source)
       time_limit_(time_limit_for_rerun(runtime)) {}
 
 std::size_t Rerun::position_of(const Command& command) const {
-  // Thousands may be in flight, and callers go through them in order.
+  // Avoids a search in the usual case: thousands of commands may be in flight, and callers go through them in
+  // order.
   if (played_ && *played_ < commands_.size() && commands_[*played_] == &command) return *played_;
   return std::ranges::find(commands_, &command) - commands_.begin();
 }
 
 void Rerun::run_to(const Command& command) {
-  // Earlier commands are under no suspicion, and the program's own worker may not have reached them yet.
+  // The earlier commands get a generous limit. They are not suspects, and the program's own worker may not
+  // have run them yet, so their time is unknown.
   constexpr std::chrono::minutes kLongestLeadUp{5};
   const std::size_t position = position_of(command);
   if (!played_ || *played_ > position || connection_->fault()) {

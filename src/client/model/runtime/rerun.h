@@ -16,11 +16,12 @@
 
 namespace bulkhead::model {
 
-// Runs a context's commands in flight again on a scratch worker, to learn something that the program's own
-// run cannot show. Nothing that happens there reaches the program.
+// Runs a context's in-flight commands again on a scratch worker, to learn something that the program's own
+// run cannot show, such as which launch faults. Nothing that happens on that worker reaches the program.
 //
-// The journal is replayed at first use, and again only to go back or after a failure. The context's lock must
-// be held throughout. Members throw as Replayer does, or with the reason why there can be no replay.
+// The journal is replayed at first use. It is replayed again only to go back to an earlier command, or after
+// a failure. Hold the context's lock throughout. Members throw as Replayer does, or with the reason why there
+// can be no replay.
 class Rerun {
  public:
   // Gives a connection on which all finished work has been replayed.
@@ -29,7 +30,7 @@ class Rerun {
   explicit Rerun(Runtime& runtime);
   Rerun(Runtime& runtime, Source source);
 
-  // In the order in which they started.
+  // The commands in flight, in the order that they started.
   const std::vector<Command*>& commands() const { return commands_; }
 
   // Brings the scratch worker to the moment before that command.
@@ -37,12 +38,12 @@ class Rerun {
   // The same, and then runs it with nothing else in flight, within the time limit.
   void run_alone(const Command& command);
 
-  // These two are for after one of those.
+  // Call these two only after run_to() or run_alone().
   supervisor::Connection& connection() const { return *connection_; }
   void read(const TransferBox& box, const std::function<void(std::string_view)>& use);
 
-  // Lets the scratch worker serve others, if it is sound. Otherwise it ends with this object, since a bad
-  // launch may have damaged it.
+  // Returns the scratch worker to the pool, if it is in a known state. Without this call the worker ends with
+  // this object, because a bad launch may have damaged it.
   void recycle() noexcept;
 
  private:
@@ -56,7 +57,7 @@ class Rerun {
 
   std::shared_ptr<supervisor::Connection> connection_;
   std::optional<Replayer> replayer_;
-  std::optional<std::size_t> played_;  // Of the commands. Empty unless the worker is in a known state.
+  std::optional<std::size_t> played_;  // How many commands have run. Empty if the worker's state is unknown.
 };
 
 }  // namespace bulkhead::model

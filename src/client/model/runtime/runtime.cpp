@@ -79,7 +79,8 @@ void Runtime::on_removed(state::Id id) {
 }
 
 bool Runtime::is_idle() {
-  // The caller may hold another context's lock, which a recovery here might have to wait for.
+  // Faults are not handled here. The caller may hold another context's lock, and a recovery might have to
+  // wait for that lock.
   pump(Effort::kLight, false);
   const Connection* live = binding().connection();
   return live != nullptr && !live->fault() && !worker_has_work() && !loop_.has_unlocked_work() &&
@@ -88,7 +89,8 @@ bool Runtime::is_idle() {
 
 void Runtime::pump(Effort effort, bool handles_faults) {
   mutex().assert_held();
-  // Finishing a command can destroy the context, and any step can replace the connection.
+  // Both references are held because finishing a command can destroy the context, and any step can replace
+  // the connection.
   while (const std::shared_ptr<Connection> live = binding().shared_connection()) {
     const Ref<Context> keep(&context());
     take_in(*live, effort);
@@ -107,7 +109,8 @@ void Runtime::take_in(Connection& connection, Effort effort) try {
   for (const std::string& message : std::exchange(connection.driver_messages(), {}))
     context().notify(message);
   verdicts().take_in(connection, !calls_.empty());
-  // Reporting one finding can bring in more, and each needs its launch to be still in flight.
+  // Reporting one finding can bring in more. All are reported before any command finishes, because a report
+  // needs its launch to be still in flight.
   while (!connection.findings().empty()) {
     for (const wire::Finding& finding : std::exchange(connection.findings(), {})) observer_->found(finding);
   }
@@ -130,7 +133,8 @@ os::Timeout Runtime::timer() const {
   };
   also(dispatcher.interval_for_flushed_reads());
   if (has_work) also(watchdog_.interval());
-  // Drivers do not wait for clFlush, so a program may watch its memory for results without one.
+  // Drivers start commands without a clFlush, so a program may poll its own memory for results and make no
+  // further call.
   if (has_work && (!dispatcher.in_place().is_empty() || dispatcher.host_hazards().has_pending_reads()))
     also(kIntervalForResults);
   return soonest;

@@ -25,8 +25,9 @@
 
 namespace bulkhead::model {
 
-// A compartment with all the parts that run it. It routes the worker's notices and faults to them, on
-// whichever thread is waiting, or else on the connection's service thread.
+// Runs one context: it joins the Compartment with the scheduler, the worker's lifecycle, the recovery policy
+// and the observer. It routes the worker's notices and faults to those parts. That happens on whichever
+// thread is waiting, or on the connection's service thread if none is.
 class Runtime final : public Compartment,
                       public supervisor::Connection::Listener,
                       private EventLoop::Handler {
@@ -46,14 +47,14 @@ class Runtime final : public Compartment,
   Observer& observer() { return *observer_; }
   bool has_unfinished_commands() const { return !scheduler_.graph().empty(); }
 
-  // Publishes a report, and keeps it for the program to fetch.
+  // Publishes a report, and keeps it for clGetLastReportBULKHEAD.
   void report(report::Report report);
   const std::optional<report::Report>& last_report() const { return last_report_; }
 
-  // Whether the worker has nothing to do, and no command is unfinished. This leaves a fault for others to
-  // handle.
+  // Whether the worker has nothing to do, and no command is unfinished. If the worker has faulted, this
+  // returns false and does not start a recovery.
   bool is_idle();
-  // Directs the notices of the connection that the context has just got to this runtime.
+  // Makes this runtime the listener of the context's new connection.
   void listen_to(supervisor::Connection& connection);
 
   supervisor::Connection& connection() override { return lifecycle_.connection(); }
@@ -75,7 +76,7 @@ class Runtime final : public Compartment,
 
   void pump(Effort effort, bool handles_faults);
   void take_in(supervisor::Connection& connection, Effort effort);
-  // How soon the service thread must look again, even if nothing happens.
+  // How soon the service thread must call service() again, even if no notice comes.
   os::Timeout timer() const;
   bool worker_has_work() const { return !calls_.empty() || !scheduler_.dispatcher().is_quiet(); }
   bool needs_every_notice(const supervisor::Connection& connection) const {
@@ -89,11 +90,11 @@ class Runtime final : public Compartment,
   Scheduler scheduler_{*this, loop_, *policy_, *observer_};
   WorkerLifecycle lifecycle_;
   Watchdog watchdog_;
-  supervisor::Connection::Wakeup wakeup_;  // What the service thread was last told.
+  supervisor::Connection::Wakeup wakeup_;  // When the service thread is due to wake, as it was last told.
   std::optional<report::Report> last_report_;
 };
 
-// Every compartment is a Runtime.
+// The cast is safe because Runtime is the only class that derives from Compartment.
 inline Runtime& runtime_of(const Object& object) { return static_cast<Runtime&>(object.compartment()); }
 inline Scheduler& scheduler_of(const Object& object) { return runtime_of(object).scheduler(); }
 

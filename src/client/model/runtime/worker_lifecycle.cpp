@@ -96,13 +96,15 @@ Connection& WorkerLifecycle::connection() {
 }
 
 std::shared_ptr<Connection> WorkerLifecycle::acquire(supervisor::Need need) {
-  // A suspension waits for a live context's recovery, and is itself what brings a held context back.
+  // The gate keeps a suspended process from starting workers. Two cases need no pass: a live context's
+  // recovery, because a suspension waits for it, and a held context, because only the suspension restores
+  // that.
   std::optional<supervisor::WorkerGate::Pass> pass;
   if (!binding_.is<Binding::Live>() && !is_held_) pass.emplace();
   if (!binding_.is<Binding::Live>() &&
       LiveContexts::instance().keep_within_limit(runtime_) == LiveContexts::Parked::kLeaked)
     runtime_.observer().ran_short();
-  // A context that is being resumed may move anyway.
+  // A context that is resuming from a suspension may move to another device even without --failover.
   for (bool may_move = settings::current().failover || (is_held_ && binding_.is<Binding::Parked>());;) {
     try {
       return source_.acquire(runtime_.key(), need);
@@ -149,8 +151,8 @@ bool WorkerLifecycle::make_room(cl_int status) {
       (parked == LiveContexts::Parked::kNone && status != CL_OUT_OF_RESOURCES))
     runtime_.observer().ran_short();
   if (parked == LiveContexts::Parked::kNone) return false;
-  // A context that is being opened can take over the parked one's worker. One that has a worker needs the
-  // memory.
+  // A context that is being opened can take over the parked context's worker. A context that has a worker
+  // needs the device's memory instead, so the idle worker is ended.
   if (binding_.is<Binding::Live>()) source_.dismiss_idle(runtime_.key().library);
   return true;
 }
@@ -202,7 +204,8 @@ void WorkerLifecycle::let_go() {
   runtime_.loop().announce();
 }
 
-// A call that awaits its reply is no obstacle: it asks again on the next worker, as after a recovery.
+// A call that awaits its reply is no obstacle: its request is sent again to the next worker, as after a
+// recovery.
 bool WorkerLifecycle::is_drained() {
   runtime_.loop().pump(Effort::kAny);
   const Connection* live = binding_.connection();

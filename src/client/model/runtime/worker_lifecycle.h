@@ -16,7 +16,8 @@ namespace bulkhead::model {
 
 class Runtime;
 
-// How a context gets, gives up and loses its worker.
+// Moves a context between workers: it gets the first worker, parks and restores the context, and after a
+// fault resumes it on a new worker or loses it.
 class WorkerLifecycle {
  public:
   using OnPart = std::function<void(std::size_t)>;
@@ -30,38 +31,41 @@ class WorkerLifecycle {
   supervisor::Connection& connection();
   bool make_room(cl_int status);
 
-  // A fresh connection, on which nothing exists yet. Throws Error or WorkerFailed.
+  // Returns a new connection, which has no objects yet. Throws Error or WorkerFailed.
   std::shared_ptr<supervisor::Connection> acquire(supervisor::Need need);
-  // The same, once the verdicts on all kernels are in. Throws Diverged if one of them forbids a replay.
+  // The same, but it also gets the missing verdicts on the context's kernels. Throws Diverged if a verdict
+  // forbids a replay.
   std::shared_ptr<supervisor::Connection> acquire_for_replay();
   void recycle(std::shared_ptr<supervisor::Connection> connection);
 
-  // Why it cannot be parked now; empty if it can.
+  // Why the context cannot be parked now; empty if it can.
   std::string obstacle_to_parking();
   // Saves the context to host memory and gives up the worker. False if that could not be done.
   bool park();
 
-  // A context is suspended while it is both held and parked. While it is held, no command starts, and a call
-  // that finds it parked waits.
+  // These begin and end a suspension. While a context is *held*, no command starts, and a call that finds it
+  // parked waits instead of restoring it. It is suspended once it is both held and parked.
   void hold();
   void let_go();
   bool is_held() const { return is_held_; }
-  // For a held context: whether it is live, and all that it had started has ended.
+  // Whether a held context is live, and every command that it had started has ended.
   bool is_drained();
-  // Parks a drained context, with the commands that have not started. Throws std::exception, whose text says
-  // why not. This and restore() call `between_parts` with the size of each part of the data, and pass on what
-  // it throws.
+  // Parks a drained context, which keeps the commands that have not started. On failure it throws a
+  // std::exception whose text gives the reason. Both this and restore() call `between_parts` with the size of
+  // each part of the data, and let its exceptions through.
   void suspend(const OnPart& between_parts);
-  // Brings a parked context back. If that throws, it is still parked and whole.
+  // Brings a parked context back onto a worker. If this throws, the context is still parked and intact.
   void restore(const OnPart& between_parts);
 
   // Has the recovery policy deal with the connection's fault.
   void handle_fault();
-  // Goes on with a connection on which all finished work has been replayed. Commands in flight start again.
+  // Binds the context to a connection on which all finished work has been replayed. The commands that were in
+  // flight start again.
   void resume(std::shared_ptr<supervisor::Connection> connection);
-  // Fails all commands, for good.
+  // Loses the context for good: kills its worker, publishes the report, and fails all commands.
   void lose(report::Report report);
-  // Has the context lost at the next pump, because Bulkhead itself has left its commands in disorder.
+  // Makes the next pump lose the context. This is for when an error in Bulkhead itself has left the commands'
+  // bookkeeping inconsistent.
   void abandon(const std::string& why);
 
  private:

@@ -31,36 +31,39 @@
 
 namespace bulkhead::model {
 
-// What an entry point asks of a queue.
+// Describes a command that an entry point wants to enqueue: what it does, what it uses and what it waits for.
 struct CommandDesc {
   cl_command_type type = CL_COMMAND_MARKER;
-  wire::Operation operation;           // Unless there is a transfer.
-  std::unique_ptr<Transfer> transfer;  // For what moves the host's bytes.
-  std::vector<Ref<Memory>> writes;     // All that it may change.
+  wire::Operation operation;           // Unused if there is a transfer.
+  std::unique_ptr<Transfer> transfer;  // Set for a command that moves bytes to or from the host.
+  std::vector<Ref<Memory>> writes;     // Every memory object that the command may change.
   std::vector<Ref<Memory>> reads;
-  std::vector<Ref<Object>> others;  // All else that must live until it ends.
+  std::vector<Ref<Object>> others;  // Other objects that must live until the command ends.
   Ref<KernelEntry> kernel;
   std::vector<Ref<Event>> waits;
   // The Observer may set these four.
-  const char* call = "";  // The program's, which made it.
+  const char* call = "";  // The OpenCL function that enqueued the command.
   report::HostStack stack;
-  std::optional<wire::HostRead> host_read;  // The bytes of a buffer that it shows to the program.
-  std::size_t announced_as = 0;             // If not zero, the observer hears when the driver accepts it.
+  std::optional<wire::HostRead> host_read;  // The bytes of a buffer that the program will get to see.
+  // The launch's number under --capture. If not zero, the observer hears when the driver accepts the launch.
+  std::size_t announced_as = 0;
 
-  // A hash of all that its validity depends on. The driver validates the first command of each shape while
-  // the caller waits, and later ones are sent without waiting. Empty if it is valid for certain.
+  // A hash of everything that the command's validity depends on. The driver validates the first command of
+  // each shape while the caller waits, and later ones are sent without waiting. Empty if the command is
+  // certain to be valid.
   std::optional<std::uint64_t> shape;
 
   bool blocking = false;
-  bool observed = false;  // The program gets its event.
+  bool observed = false;  // The program has asked for the command's event.
   std::function<void()> on_complete;
 
   static CommandDesc of(BoundLaunch&& launch);
 
-  // The bytes that it writes, if those are one run of one buffer.
+  // The bytes that the command writes, if they are one contiguous range of one buffer.
   std::optional<state::ByteRange> written_range() const;
 
-  // For one of `writes`: false if Clang has found that the kernel only reads it.
+  // Whether the command may write `memory`, which is one of `writes`. False if Clang has found that the
+  // kernel only reads it.
   bool may_write(const Memory& memory) const;
   bool may_print() const;
 
@@ -74,8 +77,9 @@ struct CommandDesc {
 // Unfinished commands, by the first address of each piece of host memory that they use.
 using HostUsers = std::multimap<const char*, Command*>;
 
-// The commands of one queue.
+// Tracks one queue's unfinished commands, and the submissions that the worker has for them.
 struct QueueCommands {
+  // One Enqueue request that the worker has. A transfer in parts has several.
   struct Submission {
     wire::Ticket ticket;
     Command* command;  // Null once it has completed out of order.
@@ -84,12 +88,13 @@ struct QueueCommands {
   Queue& queue;
   std::list<Ref<Command>> unfinished;  // In the order of enqueueing.
   std::deque<Submission> in_flight;
-  Command* barrier = nullptr;        // The latest unfinished one, if the queue is out of order.
+  Command* barrier = nullptr;        // On an out-of-order queue, the latest unfinished barrier.
   cl_int unreported = CL_SUCCESS;    // An error that the next wait must return.
-  os::Clock::time_point busy_since;  // Since one of its submissions last ended, or the first was sent.
+  os::Clock::time_point busy_since;  // When a submission last ended, or else when the first was sent.
 };
 
-// Something that the program has enqueued. It reaches the worker as one or more submissions.
+// One enqueued command, from its clEnqueue* call until its event is released. It reaches the worker as one or
+// more *submissions*, each an Enqueue request with a ticket of its own.
 class Command : public Event {
  public:
   // The driver's answer to whether it accepts the command.
@@ -109,7 +114,7 @@ class Command : public Event {
   CommandState state() const { return state_; }
   bool has_started() const { return attempt_.first_ticket != wire::Ticket::kNone; }
   bool is_sent() const { return state_ == CommandState::kSent || state_ == CommandState::kDone; }
-  // Of two started commands, the one that started first has the lower.
+  // Tickets rise, so a command that started earlier has a lower one.
   wire::Ticket first_ticket() const { return attempt_.first_ticket; }
 
   Validation validation() const { return validation_; }
@@ -119,7 +124,7 @@ class Command : public Event {
   CommandDesc take_back_desc();
 
   const std::optional<wire::Profile>& profile() const { return attempt_.profile; }
-  // What it does to the device, or learns from it; nothing for a marker.
+  // The command as a step that can be replayed. Empty if there is nothing to replay, as for a marker.
   std::optional<Step> as_step() const;
 
  private:
@@ -128,29 +133,29 @@ class Command : public Event {
   friend class HostHazards;
   friend class RunQueue;
 
-  // Its place in the CommandGraph.
+  // The command's place in the CommandGraph.
   struct Dependencies {
     std::list<Ref<Command>>::iterator listing;
     Command* previous = nullptr;  // Unfinished neighbours on an in-order queue.
     Command* next = nullptr;
-    std::uint32_t unsent = 0;  // Of the commands and user events that it waits for.
+    std::uint32_t unsent = 0;  // These two count the commands and user events that it waits for.
     std::uint32_t unfinished = 0;
-    bool is_fence = false;  // It waits for all that its queue held.
+    bool is_fence = false;  // A marker or barrier that waits for all earlier commands of its queue.
   };
-  // For HostHazards.
+  // What HostHazards knows of the command's use of host memory.
   struct HostAccess {
     std::optional<std::multimap<const char*, std::size_t>::iterator> pending_read;
     std::optional<HostUsers::iterator> as_transfer;
     std::vector<HostUsers::iterator> of_host_pointers;
     bool must_wait = false;  // It touches host memory that an earlier command is yet to write.
   };
-  // Its run on one worker. Recovery starts another.
+  // The state of the command's run on one worker. A recovery resets it.
   struct Attempt {
     wire::Ticket first_ticket = wire::Ticket::kNone;
     wire::Ticket last_ticket = wire::Ticket::kNone;
     std::uint32_t submissions_out = 0;
     bool writes_in_place = false;
-    std::vector<wire::Ticket> failed_tickets;  // The worker remembers these until it is told not to.
+    std::vector<wire::Ticket> failed_tickets;  // The worker remembers these until it gets ForgetFailure.
     wire::CallId validation_call = wire::CallId::kNone;
     std::optional<wire::Profile> profile;
   };
@@ -164,13 +169,13 @@ class Command : public Event {
   CommandState state_ = CommandState::kHeld;
   Validation validation_ = Validation::kNotAsked;
   cl_int refusal_ = CL_SUCCESS;
-  cl_int result_ = CL_COMPLETE;  // A command that has an error here before it starts will never run.
+  cl_int result_ = CL_COMPLETE;  // If this is an error before the command starts, it never runs.
   Dependencies dependencies_;
   HostAccess host_access_;
   Attempt attempt_;
-  bool is_queued_ = false;                     // The RunQueue has it, or it is being stepped.
-  bool is_urgent_ = false;                     // It must finish even if the program never calls again.
-  bool failed_late_ = false;                   // After its call had returned, so the next wait must say so.
+  bool is_queued_ = false;    // The RunQueue has it, or Dispatcher::step() does.
+  bool is_urgent_ = false;    // It must finish even if the program never calls again.
+  bool failed_late_ = false;  // It failed after its call had returned, so the next wait reports that.
   report::TraceClock::time_point started_at_;  // Only under --trace or --summary.
 };
 

@@ -13,16 +13,17 @@
 
 namespace bulkhead::model {
 
-// A context's unfinished commands, and what each waits for.
+// Holds a context's unfinished commands, and records what each one waits for.
 class CommandGraph {
  public:
   QueueCommands& commands_of(Queue& queue);
-  // The object with that id, which may be a queue, has been destroyed.
+  // Called when any object is destroyed. If it was a queue, this drops the queue's entry.
   void forget(state::Id id) { queues_.erase(id); }
 
   // Keeps the command alive until remove(). This changes nothing if it throws.
   void add(Command& command);
-  // Links it to the earlier commands that it waits for. False if one of its events has failed already.
+  // Links the command to the commands and user events that it waits for. False if one of them has failed
+  // already.
   static bool add_dependencies(Command& command);
   void remove(Command& command);
 
@@ -31,7 +32,7 @@ class CommandGraph {
     if (command.dependencies_.next != nullptr) visit(*command.dependencies_.next);
     for (Command* waiter : command.waiters_) visit(*waiter);
   }
-  // The same, for an event that has finished. Its links are cut.
+  // Visits the commands that wait for a finished event, and unlinks them from it.
   template <typename Visitor>
   static void release_dependents(Event& event, const Visitor& visit) {
     if (Command* command = event.as_command(); command != nullptr && command->dependencies_.next != nullptr) {
@@ -43,7 +44,7 @@ class CommandGraph {
   }
 
   bool empty() const { return busy_queues_.empty(); }
-  // Whether all of them are on one in-order queue.
+  // Whether all unfinished commands are on one in-order queue.
   bool is_serial() const {
     return busy_queues_.size() == 1 && busy_queues_.begin()->second->queue.is_in_order();
   }
@@ -51,10 +52,11 @@ class CommandGraph {
   QueueCommands* busy_queue(state::Id id) const;
   // In the order of enqueueing.
   std::vector<Command*> unfinished() const;
-  // Those that have started, in the order that they did.
+  // The unfinished commands that have started, in the order that they started.
   std::vector<Command*> in_flight() const;
-  // The submissions that the device is free to run now, and the command behind one.
+  // The submissions that wait for nothing, so that the device is free to run them now.
   std::vector<wire::Ticket> runnable() const;
+  // The command that a submission in flight belongs to, or null.
   const Command* command_with(wire::Ticket ticket) const;
   void forget_submissions();
 

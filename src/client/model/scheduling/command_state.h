@@ -6,13 +6,13 @@
 
 namespace bulkhead::model {
 
-// Dispatcher::move() is the one function that changes a command's state.
+// Where a command is on its way to the worker and back. Only Dispatcher::move() changes a command's state.
 enum class CommandState : std::uint8_t {
   kHeld,        // It waits in the client for other commands or user events.
   kReady,       // It may be sent.
   kSending,     // The worker may have some of its submissions.
   kValidating,  // Its caller waits to hear whether the driver accepts it.
-  kSent,        // The worker has all of them, so the commands that depend on it may be sent too.
+  kSent,        // The worker has all its submissions, so commands that depend on it may be sent too.
   kDone,        // It has run or failed on the worker, and all that it depends on has finished.
   kAborted,     // It failed before it was all sent, and all that it depends on has finished.
   kFinished,    // The program can see its status.

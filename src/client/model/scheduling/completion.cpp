@@ -1,4 +1,4 @@
-// The half of Dispatcher that hears from the worker and finishes commands.
+// The half of Dispatcher that takes in the worker's replies and completions, and finishes commands.
 
 #include <algorithm>
 #include <cstddef>
@@ -34,7 +34,8 @@ void Dispatcher::take_in(supervisor::Connection& connection) {
     --printing_.front().first->attempt_.submissions_out;
     schedule(*printing_.front().first);
   }
-  // What has ended belongs in the journal, and no longer among the suspects of a fault.
+  // Commands that have ended are finished now, so that after a fault they are in the journal and not among
+  // the suspects.
   while (Command* command = run_queue_.take_finishable()) finish(*command);
 }
 
@@ -81,7 +82,8 @@ void Dispatcher::hold_for_output(Command& command, const supervisor::PrintMark& 
   ++command.attempt_.submissions_out;
 }
 
-// `is_subject` is false for an earlier submission of an in-order queue, which the notice speaks for too.
+// `is_subject` is true for the submission that the notice names. On an in-order queue the notice also covers
+// the earlier submissions, and for those it is false.
 void Dispatcher::submission_ended(Command& command, const wire::Completed& completed, bool is_subject) {
   Command::Attempt& attempt = command.attempt_;
   --attempt.submissions_out;
@@ -146,7 +148,9 @@ void Dispatcher::finish(Command& command) {
 
   command.set_status(command.result_);
   release_dependents(command, was_sent);
-  // A refused command's goes back to its caller, and one that nothing else holds goes with it.
+  // Releases the objects that the command used, since its event may live on. A refused command keeps its
+  // description for the caller to take back, and a command with no other holder is about to be destroyed
+  // anyway.
   if (!command.is_refused() && command.has_other_holders()) command.desc_ = {};
   run_queue_.staging_freed();
 }

@@ -50,7 +50,7 @@ void Dispatcher::refuse_move(const Command& command, CommandState to) {
   abandon(what);
 }
 
-// The commands are in disorder, so the context is lost at the next pump.
+// Fails the connection because the commands' bookkeeping is inconsistent. The next pump loses the context.
 void Dispatcher::abandon(const std::string& why) {
   if (supervisor::Connection* connection = compartment_.binding().connection())
     connection->fail({supervisor::cause::kAbandoned, 0, why});
@@ -105,7 +105,8 @@ void Dispatcher::advance(Effort effort) {
   }
 }
 
-// False if the connection has failed. Any failure of ours fails it too, since a mirror is then half done.
+// Runs `work`, which pushes or pulls mirrors, and returns its result, or false if it throws. An error in the
+// client fails the connection too, because it leaves a mirror half updated.
 template <typename Work>
 bool Dispatcher::with_mirrors(const Work& work) {
   try {
@@ -129,7 +130,8 @@ void Dispatcher::note_if_settled() {
   loop_.announce();
 }
 
-// A command that still cannot start asks for quiet again.
+// Pulls results into the program's memory, and resumes the commands that were held back. A command that still
+// cannot start sets wants_quiet_ again.
 void Dispatcher::settle() {
   const bool may_resume = with_mirrors([this] {
     pull();
@@ -146,7 +148,8 @@ bool Dispatcher::ask_to_settle() {
   return is_unsettled_;
 }
 
-// False if the command must wait for others.
+// Pushes the host memory that the command uses to the device. False if that must wait for other commands to
+// end.
 bool Dispatcher::prepare_in_place(Command& command) {
   if (!in_place_.is_on()) return true;
   const bool is_ready = in_place_.is_empty() || with_mirrors([&] {
@@ -197,7 +200,7 @@ void Dispatcher::step(Command& command, Effort effort) {
         submit(command, connection, command.is_refused() ? marker : command.desc_.operation, true);
     }
   } catch (const supervisor::WorkerFailed&) {
-    return RunQueue::release(command);  // It starts over, or fails, with the rest.
+    return RunQueue::release(command);  // The fault's handler restarts or fails it, with the others.
   } catch (const std::exception&) {
     fail_late(command, CL_OUT_OF_HOST_MEMORY);
   }

@@ -26,11 +26,12 @@
 
 namespace bulkhead::model {
 
-// Takes each command through its states: to the worker, and to its end when the worker reports back.
+// Moves each command through its states: it sends the command to the worker, and finishes it when the worker
+// reports its end.
 //
-// A command is sent only once all that it waits for has been, so whatever the worker has can run to its end
-// with no help from the program. Commands finish in an order that respects every dependency, so the order of
-// finishing is a valid order for replay.
+// A command is sent only after everything that it waits for has been sent. So the worker can run whatever it
+// has to the end, with no help from the program. Commands finish in an order that respects every dependency,
+// so a replay can run them in that order.
 class Dispatcher {
  public:
   Dispatcher(Compartment& compartment, EventLoop& loop, Recorder& recorder);
@@ -41,7 +42,7 @@ class Dispatcher {
   InPlace& in_place() { return in_place_; }
   const InPlace& in_place() const { return in_place_; }
 
-  // A command with a `result` other than CL_COMPLETE fails with that, and never runs.
+  // Takes a new command. If `result` is not CL_COMPLETE, the command fails with that status and never runs.
   void add(Command& command, Command::Validation validation, cl_int result);
   void set_user_event(Event& event, cl_int status);
 
@@ -51,34 +52,35 @@ class Dispatcher {
   void advance(Effort effort);
   bool can_advance(Effort effort) const { return run_queue_.has_work(effort) || can_settle(); }
 
-  // Keeps commands from starting, so that the context becomes quiet: nothing is in flight.
+  // While paused, no command starts, so the context becomes *quiet*: it has nothing in flight.
   void pause(bool paused);
-  // Whether so many have been enqueued during this pause that the program should wait for its end.
+  // Whether so many commands have been enqueued during this pause that the program should wait until it ends.
   bool holds_too_many() const { return added_while_paused_ > kMostAddedWhilePaused; }
   bool is_quiet() const { return started_ == 0; }
-  // When it last ceased to be quiet.
+  // When the context last went from quiet to busy.
   os::Clock::time_point busy_since() const { return busy_since_; }
   void report_signals() { in_place_.report_signals(wants_quiet_); }
 
-  // Whether the program's memory lacks what finished commands have written in place. If so, commands are
-  // held back until times_settled() has risen.
+  // Returns whether the program's memory still lacks results that finished commands wrote in place. If it
+  // does, new commands are held back until those results are pulled, and then times_settled() rises.
   bool ask_to_settle();
   std::uint64_t times_settled() const { return times_settled_; }
 
-  // Has the command finish promptly even if the program never calls again.
+  // Makes sure that the command finishes promptly, even if the program never calls OpenCL again.
   void finish_in_background(Command& command);
   // The same for all commands, until none is left.
   void finish_all_in_background() { all_are_urgent_ = !graph_.empty(); }
-  // The program may now watch its own memory for results.
+  // The program has flushed a queue, and may now poll its own memory for results.
   void note_flush();
-  // When to look for the end of flushed reads. Most programs wait for them, so a thread is not woken at once.
+  // How soon to check whether flushed reads have ended. Most programs wait for their reads, so the service
+  // thread is not woken at once.
   os::Timeout interval_for_flushed_reads() const;
   bool needs_service_thread() const { return urgent_ != 0 || all_are_urgent_ || run_queue_.has_paused(); }
 
-  // Takes all commands back, to start again on another worker.
+  // Takes all unfinished commands back to kHeld, so that they start again on another worker.
   void rewind();
-  // Fails the program's commands that did not start before `first`, or with null, all commands. Call rewind()
-  // next.
+  // Fails `first` and the program's other commands that did not start before it. With null, it fails all
+  // commands, Bulkhead's own too. Call rewind() next.
   void fail_from(const Command* first, cl_int status);
 
   // The one function that changes a command's state. An illegal change loses the context, and returns false.
@@ -129,7 +131,8 @@ class Dispatcher {
   InPlace in_place_{compartment_, recorder_, graph_, host_hazards_};
   RunQueue run_queue_;
   std::vector<Command*> validating_;
-  // Launches that have run. As on the bare driver, they end only once stdout has taken what they printed.
+  // Launches that have run, but whose output stdout has not taken yet. As on the bare driver, they end only
+  // once it has.
   std::deque<std::pair<Command*, supervisor::PrintMark>> printing_;
   int started_ = 0;
   int launches_started_ = 0;
@@ -138,7 +141,7 @@ class Dispatcher {
   bool all_are_urgent_ = false;
   std::optional<os::Clock::time_point> reads_flushed_at_;
   bool paused_ = false;
-  bool wants_quiet_ = false;  // For InPlace.
+  bool wants_quiet_ = false;  // InPlace needs a quiet context, so no command may start.
   bool is_unsettled_ = false;
   std::uint64_t times_settled_ = 0;
   std::size_t added_while_paused_ = 0;

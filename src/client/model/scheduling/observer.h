@@ -16,33 +16,36 @@ namespace bulkhead::model {
 
 class Rerun;
 
-// Hears what the program does with one context and what becomes of that, in order to explain it to the user.
-// It is the only way from the scheduler and recovery to the checks. All calls come under the context's lock.
+// The interface through which the scheduler and recovery tell the checks what happens in one context. They
+// know no check themselves: `inspection` implements this, and explains what it hears to the user. All calls
+// come under the context's lock.
 class Observer {
  public:
-  // Is given the command just before its call returns, or null if the call fails.
+  // Called with the new command just before the program's call returns, or with null if that call fails.
   using Enqueued = std::function<void(Command*)>;
 
   virtual ~Observer() = default;
 
-  // The program is enqueueing a command, whose description the observer may add to. The result may be empty.
+  // The program is enqueueing a command. The observer may add to `desc`, and may return an empty function.
   virtual Enqueued enqueueing(Queue& queue, CommandDesc& desc) = 0;
   virtual void setting_user_event(Event& event, cl_int status) = 0;
 
-  // The program begins to wait. The mark stands for all that the queue holds now.
+  // The program begins to wait. The returned mark stands for every command that the queue has been given so
+  // far.
   virtual Event::Mark waiting_for(const Queue& queue) = 0;
   virtual void waiting_for(const Command& command) = 0;
-  // The program is about to learn that what the mark stands for has ended.
+  // The program is about to learn that the commands behind `mark` have ended.
   virtual void waited(const Event::Mark& mark) = 0;
 
-  // An object, or a block of SVM, has gone.
+  // An object has been destroyed, or a block of SVM freed.
   virtual void released(state::Id id) = 0;
-  // The device is short of room, and objects that the program has not released may be why.
+  // The device is short of room, perhaps because the program has leaked objects.
   virtual void ran_short() = 0;
 
-  // The worker has found something in a command that is still in flight. Throws WorkerFailed.
+  // A check in the worker has found something in a command that is still in flight. Throws WorkerFailed.
   virtual void found(const wire::Finding& finding) = 0;
-  // Recovery has blamed a fault on this launch or build. These add to its report, and never throw.
+  // Recovery has blamed a fault on this launch or build. These two add to the fault's report, and never
+  // throw.
   virtual void faulted(const Command& launch, Rerun& rerun, report::Report& report) = 0;
   virtual void faulted(const state::Recipe& build, report::Report& report) = 0;
 };

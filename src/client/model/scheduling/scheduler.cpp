@@ -35,8 +35,9 @@ constexpr unsigned kEnqueuesPerPump = 32;
 constexpr std::size_t kMostKnownShapes = 65536;
 constexpr std::size_t kLargestSourceCopy = std::size_t{16} << 20;
 
-// A dry run is a command that is made to fail, so it must have no memory object. Only a launch on plain
-// buffers can be validated without its memory.
+// A dry run is a command that is made to fail, and some drivers break the memory objects of a failed command.
+// So a dry run passes null in their place, which is valid only for a launch whose memory objects are all
+// buffers.
 static_assert(drivers::is_assumed_everywhere(drivers::kBreaksMemoryOfFailedCommands));
 bool can_dry_run(const CommandDesc& desc) {
   return desc.kernel && std::ranges::all_of(desc.writes, [](const Ref<Memory>& memory) {
@@ -110,14 +111,15 @@ bool Scheduler::may_wait_for_program(const QueueCommands& siblings, const Comman
 
 bool Scheduler::needs_validation(QueueCommands& siblings, const CommandDesc& desc) {
   bool is_new = desc.shape && !(known_shapes_.contains(*desc.shape) && os::is_on("known-shapes"));
-  // Behind a user event the driver might never see the command, so it is asked about a dry run.
+  // A command behind a user event may never reach the driver, so the driver validates a dry run instead.
   if (is_new && can_dry_run(desc) && may_wait_for_program(siblings, desc)) {
     if (const cl_int status = dry_run(siblings.queue, desc); status != CL_SUCCESS) throw Error(status);
     remember_shape(*desc.shape);
     is_new = false;
     compartment_.connection();
   }
-  // Drivers allocate a buffer at its first use, and that is the call which should fail.
+  // Some drivers allocate a buffer only at its first use. If there is no room, the call that enqueues that
+  // use must return the error, so it waits too.
   return (is_new || awaits_allocation(desc)) && !may_wait_for_program(siblings, desc);
 }
 
@@ -134,8 +136,8 @@ void Scheduler::remember_shape(std::uint64_t shape) {
   known_shapes_.insert(shape);
 }
 
-// Some non-blocking writes must have read their source when the call returns. This either copies the source
-// now, or returns true to have take_source() called.
+// Some non-blocking writes must have read their source by the time the call returns. For such a write, this
+// either copies the source now, or returns true so that the caller runs take_source().
 bool Scheduler::prepare_source(const QueueCommands& siblings, CommandDesc& desc) const {
   if (desc.blocking || !desc.transfer) return false;
   Transfer& transfer = *desc.transfer;
@@ -166,10 +168,10 @@ void Scheduler::start_without_waiting(Command& command, bool takes_source) {
   }
   if (takes_source) take_source(command);
   const Transfer* transfer = command.transfer();
-  // The service thread would have to wait for a core.
+  // The program's threads fill every core, so the service thread would be slow to copy. This thread does it.
   if (transfer != nullptr && transfer->is_heavy() && !transfer->to_host() && os::program_fills_cores())
     dispatcher_.advance(Effort::kAny);
-  transfer = command.transfer();  // It goes when the command finishes.
+  transfer = command.transfer();  // Finishing the command destroys its transfer.
   if (!command.is_sent() || (transfer != nullptr && transfer->is_heavy() && transfer->to_host()) ||
       command.desc().on_complete || command.desc().announced_as != 0)
     dispatcher_.finish_in_background(command);
@@ -188,7 +190,8 @@ cl_int Scheduler::take_unreported(Queue& queue) {
   return std::exchange(of_queue, CL_SUCCESS);
 }
 
-// A CPU device reports each batch by itself, and its cores are better spent on that.
+// Tells the worker that a thread waits for this queue. A CPU device's worker is not told: it reports the end
+// of each batch anyway, and the cores are better spent on the work itself.
 void Scheduler::announce_wait(const Queue& queue) {
   supervisor::Connection* connection = compartment_.binding().connection();
   if (connection != nullptr && !compartment_.profile().has(drivers::kUsesHostCores))
@@ -229,7 +232,8 @@ void Scheduler::settle() {
   if (dispatcher_.times_settled() == before) throw Error(CL_OUT_OF_RESOURCES);
 }
 
-// Callbacks keep the order of their commands, which linked queues share.
+// Callbacks run in the order of their commands. Once queues wait for each other, that order spans queues, so
+// they must all share one lane.
 CallbackSource Scheduler::callbacks_of(const Object& origin) const {
   const bool has_own_lane =
       compartment_.profile().has(drivers::kCallsBackForQueuesAtOnce) && !are_queues_linked_;

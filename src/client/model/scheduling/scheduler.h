@@ -22,14 +22,15 @@
 
 namespace bulkhead::model {
 
-// The failure of an earlier command, which a blocking call returns once.
+// Thrown by a blocking call to report that an earlier command has failed. Each such failure is reported once.
 class LateError : public supervisor::Error {
  public:
   using supervisor::Error::Error;
 };
 
-// What entry points see of a context's commands. It decides how long each call must wait: for the driver to
-// validate the command, for its source to be read, or for its end. These members throw Error.
+// The interface through which entry points enqueue commands and wait for them. It decides how long each call
+// must block: until the driver has validated the command, until a write's source has been read, or until the
+// command ends. The Dispatcher does the sending. Members throw Error.
 class Scheduler {
  public:
   Scheduler(Compartment& compartment, EventLoop& loop, Recorder& recorder, Observer& observer)
@@ -38,28 +39,29 @@ class Scheduler {
         observer_(observer),
         dispatcher_(compartment, loop, recorder) {}
 
-  // For a command of the program's. enqueue() is for those that Bulkhead adds, which nobody observes.
+  // submit() is for the program's commands, and tells the Observer. enqueue() is for commands that Bulkhead
+  // adds itself, and does not.
   Ref<Command> submit(Queue& queue, CommandDesc&& desc);
   Ref<Command> enqueue(Queue& queue, CommandDesc&& desc);
   void finish(Queue& queue);
   void wait_for(const std::vector<Ref<Event>>& events);
-  // Waits until the program's memory has what finished commands have written in place. Call it before the
-  // program learns of any command's end.
+  // Waits until the program's memory has the results of finished commands that work in place (see InPlace).
+  // Call it before the program learns of any command's end.
   void settle();
 
-  // For a queue or a user event.
+  // Says in which lane the callbacks of `origin` run. `origin` is a queue or a user event.
   CallbackSource callbacks_of(const Object& origin) const;
-  // Has the calling thread wait for them, once it lets go of the lock.
+  // Makes the calling thread wait for that source's callbacks, after it has released the lock.
   void await_callbacks(const CallbackSource& source);
 
   Ref<Event> new_user_event();
   void set_user_event(Event& event, cl_int status);
   void forget_user_event(Event& event) { user_events_.erase(&event); }
-  // Whether it is sure to end with no help from the program.
+  // Whether the command is sure to end without the program setting a user event.
   bool ends_unaided(const Command& command) const { return user_events_.empty() || command.has_started(); }
 
-  // Fails `first` and every command that did not start before it, and those to come until a wait has returned
-  // the error. Call Dispatcher::rewind() next.
+  // Fails `first`, and every command that did not start before it. New commands fail too, until a wait has
+  // returned the error. Call Dispatcher::rewind() next.
   void fail_from(const Command& first, cl_int status);
   void fail_all(cl_int status);
 
@@ -88,8 +90,9 @@ class Scheduler {
   std::set<Event*> user_events_;  // Those not yet set.
   std::unordered_set<std::uint64_t> known_shapes_;
   unsigned enqueued_ = 0;
-  bool are_queues_linked_ = false;  // A command has waited for one of another queue.
-  cl_int unreported_ = CL_SUCCESS;  // For the whole context, after a skipped launch.
+  bool are_queues_linked_ = false;  // Whether any command has waited for a command of another queue.
+  // After a skipped launch, the error that the next wait on any queue returns.
+  cl_int unreported_ = CL_SUCCESS;
 };
 
 }  // namespace bulkhead::model

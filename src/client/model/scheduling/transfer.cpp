@@ -37,12 +37,12 @@ using ActionKind = Transfer::Action::Kind;
 
 constexpr std::size_t kHeavyBytes = std::size_t{256} << 10;
 constexpr std::size_t kPartsInFlight = 4;
-// More parts overlap the two copies better, and each costs a submission.
+// With more parts, the host's copy overlaps the device's better, but each part costs a submission.
 constexpr std::size_t kPartsWanted = 8;
-// The journal's share of a smaller transfer is lost in the cost of the command itself.
+// Smaller transfers are not timed, because journalling them costs next to nothing beside the command itself.
 constexpr std::size_t kSmallestTimedBytes = std::size_t{64} << 10;
-// What a GPU's driver takes to move a byte of pageable memory. Staging beats that, and the journal may use
-// the rest.
+// The time that a bare GPU driver takes to move a byte of pageable memory. Staging is faster, so the journal
+// may spend the difference without slowing the program.
 constexpr std::chrono::duration<double, std::nano> kBareTimePerByte{0.12};
 
 void pack(const TransferBox& box, const HostRows& host, const TransferBox::Part& part, char* packed) {
@@ -154,7 +154,7 @@ Transfer::Action Transfer::next(supervisor::Connection& connection) {
 Transfer::Action Transfer::choose_next(supervisor::Connection& connection) {
   const TransferBox& box = what_.box;
   if (host_work_ == HostWork::kCopy) return ask_to_copy(copy_part_, copy_packed_);
-  // Once it is sent, later commands may change the source.
+  // A write's data is recorded first, because once the write is sent, later commands may change its source.
   if (is_recording() && route_ != Route::kStaged) return ask_to_copy(whole_of(box), nullptr);
   switch (route_) {
     case Route::kNothing:
@@ -193,7 +193,8 @@ Transfer::Action Transfer::next_in_place() {
   return {ActionKind::kSend, wire::Unmap{box.device.object, offset}, true};
 }
 
-// A read into new memory spends most of its time on page faults. They can be taken while the device works.
+// A read into new memory spends most of its time on page faults, which the host can take while the device
+// works.
 bool Transfer::should_fault_in() const {
   constexpr std::size_t kSmallestBytes = std::size_t{4} << 20;
   const bool has_touched_none = host_work_ == HostWork::kNoneYet || host_work_ == HostWork::kFaultIn;
@@ -255,7 +256,8 @@ void Transfer::copy() {
 }
 
 void Transfer::deliver() {
-  // A driver that works in place would not write a host pointer's memory here, and so it may be read-only.
+  // A driver that works in place would not write a host pointer's memory here, so the program may have made
+  // it read-only. Only the bytes that differ are stored.
   const bool is_host_pointer = what_.memory && uses_host_pointer_of(what_.memory->root());
   const auto write = [&] { unpack(what_.box, what_.host, copy_part_, copy_packed_, is_host_pointer); };
   if (!is_host_pointer || what_.purpose != Purpose::kMap) return write();
@@ -316,7 +318,8 @@ std::shared_ptr<const state::Blob> Transfer::whole_contents() const {
 
 std::optional<Step> Transfer::as_step(state::Id queue) const {
   if (!recorded_ && !digest_) return std::nullopt;
-  // A write that is under way has not recorded all of its data, and nothing may change its source yet.
+  // A write that is under way has not recorded all of its data. Nothing may change its source yet, so the
+  // rest can be taken from there.
   if (is_recording()) {
     const TransferBox& box = what_.box;
     for (TransferBox::Part part{.start = recorded_bytes_}; part.start + part.bytes < bytes();) {

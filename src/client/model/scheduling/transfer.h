@@ -24,9 +24,11 @@
 namespace bulkhead::model {
 
 // Moves a box of bytes between the device and the program's memory, by the cheapest route that the connection
-// allows. The route is chosen when it starts, and again if it has to start over on another worker.
+// allows. It is a state machine: the Dispatcher calls next(), and does what that returns. The route is chosen
+// in start(), and so again if the transfer starts over on another worker.
 class Transfer {
  public:
+  // What to move, and for which kind of call.
   struct Description {
     enum class Purpose : std::uint8_t { kCopy, kMap, kUnmap };
     TransferBox box;
@@ -34,10 +36,11 @@ class Transfer {
     Ref<Memory> memory;  // Null for SVM.
     Purpose purpose = Purpose::kCopy;
     cl_map_flags map_flags = 0;
-    bool is_moot = false;  // Its two sides are the same memory, or are kept alike, so it moves nothing.
+    // Nothing needs to move: both sides are the same memory, or InPlace keeps them alike.
+    bool is_moot = false;
   };
 
-  // What the scheduler must do next.
+  // What the Dispatcher must do next for the transfer.
   struct Action {
     enum class Kind : std::uint8_t { kSend, kCopy, kWaitForWorker, kWaitForStaging, kDone };
     Kind kind = Kind::kDone;
@@ -54,43 +57,45 @@ class Transfer {
   const TransferBox& box() const { return what_.box; }
   // The range of host memory that it reads or writes; empty if it moves nothing.
   std::string_view host_range() const;
-  // The range that earlier reads must have delivered, and had hashed, before it starts. For an unmap that
-  // moves nothing that is still its window, which later kernels may change.
+  // The host memory that earlier reads must have filled, and the journal hashed, before this transfer starts.
+  // An unmap that moves nothing still gives its window, because later kernels may change those bytes.
   std::string_view range_to_wait_for() const;
-  // Whether that range lies in the memory behind the object's CL_MEM_USE_HOST_PTR.
+  // Whether host_range() lies in the memory behind the object's CL_MEM_USE_HOST_PTR.
   bool uses_host_pointer_of(const Memory& root) const;
   // Whether programs count on the driver not reading the source after the call has returned.
   bool must_take_source_at_once(const drivers::Profile& profile, bool waits_for_user_event) const;
-  // Makes it write from a copy of its source as that is now. It must not have started.
+  // Copies a write's source now, so that the program may reuse that memory. Call it before start().
   void copy_source();
-  // Whether the bytes that it copies on the host are too many for a call that should return at once.
+  // Whether the transfer is too large to copy during a call that should return at once.
   bool is_heavy() const;
 
   void start(const drivers::Profile& profile, Recorder& recorder, supervisor::Connection& connection);
-  // Asking again after kCopy, without copy() and copied(), gives the same action.
+  // Returns the next action. After kCopy it returns the same action until copy() and copied() have been
+  // called.
   Action next(supervisor::Connection& connection);
   // Does the copy that next() asked for. Needs no lock.
   void copy();
   void copied();
-  // The oldest submission that was sent has ended.
+  // Notes that the oldest submission in flight has ended.
   void submission_ended() { ++ended_; }
-  // Gives back its staging memory.
+  // Gives back the staging memory and forgets all progress, so that the transfer can start again.
   void stop();
   // Whether next() has given its last kSend.
   bool is_all_sent() const { return phase_ != Phase::kSending; }
   // Whether next() has said kDone.
   bool is_done() const { return phase_ == Phase::kDone; }
 
-  // For one that is done: hashes what a read has delivered, and tells the recorder what its work has cost.
+  // Call this once the transfer is done. It hashes what a read has delivered, and charges the recorder for
+  // the time that journalling took.
   void finish_recording(const drivers::Profile& profile, Recorder& recorder);
   const std::optional<Digest>& digest() const { return digest_; }
-  // The recorded data, if it has written all of a buffer.
+  // The recorded data, if the transfer has written a whole buffer. Otherwise null.
   std::shared_ptr<const state::Blob> whole_contents() const;
   std::optional<Step> as_step(state::Id queue) const;
 
  private:
   enum class Route : std::uint8_t {
-    kNothing,  // A map that discards, or the unmap of one that only read.
+    kNothing,  // No bytes move, as for a map that discards, or the unmap of a read-only map.
     kMapping,  // The program's pointer is the buffer's own storage.
     kDirect,   // The program's pointer is in shared memory, so the driver can use it.
     kInPlace,  // The buffer's storage is shared memory on the host: map, copy here, unmap.
@@ -98,14 +103,15 @@ class Transfer {
   };
 
   enum class Phase : std::uint8_t { kSending, kAllSent, kDone };
-  // What it has asked the host to do.
+  // The work that next() has last asked copy() to do.
   enum class HostWork : std::uint8_t {
     kNoneYet,
-    kFaultIn,  // The pages that a read will fill.
-    kCopy,     // Of copy_part_.
-    kCopied,   // That part is ready to be sent, or to be given back.
+    kFaultIn,  // Fault in the pages that a read will fill.
+    kCopy,     // Copy copy_part_.
+    kCopied,   // copy_part_ is copied: a write can send it, and a read can give its block back.
     kNone,
   };
+  // A part of the box, and the staging block that it travels in.
   struct StagedPart {
     TransferBox::Part part;
     supervisor::Staging::Block block;
@@ -119,7 +125,7 @@ class Transfer {
   Action next_in_place();
   bool should_fault_in() const;
   Action next_staged(supervisor::Connection& connection);
-  // With null, the copy is for the journal alone.
+  // If `packed` is null, the bytes are copied only for the journal.
   Action ask_to_copy(const TransferBox::Part& part, char* packed);
   bool is_recording() const { return recorded_ && !to_host() && recorded_bytes_ < bytes(); }
   void deliver();
@@ -129,11 +135,11 @@ class Transfer {
 
   Description what_;
   std::shared_ptr<state::Blob> recorded_;  // The data that it moved, for the journal.
-  std::size_t recorded_bytes_ = 0;         // How much of a write's is there.
-  os::Clock::duration host_time_{};        // In copies and hashes,
-  os::Clock::duration journal_time_{};     // and the journal's part of that.
+  std::size_t recorded_bytes_ = 0;         // How much of a write's data is in recorded_ so far.
+  os::Clock::duration host_time_{};        // The time spent on copies and hashes.
+  os::Clock::duration journal_time_{};     // The part of host_time_ that was for the journal.
   std::optional<Digest> digest_;
-  bool is_delivered_ = true;  // Not if it was to map a Java array, and that has moved.
+  bool is_delivered_ = true;  // False for the map of a Java array that the garbage collector has moved.
   std::unique_ptr<state::Blob> source_copy_;
 
   Route route_ = Route::kNothing;
@@ -142,7 +148,7 @@ class Transfer {
   std::size_t sent_ = 0;
   std::size_t ended_ = 0;  // Submissions that have ended and have not been dealt with.
   std::size_t next_byte_ = 0;
-  std::list<StagedPart> parts_;  // With the worker, and for a write, the one being filled.
+  std::list<StagedPart> parts_;  // The parts in flight, and for a write also the part being filled.
   Phase phase_ = Phase::kSending;
   HostWork host_work_ = HostWork::kNoneYet;
   TransferBox::Part copy_part_;
