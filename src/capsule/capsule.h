@@ -30,7 +30,7 @@ inline constexpr std::uint64_t kMaxBytes = std::uint64_t{1024 + 256} << 20;
 // No device has a buffer or an image this large, and the sizes in a manifest cannot add up to an overflow.
 inline constexpr std::uint64_t kMaxObjectBytes = std::uint64_t{1} << 44;
 
-// Its text is one line for the user.
+// Thrown when a capsule cannot be made, read or written. Its text is one line for the user.
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -38,6 +38,7 @@ class Error : public std::runtime_error {
 
 enum class Reason : std::uint8_t { kFault, kTimeout, kOverflow, kNoFault };
 
+// Names the device and driver that a capsule was made on.
 struct Device {
   std::string platform;
   std::string name;
@@ -57,6 +58,7 @@ const std::vector<std::string>& include_folders_of(const state::Recipe& unit);
 // Its options, after a -I for each of its include folders.
 std::string options_with_headers(const state::Recipe& unit);
 
+// A capsule's program: the units that it is built from, and the headers that they include.
 struct Program {
   // Builds the only unit, or with `link_options` compiles each and links them. Throws Error.
   static Program of(std::vector<state::Recipe> units, std::optional<std::string> link_options = {},
@@ -79,6 +81,7 @@ struct View {
   std::uint64_t size = 0;
 };
 
+// A saved launch or build, with the program and data that it needs to run again on any device.
 struct Capsule {
   // Gives the record the next id, and returns that.
   state::Id add(state::Record record, std::shared_ptr<const state::Blob> contents = nullptr);

@@ -60,7 +60,7 @@ const std::string& code_for(const state::Recipe& recipe, state::DeviceIndex devi
 
 fs::path normal_folder(const fs::path& folder) { return (folder / "").lexically_normal().parent_path(); }
 
-// The files that any unit may include, by normal absolute path.
+// Collects the files that a program's units include, by normal absolute path, to become a capsule's headers.
 class HeaderFiles {
  public:
   // Takes the -I options out of the step. Returns the folders that had a file, in the order of search.

@@ -35,7 +35,7 @@ inline bool is_known_type(const state::ImageRecord& image) {
   return image.type >= CL_MEM_OBJECT_IMAGE2D && image.type <= CL_MEM_OBJECT_IMAGE1D_BUFFER;
 }
 
-// An image's, with 1 for each that its type lacks.
+// An image's size along each axis, with 1 for each axis that its type lacks.
 struct Dimensions {
   std::uint64_t width = 1;
   std::uint64_t height = 1;

@@ -19,7 +19,7 @@ std::vector<state::Id> omitted_from(const Capsule& capsule, const std::vector<st
 // Drops the largest of those until the rest have at most `bytes`.
 std::vector<state::Id> smallest_omitted_within(std::uint64_t bytes, const Capsule& capsule);
 
-// What a user is told.
+// Says which contents a capsule leaves out and why, for a message to the user.
 struct Omission {
   std::vector<std::size_t> arguments;  // The indexes of those that see omitted contents.
   std::uint64_t bytes = 0;

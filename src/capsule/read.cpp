@@ -35,17 +35,20 @@
 namespace bulkhead::capsule {
 namespace {
 
+// Thrown for a capsule whose format is newer than this release can read.
 class NewerFormat : public Error {
  public:
   using Error::Error;
 };
 
+// Thrown for an archive that is not a capsule itself, but has a capsule file inside.
 class Wrapped : public Error {
  public:
   using Error::Error;
 };
 
-// A value in the manifest. It knows its name for errors, and converts nothing silently.
+// Reads one value of the manifest, and throws an Error that names it if its type is wrong. It converts
+// nothing silently.
 class Field {
  public:
   Field(const nlohmann::json& value, const char* name) : value_(value), name_(name) {}
@@ -146,7 +149,7 @@ std::optional<state::Size3> decode_range(const Field& field, std::size_t dimensi
   return sizes;
 }
 
-// Adds a launch and its objects to a capsule.
+// Reads a launch and its objects from a capsule's file, and adds them to the Capsule.
 class LaunchReader {
  public:
   LaunchReader(Capsule& capsule, std::uint64_t version, ZipReader& zip)

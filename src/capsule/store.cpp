@@ -71,6 +71,7 @@ std::string partial_name(const Capsule& capsule) {
                      std::random_device()() & 0xFFFFFFU);
 }
 
+// A capsule's file, with the age by which pruning orders it.
 struct StoredFile {
   std::pair<std::time_t, long> modified;
   std::uint64_t size = 0;

@@ -10,13 +10,15 @@
 
 namespace bulkhead::capsule {
 
+// How much a Store keeps before it removes its oldest capsules.
 struct StoreLimits {
   std::uint64_t bytes = std::uint64_t{2} << 30;
   std::size_t capsules = 100;
 };
 
-// A folder of capsules that only their owner can read. Any number of processes may share it. Files that
-// another user owns, or that were not named here, are never counted, removed or returned.
+// Saves capsules in a folder that only their owner can read, and removes the oldest when there are too many.
+// Any number of processes may share the folder. Files that another user owns, or that were not named here,
+// are never counted, removed or returned.
 class Store {
  public:
   // An empty `folder` means bulkhead/capsules under the XDG state folder. Throws Error if there is none.

@@ -25,7 +25,8 @@
 
 namespace bulkhead::capsule {
 
-// minizip's own streams are FILEs, which a child would inherit and which can raise SIGXFSZ.
+// Lets minizip read and write through a descriptor. Its own streams are FILEs, which a child would inherit
+// and which can raise SIGXFSZ.
 struct ZipStream {
   int fd = -1;
   int error = 0;
@@ -65,6 +66,7 @@ struct ZipStream {
 
 namespace {
 
+// Writes uncompressed members to a zip archive, one after another.
 class ZipWriter {
  public:
   explicit ZipWriter(int fd) : stream_{fd} {
@@ -90,6 +92,7 @@ class ZipWriter {
   void finish() { check(zipClose(zip_.release(), nullptr)); }
 
  private:
+  // Closes an archive that finish() was never called for.
   struct Close {
     void operator()(zipFile zip) const { zipClose(zip, nullptr); }
   };
@@ -202,6 +205,7 @@ void write_zip(int fd, const std::vector<Member>& members) {
   zip.finish();
 }
 
+// The reader's minizip handle and directory, kept here so that zip.h need not include minizip.
 struct ZipReader::State {
   struct Entry {
     unz64_file_pos position;

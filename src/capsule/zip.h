@@ -18,7 +18,7 @@ namespace bulkhead::capsule {
 
 inline constexpr std::size_t kMaxMembers = 10'000;
 
-// The archive may be sound, but it was packed again in a way that cannot be read.
+// Thrown for an archive that may be sound, but was packed again in a way that cannot be read.
 class Repacked : public Error {
  public:
   using Error::Error;
@@ -30,6 +30,7 @@ struct Stream {
   std::function<void(const std::function<void(std::string_view)>& append)> produce;
 };
 
+// One file to put in an archive.
 struct Member {
   std::string name;
   std::variant<std::string_view, Stream> bytes;
@@ -38,7 +39,8 @@ struct Member {
 // Members are stored, not deflated: a program is waiting while this runs.
 void write_zip(int fd, const std::vector<Member>& members);
 
-// Lists the archive on construction, and refuses there one that is truncated or claims too much.
+// Reads the members of a zip archive that cannot be trusted. The constructor lists the archive, and refuses
+// one that is truncated or claims too much.
 class ZipReader {
  public:
   explicit ZipReader(int fd);

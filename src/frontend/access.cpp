@@ -17,6 +17,8 @@
 namespace bulkhead::frontend {
 namespace {
 
+// Takes an lvalue apart into an Access, by following its subscripts and members back to a pointer or a
+// variable.
 class AccessReader {
  public:
   explicit AccessReader(const clang::ASTContext& context) : context_(context) {}

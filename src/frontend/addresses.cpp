@@ -102,8 +102,9 @@ bool goes_through_pointer(const clang::Expr& target) {
   return false;
 }
 
-// Follows addresses that have become numbers, through variables, calls and returns, with no regard for order.
-// A value "carries" one if it may be such a number, or is a pointer to memory that may hold one.
+// Finds where kernels may store a buffer's address. It follows addresses that have become numbers through
+// variables, calls and returns, with no regard for order. A value "carries" an address if it may be such a
+// number, or is a pointer to memory that may hold one.
 class AddressFlow {
  public:
   explicit AddressFlow(const std::list<ParsedUnit>& units) {

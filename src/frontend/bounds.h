@@ -22,7 +22,7 @@ struct Bounds {
   std::string assigned(clang::QualType pointer, const Bounds& other) const;
 };
 
-// The hidden variables of one function, which hold the bounds of its pointers.
+// Declares and names the hidden variables that hold the bounds of one function's pointers.
 class HiddenVariables {
  public:
   HiddenVariables(const Provenance& provenance, Tables& tables) : provenance_(provenance), tables_(tables) {}

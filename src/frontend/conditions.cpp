@@ -47,6 +47,7 @@ std::string index_in_32_bits(const Access& access, const clang::ASTContext& cont
   return text.size() > kLongestShown ? text.substr(0, kLongestShown) + "..." : text;
 }
 
+// Writes the OpenCL C condition that tests one access against its bounds.
 class ConditionWriter {
  public:
   ConditionWriter(const EvaluatedAccess& evaluated, const FunctionScope& scope)

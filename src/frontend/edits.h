@@ -8,7 +8,7 @@
 
 namespace bulkhead::frontend {
 
-// Replacements for parts of a unit's text.
+// Collects replacements for parts of a unit's text, and applies them all at once.
 class Edits {
  public:
   void replace(Extent extent, std::string text) { edits_.push_back({extent, std::move(text)}); }

@@ -63,6 +63,7 @@ bool can_be_written_twice(const clang::ForStmt& loop, const Provenance& provenan
   return !has_label && cases_of_outer_switches == 0 && !needs_all_work_items(&loop, provenance, seen);
 }
 
+// Finds the accesses in a loop that one test before the loop can cover, and writes that test.
 class Hoister {
  public:
   Hoister(const clang::ForStmt& loop, const FunctionScope& scope, const AccessSet& already_covered)

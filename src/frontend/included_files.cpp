@@ -21,7 +21,8 @@ namespace {
 
 constexpr std::size_t kMostPlaces = 20000;
 
-// Clang's lexer alone: it drops comments and joins lines, but expands nothing and skips no branch.
+// Splits a file into tokens with Clang's lexer alone, which drops comments and joins lines, but expands
+// nothing and skips no branch.
 class RawTokens {
  public:
   RawTokens(const std::string& text, const clang::LangOptions& language)

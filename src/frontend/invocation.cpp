@@ -30,8 +30,8 @@ std::string without_quotes(std::string_view word) {
   return plain;
 }
 
-// The disk, seen from a build's directory even if that has gone. It hides the files that were not there for
-// the build, and pipes and devices, whose bytes are the driver's to read.
+// The file system that Clang sees: the disk, from a build's directory even if that has gone. It hides the
+// files that were not there for the build, and pipes and devices, whose bytes are the driver's to read.
 class Disk : public llvm::vfs::ProxyFileSystem {
  public:
   Disk(std::filesystem::path directory, const std::vector<state::IncludedFile>& saved)

@@ -15,7 +15,8 @@
 
 namespace bulkhead::frontend {
 
-// What Clang needs for one unit: the files, with some that exist only here, and a place for its errors.
+// Sets Clang up for one unit: it provides the files, some of which exist only in memory, and collects the
+// errors.
 class Invocation : private clang::DiagnosticConsumer {
  public:
   struct Problem {
@@ -47,7 +48,7 @@ class Invocation : private clang::DiagnosticConsumer {
   std::vector<Problem> problems_;
 };
 
-// The program cannot be checked; what() says why.
+// Thrown for a program that cannot be checked; what() says why.
 class Unsupported : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

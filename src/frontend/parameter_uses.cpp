@@ -44,6 +44,7 @@ void add_use(std::vector<wire::MemoryUse>& uses, wire::MemoryUse use) {
   if (std::ranges::none_of(uses, covers)) uses.push_back(std::move(use));
 }
 
+// Works out the Summary of each of a program's functions on demand, and remembers it.
 class Summaries {
  public:
   struct Definition {
@@ -66,6 +67,7 @@ class Summaries {
   std::map<const clang::FunctionDecl*, Summary> known_;
 };
 
+// Reads one function's body to make its Summary.
 class FunctionReader {
  public:
   FunctionReader(const Summaries::Definition& definition, Summaries& summaries)

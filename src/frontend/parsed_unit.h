@@ -22,7 +22,7 @@ struct Extent {
   unsigned end = 0;
 };
 
-// A preprocessed unit and its syntax tree.
+// Parses a preprocessed unit, and maps the nodes of its syntax tree back to the text.
 class ParsedUnit {
  public:
   // Throws Unsupported if it does not parse.

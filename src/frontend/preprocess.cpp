@@ -29,7 +29,7 @@ namespace {
 
 constexpr std::string_view kEmbeddedFolder = "/bulkhead-embedded/";
 
-// Writes the tokens out, and notes what the preprocessor does on the way.
+// Writes the preprocessor's tokens into a Preprocessed, and notes which macros and files it meets on the way.
 class TokenWriter : public clang::PPCallbacks {
  public:
   TokenWriter(clang::Preprocessor& preprocessor, const checks::Unit& unit, Preprocessed& result)

@@ -26,7 +26,8 @@ struct Range {
   bool is_point() const { return low == high; }
 };
 
-// Works out ranges for one loop, with the loops inside it. They hold only if conditions() do.
+// Works out the Range of integer expressions in one loop and the loops inside it. The ranges hold only if
+// conditions() do.
 class LoopRanges {
  public:
   LoopRanges(const clang::ForStmt& loop, const ParsedUnit& unit, const Provenance& provenance);

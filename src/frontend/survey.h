@@ -13,7 +13,8 @@
 
 namespace bulkhead::frontend {
 
-// What a program's units have, apart from their checks.
+// Gathers the facts about a whole program that need no checks: its kernels, which functions they call, and
+// what those may do.
 class Survey {
  public:
   explicit Survey(const std::list<ParsedUnit>& units);

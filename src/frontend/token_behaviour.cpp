@@ -14,6 +14,7 @@
 namespace bulkhead::frontend {
 namespace {
 
+// Gives a preprocessed unit's tokens as strings, to judge source that Clang cannot parse.
 class Words {
  public:
   explicit Words(const Preprocessed& unit) : unit_(unit) {}

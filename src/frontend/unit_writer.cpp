@@ -28,6 +28,7 @@
 namespace bulkhead::frontend {
 namespace {
 
+// Writes one unit again, with checks in every function that a kernel may call.
 class UnitWriter {
  public:
   UnitWriter(const ParsedUnit& unit, const Provenance& provenance, Tables& tables)

@@ -8,7 +8,7 @@
 
 namespace bulkhead::diagnosis::runner {
 
-// Its text is the name of the OpenCL function.
+// Thrown when an OpenCL call fails. Its text is the name of the function.
 struct CallFailed : std::runtime_error {
   CallFailed(const char* call, cl_int code, std::string build_log = {})
       : std::runtime_error(call), status(code), log(std::move(build_log)) {}

@@ -43,6 +43,8 @@ namespace {
 
 using nlohmann::json;
 
+// Writes what happens in a run to a file, as one line of JSON for each event. Each is flushed, since the
+// driver may crash next.
 class Events {
  public:
   explicit Events(const std::string& path) : file_(path, std::ios::app) {}

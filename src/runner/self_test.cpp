@@ -22,7 +22,8 @@ kernel void advance(global uint* v, ulong salt) { v[get_global_id(0)] = v[get_gl
 kernel void write_far(global uint* v, ulong distance) { v[distance] = 1; }
 )";
 
-// A context whose right contents the host knows. Each step depends on all before it.
+// Runs the self-test's kernels in one context, and checks their results against the host's. Each step depends
+// on all before it.
 class CheckedWork {
  public:
   explicit CheckedWork(cl_device_id device)

@@ -24,8 +24,9 @@ namespace bulkhead::diagnosis::runner {
 std::vector<cl_device_id> all_devices();
 capsule::Device identify(cl_device_id device);
 
-// The OpenCL calls of one run: the same as reproducer.cpp writes out in C. Each step throws CallFailed.
-// Nothing is released, because the process ends with the run and its driver may be broken by then.
+// Runs one capsule on one device, with the same OpenCL calls that reproducer.cpp writes out in C. Each step
+// throws CallFailed. Nothing is released, because the process ends with the run and its driver may be broken
+// by then.
 class Session final : private execution::Handles {
  public:
   explicit Session(cl_device_id device);

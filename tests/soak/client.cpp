@@ -17,6 +17,7 @@
 namespace bulkhead::test {
 namespace {
 
+// Does one thread's share of the soak test: random chores with OpenCL, whose results it checks.
 class Labourer {
  public:
   explicit Labourer(unsigned seed) : random_(seed) {}

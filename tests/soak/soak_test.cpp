@@ -51,13 +51,14 @@ constexpr std::array kAbuseNames{
 // For one client of one thread, whose largest simulation has 400 MiB and a copy to check it by.
 constexpr std::size_t kCgroupBytes = std::size_t{1536} << 20;
 
+// Counts the rounds of one abuse, and the right results and errors that their programs had.
 struct Tally {
   int rounds = 0;
   int right = 0;
   int errors = 0;
 };
 
-// One abuse of a few programs, in a sandbox of their own.
+// Runs a few programs in a sandbox of their own, abuses them in one way, and judges how they end.
 class Round : Sandbox {
  public:
   Round(Abuse abuse, unsigned seed) : abuse_(abuse), random_(seed) {}

@@ -11,7 +11,7 @@
 
 namespace bulkhead::test {
 
-// A memory cgroup for one test, if this user may make one.
+// Makes a cgroup with a memory limit for one test, if this user may, and runs commands inside it.
 class Cgroup {
  public:
   explicit Cgroup(std::size_t limit);
@@ -32,7 +32,8 @@ bool has_user_namespaces();
 // Runs the shell's `script` and then the command, in a mount namespace of their own.
 Command with_mounts(const std::string& script, const Command& command = {});
 
-// Each runs commands as a user who is not root.
+// Sets up a restricted host, such as one with a read-only home, and runs commands there as a user who is not
+// root.
 class HardenedHost {
  public:
   enum class Kind : std::uint8_t { kReadOnlyHome, kNoHome, kPrivateNamespaces, kSmallCgroup };

@@ -70,6 +70,8 @@ inline Command without_checkpoints(Sandbox& sandbox, const Command& flags = {}) 
   return joined({"--journal-budget", "1MiB"}, flags);
 }
 
+// A Workload with a buffer too large for the journal of without_checkpoints(), so that a recovery replays
+// every step.
 struct Uncheckpointed : Workload {
   Uncheckpointed() {
     const cl_uint one = 1;

@@ -14,7 +14,8 @@
 
 namespace {
 
-// What to open in place of `path`.
+// Gives the path to open in place of `path`, so that a test can make up a node's devices under
+// TEST_NODE_ROOT.
 class MadeUpPath {
  public:
   explicit MadeUpPath(const char* path) : path_(path) {

@@ -13,6 +13,7 @@
 
 namespace bulkhead::test::cl {
 
+// Thrown when an OpenCL call fails, with its status.
 struct Failure : std::runtime_error {
   Failure(cl_int code, const std::string& call)
       : std::runtime_error(call + " failed with " + std::to_string(code)), status(code) {}
@@ -21,6 +22,7 @@ struct Failure : std::runtime_error {
 
 void check(cl_int status, const char* call);
 
+// Owns one reference to an OpenCL object, and converts to its handle.
 template <typename Handle, cl_int (*Release)(Handle)>
 class Owned {
  public:
@@ -33,6 +35,7 @@ class Owned {
   Handle leak() { return handle_.release(); }
 
  private:
+  // Calls `Release` when the handle's owner goes.
   struct Releaser {
     void operator()(Handle handle) const { Release(handle); }
   };

@@ -14,7 +14,7 @@ Path this_executable();
 // one folder down, so a tree that was copied to another machine works there.
 Path built(const Path& relative);
 
-// Removed, with all in it, when this object goes.
+// Makes a temporary folder, and removes it with all its contents on destruction.
 class TemporaryFolder {
  public:
   TemporaryFolder();

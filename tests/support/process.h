@@ -40,7 +40,8 @@ struct Outcome {
 
 std::ostream& operator<<(std::ostream& stream, const Outcome& outcome);
 
-// A running command, in a process group of its own that is killed with this object.
+// Runs a command for a test and captures its output. The command has a process group of its own, which is
+// killed when this object is destroyed.
 class Process {
  public:
   // Its stdout and stderr go to the files `output`.out and `output`.err.

@@ -37,9 +37,9 @@ Command under_bulkhead(const Command& command, const Command& flags = {});
 // `bulkhead ARGUMENTS`.
 Command bulkhead_command(const Command& arguments);
 
-// A temporary folder, and an environment that keeps commands inside it: their own leases, cache and report
-// file, and one driver. Only PoCL's kernel cache is shared, for speed. Fails the test on a sanitizer's
-// finding, or a broken invariant.
+// Isolates one test's commands in a temporary folder, with their own leases, cache and report file, and one
+// driver. Only PoCL's kernel cache is shared, for speed. It fails the test on a sanitizer's finding, or a
+// broken invariant.
 class Sandbox {
  public:
   Sandbox();

@@ -45,6 +45,7 @@ std::string checksum_of(Key key, std::string_view entry) {
 
 std::uint64_t disk_size(std::uint64_t bytes) { return (bytes + 4095) / 4096 * 4096; }
 
+// An entry's file, with the time of last use by which eviction orders it.
 struct StoredFile {
   std::pair<time_t, long> used;
   std::uint64_t bytes = 0;

@@ -11,13 +11,15 @@
 
 namespace bulkhead::cache {
 
+// How much a cache holds, or how much clear() has removed.
 struct Usage {
   std::uint64_t entries = 0;
   std::uint64_t bytes = 0;
 };
 
-// Built programs on disk. Any number of threads, processes and nodes may use one folder at once: an entry
-// appears by rename and carries a checksum, so there is no lock, and any damage is a miss.
+// A cache on disk, for built programs and other results that are slow to make. Any number of threads,
+// processes and nodes may use one folder at once. It needs no lock: an entry appears by rename and carries a
+// checksum, so any damage is a miss.
 class Store {
  public:
   // Uses the folder of --cache-dir, or else the XDG cache folder. With --no-cache it loads and stores

@@ -19,6 +19,7 @@ bool is_for_preprocessor(std::string_view word);
 // warnings, are left out.
 std::string options_for_generated_source(std::string_view options);
 
+// A build's options, parsed for what decides which files the build reads and which language it uses.
 struct Options {
   explicit Options(std::string_view text);
 

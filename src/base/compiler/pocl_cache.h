@@ -17,8 +17,8 @@ std::filesystem::path nearest_existing(std::filesystem::path folder);
 std::string obstacle_to_writing(const std::filesystem::path& folder);
 std::string obstacle_to_running(const std::filesystem::path& folder);
 
-// Where a worker's PoCL keeps its kernels: where it would by itself, or if that cannot serve and the user did
-// not name it, in a private temporary folder.
+// Chooses the folder where a worker's PoCL keeps its compiled kernels. That is PoCL's usual folder, or a
+// private temporary one if the usual folder is unusable and the user did not name it.
 struct PoclCache {
   PoclCache();
   // Call it before PoCL is loaded.

@@ -10,6 +10,7 @@
 namespace bulkhead::drivers {
 namespace {
 
+// How one driver behaves after a fault, in words for a report.
 struct Habit {
   Trait trait;
   const char* words;

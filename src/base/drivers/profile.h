@@ -30,7 +30,7 @@ constexpr Classes kOclgrind = 1U << 9;
 constexpr Classes kUnknownDriver = 1U << 10;  // None of those above.
 constexpr Classes kEveryDriver = kCpu | kAccelerator;
 
-// A capability or a quirk.
+// A capability or a quirk, with the classes of drivers that have it.
 struct Trait {
   Classes drivers = 0;
   const char* evidence = "";  // What was seen, and on which version.
@@ -39,6 +39,7 @@ struct Trait {
 // For static_assert, in code that avoids a quirk without asking which driver it has.
 constexpr bool is_assumed_everywhere(const Trait& trait) { return trait.drivers == kEveryDriver; }
 
+// Says which traits a context's drivers have, from the identities of its devices.
 class Profile {
  public:
   void add(const Identity& device);

@@ -12,7 +12,7 @@
 
 namespace bulkhead::execution {
 
-// The driver's refusal.
+// Thrown when the driver refuses a call, with the status that it returned.
 class DriverError : public std::runtime_error {
  public:
   explicit DriverError(cl_int status, const std::string& why = {})
@@ -40,6 +40,7 @@ Function required(Function function) {
   return function;
 }
 
+// The deleter of Real, which releases any kind of handle through its driver's dispatch table.
 struct Releaser {
   void operator()(cl_context context) const { api(context).clReleaseContext(context); }
   void operator()(cl_command_queue queue) const { api(queue).clReleaseCommandQueue(queue); }

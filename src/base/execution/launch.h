@@ -10,7 +10,7 @@
 // made of the same calls as the program's.
 namespace bulkhead::execution {
 
-// The driver's objects that arguments name.
+// Looks up the driver's object for each id that a launch's arguments name.
 class Handles {
  public:
   virtual ~Handles() = default;

@@ -6,6 +6,7 @@
 // Makes the driver's objects from records. Each function throws DriverError.
 namespace bulkhead::execution {
 
+// The host memory that a new buffer or image uses or copies, if any.
 struct HostPointer {
   cl_mem_flags flag = 0;  // CL_MEM_USE_HOST_PTR or CL_MEM_COPY_HOST_PTR.
   void* address = nullptr;

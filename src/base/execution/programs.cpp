@@ -13,6 +13,7 @@
 namespace bulkhead::execution {
 namespace {
 
+// Makes the OpenCL calls that a recipe describes, step by step, and remembers which call gave the status.
 class ProgramBuilder {
  public:
   ProgramBuilder(cl_context context, const std::vector<cl_device_id>& devices)

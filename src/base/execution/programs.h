@@ -15,6 +15,7 @@ namespace bulkhead::execution {
 // Throws DriverError.
 Real<cl_program> from_source(cl_context context, const std::string& source);
 
+// The result of following a recipe, whether or not the build succeeded.
 struct Built {
   Real<cl_program> program;  // Null if the driver made nothing.
   cl_int status = CL_SUCCESS;

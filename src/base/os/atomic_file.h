@@ -6,8 +6,8 @@
 
 namespace bulkhead::os {
 
-// A private file that gets its name only once it is whole. Until then it has none, so a kill leaves nothing
-// behind. On a file system without such files, NFS for one, it is called `interim` meanwhile.
+// Writes a private file that gets its name only once it is complete, so that a kill leaves nothing behind. On
+// a file system that has no unnamed files, such as NFS, it is called `interim` until then.
 class AtomicFile {
  public:
   // Check the result: errno says why it is empty.

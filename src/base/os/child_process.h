@@ -12,8 +12,9 @@
 
 namespace bulkhead::os {
 
-// A plain child of one of our own programs, which the destructor kills and reaps. A user's program would
-// notice it, so the library starts a HiddenChild instead. The constructors throw as Fd::checked() does.
+// Runs a child process for one of Bulkhead's own programs, and kills and reaps it on destruction. A user's
+// program would notice such a child, so the library starts a HiddenChild instead. The constructors throw as
+// Fd::checked() does.
 class ChildProcess {
  public:
   struct Command {

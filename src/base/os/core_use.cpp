@@ -25,6 +25,7 @@ Nanoseconds time_on(clockid_t clock) {
   return std::chrono::seconds(time.tv_sec) + Nanoseconds(time.tv_nsec);
 }
 
+// This process's CoreUse, in a form that per_process() can construct.
 struct OwnCoreUse {
   CoreUse use{usable_cores(), time_on(CLOCK_MONOTONIC), time_on(CLOCK_PROCESS_CPUTIME_ID)};
 };

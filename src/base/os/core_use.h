@@ -9,7 +9,8 @@
 // milliseconds each, and the rest wait for whichever is off its core.
 namespace bulkhead::os {
 
-// The arithmetic behind program_fills_cores().
+// Decides from a process's CPU time whether its threads have lately filled its cores. This is the arithmetic
+// behind program_fills_cores().
 class CoreUse {
  public:
   using Time = std::chrono::nanoseconds;

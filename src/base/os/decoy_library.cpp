@@ -16,7 +16,7 @@
 namespace bulkhead::os {
 namespace {
 
-// The least that the dynamic linker accepts. The name follows it.
+// The smallest ELF shared library that the dynamic linker accepts. The library's name follows it in the file.
 struct DecoyImage {
   Elf64_Ehdr header;
   std::array<Elf64_Phdr, 3> segments;

@@ -42,7 +42,8 @@ class Doorbell {
   std::atomic<std::uint32_t> word_{0};  // Rings so far, times two, plus kSleeping.
 };
 
-// Spins before a sleep for as long as spinning has lately paid off. On busy cores it soon stops.
+// Spins for a moment before a thread sleeps, since waking is slow. It skips the spin when spinning has not
+// paid off lately, as on busy cores.
 class Spinner {
  public:
   // Whether `changed()` came true.

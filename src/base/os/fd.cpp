@@ -25,6 +25,8 @@ namespace {
 // number alone may be reused, and the program may open the same file.
 constexpr int kOwnerMark = 59;
 
+// Identifies the open file behind a descriptor, so that an Fd can tell when the program has reused its
+// number.
 struct Identity {
   dev_t device = 0;
   ino_t inode = 0;
@@ -41,6 +43,8 @@ std::optional<Identity> identify(int fd) {
   return identity;
 }
 
+// Lists the descriptors that Fd objects own, to detect those that the program has closed or replaced, and to
+// close them all in a forked child.
 class OwnedDescriptors {
  public:
   static OwnedDescriptors& instance() {

@@ -10,8 +10,9 @@ namespace bulkhead::os {
 // Throws std::system_error for errno, with `doing` as its text.
 [[noreturn]] void throw_errno(const std::string& doing);
 
-// An owned descriptor. A child made by fork() starts with all of them closed, so that it keeps neither a
-// worker's channel open nor a lease held; release() a descriptor that a child should inherit.
+// Owns a file descriptor, and closes it on destruction. A child made by fork() starts with every Fd closed,
+// so that it keeps neither a worker's channel open nor a lease held; release() a descriptor that a child
+// should inherit.
 //
 // The program that we are a guest in may close it, and open a file of its own under that number. So every use
 // checks that the number still stands for what we opened.

@@ -22,6 +22,7 @@ namespace {
 // Copies of less than this are made without asking whether there is room.
 constexpr std::size_t kAlwaysAffordable = std::size_t{64} << 20;
 
+// Lists the process's ForkedView ranges, and has the fork handlers that give a child its view of each.
 struct ForkedViews {
   using Range = ForkedView::Range;
 

@@ -8,9 +8,9 @@
 
 namespace bulkhead::os {
 
-// While it lives, a forked child finds something safe at a range of shared memory that the program points
-// into. Directly, that range would be private memory, which the child could neither see change nor change for
-// the parent.
+// Keeps a forked child from changing shared memory that the program has pointers into. On the bare driver
+// that range would be private memory, which the child could neither see change nor change for the parent.
+// While this object lives, the child gets a read-only view or a copy.
 class ForkedView {
  public:
   enum class Kind : std::uint8_t {

@@ -32,7 +32,8 @@ using monitor::Plan;
 
 std::atomic<bool> is_lingering{false};
 
-// An exec ends the watchers, and leaves their monitors as children that wait() cannot reap.
+// Reaps the monitors that this process had before an exec. An exec ends the watchers, and leaves their
+// monitors as children that a plain wait() cannot reap.
 class InheritedMonitors {
  public:
   InheritedMonitors() {
@@ -47,6 +48,8 @@ class InheritedMonitors {
 
 }  // namespace
 
+// Starts a hidden child's monitor, passes requests to it, and waits on a thread of its own for the child's
+// end.
 class HiddenChild::Watcher {
  public:
   Ending run(Command& command) {
@@ -146,6 +149,7 @@ bool HiddenChild::stands_between(std::string_view name) {
 }
 
 void start_companion(std::vector<std::string> arguments, const Fd& socket) {
+  // Keeps a companion's arguments and plan alive for its monitor, which shares this memory.
   struct Companion {
     std::vector<std::string> arguments;
     std::vector<std::string> environment = os::environment();

@@ -20,10 +20,9 @@ struct Ending {
   int start_error = 0;  // The errno that kept it from running at all.
 };
 
-// A process that the program we are a guest in cannot notice: wait() does not see it, no SIGCHLD comes for
-// it, and the terminal's signals miss it. It never outlives this process by more than its grace,
-// unless it asks to linger.
-// Between us and it stands a monitor; see monitor.h.
+// Runs a child process that the user's program cannot notice: wait() does not see it, no SIGCHLD comes for
+// it, and the terminal's signals miss it. It never outlives this process by more than its grace, unless it
+// asks to linger. A monitor stands between this process and the child; see monitor.h.
 class HiddenChild {
  public:
   static constexpr int kSocketDescriptor = 3;

@@ -23,6 +23,7 @@
 
 namespace bulkhead::os {
 
+// The shared memory through which a ChildLoan and its BorrowedChild talk.
 struct LoanPage {
   pthread_mutex_t lender;
   pthread_mutex_t borrower;

@@ -17,7 +17,8 @@ namespace bulkhead::os {
 
 struct LoanPage;
 
-// The end of the process that has the child. Only the thread that made it may use or destroy it.
+// The lender's end of a loan: it receives the borrower's orders for the child, and passes back how the child
+// ended. Only the thread that made it may use or destroy it.
 class ChildLoan {
  public:
   enum class Order : std::uint8_t { kNone, kDismiss, kKill };
@@ -46,7 +47,8 @@ class ChildLoan {
   Clock::time_point offered_at_ = Clock::now();
 };
 
-// The other end, with HiddenChild's meanings.
+// The borrower's end of a loan, which controls another process's child. Its members mean what HiddenChild's
+// do.
 class BorrowedChild {
  public:
   static std::string label_in(const Fd& file);

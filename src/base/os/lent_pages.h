@@ -10,8 +10,8 @@
 
 namespace bulkhead::os {
 
-// Whole pages of the program's own memory, which show a file in memory for a while, so that another process
-// can work in them. They keep their address and their bytes throughout.
+// Shares whole pages of the program's own memory with another process, by mapping an in-memory file over them
+// for this object's lifetime. They keep their address and their bytes throughout.
 class LentPages {
  public:
   // Whether all of them are private and writable, and nothing else depends on which pages they are.

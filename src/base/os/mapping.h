@@ -16,7 +16,7 @@ inline std::size_t whole_pages(std::size_t size) {
   return (size + page_size() - 1) / page_size() * page_size();
 }
 
-// An owned range of address space. The factories throw std::system_error.
+// Owns a range of address space, and unmaps it on destruction. The factories throw std::system_error.
 class Mapping {
  public:
   Mapping() = default;

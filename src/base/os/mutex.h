@@ -15,6 +15,7 @@
 
 namespace bulkhead::os {
 
+// A std::mutex that Clang's thread-safety analysis can follow.
 class BULKHEAD_THREAD_SAFETY(capability("mutex")) Mutex : public std::mutex {
  public:
   bool try_lock() BULKHEAD_THREAD_SAFETY(try_acquire_capability(true)) { return std::mutex::try_lock(); }

@@ -22,8 +22,8 @@ struct MappedArea {
 // This process's areas, in order, cut to a range.
 std::vector<MappedArea> mapped_areas(const char* first = nullptr, std::size_t size = SIZE_MAX);
 
-// Works on memory that the program may have unmapped or protected, where a load or a store would crash. Use
-// one for each pass, since it remembers the areas.
+// Reads and writes memory that the program may have unmapped or protected, where a plain load or store would
+// crash. Use a new one for each pass, since it remembers which areas were mapped.
 class CarefulAccess {
  public:
   // Bytes that cannot be read come from `otherwise`.

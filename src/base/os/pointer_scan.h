@@ -7,7 +7,8 @@
 
 namespace bulkhead::os {
 
-// A pointer that scan_for_pointers() does not find.
+// Holds a pointer in a form that scan_for_pointers() does not find, so that the search for leaks sees only
+// the program's own copies.
 template <typename T>
 class HiddenPointer {
  public:

@@ -30,6 +30,7 @@ namespace {
 
 constexpr std::uint64_t kMayChangeIds = 1U << CAP_SETUID | 1U << CAP_SETGID;
 
+// A process's user and group ids.
 struct Ids {
   std::array<id_t, 3> users{};  // Real, effective and saved.
   std::array<id_t, 3> groups{};
@@ -37,6 +38,7 @@ struct Ids {
   bool operator==(const Ids&) const = default;
 };
 
+// A process's ids and capabilities, as its status file in /proc gives them.
 struct Privilege {
   explicit Privilege(const std::string& status) {
     std::istringstream(status_field(status, "Uid")) >> ids.users[0] >> ids.users[1] >> ids.users[2];
@@ -111,6 +113,8 @@ void limit_capabilities(const Privilege& to) {
   syscall(SYS_capset, &header, halves.data());
 }
 
+// Makes a worker give up whatever privilege its program has given up: its user, groups, capabilities and root
+// folder.
 class PrivilegeFollower {
  public:
   bool follow() {

@@ -18,7 +18,8 @@ inline bool has_foreign_race_detector() {
 #endif
 }
 
-// Marks a scope as ours, or within such a scope, one that runs the program's code.
+// Tells a program's ThreadSanitizer to ignore this thread while it runs Bulkhead's code. With `kIsOurs`
+// false, it undoes that for a nested scope that runs the program's code.
 template <bool kIsOurs>
 class RaceDetectorScope {
  public:

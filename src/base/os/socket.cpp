@@ -20,6 +20,7 @@ namespace {
 
 constexpr std::size_t kMostDescriptors = 253;  // The kernel's SCM_MAX_FD.
 
+// The msghdr and buffers for sending or receiving one FdMessage.
 struct Envelope {
   explicit Envelope(char& label) : text{&label, 1} {
     header.msg_iov = &text;

@@ -24,6 +24,7 @@ std::atomic<unsigned> forks_so_far{0};
 
 thread_local bool is_own_thread = false;
 
+// Counts the threads that start_thread() has running, to tell when none of the program's are left.
 struct OwnThreads {
   std::atomic<long> count{0};
   std::atomic<bool> has_signal_taker{false};
@@ -61,6 +62,8 @@ void watch_for_end_of_this_thread() {
   pthread_setspecific(key, &key);
 }
 
+// Blocks asynchronous signals on this thread for its lifetime, so that a thread started meanwhile takes none
+// of the program's signals.
 class AsynchronousSignalsBlocked {
  public:
   AsynchronousSignalsBlocked() {

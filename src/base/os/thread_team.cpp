@@ -20,7 +20,8 @@ namespace {
 
 constexpr int kMostMembers = 8;
 
-// Threads that help with one piece of work at a time.
+// Splits a large piece of work, such as a copy, between the calling thread and a few helper threads. It takes
+// one piece at a time.
 class ThreadTeam {
  public:
   // False if the team is busy with another thread's work.

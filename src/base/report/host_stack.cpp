@@ -16,6 +16,7 @@
 
 namespace bulkhead::report {
 
+// The frames of one call stack, shared by all HostStacks that are equal.
 struct HostStack::Record {
   ReturnAddresses native;
   // Python's or Java's. They are named at once, since the interpreter is gone when leaks are reported.
@@ -31,6 +32,7 @@ constexpr std::size_t kMostFramesUnderInterpreter = 12;
 // A program that generates code can have any number of stacks.
 constexpr std::size_t kMostSharedStacks = 4096;
 
+// Interns call stacks, so that equal stacks share one record.
 class StackTable {
  public:
   using Shared = std::shared_ptr<const HostStack::Record>;
@@ -43,6 +45,7 @@ class StackTable {
   }
 
  private:
+  // Orders records by their frames, and not by their addresses.
   struct ByValue {
     bool operator()(const Shared& one, const Shared& other) const { return *one < *other; }
   };

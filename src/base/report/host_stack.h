@@ -7,7 +7,8 @@
 
 namespace bulkhead::report {
 
-// The program's call stack at an OpenCL call. Equal stacks share one record, so a copy costs a reference.
+// Holds the program's call stack at an OpenCL call, so that a later report can say where the call was made.
+// Equal stacks share one record, so a copy costs only a reference.
 class HostStack {
  public:
   struct Record;

@@ -23,6 +23,7 @@
 namespace bulkhead::report {
 namespace {
 
+// Counts the JVM's garbage collections. Holding the mutex keeps the next one from starting.
 struct Collections {
   os::Mutex mutex;
   std::uint64_t started GUARDED_BY(mutex) = 0;

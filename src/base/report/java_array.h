@@ -6,7 +6,8 @@
 
 namespace bulkhead::report {
 
-// Memory on a JVM's heap. It stays where it is only until the next garbage collection starts.
+// Tells whether an array on a JVM's heap is still at the address that the program gave. It is sure to stay
+// there only until the next garbage collection starts.
 class JavaArray {
  public:
   // Nothing if the address is not on such a heap. The caller must have the array pinned, as JNI code does.

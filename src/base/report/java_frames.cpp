@@ -27,6 +27,7 @@ namespace {
 // Naming a frame takes a local reference, and -Xcheck:jni warns when a native method has more than 32.
 constexpr jint kMostJavaFrames = 24;
 
+// A deleter for memory that JVMTI has allocated.
 struct JvmtiDeallocate {
   jvmtiEnv* jvmti;
   void operator()(void* memory) const { jvmti->Deallocate(static_cast<unsigned char*>(memory)); }
@@ -72,7 +73,8 @@ std::optional<Frame> java_frame_at(jvmtiEnv& jvmti, const jvmtiFrameInfo& place)
                .is_wrapper = is_native || starts_with_any(name, kBindings)};
 }
 
-// Names each place once. A JVM does not reuse a method's identifier.
+// Remembers the frame for each place in Java code, so that the JVM is asked only once. That is safe because a
+// JVM does not reuse a method's identifier.
 class JavaFrameCache {
  public:
   const std::optional<Frame>& at(jvmtiEnv& jvmti, const jvmtiFrameInfo& place) {

@@ -55,8 +55,9 @@ bool is_own_code(std::uintptr_t address) {
       *ranges, [&](const auto& range) { return range.first <= address && address < range.second; });
 }
 
-// Unwinding takes microseconds, and a loop makes its calls from the same few stacks. One is recognised by its
-// depth, and by finding the same return addresses in the same places.
+// A native stack that has been unwound before, and can be recognised without unwinding. Unwinding takes
+// microseconds, and a loop makes its calls from the same few stacks. One is recognised by its depth, and by
+// finding the same return addresses in the same places.
 struct KnownStack {
   struct Slot {
     const std::uintptr_t* place;
@@ -73,6 +74,7 @@ struct KnownStack {
   std::vector<Slot> slots;
 };
 
+// Caches unwound native stacks by their depth.
 class KnownStacks {
  public:
   std::optional<ReturnAddresses> find(const void* depth, std::size_t most) {

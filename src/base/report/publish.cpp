@@ -99,6 +99,7 @@ void say_once(const std::string& subject, const std::string& line, const std::st
 bool is_first_time(const std::string& subject) { return is_first_time(subject, {}); }
 
 bool is_first_time(const std::string& subject, const HostStack& stack, const HostStack& other) {
+  // The subjects that is_first_time() has seen, with their places in the program.
   struct Subjects {
     os::Mutex mutex;
     std::set<std::tuple<HostStack, HostStack, std::string>> by_stacks;

@@ -23,7 +23,8 @@
 namespace bulkhead::report {
 namespace {
 
-// Offsets for 64-bit builds, from each version's headers. They hold for all its patch releases.
+// Where one version of CPython keeps the fields that a stack walk reads. The offsets are for 64-bit builds,
+// come from each version's headers, and hold for all its patch releases.
 struct PythonLayout {
   std::string_view version;
   std::size_t frame;                         // PyThreadState: frame, cframe or current_frame
@@ -75,6 +76,8 @@ bool is_python_binding(std::string_view file) {
   return starts_with_any(file.substr(at + kInstalled.size()), kPackages);
 }
 
+// Reads the calling thread's Python stack from the CPython interpreter in this process, without linking to
+// it.
 class Python {
  public:
   static std::optional<Python> find() {

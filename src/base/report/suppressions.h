@@ -18,7 +18,8 @@ class Suppressions {
   bool cover(const LeakGroup& group) const;
 
  private:
-  // All of its parts must match. A part matches if any of its patterns does, or if it has none.
+  // One line of the file, which hides a report if all of its parts match. A part matches if any of its
+  // patterns does, or if it has none.
   struct Rule {
     std::vector<Kind> kinds;
     std::vector<std::string> kernels;

@@ -13,6 +13,7 @@
 namespace bulkhead::report {
 namespace {
 
+// This process's Totals, with what it takes to count time across contexts that overlap.
 struct Counters {
   void count_time() REQUIRES(mutex) {
     const os::Clock::time_point now = os::Clock::now();

@@ -34,7 +34,7 @@ inline bool is_summing() { return summary_is_on.load(std::memory_order_relaxed);
 void count_launch(const std::string& kernel, std::chrono::nanoseconds time);
 void count_transfer(bool to_host, std::uint64_t bytes);
 
-// Counts its own lifetime. Those that overlap count once.
+// Adds its own lifetime to one of the times in Totals. Lifetimes that overlap count once.
 class CountedTime {
  public:
   enum class As : std::uint8_t { kWithContext, kUnprotected };

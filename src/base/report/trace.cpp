@@ -61,7 +61,7 @@ void unless_it_fails(const Work& work) noexcept {
   }
 }
 
-// This process's events, on their way to the file.
+// Buffers this process's trace events, and writes them to the trace file.
 class Recorder {
  public:
   // `fields` are those of the event, apart from its process and row.

@@ -68,7 +68,7 @@ class Span {
   TraceClock::time_point start_;
 };
 
-// A row that belongs to no thread, such as a queue's. Slices that overlap go on further rows.
+// A row of the timeline that belongs to no thread, such as a queue's. Slices that overlap go on further rows.
 class Track {
  public:
   // With `in_order`, slices cannot really overlap, so an overlap is treated as clock skew and trimmed.

@@ -26,6 +26,7 @@ constexpr off_t kLargestTrace = off_t{1} << 30;  // About what a browser can ope
 constexpr off_t kWritingByte = 0;
 constexpr off_t kInUseByte = 1;
 
+// Holds the lock that lets one process at a time write to the trace file.
 class WritingLock {
  public:
   explicit WritingLock(int fd)

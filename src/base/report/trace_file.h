@@ -7,8 +7,8 @@
 
 namespace bulkhead::report {
 
-// The file of --trace, in the Trace Event format. Many processes may add to it, and it is whole JSON after
-// each addition. Members throw std::runtime_error with the cause.
+// Appends events to the file of --trace, in the Trace Event format. Many processes may add to the file, and
+// it is valid JSON after each addition. Members throw std::runtime_error with the cause.
 class TraceFile {
  public:
   // Creates it if need be. Refuses a file that holds anything but a trace.

@@ -23,6 +23,7 @@
 namespace bulkhead::agent {
 namespace {
 
+// Answers `bulkhead status`, `suspend` and `resume` from inside the program, on its control socket.
 class Agent {
  public:
   // It listens before it looks at its job. So a wrapper that suspends the job either finds it, or is waited

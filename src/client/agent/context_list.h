@@ -11,7 +11,8 @@
 
 namespace bulkhead::agent {
 
-// All of the process's contexts, in any state. Any thread may use it.
+// Numbers all of the process's contexts, in any state, and describes them for `bulkhead status`. Any thread
+// may use it.
 class ContextList {
  public:
   void add(const std::shared_ptr<model::Runtime>& context);

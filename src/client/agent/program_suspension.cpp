@@ -36,7 +36,8 @@ namespace {
 constexpr std::chrono::milliseconds kTimeForLock{50};
 constexpr std::chrono::milliseconds kDrainInterval{2};
 
-// Callbacks that become due must not run on this thread, since they may wait for the end of the suspension.
+// Hands the callbacks that became due in its scope to the callback thread. They must not run on this thread,
+// since they may wait for the end of the suspension.
 class NoCallbacksHere {
  public:
   explicit NoCallbacksHere(model::Runtime& context) : context_(context) {}

@@ -20,6 +20,7 @@ namespace {
 
 constexpr std::chrono::seconds kSendingInterval{1};
 
+// The state with which this process sends its totals for --summary.
 struct Sender {
   os::Mutex mutex;  // So that newer totals arrive last.
   std::uint64_t identity = lease::new_owner();

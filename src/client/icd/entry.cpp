@@ -22,7 +22,8 @@
 namespace bulkhead::icd {
 namespace {
 
-// A mistake in a loop is told a few times, not a million.
+// Counts how often each misuse of the API has been reported, so that a mistake in a loop is told a few times,
+// not a million.
 class MisuseCounts {
  public:
   bool is_worth_telling(const std::string& misuse) {

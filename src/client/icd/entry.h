@@ -94,6 +94,7 @@ void release(const void* handle) {
 template <auto kFunction>
 inline constexpr auto kWithAllParameters = kFunction;
 
+// An entry point's name as a template argument.
 template <std::size_t kSize>
 struct CallName {
   constexpr CallName(const char (&name)[kSize]) { std::copy_n(name, kSize, text.begin()); }  // NOLINT
@@ -103,6 +104,8 @@ struct CallName {
 template <CallName kName, auto kFunction, typename Signature>
 struct Entry;
 
+// Wraps `kFunction` as an OpenCL entry point: it adapts the parameters, traces the call, and turns exceptions
+// into error codes.
 template <CallName kName, auto kFunction, typename Result, typename... Parameters>
 struct Entry<kName, kFunction, Result (*)(Parameters...)> {
   static Result call(Parameters... parameters) noexcept {

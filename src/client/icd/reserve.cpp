@@ -12,7 +12,8 @@
 namespace bulkhead::icd {
 namespace {
 
-// Blocks whose sizes are powers of two, from memory that costs nothing until it is touched.
+// Memory that the library's operator new falls back on when the heap is exhausted. It gives out blocks whose
+// sizes are powers of two, and costs nothing until it is touched.
 class Reserve {
  public:
   void* take(std::size_t size) {

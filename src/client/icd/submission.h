@@ -12,7 +12,8 @@
 
 namespace bulkhead::icd {
 
-// What all clEnqueue* calls share: a locked queue, a wait list and perhaps an event.
+// Holds what all clEnqueue* calls share (a locked queue, a wait list and perhaps an event), and submits the
+// call's command with them.
 class Submission {
  public:
   Submission(cl_command_queue queue, cl_uint wait_count, const cl_event* waits, cl_event* event)

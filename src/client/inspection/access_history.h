@@ -11,8 +11,8 @@
 
 namespace bulkhead::inspection {
 
-// For each space, the accesses that a later command might not be ordered after, and the parts that are
-// mapped.
+// Finds pairs of commands that touch the same memory with nothing to order them. For each space, it keeps the
+// accesses that a later command might not be ordered after, and the parts that are mapped.
 class AccessHistory {
  public:
   // Two accesses that overlap, and that nothing keeps apart. One of them may write.

@@ -21,7 +21,7 @@ struct ChainPosition {
   std::uint64_t number = 0;  // From 1.
 };
 
-// For each chain, how many of its commands are known to have ended.
+// Records which commands are known to have ended before some point, as a count for each chain.
 class VectorClock {
  public:
   bool covers(ChainPosition position) const {
@@ -34,12 +34,12 @@ class VectorClock {
   std::vector<std::uint64_t> counts_;
 };
 
-// The order that OpenCL guarantees among one context's commands, from queues, events and the host's waits.
-// How long anything takes plays no part.
+// Works out the order that OpenCL guarantees among one context's commands, from queues, events and the host's
+// waits. How long anything takes plays no part.
 class HappensBefore {
  public:
-  // A command or a user event. What it comes after is known only once the user events before it are set,
-  // and it is then *placed*.
+  // A command or a user event in that order. What it comes after is known only once the user events before it
+  // are set, and it is then *placed*.
   class Node {
    public:
     // Of a placed command that touches memory.

@@ -17,6 +17,7 @@
 namespace bulkhead::inspection {
 namespace {
 
+// How often this process has launched each kernel, so that --capture can pick a launch by number.
 struct LaunchCounts {
   os::Mutex mutex;
   std::map<std::string, std::size_t> by_kernel;

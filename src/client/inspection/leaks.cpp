@@ -37,6 +37,7 @@ using State = report::LeakGroup::State;
 constexpr std::chrono::milliseconds kTimeForLock{100};
 constexpr std::chrono::seconds kTimeForScan{10};
 
+// One object that the program has not released.
 struct Unreleased {
   os::HiddenPointer<model::Handle> handle;
   std::string type;
@@ -86,6 +87,7 @@ void tell_lost_from_held(std::vector<Unreleased>& all) {
 }
 
 std::vector<report::LeakGroup> grouped(const std::vector<Unreleased>& objects) {
+  // The totals for one group of leaked objects.
   struct Tally {
     std::uint64_t count = 0;
     std::uint64_t bytes = 0;
@@ -121,6 +123,7 @@ void publish_leaks(const char* what, const char* advice, bool is_at_exit) try {
 } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): with no memory there is no report.
 }
 
+// Whether this process has warned of leaks yet.
 struct LeakWarning {
   std::atomic<bool> given{false};
 };

@@ -10,6 +10,7 @@
 
 namespace bulkhead::inspection {
 
+// The report of an overflow, with the launch that caused it.
 struct BlamedOverflow {
   report::Report report;
   const model::Command* launch = nullptr;  // In flight. Null if it is not known.

@@ -20,8 +20,9 @@
 
 namespace bulkhead::inspection {
 
-// --check=sync for one context. It runs under any check, because guard zones hide some missing waits and
-// unwritten buffers: without `sync` or `init`, it says so in a line, and makes no report.
+// Looks for missing synchronisation between one context's commands, for --check=sync. It runs under any
+// check, because guard zones hide some missing waits and unwritten buffers: without `sync` or `init`, it says
+// so in a line, and makes no report.
 class SyncCheck {
  public:
   explicit SyncCheck(model::Runtime& runtime);

@@ -12,8 +12,8 @@
 
 namespace bulkhead::inspection {
 
-// The sources of non-blocking writes, which the program must leave alone until it knows that they have ended.
-// Each is hashed as its write is enqueued, and again at the last moment at which it must be unchanged.
+// Detects a program that changes the source of a non-blocking write before it knows that the write has ended.
+// Each source is hashed as its write is enqueued, and again at the last moment at which it must be unchanged.
 class WriteSources {
  public:
   struct Violation {

@@ -18,8 +18,8 @@
 
 namespace bulkhead::recovery {
 
-// A checkpoint that is taken beside the program. The worker copies the changed objects on the device, and
-// then a thread here takes that copy into blobs.
+// Takes a checkpoint while the program goes on. The worker copies the changed objects on the device, and then
+// a thread here drains that copy into blobs.
 //
 // All members are for the holder of the context's lock. It must be destroyed before the context leaves its
 // worker.
@@ -47,6 +47,7 @@ class BackgroundCheckpoint {
   os::Clock::duration drain_time() const { return drain_time_; }
 
  private:
+  // An object whose contents are still to be drained from the copy.
   struct Unsaved {
     std::size_t index = 0;     // In the context's objects.
     std::size_t position = 0;  // In the stream.

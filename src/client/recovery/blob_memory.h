@@ -17,10 +17,10 @@
 
 namespace bulkhead::recovery {
 
-// The memory of all of the process's journals. It recycles large blocks, because fresh pages cost more than
-// the copy that fills them. Once it holds more than a little, a thread watches what the job has to spare, and
-// gives memory back: first idle blocks, then by moving data to disk, and last by having the journals given
-// up.
+// Provides the memory for all of the process's journals, within what the job can spare. It recycles large
+// blocks, because fresh pages cost more than the copy that fills them. Once it holds more than a little, a
+// thread watches the job's memory, and gives some back when it runs short: first idle blocks, then by moving
+// data to disk, and last by having the journals emptied.
 //
 // Any thread may use it.
 class BlobMemory {

@@ -26,7 +26,7 @@ constexpr std::size_t kSmallestSpill = std::size_t{4} << 10;
 constexpr std::size_t kFirstBudget = std::size_t{4} << 20;
 constexpr std::size_t kHeapReportingStep = std::size_t{1} << 20;
 
-// So that seal() can tell a blob in a file.
+// The deleter of a blob that lies in a file. Its type is how seal() recognises such a blob.
 struct OnDisk {
   void operator()(const state::Blob* blob) const { delete blob; }
 };

@@ -12,8 +12,8 @@
 
 namespace bulkhead::recovery {
 
-// Where one context's journal keeps data: in memory, within --journal-budget and the process's limit, and
-// otherwise on disk. Any thread may allocate.
+// Allocates the blobs of one context's journal: in memory, within --journal-budget and the process's limit,
+// and otherwise on disk. Any thread may allocate.
 class BlobStore {
  public:
   enum class Room : std::uint8_t { kInMemory, kOnDisk, kNone };
@@ -40,7 +40,7 @@ class BlobStore {
   std::size_t bytes_in_memory() const { return heap_bytes() + totals_->in_blocks; }
 
  private:
-  // Blobs may outlive the store.
+  // The memory that the store's blobs take. They share this, because they may outlive the store.
   struct Totals {
     std::atomic<std::size_t> on_heap{0};
     std::atomic<std::size_t> in_blocks{0};

@@ -26,6 +26,7 @@ struct CheckpointWork {
   bool is_to_disk = false;
 };
 
+// How long a checkpoint takes, in the foreground and in the background.
 struct CheckpointCost {
   os::Clock::duration pause{};  // For which the program's commands wait.
   os::Clock::duration drain{};
@@ -49,7 +50,7 @@ class CheckpointCosts {
   std::array<Sample, 4> latest_{};  // By method, to memory and to disk.
 };
 
-// All that the decision rests on.
+// Everything that occasion_for_checkpoint() decides from.
 struct CheckpointFacts {
   CheckpointWork work;
   tuning::Shares shares = tuning::kOnAccelerator;

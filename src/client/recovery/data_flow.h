@@ -17,7 +17,7 @@
 
 namespace bulkhead::recovery {
 
-// What a replay gave otherwise than the first run. Steps are named by their positions.
+// Lists where a replay's results differed from the first run's. Steps are named by their positions.
 struct Differences {
   enum class Read : std::uint8_t { kPutBack, kLeft };
 
@@ -27,8 +27,8 @@ struct Differences {
   bool empty() const { return reads.empty() && !output; }
 };
 
-// Shows that the state after a replay that has differed is one that agrees with all that the program has
-// seen.
+// Tries to prove that the state after a replay still agrees with all that the program has seen, although some
+// results differed.
 //
 // The proof describes a valid run that mixes the two. The launches that may vary, and that lead to a
 // differing read, are the *origins*: they go as they did the first time. All others go as they did on replay.

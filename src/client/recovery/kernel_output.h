@@ -38,6 +38,7 @@ class KernelOutput {
   std::size_t bytes() const;
 
  private:
+  // A multiset of printed lines, kept as hashes.
   struct Lines {
     bool empty() const { return counts.empty() && unfinished.empty(); }
     void add(std::string_view text);

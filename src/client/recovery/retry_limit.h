@@ -7,7 +7,7 @@
 
 namespace bulkhead::recovery {
 
-// Faults in a row between which the context finished nothing.
+// Limits how often a context is recovered, by counting the faults in a row between which it finished nothing.
 class RetryLimit {
  public:
   // Counts one more. False if that is too many to try again.

@@ -72,6 +72,7 @@ SpillFile::SpillFile(std::size_t bytes, Reason reason) : bytes_(bytes) {
 SpillFile::~SpillFile() { bytes_spilled -= bytes_; }
 
 std::shared_ptr<char> SpillFile::map(std::size_t bytes, Reason reason) {
+  // A spill file together with its mapping, so that both live as long as the data.
   struct MappedFile {
     MappedFile(std::size_t size, Reason why)
         : file(size, why), mapping(os::Mapping::shared(os::Fd(std::move(file.descriptor())), size)) {}

@@ -11,8 +11,8 @@
 
 namespace bulkhead::recovery {
 
-// Room on disk for blobs that must share files, since a process may have only so many mappings. A file has
-// slots of one size, which are used again, so a blob that lasts keeps no other's room. Any thread may use it.
+// Packs blobs into shared files on disk, since a process may have only so many mappings. A file has slots of
+// one size, which are used again, so a long-lived blob holds only its own slot. Any thread may use it.
 class SpillSlabs : public std::enable_shared_from_this<SpillSlabs> {
  public:
   static constexpr std::size_t kLargestFile = std::size_t{16} << 20;

@@ -12,7 +12,7 @@ namespace bulkhead::recovery {
 // The memory that a record takes in a journal.
 std::size_t footprint(const state::Record& record);
 
-// The steps that a context has finished since its checkpoint.
+// Keeps the steps that a context has finished since its checkpoint, and counts their memory.
 class StepLog {
  public:
   void add(model::Step&& step);

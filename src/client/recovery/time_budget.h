@@ -7,7 +7,8 @@
 
 namespace bulkhead::recovery {
 
-// The share of the time that passes which a journal may cost the program under --recover auto.
+// Accounts for the time that a journal may cost the program under --recover auto. It earns a share of the
+// time that passes as credit, and journalling spends that credit.
 class TimeBudget {
  public:
   using Duration = os::Clock::duration;

@@ -13,7 +13,8 @@ using namespace std::chrono_literals;
 using Duration = os::Clock::duration;
 using Rate = std::chrono::duration<double, std::nano>;
 
-// Shares of the time that passes. They leave a margin below the 5% and 15% that protection may cost in all.
+// The shares of the run's time that protection may take. They leave a margin below the 5% and 15% that it may
+// cost in all.
 struct Shares {
   double journal;      // All that it does.
   double checkpoints;  // The pauses of those that come by the schedule.

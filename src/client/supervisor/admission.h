@@ -27,7 +27,7 @@ using DevicePaths = std::span<const wire::DevicePath>;
 // A probe is a replay on exactly the device that it names, wherever the program's contexts have moved.
 enum class Need : std::uint8_t { kNew, kExistingContext, kReplay, kProbe };
 
-// Has been explained on stderr.
+// Thrown when this process may not use a device. The reason has been written to stderr already.
 class NotAdmitted : public Error {
  public:
   NotAdmitted() : Error(CL_DEVICE_NOT_AVAILABLE) {}

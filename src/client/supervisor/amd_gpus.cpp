@@ -24,6 +24,7 @@
 namespace bulkhead::supervisor {
 namespace {
 
+// An AMD GPU as the kernel's KFD driver lists it.
 struct KfdGpu {
   PciLocation location = 0;
   std::uint32_t domain = 0;

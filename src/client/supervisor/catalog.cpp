@@ -23,6 +23,7 @@
 namespace bulkhead::supervisor {
 namespace {
 
+// A device in the catalog, with what finds it again if its driver renumbers devices.
 struct Listing {
   lease::Device device;
   std::uint32_t devices_listed = 0;
@@ -51,6 +52,7 @@ std::string pci_text(const cl_device_pci_bus_info_khr& pci) {
 void locate_amd_gpus(const wire::Platform& platform, std::span<lease::Device> devices) {
   constexpr cl_device_info kTopology = 0x4037;  // CL_DEVICE_TOPOLOGY_AMD.
   constexpr cl_uint kOnPcie = 1;
+  // The layout of the answer to CL_DEVICE_TOPOLOGY_AMD.
   struct Topology {
     cl_uint type;
     std::array<std::uint8_t, 17> unused;

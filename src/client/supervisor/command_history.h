@@ -35,8 +35,8 @@ struct FirstUse {
   BULKHEAD_FIELDS(loader, libraries, context, milliseconds, unconfirmed_since)
 };
 
-// The FirstUse of recent commands, beside the program cache. It holds hashes of commands, and not their
-// words.
+// Remembers the FirstUse of recent commands, so that their next run can start workers early. It lies beside
+// the program cache, and holds hashes of commands, not their words.
 class CommandHistory {
  public:
   explicit CommandHistory(const settings::Settings& settings);

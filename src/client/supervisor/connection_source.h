@@ -16,7 +16,7 @@ struct WorkerKey {
   bool operator==(const WorkerKey&) const = default;
 };
 
-// Where contexts get their connections.
+// The interface through which contexts get connections and give them back. The Pool implements it.
 class ConnectionSource {
  public:
   virtual ~ConnectionSource() = default;

@@ -9,11 +9,13 @@
 
 namespace bulkhead::supervisor {
 
+// A driver that loaded, with its platforms and devices.
 struct Driver {
   std::string library;
   wire::Inventory inventory;
 };
 
+// The result of loading one driver in a worker and asking for its devices.
 struct Probe {
   enum class Result : std::uint8_t { kAnswered, kRefused, kCrashed, kHung, kNoWorker, kNotAdmitted };
 

@@ -111,7 +111,8 @@ bool are_all_known(const std::vector<Driver>& found) {
   return !profile.has(drivers::kHasUnknownEffectsOfLoading);
 }
 
-// Between discovery and the first context of a process that could have been started early.
+// What is kept for the command's history between discovery and the first context, in a process that could
+// have been started early.
 struct Observation {
   os::Mutex mutex;
   std::optional<StartNote> note GUARDED_BY(mutex);

@@ -75,7 +75,7 @@ struct Fault {
   std::string signal_name() const;
 };
 
-// Thrown by what cannot go on without the worker.
+// Thrown by an operation that cannot go on because its worker has faulted.
 class WorkerFailed : public std::runtime_error {
  public:
   explicit WorkerFailed(const Fault& fault) : std::runtime_error(fault.describe()), fault_(fault) {}
@@ -85,7 +85,7 @@ class WorkerFailed : public std::runtime_error {
   Fault fault_;
 };
 
-// An OpenCL error code on its way to the program.
+// Thrown to make an entry point return an OpenCL error code to the program.
 class Error : public std::runtime_error {
  public:
   explicit Error(cl_int code, const std::string& why = {}) : std::runtime_error(why), code_(code) {}

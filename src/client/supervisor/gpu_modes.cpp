@@ -64,6 +64,7 @@ ComputeMode mode_from(int nvml_mode) {
                           : ComputeMode::kExclusive;
 }
 
+// Keeps NVML's first answer about the GPUs' compute modes, so that a process asks only once.
 class FirstModes {
  public:
   const GpuUsers& get() {

@@ -13,13 +13,14 @@ namespace bulkhead::supervisor {
 
 enum class ComputeMode : std::uint8_t { kShared, kExclusive, kProhibited };
 
+// One GPU as NVML describes it, with the pids that use it.
 struct Gpu {
   std::string uuid;
   ComputeMode mode = ComputeMode::kShared;
   std::vector<int> users;
 };
 
-// All empty on a node without NVML.
+// NVML's answer about the node's GPUs. It is all empty on a node without NVML.
 struct GpuSurvey {
   std::vector<Gpu> gpus;
   std::optional<int> error;  // NVML's code, if it would not start.
@@ -41,7 +42,7 @@ void assume_all_gpus_are_shared();
 // As of the first time that this process asked.
 bool is_in_exclusive_mode(const lease::Device& device);
 
-// Which processes have such GPUs at the time of its construction.
+// Says which process has each GPU that is in exclusive mode, as of this object's construction.
 class GpuUsers {
  public:
   GpuUsers() : GpuUsers(survey_gpus(GpuScope::kRestricted)) {}

@@ -27,8 +27,8 @@ struct LeaseGrant {
   OwnerToken token;
 };
 
-// The leases that this process's workers hold. A thread, which sleeps while nobody on the node waits, has
-// those workers leave that someone waits for, or tells the waiter why they stay.
+// Tracks the leases that this process's workers hold. When another job waits for one, a thread here makes
+// that worker leave, or tells the waiter why it stays. The thread sleeps while nobody on the node waits.
 class HeldLeases {
  public:
   static HeldLeases& instance();

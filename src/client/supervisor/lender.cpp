@@ -43,6 +43,7 @@ constexpr std::chrono::milliseconds kLeaseLookInterval{10};
 constexpr std::chrono::milliseconds kBorrowerLookInterval{250};
 constexpr std::chrono::milliseconds kTimeToAsk{1000};
 
+// A worker that the lender has started, and that has loaded its driver.
 struct LoadedWorker {
   Driver driver;
   std::shared_ptr<WorkerProcess> process;
@@ -75,8 +76,8 @@ std::vector<LoadedWorker> load_drivers(const FirstUse& use) {
   return loaded;
 }
 
-// A context that a worker keeps for the program's first. It has no lease, so it goes as soon as the program
-// could not get one. Once the program has taken it, this object has no effect.
+// Has a worker make the program's first context ahead of time. That context has no lease, so it is dropped as
+// soon as the program could not get one. Once the program has taken the context, this object has no effect.
 class PreparedContext {
  public:
   PreparedContext(const LoadedWorker& worker, const FirstUse::Context& last)

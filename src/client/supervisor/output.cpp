@@ -31,6 +31,7 @@ bool fits_at_once(const wire::Printed& printed) {
   return printed.text.size() <= PIPE_BUF && !printed.through_stdio && poll(&writable, 1, 0) == 1;
 }
 
+// Writes what kernels print to the program's stdout. If a write might block, a thread of its own does it.
 class StdoutWriter {
  public:
   void print(const wire::Printed& printed) {
@@ -55,6 +56,7 @@ class StdoutWriter {
   }
 
  private:
+  // Text that waits to be written, or a mark that is set when the writer gets this far.
   struct Piece {
     wire::Printed printed;
     std::shared_ptr<std::atomic<bool>> mark;

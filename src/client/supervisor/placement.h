@@ -19,7 +19,7 @@
 
 namespace bulkhead::supervisor {
 
-// A device that is no sub-device, by its place in the catalog.
+// Names a device that is not a sub-device, by its place in the catalog.
 struct RootDevice {
   std::string library;
   std::uint32_t platform = 0;
@@ -30,8 +30,8 @@ struct RootDevice {
   const lease::Device& identity() const;
 };
 
-// Which device stands behind each of the program's device handles. That is the handle's own, until a
-// resumption or a failover moves it to another of the same model. Any thread may use it.
+// Maps each of the program's device handles to the device that stands behind it. That is the handle's own
+// device, until a resumption or a failover moves it to another of the same model. Any thread may use it.
 class Placement {
  public:
   static Placement& instance() { return os::per_process<Placement>(); }

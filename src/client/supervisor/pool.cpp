@@ -36,6 +36,7 @@ constexpr std::chrono::seconds kTimeToLeave{2};
 // Contexts that cannot be parked may take this many times --max-live-contexts in workers.
 constexpr std::size_t kWorkersPerLiveContext = 4;
 
+// Holds the process's Pool by a shared pointer, which connections need in order to have it as their listener.
 struct PoolOwner {
   std::shared_ptr<Pool> pool = std::make_shared<Pool>();
 };

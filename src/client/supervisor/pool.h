@@ -54,7 +54,7 @@ class Pool : public ConnectionSource, public Connection::Listener, public std::e
     os::Clock::time_point until;
   };
 
-  // For drivers and devices that admit one process at a time.
+  // The one worker that all contexts share, for a driver or a device that admits one process at a time.
   struct SoleWorker {
     os::Mutex starting;
     std::weak_ptr<Worker> worker GUARDED_BY(starting);

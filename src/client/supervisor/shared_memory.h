@@ -14,7 +14,7 @@ class Connection;
 
 enum class Pinning : std::uint8_t { kPageable, kPinned };
 
-// The regions of memory that one connection shares with its worker.
+// Makes and tracks the regions of memory that one connection shares with its worker.
 class SharedMemory {
  public:
   explicit SharedMemory(Connection& connection) : connection_(connection) {}

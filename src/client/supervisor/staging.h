@@ -21,7 +21,7 @@ class SharedMemory;
 // An id that this process has never used.
 state::Id new_id();
 
-// Memory that a worker has mapped too. It stays valid here when the worker has gone.
+// A region of memory that this process shares with a worker. It stays valid here when the worker has gone.
 struct Region {
   Region();
   Region(const Region&) = delete;
@@ -48,7 +48,8 @@ struct Region {
   }
 };
 
-// A connection's shared memory for data in transit. It grows on demand, up to a budget.
+// Hands out the blocks of shared memory through which one connection's transfers pass. It grows on demand, up
+// to a budget.
 class Staging {
   struct FreeBlocks;
 
@@ -57,7 +58,7 @@ class Staging {
   // The size of block that moves `bytes` in about that many parts.
   static std::size_t block_size_for(std::size_t bytes, std::size_t parts);
 
-  // Goes back when it is destroyed.
+  // Owns one block of staging memory, and gives it back on destruction.
   class Block {
    public:
     Block() = default;

@@ -10,8 +10,8 @@
 
 namespace bulkhead::supervisor {
 
-// The connections of one worker. A fault takes all of them down, so their contexts have to find out together
-// whose launch it was. Any thread may use it.
+// Lets the contexts that share a worker find out together whose launch caused a fault, since a fault takes
+// all of them down. Each connection is one tenant. Any thread may use it.
 class Tenants {
  public:
   // What a context has found out about its own commands.

@@ -17,10 +17,12 @@
 
 namespace bulkhead::supervisor {
 
-// What serves connections: a WorkerProcess, or in unit tests a stand-in. Any thread may use it.
+// The client's interface to a process that runs a driver and serves connections. It is a WorkerProcess, or in
+// unit tests a stand-in. Any thread may use it.
 class Worker : public std::enable_shared_from_this<Worker> {
  public:
-  // Readable after the Worker has gone, for those who need what the process holds.
+  // Tells whether and how the worker's process has ended. It outlives the Worker, for those who wait for what
+  // the process holds.
   class Exit {
    public:
     std::optional<os::Ending> ending() const;

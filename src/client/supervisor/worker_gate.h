@@ -10,7 +10,8 @@ namespace bulkhead::supervisor {
 // Keeps a suspended process from starting workers. Any thread may use it.
 class WorkerGate {
  public:
-  // Waits until the gate is open. Hold it until the worker has been started.
+  // Permission to start a worker. The constructor waits until the gate is open. Hold the pass until the
+  // worker has been started.
   class Pass {
    public:
     Pass();

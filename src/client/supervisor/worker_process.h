@@ -12,14 +12,15 @@
 
 namespace bulkhead::supervisor {
 
-// Where bulkhead-worker is: beside the library, unless a program that connections the supervisor says
-// otherwise before its first use.
+// Where bulkhead-worker is: beside the library, unless a program that links the supervisor says otherwise
+// before its first use.
 std::string& worker_path();
 
 // Taken once, so that every worker sees the devices that discovery saw.
 const std::vector<std::string>& worker_environment();
 
-// One bulkhead-worker process. It ends, cleanly if it is idle, when this object goes.
+// Starts or borrows one bulkhead-worker process, and controls it. The process ends when this object is
+// destroyed, cleanly if it is idle.
 class WorkerProcess final : public Worker {
  public:
   explicit WorkerProcess(const std::string& library);

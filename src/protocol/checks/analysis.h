@@ -53,6 +53,7 @@ struct Observed {
   bool any() const { return init || race || nan; }
 };
 
+// A request to the front end: the units to read, and what to find out about them.
 struct Job {
   std::vector<Unit> units;  // Several are linked.
   std::uint32_t address_bits = 64;
@@ -101,6 +102,8 @@ struct Object {
   BULKHEAD_FIELDS(name, memory, element_size)
 };
 
+// What the front end has found out about one kernel.
+//
 // The checked form of a kernel takes these after its own arguments: the FaultLog and the launch's number, and
 // then for each pointer the bytes of its allocation that lie before it, and that allocation's size. Under
 // Observed::init each pointer then has its shadow and its offset there. Under Observed::race, an AccessTrace
@@ -118,6 +121,7 @@ struct Kernel {
                   synchronises_sub_groups, may_wait_for_others)
 };
 
+// The front end's answer to a Job.
 struct Analysis {
   // For each unit, macros that it tests and the job does not answer. If there are any, nothing else is filled
   // in.

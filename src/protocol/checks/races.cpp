@@ -36,6 +36,7 @@ struct WorkItem {
   auto operator<=>(const WorkItem&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
+// One access from an AccessTrace, with what orders it against other work-items' accesses.
 struct TracedAccess {
   // Accesses can race only within one of these: an allocation, or a local object between two barriers.
   std::array<std::uint64_t, 3> space{};
@@ -58,6 +59,7 @@ struct Path {
   bool is_cut_short = false;
 };
 
+// Searches one launch's AccessTrace for races and divergent barriers.
 class RaceFinder {
  public:
   RaceFinder(const AccessTrace& trace, const TracedLaunch& launch)

@@ -11,7 +11,8 @@
 
 namespace bulkhead::control {
 
-// Commands and programs of different releases exchange these, so a kind keeps its meaning.
+// One request or answer on a control socket. Commands and programs of different releases exchange these, so a
+// kind must keep its meaning.
 struct Message {
   std::string kind;
   std::string text;
@@ -35,7 +36,7 @@ constexpr std::string_view kUnchanged = "unchanged";  // It was in that state al
 constexpr std::string_view kRefused = "refused";
 }  // namespace answer
 
-// One end of a connection on a Unix socket. Sending never blocks.
+// One end of a connection to a control socket, which carries Messages. Sending never blocks.
 class Channel {
  public:
   explicit Channel(os::Fd socket);

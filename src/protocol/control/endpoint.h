@@ -23,6 +23,7 @@ using Handler = std::function<void(const Channel&, const Message& request)>;
 // lease, or 0. While there is no descriptor to be had, it keeps trying. Throws if no thread can be started.
 std::string serve(Role role, std::uint64_t job, Handler handler);
 
+// A program or wrapper that listens on a control socket.
 struct Endpoint {
   std::string address;
   Role role = Role::kProgram;

@@ -8,6 +8,7 @@
 
 #include "base/report/totals.h"
 
+// Writes a duration to JSON, and reads it, as a number of nanoseconds.
 template <>
 struct nlohmann::adl_serializer<std::chrono::nanoseconds> {
   static void to_json(json& value, std::chrono::nanoseconds time) { value = time.count(); }

@@ -16,6 +16,7 @@ struct DeviceName {
   std::string name;
 };
 
+// What `bulkhead status` shows of one context.
 struct ContextStatus {
   std::uint64_t number = 0;  // In the order in which the process made them.
   std::vector<DeviceName> devices;
@@ -27,6 +28,7 @@ struct ContextStatus {
   std::string unprotected_because;
 };
 
+// A program's or a wrapper's answer to `bulkhead status`.
 struct Status {
   // So that it fits in one message.
   static constexpr std::size_t kMostContexts = 64;

@@ -26,7 +26,7 @@ constexpr std::chrono::milliseconds kPollInterval{20};
 constexpr int kMostPollsWhileStopped = 50;
 constexpr std::chrono::seconds kTimeForStatus{3};
 
-// One request, to one process.
+// Sends one request to one process, and follows its answers.
 class Exchange {
  public:
   Exchange(const Endpoint& peer, std::string_view kind, const std::string& text)

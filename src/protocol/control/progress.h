@@ -6,6 +6,7 @@
 
 namespace bulkhead::control {
 
+// Thrown to stop a long operation that is no longer wanted.
 class Cancelled : public std::runtime_error {
  public:
   Cancelled() : std::runtime_error("another request has taken over") {}

@@ -11,7 +11,8 @@
 
 namespace bulkhead::control {
 
-// A program, or a whole job. Each member throws std::exception, whose text says why not.
+// The interface to something that can be taken off its devices and brought back: a program, or a whole job.
+// On failure each member throws a std::exception whose text gives the reason.
 class Suspendable {
  public:
   virtual ~Suspendable() = default;

@@ -20,6 +20,7 @@
 // cereal archives over plain memory. Its own go through iostreams, which are slow and trust every length.
 namespace bulkhead::wire {
 
+// Serialises values by appending their bytes to a string.
 class Writer : public cereal::OutputArchive<Writer, cereal::AllowEmptyClassElision> {
  public:
   explicit Writer(Bytes& output) : OutputArchive(this), output_(output) {}
@@ -49,6 +50,7 @@ class Writer : public cereal::OutputArchive<Writer, cereal::AllowEmptyClassElisi
   std::size_t gathered_ = 0;
 };
 
+// Deserialises values from bytes that cannot be trusted, and checks every length.
 class Reader : public cereal::InputArchive<Reader, cereal::AllowEmptyClassElision> {
  public:
   Reader() : InputArchive(this) {}

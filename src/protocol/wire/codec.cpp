@@ -27,11 +27,13 @@ namespace {
 
 }  // namespace
 
+// Holds the Writer, so that codec.h need not include cereal.
 struct Encoder::Archive {
   explicit Archive(Bytes& output) : writer(output) {}
   Writer writer;
 };
 
+// Holds the Reader, so that codec.h need not include cereal.
 struct Decoder::Archive {
   Reader reader;
 };

@@ -10,13 +10,14 @@
 
 namespace bulkhead::wire {
 
-// The other end's bytes make no sense: something has overwritten them.
+// Thrown when the other end's bytes make no sense, because something has overwritten them.
 class Corrupt : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
 
-// Appends messages to a string. Worth keeping, as making one is slower than using it.
+// Serialises messages, and appends them to a string. Keep one for many messages, since making it is slower
+// than using it.
 class Encoder {
  public:
   explicit Encoder(Bytes& output);

@@ -11,7 +11,8 @@
 namespace bulkhead::wire {
 namespace {
 
-// Visits a message's fields as the codec does, so that a new field cannot be overlooked.
+// Adds up the heap memory that a value owns. It visits the fields as the codec does, so that a new field
+// cannot be overlooked.
 class Footprint {
  public:
   template <typename... Fields>

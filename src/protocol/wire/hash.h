@@ -7,7 +7,7 @@ namespace bulkhead::wire {
 
 std::uint64_t hash(std::string_view bytes, std::uint64_t seed = 0);
 
-// The hash of a few numbers, cheap enough for every call.
+// Hashes a few numbers, cheaply enough to do so on every call.
 class Fingerprint {
  public:
   template <typename Number>

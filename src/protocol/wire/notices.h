@@ -66,6 +66,7 @@ inline Bytes serial_in(const Answers& answers) {
 // strings. Their Answer has the strings themselves, each with its final zero.
 constexpr bool is_list_of_strings(cl_uint name) { return name == 0x12B9 || name == 0x12BA; }
 
+// A driver's answers about one platform and its devices.
 struct Platform {
   Answers info;
   std::vector<Answers> devices;
@@ -73,6 +74,7 @@ struct Platform {
   BULKHEAD_FIELDS(info, devices, default_device)
 };
 
+// All of a driver's platforms, as the reply to Discover.
 struct Inventory {
   std::vector<Platform> platforms;
   BULKHEAD_FIELDS(platforms)
@@ -87,6 +89,7 @@ struct Verdict {
   BULKHEAD_FIELDS(program, behaviour, may_have_variables, binary)
 };
 
+// The worker's reply to a build: what came of it, and how to repeat it.
 struct ProgramFacts {
   bool exists = false;       // A failed build still leaves a program, for its log.
   std::string unrepeatable;  // If not empty, why its recipe would not give the same program and state again.
@@ -99,6 +102,7 @@ struct ProgramFacts {
   BULKHEAD_FIELDS(exists, unrepeatable, binary_statuses, record, alters_worker, verdict, is_verdict_to_come)
 };
 
+// What the driver says of a new kernel, so that the client can check its arguments.
 struct KernelFacts {
   // kUnknown is a scalar, or an image, sampler or queue that the driver does not name as such.
   enum class Parameter : std::uint8_t { kUnknown, kLocal, kMemory, kSampler, kQueue, kImage, kNumber };
@@ -140,6 +144,7 @@ struct Parameter {
   bool may_be_written() const { return has_unseen_writes || std::ranges::any_of(uses, &MemoryUse::is_write); }
 };
 
+// What a kernel's source says of it, as the reply to ExamineKernel.
 struct SourceFacts {
   std::vector<Parameter> parameters;  // Empty if the source is not known.
   std::uint64_t private_bytes = 0;
@@ -148,6 +153,7 @@ struct SourceFacts {
   BULKHEAD_FIELDS(parameters, private_bytes, unchecked_because, has_only_checked_accesses)
 };
 
+// The worker's answer to a request that was sent with a CallId.
 struct Reply {
   CallId call = CallId::kNone;
   cl_int status = CL_SUCCESS;
@@ -155,7 +161,7 @@ struct Reply {
   BULKHEAD_FIELDS(call, status, value)
 };
 
-// CL_PROFILING_COMMAND_QUEUED to CL_PROFILING_COMMAND_COMPLETE.
+// A command's times, from CL_PROFILING_COMMAND_QUEUED to CL_PROFILING_COMMAND_COMPLETE.
 struct Profile {
   static constexpr std::size_t kCount = 5;
   std::array<cl_ulong, kCount> times{};
@@ -164,7 +170,7 @@ struct Profile {
   BULKHEAD_FIELDS(times, statuses, issued_at)
 };
 
-// On an in-order queue this speaks for every earlier ticket too.
+// Tells the client that a submission has ended. On an in-order queue it covers every earlier ticket too.
 struct Completed {
   Id queue = Id::kNone;
   Ticket ticket = Ticket::kNone;

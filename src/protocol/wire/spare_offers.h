@@ -12,8 +12,8 @@
 
 namespace bulkhead::wire {
 
-// The spare buffers that a worker has ready, in shared memory. Whichever end takes an offer first has it. So
-// a client that has taken one knows, without asking, that its new buffer has memory.
+// Lists the spare buffers that a worker has ready, in shared memory. Whichever end takes an offer first has
+// it. So a client that has taken one knows, without asking, that its new buffer has memory.
 class SpareOffers {
  public:
   static constexpr std::size_t kSlots = 32;

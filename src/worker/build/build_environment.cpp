@@ -20,6 +20,7 @@
 namespace bulkhead::worker {
 namespace {
 
+// The working directory and environment that the process's builds share, and how many builds are using them.
 struct SharedEnvironment {
   // The driver's threads may be in getenv(), or hold its result. So unlike setenv(), this frees nothing.
   void install(const std::vector<std::string>& new_changes) REQUIRES(mutex) {

@@ -28,8 +28,8 @@
 
 namespace bulkhead::worker {
 
-// A session's programs. Each is built on a thread of its own, unless the cache has it, and is recorded so
-// that another worker can make it again.
+// Builds and keeps a session's programs. Each is built on a thread of its own, unless the cache has it, and
+// is recorded so that another worker can make it again.
 class Builder {
  public:
   Builder(const RealContext& context, NoticeSender& notices, wire::CrashNote& crash);

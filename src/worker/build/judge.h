@@ -46,6 +46,7 @@ class Judge {
  private:
   using Variants = std::vector<std::vector<Compilation>>;
 
+  // A built program that is waiting for its verdict.
   struct Case {
     state::Recipe recipe;
     Variants variants;

@@ -16,8 +16,8 @@
 
 namespace bulkhead::worker {
 
-// Programs that need no compiler: those kept from an earlier use of this context, and those on disk. Any
-// thread may use it.
+// Keeps built programs, so that building one again needs no compiler: in memory from an earlier use of this
+// context, and on disk. Any thread may use it.
 class ProgramCache {
  public:
   explicit ProgramCache(const RealContext& context);

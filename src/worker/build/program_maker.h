@@ -14,13 +14,14 @@
 
 namespace bulkhead::worker {
 
+// A program that was built or loaded, with the status and facts for the client.
 struct MadeProgram {
   std::shared_ptr<RealProgram> program;  // Null if the driver made nothing.
   cl_int status = CL_SUCCESS;
   wire::ProgramFacts facts;
 };
 
-// Follows a recipe on the driver. Throws DriverError.
+// Makes a real program from its recipe. Throws DriverError.
 class ProgramMaker {
  public:
   // Gives the program with that id, or null if this worker does not have it.

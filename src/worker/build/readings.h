@@ -14,7 +14,8 @@
 
 namespace bulkhead::worker {
 
-// What Clang and the driver's compiler have said about sources, in memory and on disk. Any thread may use it.
+// Caches what Clang and the driver's compiler have said about sources, in memory and on disk. Any thread may
+// use it.
 class Readings {
  public:
   explicit Readings(const RealContext& context);

@@ -37,6 +37,7 @@ Real<cl_program> from_source(const RealContext& context, const std::string& sour
   return execution::from_source(context.handle(), source);
 }
 
+// What save() writes: the binaries, and the answers to queries that a binary could not give.
 struct RealProgram::Saved {
   std::vector<state::Bytes> binaries;
   bool is_executable = true;

@@ -21,8 +21,8 @@ struct CheckedProgram;
 
 Real<cl_program> from_source(const RealContext& context, const std::string& source);
 
-// A program of the driver's. It can be frozen into bytes, and one thawed from those answers queries as the
-// original did, although the driver only knows it as a binary.
+// Owns one of the driver's programs, and can save it as bytes. A program loaded from those bytes answers
+// queries as the original did, although the driver knows it only as a binary.
 class RealProgram {
  public:
   explicit RealProgram(Real<cl_program> handle) : handle_(std::move(handle)) {}

@@ -27,7 +27,7 @@
 
 namespace bulkhead::worker {
 
-// The checked launches of one queue, and the FaultLog that they write.
+// Runs one queue's launches with bounds checks, and reports what they write to its FaultLog.
 //
 // Launches gather in a round, which ends with a read of the log's first word. Only if that has changed is the
 // rest read. Any step may throw the driver's refusal.
@@ -47,12 +47,14 @@ class CheckedQueue {
   void abandon_round();
 
  private:
+  // A checked launch that the log may name.
   struct Launched {
     wire::Ticket ticket;
     std::shared_ptr<const CheckedProgram> program;
     const checks::Kernel* kernel;
     cl_uint dimensions;
   };
+  // Launches whose results come back in one read of the log.
   struct Round {
     std::shared_ptr<bool> done = std::make_shared<bool>(false);
     std::vector<Launched> launches;

@@ -63,6 +63,7 @@ kernel void bulkhead_check_guards(PARAMETERS global uint2* results, uint first_s
   if (get_local_id(0) == 0) results[first_slot + n] = (uint2)(before, after);
 })";
 
+// What the guard kernel is told about one buffer.
 struct BufferDescription {
   cl_ulong size = 0;
   cl_uint seed = 0;

@@ -18,7 +18,8 @@ struct GuardDamage {
   cl_uint after = 0;
 };
 
-// The device's part of --check: one small launch looks at the zones of several buffers.
+// Runs the kernel that checks guard zones on the device. One small launch looks at the zones of several
+// buffers.
 class GuardKernel {
  public:
   // With kUnlessShared, a buffer that has shared_writers is not repaired.
@@ -31,7 +32,7 @@ class GuardKernel {
                std::size_t first_slot, Repair repair);
 
  private:
-  // The kernel for up to so many buffers.
+  // One build of the guard kernel, which takes up to a given number of buffers.
   struct Variant {
     Variant(RealContext& context, std::size_t most_buffers);
 

@@ -30,7 +30,7 @@ struct GuardedUse {
 // Becomes true once what the launches before it did to their guard zones has been reported.
 using CheckDone = std::shared_ptr<const bool>;
 
-// The checks of one queue.
+// Decides when to check the guard zones of one queue's launches, and reports the damage that it finds.
 //
 // A check is put off while that cannot blur the blame: until another kernel, or another argument, is about to
 // write the buffer, or longer if the GuardSchedule says so. Checks gather in a round, whose results come back
@@ -71,6 +71,7 @@ class GuardQueue {
     state::Id kernel;
     unsigned shared_findings;  // The buffer's, at the launch.
   };
+  // Checks whose results come back in one read.
   struct Round {
     std::shared_ptr<bool> done = std::make_shared<bool>(false);
     os::Clock::time_point opened = os::Clock::now();

@@ -6,7 +6,7 @@
 
 namespace bulkhead::worker {
 
-// Whether different kernels may share a check of their guard zones.
+// Decides whether different kernels may share a check of their guard zones.
 //
 // A check after every launch says at once which kernel did the damage, but doubles the launches of a program
 // that alternates between kernels. So once many have found nothing, one check serves all launches up to the

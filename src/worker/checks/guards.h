@@ -24,7 +24,7 @@
 
 namespace bulkhead::worker {
 
-// What the end of a command must wait for.
+// The checks that must be done before the end of a command may be reported.
 struct PendingChecks {
   CheckDone zones;
   CheckDone bounds;
@@ -34,9 +34,9 @@ struct PendingChecks {
   bool are_done() const { return (!zones || *zones) && (!bounds || *bounds) && (!readbacks || *readbacks); }
 };
 
-// --check for one context. It launches a kernel's checked form if there is one, and otherwise has the guard
-// zones of the launch's buffers checked afterwards. What either finds is reported before that launch is seen
-// to end.
+// Runs the worker's part of --check for one context. It launches a kernel's checked form if there is one, and
+// otherwise has the guard zones of the launch's buffers checked afterwards. What either finds is reported
+// before that launch is seen to end.
 class Guards {
  public:
   Guards(RealContext& context, Objects& objects, NoticeSender& notices);

@@ -15,7 +15,7 @@
 
 namespace bulkhead::worker {
 
-// The AccessTrace of one launch, under --check=race.
+// Collects the AccessTrace of one launch under --check=race, and has it searched for races.
 class RaceSample {
  public:
   static constexpr unsigned kLaunchesOfEachKernel = 3;

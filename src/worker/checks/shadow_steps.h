@@ -19,8 +19,8 @@
 
 namespace bulkhead::worker {
 
-// What must happen to shadows before one command runs. Where the driver refuses that, the buffer counts as
-// written and the command is not affected.
+// Under --check=init, enqueues the updates to buffers' shadows that must come before one command. Where the
+// driver refuses an update, the buffer counts as written and the command is not affected.
 class ShadowSteps {
  public:
   // What a checked kernel gets for a pointer.

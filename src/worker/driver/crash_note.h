@@ -15,7 +15,7 @@ void install_crash_handlers();
 // that the driver writes to stderr. All that it writes still goes there.
 void explain_aborts();
 
-// While it lives, a crash is noted in `note`.
+// Has a crash of this process recorded in `note`, for as long as this object lives.
 class CrashNoteScope {
  public:
   explicit CrashNoteScope(wire::CrashNote& note);
@@ -27,7 +27,8 @@ class CrashNoteScope {
   wire::CrashNote& note_;
 };
 
-// While it lives, a crash or exit on this thread, even from a stack overflow, is put down to that build.
+// Marks this thread as running a build, so that a crash or exit on it, even from a stack overflow, is blamed
+// on that build.
 class BuildInProgress {
  public:
   BuildInProgress(wire::CrashNote& note, wire::CallId build);
@@ -44,7 +45,8 @@ class BuildInProgress {
   stack_t previous_stack_{};
 };
 
-// While it lives, a crash on this thread is put down to the driver, and not to a kernel that runs meanwhile.
+// Marks this thread as being in a call that runs no kernel, so that a crash on it is blamed on the driver,
+// and not on a kernel that runs meanwhile.
 class DriverCallInProgress {
  public:
   explicit DriverCallInProgress(bool runs_no_kernel);

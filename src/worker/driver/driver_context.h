@@ -11,7 +11,8 @@
 
 namespace bulkhead::worker {
 
-// A cl_context, which may be made before the session that will use it.
+// Owns a cl_context and passes on the driver's messages about it. It may be made before the session that will
+// use it.
 class DriverContext {
  public:
   struct Description {
@@ -36,7 +37,8 @@ class DriverContext {
   Real<cl_context> handle_;
 };
 
-// Keeps a context that was made ahead for this process's first. Any thread may use it.
+// Gives sessions their DriverContexts, and can make the process's first one ahead of time. Any thread may use
+// it.
 class ContextSource {
  public:
   // Does nothing once open() has been called.

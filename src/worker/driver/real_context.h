@@ -17,7 +17,8 @@
 
 namespace bulkhead::worker {
 
-// A context of the driver's, with its devices, and the means to tell whether it still works.
+// A session's view of the driver's context: its devices, their profile, and the means to tell whether it
+// still works.
 class RealContext {
  public:
   RealContext(Vendor& vendor, const wire::OpenContext& request, NoticeSender& notices);

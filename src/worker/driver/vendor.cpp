@@ -26,6 +26,7 @@
 namespace bulkhead::worker {
 namespace {
 
+// A run of clGet*Info parameter names, both ends included.
 struct NameRange {
   cl_uint first;
   cl_uint last;

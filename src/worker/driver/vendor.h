@@ -17,7 +17,8 @@
 
 namespace bulkhead::worker {
 
-// The one vendor library of this process, loaded on first use, and what it says of its devices.
+// Loads this process's one vendor library on first use, and answers questions about its platforms and
+// devices.
 class Vendor {
  public:
   explicit Vendor(std::string library) : library_(std::move(library)) {}
@@ -38,6 +39,7 @@ class Vendor {
   std::optional<std::string> compiler_identity(const drivers::Profile& profile);
 
  private:
+  // The sub-devices that one partition gave, kept so that the same request gives the same devices.
   struct Partitioned {
     cl_device_id parent;
     state::Properties properties;

@@ -9,8 +9,9 @@
 
 namespace bulkhead::worker {
 
-// A checkpoint's device copy or a spare buffer must never be why a program finds the device full, whichever
-// process it belongs to. So the node's workers tell each other who holds any, and who is waiting for memory.
+// A lock through which the node's workers tell each other who holds memory that could be given up, and who is
+// waiting for memory. A checkpoint's device copy or a spare buffer must never be why a program finds the
+// device full, whichever process it belongs to.
 class CopyLock {
  public:
   // For as long as a copy exists. Nothing while another worker is waiting for memory.

@@ -15,7 +15,8 @@ namespace bulkhead::worker {
 
 class Objects;
 
-// A checkpoint's copy of memory objects on the device, and the thread that drains it to the client.
+// Copies memory objects on the device for a checkpoint, and drains the copy to the client on a thread of its
+// own.
 class DeviceCopy {
  public:
   // Returns once the copy is made. Throws DriverError if it cannot be.

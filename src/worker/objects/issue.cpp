@@ -20,6 +20,7 @@ namespace {
 
 constexpr state::Size3 kNoOrigin{};
 
+// Visits a wire::Operation, and makes the clEnqueue* call that it stands for.
 class Issuer {
  public:
   Issuer(const Slot& slot, Objects& objects) : slot_(slot), objects_(objects), cl_(api(slot.queue)) {}

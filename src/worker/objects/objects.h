@@ -33,7 +33,7 @@
 
 namespace bulkhead::worker {
 
-// Real objects of one type, by the client's ids.
+// Holds the real objects of one type, by the client's ids.
 template <typename T>
 class Table {
  public:
@@ -66,6 +66,7 @@ class Table {
 class CheckedQueue;
 class Readbacks;
 
+// One of the driver's queues, with the state of the checks that run on it.
 struct RealQueue {
   Real<cl_command_queue> handle;
   bool in_order = true;
@@ -74,6 +75,7 @@ struct RealQueue {
   std::shared_ptr<Readbacks> readbacks;
 };
 
+// One of the driver's memory objects, with what checks and reuse need to know of it.
 struct RealMemory {
   Real<cl_mem> handle;
   char* storage = nullptr;  // Where it lives, if that is in a shared region.
@@ -86,7 +88,8 @@ struct RealMemory {
   bool has_fresh_pages = false;
 };
 
-// The session's memory objects, samplers, queues and kernels. Used by the session's thread only.
+// Makes and owns a session's real memory objects, samplers, queues and kernels, and finds them by id. Only
+// the session's thread uses it.
 class Objects final : public execution::Handles {
  public:
   Objects(RealContext& context, wire::SpareOffers& offers) : context_(context), spares_(context, offers) {}
@@ -146,6 +149,7 @@ class Objects final : public execution::Handles {
   char* address(const wire::Place& place);
 
  private:
+  // The worker's mapping of memory that the client shares with it.
   struct Region {
     std::shared_ptr<os::Mapping> mapping;
     char* data = nullptr;  // The mapping may have a margin on each side, for slack or guard zones.

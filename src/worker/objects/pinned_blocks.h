@@ -9,8 +9,8 @@
 
 namespace bulkhead::worker {
 
-// Host memory to read results into. A read into ordinary memory would make a GPU driver block until the queue
-// had drained.
+// Hands out blocks of pinned host memory to read results into. A read into ordinary memory would make a GPU
+// driver block until the queue had drained.
 class PinnedBlocks {
  public:
   PinnedBlocks(RealContext& context, std::size_t block_bytes, std::size_t blocks_per_pin)

@@ -14,13 +14,14 @@ namespace bulkhead::worker {
 
 class Objects;
 
-// A kernel of the driver's, which takes its arguments anew with every use.
+// Owns one of the driver's kernels. Each use brings a full list of arguments, and this sets those that have
+// changed.
 class RealKernel {
  public:
   RealKernel(std::shared_ptr<RealProgram> program, std::string name);
 
   wire::KernelFacts examine(const std::vector<cl_device_id>& devices);
-  // As examine() found.
+  // Sets one argument. Throws the driver's refusal.
 
   // Throws the driver's refusal.
   void set(cl_uint index, const state::Argument& argument, Objects& objects);

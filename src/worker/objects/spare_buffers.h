@@ -15,9 +15,9 @@
 
 namespace bulkhead::worker {
 
-// Device memory that the program has released, kept briefly for its next buffers of the same size. That saves
-// a loop with temporaries an allocation, a release and two round trips for each, and under --check the arming
-// of guard zones.
+// Keeps device memory that the program has released for a short time, to serve its next buffers of the same
+// size. In a loop with temporaries, that saves an allocation, a release and two round trips for each, and
+// under --check the arming of guard zones.
 class SpareBuffers {
  public:
   struct Allocation {

@@ -9,7 +9,7 @@
 
 namespace bulkhead::worker {
 
-// One of the driver's SVM allocations.
+// Owns one of the driver's SVM allocations, and the shared memory that may be mapped over it.
 class SvmBlock {
  public:
   // With MakeSvm::is_shared, its pages show `shared_file`. Only a CPU's kernels would see that.
@@ -20,10 +20,12 @@ class SvmBlock {
   std::size_t size() const { return size_; }
 
  private:
+  // Gives the allocation back to the driver.
   struct Free {
     cl_context context;
     void operator()(void* address) const { api(context).clSVMFree(context, address); }
   };
+  // Puts private pages back in place of the shared ones.
   struct Unshare {
     std::size_t size;
     void operator()(void* address) const;

@@ -16,8 +16,8 @@ namespace bulkhead::worker {
 // Throws the driver's refusal.
 Real<cl_event> fill_with_zeros(cl_command_queue queue, cl_mem buffer, state::ByteRange range);
 
-// The buffers and images that must start as zeros. Each is wiped at its first use, on the queue of that use,
-// so it takes memory only when and where the driver would have given it some.
+// Zeroes the buffers and images that must start as zeros. Each is wiped at its first use, on the queue of
+// that use, so it takes memory only when and where the driver would have given it some.
 class Wipes {
  public:
   void add_buffer(state::Id id, cl_mem buffer, std::size_t size) { add(id, {buffer, size}); }

@@ -28,7 +28,8 @@ constexpr int kEnoughThreads = 32;
 
 thread_local bool is_callback_thread = false;
 
-// A thread is added when a lane has work and none is free.
+// Runs the program's callbacks on threads of their own, one at a time in each lane. A thread is added when a
+// lane has work and none is free.
 class CallbackThreads {
  public:
   void prepare() {

@@ -23,6 +23,7 @@ namespace {
 constexpr std::size_t kQuarantine = 16384;
 constexpr std::size_t kFirstChunk = 1024;
 
+// The name of a kind of handle, and the error code for an invalid one.
 struct KindFacts {
   const char* name;
   cl_int invalid;
@@ -38,7 +39,8 @@ constexpr std::array<KindFacts, 9> kKinds{{{"platform", CL_INVALID_PLATFORM},
                                            {"kernel", CL_INVALID_KERNEL},
                                            {"event", CL_INVALID_EVENT}}};
 
-// All handles, in chunks that double in size. A forked child keeps it, for its platforms and devices.
+// Allocates all handles, in chunks that double in size and are never freed. A forked child keeps it, for its
+// platforms and devices.
 struct Arena {
   static Arena& instance() {
     static auto* const arena = [] {
@@ -74,6 +76,7 @@ struct Arena {
   const void* dispatch = nullptr;
 };
 
+// Holds a spin lock on a flag for its lifetime.
 class SpinGuard {
  public:
   explicit SpinGuard(std::atomic_flag& flag) : flag_(flag) {

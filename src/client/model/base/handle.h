@@ -13,7 +13,8 @@ namespace bulkhead::model {
 
 using supervisor::Error;
 
-// An error that would crash, or quietly corrupt, a real driver. It is worth a report.
+// Thrown for a mistake in the program that would crash, or quietly corrupt, a real driver. It gets a report
+// as well as an error code.
 class Misuse : public Error {
  public:
   using Error::Error;
@@ -35,6 +36,8 @@ const char* name_of(Kind kind);
 // CL_INVALID_MEM_OBJECT and its like.
 cl_int invalid_code(Kind kind);
 
+// What a cl_mem, a cl_kernel or any other handle of the program's points to. It leads the loader to the
+// dispatch table, and an entry point to the object.
 class Handle {
  public:
   // The table that loaders find in every handle. Set before the first is opened.

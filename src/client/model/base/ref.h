@@ -4,8 +4,8 @@
 
 namespace bulkhead::model {
 
-// A counted pointer to an Object. Counts are plain integers: copy and drop a Ref only under the lock of the
-// object's compartment.
+// A counted pointer that keeps an Object alive. Counts are plain integers: copy and drop a Ref only under the
+// lock of the object's compartment.
 template <typename T>
 class Ref {
  public:

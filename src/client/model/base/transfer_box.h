@@ -56,7 +56,7 @@ struct TransferBox {
   wire::Copy copy_of(const Part& part, const wire::Place& host) const;
 };
 
-// The host's side: where the rows of a box lie in the program's memory.
+// The host's side of a read or write: where the rows of a box lie in the program's memory.
 struct HostRows {
   char* first = nullptr;
   std::size_t row_pitch = 0;

@@ -16,13 +16,16 @@
 
 namespace bulkhead::model {
 
-// A context's tie to a worker. WorkerLifecycle::move_to() is the one function that changes its state.
+// Says where a context lives: on a worker, parked in host memory, or nowhere. It also records why the context
+// cannot move, if it cannot. Only WorkerLifecycle::move_to() changes its state.
 class Binding {
  public:
   struct Unbound {};  // clCreateContext has yet to get a worker.
+  // The context is on a worker.
   struct Live {
     std::shared_ptr<supervisor::Connection> connection;
   };
+  // The context is saved in host memory, and has no worker.
   struct Parked {
     std::shared_ptr<const state::Context> context;
     std::vector<state::Id> released;  // Since it was parked.

@@ -9,7 +9,8 @@
 
 namespace bulkhead::model {
 
-// What a thread waits for. Any thread that holds the context's lock may test it.
+// A reference to the test that ends a thread's wait. Any thread that holds the context's lock may run the
+// test.
 class Condition {
  public:
   template <typename Test>
@@ -23,10 +24,11 @@ class Condition {
   bool (*call_)(const void*);
 };
 
-// The waiting threads that leave it to others to watch the worker. Each is woken only when its own wait is
-// over, or to take over the watching. Used under the context's lock.
+// Keeps the waiting threads that leave it to others to watch the worker. Each is woken only when its own wait
+// is over, or to take over the watching. Used under the context's lock.
 class Followers {
  public:
+  // One sleeping thread, and the condition that it waits for.
   class Follower {
    public:
     explicit Follower(Condition done) : done_(done) {}

@@ -15,13 +15,14 @@
 
 namespace bulkhead::model {
 
-// Thrown for a build that took its worker with it.
+// Thrown for a build that crashed or hung its worker.
 class CompilerFault : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
 
-// The requests whose replies the program's threads are waiting for.
+// Sends requests for the program's threads and waits for the replies. It lists the open ones, so that the
+// watchdog can time them and recovery can blame a build.
 class PendingCalls {
  public:
   PendingCalls(const Binding& binding, EventLoop& loop) : binding_(binding), loop_(loop) {}

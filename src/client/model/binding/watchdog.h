@@ -10,7 +10,8 @@
 
 namespace bulkhead::model {
 
-// Holds a worker to --timeout and --build-timeout, at no cost to the commands themselves.
+// Enforces --timeout and --build-timeout by inspecting a worker's work now and then, so the commands
+// themselves pay nothing.
 //
 // A command is timed from when nothing that it depends on is unfinished. Drivers do not say which of several
 // such commands the device is running, so each is charged a share of the time, and starts afresh when one
@@ -18,6 +19,7 @@ namespace bulkhead::model {
 // held against it.
 class Watchdog {
  public:
+  // What the worker owes the client at one moment.
   struct Workload {
     std::vector<wire::Ticket> runnable;
     std::vector<wire::CallId> builds;

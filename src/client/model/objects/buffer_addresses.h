@@ -11,8 +11,9 @@
 
 namespace bulkhead::model {
 
-// Where a context's buffers lay on its worker at one moment. Clang cannot say whether a kernel with no source
-// stores addresses, so the context's saved data is searched for these instead.
+// Detects kernels that have stored a buffer's address, which a move to another worker would break. Clang
+// cannot tell that of a kernel with no source. So this records where the buffers lay at one moment, and
+// searches the context's saved data for those addresses.
 class BufferAddresses {
  public:
   BufferAddresses() = default;

@@ -18,6 +18,8 @@
 
 namespace bulkhead::model {
 
+// The object behind a cl_context. It has the program's properties, callbacks and SVM, and keeps the
+// Compartment alive.
 class Context : public Object {
  public:
   static constexpr Kind kKind = Kind::kContext;

@@ -61,7 +61,7 @@ T& resolve(const Compartment& compartment, const void* address) {
   return static_cast<T&>(*static_cast<Object*>(handle.object()));
 }
 
-// The object behind a handle, with its compartment locked.
+// Finds the object behind a handle, and holds its compartment's lock while an entry point uses it.
 template <typename T>
 class Locked : public ContextLock {
  public:

@@ -17,7 +17,8 @@ namespace bulkhead::model {
 
 class Device;
 
-// Platforms and their devices are described once, at discovery, and last as long as the process.
+// The object behind a cl_platform_id, which answers queries from what discovery found. Platforms and their
+// devices are described once, and last as long as the process.
 struct Platform {
   Handle* handle = nullptr;
   std::string library;
@@ -37,6 +38,8 @@ struct Platform {
   bool driver_has(const std::string& function) const;
 };
 
+// The object behind a cl_device_id, for a device or a sub-device. It answers most queries from what the
+// driver said when the device was found, and so needs no worker for them.
 class Device : public std::enable_shared_from_this<Device> {
  public:
   static std::shared_ptr<Device> create(const Platform& platform, wire::DevicePath path,

@@ -18,7 +18,8 @@
 
 namespace bulkhead::model {
 
-// A real program: the result, good or bad, of following one recipe. It never changes.
+// Stands for a real program in the worker: the result, good or bad, of following one recipe. It never
+// changes.
 class Executable : public Resource {
  public:
   struct Outcome {
@@ -52,7 +53,7 @@ class Executable : public Resource {
   std::optional<std::vector<state::Bytes>> binaries_;
 };
 
-// A real kernel, which all the client's kernels of one name share.
+// Stands for a real kernel in the worker, which all the client's kernels of one name share.
 class KernelEntry : public Resource {
  public:
   static Ref<KernelEntry> create(Executable& executable, const std::string& name);

@@ -29,7 +29,8 @@ struct BoundLaunch {
   std::uint64_t shape = 0;  // A hash of all that its validity depends on.
 };
 
-// A kernel's name and the arguments set so far. The driver hears of them only with each launch.
+// The object behind a cl_kernel, which keeps the arguments set so far. The driver hears of them only with
+// each launch.
 class Kernel : public Object {
  public:
   static constexpr Kind kKind = Kind::kKernel;

@@ -35,6 +35,7 @@ constexpr cl_mem_flags kHostAccessFlags =
 // The driver never sees these: the host is in another process, and we must be able to save any object.
 constexpr cl_mem_flags kClientFlags = kHostPointerFlags | kHostAccessFlags;
 
+// An image's format and size, and how its pixels lie in host memory.
 struct ImageLayout {
   cl_image_format format{};
   std::size_t pixel = 0;
@@ -44,7 +45,8 @@ struct ImageLayout {
   std::size_t slice_pitch = 0;
 };
 
-// A buffer, sub-buffer, image or pipe.
+// The object behind a cl_mem: a buffer, sub-buffer, image or pipe. It tracks where the bytes live, which
+// parts are mapped, and which have been written.
 class Memory : public Resource {
  public:
   static constexpr Kind kKind = Kind::kMemory;

@@ -22,8 +22,9 @@ namespace bulkhead::model {
 class Compartment;
 class Context;
 
-// Anything that belongs to a context. It lives while the program retains it or another object holds it, and
-// is only touched under its compartment's lock.
+// The base class of everything that belongs to a context, with its id, handle and reference counts. An object
+// lives while the program retains it or another object holds it, and is only touched under its compartment's
+// lock.
 class Object {  // NOLINT(cppcoreguidelines-virtual-class-destructor): only drop() may delete one.
  public:
   Object(const Object&) = delete;

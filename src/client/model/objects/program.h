@@ -15,7 +15,7 @@
 
 namespace bulkhead::model {
 
-// The program's handle. Each build gives it a new Executable.
+// The object behind a cl_program, which keeps its source or binaries. Each build gives it a new Executable.
 class Program : public Object {
  public:
   static constexpr Kind kKind = Kind::kProgram;

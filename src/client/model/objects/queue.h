@@ -11,6 +11,8 @@
 
 namespace bulkhead::model {
 
+// The object behind a cl_command_queue, which keeps its device and properties. Its commands are in the
+// CommandGraph.
 class Queue : public Resource {
  public:
   static constexpr Kind kKind = Kind::kQueue;

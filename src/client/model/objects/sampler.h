@@ -8,6 +8,7 @@
 
 namespace bulkhead::model {
 
+// The object behind a cl_sampler, which is only a record of how to make the real sampler.
 class Sampler : public Resource {
  public:
   static constexpr Kind kKind = Kind::kSampler;

@@ -20,9 +20,10 @@
 
 namespace bulkhead::model {
 
-// A context's coarse-grained shared virtual memory. Pointers stored in it must mean the same to the program
-// and to kernels, so each block has a shadow here at the address that the driver chose in the worker. On a
-// CPU both processes' pages show one file in memory. Elsewhere, map and unmap copy between the two.
+// Allocates and tracks a context's coarse-grained shared virtual memory (SVM). Pointers stored in it must
+// mean the same to the program and to kernels, so each block has a shadow here at the address that the driver
+// chose in the worker. On a CPU both processes' pages show one file in memory. Elsewhere, map and unmap copy
+// between the two.
 //
 // Intel's unified shared memory (USM) is made of such blocks, so it needs only core calls of a driver. A
 // device allocation is one that is never mapped. A host or shared one always shows a file.

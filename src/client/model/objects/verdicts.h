@@ -17,7 +17,8 @@ namespace bulkhead::model {
 
 class Executable;
 
-// What the worker has found out about a context's programs, and what follows from that for the context.
+// Collects the worker's *verdicts*, which say what each program's kernels may do, and ties the context to its
+// worker if a move would break one of them.
 //
 // A verdict may come well after its build, and even after the program's release. All must be in before the
 // context moves, since a kernel that has run may have left something that a move would break.
@@ -52,6 +53,7 @@ class Verdicts {
   bool may_vary() const { return has_varying_kernel_ || has_unjudged_kernel_; }
 
  private:
+  // What is known of one program, and what waits for its verdict.
   struct Case {
     Executable* program = nullptr;  // Null once it has been released.
     std::shared_ptr<const state::Record> record;

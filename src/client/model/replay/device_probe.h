@@ -7,6 +7,7 @@
 
 namespace bulkhead::model {
 
+// What a probe has found out about a device.
 struct DeviceHealth {
   // Unknown if the device is busy or full, or has no compiler.
   enum class Verdict : std::uint8_t { kWorks, kFailed, kUnknown };

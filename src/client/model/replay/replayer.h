@@ -23,7 +23,7 @@
 
 namespace bulkhead::model {
 
-// A replay did not go as the original did.
+// Thrown when a replay does not go as the original run did, or cannot be trusted to.
 class Diverged : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

@@ -15,10 +15,12 @@
 
 namespace bulkhead::model {
 
+// The step in which an object was made.
 struct Created {
   std::shared_ptr<const state::Record> record;
 };
 
+// The step in which an object was destroyed.
 struct Released {
   state::Id id = state::Id::kNone;
 };

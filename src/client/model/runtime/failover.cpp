@@ -20,6 +20,7 @@ namespace {
 using supervisor::Placement;
 using supervisor::RootDevice;
 
+// Lets only one context of the process fail over at a time.
 struct FailoverLock {
   os::Mutex mutex;
 };

@@ -9,6 +9,7 @@
 
 namespace bulkhead::model {
 
+// The result of fail_over().
 struct Failover {
   enum class Result : std::uint8_t { kNotNeeded, kMoved, kNoSpare };
   Result result = Result::kNotNeeded;

@@ -12,8 +12,8 @@
 
 namespace bulkhead::model {
 
-// The process's live contexts, from which idle ones are chosen for parking. Callers hold their own
-// compartment's lock, so another's is only ever tried.
+// Lists the process's live contexts, and parks idle ones when a device needs room. Callers hold their own
+// compartment's lock, so this only ever tries the lock of another.
 class LiveContexts {
  public:
   enum class Parked : std::uint8_t { kNone, kInUse, kLeaked };

@@ -14,7 +14,8 @@ namespace bulkhead::model {
 class Command;
 class Scheduler;
 
-// A command's event or, by itself, a user event. The Dispatcher moves it on.
+// The object behind a cl_event, with its status and callbacks. A plain Event is a user event, and Command
+// derives from it. The Dispatcher changes its status.
 class Event : public Object {
  public:
   static constexpr Kind kKind = Kind::kEvent;

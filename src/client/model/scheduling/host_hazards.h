@@ -11,8 +11,9 @@
 
 namespace bulkhead::model {
 
-// A read ends with a copy in the client, which the driver knows nothing of. So a later transfer that touches
-// the same host memory must wait for the read to finish, and not just to be sent.
+// Orders transfers that touch the same host memory. A read ends with a copy in the client, which the driver
+// knows nothing of. So a later transfer on that memory must wait for the read to finish, and not just to be
+// sent.
 class HostHazards {
  public:
   void add(Command& command);

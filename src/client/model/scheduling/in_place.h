@@ -30,8 +30,9 @@
 
 namespace bulkhead::model {
 
-// On a CPU or an integrated GPU, kernels work in the program's own memory: that behind CL_MEM_USE_HOST_PTR,
-// an open map, or SVM. Programs lean on that, though our driver is in another process.
+// Makes kernels appear to work in the program's own memory, although the driver is in another process. On a
+// CPU or an integrated GPU, a bare driver does work in the memory behind CL_MEM_USE_HOST_PTR, an open map, or
+// SVM, and programs rely on that.
 //
 // Such memory is mirrored. The host's changes are pushed before a command that uses it starts, and the
 // device's are pulled before the program can learn that the command has ended. Both need a quiet context,
@@ -76,6 +77,7 @@ class InPlace {
   bool is_on() const { return is_on_; }
 
  private:
+  // One piece of host memory that kernels appear to work in, and how it is kept in step with the device.
   struct Area {
     enum class Kind : std::uint8_t { kHostPointer, kWindow, kSvm };
     enum class State : std::uint8_t {
@@ -113,8 +115,8 @@ class InPlace {
     bool can_sync_beside_others() const;
   };
 
-  // A root's host pointer comes first. Its windows follow by size class, so that those which meet a range can
-  // be found among thousands.
+  // Orders the areas. A root's host pointer comes first. Its windows follow by size class, so that those
+  // which meet a range can be found among thousands.
   struct AreaKey {
     state::Id root;
     int size_class = 0;  // A window is smaller than 2 to this power.
@@ -123,6 +125,7 @@ class InPlace {
   };
   using Areas = std::multimap<AreaKey, Area>;
 
+  // The part of an area that a command is about to use.
   struct Use {
     Area* area;
     state::ByteRange range;
@@ -132,11 +135,13 @@ class InPlace {
     bool host_has_changes() const;
   };
 
+  // An area whose device side may have changes that the host lacks.
   struct Stale {
     Area* area;
     Ref<Memory> root;  // It must be pulled before the program hears that it has gone.
   };
 
+  // A started command's use of a root that has a host pointer.
   struct User {
     state::Id root;
     bool writes;

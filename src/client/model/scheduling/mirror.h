@@ -24,6 +24,7 @@ namespace bulkhead::model {
 // quiet context, unless they work in storage_of() the root. They throw as Replayer does.
 class Mirror {
  public:
+  // The means by which a mirror reaches the device, and journals what it does.
   struct Device {
     Replayer& replayer;
     state::Id queue;

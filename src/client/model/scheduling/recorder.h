@@ -10,7 +10,8 @@
 
 namespace bulkhead::model {
 
-// Keeps the steps that a context has finished. All calls come under the context's lock.
+// The interface through which the scheduler gives finished steps to the journal. All calls come under the
+// context's lock.
 class Recorder {
  public:
   virtual ~Recorder() = default;

@@ -9,7 +9,8 @@
 
 namespace bulkhead::model {
 
-// The commands that the client has work to do for, by what that work is waiting for.
+// Holds the commands that the Dispatcher has work to do for, in one list for each thing that the work may be
+// waiting for.
 class RunQueue {
  public:
   // Each of these two does nothing for a command that is queued already.
