@@ -8,6 +8,7 @@
 
 namespace bulkhead::settings {
 
+// A file that registers a driver with the ICD loaders.
 struct IcdFile {
   std::string path;
   std::string library;  // Empty if it names none, or cannot be read.
@@ -21,19 +22,20 @@ bool is_icd_file(const std::string& name);
 // What the loader reads if OCL_ICD_VENDORS is unset.
 std::string default_vendors_folder(const Loader& loader = {});
 
-// Unsorted, as the loaders read them. Throws if memory or descriptors run out, as do the functions below.
+// Lists the files unsorted, as the loaders read them. This and the functions below throw if memory or
+// descriptors run out.
 std::vector<IcdFile> icd_files_in(const std::string& folder, const Loader& loader = {});
 
-// All that the loader would open in this process, with the variables as they are now.
+// The libraries that the loader would open in this process, with the variables as they are now.
 std::vector<std::string> libraries_opened_by(const Loader& loader);
 
-// The part of real_drivers() that comes through one loader, without regard to --driver.
+// The real drivers that one loader would find. Unlike real_drivers(), this ignores --driver.
 std::vector<std::string> drivers_of(const Loader& loader, const Settings& settings);
 
 // What OCL_ICD_VENDORS would be without Bulkhead; empty for the loader's default.
 std::string real_icd_vendors(const Settings& settings);
 
-// The .icd files' folder, or the file or library, that real_drivers() reads. For messages.
+// Names the folder, .icd file or library in which real_drivers() looks, for use in messages.
 std::string real_drivers_origin(const Settings& settings);
 
 }  // namespace bulkhead::settings

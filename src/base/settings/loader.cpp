@@ -1,5 +1,5 @@
-// No loader can be asked for its rules, and running one loads its drivers. But each holds the names of the
-// variables that it reads, and the folder that it was built for, as plain strings.
+// A loader cannot be asked for its rules, and running it would load its drivers. So this searches its file,
+// which holds its default folder and the names of its variables as plain strings.
 #include "base/settings/loader.h"
 
 #include <atomic>
@@ -16,6 +16,7 @@
 namespace bulkhead::settings {
 namespace {
 
+// One version of the list that loaders() returns.
 struct Followed {
   std::vector<Loader> loaders;
   const Followed* replaced;  // Never freed, since another thread may be reading it.

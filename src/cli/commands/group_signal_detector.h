@@ -6,10 +6,11 @@
 
 namespace bulkhead::cli {
 
-// Distinguishes a signal sent to the wrapper alone, which must be forwarded, from one sent to its whole
-// process group (Ctrl-C, mpirun, a notebook's interrupt), which the program has already received. siginfo
-// does not say which it was, so a helper process in the group keeps its signals pending, and is asked. The
-// kernel signals a group's newest members first, so the helper has a signal before the wrapper does.
+// Tells whether a signal was sent to the wrapper alone or to its whole process group, as by Ctrl-C or mpirun.
+// The wrapper must forward only the first kind, because the program has already received the second.
+// siginfo does not say which it was, so the wrapper asks a helper process in the group, which keeps its
+// signals pending. The kernel signals a group's newest members first, so the helper has a signal before the
+// wrapper does.
 class GroupSignalDetector {
  public:
   // All signals must be blocked. `program` is the tail of main's argv. The helper closes `streams`.

@@ -9,6 +9,7 @@ std::filesystem::path private_folder();
 // Has this process start the bulkhead-worker that is there.
 void use_installed_workers();
 
+// A folder for OCL_ICD_VENDORS, in which a loader finds Bulkhead and no other driver.
 struct VendorsFolder {
   std::filesystem::path path;  // Its one .icd file names libbulkhead.so.
   // The .icd file has the bare name, so LD_LIBRARY_PATH must hold private_folder().

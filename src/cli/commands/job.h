@@ -15,7 +15,7 @@
 
 namespace bulkhead::cli {
 
-// The devices that --devices asks for. This process and its descendants all hold them.
+// Waits for the devices that --devices asks for, and holds them for this process and its descendants.
 class JobLease {
  public:
   // Waits for them, and exports the job's identity in the environment. Throws a Failure with status 75 if

@@ -15,8 +15,8 @@
 
 namespace bulkhead::cli {
 
-// The wrapper's part in suspending a job: all of its programs, and then the lease that they share. Its
-// threads run until the process ends, so it is never destroyed.
+// Suspends and resumes a whole job. It suspends the job's programs, and then gives up the lease that they
+// share. Its threads run until the process ends, so it is never destroyed.
 class JobControl final : private control::Suspendable {
  public:
   // `lease` is null without --devices.

@@ -13,6 +13,7 @@
 
 namespace bulkhead::cli {
 
+// What `bulkhead devices` shows about one device.
 struct DeviceStatus {
   lease::Device device;
   std::string driver;

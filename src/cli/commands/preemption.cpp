@@ -31,6 +31,7 @@ constexpr std::chrono::milliseconds kLookInterval{100};
 // After a refusal, another preemptible job is asked for this long.
 constexpr std::int64_t kDeclineMilliseconds = 5000;
 
+// Watches the lease table for a --preemptible job, and suspends that job while another needs its device.
 class PreemptionWatcher {
  public:
   PreemptionWatcher(std::uint64_t job, const std::string& lease_dir, control::Suspension& suspension)

@@ -6,8 +6,8 @@
 
 namespace bulkhead::cli {
 
-// On a terminal, one line of stderr that is rewritten, and erased at the end. Elsewhere, only a wait for a
-// device is told.
+// Shows a command's progress on stderr. On a terminal it rewrites one line, and erases it at the end.
+// Elsewhere it only says when the command waits for a device.
 class ProgressLine {
  public:
   ProgressLine() = default;

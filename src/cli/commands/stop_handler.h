@@ -10,7 +10,8 @@
 
 namespace bulkhead::cli {
 
-// --suspend-on-stop, for the wrapper's thread that reads signals.
+// Suspends the job when it is stopped and resumes it when it is continued, for --suspend-on-stop. Only the
+// wrapper's thread that reads signals uses it.
 class StopHandler {
  public:
   explicit StopHandler(control::Suspension& suspension) : suspension_(suspension) {}

@@ -11,7 +11,7 @@
 
 namespace bulkhead::cli {
 
-// What --summary prints, from the totals of all of a run's processes. Any thread may use it.
+// Adds up the totals of a run's processes, and prints them for --summary. Any thread may use it.
 class Summary {
  public:
   void take(const std::string& message);

@@ -37,6 +37,7 @@ std::uint64_t distance_outside(const report::Report& bad_access) {
   return *finding.index < 0 ? 0 - index : index - std::min(index, finding.length());
 }
 
+// Gathers the evidence for one verdict, by running a capsule in several ways within a time budget.
 class Investigation {
  public:
   Investigation(const Tools& tools, const capsule::Capsule& capsule, Duration budget,

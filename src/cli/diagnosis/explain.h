@@ -12,6 +12,7 @@
 
 namespace bulkhead::diagnosis {
 
+// All that `bulkhead explain` found out about a capsule.
 struct Explanation {
   Judgement judgement;
   Evidence evidence;

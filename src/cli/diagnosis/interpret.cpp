@@ -30,6 +30,7 @@ using report::Finding;
 // An Oclgrind address has an allocation's number in its high bits, and an offset in this many low bits.
 constexpr int kOffsetBits = 48;
 
+// Splits one of Oclgrind's addresses into its allocation and its offset.
 struct Address {
   std::uint64_t allocation;
   std::int64_t offset;

@@ -30,6 +30,7 @@
 namespace bulkhead::diagnosis {
 namespace {
 
+// Compares and prints values of one of OpenCL C's scalar types, given their bits.
 struct Scalar {
   std::string_view name;
   std::size_t size = 1;

@@ -34,6 +34,7 @@ struct Difference {
   std::uint64_t ulps = 0;
 };
 
+// How the outputs of two runs of one launch differ.
 struct Comparison {
   std::string reference;  // The two devices, which are the same if a run was repeated.
   std::string device;

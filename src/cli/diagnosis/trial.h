@@ -36,6 +36,7 @@ struct Parameter {
   std::string type;
 };
 
+// How one run of a capsule went, on a device or on Oclgrind.
 struct Trial {
   Result result = Result::kRefused;
   Step step = Step::kSetUp;  // The last step that began.
@@ -83,6 +84,7 @@ struct Loader {
 // Loads no real driver, unless libOpenCL.so.1 is itself a vendor's driver. Throws if the runner cannot start.
 Loader examine_loader(const Tools& tools, Clock::time_point deadline);
 
+// How long a trial and its steps may take.
 struct Limits {
   Clock::time_point deadline = Clock::time_point::max();
   Duration build = Duration::max();
@@ -91,6 +93,7 @@ struct Limits {
 
 enum class Checks : std::uint8_t { kNone, kGuardZones, kBounds };
 
+// Where and how to run a capsule on a real device.
 struct DeviceRun {
   std::size_t device = 0;  // Among those of list_devices().
   Checks checks = Checks::kNone;
@@ -111,7 +114,7 @@ struct SelfTest {
 SelfTest run_self_test(const Tools& tools, const std::string& name, const std::vector<std::string>& flags,
                        Clock::time_point deadline);
 
-// A capsule that is ready to be run any number of times.
+// Runs one capsule any number of times, on devices or on Oclgrind.
 class PreparedCapsule {
  public:
   PreparedCapsule(Tools tools, const capsule::Capsule& capsule);

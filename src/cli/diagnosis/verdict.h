@@ -37,6 +37,7 @@ struct DeviceTrials {
   std::vector<Trial> trials;  // At least one.
 };
 
+// The results of all checks and trials, from which judge() reaches a verdict.
 struct Evidence {
   Inspection inspection;                 // Empty for a build.
   std::optional<DeviceTrials> original;  // Absent if that device is not here.

@@ -37,6 +37,7 @@ void check_caches(const settings::Settings& settings, const Registry& registry, 
 
 // The checks below run vendors' code, so they come after the environment points at a scratch folder.
 
+// What the checks of drivers and devices need to know about this machine.
 struct Node {
   const settings::Settings& settings;
   const diagnosis::Tools& tools;
@@ -44,6 +45,7 @@ struct Node {
   supervisor::GpuSurvey gpus;
 };
 
+// A device, with the driver that offers it.
 struct DriverDevice {
   std::string library;
   lease::Device device;

@@ -14,8 +14,9 @@ namespace bulkhead::doctor {
 // A problem stops jobs. A warning may slow them, or stop some.
 enum class Status : std::uint8_t { kOk, kWarning, kProblem };
 
+// The result of one check on one subject, and one line of the doctor's output.
 struct Finding {
-  std::string check;  // One of those in docs/formats.md.
+  std::string check;  // One of those in docs/reference/formats.md.
   Status status = Status::kOk;
   std::string subject;
   std::string what;  // A clause that follows the subject.
