@@ -17,6 +17,8 @@
 
 #include "base/os/fd.h"
 #include "base/os/read.h"
+#include "base/os/text.h"
+#include "base/settings/values.h"
 #include "lease/folder.h"
 #include "lease/lease.h"
 #include "lease/record.h"
@@ -27,20 +29,22 @@ namespace {
 constexpr std::array kInventoryFields{&Device::id,       &Device::name, &Device::type,
                                       &Device::platform, &Device::uuid, &Device::pci};
 
-// Not tolower(), whose result depends on the program's locale.
-std::string lower_case(std::string text) {
-  for (char& letter : text) {
-    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
-  }
-  return text;
+// A number must match a whole number in the name, so 100 is in "H100", and 12 is not in "avx512".
+bool is_in_name(const std::string& text, const std::string& name) {
+  constexpr std::string_view kDigits = "0123456789";
+  if (text.find_first_not_of(kDigits) != std::string::npos) return name.find(text) != std::string::npos;
+  std::string numbers = name;
+  std::ranges::replace_if(
+      numbers, [&](char each) { return kDigits.find(each) == std::string_view::npos; }, ' ');
+  return std::ranges::count(os::split(numbers, ' '), text) != 0;
 }
 
 bool matches(const Device& device, const std::string& selector) {
-  const std::string which = lower_case(selector);
+  const std::string which = settings::lower_case(selector);
   if (which == "cpu" || which == "gpu" || which == "accelerator" || which == "custom")
     return device.type == which;
   return which == device.id || which == device.pci || which == "gpu-" + device.uuid ||
-         lower_case(device.name).find(which) != std::string::npos;
+         is_in_name(which, settings::lower_case(device.name));
 }
 
 std::string inventory_name(const std::string& library) {

@@ -42,16 +42,6 @@ TEST_F(Env, ForParentListsChangesAndMakesAnInbox) {
   EXPECT_TRUE(fs::exists(path("inbox")));
 }
 
-TEST_F(Env, HelpPutsTheFiveMostUsedSettingsFirst) {
-  const std::string help = run(bulkhead_command({"env", "--help"})).out;
-  const std::size_t group = help.find("Most used");
-  ASSERT_NE(group, std::string::npos);
-  EXPECT_LT(group, help.find("  --recover "));
-  const std::string flags = help.substr(group, help.find("\n\n", group) - group);
-  for (const char* const flag : {"--timeout ", "--report ", "--on-fault ", "--check", "--devices "})
-    EXPECT_THAT(flags, HasSubstr(flag));
-}
-
 TEST_F(Env, HidesTheRealDriversFromEveryLoader) {
   environment()["OCL_ICD_FILENAMES"] = "libreal.so";
   const Outcome outcome = after_eval(

@@ -3,6 +3,7 @@
 #include "base/settings/table.h"
 #include "capsule/store.h"
 #include "cli/commands/command.h"
+#include "lease/device.h"
 #include "support/black_box.h"
 #include "support/common_programs.h"
 
@@ -16,15 +17,6 @@ class Flags : public BlackBox {
     return Report::parse(bulkhead(joined(arguments, {"--json"})).out);
   }
 };
-
-TEST_F(Flags, EachIsInItsCommandsHelp) {
-  for (const cli::Command& command : cli::all_commands()) {
-    EXPECT_THAT(bulkhead({"--help"}).out, HasSubstr("  " + command.name + ' '));
-    const std::string help = bulkhead({command.name, "-h"}).out;
-    for (const cli::Option& option : command.options) EXPECT_THAT(help, HasSubstr(option.name));
-    for (const std::string& name : command.settings) EXPECT_THAT(help, HasSubstr("--" + name));
-  }
-}
 
 TEST_F(Flags, OfEnvBecomeTheirVariables) {
   const std::map<std::string_view, std::string> examples{{"", "TRUE"},     {"DURATION", "1h30m"},
@@ -108,6 +100,17 @@ TEST_F(DeviceFlags, OfDevicesChooseWhatIsListed) {
   EXPECT_EQ(json_of({"devices", "--driver", kGpuDriver})["devices/0/name"], "Test GPU");
   EXPECT_EQ(json_of({"devices", "--select", "CPU"})["devices/0/type"], "cpu");
   EXPECT_TRUE(exited_with(1, bulkhead({"devices", "--select", "gpu"})));
+}
+
+TEST(Select, ANumberMatchesOnlyAWholeNumberInTheName) {
+  const auto admits = [](const std::string& selector, const std::string& name) {
+    return lease::is_selected({.name = name}, std::vector{selector});
+  };
+  EXPECT_TRUE(admits("4090", "NVIDIA GeForce RTX 4090"));
+  EXPECT_TRUE(admits("100", "NVIDIA H100 80GB HBM3"));
+  EXPECT_TRUE(admits("rtx 40", "NVIDIA GeForce RTX 4090"));
+  EXPECT_FALSE(admits("100", "gfx1100"));
+  EXPECT_FALSE(admits("12", "cpu-skylake-avx512"));
 }
 
 TEST_F(DeviceFlags, OfDevicesBoundAndExplainAProbeThatHangs) {

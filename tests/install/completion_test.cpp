@@ -22,6 +22,10 @@ TEST_F(Completion, OffersCommandsFlagsAndValues) {
   EXPECT_EQ(offers({"run", "--recover", "=", "al"}), "always");
   EXPECT_EQ(offers({"cache", "c"}), "clear");
   EXPECT_EQ(offers({"devices", "--time"}), "");
+  EXPECT_EQ(offers({"help", "st"}), "status");
+  EXPECT_EQ(offers({"env", "--device"}), "--device-usm");
+  EXPECT_EQ(offers({"run", "--check", "=", "b"}), "bounds");
+  EXPECT_EQ(offers({"run", "--check", "=", "bounds", "--capture", "blur", ":", "3", "--on-f"}), "--on-fault");
 }
 
 TEST_F(Completion, LeavesTheProgramsWordsToTheProgram) {

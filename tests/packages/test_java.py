@@ -58,6 +58,8 @@ def test_a_mistake_is_named(user: User, folder: Path, java: str) -> None:
     assert "OpenCL has already been used" in user.run(f"{java} Counter 5 enable-too-late", folder, status=1)
     output = user.run(f"{java} -javaagent:$HOME/jars/bulkhead.jar=--timeout=soon Counter 5", folder, status=2)
     assert "--timeout" in output and "soon" in output
+    output = user.run(f"BULKHEAD_TIMOUT=1s {java} -javaagent:$HOME/jars/bulkhead.jar Idle", folder)
+    assert output.count("did you mean BULKHEAD_TIMEOUT?") == 1
 
 
 def test_jvms_share_the_binaries_and_mend_them(user: User, folder: Path, java: str) -> None:

@@ -54,7 +54,7 @@ assert bulkhead.reports() == [report]
             "already",
         ),
         ("bulkhead.enable(timeout=30)", "--timeout"),
-        ("bulkhead.enable(time_out='1s')", "unknown flag '--time-out=1s'"),
+        ("bulkhead.enable(timout='1s')", "unknown flag '--timout'; did you mean --timeout?"),
         ("bulkhead.enable(devices=1)", "--devices needs a wrapper"),
         ("bulkhead.enable(suppress='missing')", "missing"),
         ("bulkhead.reports()", "call bulkhead.enable() first"),
@@ -64,6 +64,11 @@ assert bulkhead.reports() == [report]
 def test_a_mistake_is_named(user: User, folder: Path, code: str, message: str) -> None:
     last_line = python(user, folder, code, status=1).splitlines()[-1]
     assert "BulkheadError" in last_line and message in last_line
+
+
+def test_a_mistyped_variable_gets_one_warning(user: User, folder: Path) -> None:
+    code = "bulkhead.enable(); import pyopencl; pyopencl.get_platforms(); bulkhead.enable()"
+    assert python(user, folder, code, before="BULKHEAD_TIMOUT=1s").count("mean BULKHEAD_TIMEOUT?") == 1
 
 
 def test_pyopencl_cannot_retry_its_way_past_a_skipped_launch(user: User, folder: Path) -> None:
@@ -126,7 +131,8 @@ def test_after(): assert count(5) == 1
 def test_pytest_fails_the_guilty_tests_and_goes_on(user: User, folder: Path) -> None:
     (folder / "conftest.py").write_text(CRASH)
     (folder / "test_count.py").write_text(TESTS)
-    output = user.run("python3 -m pytest --bulkhead --show-capture=no -rf", folder, status=1)
+    output = user.run("BULKHEAD_LEAK=1 python3 -m pytest --bulkhead --show-capture=no -rf", folder, status=1)
+    assert output.count("did you mean BULKHEAD_LEAKS?") == 1
     assert "2 failed, 3 passed" in output, output
     assert "FAILED test_count.py::test_faults" in output and "FAILED test_count.py::test_swallows" in output
     assert output.count("kernel.cl:3:3: atomic_inc(&counts[age]);") == 2

@@ -106,6 +106,12 @@ TEST_F(SettingVariables, ABadOneIsNamedWithItsCure) {
               HasSubstr("BULKHEAD_RECOVER cannot be 'sometimes'; give auto, always or off"));
 }
 
+TEST_F(SettingVariables, AnIndexSelectsNoDevice) {
+  environment()["BULKHEAD_SELECT"] = "1";
+  const Outcome outcome = run(check_settings());
+  EXPECT_THAT(outcome.out + outcome.err, HasSubstr("BULKHEAD_SELECT cannot be '1'; devices have no index"));
+}
+
 TEST_F(SettingVariables, OneThatNeedsTheWrapperIsNotIgnored) {
   environment()["BULKHEAD_DEVICES"] = "1";
   const Outcome outcome = run(check_settings());

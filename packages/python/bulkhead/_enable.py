@@ -74,8 +74,11 @@ def enable(**settings: object) -> None:
         _reveal_pyopencl()
         command = [str(COMMAND), "env", f"--for-parent={_inbox.folder}", *_flags(settings)]
         result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+        complaint = result.stderr.decode(errors="replace").strip()
         if result.returncode != 0:
-            raise BulkheadError(result.stderr.decode(errors="replace").strip())
+            raise BulkheadError(complaint)
+        if complaint:
+            print(complaint, file=sys.stderr)
         for change in result.stdout.split(b"\0")[:-1]:
             name, is_set, value = change.partition(b"=")
             if is_set:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import io
 import os
+import sys
 from collections.abc import Generator
 from typing import Any
 
@@ -12,8 +15,12 @@ from ._enable import BulkheadError, enable, reports
 
 
 class _Judge:
-    def __init__(self) -> None:
+    def __init__(self, warnings: str) -> None:
         self._seen = 0
+        self._warnings = warnings
+
+    def pytest_sessionstart(self) -> None:
+        sys.stderr.write(self._warnings)
 
     def _new_reports(self) -> str:
         every = reports()
@@ -48,11 +55,13 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     if not early_config.known_args_namespace.bulkhead:
         return
     try:
-        # Tests often share a context, which must outlive a bad launch.
-        enable(on_fault=os.environ.get("BULKHEAD_ON_FAULT") or "skip")
+        # pytest captures stderr at this point, so warnings are kept for later.
+        with contextlib.redirect_stderr(io.StringIO()) as warnings:
+            # Tests often share a context, which must outlive a bad launch.
+            enable(on_fault=os.environ.get("BULKHEAD_ON_FAULT") or "skip")
     except BulkheadError as error:
         raise pytest.UsageError(str(error)) from None
-    early_config.pluginmanager.register(_Judge(), "bulkhead-judge")
+    early_config.pluginmanager.register(_Judge(warnings.getvalue()), "bulkhead-judge")
 
 
 def pytest_configure(config: pytest.Config) -> None:

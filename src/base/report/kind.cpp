@@ -9,7 +9,9 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "base/settings/spelling.h"
 #include "base/settings/values.h"
 
 namespace bulkhead::report {
@@ -40,5 +42,11 @@ std::optional<Kind> kind_named(std::string_view word) {
 }
 
 std::string kind_names() { return fmt::to_string(fmt::join(kKindNames, ", ")); }
+
+std::string suggest_kind(std::string_view word, std::string_view otherwise) {
+  std::vector<std::string> names{"bounds", "sync", "init"};
+  names.insert(names.end(), kKindNames.begin(), kKindNames.end());
+  return settings::suggestion(word, names, otherwise);
+}
 
 }  // namespace bulkhead::report

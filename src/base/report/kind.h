@@ -30,5 +30,7 @@ std::string_view name(Kind kind);
 std::optional<Kind> kind_named(std::string_view word);
 // "fault, timeout, ...", for an error message.
 std::string kind_names();
+// Advice for a word that is no kind: the kind that it misspells, or else `otherwise`.
+std::string suggest_kind(std::string_view word, std::string_view otherwise);
 
 }  // namespace bulkhead::report

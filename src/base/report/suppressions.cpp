@@ -100,8 +100,9 @@ Suppressions::Rule Suppressions::parse(const Words& words) {
     } else if (key.empty() && word != words.begin()) {
       rule.names.push_back(*word);
     } else if (*word != "*") {
-      throw std::invalid_argument(fmt::format(
-          "'{}' is no kind of report; begin with kernel=, site= or one of {}", *word, kind_names()));
+      throw std::invalid_argument(
+          fmt::format("'{}' is no kind of report; {}", *word,
+                      suggest_kind(*word, "begin with kernel=, site= or one of " + kind_names())));
     }
   }
   return rule;

@@ -1,3 +1,3 @@
 bulkhead_part(settings
-  SOURCES drivers.cpp loader.cpp table.cpp values.cpp
+  SOURCES drivers.cpp loader.cpp spelling.cpp table.cpp unknown_variables.cpp values.cpp
   USES bulkhead_os bulkhead_fmt)

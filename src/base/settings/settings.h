@@ -15,10 +15,10 @@ enum class Recover : std::uint8_t { kAuto, kAlways, kOff };
 enum class OnDivergence : std::uint8_t { kLose, kAccept };
 enum class OnFault : std::uint8_t { kLose, kSkip, kRetry };
 
-// What --check asks for.
+// The checks that --check turns on.
 struct Checks {
   bool guard_zones = false;
-  bool bounds = false;  // The last three are written into kernels beside these, and so imply them.
+  bool bounds = false;  // init, race and nan build on the bounds checks, so they turn this on too.
   bool sync = false;
   bool init = false;
   bool race = false;
@@ -35,7 +35,7 @@ struct NthLaunch {
 
 constexpr std::uint64_t kLargestPreemptibleJob = 0xffffffff;
 
-// The value of every setting. Names, defaults and help are in the table.
+// The value of every setting. table.cpp has their names, defaults and help.
 struct Settings {
   std::vector<std::string> drivers;
   bool device_usm = false;
@@ -92,14 +92,15 @@ struct Settings {
   std::uint64_t preemptible_job = 0;
   std::vector<std::string> summary_listeners;
   std::string start_note;
+  std::vector<std::string> warned_variables;
 };
 
-// This process's settings, read once from its BULKHEAD_* variables. Never destroyed.
-// Throws std::runtime_error, whose text is one line with the cause and the cure, for a bad value.
+// This process's settings, read once from its BULKHEAD_* variables. They are never destroyed.
+// For a bad value, throws std::runtime_error with the cause and the cure in one line.
 const Settings& current();
 
-// The driver libraries that the program would have seen without Bulkhead, in the loader's order, or those
-// given with --driver. Never Bulkhead itself.
+// The driver libraries to load. They are those of --driver, or else those that the program would have seen
+// without Bulkhead, in the loader's order. Bulkhead itself is never among them.
 std::vector<std::string> real_drivers(const Settings& settings);
 
 // As users write it: "1.5s", "10m".

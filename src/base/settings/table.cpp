@@ -5,10 +5,13 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <initializer_list>
 #include <optional>
 #include <span>
 #include <stdexcept>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/os/text.h"
 #include "base/os/toggles.h"
@@ -49,7 +52,7 @@ constexpr Type list(std::string_view placeholder) {
           kSeparator};
 }
 
-// A list that is read as a whole.
+// A comma-separated list that has a parser of its own.
 template <auto kMember, auto kParse>
 constexpr Type parsed_list(std::string_view placeholder) {
   Type type = value<kMember, kParse>(placeholder);
@@ -57,140 +60,143 @@ constexpr Type parsed_list(std::string_view placeholder) {
   return type;
 }
 
+constexpr Setting internal(std::string_view name, Type type) {
+  return {.name = name, .type = type, .scope = Scope::kInternal};
+}
+
 using S = Settings;
 
 constexpr std::array kTable{
     Setting{"Containment", "driver", list<&S::drivers, ':'>("LIBRARY"), "",
-            "Use this driver library, or the one that this .icd file names, in place of those that the "
-            "loader would find."},
+            "Use this driver in place of the installed ones."},
     Setting{"Containment", "device-usm", toggle<&S::device_usm>(), "",
-            "Offer unified shared memory on a GPU, which has only device allocations. SYCL programs get it "
-            "anyway."},
+            "Offer unified shared memory on a GPU, for device allocations only. SYCL programs get it without "
+            "this flag."},
     Setting{"Containment", "timeout", value<&S::timeout, parse_deadline_or_off>("DURATION"), "off",
-            "Lose a context when one of its commands runs longer than this. Commands that run side by side "
-            "share the time."},
+            "Stop a kernel or other OpenCL command that runs longer than this. Its context is lost."},
     Setting{"Containment", "build-timeout", value<&S::build_timeout, parse_deadline_or_off>("DURATION"),
             "off", "Fail a build that takes longer than this."},
     Setting{"Containment", "probe-timeout", value<&S::probe_timeout, parse_deadline>("DURATION"), "10s",
             "Skip a driver that takes longer than this to list its devices."},
     Setting{"Containment", "copy-back", toggle<&S::copy_back>(), "",
-            "On a discrete GPU too, let the program use host pointers, open maps and SVM in place, as it can "
-            "on a CPU."},
+            "On a discrete GPU, let the program use host pointers and SVM without mapping them, as it can on "
+            "a CPU."},
 
     Setting{"Reports", "report", path<&S::report>("FILE"), "",
             "Append each report to this file as JSON Lines."},
     Setting{"Reports", "trace", path<&S::trace>("FILE"), "",
-            "Write a timeline of calls, transfers, kernels, faults and recoveries, which Perfetto opens."},
+            "Write a timeline of calls, transfers, kernels and faults. Perfetto can open it."},
     Setting{"Reports", "summary", toggle<&S::summary>(), "",
-            "At the end, print each kernel's time, the bytes moved, the share of the run that was protected "
-            "and the reports.",
+            "At the end, print each kernel's time, the bytes moved, the reports, and how much of the run was "
+            "protected.",
             Scope::kWrapper},
     Setting{"Reports", "error-exitcode", count<&S::error_exitcode, 1, 255>("N"), "",
             "Exit with this status if the run had any report.", Scope::kWrapper},
     Setting{"Reports", "fail-on", list<&S::fail_on, ','>("KINDS"), "",
-            "Count only reports of these kinds for --error-exitcode, which is then 1 unless it is given.",
+            "Fail the run only for reports of these kinds, such as fault or leak. The status is 1 unless "
+            "--error-exitcode is given.",
             Scope::kWrapper},
     Setting{"Reports", "suppress", path<&S::suppress>("FILE"), "",
             "Silence the reports that this file names by kind, kernel or call site."},
     Setting{"Reports", "leaks", toggle<&S::leaks>(), "",
-            "At exit, report the objects that were never released, by the call stack that made them."},
+            "At exit, report the objects that were never released, and where each was made."},
 
-    Setting{
-        "Recovery", "recover", value<&S::recover, parse_recover>("auto|always|off"), "auto",
-        "Journal contexts so that they survive their worker: when it is cheap, at any cost, or never. With "
-        "--capture, or --on-fault skip or retry, the default is always."},
+    Setting{"Recovery", "recover", value<&S::recover, parse_recover>("auto|always|off"), "auto",
+            "Record each context's work, so that Bulkhead can rebuild the context if its worker dies. With "
+            "auto, it records only while that is cheap."},
     Setting{"Recovery", "on-fault", value<&S::on_fault, parse_on_fault>("lose|skip|retry"), "lose",
-            "After a launch faults: lose the context, go on without the launch, or accept a clean replay."},
+            "After a kernel faults, lose its context, skip that launch, or retry it. A retry can turn a "
+            "crash into a wrong answer. Both skip and retry imply --recover=always."},
     Setting{"Recovery", "on-divergence", value<&S::on_divergence, parse_on_divergence>("lose|accept"), "lose",
-            "When a replay contradicts what the program has read: lose the context, or go on with the new "
-            "results."},
+            "If recovery gives results that differ from those the program has already read, lose the context "
+            "or accept the new results."},
     Setting{"Recovery", "journal-budget", value<&S::journal_budget, parse_size>("SIZE"), "",
-            "The most memory that a context's journal and checkpoints may take; the rest goes to disk. "
-            "Without it, they "
-            "take a share of what the job has to spare."},
+            "Limit the memory that each context uses for recovery. The rest goes to disk. The default is a "
+            "share of the job's spare memory."},
     Setting{"Recovery", "failover", toggle<&S::failover>(), "",
-            "When a device has vanished or keeps failing, recover on another of the same model."},
+            "When a device vanishes or keeps failing, recover on another of the same model."},
     Setting{"Recovery", "restart", count<&S::restart, 0, 1000000>("N"), "",
-            "Rerun the program up to N times, each time that it fails after a fault or a time-out.",
+            "If the program fails after a fault or a time-out, run it again, up to N times.",
             Scope::kWrapper},
 
-    Setting{
-        "Diagnosis", "check", parsed_list<&S::check, parse_checks>(""), "",
-        "Put guard zones around buffers, and report a kernel that writes into one. --check=LIST finds "
-        "more: bounds (bad accesses), sync (missing waits), init (unwritten buffers), race, nan, or all."},
+    Setting{"Diagnosis", "check", parsed_list<&S::check, parse_checks>(""), "",
+            "Report kernels that write just outside a buffer. --check=LIST finds more: bounds (bad "
+            "accesses), sync (missing waits), init (reads of unwritten memory), race, nan, or all."},
     Setting{"Diagnosis", "check-kernels", list<&S::check_kernels, ','>("PATTERN"), "",
-            "Write checks only into kernels whose names match, with * and ? as in a shell. Without --check, "
-            "it implies --check=bounds."},
+            "Check only the kernels whose names match, such as blur*. Without --check, this implies "
+            "--check=bounds."},
     Setting{"Diagnosis", "capture", parsed_list<&S::capture, parse_launches>("KERNEL[:N]"), "",
-            "Save a capsule of that kernel's Nth launch in each process, by default its first."},
+            "Save this kernel's Nth launch in each process as a capsule, a file that `bulkhead replay` can "
+            "run. N is 1 unless given. This implies --recover=always."},
     Setting{"Diagnosis", "capsule-dir", path<&S::capsule_dir>("FOLDER"), "",
-            "Keep capsules here, in place of $XDG_STATE_HOME/bulkhead/capsules or "
+            "Keep capsules in this folder. The default is $XDG_STATE_HOME/bulkhead/capsules or "
             "~/.local/state/bulkhead/capsules."},
     Setting{"Diagnosis", "no-capsules", toggle<&S::no_capsules>(), "",
-            "Save no capsules, so that a kernel's source and data never reach the disk through them."},
+            "Save no capsules. They hold a kernel's source and data, which may be private."},
 
     Setting{"Sharing devices", "devices", count<&S::devices, 1, 256>("N"), "",
             "Wait for N free devices, hold them for the whole run, and show the program only those.",
             Scope::kWrapper},
     Setting{"Sharing devices", "slots", count<&S::slots, 1, 256>("K"), "",
-            "With --devices, let up to K such jobs share a device, least loaded first.", Scope::kWrapper},
-    Setting{"Sharing devices", "wait", value<&S::wait, parse_duration>("DURATION"), "",
-            "Wait at most this long for a device. Without it, --devices and --turns wait for ever, and a "
-            "context on a device that another job holds fails at once."},
-    Setting{"Sharing devices", "select", list<&S::select, ','>("WHICH"), "",
-            "Use only devices of this type (cpu, gpu, accelerator, custom), with this id, or with this text "
-            "in their name."},
-    Setting{
-        "Sharing devices", "preemptible", toggle<&S::preemptible>(), "",
-        "Suspend the job while an ordinary job with --devices needs its device, and resume it afterwards.",
-        Scope::kWrapper},
-    Setting{"Sharing devices", "suspend-on-stop", toggle<&S::suspend_on_stop>(), "",
-            "Free the job's devices when Ctrl-Z or a scheduler stops it, and take them back when it is "
-            "continued.",
+            "With --devices, let up to K jobs share each device. A job gets the least loaded one.",
             Scope::kWrapper},
+    Setting{"Sharing devices", "wait", value<&S::wait, parse_duration>("DURATION"), "",
+            "Wait at most this long for a device. By default, --devices and --turns wait for ever, and other "
+            "programs fail at once if a job holds their device."},
+    Setting{"Sharing devices", "select", parsed_list<&S::select, parse_selectors>("WHICH"), "",
+            "Use only the devices that match. Give a type (cpu, gpu, accelerator, custom), an id from "
+            "`bulkhead devices`, or part of a name, such as 4090. An index such as 1 is an error."},
+    Setting{"Sharing devices", "preemptible", toggle<&S::preemptible>(), "",
+            "Suspend this job while an ordinary job with --devices needs its device.", Scope::kWrapper},
+    Setting{"Sharing devices", "suspend-on-stop", toggle<&S::suspend_on_stop>(), "",
+            "Free the job's devices while Ctrl-Z or a scheduler has stopped it.", Scope::kWrapper},
     Setting{"Sharing devices", "turns", toggle<&S::turns>(), "",
-            "Take turns with other programs on drivers that admit one process at a time."},
+            "Take turns with other programs on a driver that admits only one process at a time."},
     Setting{"Sharing devices", "driver-lock", list<&S::driver_locks, ':'>("FILE"), "/var/lock/opencl",
-            "A driver's own lock file. Its state is shown when a probe hangs, and --turns removes one that a "
-            "dead worker left."},
+            "Name a driver's own lock file. Bulkhead says who holds it if the driver hangs, and --turns "
+            "removes it if a dead worker left it."},
     Setting{"Sharing devices", "lease-dir", path<&S::lease_dir>("FOLDER"), "/dev/shm/bulkhead",
-            "The node-local folder in which the jobs that share devices keep their leases."},
+            "Record who holds each device in this folder. It must be local to the node, and the same for all "
+            "jobs."},
 
     Setting{"Reuse", "max-live-contexts", count<&S::max_live_contexts, 1, 4096>("N"), "8",
-            "Past this many contexts with a worker, park the idle one used longest ago. Past four times as "
-            "many, contexts share workers."},
-    Setting{"Reuse", "cache-dir", path<&S::cache_dir>("FOLDER"), "",
-            "Keep built programs here, in place of $XDG_CACHE_HOME/bulkhead or ~/.cache/bulkhead."},
-    Setting{"Reuse", "cache-size", value<&S::cache_size, parse_size>("SIZE"), "1GiB",
-            "The disk space that built programs may take."},
-    Setting{"Reuse", "no-cache", toggle<&S::no_cache>(), "", "Neither read nor write the program cache."},
+            "When more than N contexts on a device have a worker, park an idle one to free its worker. "
+            "Beyond four times N, contexts share workers."},
     Setting{
-        "Reuse", "no-early-start", toggle<&S::no_early_start>(), "",
-        "Load drivers only at the first OpenCL call, even for a command that used OpenCL on its last run."},
+        "Reuse", "cache-dir", path<&S::cache_dir>("FOLDER"), "",
+        "Keep built programs in this folder. The default is $XDG_CACHE_HOME/bulkhead or ~/.cache/bulkhead."},
+    Setting{"Reuse", "cache-size", value<&S::cache_size, parse_size>("SIZE"), "1GiB",
+            "Limit the disk space for built programs."},
+    Setting{"Reuse", "no-cache", toggle<&S::no_cache>(), "",
+            "Do not read or write the cache of built programs."},
+    Setting{"Reuse", "no-early-start", toggle<&S::no_early_start>(), "",
+            "Load drivers only at the first OpenCL call. By default, they load at the start if the program "
+            "used OpenCL on its last run."},
 
-    Setting{"", "saved-icd-vendors", path<&S::saved_icd_vendors>("PATH"), "",
-            "What OCL_ICD_VENDORS was before it named Bulkhead.", Scope::kInternal},
-    Setting{"", "saved-icd-filenames", list<&S::saved_icd_filenames, ':'>("LIBRARY"), "",
-            "What OCL_ICD_FILENAMES was before it was unset.", Scope::kInternal},
-    Setting{"", "outer-reports", list<&S::outer_reports, '\n'>("FILE"), "",
-            "The report files of enclosing runs.", Scope::kInternal},
-    Setting{"", "inboxes", list<&S::inboxes, '\n'>("FILE"), "",
-            "The files from which programs that enabled Bulkhead themselves read their reports.",
-            Scope::kInternal},
-    Setting{"", "outer-trace", path<&S::outer_trace>("FILE"), "",
-            "The trace that an enclosing run has started.", Scope::kInternal},
-    Setting{"", "listeners", list<&S::listeners, ','>("ADDRESS"), "",
-            "The enclosing runs that count reports, for --error-exitcode and --restart.", Scope::kInternal},
-    Setting{"", "job", value<&S::job, parse_path>("IDENTITY"), "",
-            "Whose lease an enclosing --devices holds.", Scope::kInternal},
-    Setting{"", "job-devices", list<&S::job_devices, ','>("ID"), "",
-            "The ids of the devices that it began with.", Scope::kInternal},
-    Setting{"", "preemptible-job", count<&S::preemptible_job, 1, kLargestPreemptibleJob>("N"), "",
-            "Marks the leases of an enclosing --preemptible.", Scope::kInternal},
-    Setting{"", "summary-listeners", list<&S::summary_listeners, ','>("ADDRESS"), "",
-            "The enclosing runs that print a summary.", Scope::kInternal},
-    Setting{"", "start-note", value<&S::start_note, parse_path>("TEXT"), "",
-            "How and when a process was started, and who has workers ready for it.", Scope::kInternal},
+    // What OCL_ICD_VENDORS was before it named Bulkhead.
+    internal("saved-icd-vendors", path<&S::saved_icd_vendors>("PATH")),
+    // What OCL_ICD_FILENAMES was before it was unset.
+    internal("saved-icd-filenames", list<&S::saved_icd_filenames, ':'>("LIBRARY")),
+    // The report files of enclosing runs.
+    internal("outer-reports", list<&S::outer_reports, '\n'>("FILE")),
+    // The files from which the Python and Java packages read their program's reports.
+    internal("inboxes", list<&S::inboxes, '\n'>("FILE")),
+    // The trace that an enclosing run has started.
+    internal("outer-trace", path<&S::outer_trace>("FILE")),
+    // The enclosing runs that count reports, for --error-exitcode and --restart.
+    internal("listeners", list<&S::listeners, ','>("ADDRESS")),
+    // Identifies the lease that an enclosing --devices holds.
+    internal("job", value<&S::job, parse_path>("IDENTITY")),
+    // The ids of the devices that this job began with.
+    internal("job-devices", list<&S::job_devices, ','>("ID")),
+    // The number that marks the leases of an enclosing --preemptible.
+    internal("preemptible-job", count<&S::preemptible_job, 1, kLargestPreemptibleJob>("N")),
+    // The enclosing runs that print a summary.
+    internal("summary-listeners", list<&S::summary_listeners, ','>("ADDRESS")),
+    // How and when a process was started, and who has workers ready for it.
+    internal("start-note", value<&S::start_note, parse_path>("TEXT")),
+    // The unknown variables that an enclosing command has warned about.
+    internal("warned-variables", list<&S::warned_variables, ','>("NAME")),
 };
 
 // Only `bulkhead run` acts on these variables. Ignoring one could let a job run without the device lease that
@@ -231,12 +237,20 @@ void Setting::store(Settings& settings, std::string_view text, const std::string
 
 std::span<const Setting> table() { return kTable; }
 
+std::vector<std::string> names_in(std::initializer_list<Scope> scopes) {
+  std::vector<std::string> names;
+  for (const Setting& setting : kTable) {
+    if (std::ranges::count(scopes, setting.scope) != 0) names.emplace_back(setting.name);
+  }
+  return names;
+}
+
 const Setting& named(std::string_view name) {
   return kTable.at(std::ranges::find(kTable, name, &Setting::name) - kTable.begin());
 }
 
 Settings from_environment() {
-  os::read_toggles_off();  // To refuse a name that is not a toggle.
+  os::read_toggles_off();  // Throws if BULKHEAD_TOGGLES_OFF has a bad name.
   Settings settings;
   for (const Setting& setting : kTable) {
     const std::string variable = setting.variable();

@@ -1,21 +1,24 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/settings/settings.h"
 
 namespace bulkhead::settings {
 
+// Who acts on a setting.
 enum class Scope : std::uint8_t {
   kLibrary,   // The library reads its variable, so it needs no wrapper.
   kWrapper,   // Needs `bulkhead run` around the program.
   kInternal,  // Has no flag: `bulkhead run` sets it for the processes below.
 };
 
-// How a setting's text is written and read.
+// Says how users write a setting's value, and how to parse it.
 struct Type {
   std::string_view placeholder;  // Empty for a switch.
   // Stores the value, or throws std::invalid_argument that says what to give instead.
@@ -24,7 +27,8 @@ struct Type {
   bool is_path = false;   // The command line makes it absolute.
 };
 
-// A row of the table, from which come the flag, the variable, --help and docs/settings.md.
+// Describes one setting. Its flag, its variable, its help and its row in docs/reference/settings.md all come
+// from here.
 struct Setting {
   std::string_view group;
   std::string_view name;
@@ -43,10 +47,14 @@ struct Setting {
 
 std::span<const Setting> table();
 
+// The names of the settings in those scopes, in the table's order.
+std::vector<std::string> names_in(std::initializer_list<Scope> scopes);
+
 // The row with that name, which must exist.
 const Setting& named(std::string_view name);
 
-// The defaults, overridden by this process's variables as they are now. An empty variable counts as unset.
+// Reads this process's variables afresh, and gives the other settings their defaults. An empty variable
+// counts as unset.
 Settings from_environment();
 
 }  // namespace bulkhead::settings

@@ -18,6 +18,7 @@
 #include <vector>
 #include "base/os/text.h"
 #include "base/settings/settings.h"
+#include "base/settings/spelling.h"
 
 namespace bulkhead::settings {
 namespace {
@@ -62,7 +63,8 @@ std::optional<double> take_number(std::string_view& text) {
   return number;
 }
 
-// The sum of numbers with ever smaller `units`, as in "1h 30m". Only a lone zero may go without a unit.
+// Adds up the parts of a text such as "1h 30m", whose units must go from large to small. Only a lone zero may
+// go without a unit.
 std::optional<double> parse_quantity(std::string_view text, std::span<const Unit> units) {
   text = trimmed(text);
   if (std::string_view rest = text; take_number(rest) == 0.0 && rest.empty()) return 0;
@@ -152,28 +154,34 @@ Recover parse_recover(std::string_view text) {
   if (is_word(text, "auto")) return Recover::kAuto;
   if (is_word(text, "always")) return Recover::kAlways;
   if (is_word(text, "off")) return Recover::kOff;
-  throw std::invalid_argument("give auto, always or off");
+  throw std::invalid_argument(
+      suggestion(text, os::split("auto always off", ' '), "give auto, always or off"));
 }
 
 OnFault parse_on_fault(std::string_view text) {
   if (is_word(text, "lose")) return OnFault::kLose;
   if (is_word(text, "skip")) return OnFault::kSkip;
   if (is_word(text, "retry")) return OnFault::kRetry;
-  throw std::invalid_argument("give lose, skip or retry");
+  throw std::invalid_argument(
+      suggestion(text, os::split("lose skip retry", ' '), "give lose, skip or retry"));
 }
 
 OnDivergence parse_on_divergence(std::string_view text) {
   if (is_word(text, "lose")) return OnDivergence::kLose;
   if (is_word(text, "accept")) return OnDivergence::kAccept;
-  throw std::invalid_argument("give lose or accept");
+  throw std::invalid_argument(suggestion(text, os::split("lose accept", ' '), "give lose or accept"));
 }
+
+std::vector<std::string> check_names() { return {"bounds", "sync", "init", "race", "nan", "all"}; }
 
 Checks parse_checks(std::string_view text) {
   Checks checks;
   for (const std::string& word : os::split(text, ',')) {
     const std::optional<bool> is_on = try_parse_switch(word);
-    if (!is_on && !is_one_of(word, "bounds sync init race nan all"))
-      throw std::invalid_argument("give 1, 0, all, or a list of bounds, sync, init, race and nan");
+    if (!is_on && std::ranges::count(check_names(), lower_case(trimmed(word))) == 0) {
+      throw std::invalid_argument(
+          suggestion(word, check_names(), "give 1, 0, all, or a list of bounds, sync, init, race and nan"));
+    }
     checks.sync |= is_one_of(word, "sync all");
     checks.init |= is_one_of(word, "init all");
     checks.race |= is_one_of(word, "race all");
@@ -196,6 +204,20 @@ std::vector<NthLaunch> parse_launches(std::string_view text) {
   return launches;
 }
 
+std::vector<std::string> parse_selectors(std::string_view text) {
+  std::vector<std::string> selectors = os::split(text, ',');
+  for (const std::string& selector : selectors) {
+    // The user means an index. Devices have none, because schedulers renumber them.
+    if (is_one_of(selector, "0 1 2 3 4 5 6 7 8 9")) {
+      throw std::invalid_argument(
+          "devices have no index, so give an id that `bulkhead devices` lists, a type such as gpu, or part "
+          "of "
+          "a name such as H100");
+    }
+  }
+  return selectors;
+}
+
 std::runtime_error bad_value(std::string_view origin, std::string_view text,
                              const std::invalid_argument& cure) {
   return std::runtime_error(fmt::format("{} cannot be '{}'; {}", origin, text, cure.what()));
@@ -206,10 +228,17 @@ std::string_view trimmed(std::string_view text) {
   return text.substr(0, text.find_last_not_of(kBlanks) + 1);
 }
 
-bool is_word(std::string_view text, std::string_view word) {
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
   // Not tolower(), which follows the program's locale: in Turkish, SKIP would not be skip.
-  const auto lower = [](char letter) { return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter; };
-  return std::ranges::equal(trimmed(text), word, {}, lower, lower);
+  for (char& letter : lower) {
+    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
+  }
+  return lower;
+}
+
+bool is_word(std::string_view text, std::string_view word) {
+  return lower_case(trimmed(text)) == lower_case(word);
 }
 
 std::string variable_value(const std::string& name) {

@@ -24,6 +24,10 @@ OnFault parse_on_fault(std::string_view text);
 OnDivergence parse_on_divergence(std::string_view text);
 Checks parse_checks(std::string_view text);
 std::vector<NthLaunch> parse_launches(std::string_view text);
+std::vector<std::string> parse_selectors(std::string_view text);
+
+// The words that --check=LIST takes.
+std::vector<std::string> check_names();
 
 // As parse_switch(), but returns nullopt where that throws.
 std::optional<bool> try_parse_switch(std::string_view text);
@@ -32,13 +36,16 @@ std::optional<bool> try_parse_switch(std::string_view text);
 std::runtime_error bad_value(std::string_view origin, std::string_view text,
                              const std::invalid_argument& cure);
 
-// Without the blanks and line ends around it.
+// The text without the blanks and line ends around it.
 std::string_view trimmed(std::string_view text);
+
+// Changes only ASCII letters.
+std::string lower_case(std::string_view text);
 
 // Whether the text is that word, in any case and with any blanks around it.
 bool is_word(std::string_view text, std::string_view word);
 
-// Empty if it is unset.
+// The value of an environment variable, or an empty string if it is unset.
 std::string variable_value(const std::string& name);
 
 }  // namespace bulkhead::settings

@@ -1,10 +1,12 @@
 #include <fmt/format.h>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 #include "base/cache/store.h"
 #include "base/report/report.h"
 #include "base/settings/settings.h"
+#include "base/settings/spelling.h"
 #include "base/settings/values.h"
 #include "cli/commands/command.h"
 #include "cli/commands/json.h"
@@ -21,7 +23,9 @@ int show_or_clear_cache(const Arguments& arguments) {
   const std::string action = arguments.get("action").value_or("show");
   const bool clear = settings::is_word(action, "clear");
   if (!clear && !settings::is_word(action, "show")) {
-    throw std::runtime_error(fmt::format("unknown action '{}'; give show or clear", action));
+    throw std::runtime_error(fmt::format(
+        "unknown action '{}'; {}", action,
+        settings::suggestion(action, std::vector<std::string>{"show", "clear"}, "give show or clear")));
   }
   settings::Settings settings = arguments.settings;
   settings.no_cache = false;
@@ -54,7 +58,8 @@ int show_or_clear_cache(const Arguments& arguments) {
 Command cache_command() {
   return {.name = "cache",
           .summary = "Show or clear the cache of built programs.",
-          .options = {{"action", "show|clear", "What to do. Default: show."}, {"--json", "", "Print JSON."}},
+          .options = {{"action", "show|clear", "Show the cache's size, or empty it. Default: show."},
+                      {"--json", "", "Print JSON."}},
           .settings = {"cache-dir", "cache-size"},
           .run = show_or_clear_cache};
 }

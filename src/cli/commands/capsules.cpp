@@ -20,6 +20,7 @@
 #include "cli/commands/command.h"
 #include "cli/commands/environment.h"
 #include "cli/commands/installation.h"
+#include "cli/commands/not_a_capsule.h"
 #include "cli/diagnosis/adapt.h"
 #include "cli/diagnosis/files.h"
 #include "cli/diagnosis/trial.h"
@@ -38,6 +39,13 @@ std::filesystem::path latest_capsule(const settings::Settings& settings) {
   return *latest;
 }
 
+capsule::Capsule load_capsule(const std::filesystem::path& path, const Arguments& arguments) try {
+  return capsule::load(path);
+} catch (const capsule::Error&) {
+  refuse_mistaken_file(path, arguments);
+  throw;
+}
+
 std::string read_kernel_source(const std::string& file) {
   constexpr std::size_t kMaxSourceBytes = 64 << 20;
   std::string source = diagnosis::read_start(file, kMaxSourceBytes);
@@ -50,12 +58,14 @@ std::string read_kernel_source(const std::string& file) {
 
 }  // namespace
 
-Option source_option() { return {"--source", "FILE", "Build this in place of the capsule's source."}; }
+Option source_option() {
+  return {"--source", "FILE", "Use this OpenCL C file in place of the capsule's source, to try a fix."};
+}
 
 capsule::Capsule chosen_capsule(const Arguments& arguments, std::map<std::string, std::string>* file_names) {
   const std::optional<std::string> named = arguments.get("capsule");
   capsule::Capsule capsule =
-      capsule::load(named ? std::filesystem::path(*named) : latest_capsule(arguments.settings));
+      load_capsule(named ? std::filesystem::path(*named) : latest_capsule(arguments.settings), arguments);
   if (const auto file = arguments.get("--source")) {
     const std::string unit = diagnosis::replace_source(capsule, read_kernel_source(*file));
     if (file_names != nullptr) (*file_names)[unit] = *file;

@@ -5,6 +5,7 @@
 #include <span>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/settings/settings.h"
@@ -12,6 +13,9 @@
 namespace bulkhead::cli {
 
 constexpr int kExitBadInput = 2;
+
+// The parser answers this command itself, so it has no `run`.
+inline constexpr const char* kHelpCommand = "help";
 
 // Ends the command with this exit status and one line on stderr, which gives the cause and the cure. Any
 // other exception does the same with kExitBadInput.
@@ -24,20 +28,22 @@ class Failure : public std::runtime_error {
   int status_;
 };
 
-// A switch {"--json", ""}, a flag with a value {"--device", "WHICH"}, or a positional argument {"capsule",
-// "FILE"}.
+// Describes one thing that a command takes. That is a switch {"--json", ""}, a flag with a value
+// {"--source", "FILE"}, or a positional argument {"capsule", "CAPSULE"}.
 struct Option {
   std::string name;
   std::string placeholder;
   std::string help;
   bool required = false;
-  std::string group;  // These two are a setting's.
+  std::string group;  // Only a setting has a group and a variable.
   std::string variable;
 
   bool is_positional() const { return !name.starts_with('-'); }
 };
 
+// What the user gave to a command, once it has been parsed.
 struct Arguments {
+  std::string command;
   std::map<std::string, std::string> options;  // Those that were given, by Option::name.
   settings::Settings settings;                 // From variables and flags, which are exported as variables.
   std::span<char*> program;                    // Part of main's argv, so a null pointer follows it.
@@ -48,7 +54,7 @@ struct Arguments {
   }
 };
 
-// A subcommand, as data, so that only one file has to compile the parser.
+// Describes a subcommand. The parser, --help, the man pages and the completions are all made from this.
 struct Command {
   std::string name;
   std::string summary;
@@ -57,19 +63,19 @@ struct Command {
   bool takes_program = false;
   int (*run)(const Arguments&) = nullptr;
 
-  // Its own, and then those of its settings.
+  // Its own options, and then one for each of its settings.
   std::vector<Option> all_options() const;
+  std::optional<Option> option_named(std::string_view wanted) const;
+  // Such as "bulkhead export CAPSULE FOLDER".
+  std::string usage() const;
 };
-
-// The names of all settings that have a flag.
-std::vector<std::string> all_settings();
 
 // Writes to stdout, or throws.
 void print(const std::string& text);
 
 std::vector<Command> all_commands();
 
-// Each is defined in the file of its name, and resume with suspend.
+// Each is defined in the file of its name, except that resume is in suspend.cpp.
 Command run_command();
 Command env_command();
 Command devices_command();

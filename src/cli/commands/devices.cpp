@@ -107,7 +107,7 @@ int show_devices(const Arguments& arguments) {
 
 Command devices_command() {
   return {.name = "devices",
-          .summary = "Show this node's devices, who holds them and who waits.",
+          .summary = "Show this node's devices, and the jobs that hold them or wait for them.",
           .options = {{"--json", "", "Print JSON."}},
           .settings = {"driver", "probe-timeout", "select", "driver-lock", "lease-dir"},
           .run = show_devices};

@@ -71,18 +71,18 @@ int examine(const Arguments& arguments) {
 }  // namespace
 
 Command doctor_command() {
-  return {
-      .name = "doctor",
-      .summary = "Check this node, and say how to cure each finding. Changes nothing; exits 1 for a problem.",
-      .options =
-          {{"--json", "", "Print JSON."},
-           {"--self-test", "",
-            "Also try containment and recovery on each device, by killing its own workers."},
-           {"--gpu-fault", "",
-            "Let the self-test cause a real fault on a GPU, which may reset it under other programs."}},
-      .settings = {"driver", "probe-timeout", "select", "driver-lock", "lease-dir", "cache-dir",
-                   "capsule-dir"},
-      .run = examine};
+  return {.name = "doctor",
+          .summary = "Look for problems on this node, and say how to fix them. It changes nothing.",
+          .options = {{"--json", "", "Print JSON."},
+                      {"--self-test", "",
+                       "Also test each device. The test kills its own workers, and checks that it survives "
+                       "and recovers."},
+                      {"--gpu-fault", "",
+                       "Let the self-test cause a real fault on a GPU. That may reset the GPU while other "
+                       "programs use it."}},
+          .settings = {"driver", "probe-timeout", "select", "driver-lock", "lease-dir", "cache-dir",
+                       "capsule-dir"},
+          .run = examine};
 }
 
 }  // namespace bulkhead::cli

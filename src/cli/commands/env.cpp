@@ -29,8 +29,8 @@ std::string plain_line(const std::string& name, const std::string& value) {
 int print_environment(const Arguments& arguments) {
   for (const settings::Setting& setting : settings::table()) {
     if (setting.scope == settings::Scope::kWrapper && !settings::variable_value(setting.variable()).empty()) {
-      throw std::runtime_error(
-          fmt::format("{0} needs a wrapper around the program; use `bulkhead run {0} ...`", setting.flag()));
+      throw std::runtime_error(fmt::format(
+          "{} needs a wrapper around the program; use `bulkhead run`, or unset it", setting.variable()));
     }
   }
   if (const auto folder = arguments.get("--for-parent")) {
@@ -42,7 +42,8 @@ int print_environment(const Arguments& arguments) {
   prepare_trace(arguments.settings);
   for (const settings::Setting& setting : settings::table()) {
     // Leaves out an enclosing run's internal settings, which are invalid after it ends or on another node.
-    const bool lasts = setting.scope == settings::Scope::kLibrary || setting.name.starts_with("saved-");
+    const bool lasts = setting.scope == settings::Scope::kLibrary || setting.name.starts_with("saved-") ||
+                       setting.name == "warned-variables";
     if (lasts && !settings::variable_value(setting.variable()).empty()) names.push_back(setting.variable());
   }
   const auto line = arguments.has("--plain") ? plain_line : shell_line;
@@ -55,15 +56,15 @@ int print_environment(const Arguments& arguments) {
 }  // namespace
 
 Command env_command() {
-  return {
-      .name = "env",
-      .summary = "Print the variables that put a program under Bulkhead, for a shell's eval.",
-      .options = {{"--plain", "", "Print NAME=VALUE lines with no quoting, for launchers that are no shell."},
-                  {"--for-parent", "FOLDER",
-                   "Print what the program that runs this must change in its own environment, and send its "
-                   "reports to this folder. The Python and Java packages use it."}},
-      .settings = all_settings(),
-      .run = print_environment};
+  return {.name = "env",
+          .summary = "Print the variables that put programs under Bulkhead, for eval \"$(bulkhead env)\".",
+          .options = {{"--plain", "",
+                       "Print NAME=VALUE lines without quotes, for a launcher that is not a shell."},
+                      {"--for-parent", "FOLDER",
+                       "The Python and Java packages use this. It prints the changes that the calling "
+                       "program must make to its environment, and sends its reports to this folder."}},
+          .settings = settings::names_in({settings::Scope::kLibrary}),
+          .run = print_environment};
 }
 
 }  // namespace bulkhead::cli

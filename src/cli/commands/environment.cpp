@@ -17,11 +17,13 @@
 
 #include "base/os/fd.h"
 #include "base/os/text.h"
+#include "base/report/report.h"
 #include "base/report/suppressions.h"
 #include "base/report/trace_file.h"
 #include "base/settings/drivers.h"
 #include "base/settings/settings.h"
 #include "base/settings/table.h"
+#include "base/settings/unknown_variables.h"
 #include "base/settings/values.h"
 #include "cli/commands/installation.h"
 #include "lease/folder.h"
@@ -79,6 +81,13 @@ void set_setting(std::string_view name, const std::string& value) {
 void add_to_setting(std::string_view name, const std::string& item) {
   const settings::Setting& setting = settings::named(name);
   add_to_variable(setting.variable(), setting.type.separator, item);
+}
+
+void warn_about_unknown_variables() {
+  for (const settings::UnknownVariable& variable : settings::unknown_variables()) {
+    report::say(variable.warning());
+    add_to_setting("warned-variables", variable.name);
+  }
 }
 
 void make_paths_absolute() {

@@ -19,6 +19,9 @@ void set_setting(std::string_view name, const std::string& value);
 // Adds an item to the variable of a setting that is a list, unless it is there already.
 void add_to_setting(std::string_view name, const std::string& item);
 
+// Warns about each unknown BULKHEAD_ variable, and tells the processes below not to repeat that.
+void warn_about_unknown_variables();
+
 // Makes the paths in the settings' variables absolute, so that they survive a change of working directory.
 void make_paths_absolute();
 

@@ -46,15 +46,15 @@ int explain_capsule(const Arguments& arguments) {
 }  // namespace
 
 Command explain_command() {
-  return {
-      .name = "explain",
-      .summary = "Say whether a saved fault is the kernel's bug or the driver's. Runs the capsule's code.",
-      .options = {{"capsule", "CAPSULE", "The file that a report named; by default, the latest."},
-                  {"--json", "", "Print the verdict as one JSON object."},
-                  {"--time-budget", "DURATION", "Give the verdict within this time; by default, 2m."},
-                  source_option()},
-      .settings = {"capsule-dir", "driver", "select"},
-      .run = explain_capsule};
+  return {.name = "explain",
+          .summary = "Say whether a fault is the kernel's bug or the driver's. It runs the capsule's code.",
+          .options = {{"capsule", "CAPSULE",
+                       "The .capsule file that a fault's report names. Default: the latest."},
+                      {"--json", "", "Print the verdict as one JSON object."},
+                      {"--time-budget", "DURATION", "Give the verdict within this time. Default: 2m."},
+                      source_option()},
+          .settings = {"capsule-dir", "driver", "select"},
+          .run = explain_capsule};
 }
 
 }  // namespace bulkhead::cli

@@ -24,11 +24,12 @@ int export_capsule(const Arguments& arguments) {
 }  // namespace
 
 Command export_command() {
-  return {.name = "export",
-          .summary = "Write a capsule out as a stand-alone C program, to send to a vendor.",
-          .options = {{"capsule", "CAPSULE", "The file that a report named.", true},
-                      {"folder", "FOLDER", "A new or empty folder.", true}},
-          .run = export_capsule};
+  return {
+      .name = "export",
+      .summary = "Turn a capsule into a stand-alone C program that you can send to a vendor.",
+      .options = {{"capsule", "CAPSULE", "The .capsule file that a fault's report names.", true},
+                  {"folder", "FOLDER", "Where to write the program. The folder must be new or empty.", true}},
+      .run = export_capsule};
 }
 
 }  // namespace bulkhead::cli

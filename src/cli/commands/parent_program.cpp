@@ -86,9 +86,12 @@ std::string changes_for_parent(const settings::Settings& settings, const std::fi
 
   // The flags have been exported by now, and count among the changes.
   std::vector<std::string> changes = os::changes_between(os::initial_environment(), os::environment());
-  // ocl-icd cuts this variable short as it reads it.
-  if (driver)
-    std::erase_if(changes, [](const std::string& change) { return change.starts_with("OPENCL_LAYERS="); });
+  if (driver) {
+    // Neither is a change of settings. ocl-icd cuts OPENCL_LAYERS short as it reads it.
+    std::erase_if(changes, [](const std::string& change) {
+      return change.starts_with("OPENCL_LAYERS=") || change.starts_with("BULKHEAD_WARNED_VARIABLES=");
+    });
+  }
   if (driver && !changes.empty()) {
     throw std::runtime_error(
         fmt::format("OpenCL has already been used in this process, and has loaded {}; enable Bulkhead, with "

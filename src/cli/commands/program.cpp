@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <cstring>
@@ -12,6 +13,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <system_error>
 #include <vector>
 
 #include "base/os/text.h"
@@ -25,6 +27,9 @@ namespace {
 
 [[noreturn]] void refuse_program(std::string_view name, int error) {
   if (error == ENOENT || error == ENOTDIR) {
+    if (const std::string here = fmt::format("./{}", name);
+        name.find('/') == std::string_view::npos && !is_program(std::string(name)) && is_program(here))
+      throw Failure(127, fmt::format("cannot find the program '{}' in PATH; did you mean {}?", name, here));
     throw Failure(
         127, fmt::format("cannot find the program '{}' (or its interpreter); check its name and PATH", name));
   }
@@ -33,6 +38,19 @@ namespace {
 }
 
 }  // namespace
+
+bool is_program(const std::string& name) {
+  const auto can_run = [](const std::filesystem::path& file) {
+    std::error_code ignored;
+    return std::filesystem::is_regular_file(file, ignored) && access(file.c_str(), X_OK) == 0;
+  };
+  if (name.find('/') != std::string::npos) return can_run(name);
+  // An empty item of PATH means the working directory, and split() would drop it.
+  const std::string path = ':' + settings::variable_value("PATH") + ':';
+  if (path.find("::") != std::string::npos && can_run(name)) return true;
+  return std::ranges::any_of(os::split(path, ':'),
+                             [&](const std::string& folder) { return can_run(folder + '/' + name); });
+}
 
 std::filesystem::path require_program(const char* name) {
   if (std::strchr(name, '/') != nullptr) {

@@ -2,11 +2,15 @@
 
 #include <filesystem>
 #include <span>
+#include <string>
 
 namespace bulkhead::cli {
 
-// Its file. Throws a Failure with the shell's status, 127 or 126, if the program clearly cannot be run. This
-// finds a mistyped name before the job has queued for a device.
+// Whether the name is that of an executable file, either as a path or in PATH.
+bool is_program(const std::string& name);
+
+// Returns the program's file. Throws a Failure with the shell's status, 127 or 126, if it clearly cannot be
+// run. This finds a mistyped name before the job has queued for a device.
 std::filesystem::path require_program(const char* name);
 
 // With this first argument, the `bulkhead` command only calls exec_program() on the rest.

@@ -72,8 +72,9 @@ int replay_capsule(const Arguments& arguments) {
 
 Command replay_command() {
   return {.name = "replay",
-          .summary = "Run a capsule's code, or a fix for it, on its saved inputs.",
-          .options = {{"capsule", "CAPSULE", "The file that a report named; by default, the latest."},
+          .summary = "Run a capsule's kernel, or your fix for it, on the saved inputs.",
+          .options = {{"capsule", "CAPSULE",
+                       "The .capsule file that a fault's report names. Default: the latest."},
                       source_option()},
           .settings = {"capsule-dir", "driver", "select", "timeout", "build-timeout"},
           .run = replay_capsule};

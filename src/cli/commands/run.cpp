@@ -44,7 +44,7 @@ std::string_view rewind_input(off_t start) {
   return "";
 }
 
-// Empty for all.
+// The kinds of report that fail the run. An empty set means that all do.
 std::set<report::Kind> failing_kinds(const settings::Settings& settings) {
   std::set<report::Kind> kinds;
   for (const std::string& word : settings.fail_on) {
@@ -52,13 +52,14 @@ std::set<report::Kind> failing_kinds(const settings::Settings& settings) {
     const std::optional<report::Kind> kind = report::kind_named(word);
     if (!kind)
       throw settings::bad_value("--fail-on", word,
-                                std::invalid_argument("give all, or a list of " + report::kind_names()));
+                                std::invalid_argument(report::suggest_kind(
+                                    word, "give all, or a list of " + report::kind_names())));
     kinds.insert(*kind);
   }
   return kinds;
 }
 
-// `job` is null if the wrapper has nothing to suspend or to sum up.
+// Runs the program as a child, and restarts it as --restart allows. `job` comes from start_job().
 int run_wrapped(const Arguments& arguments, const std::set<report::Kind>& failing, JobControl* job) {
   const settings::Settings& settings = arguments.settings;
   const off_t input_start = lseek(STDIN_FILENO, 0, SEEK_CUR);
@@ -86,6 +87,8 @@ int run_wrapped(const Arguments& arguments, const std::set<report::Kind>& failin
   }
 }
 
+// Takes the job's devices, and prepares to suspend it or to print its summary. Returns null if no flag asks
+// for any of that.
 JobControl* start_job(const Arguments& arguments) {
   const settings::Settings& settings = arguments.settings;
   if (settings.devices == 0 && !settings.preemptible && !settings.suspend_on_stop && !settings.summary)
@@ -100,28 +103,29 @@ JobControl* start_job(const Arguments& arguments) {
 int run_program(const Arguments& arguments) {
   const settings::Settings& settings = arguments.settings;
   if (arguments.program.empty())
-    throw std::runtime_error("no program given; write `bulkhead run [FLAGS] -- PROGRAM ARGS...`");
+    throw std::runtime_error("no program given; write `bulkhead run [FLAGS] -- PROGRAM [ARGS...]`");
   if (settings.slots != 0 && settings.devices == 0)
     throw std::runtime_error("--slots shares the devices that a job holds; add --devices");
   const std::set<report::Kind> failing = failing_kinds(settings);
   const std::filesystem::path program = require_program(arguments.program.front());
   require_usable(settings);
   settings::follow_loaders({likely_loader_of(program, settings)});
-  // The program may start another, whose loader has a folder of its own or a bundled driver. Then it is left
-  // to the library to say that there is none.
+  // A launcher such as a shell may start a program whose loader finds other drivers. So when the drivers are
+  // not certain here, the library checks for them later.
   if (!settings.drivers.empty() || (!settings::real_icd_vendors(settings).empty() && !is_launcher(program)))
     require_drivers(settings);
   redirect_loaders(settings);
   prepare_trace(settings);
 
-  // A nested `bulkhead run` must add to this report file even if it has its own, and must not inherit the
-  // settings that this wrapper acts on.
+  // A nested `bulkhead run` must add to this report file, even if it has its own.
   if (!settings.report.empty()) add_to_setting("outer-reports", settings.report);
+  // This process acts on the wrapper's settings, so a nested run must not act on them again.
   for (const settings::Setting& setting : settings::table()) {
     if (setting.scope == settings::Scope::kWrapper) set_setting(setting.name, "");
   }
 
   JobControl* const job = start_job(arguments);
+  // With nothing to watch for, this process becomes the program.
   if (!settings.error_exitcode && settings.restart == 0 && job == nullptr) exec_program(arguments.program);
   return run_wrapped(arguments, failing, job);
 }
@@ -130,8 +134,8 @@ int run_program(const Arguments& arguments) {
 
 Command run_command() {
   return {.name = "run",
-          .summary = "Run a program, and its children, with their OpenCL drivers in worker processes.",
-          .settings = all_settings(),
+          .summary = "Run a program so that it survives crashes of its kernels and OpenCL drivers.",
+          .settings = settings::names_in({settings::Scope::kLibrary, settings::Scope::kWrapper}),
           .takes_program = true,
           .run = run_program};
 }

@@ -3,44 +3,46 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
+#include <filesystem>
 #include <optional>
 #include <span>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <system_error>
 
 #include "base/settings/settings.h"
+#include "base/settings/spelling.h"
 #include "base/settings/table.h"
 #include "base/settings/values.h"
 #include "cli/commands/command.h"
+#include "cli/commands/program.h"
+#include "cli/commands/unknown_words.h"
 
 namespace bulkhead::cli {
 namespace {
 
 constexpr std::string_view kEndOfFlags = "--";
 
-// The flag's placeholder: empty for a switch, and nullopt if the command has no such flag.
-std::optional<std::string> placeholder_of(const Command& command, std::string_view flag) {
-  for (const Option& option : command.all_options()) {
-    if (option.name == flag) return option.placeholder;
-  }
-  return std::nullopt;
-}
+// These values of switches are also programs of the system, which nobody means to run under Bulkhead.
+constexpr std::array<std::string_view, 5> kSystemPrograms{"sync", "init", "true", "false", "yes"};
 
-bool takes_value(const Command& command, std::string_view flag) {
-  return !placeholder_of(command, flag).value_or("").empty();
+// A lone dash and a negative number are arguments.
+bool is_flag(std::string_view word) {
+  return word.size() > 1 && word.starts_with('-') && (word[1] < '0' || word[1] > '9');
 }
 
 // The parser would take the next word for the value, whatever that word is.
-void require_value(const Command& command, std::string_view flag, std::span<char*> rest) {
-  const std::string lack = fmt::format("{} needs a value ({})", flag, *placeholder_of(command, flag));
+void require_value(const Command& command, const Option& option, std::span<char*> rest) {
+  const std::string lack = fmt::format("{} needs a value ({})", option.name, option.placeholder);
   if (rest.empty() || rest.front() == kEndOfFlags)
     throw std::runtime_error(fmt::format("{}; see `bulkhead {} --help`", lack, command.name));
   if (const std::string_view next = rest.front(); next.starts_with("--") || next == "-h") {
     throw std::runtime_error(
         fmt::format("{0}, but the flag {1} follows it; give one, or write {2}={1} if that is the value", lack,
-                    next, flag));
+                    next, option.name));
   }
 }
 
@@ -55,34 +57,63 @@ bool is_value_of(std::string_view flag, std::string_view word) try {
   return false;
 }
 
-// `--check true -- ./program` would run `true`, and succeed.
-void refuse_detached_switch_value(std::string_view flag, std::span<char*> rest) {
-  const bool program_comes_later = std::ranges::find(rest, kEndOfFlags) != rest.end();
-  if (program_comes_later && is_value_of(flag, rest.front())) {
+// Whether the word after a switch could be the command's argument, as in `status --json 1`.
+bool could_be_argument(const Command& command, const std::string& word) {
+  std::error_code ignored;
+  return (command.option_named("pid") && word == "1") ||
+         (command.option_named("capsule") && std::filesystem::exists(word, ignored));
+}
+
+// Whether the words after a switch could be a program and its arguments.
+bool could_be_program(std::span<char*> words) {
+  if (std::ranges::find(words, kEndOfFlags) != words.end()) return false;
+  if (words.size() > 1 && std::ranges::count(kSystemPrograms, words.front()) != 0) return false;
+  return is_program(words.front());
+}
+
+// A switch takes a value only after "=". Without this check, `--check sync ./program` would run `sync`, and
+// succeed.
+void refuse_detached_switch_value(const Command& command, const std::string& flag, std::span<char*> rest) {
+  if (rest.empty() || is_flag(rest.front())) return;
+  std::string value = rest.front();
+  if (flag == "--check" && rest.size() > 1 && !is_program(value))
+    value = settings::nearest_name(value, settings::check_names()).value_or(value);
+  if (value.empty() || !is_value_of(flag, value)) return;
+  if (command.takes_program && !could_be_program(rest)) {
     throw std::runtime_error(
-        fmt::format("{0} is a switch, so '{1}' would be the program; write {0}={1}, or put -- before it",
-                    flag, rest.front()));
+        fmt::format("{0} takes a value only after '=', so '{1}' would be the program; write {0}={2}, or put "
+                    "-- before the "
+                    "program",
+                    flag, rest.front(), value));
   }
+  if (!command.takes_program && !could_be_argument(command, value))
+    throw std::runtime_error(fmt::format("{0} takes a value only after '='; write {0}={1}", flag, value));
 }
 
 }  // namespace
 
 SplitArgv split_argv(const Command& command, std::span<char*> argv) {
   for (std::size_t index = 2; index < argv.size(); ++index) {
-    const std::string_view word = argv[index];
+    const std::string word = argv[index];
     const std::span<char*> rest = argv.subspan(index + 1);
     if (word == kEndOfFlags)
       return command.takes_program ? SplitArgv{argv.first(index), rest} : SplitArgv{argv};
-    if (!word.starts_with('-')) {
+    if (word == "--help" || word == "-h") return {argv.first(index + 1)};
+    if (word.starts_with("--help=")) throw std::runtime_error("--help takes no value");
+    if (!is_flag(word)) {
       if (command.takes_program) return {argv.first(index), argv.subspan(index)};
-    } else if (takes_value(command, word)) {
-      require_value(command, word, rest);
+      continue;
+    }
+    const std::string flag = word.substr(0, word.find('='));
+    const std::optional<Option> option = command.option_named(flag);
+    if (!option) throw unknown_flag(command, flag);
+    if (option->placeholder.empty()) {
+      if (word == flag) refuse_detached_switch_value(command, flag, rest);
+    } else if (word == flag) {
+      require_value(command, *option, rest);
       ++index;
-    } else if (const std::string_view flag = word.substr(0, word.size() - 1);
-               word.ends_with('=') && takes_value(command, flag)) {
+    } else if (word == flag + '=') {
       throw empty_value(flag);
-    } else if (command.takes_program && placeholder_of(command, word)) {
-      refuse_detached_switch_value(word, rest);
     }
   }
   return {argv};

@@ -26,6 +26,7 @@ namespace {
 
 constexpr std::chrono::seconds kWatchInterval{1};
 
+// What one running program or wrapper said about itself.
 struct ProcessStatus {
   control::Endpoint endpoint;
   std::string command;
@@ -156,12 +157,13 @@ int show_status(const Arguments& arguments) {
 }  // namespace
 
 Command status_command() {
-  return {.name = "status",
-          .summary = "Show the running programs, their contexts and the kernels in flight.",
-          .options = {{"pid", "PID", "Show only this process and its children."},
-                      {"--json", "", "Print JSON; with --watch, one object a line."},
-                      {"--watch", "", "Print it again every second, until PID ends."}},
-          .run = show_status};
+  return {
+      .name = "status",
+      .summary = "Show the running programs, their contexts and their running kernels.",
+      .options = {{"pid", "PID", "Show only this process and its children."},
+                  {"--json", "", "Print JSON. With --watch, each update is one line."},
+                  {"--watch", "", "Print the status every second. With a PID, stop when that process ends."}},
+      .run = show_status};
 }
 
 }  // namespace bulkhead::cli

@@ -76,21 +76,22 @@ int resume_job(const Arguments& arguments) {
 }
 
 Option pid_option() {
-  return {"pid", "PID", "The wrapper's process or the program's. Its children are included.", true};
+  return {"pid", "PID", "The process id of the program, or of its `bulkhead run`. Its children are included.",
+          true};
 }
 
 }  // namespace
 
 Command suspend_command() {
   return {.name = "suspend",
-          .summary = "Save a job's contexts in host memory, and free its devices.",
+          .summary = "Pause a job and free its devices. Its contexts are kept in host memory.",
           .options = {pid_option()},
           .run = suspend_job};
 }
 
 Command resume_command() {
   return {.name = "resume",
-          .summary = "Queue for a device of the same model, and let a suspended job go on there.",
+          .summary = "Continue a suspended job, as soon as a device of the same model is free.",
           .options = {pid_option()},
           .run = resume_job};
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/report/report.h"
+#include "base/settings/values.h"
 #include "cli/commands/command.h"
 #include "cli/manual/manual.h"
 
@@ -28,8 +29,11 @@ constexpr const char* kBashScript = R"sh(_bulkhead() {{
   fi
   for ((index = 2; index < COMP_CWORD; index++)); do
     local earlier=${{COMP_WORDS[index]}}
-    if [[ $earlier == = ]]; then
-      continue
+    # bash breaks words at = and :, so these are followed by more of a value.
+    if [[ $earlier == = && ${{COMP_WORDS[index - 1]}} == --check ]]; then
+      pending='{checks}'
+    elif [[ $earlier == [=:] ]]; then
+      pending=${{pending:-VALUE}}
     elif [[ $pending ]]; then
       pending=
     elif [[ $earlier == -?* && $earlier != -- ]]; then
@@ -46,7 +50,11 @@ constexpr const char* kBashScript = R"sh(_bulkhead() {{
     return
   fi
 
-  [[ $word == = ]] && word=
+  if [[ $word == = ]]; then
+    word=
+    [[ ${{COMP_WORDS[COMP_CWORD - 1]}} == --check ]] && pending='{checks}'
+    pending=${{pending:-VALUE}}
+  fi
   local wanted=${{pending:-${{takes[$position]-}}}}
   if [[ $program ]]; then
     ((program == COMP_CWORD)) || wanted=FILE
@@ -55,6 +63,7 @@ constexpr const char* kBashScript = R"sh(_bulkhead() {{
   fi
   case $wanted in
     *'|'*) mapfile -t COMPREPLY < <(compgen -W "${{wanted//|/ }}" -- "$word") ;;
+    COMMAND) mapfile -t COMPREPLY < <(compgen -W '{names}' -- "$word") ;;
     PROGRAM) mapfile -t COMPREPLY < <(compgen -c -- "$word") ;;
     FILE | FOLDER | LIBRARY | CAPSULE) compopt -o default 2>/dev/null ;;
   esac
@@ -65,7 +74,7 @@ complete -F _bulkhead bulkhead
 
 constexpr const char* kZshScript = R"sh(#compdef bulkhead
 
-if ((CURRENT == 2)); then
+if ((CURRENT == 2)) || [[ $CURRENT == 3 && $words[2] == help ]]; then
   local -a subcommands=({summaries})
   _describe command subcommands
   return
@@ -94,9 +103,11 @@ std::string zsh_action(std::string placeholder) {
 }
 
 std::string zsh_specification(const cli::Option& flag) {
-  std::string value = fmt::format(":{}:{}", flag.placeholder, zsh_action(flag.placeholder));
+  std::string value = fmt::format(":{}:{}", zsh_text(flag.placeholder), zsh_action(flag.placeholder));
   if (flag.is_positional()) return value;
   const std::string help = '[' + zsh_text(flag.help) + ']';
+  if (flag.name == "--check")
+    return fmt::format("*--check=-{}::LIST:({})", help, fmt::join(settings::check_names(), " "));
   return '*' + flag.name + (flag.placeholder.empty() ? help : '=' + help + value);
 }
 
@@ -115,7 +126,8 @@ std::string bash_completion(Commands commands) {
     cases += fmt::format("    {}) takes=({} ) ;;\n", names.emplace_back(command.name), takes);
   }
   return fmt::format(fmt::runtime(kBashScript), fmt::arg("cases", cases),
-                     fmt::arg("names", fmt::join(names, " ")));
+                     fmt::arg("names", fmt::to_string(fmt::join(names, " "))),
+                     fmt::arg("checks", fmt::to_string(fmt::join(settings::check_names(), "|"))));
 }
 
 std::string zsh_completion(Commands commands) {

@@ -12,8 +12,8 @@ namespace {
 
 constexpr const char* kDescription = R"(.SH DESCRIPTION
 Bulkhead runs a program's OpenCL drivers in worker processes.
-A kernel or driver that crashes or hangs then costs one context, and often nothing at all.
-It also makes set-up loops fast, says whose bug a fault is, and has jobs queue for a node's devices.
+When a kernel or a driver crashes or hangs, the program loses at most the affected context, and often nothing.
+Bulkhead also finds bugs in kernels, says whose bug a fault is, and lets jobs queue for a node's devices.
 The program needs no change, and there is no daemon.
 .PP
 .EX
@@ -24,13 +24,14 @@ bulkhead explain
 )";
 
 constexpr const char* kClosingSections = R"(.SH EXIT STATUS
-2 for bad input.
+Every command exits with 2 for bad input.
 .B run
-exits as the program did, with 75 if \fB\-\-wait\fR ran out, and with 126 or 127 if the program cannot be run.
+exits with the program's status.
+It exits with 75 if \fB\-\-wait\fR ran out, and with 126 or 127 if the program cannot be run.
 .B doctor
 exits 1 if it found a problem, and
 .B replay
-if the run failed.
+exits 1 if the capsule failed again.
 .SH FILES
 .TP
 .I ~/.cache/bulkhead
@@ -60,14 +61,6 @@ std::string heading(const std::string& name, const std::string& summary, const s
                      summary);
 }
 
-std::string synopsis_of(const cli::Command& command) {
-  std::string line = fmt::format(".B bulkhead {}\n[\\fIFLAGS\\fR]", command.name);
-  for (const cli::Option& flag : command.all_options()) {
-    if (flag.is_positional()) line += flag.required ? " " + flag.placeholder : " [" + flag.placeholder + "]";
-  }
-  return line + (command.takes_program ? " \\-\\- \\fIPROGRAM\\fR [\\fIARGS\\fR...]\n" : "\n");
-}
-
 }  // namespace
 
 std::string main_page(Commands commands, const std::string& version) {
@@ -81,7 +74,7 @@ std::string main_page(Commands commands, const std::string& version) {
 std::string command_page(const cli::Command& command, const std::string& version) {
   std::string page =
       heading("bulkhead-" + command.name, command.summary.substr(0, command.summary.find('.')), version) +
-      synopsis_of(command) + ".SH DESCRIPTION\n" + roff(command.summary) + "\n.SH OPTIONS\n";
+      roff(command.usage()) + "\n.SH DESCRIPTION\n" + roff(command.summary) + "\n.SH OPTIONS\n";
   if (!command.settings.empty())
     page += "A flag overrides its variable. Durations and sizes need a unit, as in 30s and 256MiB.\n";
   std::string group;

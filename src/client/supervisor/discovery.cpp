@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/settings/unknown_variables.h"
 #include "lease/device.h"
 #include "lease/driver_lock.h"
 #include "lease/folder.h"
@@ -117,6 +118,8 @@ std::vector<Driver> discover(const std::vector<std::string>& libraries) {
 
 std::vector<Driver> discover() {
   const settings::Settings& settings = settings::current();
+  for (const settings::UnknownVariable& variable : settings::unknown_variables())
+    report::say_once(variable.name, variable.warning());
   const std::vector<std::string> libraries = settings::real_drivers(settings);
   borrow_early_workers(libraries);
   std::vector<Driver> drivers = discover(libraries);

@@ -90,6 +90,7 @@ public final class Bulkhead {
       byte[] changes = Streams.readAll(out);
       String complaint = new String(Streams.readAll(errors), UTF_8).trim();
       if (process.waitFor() != 0) throw new BulkheadException(complaint, null);
+      if (!complaint.isEmpty()) System.err.println(complaint);
       return changes;
     } catch (InterruptedException error) {
       Thread.currentThread().interrupt();
