@@ -73,7 +73,8 @@ constexpr std::array kTable{
             "Offer unified shared memory on a GPU, for device allocations only. SYCL programs get it without "
             "this flag."},
     Setting{"Containment", "timeout", value<&S::timeout, parse_deadline_or_off>("DURATION"), "off",
-            "Stop a kernel or other OpenCL command that runs longer than this. Its context is lost."},
+            "Stop a kernel or other OpenCL command that runs longer than this. Its context is lost. Commands "
+            "that run side by side get more time."},
     Setting{"Containment", "build-timeout", value<&S::build_timeout, parse_deadline_or_off>("DURATION"),
             "off", "Fail a build that takes longer than this."},
     Setting{"Containment", "probe-timeout", value<&S::probe_timeout, parse_deadline>("DURATION"), "10s",
