@@ -51,9 +51,10 @@ std::set<report::Kind> failing_kinds(const settings::Settings& settings) {
     if (settings::is_word(word, "all")) return {};
     const std::optional<report::Kind> kind = report::kind_named(word);
     if (!kind)
-      throw settings::bad_value("--fail-on", word,
-                                std::invalid_argument(report::suggest_kind(
-                                    word, "give all, or a list of " + report::kind_names())));
+      throw settings::bad_value(
+          "--fail-on", word,
+          std::invalid_argument(report::suggest_kind(word, "give all, or a list of kinds.") +
+                                " The kinds are " + report::kind_names()));
     kinds.insert(*kind);
   }
   return kinds;
