@@ -211,8 +211,7 @@ std::vector<std::string> parse_selectors(std::string_view text) {
     if (is_one_of(selector, "0 1 2 3 4 5 6 7 8 9")) {
       throw std::invalid_argument(
           "devices have no index, so give an id that `bulkhead devices` lists, a type such as gpu, or part "
-          "of "
-          "a name such as H100");
+          "of a name such as H100");
     }
   }
   return selectors;
