@@ -16,7 +16,7 @@ int export_capsule(const Arguments& arguments) {
   if (const auto omission = capsule::omission_in(capsule))
     print(report::escaped(capsule::warning_about(*omission)) + '\n');
   print(report::escaped(folder.string()) +
-        " holds the kernel's source and its input data. To run it there:\n"
+        " holds the kernel's code and its input data. To run it there:\n"
         "  cc -std=c99 reproduce.c -o reproduce -lOpenCL && ./reproduce\n");
   return 0;
 }

@@ -82,8 +82,7 @@ void refuse_detached_switch_value(const Command& command, const std::string& fla
   if (command.takes_program && !could_be_program(rest)) {
     throw std::runtime_error(
         fmt::format("{0} takes a value only after '=', so '{1}' would be the program; write {0}={2}, or put "
-                    "-- before the "
-                    "program",
+                    "-- before the program",
                     flag, rest.front(), value));
   }
   if (!command.takes_program && !could_be_argument(command, value))

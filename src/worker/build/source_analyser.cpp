@@ -75,7 +75,8 @@ std::vector<std::vector<Compilation>> variants_of(const state::Recipe& recipe) {
     throw std::runtime_error("its program did not come as OpenCL C");
   if (recipe.origin == kBinaries) {
     const std::optional<state::Recipe> source = recall_source(recipe);
-    if (!source) throw std::runtime_error("its program came as a binary that was not built under Bulkhead");
+    if (!source)
+      throw std::runtime_error("its program came as a binary whose source is not in Bulkhead's cache");
     return variants_of(*source);
   }
   std::vector<std::vector<Compilation>> variants;
