@@ -17,7 +17,8 @@ install(CODE [[
 ]])
 
 install(DIRECTORY ${PROJECT_BINARY_DIR}/share DESTINATION .)
-install(FILES README.md CHANGELOG.md DESTINATION share/doc/bulkhead)
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/bulkhead)
+install(FILES bench/README.md DESTINATION share/doc/bulkhead/bench)
 install(DIRECTORY docs DESTINATION share/doc/bulkhead)
 install(DIRECTORY examples DESTINATION share/doc/bulkhead PATTERN target EXCLUDE PATTERN __pycache__ EXCLUDE
         PATTERN demo EXCLUDE PATTERN CMakeLists.txt EXCLUDE)

@@ -1,6 +1,8 @@
-"""Stands for a long job. It checks the result of every step, and runs until it gets SIGTERM."""
+"""simulate.py [STEPS]: stands for a long job, and checks every result. SIGTERM ends it early."""
 
+import math
 import signal
+import sys
 import threading
 import time
 
@@ -9,6 +11,7 @@ import pyopencl as cl
 
 SOURCE = "kernel void advance(global uint* state) { state[get_global_id(0)] += 1; }"
 
+last_step = int(sys.argv[1]) if len(sys.argv) > 1 else math.inf
 stop = threading.Event()
 signal.signal(signal.SIGTERM, lambda *_: stop.set())
 
@@ -18,7 +21,7 @@ queue = cl.CommandQueue(context)
 advance = cl.Program(context, SOURCE).build().advance
 buffer = cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=state)
 steps = 0
-while not stop.is_set():
+while steps < last_step and not stop.is_set():
     advance(queue, state.shape, None, buffer)
     cl.enqueue_copy(queue, state[:16], buffer)
     steps += 1
