@@ -35,6 +35,7 @@ TEST_F(FailOn, ChoosesTheKindsThatCount) {
 TEST_F(FailOn, SuppressSilencesByKindKernelAndSite) {
   const std::map<std::string, std::string> left{
       {"nan", "bad-access"},
+      {read_file(built("tests/fixtures/ffea9c5/suppressions.txt")), "bad-access"},
       {"\xEF\xBB\xBF# Known.\r\n\r\n  Kernel: over*  # Upstream's.\r\n", "nan"},
       {"nan kernel=overrun", "nan bad-access"},
       {"bad-access: kernel.cl:2\nkind = nan, kernel = \"root\"", ""},

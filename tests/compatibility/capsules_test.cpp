@@ -65,12 +65,23 @@ TEST(ReleasedCapsule, KeepsWhyItWasSaved) {
   EXPECT_TRUE((build.program == capsule::Program{source_unit(kCompilerCrash, "-DA=1")}));
 }
 
+TEST(ReleasedCapsule, OfVersion2KeepsOmittedSizesAndALaunchWithNoFault) {
+  const Capsule omitted = load(fixture("omitted.capsule", "ffea9c5"));
+  EXPECT_EQ(omitted.omitted_because, "recovery is off");
+  EXPECT_EQ(omitted.size_of(omitted.buffers()), 16U + 512U);
+
+  const Capsule captured = load(fixture("captured.capsule", "ffea9c5"));
+  EXPECT_EQ(captured.reason, Reason::kNoFault);
+  EXPECT_EQ(captured.kernel, "histogram");
+}
+
 using ReleasedCapsuleFile = BlackBox;
 
 TEST_F(ReleasedCapsuleFile, IsWrittenAgainByteForByte) {
-  for (const std::string name : {"gather.capsule", "spill.capsule", "endless.capsule", "build.capsule"})
-    EXPECT_TRUE(read_file(Store(path("again")).save(load(fixture(name)))) == read_file(fixture(name)))
-        << name;
+  for (const Path& file : {fixture("gather.capsule"), fixture("spill.capsule"), fixture("endless.capsule"),
+                           fixture("build.capsule"), fixture("omitted.capsule", "ffea9c5"),
+                           fixture("captured.capsule", "ffea9c5")})
+    EXPECT_TRUE(read_file(Store(path("again")).save(load(file))) == read_file(file)) << file;
 }
 
 class ReleasedCapsuleRun : public PoclBlackBox {

@@ -17,8 +17,10 @@ inline constexpr const char* kTwice = "uint twice(uint n) { return FACTOR * n; }
 inline constexpr const char* kTwiceHeader = "uint twice(uint);\n";
 inline constexpr const char* kCompilerCrash = "#pragma clang __debug crash\n";
 
-// A file that release f611ca6 wrote.
-inline Path fixture(const Path& name) { return built("tests/fixtures/f611ca6" / name); }
+// A file that the release of that commit wrote.
+inline Path fixture(const Path& name, const char* release = "f611ca6") {
+  return built("tests/fixtures") / release / name;
+}
 
 // A node with one "Test GPU", whose name and id are the same on every machine.
 void use_test_gpu(Sandbox& node, Environment misbehaviour = {});
