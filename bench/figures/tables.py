@@ -24,16 +24,16 @@ PROGRAMS = {
 }
 CALLS = {
     "launch/round-trip": "a launch, then `clFinish`",
-    "launch/pipelined": "a launch among 1,000",
-    "threads/16": "a launch among 16 threads",
-    "temporary/16MiB": "a temporary 16 MiB buffer",
+    "launch/pipelined": "one of 1,000 launches before `clFinish`",
+    "threads/16": "a launch, with 16 threads launching",
+    "temporary/16MiB": "make, use and release a 16 MiB buffer",
     "transfer/heap-write": "256 MiB from the heap",
     "transfer/heap-read": "256 MiB to the heap",
     "transfer/pinned-write": "256 MiB from pinned memory",
     "transfer/pinned-read": "256 MiB to pinned memory",
     "transfer/map-pinned": "map and unmap 256 MiB",
-    "start/first-result": "start to first result",
-    "late-start/in-calls": "the same calls, with early start",
+    "start/first-result": "from a process's start to its first result",
+    "late-start/in-calls": "its time in OpenCL calls, with early start",
     "churn/round": "create a context, run, release",
     "footprint/during-100ms-kernels": "cores busy during long kernels",
 }
