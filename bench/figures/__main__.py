@@ -1,4 +1,4 @@
-"""Measures the manual's figures on one device, and rewrites its tables. With no device, only rewrites them."""
+"""Measures the manual's figures on a device, if one is named, and rewrites its tables."""
 
 import argparse
 import os

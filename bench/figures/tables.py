@@ -1,7 +1,7 @@
 """Turns the results of both devices into the tables of the manual."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from statistics import geometric_mean, median
 from typing import Any
 
@@ -39,7 +39,7 @@ CALLS = {
 }
 
 Figure = dict[str, Any]
-Row = Sequence[str]
+Row = list[str]
 
 
 def rounded(value: float) -> str:
