@@ -84,7 +84,9 @@ def test_pip_installs_from_a_git_url(folder: Path, tmp_path: Path) -> None:
         f"{sys.executable} -m venv --system-site-packages venv && venv/bin/pip install -q git+file://{ROOT}",
         tmp_path,
     )
-    assert "on line 3" in shell(f"XDG_STATE_HOME={tmp_path} {tmp_path}/venv/bin/python histogram.py", folder)
+    # A binary in PyOpenCL's cache, left by another run, would hide the source.
+    folders = f"XDG_STATE_HOME={tmp_path} XDG_CACHE_HOME={tmp_path}/cache"
+    assert "on line 3" in shell(f"{folders} {tmp_path}/venv/bin/python histogram.py", folder)
 
 
 def test_maven_has_the_jar(packages: Path, tmp_path: Path) -> None:
