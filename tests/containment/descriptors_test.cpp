@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <iostream>
+#include <thread>
 
 #include "support/black_box.h"
 #include "support/workload.h"
@@ -73,6 +74,27 @@ TEST_F(Descriptors, AContextLivesOnAndTheProgramsFilesAreLeftAlone) {
     EXPECT_EQ(outcome.out + outcome.err, "from the kernel\n") << how;
     EXPECT_THAT(read_file(path("trace.json")), HasSubstr("\"say\""));
   }
+}
+
+// Holding the trace file's lock keeps Bulkhead's thread inside its append until the descriptors are closed.
+PROGRAM(closes_while_the_trace_is_written) {
+  Workload work;
+  struct flock writing {
+    .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_len = 1
+  };
+  ASSERT_EQ(fcntl(open("trace.json", O_RDWR), F_OFD_SETLKW, &writing), 0);
+  cl::make_user_event(work.context);
+  std::this_thread::sleep_for(std::chrono::milliseconds(200));
+  closefrom(3);
+  work.step();
+  work.verify();
+}
+
+TEST_F(Descriptors, ClosingThemInTheMiddleOfAnAppendLosesNoPartOfTheTrace) {
+  const Outcome outcome = run_protected(closes_while_the_trace_is_written(), {"--trace", "trace.json"});
+  EXPECT_TRUE(succeeded(outcome));
+  EXPECT_EQ(outcome.err, "");
+  EXPECT_EQ(count_of("clCreateUserEvent", read_file(path("trace.json"))), 1);
 }
 
 PROGRAM(takes_over_once_it_is_done) {

@@ -16,6 +16,7 @@
 #include <new>
 #include <nlohmann/json.hpp>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <thread>
@@ -35,6 +36,7 @@ namespace {
 
 constexpr std::chrono::milliseconds kFlushDelay{100};
 constexpr std::size_t kMostUnflushedBytes = std::size_t{8} << 20;
+constexpr int kMostAttempts = 3;
 constexpr int kFirstTrackId = 1 << 23;  // Past every thread id.
 
 std::string json_string(std::string_view text) {
@@ -107,12 +109,25 @@ class Recorder {
     os::MutexLock lock(mutex_);
     const std::string events = std::exchange(unflushed_, {});
     lock.unlock();
-    if (events.empty()) return;
-    if (!file_ || !file_->is_open()) file_.emplace(settings::current().trace);
-    file_->append(events);
+    if (!events.empty()) append(events);
   }
 
  private:
+  // The program may close the file's descriptor at any moment, even in the middle of this call.
+  void append(std::string_view events) REQUIRES(file_mutex_) {
+    for (int attempt = 1;; ++attempt) {
+      try {
+        if (!is_file_open()) file_.emplace(settings::current().trace);
+        file_->append(events);
+        return;
+      } catch (const std::runtime_error&) {
+        if (is_file_open() || attempt == kMostAttempts) throw;
+      }
+    }
+  }
+
+  bool is_file_open() const REQUIRES(file_mutex_) { return file_ && file_->is_open(); }
+
   void put(int row, std::string_view fields) REQUIRES(mutex_) {
     fmt::format_to(std::back_inserter(unflushed_), R"({}{{"pid":{},"tid":{},{}}})", TraceFile::kSeparator,
                    pid_, row, fields);
