@@ -53,7 +53,7 @@ TEST_F(BoundsReports, TheVariableTakesTheModeAndOneStillMeansGuardZones) {
     run_protected(scales_too_many({"0", "1", "0"}));
   }
   EXPECT_THAT(report_kinds(), ElementsAre("bad-access", "overflow"));
-  EXPECT_THAT(run_protected({"true"}, {"--check=bonds"}).err, HasSubstr("a list of bounds, sync"));
+  EXPECT_THAT(run_protected({"true"}, {"--check=bonds"}).err, HasSubstr("did you mean bounds?"));
 }
 
 PROGRAM(overflows_an_int) {
