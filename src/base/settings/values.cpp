@@ -1,6 +1,7 @@
 #include "base/settings/values.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -15,6 +16,7 @@
 #include <string>
 #include <string_view>
 #include <system_error>
+#include <utility>
 #include <vector>
 #include "base/os/text.h"
 #include "base/settings/settings.h"
@@ -89,6 +91,18 @@ void refuse_commas(std::string_view text) {
     throw std::invalid_argument("write the number without commas, and any fraction with a point");
 }
 
+template <typename Choice>
+Choice parse_choice(std::string_view text, const std::vector<std::pair<std::string, Choice>>& choices) {
+  std::vector<std::string> names;
+  for (const auto& [name, choice] : choices) {
+    if (is_word(text, name)) return choice;
+    names.push_back(name);
+  }
+  const std::string all =
+      fmt::format("give {} or {}", fmt::join(names.begin(), names.end() - 1, ", "), names.back());
+  throw std::invalid_argument(suggestion(text, names, all));
+}
+
 }  // namespace
 
 Duration parse_duration(std::string_view text) {
@@ -151,25 +165,18 @@ std::string parse_path(std::string_view text) {
 }
 
 Recover parse_recover(std::string_view text) {
-  if (is_word(text, "auto")) return Recover::kAuto;
-  if (is_word(text, "always")) return Recover::kAlways;
-  if (is_word(text, "off")) return Recover::kOff;
-  throw std::invalid_argument(
-      suggestion(text, os::split("auto always off", ' '), "give auto, always or off"));
+  using enum Recover;
+  return parse_choice<Recover>(text, {{"auto", kAuto}, {"always", kAlways}, {"off", kOff}});
 }
 
 OnFault parse_on_fault(std::string_view text) {
-  if (is_word(text, "lose")) return OnFault::kLose;
-  if (is_word(text, "skip")) return OnFault::kSkip;
-  if (is_word(text, "retry")) return OnFault::kRetry;
-  throw std::invalid_argument(
-      suggestion(text, os::split("lose skip retry", ' '), "give lose, skip or retry"));
+  using enum OnFault;
+  return parse_choice<OnFault>(text, {{"lose", kLose}, {"skip", kSkip}, {"retry", kRetry}});
 }
 
 OnDivergence parse_on_divergence(std::string_view text) {
-  if (is_word(text, "lose")) return OnDivergence::kLose;
-  if (is_word(text, "accept")) return OnDivergence::kAccept;
-  throw std::invalid_argument(suggestion(text, os::split("lose accept", ' '), "give lose or accept"));
+  using enum OnDivergence;
+  return parse_choice<OnDivergence>(text, {{"lose", kLose}, {"accept", kAccept}});
 }
 
 std::vector<std::string> check_names() { return {"bounds", "sync", "init", "race", "nan", "all"}; }
