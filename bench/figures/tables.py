@@ -61,12 +61,8 @@ def side(figure: Figure, name: str) -> str:
     return seconds(value) if figure["unit"] == "s" else f"{value:.2f}"
 
 
-def ratio(figure: Figure) -> float:
-    return float(median(figure["bulkhead"]) / median(figure["direct"]))
-
-
 def ratio_cell(figure: Figure) -> str:
-    value = ratio(figure)
+    value = median(figure["bulkhead"]) / median(figure["direct"])
     text = f"{value:.2f}" if value >= 0.01 else f"1/{rounded(1 / value)}"
     return text + (r"\*" if figure["unprotected_runs"] else "")
 
@@ -128,7 +124,7 @@ def checks(*both: Results) -> list[Row]:
     return [["Program", *(f"`{flag}`" for flag in CHECKS)]] + [
         [
             f"{PROGRAMS[program]}, {label}",
-            *(f"{ratio(each.parts['checks'][flag][f'{program}/run']):.2f}" for flag in CHECKS),
+            *(ratio_cell(each.parts["checks"][flag][f"{program}/run"]) for flag in CHECKS),
         ]
         for label, each in zip(LABELS, both)
         for program in CHECKED_PROGRAMS
