@@ -16,4 +16,6 @@ bulkhead_part(wire
 target_compile_definitions(bulkhead_wire PRIVATE BULKHEAD_PROTOCOL="${PROJECT_VERSION}-${digest}")
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   target_compile_options(bulkhead_wire PRIVATE -mprfchw)  # Prefetching for a write, which old CPUs ignore.
+  target_sources(bulkhead_wire PRIVATE hash_avx2.cpp)
+  set_source_files_properties(hash_avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2)
 endif()
