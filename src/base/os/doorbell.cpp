@@ -55,12 +55,17 @@ bool Spinner::worth_trying() {
   return false;
 }
 
-void Spinner::learn(bool paid_off) {
+// A spin that fails has lost its own length, or a whole time slice if another process has taken its core. The
+// rest from spinning grows with that loss.
+void Spinner::learn(Clock::rep spins_lost) {
   constexpr int kMostFailures = 8;
+  constexpr Clock::rep kMostSpinsLost = 50;
   const int before = failures_.load(std::memory_order_relaxed);
-  const int failures = std::clamp(before + (paid_off ? -1 : 1), 0, kMostFailures);
+  const int failures = std::clamp(before + (spins_lost == 0 ? -1 : 1), 0, kMostFailures);
   if (failures != before) failures_.store(failures, std::memory_order_relaxed);
-  if (!paid_off) waits_to_skip_.store((1 << failures) / 4, std::memory_order_relaxed);
+  if (spins_lost == 0) return;
+  waits_to_skip_.store((1 << failures) / 4 * static_cast<int>(std::min(spins_lost, kMostSpinsLost)),
+                       std::memory_order_relaxed);
 }
 
 }  // namespace bulkhead::os

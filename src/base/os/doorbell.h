@@ -23,6 +23,9 @@ class Doorbell {
     return (seen & kSleeping) != 0 && word_.compare_exchange_strong(seen, seen + 1);
   }
 
+  // Whether a thread has gone to sleep since the last ring.
+  bool has_sleepers() const { return (word_.load() & kSleeping) != 0; }
+
   // Wakes sleepers even if the bell's memory has been overwritten.
   void wake_sleepers() { wake_sleepers_at(this); }
   static void wake_sleepers_at(const void* bell);
@@ -48,16 +51,16 @@ class Spinner {
  public:
   // Whether `changed()` came true.
   template <typename Condition>
-  bool spin_until(const Condition& changed) {
+  bool spin_until(const Condition& changed, void (*turn)() = pause) {
     if (!worth_trying()) return changed();
     const Clock::time_point start = Clock::now();
     Clock::duration spent{};
     bool came_true = changed();
     for (; !came_true && spent < kLongest; came_true = changed()) {
-      pause();
+      turn();
       spent = Clock::now() - start;
     }
-    learn(spent < kLongest);
+    learn(spent / kLongest);
     note_own_use(spent);
     return came_true;
   }
@@ -71,7 +74,7 @@ class Spinner {
   static constexpr std::chrono::microseconds kLongest{100};
 
   bool worth_trying();
-  void learn(bool paid_off);
+  void learn(Clock::rep spins_lost);
 
   std::atomic<int> failures_{0};
   std::atomic<int> waits_to_skip_{0};
