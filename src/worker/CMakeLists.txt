@@ -9,7 +9,7 @@ add_executable(bulkhead-worker
     objects/svm_block.cpp objects/wipes.cpp
   checks/checked_queue.cpp checks/guard_kernel.cpp checks/guard_queue.cpp checks/guards.cpp checks/race_sample.cpp
     checks/readbacks.cpp checks/shadow_steps.cpp
-  run/blocking_wait.cpp run/buffer_locator.cpp run/queries.cpp run/session.cpp run/tracker.cpp
+  run/blocking_wait.cpp run/buffer_locator.cpp run/queries.cpp run/session.cpp run/tracker.cpp run/waiting.cpp
   main.cpp)
 target_link_libraries(bulkhead-worker PRIVATE bulkhead_execution bulkhead_wire bulkhead_cache bulkhead_checks bulkhead_drivers bulkhead_lease ${CMAKE_DL_LIBS})
 set_target_properties(bulkhead-worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${BULKHEAD_PRIVATE_DIRECTORY})

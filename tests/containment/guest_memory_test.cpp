@@ -202,6 +202,41 @@ TEST_F(GuestMemory, LargeTransfersAreRightWhetherOrNotTheProgramFillsItsCores) {
   EXPECT_THAT(report_kinds(), Each("recovered"));
 }
 
+// No call here waits in Bulkhead, which is what wakes a worker from its nap.
+PROGRAM(learns_of_results_without_waiting) {
+  const Filler work;
+  const cl::Memory buffer = cl::make_buffer(work.context, sizeof(cl_uint));
+  for (cl_uint round = 1; round <= 30; ++round) {
+    work.fill(buffer, 1, round);
+    cl::check(clFinish(work.queue), "finishing");
+    std::atomic<cl_uint> value = 0;
+    std::atomic<bool> has_called_back = false;
+    cl_event handle = nullptr;
+    cl::check(clEnqueueReadBuffer(work.queue, buffer, CL_FALSE, 0, sizeof value, &value, 0, nullptr, &handle),
+              "reading");
+    const cl::Event read(handle);
+    if (round % 3 == 0) {
+      const auto note = [](cl_event, cl_int, void* flag) { *static_cast<std::atomic<bool>*>(flag) = true; };
+      cl::check(clSetEventCallback(read, CL_COMPLETE, note, &has_called_back), "setting a callback");
+      ASSERT_TRUE(eventually([&] { return has_called_back.load(); }));
+    } else if (round % 3 == 1) {
+      ASSERT_TRUE(eventually([&] { return cl::status_of(read) == CL_COMPLETE; }));
+    } else {
+      cl::check(clFlush(work.queue), "flushing");
+      ASSERT_TRUE(eventually([&] { return value != 0; }));
+    }
+    cl::check(cl::wait_for(read), "waiting");
+    EXPECT_EQ(value, round);
+  }
+}
+
+TEST_F(GuestMemory, CommandsRunOnFullCoresThoughNothingWaitsForThem) {
+  keep_on({"full-cores", "naps"});
+  if (on_pocl()) use_test_driver({{"TEST_DRIVER_GPU", "1"}});
+  environment()["LD_PRELOAD"] += ' ' + built("tests/libfull_cores.so").string();
+  EXPECT_TRUE(succeeded(run_protected(learns_of_results_without_waiting())));
+}
+
 // Buffers of whole pages, from the driver's heap and in shared memory.
 PROGRAM(writes_just_past_large_buffers) {
   const Workload work;

@@ -21,6 +21,7 @@ inline constexpr auto kToggles = std::to_array<Toggle>({
     {"spin-backoff", "Spinning that fails becomes rare. On busy cores, each turn gives a time slice away."},
     {"lock-spin", "A context's lock is tried a few times, because most calls hold it for a microsecond."},
     {"full-cores", "Nothing spins or helps to copy while the program's own threads need all the cores."},
+    {"naps", "On full cores the worker is woken once for a batch, because it takes the waker's core."},
     {"followers", "A few waiting threads watch the worker, so that a notice does not wake them all."},
     // Commands.
     {"known-shapes", "A command or argument like one that the driver has accepted needs no round trip."},
@@ -29,11 +30,14 @@ inline constexpr auto kToggles = std::to_array<Toggle>({
     {"hoisted-checks", "Under --check=bounds, one test before a loop stands for the checks inside it."},
     // Transfers and the journal's copies.
     {"parallel-copies", "Several threads share a large copy, because one cannot keep up with a GPU's bus."},
+    {"streaming-stores", "A write's copies bypass the cache, which spares a third of their traffic."},
     {"pinned-staging", "The worker pins shared memory, so that a GPU's driver need not copy it again."},
     {"pinned-maps", "On a GPU, maps lie in shared memory, so that they need no staging."},
     {"fault-in", "A read's destination takes its page faults while the device is still working."},
     {"huge-pages", "Bulk data takes huge pages, faulted in by several threads, to spare page faults."},
     {"recycled-blobs", "The journal uses its memory again, because fresh pages are slow to come."},
+    {"log-arena", "Writes of all sizes share the journal's chunks, so that their memory can be used again."},
+    {"read-only-arguments", "A checkpoint leaves out buffers that kernels have only read since the last."},
     {"background-checkpoints", "A GPU copies its state and goes on, so that a checkpoint's pause is short."},
     // Buffers.
     {"spare-buffers", "A GPU's released buffers serve the next, because its driver is slow to allocate."},

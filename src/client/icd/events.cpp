@@ -46,7 +46,7 @@ void wait_for_events(cl_uint count, const cl_event* handles) {
 cl_int latest_status(Event& event) {
   if (!event.is_finished()) model::runtime_of(event).loop().pump(model::Effort::kLight);
   const cl_int status = event.status();
-  if (event.is_finished()) note_seen(event);
+  event.is_finished() ? note_seen(event) : model::runtime_of(event).loop().hurry_worker();
   if (status == CL_COMPLETE) model::scheduler_of(event).settle();
   return status;
 }

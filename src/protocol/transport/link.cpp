@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <thread>
 #include <utility>
 
 #include "base/os/clock.h"
@@ -34,7 +35,7 @@ void Link::send(wire::CallId call, const wire::Request& request) {
 }
 
 void Link::flush() {
-  if (requests_.flush()) channel_.for_worker.ring();
+  if (requests_.flush() && channel_.worker_naps == 0) channel_.for_worker.ring();
   if (const bool now = requests_.backlog() != 0; now != backlogged_) backlogged_ = now;
 }
 
@@ -55,12 +56,31 @@ Link::Position Link::position() const {
           announcements_};
 }
 
+void Link::end_nap() {
+  if (channel_.worker_naps != 0) channel_.for_worker.ring();
+}
+
+// The nap is ended only once the doorbell shows this sleeper. Otherwise the worker might begin the next.
+template <typename Condition>
+void Link::sleep_for_worker(const Condition& changed, os::Timeout timeout) {
+  channel_.for_client.sleep_unless(
+      [&] {
+        end_nap();
+        return changed();
+      },
+      timeout);
+}
+
 void Link::sleep_past(const Position& before, os::Timeout timeout) {
   const auto changed = [&] { return position() != before; };
   const bool may_spin = !os::program_fills_cores();
   if (const std::uint32_t flag = may_spin ? 0 : 1; channel_.must_not_spin != flag)
     channel_.must_not_spin = flag;
-  if (!may_spin || !spinner_.spin_until(changed)) channel_.for_client.sleep_unless(changed, timeout);
+  // On full cores the worker may have been put on this one, so each turn of the spin offers it.
+  if (!may_spin)
+    return sleep_for_worker([&] { return spinner_.spin_until(changed, std::this_thread::yield); }, timeout);
+  end_nap();
+  if (!spinner_.spin_until(changed)) sleep_for_worker(changed, timeout);
 }
 
 void Link::announce() {
@@ -74,8 +94,7 @@ void Link::sleep_until_interrupted(std::uint32_t interrupts_before, const Positi
   if (position_before == nullptr) {
     channel_.urgent.sleep_unless(interrupted, timeout);
   } else {
-    channel_.for_client.sleep_unless([&] { return interrupted() || position() != *position_before; },
-                                     timeout);
+    sleep_for_worker([&] { return interrupted() || position() != *position_before; }, timeout);
   }
 }
 

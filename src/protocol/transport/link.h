@@ -53,6 +53,8 @@ class Link {
   Position position() const;
   // Waits until position() differs from `before`, or for the timeout. May return early.
   void sleep_past(const Position& before, os::Timeout timeout);
+  // While the program fills all cores, requests do not wake the worker. This does, and so does any wait.
+  void end_nap();
   // Ends every sleep_past().
   void announce();
 
@@ -67,6 +69,9 @@ class Link {
   void interrupt_all();
 
  private:
+  template <typename Condition>
+  void sleep_for_worker(const Condition& changed, os::Timeout timeout);
+
   os::Fd channel_file_;
   os::Mapping memory_;
   wire::Channel& channel_;

@@ -47,6 +47,7 @@ struct Channel {
   CrashNote crash;
 
   alignas(128) std::atomic<std::uint32_t> must_not_spin{0};  // The program has no core to spare.
+  std::atomic<std::uint32_t> worker_naps{0};  // It will look for requests soon, without being woken.
   alignas(128) SpareOffers spares;
 
   RingPositions request_positions;

@@ -1,6 +1,5 @@
 #include "worker/run/session.h"
 
-#include <algorithm>
 #include <cstdint>
 #include <exception>
 #include <functional>
@@ -12,13 +11,10 @@
 #include <vector>
 
 #include "base/drivers/traits.h"
-#include "base/os/clock.h"
-#include "base/os/doorbell.h"
 #include "base/os/fd.h"
 #include "base/os/mapping.h"
 #include "base/os/mutex.h"
 #include "base/os/socket.h"
-#include "base/os/toggles.h"
 #include "base/state/fields.h"
 #include "base/state/launch.h"
 #include "base/state/records.h"
@@ -45,14 +41,6 @@ using namespace std::chrono_literals;
 
 // After this many requests in a row, the session flushes the queues and reports the commands that have ended.
 constexpr unsigned kRequestsPerBatch = 64;
-// A GPU is polled without a pause for this long. After that the pauses are a small share of the time waited,
-// so they add little delay to a short kernel and little CPU time to a long one.
-constexpr auto kEagerPolling = 1ms;
-constexpr int kWaitedPerPause = 48;
-constexpr auto kShortestPause = 15us;  // Used where the thread may not spin.
-constexpr os::Clock::duration kLongestPause = 1ms;
-// A driver's callbacks report only success, so the session still polls this often for failures.
-constexpr auto kPauseBesideCallbacks = 20ms;
 
 wire::Reply reply_with(wire::Answer answer) {
   return {.status = answer.status, .value = std::move(answer.value)};
@@ -116,29 +104,6 @@ void Session::run() {
 
 void Session::store_cache_entries() {
   if (state_) state_->builder.cache().store_deferred();
-}
-
-void Session::wait_for_work() {
-  const bool may_spin = channel_.must_not_spin == 0;
-  const auto disturbed = [this] { return requests_.has_news() || stopping_; };
-  for (auto since = os::Clock::now(); state_ && state_->tracker.needs_polling();) {
-    if (disturbed()) return;
-    if (state_->tracker.poll()) {
-      since = os::Clock::now();
-    } else if (const auto waited = os::Clock::now() - since; waited > kEagerPolling) {
-      channel_.for_worker.sleep_unless(disturbed, std::min(waited / kWaitedPerPause, kLongestPause));
-    } else if (may_spin && os::is_on("spin")) {
-      os::Spinner::pause();
-    } else {
-      channel_.for_worker.sleep_unless(disturbed, kShortestPause);
-    }
-  }
-  if (may_spin && spinner_.spin_until(disturbed)) return;
-  const bool idle = !state_ || (state_->tracker.is_idle() && !state_->objects.spares().needs_expiry());
-  channel_.for_worker.sleep_unless(disturbed, idle ? os::Timeout() : kPauseBesideCallbacks);
-  if (disturbed()) return;
-  requests_.republish();
-  notices_.republish();
 }
 
 void Session::stop() {

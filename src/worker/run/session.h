@@ -61,6 +61,9 @@ class Session {
 
   void serve(wire::CallId call, wire::Request& request);
   void wait_for_work();
+  bool is_disturbed() const { return requests_.has_news() || stopping_; }
+  bool stay_awake();
+  void nap();
   SessionState& opened();
   os::Fd receive_file();
 

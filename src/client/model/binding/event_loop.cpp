@@ -115,6 +115,10 @@ void EventLoop::unlocked(const std::function<void()>& work) {
   announce();
 }
 
+void EventLoop::hurry_worker() {
+  if (supervisor::Connection* connection = binding_.connection()) connection->link().end_nap();
+}
+
 void EventLoop::announce() {
   if (sleepers_ == 0) return;
   ++announcements_;

@@ -46,6 +46,8 @@ class EventLoop {
   }
   // Wakes the waiting threads, so that they test their conditions again.
   void announce();
+  // For a program that wants its commands to get on, but does not wait for them.
+  void hurry_worker();
 
   // Runs `work` without the lock. Recovery and parking must wait until it is done.
   void unlocked(const std::function<void()>& work);
