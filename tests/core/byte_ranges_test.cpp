@@ -36,7 +36,12 @@ TEST(RangeHash, CoversItsRangesHoweverTheBytesAreDivided) {
     std::string bytes(kSize, 'x');
     if (changed) bytes[*changed] = 'y';
     model::RangeHash hash(ranges);
+    model::RangeHash copying(ranges);
+    std::string copy(kSize, '?');
+    for (std::size_t at = 0; at < kSize; at += step)
+      copying.copy_and_add(&copy[at], std::string_view(bytes).substr(at, step));
     for (std::size_t at = 0; at < kSize; at += step) hash.add(std::string_view(bytes).substr(at, step));
+    EXPECT_TRUE(copy == bytes && copying.value() == hash.value()) << step;
     return hash.value();
   };
   for (const std::size_t step : {7, 262'144, 300'001, 2'000'000})

@@ -13,17 +13,21 @@ namespace {
 
 constexpr std::size_t kRoom = std::size_t{8} << 20;
 
-TEST(ParallelCopy, TwiceWritesExactlyItsBytesAtAnyAlignment) {
-  std::string source(kRoom, '\0');
-  for (std::size_t at = 0; at < kRoom; ++at) source[at] = static_cast<char>(1 + at % 251);
-  for (const std::size_t offset : {0, 3, 64}) {
-    for (const std::size_t bytes : {100, 1 << 20, (5 << 20) + 37}) {
-      const os::Mapping one = os::Mapping::anonymous(kRoom);
-      const os::Mapping other = os::Mapping::anonymous(kRoom);
-      os::parallel_copy_twice(one.data(), other.data() + offset, source.data() + 1, bytes);
-      const std::string expected = source.substr(1, bytes) + '\0';
-      EXPECT_TRUE(std::string_view(one.data(), bytes + 1) == expected) << offset << ' ' << bytes;
-      EXPECT_TRUE(std::string_view(other.data() + offset, bytes + 1) == expected) << offset << ' ' << bytes;
+TEST(ParallelCopy, EachKindWritesExactlyItsBytesAtAnyAlignment) {
+  const os::Mapping source = os::Mapping::anonymous(kRoom);
+  for (std::size_t at = 0; at < kRoom; ++at) source.data()[at] = static_cast<char>(1 + at % 251);
+  using Copy = void (*)(char*, const char*, std::size_t);
+  const Copy in_parallel = [](char* to, const char* from, std::size_t bytes) {
+    os::parallel_copy(to, from, bytes);
+  };
+  for (const Copy copy : {os::bulk_copy, os::streaming_copy, os::copy_changes, in_parallel}) {
+    for (const std::size_t offset : {0, 1, 3, 17, 64}) {
+      for (const std::size_t bytes : {0, 100, 4096, (1 << 20) + 37}) {
+        const os::Mapping target = os::Mapping::anonymous(kRoom);
+        copy(target.data() + offset, source.data() + 1, bytes);
+        const std::string expected = std::string(offset, '\0') + std::string(source.data() + 1, bytes) + '\0';
+        EXPECT_TRUE(std::string_view(target.data(), expected.size()) == expected) << offset << ' ' << bytes;
+      }
     }
   }
 }

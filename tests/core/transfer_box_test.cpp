@@ -11,8 +11,9 @@ std::vector<std::size_t> offsets_by_parts(const TransferBox& box, const HostRows
   while (offsets.size() < box.bytes()) {
     const TransferBox::Part part = box.part_at(offsets.size(), limit);
     EXPECT_LE(part.bytes, limit);
-    host.for_each_run(box, part, [&](const char* run, std::size_t bytes) {
-      for (std::size_t i = 0; i < bytes; ++i) offsets.push_back(run + i - host.first);
+    host.for_each_run(box, part.range(), 7, [&](const char* first, state::ByteRange run) {
+      EXPECT_EQ(run.start, offsets.size());
+      for (std::size_t i = 0; i < run.size; ++i) offsets.push_back(first + i - host.first);
     });
   }
   return offsets;

@@ -2,7 +2,6 @@
 // the background.
 
 #include <deque>
-#include "support/large_state.h"
 
 #include "support/large_state.h"
 
@@ -172,6 +171,37 @@ PROGRAM(always_has_a_launch_in_flight) {
 
 TEST_F(Checkpoints, AreTakenOfAProgramThatIsNeverQuiet) {
   EXPECT_TRUE(succeeded(run_traced(always_has_a_launch_in_flight())));
+}
+
+// The kernel declares both tables const, but writes the second through a cast.
+PROGRAM(reads_one_table_and_writes_another) {
+  const LargeState tables({8 * kMiB, kMiB});
+  const cl::Kernel look_up = cl::make_kernel(cl::build(tables.context, R"(
+      kernel void look_up(global const uint* read, global const uint* written) {
+        ((global uint*)written)[0] += read[1];
+      })"),
+                                             "look_up");
+  cl::check(cl::set_arguments(look_up, tables.parts[0].first, tables.parts[1].first), "setting");
+  cl_uint launches = 0;
+  // Clang's verdict comes in its own time.
+  ASSERT_TRUE(eventually([&] {
+    cl::check(cl::launch(tables.queue, look_up, 1), "launching");
+    cl::check(clFinish(tables.queue), "waiting");
+    ++launches;
+    const std::string trace = read_file("trace.json");
+    const std::size_t latest = trace.rfind("\"name\":\"checkpoint\"");
+    return latest != std::string::npos &&
+           trace.find("\"bytes\":" + std::to_string(kMiB) + '}', latest) < trace.find('\n', latest);
+  }));
+  kill_workers();
+  std::vector<cl_uint> first(1);
+  ASSERT_EQ(cl::read(tables.queue, tables.parts[1].first, first), CL_SUCCESS);
+  EXPECT_EQ(first[0], launches);
+}
+
+TEST_F(Checkpoints, LeaveOutWhatKernelsOnlyRead) {
+  keep_on({"read-only-arguments"});
+  EXPECT_TRUE(succeeded(run_traced(reads_one_table_and_writes_another())));
 }
 
 PROGRAM(makes_no_more_calls) {

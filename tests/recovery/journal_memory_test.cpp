@@ -43,8 +43,26 @@ PROGRAM(streams_for_a_while) {
   state.verify();
 }
 
-TEST_F(JournalMemory, StaysFlat) {
-  EXPECT_TRUE(succeeded(run_protected(streams_for_a_while(), {"--recover", "always"})));
+TEST_F(JournalMemory, StaysFlat) { EXPECT_TRUE(succeeded(run_protected(streams_for_a_while()))); }
+
+// Each small buffer is rewritten once, between large writes that share the journal's chunks with it.
+PROGRAM(rewrites_small_buffers_in_a_stream) {
+  const LargeState state({4 * kMiB});
+  std::vector<cl::Memory> constants;
+  const std::vector<cl_uint> frame(kMiB - 1024);
+  const std::vector<cl_uint> table(2048);
+  for (int round = 0; round < 64; ++round) {
+    constants.push_back(cl::make_buffer(state.context, table.size() * sizeof(cl_uint)));
+    for (int time = 0; time < 2; ++time) {
+      ASSERT_EQ(cl::write(state.queue, constants.back(), table), CL_SUCCESS);
+      ASSERT_EQ(cl::write(state.queue, state.parts[0].first, frame), CL_SUCCESS);
+    }
+  }
+  EXPECT_LT(sanitized() ? 0 : own_private_bytes(), 300 * kMiB) << "512 MiB were written";
+}
+
+TEST_F(JournalMemory, IsNotKeptByTheSmallBuffersInIt) {
+  EXPECT_TRUE(succeeded(run_protected(rewrites_small_buffers_in_a_stream())));
 }
 
 PROGRAM(waits_for_the_notice) {
@@ -83,23 +101,6 @@ TEST_F(JournalMemory, ATiedContextIsAnnouncedUnlessRecoveryIsOff) {
   program.await(kNotice);
   EXPECT_THAT(program.wait().err, AnyOf(HasSubstr("SVM"), HasSubstr("shared virtual memory")));
   EXPECT_THAT(silent.wait().err, Not(HasSubstr(kNotice)));
-}
-
-PROGRAM(does_nothing_but_write) {
-  LargeState state({16 * kMiB});
-  const std::vector<cl_uint> frame(4 * kMiB);
-  for (const auto end = std::chrono::steady_clock::now() + 2500ms; std::chrono::steady_clock::now() < end;)
-    ASSERT_EQ(cl::write(state.queue, state.parts[0].first, frame), CL_SUCCESS);
-}
-
-TEST_F(JournalMemory, ThatCostsTooMuchTimeIsGivenUpUnlessAFlagNeedsIt) {
-  REQUIRE_POCL();
-  const auto errors_with = [&](const Command& flags) {
-    return run_protected(does_nothing_but_write(), flags).err;
-  };
-  EXPECT_THAT(errors_with({"--on-fault", "skip", "--recover", "auto"}),
-              AllOf(HasSubstr(kNotice), HasSubstr("--recover always")));
-  EXPECT_THAT(errors_with({"--on-fault", "skip"}), IsEmpty());
 }
 
 // The job's limit is 1 GiB. The program takes all but 48 MiB of what it would have without a journal.

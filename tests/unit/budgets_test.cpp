@@ -2,10 +2,13 @@
 
 #include <gtest/gtest.h>
 
+#include "base/os/toggles.h"
+#include "base/settings/settings.h"
 #include "client/recovery/blob_memory.h"
 #include "client/recovery/checkpoint_policy.h"
+#include "client/recovery/log_arena.h"
+#include "client/recovery/map_debt.h"
 #include "client/recovery/memory_limit.h"
-#include "client/recovery/time_budget.h"
 
 namespace bulkhead::test {
 namespace {
@@ -19,39 +22,35 @@ using recovery::Urgency;
 constexpr std::size_t kGiB = std::size_t{1} << 30;
 const os::Clock::time_point kStart{1h};
 
-TEST(TimeBudget, EarnsItsShareUpToACap) {
-  recovery::TimeBudget budget(0.04, kStart);
-  budget.charge(70ms);
-  budget.earn(kStart + 900ms);
-  EXPECT_TRUE(budget.is_overdrawn());
-  budget.earn(kStart + 1100ms);
-  EXPECT_FALSE(budget.is_overdrawn());
-  budget.earn(kStart + 1h);
-  EXPECT_EQ(budget.credit(), 1s);
-  budget.charge(1001ms);
-  EXPECT_TRUE(budget.is_overdrawn());
-}
-
-TEST(TimeBudget, GainsOfStagedTransfersPayOnlyForOthersOfThem) {
-  recovery::TimeBudget budget(0.04, kStart);
-  budget.charge_staged_transfer(1000, -100ms);
-  budget.charge_staged_transfer(1000, 120ms);
-  EXPECT_FALSE(budget.is_overdrawn());
-  budget.charge_staged_transfer(1000, -500ms);
-  budget.charge_transfer(1000, 11ms);
-  EXPECT_TRUE(budget.is_overdrawn());
-}
-
-TEST(TimeBudget, StaysOverdrawnWhileMissedTransfersWouldCostTooMuch) {
-  recovery::TimeBudget budget(0.04, kStart);
-  budget.charge_transfer(1000, 40ms);
-  for (int second = 1; second <= 10; ++second) {
-    budget.earn(kStart + second * 1s);
-    budget.charge_missed_transfer(5000);
-    EXPECT_TRUE(budget.is_overdrawn());
+// How many maps of a context's only buffer it takes to be given up, with a launch after each. 0 if it never
+// is.
+int maps_until_given_up(recovery::MapDebt& debt, std::size_t bytes, std::size_t items) {
+  for (int maps = 1; maps <= 1000; ++maps) {
+    debt.add(bytes, [&] { return bytes; });
+    if (debt.is_too_high()) return maps;
+    debt.repay({.global = {{items, 1, 1}}});
   }
-  budget.earn(kStart + 11s);
-  EXPECT_FALSE(budget.is_overdrawn());
+  return 0;
+}
+
+TEST(MapDebt, IsTooHighOnlyWhereKernelsDoLittleWithWhatIsMapped) {
+  const auto outcome = [](std::size_t bytes, std::size_t items) {
+    recovery::MapDebt debt;
+    return maps_until_given_up(debt, bytes, items);
+  };
+  EXPECT_EQ(outcome(kGiB, 1), 5);
+  EXPECT_EQ(outcome(kGiB, kGiB / 32), 0);
+  EXPECT_EQ(outcome(kGiB, SIZE_MAX), 0);
+  EXPECT_EQ(outcome(64 << 10, 1), 0);
+}
+
+TEST(MapDebt, StaysTooHighUntilAllIsRepaidHoweverLongTheMapsWentOn) {
+  recovery::MapDebt debt;
+  for (int maps = 0; maps < 1000; ++maps) debt.add(kGiB, [] { return kGiB; });
+  debt.repay({.global = {{kGiB / 8, 1, 1}}});
+  EXPECT_TRUE(debt.is_too_high());
+  debt.repay({.global = {{kGiB / 8, 1, 1}}});
+  EXPECT_EQ(maps_until_given_up(debt, kGiB, 1), 5);
 }
 
 std::optional<Occasion> occasion(const CheckpointFacts& facts) {
@@ -77,14 +76,16 @@ TEST(CheckpointPolicy, KeepsToItsShareByWhatWasMeasured) {
   EXPECT_NEAR(std::chrono::duration<double>(interval(large)).count(), 10, 0.01);
 }
 
-TEST(CheckpointPolicy, FollowsItsScheduleWhileThatCanBeAfforded) {
+TEST(CheckpointPolicy, FollowsItsSchedule) {
   EXPECT_EQ(occasion({.work = kOneMillisecond, .log_age = 190ms}), std::nullopt);
   EXPECT_EQ(occasion({.work = kOneMillisecond, .log_age = 210ms}), Occasion::kSchedule);
-  EXPECT_EQ(occasion({.work = kOneMillisecond, .log_age = 1h, .credit = 900us}), std::nullopt);
-  EXPECT_EQ(occasion({.work = kOneMillisecond, .log_age = 1h, .credit = 1100us}), Occasion::kSchedule);
-  EXPECT_EQ(occasion({.work = {.unsaved_bytes = 300 * kGiB}, .log_age = 1h, .credit = 1s}),
-            Occasion::kSchedule)
-      << "or a large state would never be saved";
+}
+
+TEST(CheckpointPolicy, CountsADrainAsAPauseWhileTheProgramFillsTheCores) {
+  const CheckpointWork work{.unsaved_bytes = kGiB, .method = CheckpointWork::Method::kInBackground};
+  EXPECT_EQ(occasion({.work = work, .log_age = 1s}), Occasion::kSchedule);
+  EXPECT_EQ(occasion({.work = work, .log_age = 1s, .are_cores_full = true}), std::nullopt);
+  EXPECT_EQ(occasion({.work = work, .log_age = 2s, .are_cores_full = true}), Occasion::kSchedule);
 }
 
 TEST(CheckpointPolicy, ComesSoonerWhereResultsVaryAndLaterDuringABuild) {
@@ -96,13 +97,12 @@ TEST(CheckpointPolicy, ComesSoonerWhereResultsVaryAndLaterDuringABuild) {
 }
 
 TEST(CheckpointPolicy, FollowsARareReadOnlyIfOneAfterEachCanBeAfforded) {
-  const auto after_read = [](auto rest, auto credit) {
-    return occasion({.work = kOneMillisecond, .rest_before_read = rest, .credit_for_reads = credit});
+  const auto after_read = [](auto rest) {
+    return occasion({.work = kOneMillisecond, .rest_before_read = rest});
   };
-  EXPECT_EQ(after_read(1h, 30ms), Occasion::kRareRead);
-  EXPECT_EQ(after_read(50ms, 30ms), std::nullopt);
-  EXPECT_EQ(after_read(150ms, 30ms), Occasion::kRareRead);
-  EXPECT_EQ(after_read(1h, -1s), std::nullopt);
+  EXPECT_EQ(after_read(1h), Occasion::kRareRead);
+  EXPECT_EQ(after_read(50ms), std::nullopt);
+  EXPECT_EQ(after_read(150ms), Occasion::kRareRead);
 }
 
 TEST(CheckpointPolicy, PrecedesABuildOnlyIfItWouldBeQuickInPlace) {
@@ -115,7 +115,7 @@ TEST(CheckpointPolicy, PrecedesABuildOnlyIfItWouldBeQuickInPlace) {
 }
 
 TEST(CheckpointPolicy, CutsALongLogWhateverItCostsButLetsItGrowWithTheState) {
-  EXPECT_EQ(occasion({.work = kOneMillisecond, .credit = -1s, .is_log_too_long = true}), Occasion::kLongLog);
+  EXPECT_EQ(occasion({.work = kOneMillisecond, .is_log_too_long = true}), Occasion::kLongLog);
   EXPECT_EQ(recovery::longest_log({.unsaved_bytes = 1000}, 0, 64 * kGiB), kGiB / 8);
   EXPECT_EQ(recovery::longest_log({.unsaved_bytes = kGiB}, 0, 64 * kGiB), 8 * kGiB);
   EXPECT_EQ(recovery::longest_log({.unsaved_bytes = kGiB}, 0, 4 * kGiB), 2 * kGiB);
@@ -139,6 +139,21 @@ TEST(BlobMemory, RecyclesABlockForASimilarSize) {
   const std::shared_ptr<char> other = memory.take(100'000, SIZE_MAX);
   EXPECT_EQ(memory.take(1'010'000, SIZE_MAX).get(), first);
   EXPECT_EQ(memory.take(std::size_t{1} << 50, SIZE_MAX), nullptr);
+}
+
+TEST(LogArena, PacksSlicesIntoAChunkThatGoesWithTheLastOfThem) {
+  if (!os::is_on("log-arena")) GTEST_SKIP();
+  recovery::BlobStore store{settings::Settings()};
+  recovery::LogArena arena(store);
+  std::shared_ptr<state::Blob> first = arena.allocate(5000);
+  std::shared_ptr<state::Blob> second = arena.allocate(3 << 20);
+  EXPECT_EQ(second->data() - first->data(), 5056);
+  recovery::LogArena::seal(first);
+  first.reset();
+  EXPECT_EQ(store.bytes_in_memory(), recovery::LogArena::kChunkBytes);
+  second.reset();
+  EXPECT_EQ(store.bytes_in_memory(), 0);
+  EXPECT_NE(arena.allocate(5 << 20)->backing(), state::Blob::Backing::kSlice);
 }
 
 TEST(CheckpointPause, WaitsForAQuietMomentAndThenHoldsOneQueueForAsLongAsItTakes) {

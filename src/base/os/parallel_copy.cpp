@@ -1,10 +1,14 @@
 #include "base/os/parallel_copy.h"
 
 #include <sys/mman.h>
+#if defined(__x86_64__)
+#include <emmintrin.h>
+#endif
 
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <functional>
 #include <string_view>
 #include "base/os/mapping.h"
 #include "base/os/thread_team.h"
@@ -16,36 +20,47 @@ namespace {
 constexpr std::size_t kSmallestPage = 4096;
 constexpr std::size_t kHugePage = std::size_t{2} << 20;
 
-// std::ref keeps a std::function off the heap.
-template <typename Work>
-void in_shares(std::size_t bytes, const Work& work, Team team = Team::kForeground) {
-  share_out(bytes, std::cref(work), team);
-}
-
 }  // namespace
 
 void parallel_copy(char* to, const char* from, std::size_t bytes, Team team) {
-  in_shares(
-      bytes, [=](std::size_t start, std::size_t size) { std::memcpy(to + start, from + start, size); }, team);
+  const auto copy = [=](std::size_t start, std::size_t size) { bulk_copy(to + start, from + start, size); };
+  share_out(bytes, std::cref(copy), team);  // std::cref keeps a std::function off the heap.
 }
 
-void parallel_copy_twice(char* to, char* also_to, const char* from, std::size_t bytes) {
-  in_shares(bytes, [=](std::size_t start, std::size_t size) {
-    for (const std::size_t end = start + size; start < end; start += kSmallestShare) {
-      for (char* const target : {to, also_to})
-        std::memcpy(target + start, from + start, std::min(kSmallestShare, end - start));
-    }
-  });
+// glibc copies a share with REP MOVSB. AMD's Zen 3 runs that ten times slower if the target lies a few bytes
+// further into its page than the source, as a large block from malloc does beside any of ours.
+void bulk_copy(char* to, const char* from, std::size_t bytes) {
+  constexpr std::size_t kStep = 32;
+  const std::size_t distance =
+      (reinterpret_cast<std::uintptr_t>(to) - reinterpret_cast<std::uintptr_t>(from)) % kSmallestPage;
+  std::size_t at = 0;
+  if (distance != 0 && distance < kStep) {
+    for (; at + kStep <= bytes; at += kStep) std::memcpy(to + at, from + at, kStep);
+  }
+  std::memcpy(to + at, from + at, bytes - at);
 }
 
-void parallel_update(char* to, const char* from, std::size_t bytes) {
-  in_shares(bytes, [=](std::size_t start, std::size_t size) {
-    for (std::size_t at = start, piece = 0; at < start + size; at += piece) {
-      piece = std::min(start + size - at,
-                       kSmallestPage - reinterpret_cast<std::uintptr_t>(to + at) % kSmallestPage);
-      if (std::memcmp(to + at, from + at, piece) != 0) std::memcpy(to + at, from + at, piece);
-    }
-  });
+void streaming_copy(char* to, const char* from, std::size_t bytes) {
+  std::size_t at = 0;
+#if defined(__x86_64__)
+  constexpr std::size_t kLine = 64;
+  if (bytes >= kSmallestPage && is_on("streaming-stores")) {
+    at = -reinterpret_cast<std::uintptr_t>(to) % kLine;
+    std::memcpy(to, from, at);
+    for (const std::size_t end = at + (bytes - at) / kLine * kLine; at < end; at += sizeof(__m128i))
+      _mm_stream_si128(reinterpret_cast<__m128i*>(to + at),
+                       _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + at)));
+    _mm_sfence();
+  }
+#endif
+  bulk_copy(to + at, from + at, bytes - at);
+}
+
+void copy_changes(char* to, const char* from, std::size_t bytes) {
+  for (std::size_t at = 0, piece = 0; at < bytes; at += piece) {
+    piece = std::min(bytes - at, kSmallestPage - reinterpret_cast<std::uintptr_t>(to + at) % kSmallestPage);
+    if (std::memcmp(to + at, from + at, piece) != 0) bulk_copy(to + at, from + at, piece);
+  }
 }
 
 void parallel_populate(char* memory, std::size_t bytes, Team team) {

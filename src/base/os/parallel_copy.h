@@ -9,10 +9,13 @@ namespace bulkhead::os {
 
 // memcpy, on several cores when that pays: one core cannot keep up with a GPU's bus.
 void parallel_copy(char* to, const char* from, std::size_t bytes, Team team = Team::kForeground);
-// The same to two places, which reads the source from memory once.
-void parallel_copy_twice(char* to, char* also_to, const char* from, std::size_t bytes);
+// memcpy for one share of a large copy, which is fast at any alignment.
+void bulk_copy(char* to, const char* from, std::size_t bytes);
+// The same for bytes that this core will not read soon. It bypasses the cache, so the target's old bytes are
+// not fetched first.
+void streaming_copy(char* to, const char* from, std::size_t bytes);
 // The same, but pages that already hold the right bytes are not written, so they may be read-only.
-void parallel_update(char* to, const char* from, std::size_t bytes);
+void copy_changes(char* to, const char* from, std::size_t bytes);
 // Faults in memory that is about to be written in small shares, whose threads would each clear the same huge
 // page.
 void parallel_populate(char* memory, std::size_t bytes, Team team = Team::kForeground);

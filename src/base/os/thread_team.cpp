@@ -18,7 +18,8 @@
 namespace bulkhead::os {
 namespace {
 
-constexpr int kMostMembers = 8;
+// With fewer, a copy falls behind the bus of a current GPU.
+constexpr int kMostMembers = 14;
 
 // Splits a large piece of work, such as a copy, between the calling thread and a few helper threads. It takes
 // one piece at a time.
@@ -88,7 +89,7 @@ class ThreadTeam {
 }  // namespace
 
 void share_out(std::size_t bytes, const ShareOfWork& work, Team team, std::size_t smallest) {
-  if (bytes >= 4 * kSmallestShare && is_on("parallel-copies") &&
+  if (bytes >= kSmallestSharedWork && is_on("parallel-copies") &&
       (team == Team::kBackground || !program_fills_cores()) &&
       per_process<std::array<ThreadTeam, 2>>()
           .at(static_cast<std::size_t>(team))

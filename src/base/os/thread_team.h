@@ -10,7 +10,10 @@ namespace bulkhead::os {
 enum class Team : std::uint8_t { kForeground, kBackground };
 
 // Every share but the last is a multiple of this.
-constexpr std::size_t kSmallestShare = std::size_t{256} << 10;
+constexpr std::size_t kSmallestShare = std::size_t{64} << 10;
+
+// Less is done by the calling thread alone, in the time that waking the others would take.
+constexpr std::size_t kSmallestSharedWork = std::size_t{1} << 20;
 
 using ShareOfWork = std::function<void(std::size_t start, std::size_t bytes)>;
 

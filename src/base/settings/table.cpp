@@ -104,7 +104,7 @@ constexpr std::array kTable{
 
     Setting{"Recovery", "recover", value<&S::recover, parse_recover>("auto|always|off"), "auto",
             "Record each context's work, so that Bulkhead can rebuild the context if its worker dies. With "
-            "auto, it records only while that is cheap."},
+            "auto, it stops recording while a program on a CPU mostly maps data or works in its own memory."},
     Setting{"Recovery", "on-fault", value<&S::on_fault, parse_on_fault>("lose|skip|retry"), "lose",
             "After a kernel faults, lose its context, skip that launch, or retry it. A retry can turn a "
             "crash into a wrong answer. Both skip and retry imply --recover=always."},

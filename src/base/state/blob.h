@@ -18,7 +18,12 @@ namespace bulkhead::state {
 class Blob {
  public:
   // What lies behind the bytes, which decides whether a range can be zeroed without taking memory.
-  enum class Backing : std::uint8_t { kAny, kAnonymousPages, kNewFile };
+  enum class Backing : std::uint8_t {
+    kAny,
+    kAnonymousPages,
+    kNewFile,
+    kSlice,  // A part of a larger block, all of which it keeps alive.
+  };
 
   // On the heap, and not zeroed.
   explicit Blob(std::size_t size)

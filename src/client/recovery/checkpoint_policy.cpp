@@ -32,9 +32,6 @@ Duration corrected(Duration modelled, Duration last_modelled, Duration last_meas
   return modelled + std::chrono::duration_cast<Duration>((last_measured - last_modelled) * scale);
 }
 
-// Credit is capped, so a large state would never be saved if its whole pause had to be saved up first.
-bool can_afford(Duration credit, Duration pause) { return credit >= std::min(pause, kMostCredit / 2); }
-
 }  // namespace
 
 std::size_t CheckpointCosts::kind_of(const CheckpointWork& work) {
@@ -61,13 +58,10 @@ std::optional<Occasion> occasion_for_checkpoint(const CheckpointFacts& facts, co
   if (facts.is_build_next && costs.estimate(in_place).pause < kPauseBeforeBuild) return Occasion::kBuild;
 
   const Duration pause = costs.estimate(facts.work).pause;
-  if (facts.rest_before_read * facts.shares.rare_reads > pause && can_afford(facts.credit_for_reads, pause))
-    return Occasion::kRareRead;
+  if (facts.rest_before_read * facts.shares.rare_reads > pause) return Occasion::kRareRead;
 
   const Duration delay = facts.has_calls_pending ? kDelayForCalls : Duration::zero();
-  if (facts.log_age >= checkpoint_interval(facts, costs) + delay &&
-      (!facts.credit || can_afford(*facts.credit, pause)))
-    return Occasion::kSchedule;
+  if (facts.log_age >= checkpoint_interval(facts, costs) + delay) return Occasion::kSchedule;
   return facts.is_log_too_long ? std::optional(Occasion::kLongLog) : std::nullopt;
 }
 
@@ -78,7 +72,8 @@ Duration checkpoint_interval(const CheckpointFacts& facts, const CheckpointCosts
   const Duration unnoticed = std::max(cost.pause * kIntervalPerPause, cost.drain * kIntervalPerDrain);
   // A disk is shared with the program, and wears.
   const Duration for_disk = facts.work.is_to_disk ? cost.drain * kIntervalPerDrain : Duration::zero();
-  const Duration spent = cost.pause + times(kUpkeepPerObject, facts.work.objects);
+  const Duration spent = cost.pause + (facts.are_cores_full ? cost.drain : Duration::zero()) +
+                         times(kUpkeepPerObject, facts.work.objects);
   return std::max({kShortestInterval, std::min(wanted, unnoticed), for_disk,
                    std::chrono::duration_cast<Duration>(spent / facts.shares.checkpoints)});
 }

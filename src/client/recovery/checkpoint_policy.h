@@ -55,17 +55,16 @@ struct CheckpointFacts {
   CheckpointWork work;
   tuning::Shares shares = tuning::kOnAccelerator;
   os::Clock::duration log_age{};
-  std::optional<os::Clock::duration> credit;  // What the journal may still spend. Empty for no limit.
 
   // A read before a checkpoint can no longer contradict a replay. So where results may vary between runs, a
   // checkpoint follows each read of memory that is read rarely enough, such as a simulation's energy.
   bool results_may_vary = false;
   os::Clock::duration rest_before_read{};  // The longest, of the reads in the log.
-  os::Clock::duration credit_for_reads{};
 
   bool is_log_too_long = false;
   bool is_build_next = false;  // And the context is unprotected, although a compiler may crash.
   bool has_calls_pending = false;
+  bool are_cores_full = false;  // A drain then takes cores from the program, and stalls it as a pause does.
 };
 
 enum class Occasion : std::uint8_t { kSchedule, kLongLog, kBuild, kRareRead };

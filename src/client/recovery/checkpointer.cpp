@@ -1,16 +1,18 @@
 #include "client/recovery/checkpointer.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cstddef>
 #include <exception>
 #include <memory>
 #include <optional>
 #include <utility>
 
+#include "base/drivers/traits.h"
 #include "base/os/clock.h"
+#include "base/os/core_use.h"
 #include "base/os/toggles.h"
 #include "base/report/trace.h"
-#include "base/settings/settings.h"
 #include "base/state/context.h"
 #include "base/state/fields.h"
 #include "client/model/objects/memory.h"
@@ -21,7 +23,6 @@
 #include "client/recovery/blob_memory.h"
 #include "client/recovery/blob_store.h"
 #include "client/recovery/checkpoint_policy.h"
-#include "client/recovery/time_budget.h"
 #include "client/recovery/tuning.h"
 #include "client/supervisor/fault.h"
 #include "protocol/wire/notices.h"
@@ -29,14 +30,11 @@
 namespace bulkhead::recovery {
 using Method = CheckpointWork::Method;
 
-Checkpointer::Checkpointer(model::Runtime& runtime, BlobStore& store, TimeBudget& time,
-                           const tuning::Shares& shares)
+Checkpointer::Checkpointer(model::Runtime& runtime, BlobStore& store)
     : runtime_(runtime),
       store_(store),
-      time_(time),
-      shares_(shares),
-      longest_log_(store.budget() / 4),
-      time_for_reads_(shares.rare_reads, os::Clock::now()) {}
+      shares_(runtime.profile().has(drivers::kUsesHostCores) ? tuning::kOnCpu : tuning::kOnAccelerator),
+      longest_log_(store.budget() / 4) {}
 
 CheckpointWork Checkpointer::survey() const {
   CheckpointWork work{.objects = runtime_.resources().size()};
@@ -54,10 +52,9 @@ CheckpointWork Checkpointer::survey() const {
 void Checkpointer::note_read(state::Id memory) {
   const os::Clock::time_point now = os::Clock::now();
   const os::Clock::duration rest = now - std::exchange(last_reads_[memory], now);
-  if (rest < tuning::kShortestRareRest) return;
+  if (rest < tuning::kShortestRareRest || reads_paid_at_ > now) return;
   rest_before_read_ = std::max(rest_before_read_, rest);
-  time_for_reads_.earn(now);
-  if (!time_for_reads_.is_overdrawn()) look_ = Look::kAtOnce;
+  look_ = Look::kAtOnce;
 }
 
 Checkpointer::Next Checkpointer::next(const Log& log, os::Clock::time_point now) {
@@ -104,19 +101,15 @@ void Checkpointer::plan(const Log& log, bool is_build_next, os::Clock::time_poin
       now + std::max(tuning::kShortestInterval / 2, (os::Clock::now() - now) * tuning::kRestPerSurvey);
   if (!is_possible) return;
 
-  time_.earn(now);
-  time_for_reads_.earn(now);
-  const bool at_any_cost = settings::current().recover == settings::Recover::kAlways;
   const CheckpointFacts facts{.work = work_,
                               .shares = shares_,
                               .log_age = now - log.start,
-                              .credit = at_any_cost ? std::nullopt : std::optional(time_.credit()),
                               .results_may_vary = runtime_.verdicts().may_vary(),
                               .rest_before_read = rest_before_read_,
-                              .credit_for_reads = time_for_reads_.credit(),
                               .is_log_too_long = is_too_long(log),
                               .is_build_next = is_build_next,
-                              .has_calls_pending = !runtime_.calls().empty()};
+                              .has_calls_pending = !runtime_.calls().empty(),
+                              .are_cores_full = os::program_fills_cores()};
   if (const std::optional<Occasion> occasion = occasion_for_checkpoint(facts, costs_)) plan_ = occasion;
 }
 
@@ -140,7 +133,7 @@ bool Checkpointer::choose_method(os::Clock::time_point now) {
   return room != BlobStore::Room::kNone;
 }
 
-std::optional<Checkpointer::Outcome> Checkpointer::begin() {
+std::shared_ptr<const state::Context> Checkpointer::begin() {
   const report::Span span("bulkhead", "checkpoint", work_.unsaved_bytes);
   const os::Clock::time_point start = os::Clock::now();
   rest_before_read_ = {};
@@ -149,11 +142,11 @@ std::optional<Checkpointer::Outcome> Checkpointer::begin() {
     context = take_in_place();
   } else if (!begin_in_background()) {
     plan_.reset();
-    return Outcome{};  // The next plan is for one in place.
+    return nullptr;  // The next plan is for one in place.
   }
   pause_ = os::Clock::now() - start;
-  if (background_) return std::nullopt;
-  return conclude(std::move(context), {});
+  if (!background_) conclude(context != nullptr, {});
+  return context;
 }
 
 bool Checkpointer::begin_in_background() try {
@@ -187,7 +180,7 @@ std::shared_ptr<const state::Context> Checkpointer::take_in_place() try {
   return nullptr;
 }
 
-Checkpointer::Outcome Checkpointer::end() {
+std::shared_ptr<const state::Context> Checkpointer::end() {
   const report::Span span("bulkhead", "checkpoint");
   const os::Clock::time_point start = os::Clock::now();
   std::shared_ptr<const state::Context> context = background_->take_result();
@@ -195,21 +188,21 @@ Checkpointer::Outcome Checkpointer::end() {
   if (background_->gave_way()) put_off_device_copies();
   background_.reset();
   pause_ += os::Clock::now() - start;
-  return conclude(std::move(context), drain);
+  conclude(context != nullptr, drain);
+  return context;
 }
 
-Checkpointer::Outcome Checkpointer::conclude(std::shared_ptr<const state::Context> context,
-                                             os::Clock::duration drain) {
-  if (context) {
+void Checkpointer::conclude(bool is_whole, os::Clock::duration drain) {
+  if (is_whole) {
     pause_ = costs_.note(work_, {pause_, drain});
     if (work_.method == Method::kInBackground) rest_from_device_copies_ = tuning::kFirstRestFromCopies;
   } else {
     next_attempt_ =
         os::Clock::now() + std::max(tuning::kShortestInterval, pause_ * tuning::kRestPerFailedCheckpoint);
   }
-  const Occasion occasion = std::exchange(plan_, std::nullopt).value_or(Occasion::kSchedule);
-  if (occasion == Occasion::kRareRead) time_for_reads_.charge(pause_);
-  return {std::move(context), pause_, occasion};
+  if (std::exchange(plan_, std::nullopt) != Occasion::kRareRead) return;
+  reads_paid_at_ = std::max(reads_paid_at_, os::Clock::now() - tuning::kMostTimeForReads) +
+                   std::chrono::duration_cast<os::Clock::duration>(pause_ / shares_.rare_reads);
 }
 
 void Checkpointer::cancel() {

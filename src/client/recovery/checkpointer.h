@@ -13,7 +13,6 @@
 #include "client/recovery/background_checkpoint.h"
 #include "client/recovery/blob_store.h"
 #include "client/recovery/checkpoint_policy.h"
-#include "client/recovery/time_budget.h"
 #include "client/recovery/tuning.h"
 
 namespace bulkhead::recovery {
@@ -32,14 +31,8 @@ class Checkpointer {
     std::size_t data_bytes = 0;
   };
   enum class Next : std::uint8_t { kGoOn, kHoldCommands, kBegin, kEnd };
-  // The result of one attempt at a checkpoint.
-  struct Outcome {
-    std::shared_ptr<const state::Context> context;  // Null if it has failed.
-    os::Clock::duration pause{};
-    Occasion occasion = Occasion::kSchedule;
-  };
 
-  Checkpointer(model::Runtime& runtime, BlobStore& store, TimeBudget& time, const tuning::Shares& shares);
+  Checkpointer(model::Runtime& runtime, BlobStore& store);
 
   // What a checkpoint would have to save now. This visits every object, so it is not cheap.
   CheckpointWork survey() const;
@@ -50,10 +43,10 @@ class Checkpointer {
   void forget(state::Id object) { last_reads_.erase(object); }
 
   Next next(const Log& log, os::Clock::time_point now);
-  // Call these two when next() has returned kBegin or kEnd. Both throw WorkerFailed. begin() returns nothing
-  // if the checkpoint goes on in the background.
-  std::optional<Outcome> begin();
-  Outcome end();
+  // Call these two when next() has returned kBegin or kEnd. Both throw WorkerFailed. They return null if the
+  // checkpoint has failed, and begin() also if it goes on in the background.
+  std::shared_ptr<const state::Context> begin();
+  std::shared_ptr<const state::Context> end();
 
   bool has_begun() const { return background_ != nullptr; }
   bool waits_for_quiet() const { return hold_.has_value(); }
@@ -71,17 +64,17 @@ class Checkpointer {
   bool begin_in_background();
   void put_off_device_copies();
   std::shared_ptr<const state::Context> take_in_place();
-  Outcome conclude(std::shared_ptr<const state::Context> context, os::Clock::duration drain);
+  void conclude(bool is_whole, os::Clock::duration drain);
 
   model::Runtime& runtime_;
   BlobStore& store_;
-  TimeBudget& time_;
   const tuning::Shares& shares_;
   CheckpointCosts costs_;
   std::size_t longest_log_;
   bool is_build_next_ = false;
 
-  TimeBudget time_for_reads_;
+  // When the checkpoints after rare reads will be back within their share of the time.
+  os::Clock::time_point reads_paid_at_ = os::Clock::now() - tuning::kFirstTimeForReads;
   std::unordered_map<state::Id, os::Clock::time_point> last_reads_;
   os::Clock::duration rest_before_read_{};
 

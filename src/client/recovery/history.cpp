@@ -16,14 +16,6 @@
 #include "client/model/replay/step.h"
 
 namespace bulkhead::recovery {
-namespace {
-
-const state::Launch* launch_in(const model::Step& step) {
-  const auto* executed = std::get_if<model::Executed>(&step);
-  return executed != nullptr ? std::get_if<state::Launch>(&executed->operation) : nullptr;
-}
-
-}  // namespace
 
 HistoryIndex::HistoryIndex(History history) : steps_(history.steps) {
   for (const state::Object& object : history.checkpoint.objects)
@@ -60,7 +52,7 @@ std::string HistoryIndex::describe_memory(state::Id object) const {
 }
 
 std::string HistoryIndex::describe_step(std::size_t step) const {
-  if (const state::Launch* launch = launch_in(steps_[step]))
+  if (const state::Launch* launch = model::launch_in(steps_[step]))
     return "the output of " + describe_kernel(*launch);
   const auto& read = std::get<model::RecordedTransfer>(steps_[step]);
   const bool is_map = read.digest && read.digest->access != model::Digest::Access::kRead;
@@ -71,7 +63,7 @@ std::string HistoryIndex::describe_step(std::size_t step) const {
   const state::Id root = root_of(read.box.device.object);
   const auto is_root = [&](const state::Argument& argument) { return root_of(argument.object) == root; };
   while (step-- > 0) {
-    const state::Launch* launch = launch_in(steps_[step]);
+    const state::Launch* launch = model::launch_in(steps_[step]);
     if (launch != nullptr && std::ranges::any_of(launch->arguments, is_root))
       return text + ", after " + describe_kernel(*launch);
   }

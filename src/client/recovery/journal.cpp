@@ -12,13 +12,13 @@
 #include <utility>
 #include <variant>
 
-#include "base/drivers/traits.h"
 #include "base/os/clock.h"
 #include "base/os/invariant.h"
 #include "base/report/totals.h"
 #include "base/settings/settings.h"
 #include "base/state/blob.h"
 #include "base/state/context.h"
+#include "base/state/launch.h"
 #include "base/state/recipe.h"
 #include "base/state/records.h"
 #include "client/model/objects/buffer_addresses.h"
@@ -28,7 +28,6 @@
 #include "client/model/replay/step.h"
 #include "client/model/runtime/recovery_policy.h"
 #include "client/recovery/blob_memory.h"
-#include "client/recovery/checkpoint_policy.h"
 #include "client/recovery/fault_handler.h"
 #include "client/recovery/protection_gaps.h"
 #include "client/recovery/replay.h"
@@ -44,7 +43,6 @@ namespace {
 
 using settings::Recover;
 
-constexpr std::size_t kSmallestChargedTransfer = std::size_t{64} << 10;
 // The data of reads up to these sizes is kept, so that it can be put back if a replay gives other data. That
 // is likely only with atomics, so the limit is higher for those.
 constexpr std::size_t kLargestKeptRead = std::size_t{64} << 10;
@@ -69,10 +67,8 @@ std::unique_ptr<model::RecoveryPolicy> make_journal(model::Runtime& runtime) {
 
 Journal::Journal(model::Runtime& runtime)
     : runtime_(runtime),
-      shares_(runtime.profile().has(drivers::kUsesHostCores) ? tuning::kOnCpu : tuning::kOnAccelerator),
       may_give_up_(settings::current().recover == Recover::kAuto),
-      store_(settings::current()),
-      time_(shares_.journal, os::Clock::now()) {
+      store_(settings::current()) {
   if (settings::current().recover == Recover::kOff) {
     move_to(State::kOff);
     with_recovery_off_.emplace(report::CountedTime::As::kUnprotected);
@@ -146,17 +142,6 @@ void Journal::end_lapse() {
   if (state_ == State::kLapsed) move_to(State::kUnprotected);
 }
 
-// Gives up protection if the journal has overspent its time. A program may move all its data in and out once
-// at any cost, because the computation that earns that time comes later.
-void Journal::keep_within_time() {
-  if (!may_give_up_ || !time_.is_overdrawn()) return;
-  time_.earn(os::Clock::now());
-  if (!time_.is_overdrawn()) return;
-  if (bytes_moved_ <= 2 * checkpointer_.survey().all_bytes) return time_.forgive_debt();
-  abandon({"journalling its data would slow the program down",
-           "--recover always protects the whole run, at whatever cost"});
-}
-
 void Journal::keep_within_memory() {
   store_.note_overhead(checkpoint_bytes_ + command_bytes());
   if (may_give_up_ && command_bytes() > store_.budget() && command_bytes() > store_.measure_budget())
@@ -182,18 +167,23 @@ void Journal::give_back() {
     abandon({"the job needed the journal's memory", "give the job more memory"});
 }
 
-bool Journal::admits(std::size_t bytes) {
-  if (bytes < kSmallestChargedTransfer || state_ == State::kLapsed || !is_replayable()) return is_recording();
-  if (is_recording()) keep_within_time();
-  bytes_moved_ += bytes;
-  if (is_recording()) return true;
-  time_.earn(os::Clock::now());
-  time_.charge_missed_transfer(bytes);
-  return false;
+void Journal::note_map_in_place(std::size_t bytes) {
+  if (!may_give_up_) return;
+  maps_.add(bytes, [this] { return checkpointer_.survey().all_bytes; });
+  if (maps_.is_too_high() && is_recording())
+    abandon(
+        {"the program maps far more data than its kernels work on, and journalling that would slow it down",
+         "--recover always protects the whole run, at whatever cost"});
 }
 
-std::shared_ptr<state::Blob> Journal::blob_for_write(std::size_t bytes) try {
-  return store_.allocate(bytes);
+// A context that has moved little data does not take a whole chunk.
+std::shared_ptr<state::Blob> Journal::blob_for_log(std::size_t bytes) {
+  bytes_logged_ += bytes;
+  return bytes_logged_ > LogArena::kChunkBytes ? arena_.allocate(bytes) : store_.allocate(bytes);
+}
+
+std::shared_ptr<state::Blob> Journal::blob_for_write(std::size_t bytes, Lifetime lifetime) try {
+  return lifetime == Lifetime::kOfLog ? blob_for_log(bytes) : store_.allocate(bytes);
 } catch (const std::exception& error) {
   abandon(no_room(error.what()));
   return nullptr;
@@ -201,7 +191,7 @@ std::shared_ptr<state::Blob> Journal::blob_for_write(std::size_t bytes) try {
 
 std::shared_ptr<state::Blob> Journal::blob_for_read(std::size_t bytes) try {
   return bytes <= (runtime_.verdicts().may_vary() ? kLargestKeptReadWithAtomics : kLargestKeptRead)
-             ? store_.allocate(bytes)
+             ? blob_for_log(bytes)
              : nullptr;
 } catch (const std::exception&) {
   return nullptr;
@@ -233,11 +223,12 @@ void Journal::record(model::Step&& step) {
       abandon({model::kHasUnsavedProgram, "--recover always saves it at the build"});
   }
   if (const auto* released = std::get_if<model::Released>(&step)) checkpointer_.forget(released->id);
+  if (const state::Launch* launch = model::launch_in(step)) maps_.repay(*launch);
   if (!is_recording()) return;
   if (!give_back_) watch_memory();
   ++progress_;
   if (const auto* recorded = std::get_if<model::RecordedTransfer>(&step)) {
-    if (recorded->data) BlobStore::seal(recorded->data);
+    if (recorded->data) LogArena::seal(recorded->data);
     if (recorded->digest && runtime_.verdicts().may_vary())
       checkpointer_.note_read(recorded->box.device.object);
   }
@@ -267,7 +258,7 @@ Journal::Commands Journal::keep_up() {
   const os::Clock::time_point now = os::Clock::now();
   gaps_.update(now);
 
-  const bool has_news = state_ == State::kUnprotected || !log_.steps().empty();
+  const bool has_news = state_ == State::kUnprotected ? !maps_.is_too_high() : !log_.steps().empty();
   const Checkpointer::Next next =
       checkpointer_.next({.can_use_checkpoint = has_news && !runtime_.verdicts().has_unsaved_program(),
                           .has_checkpoint = state_ == State::kProtected,
@@ -286,36 +277,32 @@ void Journal::begin_checkpoint() {
   log_.cut();
   output_.cut();
   if (state_ == State::kUnprotected) move_to(State::kRestarting);
-  if (const std::optional<Checkpointer::Outcome> outcome = checkpointer_.begin()) conclude(*outcome);
+  std::shared_ptr<const state::Context> context = checkpointer_.begin();
+  if (!checkpointer_.has_begun()) conclude(std::move(context));
 }
 
-void Journal::conclude(const Checkpointer::Outcome& outcome) {
+// `context` is null if the checkpoint has failed.
+void Journal::conclude(std::shared_ptr<const state::Context> context) {
   std::optional<Cut> cut = std::exchange(next_cut_, std::nullopt);
   if (!cut) return;
-  if (!outcome.context) {
+  if (!context) {
     if (state_ == State::kRestarting) clear();
     return;
   }
   start_ = std::move(*cut);
   log_.drop_to_cut();
   output_.drop_to_cut();
-  adopt(outcome.context);
+  adopt(std::move(context));
   start_.addresses.search(*checkpoint_, runtime_.binding(), kMostBytesSearchedAtOnce);
-  time_.earn(os::Clock::now());
-  // Only a checkpoint forced by a long log can end protection. Scheduled ones keep to their share of the time
-  // already.
-  if (outcome.occasion != Occasion::kLongLog) return time_.charge_up_to_credit(outcome.pause);
-  time_.charge(outcome.pause);
-  keep_within_time();
 }
 
-void Journal::leave_worker() {
+void Journal::drop_unfinished_checkpoint() {
   checkpointer_.discard();
-  conclude({});
+  conclude(nullptr);
 }
 
 void Journal::recover(const supervisor::Fault& fault) {
-  leave_worker();
+  drop_unfinished_checkpoint();
   // Only now is the whole checkpoint searched for stored addresses, as that is too slow while the program
   // runs.
   if (checkpoint_) start_.addresses.search(*checkpoint_, runtime_.binding());

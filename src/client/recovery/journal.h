@@ -19,11 +19,11 @@
 #include "client/recovery/checkpointer.h"
 #include "client/recovery/history.h"
 #include "client/recovery/kernel_output.h"
+#include "client/recovery/log_arena.h"
+#include "client/recovery/map_debt.h"
 #include "client/recovery/protection_gaps.h"
 #include "client/recovery/retry_limit.h"
 #include "client/recovery/step_log.h"
-#include "client/recovery/time_budget.h"
-#include "client/recovery/tuning.h"
 #include "client/supervisor/connection.h"
 #include "client/supervisor/fault.h"
 #include "protocol/wire/notices.h"
@@ -31,25 +31,22 @@
 namespace bulkhead::recovery {
 
 // Keeps what a replay needs to bring a context back: its last checkpoint, and the steps that have finished
-// since. It does so within a budget of time and memory.
+// since.
 //
-// If a step would exceed the budget, or cannot be stored, the journal empties itself. The context is then
-// unprotected until the next checkpoint. Call all members under the context's lock.
+// If a step cannot be stored, or MapDebt finds that the program only maps, the journal empties itself. The
+// context is then unprotected until the next checkpoint. Call all members under the context's lock.
 class Journal final : public model::RecoveryPolicy {
  public:
   explicit Journal(model::Runtime& runtime);
 
-  bool admits(std::size_t bytes) override;
-  std::shared_ptr<state::Blob> blob_for_write(std::size_t bytes) override;
+  bool is_recording() const override { return has_log() && is_replayable(); }
+  std::shared_ptr<state::Blob> blob_for_write(std::size_t bytes, Lifetime lifetime) override;
   std::shared_ptr<state::Blob> blob_for_read(std::size_t bytes) override;
   std::shared_ptr<state::Blob> blob_for_parking(std::size_t bytes) override;
   std::shared_ptr<state::Blob> blob_for_suspension(std::size_t bytes) override {
     return store_.allocate(bytes);
   }
-  void charge(std::size_t bytes, os::Clock::duration time) override { time_.charge_transfer(bytes, time); }
-  void charge_staged(std::size_t bytes, os::Clock::duration time) override {
-    time_.charge_staged_transfer(bytes, time);
-  }
+  void note_map_in_place(std::size_t bytes) override;
   void record(model::Step&& step) override;
   void note_output(const wire::Printed& printed) override;
   void begin_lapse() override;
@@ -59,7 +56,7 @@ class Journal final : public model::RecoveryPolicy {
   Commands keep_up() override;
   os::Timeout timer(bool worker_has_work) const override;
   void expect_build() override { checkpointer_.expect_build(); }
-  void leave_worker() override;
+  void drop_unfinished_checkpoint() override;
 
   std::string obstacle_to_saving() const override;
   std::string obstacle_to_replay() const override;
@@ -93,27 +90,26 @@ class Journal final : public model::RecoveryPolicy {
   // The one function that changes the state.
   void move_to(State next);
   bool has_log() const { return state_ == State::kProtected || state_ == State::kRestarting; }
-  bool is_recording() const { return has_log() && is_replayable(); }
   bool is_replayable() const;
   std::size_t command_bytes() const { return log_.step_bytes() + output_.bytes(); }
 
+  std::shared_ptr<state::Blob> blob_for_log(std::size_t bytes);
   void clear();
   void abandon(Gap gap);
-  void keep_within_time();
   void keep_within_memory();
   void watch_memory();
   void give_back();
 
   void begin_checkpoint();
-  void conclude(const Checkpointer::Outcome& outcome);
+  void conclude(std::shared_ptr<const state::Context> context);
   void adopt(std::shared_ptr<const state::Context> context);
 
   model::Runtime& runtime_;
-  const tuning::Shares& shares_;
   const bool may_give_up_;  // Under --recover auto.
   BlobStore store_;
-  TimeBudget time_;
-  Checkpointer checkpointer_{runtime_, store_, time_, shares_};
+  LogArena arena_{store_};
+  MapDebt maps_;
+  Checkpointer checkpointer_{runtime_, store_};
   ProtectionGaps gaps_;
   RetryLimit retries_;
   // For --summary, until the context is closed or lost.
@@ -129,7 +125,7 @@ class Journal final : public model::RecoveryPolicy {
   KernelOutput output_;
   std::optional<Cut> next_cut_;  // While a checkpoint that is still wanted is being saved.
   std::uint64_t progress_ = 0;
-  std::size_t bytes_moved_ = 0;
+  std::size_t bytes_logged_ = 0;
 };
 
 std::unique_ptr<model::RecoveryPolicy> make_journal(model::Runtime& runtime);

@@ -6,27 +6,20 @@
 
 #include "base/os/clock.h"
 
-// Every number that decides when a context gets a checkpoint, and what its protection may cost.
+// Every number that decides when a context gets a checkpoint.
 namespace bulkhead::recovery::tuning {
 
 using namespace std::chrono_literals;
 using Duration = os::Clock::duration;
 using Rate = std::chrono::duration<double, std::nano>;
 
-// The shares of the run's time that protection may take. They leave a margin below the 5% and 15% that it may
-// cost in all.
+// The shares of the run's time that the pauses of checkpoints may take.
 struct Shares {
-  double journal;      // All that it does.
-  double checkpoints;  // The pauses of those that come by the schedule.
-  double rare_reads;   // The pauses of those that follow a rare read.
+  double checkpoints;  // Those that come by the schedule.
+  double rare_reads;   // Those that follow a rare read.
 };
-inline constexpr Shares kOnAccelerator{0.04, 0.03, 0.015};
-inline constexpr Shares kOnCpu{0.12, 0.08, 0.03};
-
-// A share is saved up as credit.
-inline constexpr Duration kFirstCredit = 30ms;  // It covers the set-up of most programs.
-inline constexpr Duration kMostCredit = 1s;     // A long quiet spell must not buy a long slow one.
-inline constexpr Duration kMostDebt = 30ms;     // Protection must come back soon after a costly phase.
+inline constexpr Shares kOnAccelerator{0.03, 0.015};
+inline constexpr Shares kOnCpu{0.08, 0.03};
 
 // The schedule. Between its two bounds, checkpoints come as often as costs next to nothing.
 inline constexpr Duration kShortestInterval = 100ms;
@@ -38,6 +31,8 @@ inline constexpr Duration kDelayForCalls = 5s;  // A driver that is building may
 // Other occasions.
 inline constexpr Duration kPauseBeforeBuild = 200ms;  // A build takes long anyway.
 inline constexpr Duration kShortestRareRest = 5ms;    // No checkpoint could follow more frequent reads.
+inline constexpr Duration kFirstTimeForReads = 1s;  // Reads come in bursts, so the share of this much time is
+inline constexpr Duration kMostTimeForReads = 30s;  // given at the start, and of this much may be saved up.
 inline constexpr std::size_t kShortLog = std::size_t{128} << 20;  // A longer one is cut, if that costs little
 inline constexpr std::size_t kLoggedPerSavedByte = 8;             // beside what logging did.
 

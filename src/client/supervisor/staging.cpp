@@ -115,7 +115,7 @@ void Staging::discard_large_spares() {
 }
 
 std::size_t Staging::block_size_for(std::size_t bytes, std::size_t parts) {
-  return std::clamp(std::bit_ceil(bytes / parts), os::kSmallestShare, kLargestBlock);
+  return std::clamp(std::bit_ceil(bytes / parts), os::kSmallestSharedWork, kLargestBlock);
 }
 
 }  // namespace bulkhead::supervisor

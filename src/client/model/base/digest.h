@@ -30,12 +30,15 @@ class RangeHash {
   explicit RangeHash(std::span<const state::ByteRange> ranges) : ranges_(ranges) {}
 
   void add(std::string_view bytes);
+  // The same, and copies the bytes to `to`, so that they are read from memory once.
+  void copy_and_add(char* to, std::string_view bytes);
   // Once the last range has come.
   std::uint64_t value() const { return value_; }
 
  private:
   // `bytes` starts a block, and ends one or the last range.
-  void add_blocks(std::string_view bytes);
+  void add_blocks(std::string_view bytes, char* copy = nullptr);
+  std::size_t end() const { return ranges_.empty() ? 0 : ranges_.back().end(); }
 
   std::span<const state::ByteRange> ranges_;
   std::size_t position_ = 0;  // Where the next block starts.

@@ -1,6 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
+#include <functional>
+#include "base/os/thread_team.h"
+#include "base/state/byte_ranges.h"
 #include "base/state/fields.h"
 #include "protocol/wire/operations.h"
 
@@ -15,6 +19,8 @@ struct TransferBox {
     state::Size3 extent{};
     std::size_t start = 0;  // In the packed bytes.
     std::size_t bytes = 0;
+
+    state::ByteRange range() const { return {start, bytes}; }
   };
 
   cl_command_type type = 0;  // The call that moves it.
@@ -76,16 +82,27 @@ struct HostRows {
     return (box.extent[2] - 1) * slice_pitch + (box.extent[1] - 1) * row_pitch + box.row_bytes();
   }
 
-  // Calls `use(address, bytes)` for each contiguous run of the part, in packed order.
+  // Calls `use(address, run)` for each contiguous run of a range of the packed bytes, in order. No run
+  // crosses from one `piece` of the range to the next.
   template <typename Use>
-  void for_each_run(const TransferBox& box, const TransferBox::Part& part, const Use& use) const {
-    if (is_packed(box)) return use(first + part.start, part.bytes);
-    for (std::size_t z = part.offset[2]; z < part.offset[2] + part.extent[2]; ++z) {
-      for (std::size_t y = part.offset[1]; y < part.offset[1] + part.extent[1]; ++y) {
-        use(first + z * slice_pitch + y * row_pitch + part.offset[0] * box.element,
-            part.extent[0] * box.element);
-      }
+  void for_each_run(const TransferBox& box, state::ByteRange packed, std::size_t piece,
+                    const Use& use) const {
+    const std::size_t row = is_packed(box) ? box.bytes() : box.row_bytes();
+    for (std::size_t at = packed.start, size = 0; at < packed.end(); at += size) {
+      size = std::min({packed.end() - at, row - at % row, piece - (at - packed.start) % piece});
+      const std::size_t rows = at / row;
+      use(first + rows / box.extent[1] * slice_pitch + rows % box.extent[1] * row_pitch + at % row,
+          state::ByteRange{at, size});
     }
+  }
+
+  // The same in any order, on several cores when that pays. Each run fits in a core's cache.
+  template <typename Use>
+  void share_out_runs(const TransferBox& box, state::ByteRange packed, const Use& use) const {
+    const auto share = [&](std::size_t start, std::size_t size) {
+      for_each_run(box, {packed.start + start, size}, os::kSmallestShare, use);
+    };
+    os::share_out(packed.size, std::cref(share));
   }
 };
 

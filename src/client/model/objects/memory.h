@@ -148,7 +148,10 @@ class Memory : public Resource {
   // The last copy of its contents, if that is still right and still exists.
   std::shared_ptr<const state::Blob> saved_contents() const { return saved_.lock(); }
   bool has_unsaved_contents() const { return has_own_contents() && saved_.expired(); }
-  void note_saved(const std::shared_ptr<const state::Blob>& contents) { saved_ = contents; }
+  // A slice is ignored, since a checkpoint that shared it would keep its whole block alive.
+  void note_saved(const std::shared_ptr<const state::Blob>& contents) {
+    saved_ = contents && contents->backing() != state::Blob::Backing::kSlice ? contents : nullptr;
+  }
   // On a discrete GPU, whether the device has had the bytes behind a root's CL_MEM_USE_HOST_PTR.
   enum class Upload : std::uint8_t { kDone, kDue, kUnderWay };
   Upload& upload() { return upload_; }

@@ -8,6 +8,7 @@
 #include "base/state/blob.h"
 #include "base/state/context.h"
 #include "base/state/fields.h"
+#include "base/state/launch.h"
 #include "base/state/records.h"
 #include "client/model/base/digest.h"
 #include "client/model/base/transfer_box.h"
@@ -42,6 +43,12 @@ struct RecordedTransfer {
 // One change to a context's state, or one look at it.
 using Step = std::variant<Created, Released, Executed, RecordedTransfer>;
 using Steps = std::deque<Step>;
+
+// Null if the step is not a launch.
+inline const state::Launch* launch_in(const Step& step) {
+  const auto* executed = std::get_if<Executed>(&step);
+  return executed != nullptr ? std::get_if<state::Launch>(&executed->operation) : nullptr;
+}
 
 // All of a buffer's or an image's contents.
 inline TransferBox box_of(const state::Object& object, bool to_host) {

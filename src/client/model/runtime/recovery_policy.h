@@ -24,8 +24,8 @@ class RecoveryPolicy : public Recorder {
   virtual Commands keep_up() = 0;
   // How soon keep_up() should be called even if the program makes no call.
   virtual os::Timeout timer(bool worker_has_work) const = 0;
-  // The context is about to give up its connection.
-  virtual void leave_worker() = 0;
+  // Ends a checkpoint that is still being saved. Call it before the context gives up its connection.
+  virtual void drop_unfinished_checkpoint() = 0;
   // Memory for the data of a context that is being parked. Throws std::bad_alloc.
   virtual std::shared_ptr<state::Blob> blob_for_parking(std::size_t bytes) = 0;
   // The same, but only within the job's limits. Throws std::exception, whose text says why there is no room.

@@ -64,7 +64,7 @@ void WorkerLifecycle::move_to(Binding::State next) {
 }
 
 void WorkerLifecycle::detach(Connection& connection) {
-  runtime_.policy().leave_worker();
+  runtime_.policy().drop_unfinished_checkpoint();
   runtime_.scheduler().in_place().leave_worker();
   for (Resource* resource : runtime_.resources()) {
     if (auto* memory = dynamic_cast<Memory*>(resource)) memory->leave_worker(connection);
@@ -170,6 +170,7 @@ void WorkerLifecycle::save_and_park(const state::BlobMaker& new_blob, const OnPa
   try {
     runtime_.verdicts().settle_and_save(*binding_.connection());
     refuse_if_tied();
+    runtime_.policy().drop_unfinished_checkpoint();  // It holds the memory and the bus that this needs.
     saved = std::make_shared<const state::Context>(snapshot(runtime_, new_blob, between_parts));
     BufferAddresses(runtime_).search(*saved, binding_);
     refuse_if_tied();

@@ -175,6 +175,7 @@ void Dispatcher::finish_in_background(Command& command) {
 }
 
 void Dispatcher::note_flush() {
+  loop_.hurry_worker();
   if (in_place_.has_stale()) finish_all_in_background();
   if (host_hazards_.has_pending_reads()) reads_flushed_at_ = os::Clock::now();
 }
@@ -243,6 +244,8 @@ void Dispatcher::step_transfer(Command& command, supervisor::Connection& connect
         loop_.unlocked([&] { transfer.copy(); });
       }
       transfer.copied();
+    } else if (action.kind == kMarkSent) {
+      mark_sent(command);
     } else if (action.kind == kWaitForStaging) {
       return run_queue_.wait_for_staging(command);
     } else {

@@ -15,7 +15,6 @@
 
 #include "base/drivers/fills.h"
 #include "base/drivers/traits.h"
-#include "base/os/clock.h"
 #include "base/os/mapping.h"
 #include "base/os/own_memory.h"
 #include "base/os/parallel_copy.h"
@@ -92,18 +91,6 @@ char* Mirror::storage() const {
   return bytes != nullptr ? bytes + box_.device.origin[0] : nullptr;
 }
 
-// No run crosses from one piece to the next, counted from the range's start.
-void Mirror::for_each_run(ByteRange packed, const RunUser& use) const {
-  const std::size_t row = host_.is_packed(box_) ? box_.bytes() : box_.row_bytes();
-  for (std::size_t at = packed.start, size = 0; at < packed.end(); at += size) {
-    size = std::min({packed.end() - at, row - at % row, kMirrorPiece - (at - packed.start) % kMirrorPiece});
-    const std::size_t rows = at / row;
-    use(host_.first + rows / box_.extent[1] * host_.slice_pitch + rows % box_.extent[1] * host_.row_pitch +
-            at % row,
-        {at, size});
-  }
-}
-
 void Mirror::require_host() const {
   if (!is_any_readable(host_.first, host_.span(box_)))
     throw std::runtime_error("a command used a buffer whose CL_MEM_USE_HOST_PTR memory has been freed");
@@ -116,13 +103,14 @@ std::vector<ByteRange> Mirror::find_host_changes(ByteRange packed, bool takes_th
   os::share_out(packed.size, [&](std::size_t start, std::size_t size) {
     os::CarefulAccess access;
     std::array<char, kMirrorPiece> bytes;  // NOLINT(cppcoreguidelines-pro-type-member-init)
-    for_each_run({packed.start + start, size}, [&](const char* host, ByteRange run) {
-      char* const base = base_.get() + run.start;
-      access.read(bytes.data(), host, base, run.size);
-      if (std::memcmp(bytes.data(), base, run.size) == 0) return;
-      is_changed[(run.start - packed.start) / kMirrorPiece] = 1;
-      if (takes_them) std::memcpy(base, bytes.data(), run.size);
-    });
+    host_.for_each_run(box_, {packed.start + start, size}, kMirrorPiece,
+                       [&](const char* host, ByteRange run) {
+                         char* const base = base_.get() + run.start;
+                         access.read(bytes.data(), host, base, run.size);
+                         if (std::memcmp(bytes.data(), base, run.size) == 0) return;
+                         is_changed[(run.start - packed.start) / kMirrorPiece] = 1;
+                         if (takes_them) std::memcpy(base, bytes.data(), run.size);
+                       });
     if (access.may_have_met_gap()) met_gap = true;
   });
   if (met_gap && takes_them) require_host();
@@ -147,7 +135,7 @@ void Mirror::take_all() {
   static constexpr std::array<char, kMirrorPiece> kZeros{};
   os::share_out(box_.bytes(), [&](std::size_t start, std::size_t size) {
     os::CarefulAccess access;
-    for_each_run({start, size}, [&](const char* host, ByteRange run) {
+    host_.for_each_run(box_, {start, size}, kMirrorPiece, [&](const char* host, ByteRange run) {
       access.read(base_.get() + run.start, host, kZeros.data(), run.size);
     });
   });
@@ -192,14 +180,14 @@ Step Mirror::write_step(ByteRange packed, Device& device) const {
   const std::shared_ptr<char> bytes(base_, base_.get() + packed.start);
   RecordedTransfer write{device.queue, box_of(packed).reversed(),
                          std::make_shared<state::Blob>(bytes, packed.size)};
-  const os::Clock::time_point start = os::Clock::now();
-  if (const auto copy =
-          device.recorder.admits(packed.size) ? device.recorder.blob_for_write(packed.size) : nullptr) {
+  if (!device.recorder.is_recording()) return write;
+  const bool is_whole = box_.is_linear() && packed.size == root_->size();
+  if (const auto copy = device.recorder.blob_for_write(
+          packed.size, is_whole ? Recorder::Lifetime::kOfBuffer : Recorder::Lifetime::kOfLog)) {
     os::parallel_populate(copy->data(), packed.size);
     os::parallel_copy(copy->data(), bytes.get(), packed.size);
-    device.recorder.charge(packed.size, os::Clock::now() - start);
     device.recorder.record(RecordedTransfer{device.queue, write.box, copy});
-    if (box_.is_linear() && packed.size == root_->size()) root_->note_saved(copy);
+    if (is_whole) root_->note_saved(copy);
   }
   return write;
 }
@@ -255,7 +243,7 @@ void Mirror::merge(std::size_t start, std::string_view bytes) {
   std::atomic<bool> is_refused{false};
   os::share_out(bytes.size(), [&](std::size_t share, std::size_t size) {
     os::CarefulAccess access;
-    for_each_run({start + share, size}, [&](char* host, ByteRange run) {
+    host_.for_each_run(box_, {start + share, size}, kMirrorPiece, [&](char* host, ByteRange run) {
       char* const base = base_.get() + run.start;
       const char* const now = bytes.data() + (run.start - start);
       if (std::memcmp(base, now, run.size) == 0) return;
@@ -271,15 +259,13 @@ void Mirror::pull(ByteRange range, Device& device) {
   const ByteRange packed = packed_part(range);
   if (packed.size == 0) return;
   read(packed, device, [this](std::size_t start, std::string_view bytes) { merge(start, bytes); });
-  if (!device.recorder.admits(packed.size)) return;
+  if (!device.recorder.is_recording()) return;
   // The program may look at any of it, so a replay must come to the same.
-  const os::Clock::time_point start = os::Clock::now();
   Digest digest{{{0, packed.size}}};
   digest.hash =
       hash_of(box_of(packed), HostRows::packed(base_.get() + packed.start, box_of(packed)), digest.ranges);
   const std::shared_ptr<state::Blob> copy = device.recorder.blob_for_read(packed.size);
   if (copy) os::parallel_copy(copy->data(), base_.get() + packed.start, packed.size);
-  device.recorder.charge(packed.size, os::Clock::now() - start);
   device.recorder.record(RecordedTransfer{device.queue, box_of(packed), copy, std::move(digest)});
 }
 

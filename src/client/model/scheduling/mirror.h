@@ -46,12 +46,9 @@ class Mirror {
   void pull(state::ByteRange range, Device& device);
 
  private:
-  using RunUser = std::function<void(char* host, state::ByteRange packed)>;
-
   state::ByteRange packed_part(state::ByteRange range) const;
   TransferBox box_of(state::ByteRange packed) const;
   char* storage() const;
-  void for_each_run(state::ByteRange packed, const RunUser& use) const;
   void require_host() const;
   std::vector<state::ByteRange> find_host_changes(state::ByteRange packed, bool takes_them) const;
   void take_all();

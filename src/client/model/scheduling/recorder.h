@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 
-#include "base/os/clock.h"
 #include "base/state/blob.h"
 #include "base/state/context.h"
 #include "client/model/replay/step.h"
@@ -14,18 +14,20 @@ namespace bulkhead::model {
 // context's lock.
 class Recorder {
  public:
+  // How long a write's data is likely to be needed. A buffer's first contents often stay, and then every
+  // checkpoint shares that blob.
+  enum class Lifetime : std::uint8_t { kOfLog, kOfBuffer };
+
   virtual ~Recorder() = default;
 
-  // Whether it will keep a step that moves this much data. If not, the data need not be copied or hashed.
-  virtual bool admits(std::size_t bytes) = 0;
-  // Memory for an admitted write's data. Null if there is none, and then the step is not kept.
-  virtual std::shared_ptr<state::Blob> blob_for_write(std::size_t bytes) = 0;
-  // Memory for what an admitted read has delivered. Null if its hash is to do.
+  // Whether it keeps steps now. If not, their data need not be copied or hashed.
+  virtual bool is_recording() const = 0;
+  // Memory for a write's data. Null if there is none, and then the step is not kept.
+  virtual std::shared_ptr<state::Blob> blob_for_write(std::size_t bytes, Lifetime lifetime) = 0;
+  // Memory for what a read has delivered. Null if its hash is to do.
   virtual std::shared_ptr<state::Blob> blob_for_read(std::size_t bytes) = 0;
-  // Copying or hashing an admitted step's data has made the program this much slower than on the bare driver.
-  virtual void charge(std::size_t bytes, os::Clock::duration time) = 0;
-  // The same for a transfer that is staged for a GPU, where the time may be negative.
-  virtual void charge_staged(std::size_t bytes, os::Clock::duration time) = 0;
+  // A map or an unmap is starting, for which the driver moves none of these bytes.
+  virtual void note_map_in_place(std::size_t bytes) = 0;
   // Something that the worker has finished.
   virtual void record(Step&& step) = 0;
   // Between these two, the program can change the context's memory with no step.

@@ -1,19 +1,16 @@
 #include "client/model/scheduling/transfer.h"
 
 #include <algorithm>
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <ratio>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "base/drivers/profile.h"
 #include "base/drivers/traits.h"
-#include "base/os/clock.h"
 #include "base/os/parallel_copy.h"
 #include "base/os/toggles.h"
 #include "base/state/blob.h"
@@ -22,6 +19,7 @@
 #include "client/model/base/demands.h"
 #include "client/model/base/digest.h"
 #include "client/model/base/transfer_box.h"
+#include "client/model/objects/compartment.h"
 #include "client/model/objects/memory.h"
 #include "client/model/replay/step.h"
 #include "client/model/scheduling/recorder.h"
@@ -39,23 +37,24 @@ constexpr std::size_t kHeavyBytes = std::size_t{256} << 10;
 constexpr std::size_t kPartsInFlight = 4;
 // With more parts, the host's copy overlaps the device's better, but each part costs a submission.
 constexpr std::size_t kPartsWanted = 8;
-// Smaller transfers are not timed, because journalling them costs next to nothing beside the command itself.
-constexpr std::size_t kSmallestTimedBytes = std::size_t{64} << 10;
-// The time that a bare GPU driver takes to move a byte of pageable memory. Staging is faster, so the journal
-// may spend the difference without slowing the program.
-constexpr std::chrono::duration<double, std::nano> kBareTimePerByte{0.12};
+// A smaller part of a write is recorded afterwards, beside the device's work. For larger ones the host is the
+// slower side, and it gains more from reading the source once.
+constexpr std::size_t kSmallestPartCopiedTwice = std::size_t{4} << 20;
+// Only the last part's hash adds to the time of a direct read.
+constexpr std::size_t kDirectPartsWanted = 16;
 
-void pack(const TransferBox& box, const HostRows& host, const TransferBox::Part& part, char* packed) {
-  host.for_each_run(box, part, [&](const char* run, std::size_t bytes) {
-    os::parallel_copy(std::exchange(packed, packed + bytes), run, bytes);
+// `packed` is where the range's first byte goes.
+void pack(const TransferBox& box, const HostRows& host, state::ByteRange range, char* packed) {
+  host.share_out_runs(box, range, [&](const char* first, state::ByteRange run) {
+    os::bulk_copy(packed + (run.start - range.start), first, run.size);
   });
 }
 
-void unpack(const TransferBox& box, const HostRows& host, const TransferBox::Part& part, const char* packed,
+void unpack(const TransferBox& box, const HostRows& host, state::ByteRange range, const char* packed,
             bool only_changes) {
-  host.for_each_run(box, part, [&](char* run, std::size_t bytes) {
-    const char* const from = std::exchange(packed, packed + bytes);
-    only_changes ? os::parallel_update(run, from, bytes) : os::parallel_copy(run, from, bytes);
+  host.share_out_runs(box, range, [&](char* first, state::ByteRange run) {
+    const char* const from = packed + (run.start - range.start);
+    only_changes ? os::copy_changes(first, from, run.size) : os::bulk_copy(first, from, run.size);
   });
 }
 
@@ -95,7 +94,7 @@ bool Transfer::must_take_source_at_once(const drivers::Profile& profile, bool wa
 
 void Transfer::copy_source() {
   auto copy = std::make_unique<state::Blob>(bytes());
-  pack(what_.box, what_.host, whole_of(what_.box), copy->data());
+  pack(what_.box, what_.host, {0, bytes()}, copy->data());
   what_.host = HostRows::packed(copy->data(), what_.box);
   source_copy_ = std::move(copy);
 }
@@ -122,17 +121,23 @@ Transfer::Route Transfer::choose_route(const drivers::Profile& profile, supervis
 void Transfer::start(const drivers::Profile& profile, Recorder& recorder,
                      supervisor::Connection& connection) {
   stop();
-  const TransferBox& box = what_.box;
-  if (!to_host() && moves_bytes() && !recorded_ && recorder.admits(box.bytes()))
-    recorded_ = recorder.blob_for_write(box.bytes());
   if (what_.memory && is_heavy()) what_.memory->note_heavy_transfer();
   route_ = choose_route(profile, connection);
-  part_limit_ = supervisor::Staging::block_size_for(box.bytes(), kPartsWanted);
+  if (route_ == Route::kMapping && moves_bytes() && what_.memory->compartment().shares_host_memory())
+    recorder.note_map_in_place(bytes());
+  const bool is_journalled = moves_bytes() && recorder.is_recording();
+  if (is_journalled && !to_host() && !recorded_) {
+    const bool is_first = writes_whole_buffer() && !what_.memory->root().has_own_contents();
+    recorded_ = recorder.blob_for_write(
+        bytes(), is_first ? Recorder::Lifetime::kOfBuffer : Recorder::Lifetime::kOfLog);
+  }
+  hashes_parts_ = is_journalled && to_host() && what_.memory && is_heavy();
 }
 
 void Transfer::stop() {
   parts_.clear();
   region_.reset();
+  hash_.reset();
   sent_ = ended_ = next_byte_ = 0;
   phase_ = Phase::kSending;
   host_work_ = HostWork::kNoneYet;
@@ -146,7 +151,8 @@ Transfer::Action Transfer::only(wire::Operation operation) {
 
 Transfer::Action Transfer::next(supervisor::Connection& connection) {
   Action action = choose_next(connection);
-  if (action.is_last) phase_ = Phase::kAllSent;
+  if (action.is_last) phase_ = has_unrecorded() ? Phase::kRecording : Phase::kAllSent;
+  if (phase_ == Phase::kRecording) action.is_last = false;
   if (action.kind == ActionKind::kDone) phase_ = Phase::kDone;
   return action;
 }
@@ -154,8 +160,14 @@ Transfer::Action Transfer::next(supervisor::Connection& connection) {
 Transfer::Action Transfer::choose_next(supervisor::Connection& connection) {
   const TransferBox& box = what_.box;
   if (host_work_ == HostWork::kCopy) return ask_to_copy(copy_part_, copy_packed_);
-  // A write's data is recorded first, because once the write is sent, later commands may change its source.
-  if (is_recording() && route_ != Route::kStaged) return ask_to_copy(whole_of(box), nullptr);
+  if (phase_ == Phase::kRecording && has_unrecorded()) {
+    host_work_ = HostWork::kRecord;
+    return {.kind = ActionKind::kCopy, .bytes = bytes() - recorded_bytes_};
+  }
+  if (phase_ == Phase::kRecording) {
+    phase_ = Phase::kAllSent;
+    return {ActionKind::kMarkSent};
+  }
   switch (route_) {
     case Route::kNothing:
       return only(wire::Marker{});
@@ -163,13 +175,14 @@ Transfer::Action Transfer::choose_next(supervisor::Connection& connection) {
       if (what_.purpose == Purpose::kUnmap) return only(wire::Unmap{box.device.object, box.device.origin[0]});
       return only(wire::Map{box.device.object, what_.map_flags, box.device.origin[0], box.bytes()});
     case Route::kDirect:
+      if (hashes_parts_) break;
       return only(box.copy_of(whole_of(box), region_->place_of(what_.host.first)));
     case Route::kInPlace:
       return next_in_place();
     case Route::kStaged:
       break;
   }
-  return next_staged(connection);
+  return next_in_parts(connection);
 }
 
 bool Transfer::take_copied() {
@@ -188,7 +201,7 @@ Transfer::Action Transfer::next_in_place() {
   }
   if (ended_ < sent_) return {ActionKind::kWaitForWorker};
   if (sent_ == 2) return {ActionKind::kDone};
-  if (!take_copied()) return ask_to_copy(whole_of(box), what_.memory->storage() + offset);
+  if (!take_copied()) return ask_to_copy({0, bytes()}, what_.memory->storage() + offset);
   ++sent_;
   return {ActionKind::kSend, wire::Unmap{box.device.object, offset}, true};
 }
@@ -198,101 +211,114 @@ Transfer::Action Transfer::next_in_place() {
 bool Transfer::should_fault_in() const {
   constexpr std::size_t kSmallestBytes = std::size_t{4} << 20;
   const bool has_touched_none = host_work_ == HostWork::kNoneYet || host_work_ == HostWork::kFaultIn;
-  return to_host() && has_touched_none && bytes() >= kSmallestBytes && what_.host.is_packed(what_.box) &&
-         !(what_.memory && uses_host_pointer_of(what_.memory->root())) && os::is_on("fault-in") &&
-         os::is_mostly_absent(what_.host.first, bytes());
+  return to_host() && route_ == Route::kStaged && has_touched_none && bytes() >= kSmallestBytes &&
+         what_.host.is_packed(what_.box) && !(what_.memory && uses_host_pointer_of(what_.memory->root())) &&
+         os::is_on("fault-in") && os::is_mostly_absent(what_.host.first, bytes());
 }
 
-Transfer::Action Transfer::next_staged(supervisor::Connection& connection) {
+Transfer::Action Transfer::next_in_parts(supervisor::Connection& connection) {
   const TransferBox& box = what_.box;
+  const bool is_staged = route_ == Route::kStaged;
+  const auto address_of = [&](const SentPart& sent) {
+    return is_staged ? sent.block.data() : what_.host.first + sent.part.start;
+  };
   for (; ended_ > 0; --ended_) {
-    if (to_host() && !take_copied()) return ask_to_copy(parts_.front().part, parts_.front().block.data());
+    if (to_host() && !take_copied())
+      return ask_to_copy(parts_.front().part.range(), address_of(parts_.front()));
     parts_.pop_front();
   }
   if (!take_copied()) {
-    if ((parts_.size() == kPartsInFlight || is_all_sent()) && should_fault_in()) {
+    const bool is_full = is_staged && parts_.size() == kPartsInFlight;
+    if ((is_full || is_all_sent()) && should_fault_in()) {
       host_work_ = HostWork::kFaultIn;
       return {.kind = ActionKind::kCopy, .bytes = box.bytes()};
     }
     if (sent_ != 0 && next_byte_ == box.bytes())
       return {parts_.empty() ? ActionKind::kDone : ActionKind::kWaitForWorker};
-    if (parts_.size() == kPartsInFlight) return {ActionKind::kWaitForWorker};
-    const TransferBox::Part part = box.part_at(next_byte_, part_limit_);
-    std::optional<supervisor::Staging::Block> block = connection.memory().staging().take(part.bytes);
+    if (is_full) return {ActionKind::kWaitForWorker};
+    const TransferBox::Part part = box.part_at(
+        next_byte_,
+        supervisor::Staging::block_size_for(bytes(), is_staged ? kPartsWanted : kDirectPartsWanted));
+    std::optional<supervisor::Staging::Block> block =
+        is_staged ? connection.memory().staging().take(part.bytes) : supervisor::Staging::Block();
     if (!block) return {parts_.empty() ? ActionKind::kWaitForStaging : ActionKind::kWaitForWorker};
     parts_.push_back({part, std::move(*block)});
-    if (!to_host()) return ask_to_copy(part, parts_.back().block.data());
+    if (!to_host()) return ask_to_copy(part.range(), address_of(parts_.back()));
   }
-  const StagedPart& staged = parts_.back();
+  const SentPart& sent = parts_.back();
   ++sent_;
-  next_byte_ += staged.part.bytes;
-  return {ActionKind::kSend, box.copy_of(staged.part, staged.block.place()), next_byte_ == box.bytes()};
+  next_byte_ += sent.part.bytes;
+  const wire::Place place = is_staged ? sent.block.place() : region_->place_of(address_of(sent));
+  return {ActionKind::kSend, box.copy_of(sent.part, place), next_byte_ == box.bytes()};
 }
 
-Transfer::Action Transfer::ask_to_copy(const TransferBox::Part& part, char* packed) {
+Transfer::Action Transfer::ask_to_copy(state::ByteRange part, char* packed) {
+  if (hashes_parts_ && !hash_) {
+    hashed_ranges_ = what_.memory->written_parts_of(what_.box);
+    hash_.emplace(hashed_ranges_);
+  }
   host_work_ = HostWork::kCopy;
   copy_part_ = part;
   copy_packed_ = packed;
-  return {.kind = ActionKind::kCopy, .bytes = part.bytes};
+  return {.kind = ActionKind::kCopy, .bytes = part.size};
+}
+
+bool Transfer::records_with_copy() const {
+  return has_unrecorded() && copy_part_.start == recorded_bytes_ &&
+         copy_part_.size >= kSmallestPartCopiedTwice;
 }
 
 void Transfer::copy() {
   if (host_work_ == HostWork::kFaultIn) return os::parallel_fault_in(what_.host.first, bytes());
-  const bool is_timed = copy_part_.bytes >= kSmallestTimedBytes;
-  const os::Clock::time_point start = is_timed ? os::Clock::now() : os::Clock::time_point();
-  const bool records = is_recording() && copy_part_.start + copy_part_.bytes > recorded_bytes_;
-  if (to_host()) {
-    deliver();
-  } else if (records) {
-    copy_and_record();
-  } else {
-    pack(what_.box, recorded_ ? HostRows::packed(recorded_->data(), what_.box) : what_.host, copy_part_,
-         copy_packed_);
-  }
-  if (!is_timed) return;
-  const os::Clock::duration time = os::Clock::now() - start;
-  host_time_ += time;
-  if (records) journal_time_ += copy_packed_ == nullptr ? time : time / 2;
+  if (host_work_ == HostWork::kRecord) return record_rest();
+  if (to_host()) return deliver();
+  if (records_with_copy()) return copy_and_record();
+  // After a recovery, a later command may have changed the source.
+  const bool is_recorded = recorded_ && !has_unrecorded();
+  pack(what_.box, is_recorded ? HostRows::packed(recorded_->data(), what_.box) : what_.host, copy_part_,
+       copy_packed_);
 }
 
 void Transfer::deliver() {
+  const std::string_view packed(copy_packed_, copy_part_.size);
   // A driver that works in place would not write a host pointer's memory here, so the program may have made
   // it read-only. Only the bytes that differ are stored.
   const bool is_host_pointer = what_.memory && uses_host_pointer_of(what_.memory->root());
-  const auto write = [&] { unpack(what_.box, what_.host, copy_part_, copy_packed_, is_host_pointer); };
-  if (!is_host_pointer || what_.purpose != Purpose::kMap) return write();
-  is_delivered_ = what_.memory->root().while_host_pointer_holds(write);
+  if (route_ != Route::kDirect) {
+    if (hash_ && !is_host_pointer && what_.host.is_packed(what_.box))
+      return hash_->copy_and_add(what_.host.first + copy_part_.start, packed);
+    const auto write = [&] { unpack(what_.box, what_.host, copy_part_, copy_packed_, is_host_pointer); };
+    if (is_host_pointer && what_.purpose == Purpose::kMap) {
+      is_delivered_ = what_.memory->root().while_host_pointer_holds(write);
+    } else {
+      write();
+    }
+  }
+  if (hash_) hash_->add(packed);
 }
 
 void Transfer::copy_and_record() const {
-  char* record = recorded_->data() + copy_part_.start;
-  if (copy_packed_ == nullptr) return pack(what_.box, what_.host, copy_part_, record);
-  if (recorded_bytes_ == 0) os::parallel_populate(record, bytes());
-  char* packed = copy_packed_;
-  what_.host.for_each_run(what_.box, copy_part_, [&](const char* run, std::size_t size) {
-    os::parallel_copy_twice(std::exchange(packed, packed + size), std::exchange(record, record + size), run,
-                            size);
+  if (recorded_bytes_ == 0) os::parallel_populate(recorded_->data(), bytes());
+  what_.host.share_out_runs(what_.box, copy_part_, [this](const char* first, state::ByteRange run) {
+    os::streaming_copy(copy_packed_ + (run.start - copy_part_.start), first, run.size);
+    os::streaming_copy(recorded_->data() + run.start, first, run.size);
+  });
+}
+
+void Transfer::record_rest() const {
+  const state::ByteRange rest{recorded_bytes_, bytes() - recorded_bytes_};
+  os::parallel_populate(recorded_->data() + rest.start, rest.size);
+  what_.host.share_out_runs(what_.box, rest, [this](const char* first, state::ByteRange run) {
+    os::streaming_copy(recorded_->data() + run.start, first, run.size);
   });
 }
 
 void Transfer::copied() {
-  if (std::exchange(host_work_, HostWork::kNone) == HostWork::kFaultIn) return;
-  if (is_recording()) recorded_bytes_ = std::max(recorded_bytes_, copy_part_.start + copy_part_.bytes);
-  if (copy_packed_ != nullptr) host_work_ = HostWork::kCopied;
-}
-
-void Transfer::record_read(Recorder& recorder) {
-  const TransferBox& box = what_.box;
-  std::vector<state::ByteRange> ranges = what_.memory->written_parts_of(box);
-  if (ranges.empty() || !recorder.admits(bytes())) return;
-  const bool is_timed = bytes() >= kSmallestTimedBytes;
-  const os::Clock::time_point start = is_timed ? os::Clock::now() : os::Clock::time_point();
-  const std::uint64_t value = hash_of(box, what_.host, ranges);
-  digest_ = {std::move(ranges), value, access()};
-  if (access() != Digest::Access::kMapForWriting) recorded_ = recorder.blob_for_read(bytes());
-  if (recorded_) pack(box, what_.host, whole_of(box), recorded_->data());
-  if (is_timed) journal_time_ = os::Clock::now() - start;
-  host_time_ += journal_time_;
+  const HostWork done = std::exchange(host_work_, HostWork::kNone);
+  if (done == HostWork::kRecord) recorded_bytes_ = bytes();
+  if (done != HostWork::kCopy) return;
+  if (records_with_copy()) recorded_bytes_ += copy_part_.size;
+  host_work_ = HostWork::kCopied;
 }
 
 Digest::Access Transfer::access() const {
@@ -300,33 +326,28 @@ Digest::Access Transfer::access() const {
   return what_.map_flags == CL_MAP_READ ? Digest::Access::kMapForReading : Digest::Access::kMapForWriting;
 }
 
-void Transfer::finish_recording(const drivers::Profile& profile, Recorder& recorder) {
-  if (to_host() && moves_bytes() && is_delivered_ && what_.memory && recorder.admits(0))
-    record_read(recorder);
-  if (journal_time_ == os::Clock::duration::zero()) return;
-  const bool outruns_driver = route_ == Route::kStaged && !profile.has(drivers::kUsesHostMemory);
-  if (!outruns_driver) return recorder.charge(bytes(), journal_time_);
-  const auto bare_time = std::chrono::duration_cast<os::Clock::duration>(kBareTimePerByte * bytes());
-  recorder.charge_staged(bytes(), std::min(host_time_ - bare_time, journal_time_));
+void Transfer::finish_recording(Recorder& recorder) {
+  if (!to_host() || !moves_bytes() || !is_delivered_ || !what_.memory || !recorder.is_recording()) return;
+  const TransferBox& box = what_.box;
+  std::vector<state::ByteRange> ranges = what_.memory->written_parts_of(box);
+  if (ranges.empty()) return;
+  // The end of an earlier write on another queue may have been reported after the first part's.
+  const std::uint64_t value =
+      hash_ && ranges == hashed_ranges_ ? hash_->value() : hash_of(box, what_.host, ranges);
+  digest_ = {std::move(ranges), value, access()};
+  if (access() != Digest::Access::kMapForWriting) recorded_ = recorder.blob_for_read(bytes());
+  if (recorded_) pack(box, what_.host, {0, bytes()}, recorded_->data());
 }
 
-std::shared_ptr<const state::Blob> Transfer::whole_contents() const {
-  const bool covers_root =
-      !to_host() && what_.box.is_linear() && what_.memory && bytes() == what_.memory->root().size();
-  return covers_root ? recorded_ : nullptr;
+bool Transfer::writes_whole_buffer() const {
+  return !to_host() && what_.box.is_linear() && what_.memory && bytes() == what_.memory->root().size();
 }
 
 std::optional<Step> Transfer::as_step(state::Id queue) const {
   if (!recorded_ && !digest_) return std::nullopt;
   // A write that is under way has not recorded all of its data. Nothing may change its source yet, so the
   // rest can be taken from there.
-  if (is_recording()) {
-    const TransferBox& box = what_.box;
-    for (TransferBox::Part part{.start = recorded_bytes_}; part.start + part.bytes < bytes();) {
-      part = box.part_at(part.start + part.bytes, bytes());
-      pack(box, what_.host, part, recorded_->data() + part.start);
-    }
-  }
+  if (has_unrecorded()) record_rest();
   return RecordedTransfer{queue, what_.box, recorded_, digest_};
 }
 

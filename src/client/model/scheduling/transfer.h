@@ -7,9 +7,10 @@
 #include <optional>
 #include <string_view>
 #include <utility>
+#include <vector>
 #include "base/drivers/profile.h"
-#include "base/os/clock.h"
 #include "base/state/blob.h"
+#include "base/state/byte_ranges.h"
 #include "base/state/fields.h"
 #include "client/model/base/digest.h"
 #include "client/model/base/ref.h"
@@ -42,10 +43,10 @@ class Transfer {
 
   // What the Dispatcher must do next for the transfer.
   struct Action {
-    enum class Kind : std::uint8_t { kSend, kCopy, kWaitForWorker, kWaitForStaging, kDone };
+    enum class Kind : std::uint8_t { kSend, kCopy, kMarkSent, kWaitForWorker, kWaitForStaging, kDone };
     Kind kind = Kind::kDone;
     wire::Operation operation;  // For kSend.
-    bool is_last = false;       // For kSend.
+    bool is_last = false;       // For kSend: later commands may follow it. If none is, kMarkSent says when.
     std::size_t bytes = 0;      // For kCopy.
   };
 
@@ -80,17 +81,18 @@ class Transfer {
   void submission_ended() { ++ended_; }
   // Gives back the staging memory and forgets all progress, so that the transfer can start again.
   void stop();
-  // Whether next() has given its last kSend.
-  bool is_all_sent() const { return phase_ != Phase::kSending; }
+  // Whether later commands may be sent.
+  bool is_all_sent() const { return phase_ >= Phase::kAllSent; }
   // Whether next() has said kDone.
   bool is_done() const { return phase_ == Phase::kDone; }
 
-  // Call this once the transfer is done. It hashes what a read has delivered, and charges the recorder for
-  // the time that journalling took.
-  void finish_recording(const drivers::Profile& profile, Recorder& recorder);
+  // Call this once the transfer is done. It completes the digest of what a read has delivered.
+  void finish_recording(Recorder& recorder);
   const std::optional<Digest>& digest() const { return digest_; }
   // The recorded data, if the transfer has written a whole buffer. Otherwise null.
-  std::shared_ptr<const state::Blob> whole_contents() const;
+  std::shared_ptr<const state::Blob> whole_contents() const {
+    return writes_whole_buffer() ? recorded_ : nullptr;
+  }
   std::optional<Step> as_step(state::Id queue) const;
 
  private:
@@ -102,56 +104,65 @@ class Transfer {
     kStaged,   // Through staging blocks, a few at a time.
   };
 
-  enum class Phase : std::uint8_t { kSending, kAllSent, kDone };
+  enum class Phase : std::uint8_t {
+    kSending,
+    // The device works on a write while the journal gets the rest of its data. Later commands wait for that,
+    // because they may change the source.
+    kRecording,
+    kAllSent,
+    kDone,
+  };
   // The work that next() has last asked copy() to do.
   enum class HostWork : std::uint8_t {
     kNoneYet,
     kFaultIn,  // Fault in the pages that a read will fill.
-    kCopy,     // Copy copy_part_.
+    kRecord,   // Copy the rest of a write for the journal.
+    kCopy,     // Copy copy_part_, and hash it if it was read.
     kCopied,   // copy_part_ is copied: a write can send it, and a read can give its block back.
     kNone,
   };
-  // A part of the box, and the staging block that it travels in.
-  struct StagedPart {
+  // A part of the box, and the staging block that it travels in, unless the route is direct.
+  struct SentPart {
     TransferBox::Part part;
     supervisor::Staging::Block block;
   };
 
   bool moves_bytes() const;
+  bool writes_whole_buffer() const;
   Route choose_route(const drivers::Profile& profile, supervisor::Connection& connection);
   Action choose_next(supervisor::Connection& connection);
   Action only(wire::Operation operation);
   bool take_copied();
   Action next_in_place();
   bool should_fault_in() const;
-  Action next_staged(supervisor::Connection& connection);
-  // If `packed` is null, the bytes are copied only for the journal.
-  Action ask_to_copy(const TransferBox::Part& part, char* packed);
-  bool is_recording() const { return recorded_ && !to_host() && recorded_bytes_ < bytes(); }
+  Action next_in_parts(supervisor::Connection& connection);
+  Action ask_to_copy(state::ByteRange part, char* packed);
+  bool has_unrecorded() const { return recorded_ && !to_host() && recorded_bytes_ < bytes(); }
+  bool records_with_copy() const;
   void deliver();
   void copy_and_record() const;
-  void record_read(Recorder& recorder);
+  void record_rest() const;
   Digest::Access access() const;
 
   Description what_;
   std::shared_ptr<state::Blob> recorded_;  // The data that it moved, for the journal.
   std::size_t recorded_bytes_ = 0;         // How much of a write's data is in recorded_ so far.
-  os::Clock::duration host_time_{};        // The time spent on copies and hashes.
-  os::Clock::duration journal_time_{};     // The part of host_time_ that was for the journal.
+  bool hashes_parts_ = false;              // A large read is hashed as it arrives, into the next two.
+  std::vector<state::ByteRange> hashed_ranges_;
+  std::optional<RangeHash> hash_;
   std::optional<Digest> digest_;
   bool is_delivered_ = true;  // False for the map of a Java array that the garbage collector has moved.
   std::unique_ptr<state::Blob> source_copy_;
 
   Route route_ = Route::kNothing;
   std::shared_ptr<supervisor::Region> region_;
-  std::size_t part_limit_ = 0;
   std::size_t sent_ = 0;
   std::size_t ended_ = 0;  // Submissions that have ended and have not been dealt with.
   std::size_t next_byte_ = 0;
-  std::list<StagedPart> parts_;  // The parts in flight, and for a write also the part being filled.
+  std::list<SentPart> parts_;  // The parts in flight, and for a write also the part being filled.
   Phase phase_ = Phase::kSending;
   HostWork host_work_ = HostWork::kNoneYet;
-  TransferBox::Part copy_part_;
+  state::ByteRange copy_part_;
   char* copy_packed_ = nullptr;
 };
 
