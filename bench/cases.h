@@ -44,6 +44,8 @@ std::vector<Case> program_cases();
 
 // Lower is better in every unit: "s", "bytes" or "cores".
 void record(const std::string& figure, double value, const char* unit = "s");
+// As in "4KiB", for the name of a figure.
+std::string size_name(std::size_t bytes);
 
 // Seconds on a clock that all processes share.
 double now();
@@ -59,5 +61,7 @@ double seconds_of(const std::function<void()>& work);
 // Repeats `sample` for a tenth of a second, at least five times, after one run that is not counted.
 double median_sample(const std::function<double()>& sample);
 double median_seconds(const std::function<void()>& work);
+// For work with rare long rounds, such as checkpoints, which a median would hide. It too leaves out one run.
+double mean_seconds(const std::function<void()>& work, double duration = 0.5);
 
 }  // namespace bulkhead::bench

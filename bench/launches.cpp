@@ -198,12 +198,7 @@ void iterate() {
     cl::check(cl::read(work.queue, buffer, result), "reading");
     if (result.back() != (((31 + 1) * 31 + 1) * 31 + 1) * 31 + 1) throw std::runtime_error("wrong result");
   };
-  round();
-  // A mean, because a median would hide the checkpoints.
-  int rounds = 0;
-  const double start = now();
-  for (; now() < start + 0.5; ++rounds) round();
-  record("round", (now() - start) / rounds);
+  record("round", mean_seconds(round));
 }
 
 }  // namespace

@@ -21,6 +21,11 @@ void record(const std::string& figure, double value, const char* unit) {
   fmt::print("{} {} {}\n", figure, value, unit);
 }
 
+std::string size_name(std::size_t bytes) {
+  if (bytes >= 1 << 30) return fmt::format("{}GiB", bytes >> 30);
+  return bytes >= 1 << 20 ? fmt::format("{}MiB", bytes >> 20) : fmt::format("{}KiB", bytes >> 10);
+}
+
 double now() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
@@ -50,6 +55,14 @@ double median_sample(const std::function<double()>& sample) {
 
 double median_seconds(const std::function<void()>& work) {
   return median_sample([&] { return seconds_of(work); });
+}
+
+double mean_seconds(const std::function<void()>& work, double duration) {
+  work();
+  int rounds = 0;
+  const double start = now();
+  for (; rounds == 0 || now() < start + duration; ++rounds) work();
+  return (now() - start) / rounds;
 }
 
 }  // namespace bulkhead::bench

@@ -1,69 +1,104 @@
 // Moving bytes between the program and a buffer.
 
-#include <algorithm>
 #include <numeric>
-#include <span>
-#include <stdexcept>
 
 #include "cases.h"
-#include "support/workload.h"
+#include "steps.h"
 
 namespace bulkhead::bench {
 namespace {
 
 using namespace test;
 
-constexpr std::size_t kLarge = 256 << 20;
+constexpr cl_map_flags kBothWays = CL_MAP_READ | CL_MAP_WRITE;
 
-void write_and_read(const Workload& work, cl_mem buffer, std::span<cl_uint> host, const std::string& label) {
-  std::iota(host.begin(), host.end(), 1);
-  record(label + "-write", median_seconds([&] {
-           cl::check(clEnqueueWriteBuffer(work.queue, buffer, CL_TRUE, 0, host.size_bytes(), host.data(), 0,
-                                          nullptr, nullptr),
-                     "writing");
-           cl::check(clFinish(work.queue), "clFinish");  // A blocking write may return before the data lands.
-         }));
-  std::fill(host.begin(), host.end(), 0);
-  record(label + "-read", median_seconds([&] {
-           cl::check(clEnqueueReadBuffer(work.queue, buffer, CL_TRUE, 0, host.size_bytes(), host.data(), 0,
-                                         nullptr, nullptr),
-                     "reading");
-         }));
-  cl_uint expected = 0;
-  if (!std::all_of(host.begin(), host.end(), [&](cl_uint value) { return value == ++expected; })) {
-    throw std::runtime_error("bytes changed in transfer");
-  }
+cl_int write_from(const Workload& work, cl_mem buffer, std::span<cl_uint> host) {
+  return clEnqueueWriteBuffer(work.queue, buffer, CL_TRUE, 0, host.size_bytes(), host.data(), 0, nullptr,
+                              nullptr);
 }
 
-void unmap(const Workload& work, cl_mem buffer, void* pointer) {
-  cl::check(clEnqueueUnmapMemObject(work.queue, buffer, pointer, 0, nullptr, nullptr), "unmapping");
-  cl::check(clFinish(work.queue), "clFinish");
+cl_int read_into(const Workload& work, cl_mem buffer, std::span<cl_uint> host) {
+  return clEnqueueReadBuffer(work.queue, buffer, CL_TRUE, 0, host.size_bytes(), host.data(), 0, nullptr,
+                             nullptr);
+}
+
+// Times the transfers of one buffer. The name of each figure ends in `suffix`.
+struct Transfers {
+  void heap() const {
+    std::vector<cl_uint> host(bytes / sizeof(cl_uint));
+    write_and_read(host, "heap");
+  }
+
+  // Returns the pinned buffer, unmapped.
+  cl::Memory pinned() const {
+    cl::Memory staging = cl::make_buffer(work.context, bytes, CL_MEM_ALLOC_HOST_PTR);
+    cl_uint* const mapped = cl::map(work.queue, staging, kBothWays, bytes);
+    write_and_read({mapped, bytes / sizeof(cl_uint)}, "pinned");
+    unmap(work, staging, mapped);
+    return staging;
+  }
+
+  void map(cl_mem which, const std::string& figure) const {
+    record(figure + suffix,
+           median_seconds([&] { unmap(work, which, cl::map(work.queue, which, kBothWays, bytes)); }));
+  }
+
+  void write_and_read(std::span<cl_uint> host, const std::string& kind) const {
+    std::iota(host.begin(), host.end(), 1);
+    // A blocking write may return before the data lands.
+    record(kind + "-write" + suffix, median_seconds([&] { complete(work, write_from(work, buffer, host)); }));
+    std::ranges::fill(host, 0);
+    record(kind + "-read" + suffix,
+           median_seconds([&] { cl::check(read_into(work, buffer, host), "reading"); }));
+    cl_uint expected = 0;
+    if (!std::ranges::all_of(host, [&](cl_uint value) { return value == ++expected; }))
+      throw std::runtime_error("bytes changed in transfer");
+  }
+
+  const Workload& work;
+  std::size_t bytes;
+  std::string suffix;
+  cl::Memory buffer = cl::make_buffer(work.context, bytes);
+};
+
+// Each round uploads what the last one downloaded, so no two move the same bytes.
+void stream(const Workload& work, std::size_t bytes) {
+  const cl::Memory buffer = cl::make_buffer(work.context, bytes);
+  const cl::Memory staging = cl::make_buffer(work.context, bytes, CL_MEM_ALLOC_HOST_PTR);
+  const std::span host(cl::map(work.queue, staging, kBothWays, bytes), bytes / sizeof(cl_uint));
+  std::ranges::fill(host, 0);
+  cl_uint expected = 0;
+  record("stream", mean_seconds([&] {
+           cl::check(write_from(work, buffer, host), "writing");
+           launch_mix(work, buffer, bytes);
+           cl::check(read_into(work, buffer, host), "reading");
+           expected = mixed(expected);
+         }));
+  expect_all(host, expected);
+  unmap(work, staging, host.data());
 }
 
 void transfer() {
-  constexpr cl_map_flags kBothWays = CL_MAP_READ | CL_MAP_WRITE;
+  constexpr std::size_t kLarge = 256 << 20;
+  constexpr std::size_t kMedium = 32 << 20;
   const Workload work;
-  const cl::Memory buffer = cl::make_buffer(work.context, kLarge);
-  std::vector<cl_uint> heap(kLarge / sizeof(cl_uint));
-  write_and_read(work, buffer, heap, "heap");
-
-  const cl::Memory pinned = cl::make_buffer(work.context, kLarge, CL_MEM_ALLOC_HOST_PTR);
-  cl_uint* const mapped = cl::map(work.queue, pinned, kBothWays, kLarge);
-  write_and_read(work, buffer, {mapped, heap.size()}, "pinned");
-  unmap(work, pinned, mapped);
-
-  const auto map_and_unmap = [&](cl_mem which) {
-    return median_seconds([&] { unmap(work, which, cl::map(work.queue, which, kBothWays, kLarge)); });
-  };
-  record("map-pinned", map_and_unmap(pinned));
-  record("map-plain", map_and_unmap(buffer));
+  for (const std::size_t bytes : {kLarge, kMedium}) {
+    const Transfers transfers{work, bytes, bytes == kLarge ? "" : '-' + size_name(bytes)};
+    if (bytes == kLarge) transfers.heap();
+    transfers.map(transfers.pinned(), "map-pinned");
+    transfers.map(transfers.buffer, "map-plain");
+  }
+  stream(work, kMedium);
 }
 
 void sizes() {
   const Workload work;
-  for (std::size_t bytes = 4; bytes <= 1 << 30; bytes *= 4) {
-    std::vector<cl_uint> heap(bytes / sizeof(cl_uint));
-    write_and_read(work, cl::make_buffer(work.context, bytes), heap, std::to_string(bytes));
+  const auto limit = cl::info<cl_ulong>(clGetDeviceInfo, work.device, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
+  for (std::size_t bytes = 1 << 10; bytes <= 1 << 30 && bytes <= limit; bytes *= 4) {
+    const Transfers transfers{work, bytes, '-' + size_name(bytes)};
+    transfers.heap();
+    transfers.pinned();
+    transfers.map(transfers.buffer, "map-plain");
   }
 }
 
