@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <thread>
 
+#include "busy_cores.h"
 #include "cases.h"
 #include "support/workers.h"
 #include "support/workload.h"
@@ -59,6 +60,14 @@ void launch() {
            launcher.finish();
            return seconds / kBatch;
          }));
+}
+
+// A mean, because the cost lies in the few launches that wait out another process's time slice.
+void busy_launch() {
+  const BusyCores neighbours;  // First, so that no driver is forked.
+  const Workload work;
+  const Launcher launcher(work);
+  record("round-trip", mean_seconds([&] { launcher.run(1); }));
 }
 
 void threads() {
@@ -210,6 +219,7 @@ std::vector<Case> launch_cases() {
           {"recover-auto", iterate, Group::kQuick, {"--recover", "auto"}},
           {"recover-always", iterate, Group::kQuick, {"--recover", "always"}},
           {"check", iterate, Group::kQuick, {"--check"}},
+          {"busy-launch", busy_launch, Group::kSweeps},
           {"threads", threads, Group::kSweeps},
           {"crowd", crowd, Group::kSweeps},
           {"scale", scale, Group::kSweeps},
