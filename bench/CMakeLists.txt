@@ -5,7 +5,8 @@ find_package(nlohmann_json REQUIRED)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 add_library(bench_cases STATIC
-  busy_cores.cpp launches.cpp leases.cpp lifecycle.cpp measure.cpp programs.cpp transfers.cpp)
+  builds.cpp busy_cores.cpp events.cpp host_memory.cpp launches.cpp leases.cpp lifecycle.cpp measure.cpp
+  programs.cpp regions.cpp transfers.cpp)
 target_link_libraries(bench_cases PUBLIC test_opencl test_process bulkhead_lease fmt::fmt-header-only)
 
 configure_file(array_workload.py . COPYONLY)

@@ -8,7 +8,7 @@
 namespace bulkhead::bench {
 
 // The quick cases run by default, and the others by their own or their group's name.
-enum class Group : std::uint8_t { kQuick, kSweeps, kPrograms, kApplications };
+enum class Group : std::uint8_t { kQuick, kSweeps, kFeatures, kPrograms, kApplications };
 
 // A program that others wrote. It is given to `bulkhead run` as a user would give it, and timed from start to
 // end.
@@ -40,6 +40,10 @@ std::vector<Case> launch_cases();
 std::vector<Case> transfer_cases();
 std::vector<Case> lifecycle_cases();
 std::vector<Case> lease_cases();
+std::vector<Case> region_cases();
+std::vector<Case> host_memory_cases();
+std::vector<Case> event_cases();
+std::vector<Case> build_cases();
 std::vector<Case> program_cases();
 
 // Lower is better in every unit: "s", "bytes" or "cores".

@@ -19,7 +19,7 @@ namespace {
 using namespace test;
 
 const Path kCaseProgram = built("bench/case");
-constexpr std::array kGroupNames{"quick", "sweeps", "programs", "applications"};
+constexpr std::array kGroupNames{"quick", "sweeps", "features", "programs", "applications"};
 
 struct Options {
   std::vector<std::string> cases{"quick"};

@@ -11,7 +11,8 @@ namespace bulkhead::bench {
 std::vector<Case> all_cases() {
   std::vector<Case> all;
   for (const std::vector<Case>& group :
-       {launch_cases(), transfer_cases(), lifecycle_cases(), lease_cases(), program_cases()}) {
+       {launch_cases(), transfer_cases(), lifecycle_cases(), lease_cases(), region_cases(),
+        host_memory_cases(), event_cases(), build_cases(), program_cases()}) {
     all.insert(all.end(), group.begin(), group.end());
   }
   return all;
