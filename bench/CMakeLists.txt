@@ -5,11 +5,13 @@ find_package(nlohmann_json REQUIRED)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 add_library(bench_cases STATIC
-  builds.cpp busy_cores.cpp events.cpp host_memory.cpp launches.cpp leases.cpp lifecycle.cpp measure.cpp
-  programs.cpp regions.cpp transfers.cpp)
+  builds.cpp busy_cores.cpp events.cpp host_memory.cpp launches.cpp leases.cpp lifecycle.cpp loops.cpp
+  measure.cpp programs.cpp regions.cpp transfers.cpp)
 target_link_libraries(bench_cases PUBLIC test_opencl test_process bulkhead_lease fmt::fmt-header-only)
 
-configure_file(array_workload.py . COPYONLY)
+foreach(script array_workload.py loop.py Loop.java)
+  configure_file(${script} . COPYONLY)
+endforeach()
 
 add_executable(case case.cpp)
 target_link_libraries(case PRIVATE bench_cases)

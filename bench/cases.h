@@ -21,8 +21,9 @@ struct OutsideProgram {
   };
 
   std::vector<std::string> command;
-  std::string sign_of_success;  // On its stdout.
-  std::string figure = "run";   // Only those of this name count towards the mean of the programs.
+  std::string sign_of_success;   // On its stdout.
+  std::string figure = "run";    // Only those of this name count towards the mean of the programs.
+  bool records_figures = false;  // It prints the lines of record(), and only those count.
 };
 
 // A plain OpenCL program that calls record() for each of its figures. Every run is a new process.
@@ -44,6 +45,7 @@ std::vector<Case> region_cases();
 std::vector<Case> host_memory_cases();
 std::vector<Case> event_cases();
 std::vector<Case> build_cases();
+std::vector<Case> loop_cases();
 std::vector<Case> program_cases();
 
 // Lower is better in every unit: "s", "bytes" or "cores".

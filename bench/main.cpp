@@ -101,6 +101,7 @@ class Runner {
     if (outcome.err.find("is not protected") != std::string::npos) ++unprotected_runs_;
     if (!outside && outcome.exit_code == 0) return outcome.out;
     if (outside && outcome.signal == 0 && outcome.out.find(outside->sign_of_success) != std::string::npos) {
+      if (outside->records_figures) return outcome.out;
       std::string lines = fmt::format("{} {} s", outside->figure, now() - start);
       constexpr std::string_view kOwnClock = "\nseconds ";
       if (const std::size_t at = outcome.out.find(kOwnClock); at != std::string::npos)
@@ -160,7 +161,8 @@ int run(int argc, char** argv) {
       ->check(CLI::IsMember(names));
   app.add_option("--runs", options.runs, "Processes for each case and side")->check(CLI::Range(1, 1000));
   app.add_option("--driver", options.driver, "Use this driver library alone");
-  app.add_option("--python", options.python, "For the applications; ./dev bench installs one");
+  app.add_option("--python", options.python,
+                 "For the applications and loop-pyopencl; ./dev bench installs one");
   app.add_option("--scale", options.scale, "Multiplies the steps of the applications and of pyopencl")
       ->check(CLI::PositiveNumber);
   app.add_flag("--no-warm-up", options.is_warm,

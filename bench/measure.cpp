@@ -12,7 +12,7 @@ std::vector<Case> all_cases() {
   std::vector<Case> all;
   for (const std::vector<Case>& group :
        {launch_cases(), transfer_cases(), lifecycle_cases(), lease_cases(), region_cases(),
-        host_memory_cases(), event_cases(), build_cases(), program_cases()}) {
+        host_memory_cases(), event_cases(), build_cases(), loop_cases(), program_cases()}) {
     all.insert(all.end(), group.begin(), group.end());
   }
   return all;
