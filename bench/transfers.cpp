@@ -62,7 +62,8 @@ struct Transfers {
 };
 
 // Each round uploads what the last one downloaded, so no two move the same bytes.
-void stream(const Workload& work, std::size_t bytes) {
+void stream(std::size_t bytes) {
+  const Workload work;
   const cl::Memory buffer = cl::make_buffer(work.context, bytes);
   const cl::Memory staging = cl::make_buffer(work.context, bytes, CL_MEM_ALLOC_HOST_PTR);
   const std::span host(cl::map(work.queue, staging, kBothWays, bytes), bytes / sizeof(cl_uint));
@@ -78,17 +79,18 @@ void stream(const Workload& work, std::size_t bytes) {
   unmap(work, staging, host.data());
 }
 
+// Each part has its own context, because one that has given protection up no longer pays for a journal.
 void transfer() {
   constexpr std::size_t kLarge = 256 << 20;
   constexpr std::size_t kMedium = 32 << 20;
-  const Workload work;
-  for (const std::size_t bytes : {kLarge, kMedium}) {
+  stream(kMedium);
+  for (const std::size_t bytes : {kMedium, kLarge}) {
+    const Workload work;
     const Transfers transfers{work, bytes, bytes == kLarge ? "" : '-' + size_name(bytes)};
     if (bytes == kLarge) transfers.heap();
     transfers.map(transfers.pinned(), "map-pinned");
     transfers.map(transfers.buffer, "map-plain");
   }
-  stream(work, kMedium);
 }
 
 void sizes() {
