@@ -108,7 +108,8 @@ std::vector<Case> program_cases() {
   for (Case& each : cases) each.group = Group::kPrograms;
   cases.push_back({.name = "pyopencl-large", .group = Group::kSweeps, .outside = large_arrays});
   cases.push_back({.name = "clpeak-latency", .group = Group::kSweeps, .outside = latency});
-  for (const char* name : {"openmm", "opencv", "tinygrad", "pyfai", "lightgbm"})
+  for (const char* name :
+       {"openmm", "opencv", "tinygrad", "pyfai", "lightgbm", "pyclesperanto", "pyvkfft", "sasmodels"})
     cases.push_back(
         {.name = name, .group = Group::kApplications, .outside = std::bind_front(application, name)});
   return cases;

@@ -220,7 +220,17 @@ def application_command(site: Site, name: str) -> list[str]:
     return [str(python), "-m", f"conformance.applications.{name}"]
 
 
-APPLICATIONS = ("lightgbm", "pyfai", "openmm", "opencv", "tinygrad", "aparapi")
+APPLICATIONS = (
+    "lightgbm",
+    "pyfai",
+    "openmm",
+    "opencv",
+    "tinygrad",
+    "pyclesperanto",
+    "pyvkfft",
+    "sasmodels",
+    "aparapi",
+)
 
 
 def application(site: Site, name: str, *arguments: str) -> Case:
