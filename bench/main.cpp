@@ -138,7 +138,8 @@ int compare(const Options& options) {
       for (Figure& figure : runner.measure(which))
         fmt::print("{}", table_row(figures.emplace_back(std::move(figure))));
     } catch (const std::runtime_error& error) {
-      fmt::print("{} FAILED: {}", which.name, error.what());
+      const std::string_view why = error.what();
+      fmt::print("{} FAILED: {}{}", which.name, why, why.ends_with('\n') ? "" : "\n");
       status = 1;
     }
     // After each case, so that a run that is cut short keeps what it has measured.
