@@ -142,7 +142,7 @@ TEST(BlobMemory, RecyclesABlockForASimilarSize) {
 }
 
 TEST(LogArena, PacksSlicesIntoAChunkThatGoesWithTheLastOfThem) {
-  if (!os::is_on("log-arena")) GTEST_SKIP();
+  if (!os::is_on("log-arena")) GTEST_SKIP() << "its toggle is off";
   recovery::BlobStore store{settings::Settings()};
   recovery::LogArena arena(store);
   std::shared_ptr<state::Blob> first = arena.allocate(5000);

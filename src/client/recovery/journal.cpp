@@ -29,6 +29,7 @@
 #include "client/model/runtime/recovery_policy.h"
 #include "client/recovery/blob_memory.h"
 #include "client/recovery/fault_handler.h"
+#include "client/recovery/log_arena.h"
 #include "client/recovery/protection_gaps.h"
 #include "client/recovery/replay.h"
 #include "client/recovery/step_log.h"
