@@ -12,12 +12,21 @@ from typing import Any
 
 from . import ROOT
 
-RUNS = 5
-FEW_RUNS = 3  # Where runs are long.
+RUNS = 3
 
 PROGRAMS = ("hashcat", "gemm", "clpeak", "pyopencl")
-APPLICATIONS = ("openmm", "opencv", "tinygrad", "pyfai", "lightgbm")
-CALLS = ("launch", "threads", "temporary", "transfer", "start", "late-start", "churn", "footprint")
+APPLICATIONS = ("openmm", "opencv", "tinygrad", "pyfai", "lightgbm", "pyclesperanto", "pyvkfft", "sasmodels")
+CALLS = (
+    "launch",
+    "busy-launch",
+    "threads",
+    "temporary",
+    "transfer",
+    "start",
+    "late-start",
+    "churn",
+    "footprint",
+)
 CHECKS = ("--check", "--check=sync", "--check=bounds", "--check=all")
 CHECKED_PROGRAMS = ("gemm", "pyopencl", "openmm")
 
@@ -28,6 +37,7 @@ class Plan:
 
     driver: str
     scales: dict[str, float]  # Shares of the applications' steps.
+    checked_scales: dict[str, float]  # The same under the checks, which take far longer.
     protection_rows: Sequence[str]
     suspended_mebibytes: int
     suspended_steps: int  # Enough to be still running when it is suspended.
@@ -37,7 +47,8 @@ PLANS = {
     "nvidia": Plan(
         driver="libnvidia-opencl.so.1",
         # LightGBM checks that its model has learnt, which takes more steps.
-        scales=dict.fromkeys(APPLICATIONS, 0.3) | {"lightgbm": 0.5},
+        scales=dict.fromkeys(("openmm", "opencv", "tinygrad", "pyfai"), 0.3) | {"lightgbm": 0.5},
+        checked_scales={"openmm": 0.1},
         protection_rows=("resident-1G", "resident-8G", "resident-32G"),
         suspended_mebibytes=16384,
         suspended_steps=600,
@@ -45,6 +56,7 @@ PLANS = {
     "pocl": Plan(
         driver="libpocl.so.2",
         scales={},
+        checked_scales={},
         protection_rows=("resident-64M", "resident-1G"),
         suspended_mebibytes=1024,
         suspended_steps=200,
@@ -71,38 +83,40 @@ class Machine:
         return self._output_of(self.tree / "bench/case", "--device")
 
     def programs(self) -> dict[str, Any]:
-        return self._bench(PROGRAMS, RUNS)
+        return self._bench(PROGRAMS, self.plan.scales)
 
     def applications(self) -> dict[str, Any]:
-        return self._bench(APPLICATIONS, RUNS)
+        return self._bench(APPLICATIONS, self.plan.scales)
 
     def calls(self) -> dict[str, Any]:
-        return self._bench(CALLS, RUNS)
+        return self._bench(CALLS, self.plan.scales)
 
     def checks(self) -> dict[str, Any]:
-        return {flag: self._bench(CHECKED_PROGRAMS, FEW_RUNS, f"--flag={flag}") for flag in CHECKS}
+        return {
+            flag: self._bench(CHECKED_PROGRAMS, self.plan.checked_scales, f"--flag={flag}") for flag in CHECKS
+        }
 
     def protection(self) -> Any:
         command = [sys.executable, "-m", "bench.protection", *self.plan.protection_rows, "--one-run"]
         programs = [f"--bulkhead={self.tree}/bin/bulkhead", f"--workload={self.tree}/bench/workload"]
-        return self._json_of(*command, *programs, f"--runs={FEW_RUNS}")["rows"]
+        return self._json_of(*command, *programs, f"--runs={RUNS}")["rows"]
 
     def suspension(self) -> dict[str, Any]:
         plan = self.plan
         program = (self.tree / "bench/workload", "resident", plan.suspended_mebibytes, plan.suspended_steps)
         script = (ROOT / "tests/gpu/suspend.sh", self.tree, plan.driver, *program)
-        outputs = "".join(self._output_of(*script) for _ in range(FEW_RUNS))
+        outputs = "".join(self._output_of(*script) for _ in range(RUNS))
         return {"bytes": plan.suspended_mebibytes << 20} | {
             step: [float(time) for time in re.findall(rf"^== {step}\n.*?^  (\S+) s$", outputs, re.M | re.S)]
             for step in ("suspend", "resume")
         }
 
-    def _bench(self, cases: Sequence[str], runs: int, *flags: str) -> dict[str, Any]:
+    def _bench(self, cases: Sequence[str], scales: dict[str, float], *flags: str) -> dict[str, Any]:
         figures = {}
         for case in cases:
             options = (
-                f"--runs={runs}",
-                f"--scale={self.plan.scales.get(case, 1)}",
+                f"--runs={RUNS}",
+                f"--scale={scales.get(case, 1)}",
                 f"--python={self.python}",
             )
             for figure in self._json_of(self.tree / "bench/bench", case, *options, *flags)["figures"]:

@@ -71,9 +71,10 @@ def test_a_part_is_measured_with_the_defaults_and_replaces_its_rows(checkout: Ch
     assert checkout.figures("nvidia", "applications", "--python=own", BULKHEAD_CHECK="all").returncode == 0
     assert "| OpenMM | 4 ms | 0.25\\* | " in checkout.pages()
     assert "| GPU | Stand-in, driver 1 |" in checkout.pages()
-    last = (checkout.root / "tree/bench/bench.log").read_text().splitlines()[-1]
-    assert last.startswith("lightgbm --runs=5 --scale=0.5 --python=own ")
-    assert last.endswith(" libnvidia-opencl.so.1 defaults")
+    runs = (checkout.root / "tree/bench/bench.log").read_text().splitlines()
+    (run,) = (line for line in runs if line.startswith("lightgbm "))
+    assert run.startswith("lightgbm --runs=3 --scale=0.5 --python=own ")
+    assert run.endswith(" libnvidia-opencl.so.1 defaults")
 
 
 def test_the_tables_never_mix_two_builds(checkout: Checkout) -> None:
