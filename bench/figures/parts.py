@@ -47,7 +47,7 @@ PLANS = {
     "nvidia": Plan(
         driver="libnvidia-opencl.so.1",
         # LightGBM checks that its model has learnt, which takes more steps.
-        scales=dict.fromkeys(("openmm", "opencv", "tinygrad", "pyfai"), 0.3) | {"lightgbm": 0.5},
+        scales=dict.fromkeys(("openmm", "opencv", "tinygrad"), 0.3) | {"pyfai": 0.1, "lightgbm": 0.5},
         checked_scales={"openmm": 0.1},
         protection_rows=("resident-1G", "resident-8G", "resident-32G"),
         suspended_mebibytes=16384,

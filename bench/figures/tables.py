@@ -72,19 +72,23 @@ def ratio_cell(figure: Figure) -> str:
     return text + (r"\*" if figure["unprotected_runs"] else "")
 
 
-def run_of(results: Results, program: str) -> Figure:
-    return dict((results.parts["programs"] | results.parts["applications"])[f"{program}/run"])
+def runs_of(results: Results) -> dict[str, Figure]:
+    """Of the programs that were measured."""
+    figures = results.parts["programs"] | results.parts["applications"]
+    return {program: figures[f"{program}/run"] for program in PROGRAMS if f"{program}/run" in figures}
 
 
 def mean_of_programs(results: Results, name: str) -> float:
-    return geometric_mean(median(run_of(results, program)[name]) for program in PROGRAMS)
+    return geometric_mean(median(figure[name]) for figure in runs_of(results).values())
 
 
-def comparison(title: str, rows: Iterable[tuple[str, Figure, Figure]]) -> list[Row]:
+def comparison(title: str, rows: Iterable[tuple[str, Figure | None, Figure | None]]) -> list[Row]:
+    def cells(figure: Figure | None) -> Row:
+        return [side(figure, "direct"), ratio_cell(figure)] if figure else ["not measured", ""]
+
     heading = [title, *(cell for label in LABELS for cell in (f"{label}, bare", "Ratio"))]
     return [heading] + [
-        [label, *(cell for figure in figures for cell in (side(figure, "direct"), ratio_cell(figure)))]
-        for label, *figures in rows
+        [label, *(cell for figure in figures for cell in cells(figure))] for label, *figures in rows
     ]
 
 
@@ -95,7 +99,7 @@ def headline(gpu: Results, _: Results) -> list[Row]:
     return [
         [f"On an {gpu.device.partition(',')[0]}", "Bare driver", "Bulkhead"],
         [
-            f"{len(PROGRAMS)} real programs, from start to end (geometric mean)",
+            f"{len(runs_of(gpu))} real programs, from start to end (geometric mean)",
             *(seconds(mean_of_programs(gpu, each)) for each in ("direct", "bulkhead")),
         ],
         call("create a context, run a kernel and release it all, in a loop", "churn/round"),
@@ -115,7 +119,7 @@ def programs(gpu: Results, cpu: Results) -> list[Row]:
         f"**{mean_of_programs(each, 'bulkhead') / mean_of_programs(each, 'direct'):.2f}**"
         for each in (gpu, cpu)
     )
-    rows = ((label, run_of(gpu, name), run_of(cpu, name)) for name, label in PROGRAMS.items())
+    rows = ((label, runs_of(gpu).get(name), runs_of(cpu).get(name)) for name, label in PROGRAMS.items())
     return [*comparison("Program", rows), ["geometric mean", "", gpu_mean, "", cpu_mean]]
 
 
