@@ -64,7 +64,7 @@ inline constexpr const char* kOnCpuVariable = "BENCH_ON_CPU";
 double median(std::vector<double> values);
 double seconds_of(const std::function<void()>& work);
 
-// Repeats `sample` for a tenth of a second, at least five times, after one run that is not counted.
+// Repeats `sample` for a quarter of a second, at least five times, after one run that is not counted.
 double median_sample(const std::function<double()>& sample);
 double median_seconds(const std::function<void()>& work);
 // For work with rare long rounds, such as checkpoints, which a median would hide. It too leaves out one run.

@@ -50,7 +50,7 @@ double seconds_of(const std::function<void()>& work) {
 double median_sample(const std::function<double()>& sample) {
   sample();
   std::vector<double> samples;
-  for (const double end = now() + 0.1; samples.size() < 5 || now() < end;) samples.push_back(sample());
+  for (const double end = now() + 0.25; samples.size() < 5 || now() < end;) samples.push_back(sample());
   return median(std::move(samples));
 }
 
