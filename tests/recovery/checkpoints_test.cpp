@@ -173,35 +173,41 @@ TEST_F(Checkpoints, AreTakenOfAProgramThatIsNeverQuiet) {
   EXPECT_TRUE(succeeded(run_traced(always_has_a_launch_in_flight())));
 }
 
-// The kernel declares both tables const, but writes the second through a cast.
-PROGRAM(reads_one_table_and_writes_another) {
-  const LargeState tables({8 * kMiB, kMiB});
-  const cl::Kernel look_up = cl::make_kernel(cl::build(tables.context, R"(
-      kernel void look_up(global const uint* read, global const uint* written) {
-        ((global uint*)written)[0] += read[1];
+// The kernel declares both tables const. It writes one through a cast, and the other in a branch that only a
+// compiler for the host takes, so Bulkhead's own reading of the source misses that write.
+PROGRAM(writes_tables_that_look_read_only) {
+  const LargeState tables({kMiB, kMiB});
+  const cl::Kernel count = cl::make_kernel(cl::build(tables.context, R"(
+      kernel void count(global const uint* cast, global const uint* hidden) {
+        ((global uint*)cast)[0] += hidden[1];
+      #if __has_builtin(__builtin_ia32_pause) || __has_builtin(__builtin_arm_yield)
+        ((global uint*)hidden)[0] += hidden[1];
+      #endif
       })"),
-                                             "look_up");
-  cl::check(cl::set_arguments(look_up, tables.parts[0].first, tables.parts[1].first), "setting");
+                                           "count");
+  cl::check(cl::set_arguments(count, tables.parts[0].first, tables.parts[1].first), "setting");
   cl_uint launches = 0;
-  // Clang's verdict comes in its own time.
-  ASSERT_TRUE(eventually([&] {
-    cl::check(cl::launch(tables.queue, look_up, 1), "launching");
-    cl::check(clFinish(tables.queue), "waiting");
-    ++launches;
-    const std::string trace = read_file("trace.json");
-    const std::size_t latest = trace.rfind("\"name\":\"checkpoint\"");
-    return latest != std::string::npos &&
-           trace.find("\"bytes\":" + std::to_string(kMiB) + '}', latest) < trace.find('\n', latest);
-  }));
-  kill_workers();
-  std::vector<cl_uint> first(1);
-  ASSERT_EQ(cl::read(tables.queue, tables.parts[1].first, first), CL_SUCCESS);
-  EXPECT_EQ(first[0], launches);
+  // Clang's verdict comes in its own time, and a recovery waits for it.
+  for (int life = 0; life < 2; ++life) {
+    const std::size_t before = slices_named("checkpoint");
+    ASSERT_TRUE(eventually([&] {
+      cl::check(cl::launch(tables.queue, count, 1), "launching");
+      cl::check(clFinish(tables.queue), "waiting");
+      ++launches;
+      return slices_named("checkpoint") > before + 2;
+    }));
+    kill_workers();
+  }
+  for (const auto& [table, items] : tables.parts) {
+    std::vector<cl_uint> first(1);
+    ASSERT_EQ(cl::read(tables.queue, table, first), CL_SUCCESS);
+    EXPECT_EQ(first[0], launches);
+  }
 }
 
-TEST_F(Checkpoints, LeaveOutWhatKernelsOnlyRead) {
-  keep_on({"read-only-arguments"});
-  EXPECT_TRUE(succeeded(run_traced(reads_one_table_and_writes_another())));
+TEST_F(Checkpoints, HoldArgumentsThatOnlyLookReadOnly) {
+  REQUIRE_POCL();
+  EXPECT_TRUE(succeeded(run_traced(writes_tables_that_look_read_only())));
 }
 
 PROGRAM(makes_no_more_calls) {

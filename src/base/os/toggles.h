@@ -37,7 +37,6 @@ inline constexpr auto kToggles = std::to_array<Toggle>({
     {"huge-pages", "Bulk data takes huge pages, faulted in by several threads, to spare page faults."},
     {"recycled-blobs", "The journal uses its memory again, because fresh pages are slow to come."},
     {"log-arena", "Writes of all sizes share the journal's chunks, so that their memory can be used again."},
-    {"read-only-arguments", "A checkpoint leaves out buffers that kernels have only read since the last."},
     {"background-checkpoints", "A GPU copies its state and goes on, so that a checkpoint's pause is short."},
     // Buffers.
     {"spare-buffers", "A GPU's released buffers serve the next, because its driver is slow to allocate."},

@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "base/os/clock.h"
-#include "base/os/toggles.h"
 #include "base/report/trace.h"
 #include "client/model/base/ref.h"
 #include "client/model/objects/memory.h"
@@ -113,20 +112,15 @@ void Dispatcher::fail_late(Command& command, cl_int status) {
 void Dispatcher::record(Command& command) {
   const CommandDesc& desc = command.desc_;
   Transfer* const transfer = command.transfer();
-  const bool is_moot = transfer != nullptr && transfer->description().is_moot;
-  for (const Ref<Memory>& memory : desc.writes) {
-    // Memory that a kernel has read must stay as it is, even if nothing ever wrote it.
-    const bool is_unchanged = is_moot || (desc.kernel && memory->root().has_own_contents() &&
-                                          !desc.may_write(*memory) && os::is_on("read-only-arguments"));
-    if (!is_unchanged) memory->note_written(desc.written_range());
-  }
   try {
     if (transfer != nullptr) transfer->finish_recording(recorder_);
     if (std::optional<Step> step = command.take_step()) recorder_.record(std::move(*step));
   } catch (const std::bad_alloc&) {
     recorder_.start_over(nullptr);  // A journal with a gap would replay to a wrong state.
   }
-  if (is_moot) return;
+  if (transfer != nullptr && transfer->description().is_moot) return;
+  // Even those that Clang finds only read, since the driver's compiler may have taken another #if branch.
+  for (const Ref<Memory>& memory : desc.writes) memory->note_written(desc.written_range());
   if (transfer != nullptr && desc.writes.size() == 1)
     desc.writes.front()->root().note_saved(transfer->whole_contents());
   if (desc.on_complete) desc.on_complete();
