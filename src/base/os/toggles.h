@@ -20,7 +20,7 @@ inline constexpr auto kToggles = std::to_array<Toggle>({
     {"spin", "Both ends spin before they sleep, because waking takes longer than a short command."},
     {"spin-backoff", "Spinning that fails becomes rare. On busy cores, each turn gives a time slice away."},
     {"lock-spin", "A context's lock is tried a few times, because most calls hold it for a microsecond."},
-    {"full-cores", "Nothing spins or helps to copy while the program's own threads need all the cores."},
+    {"full-cores", "No idle thread spins or helps to copy while the program's own need all the cores."},
     {"naps", "On full cores the worker is woken once for a batch, because it takes the waker's core."},
     {"followers", "A few waiting threads watch the worker, so that a notice does not wake them all."},
     // Commands.

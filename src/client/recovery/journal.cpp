@@ -53,6 +53,7 @@ constexpr std::size_t kMostBytesSearchedAtOnce = std::size_t{2} << 20;
 // When memory is short, a journal that holds less than this is kept, since dropping it would not help.
 constexpr std::size_t kSmallestWorthGivingBack = std::size_t{1} << 20;
 constexpr std::chrono::milliseconds kIntervalOfUpkeep{250};
+constexpr const char* kAdviseAlways = "--recover always protects the whole run, at whatever cost";
 
 Gap no_room(const std::string& detail) {
   return {"the journal has no room in memory or on disk (" + detail + ")",
@@ -134,8 +135,7 @@ void Journal::abandon(Gap gap) {
 
 void Journal::begin_lapse() {
   if (!is_replayable()) return;
-  abandon({"its kernels work in host memory that the program can change at any time",
-           "--recover always protects the whole run, at whatever cost"});
+  abandon({"its kernels work in host memory that the program can change at any time", kAdviseAlways});
   move_to(State::kLapsed);
 }
 
@@ -146,8 +146,7 @@ void Journal::end_lapse() {
 void Journal::keep_within_memory() {
   store_.note_overhead(checkpoint_bytes_ + command_bytes());
   if (may_give_up_ && command_bytes() > store_.budget() && command_bytes() > store_.measure_budget())
-    abandon({"its commands and their output do not fit in the journal's memory",
-             "--recover always protects the whole run, at whatever cost"});
+    abandon({"its commands and their output do not fit in the journal's memory", kAdviseAlways});
 }
 
 // Lets BlobMemory empty this journal when memory is critical. A parked context's data is never given up,
@@ -174,7 +173,7 @@ void Journal::note_map_in_place(std::size_t bytes) {
   if (maps_.is_too_high() && is_recording())
     abandon(
         {"the program maps far more data than its kernels work on, and journalling that would slow it down",
-         "--recover always protects the whole run, at whatever cost"});
+         kAdviseAlways});
 }
 
 // A context that has moved little data does not take a whole chunk.

@@ -12,7 +12,6 @@
 #include <utility>
 #include <variant>
 #include "base/os/parallel_copy.h"
-#include "base/os/thread_team.h"
 #include "base/settings/settings.h"
 #include "base/state/blob.h"
 #include "base/state/byte_ranges.h"
@@ -36,6 +35,8 @@ namespace {
 
 constexpr std::size_t kMostOutstanding = 256;
 constexpr std::size_t kReplayPartsInFlight = 4;
+// Smaller writes are limited only by kMostOutstanding, since they take little staging memory.
+constexpr std::size_t kSmallestLimitedWrite = std::size_t{256} << 10;
 
 // Parts overlap the host's copy with the device's.
 std::size_t part_bytes_for(const TransferBox& box) {
@@ -153,7 +154,8 @@ void Replayer::write(const RecordedTransfer& recorded,
   const TransferBox& box = recorded.box;
   for (std::size_t start = 0; start < box.bytes();) {
     const TransferBox::Part part = box.part_at(start, part_bytes_for(box));
-    while (part.bytes >= os::kSmallestShare && outstanding_.size() >= kReplayPartsInFlight) wait_for_oldest();
+    while (part.bytes >= kSmallestLimitedWrite && outstanding_.size() >= kReplayPartsInFlight)
+      wait_for_oldest();
     Block block = block_for(part);
     os::parallel_copy(block.data(), recorded.data->data() + start, part.bytes);
     const wire::Copy copy = box.copy_of(part, block.place());
