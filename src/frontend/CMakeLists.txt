@@ -5,8 +5,8 @@ file(READ ${BULKHEAD_LLVM}/lib/clang/19/include/opencl-c-base.h base_header)
 file(CONFIGURE OUTPUT opencl_c_base.inc CONTENT "R\"OpenCL(@base_header@)OpenCL\"" @ONLY)
 
 add_executable(bulkhead-frontend
-  access.cpp addresses.cpp assembly.cpp body_writer.cpp bounds.cpp conditions.cpp edits.cpp hoisting.cpp included_files.cpp invocation.cpp linear_offsets.cpp main.cpp
-  observers.cpp observers_prelude.cpp parameter_uses.cpp parsed_unit.cpp
+  access.cpp addresses.cpp assembly.cpp body_writer.cpp bounds.cpp compiler_tests.cpp conditions.cpp edits.cpp hoisting.cpp
+  included_files.cpp invocation.cpp linear_offsets.cpp main.cpp observers.cpp observers_prelude.cpp parameter_uses.cpp parsed_unit.cpp
   prelude.cpp preprocess.cpp provenance.cpp ranges.cpp survey.cpp syntax.cpp tables.cpp token_behaviour.cpp unit_writer.cpp)
 target_include_directories(bulkhead-frontend SYSTEM PRIVATE ${BULKHEAD_LLVM}/include ${CMAKE_CURRENT_BINARY_DIR})
 # Clang's libraries are not instrumented, and their inline functions must match ours.

@@ -111,6 +111,8 @@ void analyse(const checks::Job& job, checks::Analysis& analysis) {
     analysis.questions = std::move(questions);
     return;
   }
+  analysis.may_miss_branch = std::ranges::any_of(
+      texts, [](const Preprocessed& text) { return !text.questions.empty() || text.misses_tested_file; });
   // This stands if the parser fails.
   if (job.wanted == Wanted::kBehaviour) analysis.behaviour.kernels = {behaviour_from_tokens(texts)};
   for (const Preprocessed& text : texts) {
@@ -122,11 +124,8 @@ void analyse(const checks::Job& job, checks::Analysis& analysis) {
     }
   }
   if (job.wanted == Wanted::kExpansion) return;
-  // The driver may have taken a branch that Clang has not seen.
-  const bool has_guessed =
-      !std::ranges::all_of(texts, [](const Preprocessed& text) { return text.questions.empty(); });
   parse(job, std::move(texts), analysis);
-  for (checks::Kernel& kernel : analysis.kernels) kernel.may_wait_for_others |= has_guessed;
+  for (checks::Kernel& kernel : analysis.kernels) kernel.may_wait_for_others |= analysis.may_miss_branch;
 }
 
 bool serve() {

@@ -12,7 +12,9 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -20,6 +22,7 @@
 #include "base/report/finding.h"
 #include "base/state/recipe.h"
 #include "frontend/assembly.h"
+#include "frontend/compiler_tests.h"
 #include "frontend/included_files.h"
 #include "frontend/invocation.h"
 #include "protocol/checks/analysis.h"
@@ -36,7 +39,10 @@ class TokenWriter : public clang::PPCallbacks {
       : preprocessor_(preprocessor),
         sources_(preprocessor.getSourceManager()),
         unit_(unit),
-        result_(result) {}
+        result_(result),
+        tests_(preprocessor, unit, [this](const std::string& question) { note_test(question); }) {}
+
+  const std::string& predefines() const { return tests_.predefines(); }
 
   void write(const clang::Token& token) {
     const clang::SourceLocation location = sources_.getFileLoc(token.getLocation());
@@ -69,7 +75,7 @@ class TokenWriter : public clang::PPCallbacks {
   }
   static std::string name_of(const clang::Token& token) { return token.getIdentifierInfo()->getName().str(); }
   void note_test(const clang::Token& name, const clang::MacroDefinition& definition) {
-    if (!definition) note_test(name_of(name));
+    definition ? tests_.note_defined(name_of(name)) : note_test(name_of(name));
   }
 
   void Defined(const clang::Token& name, const clang::MacroDefinition& definition,
@@ -115,10 +121,10 @@ class TokenWriter : public clang::PPCallbacks {
     if (file) return;
     if (result_.missing_file.empty()) result_.missing_file = name;
     write_directive("#include <" + name.str() + '>');
-#include <optional>
   }
   void HasInclude(clang::SourceLocation at, llvm::StringRef name, bool is_angled,
-                  clang::OptionalFileEntryRef /*file*/, clang::SrcMgr::CharacteristicKind /*kind*/) override {
+                  clang::OptionalFileEntryRef file, clang::SrcMgr::CharacteristicKind /*kind*/) override {
+    result_.misses_tested_file |= !file;
     result_.tested_inclusions.push_back(inclusion_at(at, name, is_angled));
   }
   void EmbedDirective(clang::SourceLocation /*at*/, llvm::StringRef /*name*/, bool /*is_angled*/,
@@ -134,11 +140,9 @@ class TokenWriter : public clang::PPCallbacks {
       write_directive("#undef " + name_of(name));
   }
   void MacroExpands(const clang::Token& token, const clang::MacroDefinition& definition,
-                    clang::SourceRange /*range*/, const clang::MacroArgs* /*arguments*/) override {
+                    clang::SourceRange /*range*/, const clang::MacroArgs* arguments) override {
+    if (arguments != nullptr) tests_.answer(token, *definition.getMacroInfo(), *arguments);
     const llvm::StringRef name = token.getIdentifierInfo()->getName();
-    result_.tests_the_compiler |= definition.getMacroInfo()->isBuiltinMacro() &&
-                                  (name.starts_with("__has_") || name.starts_with("__is_")) &&
-                                  !name.starts_with("__has_include");
     result_.reads_the_date |= name == "__DATE__";
     result_.has_unknown_input |= name == "__TIME__" || name == "__TIMESTAMP__" || name == "__has_embed";
   }
@@ -147,6 +151,7 @@ class TokenWriter : public clang::PPCallbacks {
   const clang::SourceManager& sources_;
   const checks::Unit& unit_;
   Preprocessed& result_;
+  CompilerTests tests_;
   std::map<std::pair<clang::FileID, unsigned>, unsigned> lines_;  // By where they start.
   std::set<std::string> asked_;
   std::set<std::string> settled_;  // By an #undef.
@@ -174,15 +179,15 @@ class PragmaWriter : public clang::PragmaHandler {
   std::string prefix_;
 };
 
-// A macro of the driver's keeps its name unless it is a plain integer, which #if may need.
+// A macro of the driver's keeps its name unless it is arithmetic on integers, which #if may need.
 std::string predefines_for(const checks::Unit& unit) {
   std::string text = unit.saved.date.empty() ? "" : fmt::format("#define __DATE__ \"{}\"\n", unit.saved.date);
   for (const auto& [name, value] : unit.macros) {
-    if (!value) continue;
-    const std::size_t first = value->find_first_not_of("(-+ ");
+    if (!value || name.ends_with(')') || name.starts_with(checks::kWhetherDefined)) continue;
+    const std::size_t first = value->find_first_not_of("(-+~! ");
     const bool is_integer =
         first != std::string::npos && std::isdigit((*value)[first]) != 0 &&
-        value->find_first_not_of("0123456789abcdefABCDEFxXuUlL()-+<|* ") == std::string::npos;
+        value->find_first_not_of("0123456789abcdefABCDEFxXuUlL()-+<>|&^~!*/%?:= ") == std::string::npos;
     text += fmt::format("#define {} {}\n", name, is_integer ? *value : name);
   }
   for (const std::string& option : preprocessor_options(unit.options)) {
@@ -259,9 +264,9 @@ Preprocessed preprocess(const checks::Unit& unit) {
 
   Preprocessed result;
   clang::Preprocessor& preprocessor = instance.getPreprocessor();
-  preprocessor.setPredefines(predefines_for(unit));
   auto owned_writer = std::make_unique<TokenWriter>(preprocessor, unit, result);
   TokenWriter& writer = *owned_writer;
+  preprocessor.setPredefines(writer.predefines() + predefines_for(unit));
   preprocessor.addPPCallbacks(std::move(owned_writer));
   for (const std::string space : {"", "clang", "GCC"})
     preprocessor.AddPragmaHandler(space,
@@ -302,8 +307,7 @@ std::optional<state::Inputs> inputs_of(const checks::Unit& unit, const Preproces
   for (const Inclusion& inclusion : preprocessed.inclusions) all_are_found &= search.look_for(inclusion);
   for (const Inclusion& inclusion : preprocessed.tested_inclusions) search.look_for(inclusion);
   // After an error, too, the driver may have gone another way.
-  const bool is_exact =
-      preprocessed.questions.empty() && !preprocessed.tests_the_compiler && preprocessed.error.empty();
+  const bool is_exact = preprocessed.questions.empty() && preprocessed.error.empty();
   const bool is_enough =
       is_exact ||
       search.follow_every_branch(texts, Invocation("").with(preprocessor_arguments(unit))->getLangOpts());
@@ -314,8 +318,7 @@ std::optional<state::Inputs> inputs_of(const checks::Unit& unit, const Preproces
   if (reads_the_date) inputs.date = unit.saved.date;
   inputs.is_complete &= is_enough && !preprocessed.has_unknown_input;
   inputs.all_are_found &= all_are_found;
-  inputs.can_be_expanded &=
-      !preprocessed.tests_the_compiler && (preprocessed.error.empty() || !preprocessed.questions.empty());
+  inputs.can_be_expanded &= preprocessed.error.empty() || !preprocessed.questions.empty();
   inputs.tested_macros = preprocessed.questions;
   return inputs;
 }

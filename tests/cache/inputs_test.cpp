@@ -73,7 +73,8 @@ TEST_F(BuildInputs, SayWhatTheyCannotKnow) {
     EXPECT_FALSE(inputs(source).is_complete) << source;
   EXPECT_FALSE(inputs("WHEN", "-DWHEN=__TIME__").is_complete);
   EXPECT_FALSE(inputs("#include <missing.h>").all_are_found);
-  EXPECT_FALSE(inputs("#if __has_builtin(__builtin_vendor)\n#endif").can_be_expanded);
+  EXPECT_THAT(inputs("#if __has_builtin(__builtin_vendor)\n#endif").tested_macros,
+              ElementsAre("__has_builtin(__builtin_vendor)"));
   write_file(path("a.h"), "int here;");
   write_file(path("inc/a.h"), "int there;");
   EXPECT_FALSE(inputs("#include \"a.h\"", "-I inc").can_be_expanded);

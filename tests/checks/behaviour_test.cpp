@@ -126,6 +126,28 @@ TEST(Behaviour, TokensStandInWhereClangCannotParse) {
     EXPECT_NE(behaviour_of_k(start + body).stores_address_at, "") << body;
 }
 
+TEST(Behaviour, ABranchThatOnlyTheDriverCanChooseIsNoted) {
+  const auto may_miss_branch = [](const std::string& condition) {
+    return ask_clang(checks::Wanted::kBehaviour,
+                     {.source = "#if " + condition + "\n#endif\nkernel void k() {}",
+                      .embedded_headers = {{"own.h", ""}},
+                      .macros = {{"KNOWN", "1"}, {"__has_builtin(known)", "1"}}})
+        .may_miss_branch;
+  };
+  for (const char* condition :
+       {"UNKNOWN", "__has_builtin(unknown)", "defined(__has_embed)", "__has_include(<vendor.h>)"})
+    EXPECT_TRUE(may_miss_branch(condition)) << condition;
+  for (const char* condition : {"KNOWN", "__has_builtin(known)", "__has_include(\"own.h\")"})
+    EXPECT_FALSE(may_miss_branch(condition)) << condition;
+}
+
+TEST(Behaviour, ADriversMacroMayHaveAnyOfThePreprocessorsOperators) {
+  for (const char* value : {"(8 / 2)", "(~0U & 4)", "(16 >> 2)", "(1 ? 4 : 0)", "(!0 * 9 % 5)"}) {
+    const checks::Unit unit{.source = "#if FOUR == 4\nyes\n#endif", .macros = {{"FOUR", value}}};
+    EXPECT_THAT(ask_clang(checks::Wanted::kExpansion, unit).sources, ElementsAre("\nyes\n")) << value;
+  }
+}
+
 TEST(Behaviour, WorkItemsCanWaitThroughAtomicsOrVolatileMemory) {
   const auto may_wait = [](const std::string& body) {
     const checks::Unit unit{.source = "kernel void k(global int* p) {" + body + "}"};

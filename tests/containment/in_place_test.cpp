@@ -8,7 +8,9 @@
 #include <array>
 #include <atomic>
 #include <cstddef>
+#include <cstdlib>
 #include <cstring>
+#include <iostream>
 #include <string>
 #include <vector>
 
@@ -94,6 +96,44 @@ PROGRAM(takes_turns_in_a_host_pointer) {
 TEST_P(InPlace, AHostPointerWorksBothWaysThroughKillsAndParking) {
   EXPECT_TRUE(succeeded(run_in_place(takes_turns_in_a_host_pointer(), {"--max-live-contexts", "2"})));
   EXPECT_THAT(report_kinds(), AllOf(Contains("recovered"), Each("recovered")));
+}
+
+// The kernel writes only if the condition holds. Any second argument becomes PoCL's extra options, too late
+// for PoCL to see them.
+PROGRAM(writes_in_one_branch) {
+  const Workload work;
+  if (arguments.size() > 1) setenv("POCL_EXTRA_BUILD_FLAGS", arguments[1].c_str(), 1);
+  const cl::Kernel kernel =
+      cl::make_kernel(cl::build(work.context, "kernel void k(global uint* out) {\n#if " + arguments.at(0) +
+                                                  "\n*out = 5;\n#endif\n}"),
+                      "k");
+  kill_workers();  // A recovery waits for Clang's verdict.
+  const HostArray host(64);
+  const cl::Memory buffer = cl::make_buffer(work.context, host.bytes, CL_MEM_USE_HOST_PTR, host.values);
+  cl::check(cl::set_arguments(kernel, buffer), "clSetKernelArg");
+  cl::check(cl::launch(work.queue, kernel, 1), "launching");
+  cl::check(clFinish(work.queue), "clFinish");
+  std::vector<cl_uint> on_device(1);
+  const cl_uint on_host = host.values[0];
+  cl::check(cl::read(work.queue, buffer, on_device), "reading");
+  EXPECT_EQ(on_host, on_device[0]);
+  std::cout << on_host;
+}
+
+TEST_F(InPlaceOnCpu, AWriteInABranchOfTheDriversCompilerReachesTheHost) {
+  const Outcome outcome = run_protected(
+      writes_in_one_branch({"__has_builtin(__builtin_ia32_pause) || __has_builtin(__builtin_arm_yield)"}));
+  EXPECT_TRUE(succeeded(outcome));
+  EXPECT_EQ(outcome.out, "5");
+}
+
+// The first run leaves a verdict in the cache that is right only if the driver has the option.
+TEST_F(InPlaceOnCpu, AVerdictIsNotTrustedOnceTheDriversVariablesHaveChanged) {
+  environment()["POCL_EXTRA_BUILD_FLAGS"] = "-DQUIET";
+  EXPECT_EQ(run_protected(writes_in_one_branch({"!defined(QUIET)"})).out, "0");
+  environment()["POCL_EXTRA_BUILD_FLAGS"] = "-DLOUD";
+  EXPECT_TRUE(
+      succeeded(run_protected(writes_in_one_branch({"!defined(QUIET)", "-DQUIET"}), {"--recover=always"})));
 }
 
 PROGRAM(takes_turns_in_a_kept_mapping) {

@@ -48,6 +48,27 @@ TEST_F(BoundsBuilds, TheDriversOwnMacrosChooseTheCode) {
   EXPECT_THAT(outcome.err, IsEmpty());
 }
 
+TEST_F(BoundsBuilds, TheDriversCompilerAnswersTestsOfTheCompiler) {
+  std::string body = "\n#define CONVENTION ms_abi\n#define BOTH(a, b) (a + 2 * b)\n";
+  int item = 0;
+  for (const char* condition :
+       {"__has_builtin(__builtin_ia32_pause)", "__has_builtin(__builtin_nobodys)",
+        "__has_attribute(CONVENTION)", "defined(__has_embed)", "defined __has_builtin",
+        "__has_warning(\"-Wunsafe-buffer-usage\")", "__is_target_arch(spir64)",
+        "BOTH(__has_builtin(__builtin_nobodys), __has_builtin(__builtin_clz)) == 2", "HAS_OWN_FALLBACK"})
+    body += "#if " + std::string(condition) + "\nout[" + std::to_string(item++) + "] = 1;\n#endif\n";
+  const std::string source = R"(
+#ifndef __has_constexpr_builtin
+#  define __has_constexpr_builtin(name) 7
+#endif
+#define HAS_OWN_FALLBACK (__has_constexpr_builtin(__builtin_clz) == 7)
+)" + kernel_with("k", body + "out[15] = __has_builtin(__builtin_ia32_pause);");
+  const Outcome outcome = run_checked(builds_and_runs({source, "", "k"}));
+  EXPECT_TRUE(succeeded(outcome));
+  EXPECT_EQ(outcome.out, run(builds_and_runs({source, "", "k"})).out);
+  EXPECT_THAT(outcome.err, IsEmpty());
+}
+
 TEST_F(BoundsBuilds, AssemblyPassesThrough) {
   const std::string source = R"(
 ulong same(ulong value) {

@@ -174,7 +174,7 @@ TEST_F(Checkpoints, AreTakenOfAProgramThatIsNeverQuiet) {
 }
 
 // The kernel declares both tables const. It writes one through a cast, and the other in a branch that only a
-// compiler for the host takes, so Bulkhead's own reading of the source misses that write.
+// compiler for the host takes.
 PROGRAM(writes_tables_that_look_read_only) {
   const LargeState tables({kMiB, kMiB});
   const cl::Kernel count = cl::make_kernel(cl::build(tables.context, R"(

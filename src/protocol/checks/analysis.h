@@ -20,6 +20,11 @@ namespace bulkhead::checks {
 
 constexpr std::size_t kMostMessageBytes = std::size_t{1} << 30;
 
+// A question for the driver's compiler is a macro's name, or a test such as "__has_builtin(name)". A
+// compiler's own macros cannot all stand alone, so this precedes their names, and the answer is "1" if they
+// exist.
+constexpr const char* kWhetherDefined = "defined ";
+
 // One compilation of OpenCL C.
 struct Unit {
   std::string name;  // What reports call its source.
@@ -29,7 +34,7 @@ struct Unit {
   std::string directory;
   std::vector<state::Header> embedded_headers;
   state::Inputs saved;  // Its files and its date stand in for today's.
-  // What the driver's compiler says of some macros: the text of each, or nothing if it is not defined.
+  // The driver's answers to questions: the text of each, or nothing if its macro is not defined.
   std::map<std::string, std::optional<std::string>> macros;
   BULKHEAD_FIELDS(name, source, options, driver_options, directory, embedded_headers, saved, macros)
 };
@@ -129,6 +134,7 @@ struct Analysis {
   state::Inputs inputs;
   state::Behaviour behaviour;        // Even with an error, if the tokens are known.
   std::string error;                 // Why the rest is missing.
+  bool may_miss_branch = false;      // The driver may have compiled an #if branch that Clang has skipped.
   bool has_variables = true;         // At program scope, which kernels may change.
   std::vector<std::string> sources;  // For kExpansion and kChecks.
   std::uint32_t first_key = 0;       // The FaultLog knows a site by this plus its position.
@@ -136,8 +142,8 @@ struct Analysis {
   std::vector<Object> objects;
   std::vector<Kernel> kernels;
   Observed observed;
-  BULKHEAD_FIELDS(questions, inputs, behaviour, error, has_variables, sources, first_key, sites, objects,
-                  kernels, observed)
+  BULKHEAD_FIELDS(questions, inputs, behaviour, error, may_miss_branch, has_variables, sources, first_key,
+                  sites, objects, kernels, observed)
 
   // Null if there is none.
   const Kernel* kernel(const std::string& name) const {

@@ -73,15 +73,34 @@ std::optional<checks::Analysis> read_all(const std::vector<std::vector<Compilati
       continue;
     }
     merge(all->behaviour, one->behaviour);
+    all->may_miss_branch |= one->may_miss_branch;
     all->has_variables |= one->has_variables;
     all->error += one->error;
   }
   return all.value_or(checks::Analysis{.error = "it has no source"});
 }
 
-// Whether Clang has read the whole program, with the options that the driver had.
+// Whether Clang has had the driver's options, and has taken the same #if branches.
+bool is_drivers_code(const checks::Analysis& analysis) {
+  return !analysis.may_miss_branch && changed_driver_variables().empty();
+}
+
+// Whether Clang has also understood all of that code.
 bool is_conclusive(const checks::Analysis& analysis) {
-  return analysis.error.empty() && changed_driver_variables().empty();
+  return analysis.error.empty() && is_drivers_code(analysis);
+}
+
+// Code that Clang has skipped may do anything, so its kernels count as having no source. An address that
+// Clang has seen stored is still worth knowing of, since a search of the data may find it too late.
+state::Behaviour trusted_part_of(const checks::Analysis& analysis) {
+  if (is_drivers_code(analysis)) return analysis.behaviour;
+  state::Behaviour trusted;
+  for (const state::KernelBehaviour& kernel : analysis.behaviour.kernels) {
+    if (!kernel.stores_address_at.empty())
+      trusted.kernels.push_back({.name = kernel.name, .stores_address_at = kernel.stores_address_at});
+  }
+  trusted.kernels.emplace_back();
+  return trusted;
 }
 
 bool may_print(const state::Behaviour& behaviour) {
@@ -106,9 +125,9 @@ bool Judge::recalls_no_variables(const state::Recipe& recipe) {
   return analysis && is_conclusive(*analysis) && !analysis->has_variables;
 }
 
-wire::Verdict Judge::verdict_from(const state::Recipe& recipe, checks::Analysis analysis,
+wire::Verdict Judge::verdict_from(const state::Recipe& recipe, const checks::Analysis& analysis,
                                   const RealProgram* program, bool wants_binary) const {
-  wire::Verdict verdict{recipe.id, std::move(analysis.behaviour)};
+  wire::Verdict verdict{recipe.id, trusted_part_of(analysis)};
   if (!recipe.record.is_stateless) {
     // The binary shows what the driver has really made, but few drivers' binaries can be read.
     verdict.may_have_variables = is_conclusive(analysis)
@@ -122,15 +141,16 @@ wire::Verdict Judge::verdict_from(const state::Recipe& recipe, checks::Analysis 
 std::optional<wire::Verdict> Judge::open_case(const state::Recipe& recipe,
                                               const std::shared_ptr<RealProgram>& program) {
   Variants variants = known_variants_of(recipe);
-  std::optional<checks::Analysis> known = recall(variants);
+  const std::optional<checks::Analysis> known = recall(variants);
   // Where the binary is cheap, the build has looked at it already.
   const bool has_unseen_binary = context_.profile().has(drivers::kCompilesEveryKernelForBinary) &&
                                  recipe.origin != state::Recipe::Origin::kBinaries;
   const bool needs_binary = is_unsaved(recipe) || (known && has_unseen_binary &&
                                                    !recipe.record.is_stateless && !is_conclusive(*known));
   if (known && !needs_binary) {
-    if (may_print(known->behaviour)) notices_.expect_output();
-    return verdict_from(recipe, std::move(*known), nullptr, false);
+    wire::Verdict verdict = verdict_from(recipe, *known, nullptr, false);
+    if (may_print(verdict.behaviour)) notices_.expect_output();
+    return verdict;
   }
   notices_.expect_output();
   bool needs_compiler = needs_binary;
@@ -167,7 +187,7 @@ std::optional<Judge::Case> Judge::next_case(const std::stop_token& stop) {
 }
 
 void Judge::judge_in_background(const Case& each, const std::stop_token& stop) try {
-  std::optional<checks::Analysis> analysis =
+  const std::optional<checks::Analysis> analysis =
       read_all(each.variants, [&](const auto& variant) -> std::optional<checks::Analysis> {
         checks::Analysis one = analyser_.analyse(variant, checks::Wanted::kBehaviour, stop);
         if (!one.questions.empty()) return std::nullopt;
@@ -179,7 +199,7 @@ void Judge::judge_in_background(const Case& each, const std::stop_token& stop) t
   const bool wants_binary = program && is_unsaved(each.recipe) &&
                             settings::current().recover != settings::Recover::kOff &&
                             program->kernel_count() <= kMostKernelsSavedUnasked;
-  const wire::Verdict verdict = verdict_from(each.recipe, std::move(*analysis), program.get(), wants_binary);
+  const wire::Verdict verdict = verdict_from(each.recipe, *analysis, program.get(), wants_binary);
   if (!may_print(verdict.behaviour)) notices_.expect_less_output();
   notices_.send(verdict);
 } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): likewise.

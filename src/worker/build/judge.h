@@ -56,7 +56,7 @@ class Judge {
   };
 
   std::optional<checks::Analysis> recall(const Variants& variants);
-  wire::Verdict verdict_from(const state::Recipe& recipe, checks::Analysis analysis,
+  wire::Verdict verdict_from(const state::Recipe& recipe, const checks::Analysis& analysis,
                              const RealProgram* program, bool wants_binary) const;
   std::optional<Case> next_case(const std::stop_token& stop);
   void judge_in_background(const Case& each, const std::stop_token& stop);

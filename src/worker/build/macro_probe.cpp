@@ -7,6 +7,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -15,6 +16,7 @@
 #include "base/execution/launch.h"
 #include "base/os/mutex.h"
 #include "base/state/recipe.h"
+#include "protocol/checks/analysis.h"
 #include "worker/build/build_environment.h"
 #include "worker/build/real_program.h"
 #include "worker/driver/driver.h"
@@ -29,10 +31,13 @@ std::string probe_source(const std::vector<std::string>& names) {
   std::string constants = "#define __bh_quoted(x) #x\n#define __bh_text(x) __bh_quoted(x)\n";
   std::string copies;
   for (std::size_t i = 0; i < names.size(); ++i) {
+    const std::string_view question = names[i];
+    const bool is_whether_defined = question.starts_with(checks::kWhetherDefined);
     constants += fmt::format(
-        "#ifdef {0}\n__constant char __bh_{1}[] = __bh_text(({0}));\n#else\n__constant char __bh_{1}[] = "
+        "#if {0}{1}\n__constant char __bh_{3}[] = __bh_text(({2}));\n#else\n__constant char __bh_{3}[] = "
         "\"\";\n#endif\n",
-        names[i], i);
+        is_whether_defined ? "" : checks::kWhetherDefined, question.substr(0, question.find('(')),
+        is_whether_defined ? "1" : question, i);
     copies +=
         fmt::format("for (i = 0; i < {0} && i < sizeof __bh_{1}; ++i) out[{1} * {0} + i] = __bh_{1}[i];\n",
                     kMostAnswerBytes, i);

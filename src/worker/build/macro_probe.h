@@ -14,8 +14,8 @@
 
 namespace bulkhead::worker {
 
-// Asks the driver's compiler what some macros stand for, by building and running a kernel that spells them
-// out. Any thread may use it.
+// Asks the driver's compiler what some macros and tests stand for, by building and running a kernel that
+// spells them out. Any thread may use it.
 class MacroProbe {
  public:
   using Answers = std::map<std::string, std::optional<std::string>>;

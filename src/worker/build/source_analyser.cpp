@@ -196,13 +196,16 @@ checks::Analysis SourceAnalyser::run(const std::vector<Compilation>& compilation
                                      const std::stop_token& stop) {
   checks::Job job = job_for(compilations, wanted);
   checks::Analysis analysis;
+  bool is_for_first_device = false;
   for (int round = 0; round < kMostRoundsOfQuestions; ++round) {
     analysis = checks::run_front_end(own_folder(), job, kTimeForFrontEnd, stop);
+    analysis.may_miss_branch |= is_for_first_device;
     if (analysis.questions.empty()) return analysis;
     for (std::size_t unit = 0; unit < job.units.size(); ++unit) {
       const state::BuildStep& step = compilations[unit].step;
-      // The first device's behaviour is more than would be known otherwise.
-      if (wanted != Wanted::kBehaviour && !are_devices_alike(step))
+      // The first device's branches can still show that a kernel stores an address.
+      is_for_first_device |= !are_devices_alike(step);
+      if (is_for_first_device && wanted != Wanted::kBehaviour)
         return {.error = "its context has devices of different kinds"};
       job.units[unit].macros = probe_.ask(step, analysis.questions.at(unit));
     }

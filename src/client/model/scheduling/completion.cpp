@@ -119,7 +119,7 @@ void Dispatcher::record(Command& command) {
     recorder_.start_over(nullptr);  // A journal with a gap would replay to a wrong state.
   }
   if (transfer != nullptr && transfer->description().is_moot) return;
-  // Even those that Clang finds only read, since the driver's compiler may have taken another #if branch.
+  // Even those that Clang finds only read, since leaving them out of checkpoints gains next to nothing.
   for (const Ref<Memory>& memory : desc.writes) memory->note_written(desc.written_range());
   if (transfer != nullptr && desc.writes.size() == 1)
     desc.writes.front()->root().note_saved(transfer->whole_contents());
