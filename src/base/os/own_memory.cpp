@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -21,30 +22,43 @@
 namespace bulkhead::os {
 namespace {
 
+// Bit N is set if byte N of the word is not zero.
+std::uint64_t nonzero_bytes_of(std::uint64_t word) {
+  static_assert(std::endian::native == std::endian::little);
+  constexpr std::uint64_t kLowBits = 0x7f7f7f7f7f7f7f7f;
+  constexpr std::uint64_t kGather = 0x0002040810204081;  // Moves each byte's top bit into the top byte.
+  return ((((word & kLowBits) + kLowBits) | word) & ~kLowBits) * kGather >> 56U;
+}
+
+// Numbers often change in only some of their bytes, and a branch on each byte would often be mispredicted. So
+// a block's changes are first collected as bits.
 void store_changes(char* to, const char* before, const char* after, std::size_t size) {
   constexpr std::size_t kWord = sizeof(std::uint64_t);
-  constexpr std::uint64_t kLowBits = 0x0101010101010101;
-  constexpr std::uint64_t kHighBits = kLowBits << 7U;
-  char unused = 0;
-  const auto store_bytes = [&](std::size_t start, std::size_t count) {
+  constexpr std::size_t kBlock = 64;
+  std::size_t block = 0;
+  for (; block + kBlock <= size; block += kBlock) {
+    std::uint64_t to_store = 0;
 #pragma GCC unroll 8
-    for (std::size_t at = start; at < start + count; ++at) {
-      const std::array targets{&unused, to + at};  // A branch here would be mispredicted half the time.
-      *targets.at(static_cast<std::size_t>(before[at] != after[at])) = after[at];
+    for (std::size_t at = 0; at < kBlock; at += kWord) {
+      std::uint64_t old_word = 0;
+      std::uint64_t new_word = 0;
+      std::memcpy(&old_word, before + block + at, kWord);
+      std::memcpy(&new_word, after + block + at, kWord);
+      const std::uint64_t changed = nonzero_bytes_of(old_word ^ new_word);
+      if (changed == 0xff) {
+        std::memcpy(to + block + at, &new_word, kWord);
+      } else {
+        to_store |= changed << at;
+      }
     }
-  };
-  std::size_t at = 0;
-  for (; at + kWord <= size; at += kWord) {
-    std::uint64_t old_word = 0;
-    std::uint64_t new_word = 0;
-    std::memcpy(&old_word, before + at, kWord);
-    std::memcpy(&new_word, after + at, kWord);
-    const std::uint64_t change = old_word ^ new_word;
-    if (change == 0) continue;
-    const bool keeps_a_byte = ((change - kLowBits) & ~change & kHighBits) != 0;
-    keeps_a_byte ? store_bytes(at, kWord) : void(std::memcpy(to + at, &new_word, kWord));
+    for (; to_store != 0; to_store &= to_store - 1) {
+      const std::size_t at = block + std::countr_zero(to_store);
+      to[at] = after[at];
+    }
   }
-  store_bytes(at, size - at);
+  for (std::size_t at = block; at < size; ++at) {
+    if (before[at] != after[at]) to[at] = after[at];
+  }
 }
 
 }  // namespace

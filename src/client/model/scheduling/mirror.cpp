@@ -51,9 +51,8 @@ bool is_any_readable(const char* first, std::size_t size) {
 
 // It starts as zeros.
 std::shared_ptr<char> new_base(std::size_t size) {
-  if (size > kLargestSentWhole) return os::Mapping::for_bulk_data(size).into_pointer();
   // Linux copies many times more slowly to a place that is just after its source's within a page.
-  if (size > kMirrorPiece) return os::Mapping::anonymous(size).into_pointer();
+  if (size > kMirrorPiece) return os::Mapping::for_bulk_data(size).into_pointer();
   const auto bytes = std::make_shared<std::vector<char>>(size);
   return {bytes, bytes->data()};
 }
