@@ -44,7 +44,7 @@ class Figures:
 
 
 def table_line(row: str, cells: list[str] | tuple[str, ...]) -> str:
-    return f"{row:<13}" + "".join(f"{cell:>11}" for cell in cells)
+    return f"{row:<14}" + "".join(f"{cell:>11}" for cell in cells)
 
 
 def timed_runs(runner: Runner, rounds: int) -> dict[str, list[Run]]:
