@@ -18,7 +18,7 @@ from conformance.install import Installer
 from conformance.options import add_site_options
 from conformance.suites import APPLICATIONS, Site
 
-from .figures import COLUMNS, measure, table_line
+from .figures import COLUMNS, labelled, measure, table_line
 from .rows import GROUPS, ROWS, Skipped, case_for, first_device
 from .runner import Failed, Runner
 from .storm import storm, verdict
@@ -106,7 +106,7 @@ class Bench:
                 case = case_for(row, self.device, site, options.workload.resolve(), options.scale)
                 runners[row] = Runner(case, bulkhead, self.logs, options.timeout)
             except Skipped as reason:
-                say(f"{row:<14}skipped: {reason}")
+                say(labelled(row, f"skipped: {reason}"))
                 self.results["rows"][row] = {"skipped": str(reason)}
         self.save()
         return runners
@@ -121,7 +121,7 @@ class Bench:
                     runner.undisturbed()
                 self.results["rows"][row] = work(row, runner)
             except Failed as problem:
-                say(f"{row:<14}FAILED {problem}")
+                say(labelled(row, f"FAILED {problem}"))
                 self.results["rows"][row] = {"failed": str(problem)}
                 self.failed = True
             self.save()
@@ -156,14 +156,14 @@ class Bench:
             for run in storm(runner, kills, options.kills if options.one_run else 1, random):
                 tally.add(run)
                 total.add(run)
-            say(f"{row:<14}{tally.summary()}", tally.notes())
+            say(labelled(row, tally.summary()), tally.notes())
             return asdict(tally)
 
         say(f"{self.device.name}; {options.storm} kills, --seed {options.seed}")
         self.results["seed"] = options.seed
         runners = self.runners()
         self.each_row(runners, work)
-        say(f"{'total':<14}{total.summary()}", total.notes())
+        say(labelled("total", total.summary()), total.notes())
         self.results["total"] = asdict(total)
         self.save()
         if problem := verdict(total, options.storm):

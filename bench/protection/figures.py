@@ -43,8 +43,12 @@ class Figures:
         ]
 
 
+def labelled(row: str, text: str) -> str:
+    return f"{row:<14}{text}"
+
+
 def table_line(row: str, cells: list[str] | tuple[str, ...]) -> str:
-    return f"{row:<14}" + "".join(f"{cell:>11}" for cell in cells)
+    return labelled(row, "".join(f"{cell:>11}" for cell in cells))
 
 
 def timed_runs(runner: Runner, rounds: int) -> dict[str, list[Run]]:
