@@ -15,7 +15,7 @@ namespace {
 // Every test expands to this macro, which is defined anew just before it is read.
 constexpr std::string_view kAnswer = "__bh_answer";
 
-// The tests for files are left to Clang, which has the program's own files.
+// The tests for files go to Clang first, which has the program's own files.
 bool is_about_the_compiler(llvm::StringRef name) {
   return (name.starts_with("__has_") || name.starts_with("__is_")) && !name.starts_with("__has_include") &&
          name != "__has_embed";

@@ -112,7 +112,7 @@ void analyse(const checks::Job& job, checks::Analysis& analysis) {
     return;
   }
   analysis.may_miss_branch = std::ranges::any_of(
-      texts, [](const Preprocessed& text) { return !text.questions.empty() || text.misses_tested_file; });
+      texts, [](const Preprocessed& text) { return !text.questions.empty() || text.misses_drivers_file; });
   // This stands if the parser fails.
   if (job.wanted == Wanted::kBehaviour) analysis.behaviour.kernels = {behaviour_from_tokens(texts)};
   for (const Preprocessed& text : texts) {

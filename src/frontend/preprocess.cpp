@@ -5,6 +5,7 @@
 #include <clang/Lex/Pragma.h>
 #include <clang/Lex/Preprocessor.h>
 #include <fmt/format.h>
+#include <llvm/Support/FileSystem.h>
 
 #include <algorithm>
 #include <cctype>
@@ -124,8 +125,16 @@ class TokenWriter : public clang::PPCallbacks {
   }
   void HasInclude(clang::SourceLocation at, llvm::StringRef name, bool is_angled,
                   clang::OptionalFileEntryRef file, clang::SrcMgr::CharacteristicKind /*kind*/) override {
-    result_.misses_tested_file |= !file;
     result_.tested_inclusions.push_back(inclusion_at(at, name, is_angled));
+    // The driver may have headers of its own. It would also find one that has appeared since the build.
+    if (file || llvm::sys::fs::exists((std::filesystem::path(unit_.directory) / name.str()).string())) return;
+    const std::string question =
+        checks::kWhetherFound + (is_angled ? '<' + name.str() + ">)" : '"' + name.str() + "\")");
+    note_test(question);
+    const auto answer = unit_.macros.find(question);
+    if (answer == unit_.macros.end() || !answer->second) return;
+    result_.misses_drivers_file = true;
+    result_.error = fmt::format("only the driver has the file '{}'", name.str());
   }
   void EmbedDirective(clang::SourceLocation /*at*/, llvm::StringRef /*name*/, bool /*is_angled*/,
                       clang::OptionalFileEntryRef /*file*/,

@@ -33,12 +33,12 @@ struct Preprocessed {
   std::string text;
   std::vector<Line> lines;
   std::vector<Token> tokens;
-  std::vector<std::string>
-      questions;  // What it has tested with no answer from the driver, and taken as false.
+  // What it has tested with no answer from the driver, and taken as false.
+  std::vector<std::string> questions;
   std::vector<Inclusion> inclusions;
   std::vector<Inclusion> tested_inclusions;  // By __has_include.
   std::string missing_file;                  // The first that it did not find. Its directive stays in `text`.
-  bool misses_tested_file = false;           // The driver may have it among its own headers.
+  bool misses_drivers_file = false;          // __has_include has found it for the driver alone.
   bool reads_the_date = false;
   bool has_unknown_input = false;  // Such as the time.
   std::string error;

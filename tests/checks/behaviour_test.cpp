@@ -131,13 +131,17 @@ TEST(Behaviour, ABranchThatOnlyTheDriverCanChooseIsNoted) {
     return ask_clang(checks::Wanted::kBehaviour,
                      {.source = "#if " + condition + "\n#endif\nkernel void k() {}",
                       .embedded_headers = {{"own.h", ""}},
-                      .macros = {{"KNOWN", "1"}, {"__has_builtin(known)", "1"}}})
+                      .macros = {{"KNOWN", "1"},
+                                 {"__has_builtin(known)", "1"},
+                                 {"__has_include(<drivers.h>)", "1"},
+                                 {"__has_include(<nobodys.h>)", std::nullopt}}})
         .may_miss_branch;
   };
-  for (const char* condition :
-       {"UNKNOWN", "__has_builtin(unknown)", "defined(__has_embed)", "__has_include(<vendor.h>)"})
+  for (const char* condition : {"UNKNOWN", "__has_builtin(unknown)", "defined(__has_embed)",
+                                "__has_include(<vendor.h>)", "__has_include(<drivers.h>)"})
     EXPECT_TRUE(may_miss_branch(condition)) << condition;
-  for (const char* condition : {"KNOWN", "__has_builtin(known)", "__has_include(\"own.h\")"})
+  for (const char* condition :
+       {"KNOWN", "__has_builtin(known)", "__has_include(\"own.h\")", "__has_include(<nobodys.h>)"})
     EXPECT_FALSE(may_miss_branch(condition)) << condition;
 }
 

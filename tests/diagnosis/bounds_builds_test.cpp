@@ -69,6 +69,22 @@ TEST_F(BoundsBuilds, TheDriversCompilerAnswersTestsOfTheCompiler) {
   EXPECT_THAT(outcome.err, IsEmpty());
 }
 
+// PoCL compiles in its cache's folder, so only PoCL finds a header there.
+TEST_F(BoundsBuilds, ATestForTheDriversOwnHeaderKeepsItsAnswer) {
+  environment()["POCL_CACHE_DIR"] = path("pocl");
+  write_file(path("pocl/private.h"), "");
+  const auto with_test_for = [](const std::string& name) {
+    return builds_and_runs(
+        {kernel_with("k", "out[g] = 8;\n#if __has_include(" + name + ")\nout[g] = 7;\n#endif\n"), "", "k"});
+  };
+  const Outcome found = run_checked(with_test_for("\"private.h\""));
+  EXPECT_THAT(found.out, HasSubstr("{ 7, 7"));
+  EXPECT_THAT(found.err, HasSubstr("only the driver has the file 'private.h'"));
+  const Outcome missed = run_checked(with_test_for("<private.h>"));
+  EXPECT_THAT(missed.out, HasSubstr("{ 8, 8"));
+  EXPECT_THAT(missed.err, IsEmpty());
+}
+
 TEST_F(BoundsBuilds, AssemblyPassesThrough) {
   const std::string source = R"(
 ulong same(ulong value) {

@@ -58,6 +58,38 @@ TEST_F(Moves, ARebuiltProgramKeepsItsMeaning) {
   EXPECT_THAT(report_kinds(), ElementsAre("recovered", "recovered"));
 }
 
+PROGRAM(tests_for_a_header_and_changes_another) {
+  const Workload work;
+  const std::string& name = arguments.at(0);
+  write_file("edited.h", "#define A 10\n");
+  const cl::Program program =
+      cl::build(work.context, "#include \"edited.h\"\n#if __has_include(\"" + name + R"(")
+      #undef A
+      #define A 11
+      #endif
+      kernel void k(global uint* out) { *out = A; })",
+                "-I .");
+  write_file("edited.h", "#define A 20\n");
+  write_file("late.h", "");
+  kill_workers();
+  if (work.try_verify() == CL_SUCCESS) std::cout << work.result_of(program, "k");
+}
+
+TEST_F(Moves, AHeaderThatAppearsAfterTheBuildIsNotTakenForTheDrivers) {
+  EXPECT_EQ(run_protected(tests_for_a_header_and_changes_another({"late.h"})).out, "10");
+}
+
+// PoCL compiles in its cache's folder, so only PoCL finds a header there. A cached binary would need no
+// rebuild.
+TEST_F(Moves, AProgramIsNotRebuiltWithoutTheDriversOwnHeader) {
+  environment()["POCL_CACHE_DIR"] = path("pocl");
+  write_file(path("pocl/private.h"), "");
+  const Outcome outcome =
+      run_protected(tests_for_a_header_and_changes_another({"private.h"}), {"--no-cache"});
+  EXPECT_EQ(outcome.out, "");
+  EXPECT_THAT(outcome.err, HasSubstr("a header has changed since the build"));
+}
+
 constexpr const char* kStoresAnAddress = R"(
     kernel void link(global ulong* table, global uint* out) { *table = (ulong)out; }
     kernel void check(global ulong* table, global uint* out) { *out = (global uint*)*table == out; })";

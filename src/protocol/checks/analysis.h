@@ -24,6 +24,8 @@ constexpr std::size_t kMostMessageBytes = std::size_t{1} << 30;
 // compiler's own macros cannot all stand alone, so this precedes their names, and the answer is "1" if they
 // exist.
 constexpr const char* kWhetherDefined = "defined ";
+// This begins a test that works only in an #if. Its answer is "1" if it holds.
+constexpr const char* kWhetherFound = "__has_include(";
 
 // One compilation of OpenCL C.
 struct Unit {

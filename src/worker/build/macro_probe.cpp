@@ -33,11 +33,11 @@ std::string probe_source(const std::vector<std::string>& names) {
   for (std::size_t i = 0; i < names.size(); ++i) {
     const std::string_view question = names[i];
     const bool is_whether_defined = question.starts_with(checks::kWhetherDefined);
+    const bool is_whether_found = question.starts_with(checks::kWhetherFound);
     constants += fmt::format(
-        "#if {0}{1}\n__constant char __bh_{3}[] = __bh_text(({2}));\n#else\n__constant char __bh_{3}[] = "
-        "\"\";\n#endif\n",
+        "__constant char __bh_{}[] = \"\"\n#if {}{}\n#if {}\n__bh_text(({}))\n#endif\n#endif\n;\n", i,
         is_whether_defined ? "" : checks::kWhetherDefined, question.substr(0, question.find('(')),
-        is_whether_defined ? "1" : question, i);
+        is_whether_found ? question : "1", is_whether_defined || is_whether_found ? "1" : question);
     copies +=
         fmt::format("for (i = 0; i < {0} && i < sizeof __bh_{1}; ++i) out[{1} * {0} + i] = __bh_{1}[i];\n",
                     kMostAnswerBytes, i);
