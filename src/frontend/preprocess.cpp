@@ -5,7 +5,6 @@
 #include <clang/Lex/Pragma.h>
 #include <clang/Lex/Preprocessor.h>
 #include <fmt/format.h>
-#include <llvm/Support/FileSystem.h>
 
 #include <algorithm>
 #include <cctype>
@@ -126,8 +125,8 @@ class TokenWriter : public clang::PPCallbacks {
   void HasInclude(clang::SourceLocation at, llvm::StringRef name, bool is_angled,
                   clang::OptionalFileEntryRef file, clang::SrcMgr::CharacteristicKind /*kind*/) override {
     result_.tested_inclusions.push_back(inclusion_at(at, name, is_angled));
-    // The driver may have headers of its own. It would also find one that has appeared since the build.
-    if (file || llvm::sys::fs::exists((std::filesystem::path(unit_.directory) / name.str()).string())) return;
+    // The driver may have headers of its own on its search path.
+    if (file || name.starts_with('/')) return;
     const std::string question =
         checks::kWhetherFound + (is_angled ? '<' + name.str() + ">)" : '"' + name.str() + "\")");
     note_test(question);

@@ -85,6 +85,15 @@ TEST_F(BoundsBuilds, ATestForTheDriversOwnHeaderKeepsItsAnswer) {
   EXPECT_THAT(missed.err, IsEmpty());
 }
 
+TEST_F(BoundsBuilds, TheDriversOwnHeaderKeepsItsAnswerUnderARelativePath) {
+  environment()["POCL_CACHE_DIR"] = "pocl";
+  write_file(path("pocl/private.h"), "");
+  const Outcome outcome = run_checked(builds_and_runs(
+      {kernel_with("k", "out[g] = 8;\n#if __has_include(\"private.h\")\nout[g] = 7;\n#endif\n"), "", "k"}));
+  EXPECT_THAT(outcome.out, HasSubstr("{ 7, 7"));
+  EXPECT_THAT(outcome.err, HasSubstr("only the driver has the file 'private.h'"));
+}
+
 TEST_F(BoundsBuilds, AssemblyPassesThrough) {
   const std::string source = R"(
 ulong same(ulong value) {

@@ -79,15 +79,20 @@ TEST_F(Moves, AHeaderThatAppearsAfterTheBuildIsNotTakenForTheDrivers) {
   EXPECT_EQ(run_protected(tests_for_a_header_and_changes_another({"late.h"})).out, "10");
 }
 
+TEST_F(Moves, AHeaderThatAppearsAtAnAbsolutePathIsNotTakenForTheDrivers) {
+  EXPECT_EQ(run_protected(tests_for_a_header_and_changes_another({path("late.h")})).out, "10");
+}
+
 // PoCL compiles in its cache's folder, so only PoCL finds a header there. A cached binary would need no
-// rebuild.
+// rebuild. The program writes a late.h of its own after the build.
 TEST_F(Moves, AProgramIsNotRebuiltWithoutTheDriversOwnHeader) {
   environment()["POCL_CACHE_DIR"] = path("pocl");
-  write_file(path("pocl/private.h"), "");
-  const Outcome outcome =
-      run_protected(tests_for_a_header_and_changes_another({"private.h"}), {"--no-cache"});
-  EXPECT_EQ(outcome.out, "");
-  EXPECT_THAT(outcome.err, HasSubstr("a header has changed since the build"));
+  for (const std::string name : {"late.h", "private.h"}) {
+    write_file(path("pocl/" + name), "");
+    const Outcome outcome = run_protected(tests_for_a_header_and_changes_another({name}), {"--no-cache"});
+    EXPECT_EQ(outcome.out, "") << name;
+    EXPECT_THAT(outcome.err, HasSubstr("a header has changed since the build")) << name;
+  }
 }
 
 constexpr const char* kStoresAnAddress = R"(

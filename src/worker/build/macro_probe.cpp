@@ -13,6 +13,7 @@
 
 #include "base/cache/key.h"
 #include "base/compiler/options.h"
+#include "base/compiler/pocl_cache.h"
 #include "base/execution/launch.h"
 #include "base/os/mutex.h"
 #include "base/state/recipe.h"
@@ -76,6 +77,23 @@ MacroProbe::Answers MacroProbe::run(const state::BuildStep& step,
   return answers;
 }
 
+// The driver also finds a file that has appeared in the build's directory since the build. Its own files are
+// those that it finds from elsewhere too.
+MacroProbe::Answers MacroProbe::without_programs_files(const state::BuildStep& step, Answers answers) const {
+  std::vector<std::string> found;
+  for (const auto& [question, answer] : answers) {
+    if (answer && question.starts_with(checks::kWhetherFound)) found.push_back(question);
+  }
+  // PoCL aborts in a launch if the way to its cache changes.
+  if (found.empty() || compiler::PoclCache().folder.is_relative()) return answers;
+  state::BuildStep elsewhere = step;
+  elsewhere.directory = "/proc";  // It has no headers, and a driver cannot start a new cache there.
+  Answers own = run(elsewhere, found);
+  const BuildEnvironment back_again(step);
+  own.merge(answers);
+  return own;
+}
+
 cache::Key MacroProbe::key_for(const state::BuildStep& step) const {
   cache::Key key;
   for (const std::string& piece : identity_) cache::mix(key, piece);
@@ -103,7 +121,7 @@ MacroProbe::Answers MacroProbe::ask(const state::BuildStep& step, const std::vec
   lock.unlock();
   open.insert(names.begin(), names.end());
   std::erase_if(open, is_known);
-  answers.merge(run(step, {open.begin(), open.end()}));
+  answers.merge(without_programs_files(step, run(step, {open.begin(), open.end()})));
   lock.lock();
   answers.merge(readings_.load<Answers>(key).value_or(Answers()));
   // Nobody knows which variables the driver has used once they have changed.

@@ -33,6 +33,7 @@ class MacroProbe {
  private:
   cache::Key key_for(const state::BuildStep& step) const;
   Answers run(const state::BuildStep& step, const std::vector<std::string>& names) const;
+  Answers without_programs_files(const state::BuildStep& step, Answers answers) const;
 
   const RealContext& context_;
   const std::vector<std::string>& identity_;
