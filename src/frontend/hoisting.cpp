@@ -46,21 +46,13 @@ bool needs_all_work_items(const clang::Stmt* code, const Provenance& provenance,
 }
 
 bool can_be_written_twice(const clang::ForStmt& loop, const Provenance& provenance) {
-  bool has_label = false;
-  int cases_of_outer_switches = 0;
+  bool has_static = false;
   walk(&loop, [&](const clang::Stmt& statement) {
-    has_label |= llvm::isa<clang::LabelStmt>(statement);
-    if (llvm::isa<clang::SwitchCase>(statement)) ++cases_of_outer_switches;
-    const auto* choice = llvm::dyn_cast<clang::SwitchStmt>(&statement);
-    for (const clang::SwitchCase* each = choice != nullptr ? choice->getSwitchCaseList() : nullptr;
-         each != nullptr; each = each->getNextSwitchCase())
-      --cases_of_outer_switches;
-    // A static variable would exist twice.
     for (const clang::VarDecl* variable : variables_declared_by(statement))
-      has_label |= !is_private(*variable);
+      has_static |= !is_private(*variable);
   });
   std::unordered_set<const clang::Stmt*> seen;
-  return !has_label && cases_of_outer_switches == 0 && !needs_all_work_items(&loop, provenance, seen);
+  return !has_static && !can_be_jumped_into(loop) && !needs_all_work_items(&loop, provenance, seen);
 }
 
 // Finds the accesses in a loop that one test before the loop can cover, and writes that test.
@@ -112,9 +104,10 @@ class Hoister {
       return;
     const std::optional<Reach> reach = reach_of(access);
     if (!reach) return ranges_.discard();
-    ranges_.require(fmt::format("{} + {} >= 0", reach->start, reach->offsets.low));
-    ranges_.require(fmt::format("{} + {} + {} <= (long){}", reach->start, reach->offsets.high, access.width,
-                                reach->bounds.size));
+    // A wild pointer may be any distance away, so a sum with `start` could overflow.
+    ranges_.require(fmt::format("{} >= -{}", reach->start, reach->offsets.low));
+    ranges_.require(fmt::format("{} <= (long){} - {} - {}", reach->start, reach->bounds.size,
+                                reach->offsets.high, access.width));
     ranges_.keep();
     covered_.insert(key_of(access));
   }
@@ -156,12 +149,7 @@ class Hoister {
     if (cast->getCastKind() != clang::CK_LValueToRValue) return reach_of(cast->getSubExpr());
     const clang::VarDecl* variable = variable_named_by(pointer);
     if (!scope_.provenance.is_tracked(variable)) return std::nullopt;
-    if (const clang::Expr* value = ranges_.sole_value_of(variable);
-        value != nullptr && followed_.insert(variable).second) {
-      std::optional<Reach> reach = reach_of(value);
-      followed_.erase(variable);
-      return reach;
-    }
+    if (const clang::Expr* value = ranges_.sole_value_of(variable)) return reach_of(value);
     if (!ranges_.is_invariant(pointer)) return std::nullopt;
     const Bounds bounds = scope_.hidden.of_tracked(*variable);
     return Reach{bounds,
@@ -175,7 +163,6 @@ class Hoister {
   LoopRanges ranges_;
   const AccessSet& already_covered_;
   AccessSet covered_;
-  std::unordered_set<const clang::VarDecl*> followed_;  // A pointer may be initialised with itself.
 };
 
 }  // namespace

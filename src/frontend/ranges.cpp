@@ -53,6 +53,47 @@ std::unordered_map<const clang::VarDecl*, int> count_changes(const clang::Stmt* 
   return changes;
 }
 
+bool mentions(const clang::Stmt* code, const clang::VarDecl* variable) {
+  bool found = false;
+  walk(code, [&](const clang::Stmt& part) {
+    found |= variable_named_by(llvm::dyn_cast<clang::DeclRefExpr>(&part)) == variable;
+  });
+  return found;
+}
+
+// An array becomes a pointer without `&`, and that pointer can change the members around it.
+bool has_array(clang::QualType type) {
+  const clang::RecordDecl* record = type->getAsRecordDecl();
+  return type->isArrayType() ||
+         (record != nullptr && llvm::any_of(record->fields(), [](const clang::FieldDecl* field) {
+            return has_array(field->getType());
+          }));
+}
+
+// Any other name of a type might mean something else outside the loop.
+bool is_named_everywhere(clang::QualType type) {
+  if (const auto* elaborated = llvm::dyn_cast<clang::ElaboratedType>(type)) type = elaborated->getNamedType();
+  const auto* alias = llvm::dyn_cast<clang::TypedefType>(type);
+  return alias != nullptr ? alias->getDecl()->isDefinedOutsideFunctionOrMethod()
+                          : llvm::isa<clang::BuiltinType>(type);
+}
+
+// If it overflows, a compiler may wrap it in the test and yet widen it in the loop.
+bool is_int_arithmetic(const clang::Expr* expression) {
+  const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(expression);
+  return binary != nullptr && (binary->isAdditiveOp() || binary->getOpcode() == clang::BO_Mul) &&
+         binary->getType()->isSpecificBuiltinType(clang::BuiltinType::Int);
+}
+
+// These avoid min() and max(), which a kernel's own variables often hide.
+std::string least(const std::string& one, const std::string& other) {
+  return fmt::format("{0} < {1} ? {0} : {1}", one, other);
+}
+
+std::string greatest(const std::string& one, const std::string& other) {
+  return fmt::format("{0} > {1} ? {0} : {1}", one, other);
+}
+
 // `for (i = first; i < bound; i += step)`, or the same downwards or with the bound included.
 struct CountedLoop {
   const clang::VarDecl* counter = nullptr;
@@ -99,16 +140,40 @@ std::optional<CountedLoop> as_counted(const clang::ForStmt& loop) {
 
 }  // namespace
 
+bool can_be_jumped_into(const clang::Stmt& statement) {
+  int ways_in = 0;
+  walk(&statement, [&](const clang::Stmt& part) {
+    if (llvm::isa<clang::LabelStmt, clang::SwitchCase>(part)) ++ways_in;
+    const auto* choice = llvm::dyn_cast<clang::SwitchStmt>(&part);
+    for (const clang::SwitchCase* each = choice != nullptr ? choice->getSwitchCaseList() : nullptr;
+         each != nullptr; each = each->getNextSwitchCase())
+      --ways_in;
+  });
+  return ways_in != 0;
+}
+
 LoopRanges::LoopRanges(const clang::ForStmt& loop, const ParsedUnit& unit, const Provenance& provenance)
     : unit_(unit), provenance_(provenance), changes_(count_changes(&loop, unit.context())) {
-  walk(&loop, [this](const clang::Stmt& statement) {
-    for (const clang::VarDecl* variable : variables_declared_by(statement)) declared_.insert(variable);
-  });
+  note_declarations(&loop, false);
+}
+
+// A variable may hold anything if a jump skips its initialiser, or if that reads the variable itself. It then
+// counts as changed.
+void LoopRanges::note_declarations(const clang::Stmt* statement, bool may_be_skipped) {
+  if (statement == nullptr) return;
+  if (llvm::isa<clang::CompoundStmt, clang::ForStmt>(statement))
+    may_be_skipped = can_be_jumped_into(*statement);
+  for (const clang::VarDecl* variable : variables_declared_by(*statement)) {
+    declared_.insert(variable);
+    if (may_be_skipped || mentions(variable->getInit(), variable)) ++changes_[variable];
+  }
+  for (const clang::Stmt* child : statement->children()) note_declarations(child, may_be_skipped);
 }
 
 bool LoopRanges::is_unchanged(const clang::VarDecl* variable) const {
   return variable != nullptr && is_private(*variable) && !changes_.contains(variable) &&
-         !provenance_.is_address_taken(variable) && !variable->getType().isVolatileQualified();
+         !provenance_.is_address_taken(variable) && !variable->getType().isVolatileQualified() &&
+         !has_array(variable->getType());
 }
 
 const clang::Expr* LoopRanges::sole_value_of(const clang::VarDecl* variable) const {
@@ -138,9 +203,8 @@ bool LoopRanges::is_invariant(const clang::Expr* expression) const {
   }
   if (const auto* unary = llvm::dyn_cast<clang::UnaryOperator>(expression))
     return unary->isArithmeticOp() && is_invariant(unary->getSubExpr());
-  // The name of a type might mean something else outside the loop.
   if (const auto* cast = llvm::dyn_cast<clang::ExplicitCastExpr>(expression);
-      cast != nullptr && !cast->getType()->isIntegerType())
+      cast != nullptr && !(cast->getType()->isIntegerType() && is_named_everywhere(cast->getTypeAsWritten())))
     return false;
   return llvm::isa<clang::CastExpr>(expression) && all_parts(expression->children());
 }
@@ -177,14 +241,16 @@ Range LoopRanges::product(const Range& one, const Range& other) {
   if (one.is_point() && !other.is_point()) return product(other, one);
   within_type(one, unit_.context().IntTy);
   within_type(other, unit_.context().IntTy);
-  require(other.low + " >= 0");
+  if (!one.is_point()) require(other.low + " >= 0");
   if (!other.is_point()) require(one.low + " >= 0");
   return named(one.low + " * " + other.low, one.high + " * " + other.high);
 }
 
-std::optional<Range> LoopRanges::of_variable(const clang::VarDecl* variable) {
+// The use may be in the initialiser of another variable, which ran before the counter's loop began.
+std::optional<Range> LoopRanges::of_variable(const clang::VarDecl* variable, const clang::Expr& use) {
   if (const auto counter = std::ranges::find(counters_, variable, &Counter::variable);
-      counter != counters_.end()) {
+      counter != counters_.end() &&
+      unit_.offset_of(use.getBeginLoc()) >= unit_.offset_of(counter->loop->getBody()->getBeginLoc())) {
     pending_.insert(pending_.end(), counter->conditions.begin(), counter->conditions.end());
     return counter->range;
   }
@@ -240,9 +306,10 @@ std::optional<Range> LoopRanges::of_call(const clang::CallExpr& call) {
     require(parts[0].high + " <= " + parts[1].low);
     return Range{parts[0].low, parts[1].high};
   }
-  if (name == "min" || name == "max")
-    return named(fmt::format("{}({}, {})", name, parts[0].low, parts[1].low),
-                 fmt::format("{}({}, {})", name, parts[0].high, parts[1].high));
+  if (name == "min" || name == "max") {
+    const auto choose = name == "min" ? least : greatest;
+    return named(choose(parts[0].low, parts[1].low), choose(parts[0].high, parts[1].high));
+  }
   for (const Range& factor : {parts[0], parts[1]})
     require(fmt::format("{} >= 0 && {} < 1 << 23", factor.low, factor.high));
   const Range result = product(parts[0], parts[1]);
@@ -262,12 +329,12 @@ std::optional<Range> LoopRanges::of(const clang::Expr* integer) {
   } else if (const auto* cast = llvm::dyn_cast<clang::CastExpr>(integer);
              cast != nullptr && !cast->getSubExpr()->isLValue()) {
     range = of(cast->getSubExpr());
-  } else if (is_invariant(integer)) {
+  } else if (!is_int_arithmetic(integer) && is_invariant(integer)) {
     const std::string text =
         fmt::format("(long)({})", unit_.text_of(unit_.extent_of(integer->getSourceRange())));
     range = named(text, text);
   } else if (const clang::VarDecl* variable = variable_named_by(integer)) {
-    range = of_variable(variable);
+    range = of_variable(variable, *integer);
   } else if (const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(integer)) {
     range = of_binary(*binary);
   } else if (const auto* call = llvm::dyn_cast<clang::CallExpr>(integer)) {
@@ -285,7 +352,7 @@ std::optional<Range> LoopRanges::of(const clang::Expr* integer) {
 
 std::optional<Range> LoopRanges::of_counter(const clang::ForStmt& loop, const clang::VarDecl*& variable) {
   const std::optional<CountedLoop> counted = as_counted(loop);
-  if (!counted) return std::nullopt;
+  if (!counted || can_be_jumped_into(loop)) return std::nullopt;
   variable = counted->counter;
   const auto changes_in = [&](const clang::Stmt* part) {
     return count_changes(part, unit_.context())[variable];
@@ -309,9 +376,9 @@ std::optional<Range> LoopRanges::of_counter(const clang::ForStmt& loop, const cl
       stride > 1 && counted->rises && first->is_point())
     range = named(range.low, fmt::format("{0} + ({1} - {0}) / {2} * {2}", range.low, range.high, *stride));
   // The step past the end must not wrap either, in the counter's type or in that of the test.
-  const Range overshoot =
-      counted->rises ? named(range.low, fmt::format("max({} + {}, {})", range.high, step->high, first->high))
-                     : named(fmt::format("min({} - {}, {})", range.low, step->high, first->low), range.high);
+  const Range overshoot = counted->rises
+                              ? named(range.low, greatest(range.high + " + " + step->high, first->high))
+                              : named(least(range.low + " - " + step->high, first->low), range.high);
   within_type(overshoot, variable->getType());
   if (!counted->test->getLHS()->getType()->isIntegerType()) return std::nullopt;
   within_type(overshoot, counted->test->getLHS()->getType());

@@ -26,6 +26,9 @@ struct Range {
   bool is_point() const { return low == high; }
 };
 
+// Whether a `goto` or a `switch` outside the statement may lead into it, past the code that starts it.
+bool can_be_jumped_into(const clang::Stmt& statement);
+
 // Works out the Range of integer expressions in one loop and the loops inside it. The ranges hold only if
 // conditions() do.
 class LoopRanges {
@@ -63,7 +66,8 @@ class LoopRanges {
     std::vector<std::string> conditions;
   };
 
-  std::optional<Range> of_variable(const clang::VarDecl* variable);
+  void note_declarations(const clang::Stmt* statement, bool may_be_skipped);
+  std::optional<Range> of_variable(const clang::VarDecl* variable, const clang::Expr& use);
   std::optional<Range> of_binary(const clang::BinaryOperator& binary);
   std::optional<Range> of_call(const clang::CallExpr& call);
   std::optional<Range> of_counter(const clang::ForStmt& loop, const clang::VarDecl*& variable);
