@@ -1,5 +1,5 @@
 add_executable(bulkhead-worker
-  driver/crash_note.cpp driver/driver_context.cpp driver/driver_files.cpp
+  driver/coverage_notes.cpp driver/crash_note.cpp driver/driver_context.cpp driver/driver_files.cpp
     driver/notice_sender.cpp driver/output_relay.cpp driver/real_context.cpp driver/vendor.cpp
   build/binary_sources.cpp build/build_environment.cpp build/build_inputs.cpp build/builder.cpp
     build/checked_program.cpp build/judge.cpp build/macro_probe.cpp build/program_cache.cpp build/program_maker.cpp

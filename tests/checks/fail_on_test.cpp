@@ -32,6 +32,35 @@ TEST_F(FailOn, ChoosesTheKindsThatCount) {
   EXPECT_THAT(refused.err, AllOf(HasSubstr("rase"), HasSubstr("uninitialized")));
 }
 
+TEST_F(FailOn, TurnsOnTheCheckThatFindsEachKind) {
+  const std::map<std::string, std::string> turned_on{{"fault,misuse", "|"},
+                                                     {"all", "|"},
+                                                     {"overflow", "1|"},
+                                                     {"bad-access", "bounds|"},
+                                                     {"hazard,uninitialized", "sync,init|"},
+                                                     {"race,nan,leak", "race,nan|1"},
+                                                     {"held", "|1"}};
+  for (const auto& [kinds, expected] : turned_on)
+    EXPECT_EQ(
+        run_protected({"sh", "-c", R"(printf %s "$BULKHEAD_CHECK|$BULKHEAD_LEAKS")"}, {"--fail-on", kinds})
+            .out,
+        expected);
+  EXPECT_TRUE(exited_with(1, run_protected(has_two_bugs(), {"--fail-on", "nan", "--no-capsules"})));
+  EXPECT_THAT(report_kinds(), ElementsAre("nan", "bad-access"));
+}
+
+TEST_F(FailOn, KeepsTheChecksThatWereOn) {
+  EXPECT_TRUE(succeeded(
+      run_protected(has_two_bugs(), {"--fail-on", "hazard", "--check-kernels", "overrun", "--no-capsules"})));
+  EXPECT_THAT(report_kinds(), ElementsAre("bad-access"));
+}
+
+TEST_F(FailOn, AnOverflowStillCountsWhenAnotherKindTurnsOnBounds) {
+  EXPECT_TRUE(exited_with(
+      1, run_protected(has_two_bugs(), {"--check", "--fail-on", "overflow,race", "--no-capsules"})));
+  EXPECT_THAT(report_kinds(), ElementsAre("bad-access"));
+}
+
 TEST_F(FailOn, SuppressSilencesByKindKernelAndSite) {
   const std::map<std::string, std::string> left{
       {"nan", "bad-access"},
@@ -73,8 +102,7 @@ PROGRAM(keeps_a_context) {
 TEST_F(FailOn, TellsLostObjectsFromThoseThatAreStillHeld) {
   if (sanitized()) GTEST_SKIP() << "a sanitizer keeps copies of freed memory";
   EXPECT_TRUE(exited_with(0, run_protected(keeps_a_context(), {"--leaks", "--fail-on", "leak"})));
-  EXPECT_TRUE(exited_with(
-      1, run_protected(keeps_a_context({"and loses a buffer"}), {"--leaks", "--fail-on", "leak"})));
+  EXPECT_TRUE(exited_with(1, run_protected(keeps_a_context({"and loses a buffer"}), {"--fail-on", "leak"})));
   expect_fields(reports().at(1), {{"leaks/0/type", "buffer"},
                                   {"leaks/0/state", "lost"},
                                   {"leaks/1/type", "context"},

@@ -45,7 +45,7 @@ TEST_F(BoundsBuilds, TheDriversOwnMacrosChooseTheCode) {
   const Outcome outcome = run_checked(builds_and_runs({source, "", "k"}));
   EXPECT_EQ(outcome.out, run(builds_and_runs({source, "", "k"})).out);
   EXPECT_THAT(outcome.out, HasSubstr("{ 7, 7"));
-  EXPECT_THAT(outcome.err, IsEmpty());
+  EXPECT_EQ(outcome.err, "bulkhead: checked 1 kernel in full\n");
 }
 
 TEST_F(BoundsBuilds, TheDriversCompilerAnswersTestsOfTheCompiler) {
@@ -66,7 +66,7 @@ TEST_F(BoundsBuilds, TheDriversCompilerAnswersTestsOfTheCompiler) {
   const Outcome outcome = run_checked(builds_and_runs({source, "", "k"}));
   EXPECT_TRUE(succeeded(outcome));
   EXPECT_EQ(outcome.out, run(builds_and_runs({source, "", "k"})).out);
-  EXPECT_THAT(outcome.err, IsEmpty());
+  EXPECT_EQ(outcome.err, "bulkhead: checked 1 kernel in full\n");
 }
 
 // PoCL compiles in its cache's folder, so only PoCL finds a header there.
@@ -82,7 +82,7 @@ TEST_F(BoundsBuilds, ATestForTheDriversOwnHeaderKeepsItsAnswer) {
   EXPECT_THAT(found.err, HasSubstr("only the driver has the file 'private.h'"));
   const Outcome missed = run_checked(with_test_for("<private.h>"));
   EXPECT_THAT(missed.out, HasSubstr("{ 8, 8"));
-  EXPECT_THAT(missed.err, IsEmpty());
+  EXPECT_EQ(missed.err, "bulkhead: checked 1 kernel in full\n");
 }
 
 TEST_F(BoundsBuilds, TheDriversOwnHeaderKeepsItsAnswerUnderARelativePath) {
@@ -165,7 +165,7 @@ TEST_F(BoundsBuilds, ABinaryThatWasBuiltUnderBulkheadIsChecked) {
 TEST_F(BoundsBuilds, AForeignBinaryRunsWithGuardZonesAndOneLineSaysSo) {
   EXPECT_TRUE(succeeded(run(has_its_own_cache())));
   const Outcome outcome = run_checked(has_its_own_cache());
-  EXPECT_EQ(count_of("no bounds checks, because its program came as a binary", outcome.err), 1);
+  EXPECT_EQ(count_of("1 not at all. 'k': its program came as a binary", outcome.err), 1);
   EXPECT_THAT(report_kinds(), ElementsAre("overflow"));
 }
 
@@ -182,7 +182,7 @@ TEST_F(BoundsBuilds, APatternNarrowsTheChecksAndImpliesThem) {
       kernel_with("blur_x", "out[g] = in[16];") + kernel_with("sum", "out[g] = in[17];");
   const Outcome outcome =
       run_protected(builds_and_runs({source, "", "blur_x", "sum"}), {"--check-kernels", "none,blur*"});
-  EXPECT_THAT(outcome.err, Not(HasSubstr("no bounds checks")));
+  EXPECT_THAT(outcome.err, HasSubstr("'sum': --check-kernels leaves it out"));
   ASSERT_THAT(reports(), SizeIs(1));
   EXPECT_EQ(reports()[0]["kernel"], "blur_x");
 }
@@ -217,8 +217,7 @@ TEST_F(BoundsBuilds, ASecondRunNeedsNoClang) {
   std::filesystem::permissions(front_end, std::filesystem::perms::owner_read);
   const Command from_copy{copy / "bin/bulkhead", "run", "--check=bounds", "--no-capsules"};
   EXPECT_THAT(run(joined(joined(from_copy, {"--"}), program)).err, HasSubstr("bad-access"));
-  EXPECT_THAT(run(joined(joined(from_copy, {"--no-cache", "--"}), program)).err,
-              HasSubstr("no bounds checks"));
+  EXPECT_THAT(run(joined(joined(from_copy, {"--no-cache", "--"}), program)).err, HasSubstr("1 not at all"));
 }
 
 PROGRAM(passes_parts_and_null) {
@@ -274,7 +273,7 @@ TEST_F(BoundsBuilds, KernelsKeepSharingTheirProgramsVariables) {
   const Outcome outcome =
       run_checked(builds_and_runs({source, "-cl-std=CL2.0", "add", "show"}), {"--check-kernels", "add"});
   EXPECT_EQ(outcome.out, run(builds_and_runs({source, "-cl-std=CL2.0", "add", "show"})).out);
-  EXPECT_THAT(outcome.err, Not(HasSubstr("no bounds checks")));
+  EXPECT_EQ(outcome.err, "bulkhead: checked 2 kernels in full\n");
 }
 
 }  // namespace

@@ -170,7 +170,8 @@ TEST_P(BoundsOfVersion, GoodAccessesGiveTheSameResultsAndNoReport) {
   ASSERT_TRUE(succeeded(direct));
   const Outcome checked = run_checked(runs_each_kernel({"good", GetParam()}));
   EXPECT_EQ(checked.out, direct.out);
-  EXPECT_THAT(checked.err, Not(HasSubstr("bulkhead:")));
+  EXPECT_EQ(count_of("bulkhead:", checked.err), 1) << checked;
+  EXPECT_THAT(checked.err, ::testing::EndsWith(" kernels in full\n"));
 }
 
 INSTANTIATE_TEST_SUITE_P(Languages, BoundsOfVersion, ::testing::Values("", "-cl-std=CL1.2"),

@@ -26,7 +26,7 @@ TEST_P(BuggyKernel, IsBlamedAtItsLine) {
   const Report verdict = explain(specimen_capsule());
   SCOPED_TRACE(verdict);
   EXPECT_EQ(verdict["verdict"], "kernel-bug");
-  EXPECT_THAT(verdict["not_checked/0"], Not(HasSubstr("no bounds checks")));
+  EXPECT_THAT(verdict["not_checked/0"], Not(HasSubstr("is not checked")));
   EXPECT_EQ(verdict["kernel"], GetParam().kernel);
   EXPECT_THAT(GetParam().guilty_lines, Contains(verdict["line"]));
   for (const std::string& expectation : GetParam().expectations) {
@@ -45,7 +45,7 @@ TEST_P(CorrectKernel, IsClearedAndTheDriverBlamed) {
   const Report verdict = explain(specimen_capsule());
   SCOPED_TRACE(verdict);
   EXPECT_EQ(verdict["verdict"], "driver-bug");
-  EXPECT_THAT(verdict["not_checked/0"], Not(HasSubstr("no bounds checks")));
+  EXPECT_THAT(verdict["not_checked/0"], Not(HasSubstr("is not checked")));
   EXPECT_EQ(verdict["line"], "");
   EXPECT_EQ(verdict["runs/3/result"], "passed");
 }

@@ -34,7 +34,8 @@ def test_junit_fails_the_guilty_tests_and_goes_on(user: User, folder: Path, java
 
 def test_the_agent_needs_no_change_to_the_program(user: User, folder: Path, java: str) -> None:
     agent = "-javaagent:$HOME/jars/bulkhead.jar=--check=bounds,nan,--report=reports.jsonl"
-    assert user.run(f"{java} {agent} Counter -1", folder).endswith("counted 0\n")
+    output = user.run(f"{java} {agent} Counter -1", folder)
+    assert output.endswith("counted 0\nbulkhead: checked 1 kernel in full\n")
     assert '"bad-access"' in (folder / "reports.jsonl").read_text()
 
 

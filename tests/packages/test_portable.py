@@ -68,7 +68,7 @@ def test_the_tarball_works_on_the_oldest_glibc(folder: Path, packages: Path) -> 
     shell("sed -i 's/atomic_inc/if (age >= 0) &/' histogram.cl", folder)
     assert (
         shell(f"{root} bin/bulkhead run --check=all --devices 1 -- ./histogram", folder)
-        == "2 people are 31\n"
+        == "2 people are 31\nbulkhead: checked 1 kernel in full\n"
     )
 
 

@@ -41,7 +41,7 @@ assert report.capsule is None and report.data["element_size"] == 4
 assert str(report).startswith("bulkhead: bad-access")
 assert bulkhead.reports() == [report]
 """
-    python(user, folder, code)
+    assert python(user, folder, code).endswith("bulkhead: checked 1 kernel in full\n")
     assert '"bad-access"' in (folder / "a b=é.jsonl").read_text()
 
 

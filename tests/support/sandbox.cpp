@@ -129,12 +129,18 @@ Process Sandbox::start(const Command& command) {
 
 Outcome Sandbox::run(const Command& command, Deadline deadline) { return start(command).wait(deadline); }
 
-std::vector<Report> Sandbox::reports(const Path& file) const {
+std::vector<Report> Sandbox::read_reports(const Path& file, bool wants_unchecked) const {
   std::vector<Report> found;
   std::istringstream lines(read_file(path(file)));
   for (std::string line; std::getline(lines, line);) found.push_back(Report::parse(line));
+  std::erase_if(found,
+                [&](const Report& report) { return (report["kind"] == "unchecked") != wants_unchecked; });
   return found;
 }
+
+std::vector<Report> Sandbox::reports(const Path& file) const { return read_reports(file, false); }
+
+std::vector<Report> Sandbox::unchecked_kernels() const { return read_reports("reports.jsonl", true); }
 
 std::vector<std::string> Sandbox::report_kinds() const {
   std::vector<std::string> kinds;

@@ -68,8 +68,11 @@ class Sandbox {
   // What commands have reported so far, unless they were given a --report of their own.
   std::vector<Report> reports(const Path& file = "reports.jsonl") const;
   std::vector<std::string> report_kinds() const;
+  // The reports of kind "unchecked", which reports() leaves out.
+  std::vector<Report> unchecked_kernels() const;
 
  private:
+  std::vector<Report> read_reports(const Path& file, bool wants_unchecked) const;
   Path output_of(int process) const { return path("process-" + std::to_string(process)); }
 
   TemporaryFolder root_;

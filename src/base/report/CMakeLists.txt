@@ -5,7 +5,7 @@ find_path(BULKHEAD_JDK_HEADERS jvmti.h REQUIRED
   HINTS ENV JAVA_HOME PATHS /usr/lib/jvm/default-java /usr/lib/jvm/java /usr/lib/jvm/default PATH_SUFFIXES include)
 
 bulkhead_part(report
-  SOURCES finding.cpp
+  SOURCES build_progress.cpp coverage.cpp finding.cpp status_line.cpp
     frame.cpp host_stack.cpp java_array.cpp java_frames.cpp jvm.cpp native_frames.cpp python_frames.cpp
     json.cpp kind.cpp listener.cpp publish.cpp status.cpp suppressions.cpp text.cpp totals.cpp trace.cpp trace_file.cpp
   USES bulkhead_os bulkhead_settings nlohmann_json::nlohmann_json ${BULKHEAD_BACKTRACE} ${CMAKE_DL_LIBS})

@@ -109,6 +109,7 @@ std::string to_json(const Report& report) {
   set_unless_empty(object, "device", report.device);
   set_unless_empty(object, "what", report.what);
   set_unless_empty(object, "kernel", report.kernel);
+  set_unless_empty(object, "coverage", report.coverage);
   if (!report.candidates.empty()) object["candidates"] = report.candidates;
   set_unless_empty(object, "call", report.call);
   set_unless_empty(object, "signal", report.signal);

@@ -17,9 +17,9 @@
 namespace bulkhead::report {
 namespace {
 
-constexpr std::array<std::string_view, 12> kKindNames{"fault",         "timeout", "recovered",  "leak",
-                                                      "overflow",      "misuse",  "bad-access", "hazard",
-                                                      "uninitialized", "race",    "nan",        "held"};
+constexpr std::array<std::string_view, 13> kKindNames{
+    "fault",  "timeout",       "recovered", "leak", "overflow", "misuse",   "bad-access",
+    "hazard", "uninitialized", "race",      "nan",  "held",     "unchecked"};
 
 }  // namespace
 

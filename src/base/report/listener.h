@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/os/fd.h"
+#include "base/report/coverage.h"
 #include "base/report/kind.h"
 
 namespace bulkhead::report {
@@ -28,13 +29,18 @@ class Listener {
   int fd() const { return socket_.get(); }
   // The reports since the last call. Never blocks.
   std::vector<Heard> take();
+  // As take() has heard it, from the processes that have the address in Settings::coverage_listeners.
+  const Coverage& coverage() const { return coverage_; }
 
  private:
   std::string address_;
   os::Fd socket_;
+  Coverage coverage_;
 };
 
 // Does nothing if the listener has gone.
 void tell_listener(const std::string& address, Heard heard);
+// False if the listener cannot be reached.
+bool tell_listener(const std::string& address, const KernelCoverage& launch, bool is_suppressed);
 
 }  // namespace bulkhead::report

@@ -35,6 +35,14 @@ void append_line(const std::string& path, const std::string& line) {
   say("cannot append to " + path + " (" + reason + "), so that report is on stderr only");
 }
 
+void append_to_report_files(const std::string& line) {
+  const settings::Settings& settings = settings::current();
+  if (!settings.report.empty()) append_line(settings.report, line);
+  for (const std::string& path : settings.outer_reports) {
+    if (path != settings.report) append_line(path, line);
+  }
+}
+
 // `bulkhead run` refuses a bad file. Without the wrapper, it silences nothing.
 const Suppressions& suppressions() {
   static const Suppressions* const all = [] {
@@ -61,13 +69,9 @@ void write_everywhere(const Report& report) {
   trace_report(report);
   os::write_all(STDERR_FILENO, to_text(report));
   tell_listeners(report, false);
-  const settings::Settings& settings = settings::current();
   const std::string line = to_json(report) + "\n";
-  if (!settings.report.empty()) append_line(settings.report, line);
-  for (const std::string& path : settings.outer_reports) {
-    if (path != settings.report) append_line(path, line);
-  }
-  for (const std::string& path : settings.inboxes) {
+  append_to_report_files(line);
+  for (const std::string& path : settings::current().inboxes) {
     // A program removes its inbox as it ends, which its children may outlive.
     if (const os::Fd inbox(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)); inbox)
       os::write_all(inbox.get(), std::string(name(report.kind)) + '\n' + line + to_text(report) + '\0');
@@ -75,6 +79,8 @@ void write_everywhere(const Report& report) {
 }
 
 }  // namespace
+
+void write_to_report_files(const Report& report) { append_to_report_files(to_json(report) + "\n"); }
 
 bool is_suppressed(const Report& report) { return suppressions().cover(report); }
 

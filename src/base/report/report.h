@@ -52,7 +52,8 @@ struct Report {
   std::optional<Finding> finding;
   std::string hint;  // A common cause that fits.
   std::optional<LaunchFacts> launch;
-  Frames other_stack;  // Where the program enqueued the finding's other command.
+  Frames other_stack;    // Where the program enqueued the finding's other command.
+  std::string coverage;  // How much of an unchecked kernel was checked: "part" or "none".
 };
 
 // "1 device", "2 devices".
@@ -80,6 +81,8 @@ std::string to_json(const Report& report);
 // Writes the report to stderr and to every file that collects reports, unless --suppress names it. Never
 // throws.
 void publish(const Report& report);
+// Only to the files of --report, for what stderr gets in another form and fails no single test.
+void write_to_report_files(const Report& report);
 // For sparing the work of a capsule that nobody would hear of.
 bool is_suppressed(const Report& report);
 

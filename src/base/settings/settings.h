@@ -87,6 +87,7 @@ struct Settings {
   std::vector<std::string> inboxes;
   std::string outer_trace;
   std::vector<std::string> listeners;
+  std::vector<std::string> coverage_listeners;
   std::string job;
   std::vector<std::string> job_devices;
   std::uint64_t preemptible_job = 0;

@@ -94,7 +94,8 @@ constexpr std::array kTable{
     Setting{"Reports", "error-exitcode", count<&S::error_exitcode, 1, 255>("N"), "",
             "Exit with this status if the run had any report.", Scope::kWrapper},
     Setting{"Reports", "fail-on", list<&S::fail_on, ','>("KINDS"), "",
-            "Fail the run only for reports of these kinds, such as fault or leak. The status is 1 unless "
+            "Fail the run only for reports of these kinds, such as fault, race or unchecked, and turn on the "
+            "checks that find them. The status is 1 unless "
             "--error-exitcode is given.",
             Scope::kWrapper},
     Setting{"Reports", "suppress", path<&S::suppress>("FILE"), "",
@@ -186,6 +187,8 @@ constexpr std::array kTable{
     internal("outer-trace", path<&S::outer_trace>("FILE")),
     // The enclosing runs that count reports, for --error-exitcode and --restart.
     internal("listeners", list<&S::listeners, ','>("ADDRESS")),
+    // The enclosing runs that end by saying which kernels were checked.
+    internal("coverage-listeners", list<&S::coverage_listeners, ','>("ADDRESS")),
     // Identifies the lease that an enclosing --devices holds.
     internal("job", value<&S::job, parse_path>("IDENTITY")),
     // The ids of the devices that this job began with.

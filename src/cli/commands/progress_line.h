@@ -2,7 +2,9 @@
 
 #include <string>
 
-#include "base/os/clock.h"
+#include "base/report/report.h"
+#include "base/report/status_line.h"
+#include "protocol/control/progress.h"
 
 namespace bulkhead::cli {
 
@@ -10,16 +12,14 @@ namespace bulkhead::cli {
 // Elsewhere it only says when the command waits for a device.
 class ProgressLine {
  public:
-  ProgressLine() = default;
-  ProgressLine(const ProgressLine&) = delete;
-  ProgressLine& operator=(const ProgressLine&) = delete;
-  ~ProgressLine();
-
-  void show(const std::string& text);
+  void show(const std::string& text) {
+    if (!text.starts_with(control::kWaitingForDevice)) return line_.show(text);
+    line_.erase();
+    report::say(text);
+  }
 
  private:
-  bool is_shown_ = false;
-  os::Clock::time_point next_update_;
+  report::StatusLine line_;
 };
 
 }  // namespace bulkhead::cli

@@ -9,7 +9,6 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <set>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -20,9 +19,9 @@
 #include "base/settings/loader.h"
 #include "base/settings/settings.h"
 #include "base/settings/table.h"
-#include "base/settings/values.h"
 #include "cli/commands/command.h"
 #include "cli/commands/environment.h"
+#include "cli/commands/fail_on.h"
 #include "cli/commands/job.h"
 #include "cli/commands/job_control.h"
 #include "cli/commands/likely_loaders.h"
@@ -44,39 +43,26 @@ std::string_view rewind_input(off_t start) {
   return "";
 }
 
-// The kinds of report that fail the run. An empty set means that all do.
-std::set<report::Kind> failing_kinds(const settings::Settings& settings) {
-  std::set<report::Kind> kinds;
-  for (const std::string& word : settings.fail_on) {
-    if (settings::is_word(word, "all")) return {};
-    const std::optional<report::Kind> kind = report::kind_named(word);
-    if (!kind)
-      throw settings::bad_value(
-          "--fail-on", word,
-          std::invalid_argument(report::suggest_kind(word, "give all, or a list of kinds.") +
-                                " The kinds are " + report::kind_names()));
-    kinds.insert(*kind);
-  }
-  return kinds;
-}
-
 // Runs the program as a child, and restarts it as --restart allows. `job` comes from start_job().
-int run_wrapped(const Arguments& arguments, const std::set<report::Kind>& failing, JobControl* job) {
+int run_wrapped(const Arguments& arguments, const FailOn& fail_on, JobControl* job) {
   const settings::Settings& settings = arguments.settings;
   const off_t input_start = lseek(STDIN_FILENO, 0, SEEK_CUR);
   Wrapper wrapper(arguments.program,
                   settings.suspend_on_stop ? std::optional(StopHandler(job->suspension())) : std::nullopt);
+  if (settings.check.bounds) wrapper.collect_coverage();
   std::map<report::Kind, std::uint64_t> counts;
   bool reported = false;
   for (std::size_t restarts = 0;; ++restarts) {
     const bool last = restarts == settings.restart;
-    const Outcome outcome = wrapper.run(last, settings.summary);
+    const Outcome outcome = wrapper.run(last, settings.summary || settings.check.bounds);
     for (const auto& [kind, count] : outcome.reported) {
       counts[kind] += count;
-      reported |= failing.empty() || failing.contains(kind);
+      reported |= fail_on.counts(kind);
     }
     if (last || outcome.wait_status == 0 || !outcome.faulted || outcome.interrupted) {
       if (settings.summary) job->summary().print(counts);
+      if (settings.check.bounds) report::say(wrapper.coverage().line());
+      reported |= wrapper.coverage().has_gaps() && fail_on.counts(report::Kind::kUnchecked);
       // A shell leaves a loop on Ctrl-C only if its child died of the signal, so --error-exitcode must not
       // hide that.
       const bool killed_on_request = outcome.interrupted && WIFSIGNALED(outcome.wait_status);
@@ -101,13 +87,15 @@ JobControl* start_job(const Arguments& arguments) {
   return &job;
 }
 
-int run_program(const Arguments& arguments) {
+int run_program(const Arguments& given) {
+  Arguments arguments = given;
+  FailOn fail_on(arguments.settings.fail_on);
+  fail_on.turn_on_checks(arguments.settings);
   const settings::Settings& settings = arguments.settings;
   if (arguments.program.empty())
     throw std::runtime_error("no program given; write `bulkhead run [FLAGS] -- PROGRAM [ARGS...]`");
   if (settings.slots != 0 && settings.devices == 0)
     throw std::runtime_error("--slots shares the devices that a job holds; add --devices");
-  const std::set<report::Kind> failing = failing_kinds(settings);
   const std::filesystem::path program = require_program(arguments.program.front());
   require_usable(settings);
   settings::follow_loaders({likely_loader_of(program, settings)});
@@ -127,8 +115,9 @@ int run_program(const Arguments& arguments) {
 
   JobControl* const job = start_job(arguments);
   // With nothing to watch for, this process becomes the program.
-  if (!settings.error_exitcode && settings.restart == 0 && job == nullptr) exec_program(arguments.program);
-  return run_wrapped(arguments, failing, job);
+  if (!settings.error_exitcode && settings.restart == 0 && job == nullptr && !settings.check.bounds)
+    exec_program(arguments.program);
+  return run_wrapped(arguments, fail_on, job);
 }
 
 }  // namespace

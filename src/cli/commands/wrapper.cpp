@@ -60,6 +60,8 @@ Wrapper::Wrapper(std::span<char*> program, std::optional<StopHandler> stop_handl
   add_to_setting("listeners", listener_.address());
 }
 
+void Wrapper::collect_coverage() const { add_to_setting("coverage-listeners", listener_.address()); }
+
 os::ChildProcess Wrapper::start() const {
   const pid_t wrapper = getpid();
   std::vector<std::string> command{executable_, kBecomeArgument};

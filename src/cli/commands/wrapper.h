@@ -9,6 +9,7 @@
 
 #include "base/os/child_process.h"
 #include "base/os/fd.h"
+#include "base/report/coverage.h"
 #include "base/report/kind.h"
 #include "base/report/listener.h"
 #include "cli/commands/stop_handler.h"
@@ -34,6 +35,11 @@ class Wrapper {
   // On the `last` run a pipe ends when the program closes it. So does stderr, unless the wrapper
   // `has_more_to_say` after the program's end.
   Outcome run(bool last, bool has_more_to_say);
+
+  // Has the program's processes tell which kernels they have checked, and leave the last line to this one.
+  void collect_coverage() const;
+  // Of all runs so far.
+  const report::Coverage& coverage() const { return listener_.coverage(); }
 
  private:
   // The child becomes the program once its channel is closed.

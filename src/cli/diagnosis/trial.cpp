@@ -46,16 +46,27 @@ constexpr const char* kLogFile = "log";
 constexpr const char* kOutputsFile = "outputs";
 
 // Settings that would change a trial, or tell an enclosing run of the faults that we cause.
-constexpr std::array kWithheldVariables{"BULKHEAD_REPORT=",        "BULKHEAD_OUTER_REPORTS=",
-                                        "BULKHEAD_LISTENERS=",     "BULKHEAD_TIMEOUT=",
-                                        "BULKHEAD_BUILD_TIMEOUT=", "BULKHEAD_ON_FAULT=",
-                                        "BULKHEAD_RESTART=",       "BULKHEAD_ERROR_EXITCODE=",
-                                        "BULKHEAD_LEAKS=",         "BULKHEAD_CHECK=",
-                                        "BULKHEAD_RECOVER=",       "BULKHEAD_NO_CAPSULES=",
-                                        "BULKHEAD_NO_CACHE=",      "BULKHEAD_TRACE=",
-                                        "BULKHEAD_CHECK_KERNELS=", "BULKHEAD_FAIL_ON=",
-                                        "BULKHEAD_SUPPRESS=",      "BULKHEAD_CAPTURE=",
-                                        "BULKHEAD_INBOXES=",       "OCLGRIND_"};
+constexpr std::array kWithheldVariables{"BULKHEAD_REPORT=",
+                                        "BULKHEAD_OUTER_REPORTS=",
+                                        "BULKHEAD_LISTENERS=",
+                                        "BULKHEAD_TIMEOUT=",
+                                        "BULKHEAD_BUILD_TIMEOUT=",
+                                        "BULKHEAD_ON_FAULT=",
+                                        "BULKHEAD_RESTART=",
+                                        "BULKHEAD_ERROR_EXITCODE=",
+                                        "BULKHEAD_LEAKS=",
+                                        "BULKHEAD_CHECK=",
+                                        "BULKHEAD_RECOVER=",
+                                        "BULKHEAD_NO_CAPSULES=",
+                                        "BULKHEAD_NO_CACHE=",
+                                        "BULKHEAD_TRACE=",
+                                        "BULKHEAD_CHECK_KERNELS=",
+                                        "BULKHEAD_FAIL_ON=",
+                                        "BULKHEAD_SUPPRESS=",
+                                        "BULKHEAD_CAPTURE=",
+                                        "BULKHEAD_INBOXES=",
+                                        "BULKHEAD_COVERAGE_LISTENERS=",
+                                        "OCLGRIND_"};
 
 std::vector<std::string> trial_environment(std::vector<std::string> variables) {
   for (char** entry = environ; *entry != nullptr; ++entry) {
@@ -175,12 +186,12 @@ report::Report bad_access_in(const json& line) {
 void read_checks(Trial& trial, const Path& folder) {
   for (const json& report : json_lines(folder / kReportsFile)) {
     if (report.value("kind", "") == "bad-access") trial.bad_accesses.push_back(bad_access_in(report));
+    if (report.value("kind", "") == "unchecked") trial.unchecked = report.value("what", "");
   }
   const std::string errors = read_start(folder / kErrorsFile);
   for (const std::string_view line : lines_of(errors)) {
     if (trial.driver_said.empty() && !line.starts_with("bulkhead") && !line.starts_with(' '))
       trial.driver_said = line;
-    if (contains(line, "no bounds checks")) trial.unchecked = line.substr(line.find(' ') + 1);
   }
 }
 

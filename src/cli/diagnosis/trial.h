@@ -51,7 +51,7 @@ struct Trial {
 
   // Under Checks::kBounds only.
   std::vector<report::Report> bad_accesses;  // Each has a finding.
-  std::string unchecked;                     // The line that says what ran without checks, if anything did.
+  std::string unchecked;                     // What ran without checks and why, if anything did.
 
   // From Oclgrind only.
   std::string log;

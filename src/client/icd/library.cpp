@@ -11,6 +11,7 @@
 
 #include "base/drivers/dispatch.h"
 #include "base/os/race_detector.h"
+#include "base/report/coverage.h"
 #include "base/report/report.h"
 #include "base/report/trace.h"
 #include "client/agent/summary_sender.h"
@@ -182,6 +183,7 @@ const cl_icd_dispatch& dispatch_table() {
     model::LiveContexts::instance().await_clean_up();
     supervisor::Pool::instance().await_clean_up();
     agent::send_totals();
+    report::say_coverage_at_exit();
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a bad setting, which has been told.
   }
   report::flush_trace();

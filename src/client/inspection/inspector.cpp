@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/drivers/traits.h"
+#include "base/report/coverage.h"
 #include "base/report/host_stack.h"
 #include "base/report/report.h"
 #include "base/settings/settings.h"
@@ -57,6 +58,7 @@ class Inspector final : public model::Observer {
  public:
   explicit Inspector(model::Runtime& runtime) : runtime_(runtime) {
     if (settings_.check.any()) sync_.emplace(runtime);
+    if (settings_.check.bounds) report::expect_coverage();
   }
 
   Enqueued enqueueing(model::Queue& queue, model::CommandDesc& desc) override {

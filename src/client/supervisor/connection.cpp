@@ -21,6 +21,7 @@
 #include "base/os/mutex.h"
 #include "base/os/socket.h"
 #include "base/os/thread.h"
+#include "base/report/coverage.h"
 #include "base/report/report.h"
 #include "base/settings/settings.h"
 #include "client/supervisor/fault.h"
@@ -50,12 +51,6 @@ void report_clean_up_crash(const Fault& fault) {
 Cause cause_of(wire::Poisoned::Symptom symptom) {
   using enum wire::Poisoned::Symptom;
   return symptom == kHangs ? cause::kHung : symptom == kQueueFails ? cause::kQueueBroken : cause::kPoisoned;
-}
-
-void say_unchecked(const wire::Unchecked& unchecked) {
-  report::say_once(unchecked.because,
-                   "kernel '" + unchecked.kernel + "' runs with guard zones and no bounds checks" +
-                       (unchecked.is_partly_checked ? " for " : ", because ") + unchecked.because);
 }
 
 }  // namespace
@@ -172,8 +167,8 @@ void Connection::sort(wire::Notice& notice) {
     driver_messages_.push_back(std::move(said->text));
   } else if (auto* verdict = std::get_if<wire::Verdict>(&notice)) {
     verdicts_.push_back(std::move(*verdict));
-  } else if (auto* unchecked = std::get_if<wire::Unchecked>(&notice)) {
-    if (settings::current().check.bounds) say_unchecked(*unchecked);
+  } else if (auto* coverage = std::get_if<report::KernelCoverage>(&notice)) {
+    report::publish(*coverage);
   } else if (auto* poisoned = std::get_if<wire::Poisoned>(&notice)) {
     fail(
         {.cause = cause_of(poisoned->symptom), .code = poisoned->code, .explanation = poisoned->explanation});

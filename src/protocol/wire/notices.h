@@ -11,6 +11,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/report/coverage.h"
 #include "base/report/finding.h"
 #include "base/state/behaviour.h"
 #include "base/state/fields.h"
@@ -266,15 +267,8 @@ struct Accepted {
 // The notices that lead to reports or capsules.
 using Finding = std::variant<Overflowed, AccessesFailed, RacesFound, UnwrittenRead, Accepted>;
 
-// Under --check=bounds, a kernel runs with some or all of its accesses unchecked.
-struct Unchecked {
-  std::string kernel;
-  bool is_partly_checked = false;
-  std::string because;
-  BULKHEAD_FIELDS(kernel, is_partly_checked, because)
-};
-
-using Notice = std::variant<Completed, Reply, Hello, Printed, DriverSaid, Poisoned, Overflowed,
-                            AccessesFailed, Unchecked, RacesFound, UnwrittenRead, Accepted, Verdict>;
+using Notice =
+    std::variant<Completed, Reply, Hello, Printed, DriverSaid, Poisoned, Overflowed, AccessesFailed,
+                 report::KernelCoverage, RacesFound, UnwrittenRead, Accepted, Verdict>;
 
 }  // namespace bulkhead::wire

@@ -76,7 +76,9 @@ std::vector<std::vector<Compilation>> variants_of(const state::Recipe& recipe) {
   if (recipe.origin == kBinaries) {
     const std::optional<state::Recipe> source = recall_source(recipe);
     if (!source)
-      throw std::runtime_error("its program came as a binary whose source is not in Bulkhead's cache");
+      throw std::runtime_error(
+          "its program came as a binary with no source; turn off or delete the library's own cache, as with "
+          "PYOPENCL_NO_CACHE=1");
     return variants_of(*source);
   }
   std::vector<std::vector<Compilation>> variants;

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstdio>
 #include <memory>
 #include <span>
+#include <string>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -18,10 +18,12 @@
 #include "protocol/wire/notices.h"
 #include "protocol/wire/operations.h"
 #include "protocol/wire/requests.h"
+#include "worker/build/checked_program.h"
 #include "worker/checks/checked_queue.h"
 #include "worker/checks/guard_queue.h"
 #include "worker/checks/readbacks.h"
 #include "worker/checks/shadow_steps.h"
+#include "worker/driver/coverage_notes.h"
 #include "worker/driver/driver.h"
 #include "worker/driver/notice_sender.h"
 #include "worker/driver/real_context.h"
@@ -35,6 +37,18 @@ namespace {
 
 // For a program that polls a marker, or has a callback on it.
 constexpr std::chrono::milliseconds kLongestSharedRound{1};
+
+// It may have checks even so, for one launch that is run again to find a fault's line.
+bool is_left_out_of_checks(const RealKernel& kernel) {
+  return !is_chosen_for_checks(kernel.name()) &&
+         (kernel.checked() == nullptr || !kernel.checks()->analysis.has_variables);
+}
+
+std::string why_unchecked(const RealKernel& kernel) {
+  if (!kernel.checks()) return "its program was not built with checks";
+  const std::string& error = kernel.checks()->analysis.error;
+  return error.empty() ? "Clang does not find it in the source" : error;
+}
 
 }  // namespace
 
@@ -112,25 +126,33 @@ cl_int Guards::issue_checked(const wire::Enqueue& request, const state::Launch& 
 
 cl_int Guards::issue_kernel(const wire::Enqueue& request, const state::Launch& launch, ShadowSteps& shadows) {
   const RealKernel& kernel = objects_.kernel(launch.kernel);
-  if (kernel.checked() == nullptr) {
-    if (kernel.checks()) note_unchecked(kernel, false, kernel.checks()->analysis.error);
-    return issue_unchecked(request, launch, shadows);
-  }
+  CoverageNotes& coverage = context_.coverage();
+  // Gaps are told before the launch, which may end this process.
+  const bool is_left_out = is_left_out_of_checks(kernel);
+  if ((is_left_out || kernel.checked() == nullptr) && settings::current().check.bounds)
+    coverage.unchecked(kernel.name(), is_left_out ? "--check-kernels leaves it out" : why_unchecked(kernel));
+  if (kernel.checked() == nullptr) return issue_unchecked(request, launch, shadows);
   const checks::Analysis& analysis = kernel.checks()->analysis;
-  if (const std::string& rest = analysis.kernel(kernel.name())->unchecked; !rest.empty())
-    note_unchecked(kernel, true, rest);
+  const std::string& rest = analysis.kernel(kernel.name())->unchecked;
+  if (!rest.empty() && !is_left_out) coverage.partly_checked(kernel.name(), "no check covers " + rest);
   // The first build has variables of its own, so it cannot stand in.
-  if (analysis.has_variables) return issue_checked(request, launch, shadows);
-  const bool was_muted = context_.mute(true);
+  const bool can_fall_back = !analysis.has_variables;
+  const bool was_muted = can_fall_back && context_.mute(true);
   const cl_int checked = issue_checked(request, launch, shadows);
-  context_.mute(was_muted);
-  if (checked == CL_SUCCESS) return checked;
+  if (can_fall_back) context_.mute(was_muted);
+  if (checked == CL_SUCCESS && !is_left_out) {
+    coverage.checked(kernel.name());
+    if (const auto& parameter = shadows.assumed_written(); parameter && rest.empty())
+      coverage.partly_checked(kernel.name(),
+                              "--check=init cannot follow its writes to '" + *parameter + '\'');
+  }
+  if (checked == CL_SUCCESS || !can_fall_back) return checked;
   // Checks take registers, which can make a work-group too large. If the launch is wrong in itself, this says
   // how.
   const cl_int plain = issue_unchecked(request, launch, shadows);
   if (plain == CL_SUCCESS)
-    note_unchecked(kernel, false,
-                   "the driver refused a launch with checks (" + report::status_name(checked) + ')');
+    coverage.unchecked(kernel.name(), "the driver refused a launch with checks (" +
+                                          report::status_name(checked) + "); a smaller work-group may fit");
   return plain;
 }
 
@@ -147,12 +169,6 @@ Readbacks& Guards::readbacks_of(state::Id queue) {
   if (std::ranges::find(active_readbacks_, real.readbacks) == active_readbacks_.end())
     active_readbacks_.push_back(real.readbacks);
   return *real.readbacks;
-}
-
-void Guards::note_unchecked(const RealKernel& kernel, bool is_partly_checked, const std::string& because) {
-  if (unchecked_because_.insert(because).second)
-    notices_.send(wire::Unchecked{kernel.name(), is_partly_checked,
-                                  because.empty() ? "Clang does not find it in the source" : because});
 }
 
 GuardedBuffer* Guards::allocation_behind(state::Id object) {
@@ -216,11 +232,8 @@ void Guards::close_round(Queue& checks) try {
   checks.close_round();
 } catch (const DriverError& error) {
   checks.abandon_round();
-  if (context_.survives(error.status()) && !std::exchange(has_lapsed_, true)) {
-    static_cast<void>(
-        std::fprintf(stderr, "bulkhead: --check missed some launches: the driver refused a check with %d\n",
-                     error.status()));
-  }
+  if (context_.survives(error.status()))
+    context_.coverage().lapsed("the driver refused a check (" + report::status_name(error.status()) + ')');
 }
 
 void Guards::close_shared_rounds() {

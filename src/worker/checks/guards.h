@@ -1,9 +1,7 @@
 #pragma once
 
 #include <memory>
-#include <set>
 #include <span>
-#include <string>
 #include <vector>
 #include "base/state/fields.h"
 #include "base/state/launch.h"
@@ -20,7 +18,6 @@
 #include "worker/objects/guarded_buffer.h"
 #include "worker/objects/issue.h"
 #include "worker/objects/objects.h"
-#include "worker/objects/real_kernel.h"
 
 namespace bulkhead::worker {
 
@@ -67,7 +64,6 @@ class Guards {
   cl_int issue_checked(const wire::Enqueue& request, const state::Launch& launch, ShadowSteps& shadows);
   cl_int issue_unchecked(const wire::Enqueue& request, const state::Launch& launch, ShadowSteps& shadows);
   Readbacks& readbacks_of(state::Id queue);
-  void note_unchecked(const RealKernel& kernel, bool is_partly_checked, const std::string& because);
   template <typename Queue>
   void close_round(Queue& checks);
 
@@ -80,8 +76,6 @@ class Guards {
   std::vector<std::shared_ptr<GuardQueue>> active_;  // Those with launches that are not yet cleared.
   std::vector<std::shared_ptr<CheckedQueue>> active_checked_;
   std::vector<std::shared_ptr<Readbacks>> active_readbacks_;
-  std::set<std::string> unchecked_because_;
-  bool has_lapsed_ = false;
 };
 
 }  // namespace bulkhead::worker

@@ -32,13 +32,13 @@ using checks::shadow::kWord;
 // With more rows, a rectangle counts as written from its first byte to its last.
 constexpr std::size_t kMostRowsMarked = 256;
 
-void give_up_on(Shadow& shadow, cl_int status) {
-  shadow.give_up();
-  report::say_once("shadow", "--check=init misses some buffers: the driver refused their shadow with " +
-                                 report::status_name(status));
-}
-
 }  // namespace
+
+void ShadowSteps::give_up_on(Shadow& shadow, cl_int status) {
+  shadow.give_up();
+  context_.coverage().lapsed("the driver refused the record of a buffer's written bytes (" +
+                             report::status_name(status) + ')');
+}
 
 RealMemory* ShadowSteps::incomplete(state::Id object) {
   RealMemory* const memory = objects_.find_memory(object);
@@ -164,7 +164,10 @@ ShadowSteps::Arguments ShadowSteps::before_checked_launch(const state::Argument&
   const RealMemory* const memory = incomplete(argument.object);
   if (memory == nullptr) return {};
   Shadow& shadow = *memory->shadow;
-  if (parameter.has_unseen_writes) shadow.give_up();
+  if (parameter.has_unseen_writes) {
+    shadow.give_up();
+    assumed_written_ = parameter.name;
+  }
   if (parameter.has_unseen_writes || parameter.uses.empty() || !prepare(shadow)) return {};
   const Arguments arguments{shadow.bits.get(),
                             memory->offset | (shadow.may_have_padding ? checks::shadow::kMayHavePadding : 0)};

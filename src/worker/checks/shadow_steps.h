@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "base/state/byte_ranges.h"
@@ -40,12 +42,15 @@ class ShadowSteps {
   void before_transfer(const wire::Operation& operation);
   void before_host_read(wire::Ticket ticket, const wire::HostRead& read, Readbacks& readbacks);
   Arguments before_checked_launch(const state::Argument& argument, const wire::Parameter& parameter);
+  // A parameter whose buffer has had to count as written, because the kernel may write it unseen.
+  const std::optional<std::string>& assumed_written() const { return assumed_written_; }
   // `facts` is null if the source is not known.
   void after_unchecked_launch(const state::Launch& launch, const checks::Kernel* facts);
 
  private:
   // Null unless some of its buffer may be unwritten.
   RealMemory* incomplete(state::Id object);
+  void give_up_on(Shadow& shadow, cl_int status);
   bool prepare(Shadow& shadow);
   void make_bits(Shadow& shadow);
   void mark(Shadow& shadow, state::ByteRange range);
@@ -59,6 +64,7 @@ class ShadowSteps {
   std::vector<Real<cl_event>> events_;
   std::vector<Real<cl_mem>> in_use_;
   Slot slot_;
+  std::optional<std::string> assumed_written_;
 };
 
 }  // namespace bulkhead::worker

@@ -10,6 +10,7 @@
 #include "base/state/fields.h"
 #include "protocol/wire/notices.h"
 #include "protocol/wire/requests.h"
+#include "worker/driver/coverage_notes.h"
 #include "worker/driver/driver.h"
 #include "worker/driver/driver_context.h"
 #include "worker/driver/notice_sender.h"
@@ -34,6 +35,8 @@ class RealContext {
   bool has_guard_zones() const { return has_guard_zones_; }
   bool profiles_all_queues() const { return profiles_all_queues_; }
 
+  CoverageNotes& coverage() { return coverage_; }
+
   // An in-order queue of our own.
   cl_command_queue service_queue() const { return service_queue_.get(); }
 
@@ -54,6 +57,7 @@ class RealContext {
   cl_int probe();
 
   NoticeSender& notices_;
+  CoverageNotes coverage_{notices_};
   drivers::Profile profile_;
   std::optional<std::string> compiler_identity_;
   bool has_guard_zones_;

@@ -9,7 +9,6 @@
 #include "base/drivers/traits.h"
 #include "base/execution/objects.h"
 #include "base/os/fd.h"
-#include "base/report/report.h"
 #include "base/state/fields.h"
 #include "base/state/records.h"
 #include "protocol/checks/fault_log.h"
@@ -147,7 +146,7 @@ bool Objects::drop_shadows() {
     any = true;
   });
   if (any)
-    report::say_once("shadow", "--check=init misses some buffers: the device has no room for their shadows");
+    context_.coverage().lapsed("the device has no room for the record of written bytes; give it less data");
   return any;
 }
 

@@ -125,6 +125,7 @@ void Tracker::begin_checks() {
 
 void Tracker::reset() {
   failures_.clear();
+  context_.coverage().reset();
   if (!context_.has_guard_zones()) guards_.reset();
   if (guards_) guards_->reset();
 }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/os/toggles.h"
+#include "base/report/build_progress.h"
 #include "base/settings/settings.h"
 #include "base/state/behaviour.h"
 #include "base/state/fields.h"
@@ -31,7 +32,11 @@ namespace bulkhead::model {
 Executable::Outcome Executable::create(Compartment& compartment, state::Recipe recipe) {
   Ref<Executable> executable(new Executable(compartment));
   recipe.id = executable->id();
-  if (!recipe.steps.empty()) compartment.prepare_for_build();
+  std::optional<report::BuildProgress> progress;
+  if (!recipe.steps.empty()) {
+    compartment.prepare_for_build();
+    progress.emplace();
+  }
   wire::Request request = state::ProgramRecord{std::move(recipe)};
   wire::Reply reply = compartment.call(request);
   auto* facts = std::get_if<wire::ProgramFacts>(&reply.value);
