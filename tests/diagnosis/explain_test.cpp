@@ -112,7 +112,44 @@ TEST_F(Explain, SaysWhatOclgrindWouldAdd) {
   environment()["PATH"] = path("nothing");
   const Report verdict = explain(capsule);
   EXPECT_EQ(verdict["verdict"], "inconclusive") << verdict;
-  EXPECT_THAT(verdict["not_checked/0"], HasSubstr("installing Oclgrind"));
+  EXPECT_THAT(verdict["not_checked/1"], HasSubstr("installing Oclgrind"));
+}
+
+TEST_F(Explain, FindsAnUnsetValueThatIsOnlyStored) {
+  const Report verdict = explain(capsule_of(R"(kernel void k(global float* in, global float* out) {
+    local float tile[17]; int i = get_local_id(0);
+    tile[i] = in[i];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    out[i] = tile[i] + tile[i + 1]; })",
+                                            "k", "16/16 buffer:64 buffer:64"));
+  EXPECT_EQ(verdict["verdict"] + ' ' + verdict["defect"] + ' ' + verdict["line"],
+            "kernel-bug uninitialized 5")
+      << verdict;
+  EXPECT_EQ(verdict["summary"], "work-item 15 stores a value that was never set, in 'out'");
+}
+
+TEST_F(Explain, AnUnsetLaneIsOnlyASuspect) {
+  const Report verdict =
+      explain(capsule_of("kernel void k(global float* out) { float4 v; v.x = out[0]; vstore4(v, 0, out); }",
+                         "k", "1/1 buffer:16"));
+  EXPECT_EQ(verdict["verdict"], "not-reproducible") << verdict;
+  EXPECT_EQ(verdict["suspect/defect"], "uninitialized");
+}
+
+TEST_F(Explain, ClaimsNoMoreThanItLookedFor) {
+  const Path file =
+      save(capsule_of("typedef struct { int set, unset; } Pair;\nkernel void k(global Pair* out) { Pair p; "
+                      "p.set = 1; *out = p; }",
+                      "k", "1/1 buffer:8"));
+  EXPECT_THAT(
+      run(bulkhead_command({"explain", file})).out,
+      AllOf(HasSubstr("with bounds checks: no access is out of bounds or misaligned"),
+            HasSubstr("private values in all work-groups, except in structures that are copied whole")));
+}
+
+TEST_F(Explain, SaysThatTheDeviceDidNotFinishItsCheck) {
+  fail_at_launch("crash");
+  EXPECT_THAT(explain(correct_fill())["not_checked/0"], AllOf(HasSubstr("bounds on "), HasSubstr("failed")));
 }
 
 TEST_F(Explain, ACorrectLaunchIsNotReproducible) {

@@ -75,9 +75,6 @@ TEST_F(Judging, RunsOnZerosNeitherBlameNorClear) {
 }
 
 TEST(OclgrindLogs, WhatIsNotUnderstoodCastsDoubt) {
-  EXPECT_EQ(
-      parse_oclgrind_log("\nUninitialized value written to global memory address 0x10\n\tKernel: k\n").doubt,
-      "");
   EXPECT_EQ(parse_oclgrind_log("OCLGRIND FATAL ERROR (a.cpp:1)\nUnsupported instruction: x\n").doubt,
             "Unsupported instruction: x");
   EXPECT_NE(parse_oclgrind_log("Oclgrind: 1000 errors generated - suppressing further errors\n").doubt, "");

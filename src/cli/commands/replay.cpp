@@ -49,6 +49,7 @@ int replay_capsule(const Arguments& arguments) {
       {device, is_checked ? diagnosis::Checks::kGuardZones : diagnosis::Checks::kNone, true}, limits);
   if (is_checked && trial.result == diagnosis::Result::kRan && capsule.launch) {
     diagnosis::Trial checked = prepared.run_on_device({device, diagnosis::Checks::kBounds}, limits);
+    if (!checked.unchecked.empty()) report::say(checked.unchecked);
     if (!checked.bad_accesses.empty()) trial = std::move(checked);
   }
 

@@ -120,8 +120,9 @@ class Investigation {
       }
       if (!trial.bad_accesses.empty() || (trial.result == Result::kRan && trial.unchecked.empty()))
         evidence().checked_on = name;
-      if (!trial.unchecked.empty())
-        result_.not_checked.push_back(fmt::format("accesses on {}: {}", name, trial.unchecked));
+      if (!trial.unchecked.empty() || evidence().checked_on.empty())
+        result_.not_checked.push_back(fmt::format(
+            "bounds on {}: {}", name, trial.unchecked.empty() ? describe(trial) : trial.unchecked));
     }
     if (evidence().inspection.finding) return;
     kernel_ = declaration_of_kernel(tools_, capsule_, share_of_remaining(3));

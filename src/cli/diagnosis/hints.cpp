@@ -52,6 +52,8 @@ std::string hint_for(const Finding& finding, const CheckedLaunch& checked) {
       return "Every work-item of a group must start the copy with the same arguments, and wait for it.";
     case Defect::kRace:
       return race_hint(finding);
+    case Defect::kUninitialized:
+      return "Local and private memory start unset. Look for an element or a branch that nothing fills.";
     default:
       return {};
   }

@@ -42,15 +42,26 @@ constexpr std::array kVendorMacros{
     "__NV_CL_C_VERSION", "__NVPTX", "__CUDA_ARCH__", "cl_nv_",     "cl_amd_",     "__AMD",     "cl_intel_",
     "cl_arm_",           "__POCL",  "POCL_",         "__x86_64__", "__aarch64__", "__OCLGRIND"};
 
+bool any_source_has(const capsule::Program& program, const std::string& text) {
+  return std::ranges::any_of(program.units(), [&](const auto& unit) { return contains(unit.text, text); }) ||
+         std::ranges::any_of(program.headers,
+                             [&](const auto& header) { return contains(header.source, text); });
+}
+
 std::optional<std::string> vendor_macro_in(const capsule::Program& program) {
   for (const char* macro : kVendorMacros) {
-    if (std::ranges::any_of(program.units(), [&](const auto& unit) { return contains(unit.text, macro); }) ||
-        std::ranges::any_of(program.headers,
-                            [&](const auto& header) { return contains(header.source, macro); })) {
-      return macro;
-    }
+    if (any_source_has(program, macro)) return macro;
   }
   return std::nullopt;
+}
+
+bool names_a_vector_type(const capsule::Program& program) {
+  for (const std::string scalar : {"char", "short", "int", "long", "half", "float", "double"}) {
+    for (const char* lanes : {"2", "3", "4", "8", "16"}) {
+      if (any_source_has(program, scalar + lanes)) return true;
+    }
+  }
+  return false;
 }
 
 // Whether Oclgrind can be stopped: the log has a defect that can crash, and later errors show that its
@@ -78,7 +89,9 @@ Inspector::Inspector(const Tools& tools, capsule::Capsule capsule, Progress prog
     : progress_(std::move(progress)), checked_(std::move(capsule)) {
   if (std::ranges::any_of(checked_.program.units(),
                           [](const auto& unit) { return unit.origin != state::Recipe::Origin::kSource; })) {
-    give_up("the kernel's accesses: the program came as a binary or IL; give its source with --source");
+    give_up(
+        "the kernel's accesses, barriers, races and unset values: the program came as a binary or IL; give "
+        "its source with --source");
     return;
   }
   if (!separate_sub_buffers(checked_))
@@ -88,6 +101,7 @@ Inspector::Inspector(const Tools& tools, capsule::Capsule capsule, Progress prog
   if (const auto macro = vendor_macro_in(checked_.program)) {
     inspection_.gaps.push_back(fmt::format("code for one compiler only: the source mentions {}", *macro));
   }
+  inspection_.has_vectors = names_a_vector_type(checked_.program);
   capsule::Capsule adapted = checked_;
   prepare_for_oclgrind(adapted.program);
   prepared_.emplace(tools, adapted);
@@ -106,7 +120,7 @@ void Inspector::check_everything(Clock::time_point deadline) { run_round(false, 
 
 void Inspector::run_round(bool first_and_last_only, Clock::time_point deadline) {
   for (const Check& check : {Check{"bounds, alignment and barriers", nullptr, capsule::kMaxBytes},
-                             Check{"unset values", "--uninitialized", capsule::kMaxBytes},
+                             Check{"unset local and private values", "--uninitialized", capsule::kMaxBytes},
                              Check{"data races", "--data-races", kMaxBytesForRaces}}) {
     if (!prepared_) return;
     if (checked_.size_of(checked_.memories()) <= check.max_bytes) {
@@ -127,7 +141,8 @@ void Inspector::run_check(const Check& check, bool first_and_last_only, Clock::t
   const std::optional<Trial> trial = prepared_->run_on_oclgrind(flags, {deadline}, has_enough);
   if (!trial) {
     give_up(
-        "races and barriers: installing Oclgrind (package oclgrind) adds their lines, and the proof that a "
+        "races, barriers and unset values: installing Oclgrind (package oclgrind) adds their lines, and the "
+        "proof that a "
         "driver is at fault");
     return;
   }
@@ -139,7 +154,8 @@ void Inspector::run_check(const Check& check, bool first_and_last_only, Clock::t
     give_up(fmt::format("{}, and the checks after it: the time ran out; --time-budget gives more", subject));
   } else if (trial->result != Result::kRan || !log.doubt.empty()) {
     const std::string gap =
-        fmt::format("{}: on Oclgrind, {}", subject, log.doubt.empty() ? describe(*trial) : log.doubt);
+        fmt::format("{}{}: on Oclgrind, {}", subject, check.flag ? "" : ", and the checks after it",
+                    log.doubt.empty() ? describe(*trial) : log.doubt);
     if (!check.flag) {
       give_up(gap);
     } else if (!first_and_last_only) {
@@ -148,23 +164,27 @@ void Inspector::run_check(const Check& check, bool first_and_last_only, Clock::t
   } else if (log.errors.empty()) {
     std::erase_if(inspection_.clean,
                   [&](const std::string& earlier) { return earlier.starts_with(check.subject); });
-    inspection_.clean.push_back(!checked_.launch->local ? fmt::format("{}, with a local size of {}", subject,
-                                                                      report::coordinates(trial->local))
-                                                        : subject);
+    std::string& clean = inspection_.clean.emplace_back(subject);
+    if (!checked_.launch->local) clean += ", with a local size of " + report::coordinates(trial->local);
+    if (log.has_unset_copies)
+      clean += ", except in structures that are copied whole, whose unset bytes may be padding";
     if (!check.flag) inspection_.launch_time = trial->took;
   }
 }
 
 void Inspector::note_finding(const std::vector<OclgrindError>& errors, const Trial& trial) {
-  const OclgrindError& error = *std::ranges::min_element(errors, {}, [](const OclgrindError& candidate) {
-    // Defects that can crash rank equally, so the earliest of them is chosen.
-    return candidate.finding.can_crash() ? report::Defect::kOutOfBounds : candidate.finding.defect;
-  });
+  // Defects that can crash rank equally, so the earliest of them is chosen.
+  const auto rank = [&](const report::Finding& finding) {
+    return std::pair(inspection_.is_suspicion(finding),
+                     finding.can_crash() ? report::Defect::kOutOfBounds : finding.defect);
+  };
+  const OclgrindError& error = *std::ranges::min_element(
+      errors, {}, [&](const OclgrindError& candidate) { return rank(candidate.finding); });
   const CheckedLaunch checked{checked_, trial.local, trial.parameters};
   const report::Finding finding = interpret(error, checked);
   // Only a defect that can crash ends the search. A race or a divergence rarely explains a crash.
   if (finding.can_crash()) prepared_.reset();
-  if (inspection_.finding && inspection_.finding->defect <= finding.defect) return;
+  if (inspection_.finding && rank(*inspection_.finding) <= rank(finding)) return;
   inspection_.finding = finding;
   inspection_.summary = summarise(finding, error);
   inspection_.hint = hint_for(finding, checked);

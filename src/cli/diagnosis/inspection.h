@@ -26,10 +26,17 @@ struct Inspection {
   std::string oclgrind_said;
   std::vector<std::string> clean;  // The checks that ran to their end and found nothing.
   std::vector<std::string> gaps;   // What was not checked, and why.
+  bool has_vectors = false;        // In the source.
   Duration launch_time{};          // Of one whole launch on Oclgrind.
 
   bool is_from_device() const { return finding && oclgrind_said.empty(); }
-  bool proves_a_bug() const { return finding && finding->defect != report::Defect::kUninitializedBranch; }
+  // Oclgrind takes a vector with one unset lane as wholly unset. And what is stored in local memory may
+  // never be used.
+  bool is_suspicion(const report::Finding& found) const {
+    return found.defect == report::Defect::kUninitializedBranch ||
+           (found.defect == report::Defect::kUninitialized && (has_vectors || found.memory != "global"));
+  }
+  bool proves_a_bug() const { return finding && !is_suspicion(*finding); }
   bool clears_the_kernel() const { return !finding && gaps.empty() && !clean.empty(); }
 };
 

@@ -123,7 +123,8 @@ void find_argument(Finding& finding, const Address& address, std::uint64_t size,
   const std::vector<std::size_t> candidates = candidate_arguments(finding, address, checked);
   if (candidates.size() != 1) return;
   finding.one.argument = checked.parameters[candidates[0]].name;
-  if (!finding.index && finding.defect != Defect::kUninitializedAddress) {
+  if (!finding.index && finding.defect != Defect::kUninitializedAddress &&
+      finding.defect != Defect::kUninitialized) {
     find_element(finding, candidates[0], address.offset, size, checked);
   }
 }
@@ -180,6 +181,8 @@ std::string summarise(const Finding& finding, const OclgrindError& error) {
       return fmt::format("{} and {} race ({}) on {}", who,
                          executor_text(finding.other.value_or(Finding::Side())), finding.one.access,
                          target(finding));
+    case Defect::kUninitialized:
+      return fmt::format("{} stores a value that was never set, in {}", who, target(finding));
     default:
       return who + " may depend on a value that was never set";
   }

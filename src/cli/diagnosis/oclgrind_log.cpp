@@ -44,10 +44,8 @@ constexpr std::array kMessagePrefixes{
     MessagePrefix{"Write-write data race", Defect::kRace},
     MessagePrefix{"Controlflow depends on uninitialized", Defect::kUninitializedBranch},
     MessagePrefix{"Instruction depends on an uninitialized index", Defect::kUninitializedBranch},
+    MessagePrefix{"Uninitialized value written", Defect::kUninitialized},
 };
-
-// Copying a structure's padding causes this message. A later use of the value gets a message of its own.
-constexpr std::string_view kHarmless = "Uninitialized value written";
 
 std::string_view after(std::string_view text, std::string_view marker) {
   const std::size_t at = text.find(marker);
@@ -76,7 +74,7 @@ OclgrindError read_first_line(std::string_view line, Defect defect) {
   Finding finding{defect};
   if (defect == Defect::kRace) {
     finding.one.access = line.starts_with("Read") ? "read-write" : "write-write";
-  } else if (contains(line, " write ") || contains(line, " store ")) {
+  } else if (contains(line, " write ") || contains(line, " written ") || contains(line, " store ")) {
     finding.one.access = "write";
   } else if (contains(line, " read ") || contains(line, " load ")) {
     finding.one.access = "read";
@@ -144,7 +142,9 @@ OclgrindLog parse_oclgrind_log(std::string_view log) {
   for (const std::string_view line : lines_of(log)) {
     if (line.empty()) continue;
     if (line.starts_with('\t')) {
-      if (in_finding) read_detail(line.substr(1), parsed.errors.back().finding);
+      if (!in_finding) continue;
+      read_detail(line.substr(1), parsed.errors.back().finding);
+      parsed.errors.back().copies_block |= contains(line, "@llvm.memcpy");
       continue;
     }
     const auto* const prefix = std::ranges::find_if(
@@ -152,12 +152,17 @@ OclgrindLog parse_oclgrind_log(std::string_view log) {
     in_finding = prefix != kMessagePrefixes.end();
     if (in_finding) {
       parsed.errors.push_back(read_first_line(line, prefix->defect));
-    } else if (in_fatal_error || (parsed.doubt.empty() && !line.starts_with(kHarmless))) {
+    } else if (in_fatal_error || parsed.doubt.empty()) {
       parsed.doubt = line;
     }
     in_fatal_error = line.starts_with("OCLGRIND FATAL ERROR");  // The cause is on the next line.
   }
   merge_array_overruns(parsed.errors);
+  // A copy of padding is no bug, and a later use of what was copied gets a message of its own.
+  const auto is_unset_copy = [](const OclgrindError& error) {
+    return error.finding.defect == Defect::kUninitialized && error.copies_block;
+  };
+  parsed.has_unset_copies = std::erase_if(parsed.errors, is_unset_copy) != 0;
   return parsed;
 }
 

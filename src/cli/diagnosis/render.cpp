@@ -99,8 +99,9 @@ std::vector<std::string> evidence_lines(const Evidence& evidence) {
   std::vector<std::string> lines;
   const Inspection& inspection = evidence.inspection;
   if (!evidence.checked_on.empty())
-    lines.push_back(fmt::format("{}, with every access checked: {}", evidence.checked_on,
-                                inspection.is_from_device() ? inspection.summary : "found nothing"));
+    lines.push_back(fmt::format(
+        "{}, with bounds checks: {}", evidence.checked_on,
+        inspection.is_from_device() ? inspection.summary : "no access is out of bounds or misaligned"));
   if (!inspection.oclgrind_said.empty()) lines.push_back("Oclgrind: " + inspection.oclgrind_said);
   if (!inspection.proves_a_bug()) {
     for (const std::string& check : inspection.clean) lines.push_back("Oclgrind: found nothing for " + check);

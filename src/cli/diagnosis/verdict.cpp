@@ -111,8 +111,12 @@ Judgement judge_as_run(const capsule::Capsule& capsule, const Evidence& evidence
     return {Verdict::kKernelBug, overflow->detail};
   }
   if (!evidence.original && !evidence.comparisons.empty()) return judge_outputs(evidence.comparisons);
-  if (!evidence.original)
-    return {Verdict::kInconclusive, "no bug was found in the kernel, and the original device is not here"};
+  if (!evidence.original) {
+    return {Verdict::kInconclusive,
+            fmt::format("{}, and the original device is not here",
+                        inspection.clears_the_kernel() ? "no bug was found in the kernel"
+                                                       : "the kernel could be neither blamed nor cleared")};
+  }
 
   const std::vector<Trial>& trials = evidence.original->trials;
   if (std::ranges::any_of(trials, failed)) return judge_failures(*evidence.original, evidence);
