@@ -116,6 +116,9 @@ class AccessReader {
     const std::uint64_t lane = size_of(lanes.getType(), context_) / std::bit_ceil(used.size());
     access_.fixed_offset += first * lane;
     access_.width = (last - first + 1) * lane;
+    for (std::uint64_t byte = 0; byte < std::min<std::uint64_t>(access_.width, 64); ++byte) {
+      if (!llvm::is_contained(used, first + byte / lane)) access_.skipped_bytes |= std::uint64_t{1} << byte;
+    }
     return true;
   }
 
@@ -146,6 +149,12 @@ bool Access::is_proved() const {
            return index.stride == 0 ||
                   (index.constant && static_cast<std::uint64_t>(*index.constant) < index.length);
          });
+}
+
+std::uint64_t Access::granule() const {
+  std::uint64_t all = width | fixed_offset | (pointer != nullptr ? alignment : 0) | 64;
+  for (const Index& index : indexes) all |= index.stride;
+  return std::uint64_t{1} << std::countr_zero(all);
 }
 
 std::string Access::spelled(const std::string& root, const std::vector<std::string>& index_texts) const {
@@ -203,6 +212,23 @@ std::vector<Access> accesses_of_built_in(const clang::CallExpr& call, const clan
                         });
   }
   return accesses;
+}
+
+std::vector<Access> accesses_of(const clang::Stmt& statement, const clang::ASTContext& context) {
+  if (const auto* call = llvm::dyn_cast<clang::CallExpr>(&statement)) {
+    const clang::FunctionDecl* callee = call->getDirectCallee();
+    return callee != nullptr && !callee->hasBody() ? accesses_of_built_in(*call, context)
+                                                   : std::vector<Access>();
+  }
+  std::optional<Access> access = access_made_by(statement, context);
+  return access ? std::vector{std::move(*access)} : std::vector<Access>();
+}
+
+bool is_group_copy(const clang::CallExpr& call) {
+  const std::string name = callee_name(call);
+  return ((name == "async_work_group_copy" && call.getNumArgs() == 4) ||
+          (name == "async_work_group_strided_copy" && call.getNumArgs() == 5)) &&
+         call.getArg(0)->getType()->isPointerType() && call.getArg(1)->getType()->isPointerType();
 }
 
 }  // namespace bulkhead::frontend

@@ -38,7 +38,8 @@ struct Access {
   std::vector<MemberArray> member_arrays;
   std::uint64_t fixed_offset = 0;
   std::uint64_t width = 0;
-  std::uint64_t alignment = 1;  // That `pointer` needs.
+  std::uint64_t alignment = 1;      // That `pointer` needs.
+  std::uint64_t skipped_bytes = 0;  // A bit for each within its width that it leaves out, as .xz does.
   bool is_write = false;
   bool also_reads = false;  // It is a write that depends on what was there, such as +=.
   bool is_atomic = false;
@@ -50,6 +51,8 @@ struct Access {
   bool is_read() const { return !is_write || also_reads; }
   // Whether it is within a variable for certain.
   bool is_proved() const;
+  // A power of two that divides its width, and its offset in any object.
+  std::uint64_t granule() const;
   // It as an lvalue, given the text of the pointer or variable and of each index.
   std::string spelled(const std::string& root, const std::vector<std::string>& index_texts) const;
 };
@@ -66,5 +69,11 @@ Access access_through(const clang::Expr* pointer, bool is_write, const clang::AS
 // The accesses of a call of vload, vstore, an atomic, or a mathematical function that has an output. Their
 // pointers and indexes are among its arguments.
 std::vector<Access> accesses_of_built_in(const clang::CallExpr& call, const clang::ASTContext& context);
+
+// Either of the above.
+std::vector<Access> accesses_of(const clang::Stmt& statement, const clang::ASTContext& context);
+
+// Whether it is async_work_group_copy or its strided form.
+bool is_group_copy(const clang::CallExpr& call);
 
 }  // namespace bulkhead::frontend

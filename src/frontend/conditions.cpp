@@ -61,33 +61,35 @@ class ConditionWriter {
 
   std::string write() const {
     std::string condition = access_.pointer != nullptr ? for_pointer() : for_variable();
+    if (const std::string memory = memory_of(access_.root_type());
+        access_.pointer != nullptr && (memory == "private" || memory == "generic") &&
+        scope_.provenance.doubts_about(access_.pointer).may_be_unknown) {
+      scope_.tables.needs().tests_all_private = true;
+      condition +=
+          fmt::format(" && ({} != {} || __bh_in_private({}, {}, {}, {}))", bounds_.object,
+                      checks::Object::kUnknown, site_, evaluated_.root, own_offset(evaluated_), width_);
+    }
     for (const Access::MemberArray& member : access_.member_arrays) {
       const std::string offset = '(' + scaled_sum(evaluated_, member.first_index, member.index_count) + ')';
       const std::uint64_t size = size_of(member.field->getType(), context_);
-      condition += fmt::format(" && (__bh_likely({0} < {1}) || __bh_bad({2}, {3}, {0}, 1, {1}, 0))", offset,
-                               size, site_, scope_.tables.object(*member.field));
+      condition += fmt::format(" && __bh_test({0} < {1}, {2}, {3}, {0}, 1, {1}, 0)", offset, size, site_,
+                               scope_.tables.object(*member.field));
     }
     return condition;
   }
 
  private:
   // One that `fits` can only be misaligned.
-  std::string bad(const std::string& offset, const std::string& fits = "0") const {
-    return fmt::format("__bh_bad({}, {}, {}, {}, {}, {})", site_, bounds_.object, offset, width_,
-                       bounds_.size, fits);
+  std::string test(const std::string& is_good, const std::string& fits = "0") const {
+    return fmt::format("__bh_test({}, {}, {}, {}, {}, {}, {})", is_good, site_, bounds_.object,
+                       offset_of(evaluated_, bounds_), width_, bounds_.size, fits);
   }
 
-  // Running over one row of an array into the next is common, and harms nothing. It only takes the slower
-  // test.
+  // Running over one row of an array into the next is common, and harms nothing.
   std::string for_variable() const {
-    std::string in_each = "1";
-    for (std::size_t i = 0; i < access_.indexes.size(); ++i) {
-      if (access_.indexes[i].stride != 0)
-        in_each += fmt::format(" && (ulong){} < {}", evaluated_.indexes[i], access_.indexes[i].length);
-    }
-    const std::string offset = offset_of(evaluated_, bounds_);
-    return fmt::format("(__bh_likely({}) || __bh_fits({}, {}, {}) || {})", in_each, offset, width_,
-                       bounds_.size, bad(offset));
+    if (access_.indexes.size() == 1 && access_.indexes[0].stride != 0)
+      return test(fmt::format("(ulong){} < {}", evaluated_.indexes[0], access_.indexes[0].length));
+    return test(fmt::format("__bh_fits({}, {}, {})", offset_of(evaluated_, bounds_), width_, bounds_.size));
   }
 
   std::string for_pointer() const {
@@ -100,18 +102,19 @@ class ConditionWriter {
       inside = fmt::format("(ulong)({0} >> {1}) + (ulong){2} < {3} >> {1}", distance,
                            std::countr_zero(access_.width), evaluated_.indexes[0], bounds_.size);
     }
+    const std::string memory = memory_of(access_.root_type());
     if (doubts.may_be_unknown)
       inside = fmt::format("({} || ({} == {} && {}))", inside, bounds_.object, checks::Object::kUnknown,
                            in_any_object());
-    const bool needs_more_than_its_type = access_.alignment > alignment_of(access_.root_type(), context_);
-    if ((doubts.may_be_misaligned || needs_more_than_its_type) && access_.alignment > 1) {
+    if (scope_.provenance.may_be_misaligned(access_)) {
       // A compiler aligns a private array as its uses need, or keeps it in registers.
-      const std::string memory = memory_of(access_.root_type());
-      return fmt::format("(__bh_likely({} && ({} & {}) == 0) || {})", inside,
-                         memory == "global" || memory == "local" ? "(size_t)" + evaluated_.root : distance,
-                         access_.alignment - 1, bad(offset, inside));
+      return test(
+          fmt::format("{} & ({} & {}) == 0", '(' + inside + ')',
+                      memory == "global" || memory == "local" ? "(size_t)" + evaluated_.root : distance,
+                      access_.alignment - 1),
+          inside);
     }
-    return fmt::format("(__bh_likely({}) || {})", inside, bad(offset));
+    return test(inside);
   }
 
   bool is_one_element() const {
@@ -119,7 +122,7 @@ class ConditionWriter {
            access_.indexes[0].stride == access_.width && access_.alignment == access_.width;
   }
 
-  // The objects in private and constant memory cannot all be listed, so there only null is found.
+  // Private memory has a test of its own, and the objects in constant memory are not listed.
   std::string in_any_object() const {
     const std::string memory = memory_of(access_.root_type());
     if (memory != "global" && memory != "local") return evaluated_.root + " != 0";
@@ -155,14 +158,21 @@ std::size_t site_of(const EvaluatedAccess& evaluated, checks::Site::Role role, c
   using Role = checks::Site::Role;
   const Access& access = evaluated.access;
   return scope.tables.site(access.pointer != nullptr ? access.pointer : evaluated.place, role, [&] {
+    const clang::VarDecl* root =
+        access.pointer != nullptr ? scope.provenance.origin_of(access.pointer).variable : access.variable;
     return checks::Site{
         .place = scope.unit.place_of(*evaluated.place),
-        .is_write = access.is_write && role != Role::kInit,
+        .is_write = access.is_write && role != Role::kInit && role != Role::kUnsetRead,
         .memory = memory_of(access.root_type()),
         .int_index = role == Role::kBounds ? index_in_32_bits(access, scope.unit.context()) : "",
-        .width = access.width,
-        .is_atomic = access.is_atomic};
+        .name = role == Role::kRace && root != nullptr ? root->getNameAsString() : ""};
   });
+}
+
+std::size_t site_at(const clang::Stmt& code, checks::Site::Role role, const FunctionScope& scope,
+                    const std::string& name) {
+  return scope.tables.site(&code, role,
+                           [&] { return checks::Site{.place = scope.unit.place_of(code), .name = name}; });
 }
 
 std::string condition_for(const EvaluatedAccess& evaluated, const FunctionScope& scope) {

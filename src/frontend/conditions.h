@@ -13,12 +13,17 @@
 
 namespace bulkhead::frontend {
 
+struct ProgramFacts;
+
 // What the writers of one function's checks share.
 struct FunctionScope {
   const ParsedUnit& unit;
   const Provenance& provenance;
   Tables& tables;
   HiddenVariables& hidden;
+  const ProgramFacts& program;
+  const clang::FunctionDecl& function;
+  bool is_in_lockstep = false;
 };
 
 // An access whose pointer and indexes have been evaluated. These are their names, or the text of constants.
@@ -35,6 +40,9 @@ Bounds bounds_of(const Access& access, const FunctionScope& scope);
 std::string offset_of(const EvaluatedAccess& evaluated, const Bounds& bounds);
 // The number of its site for that role.
 std::size_t site_of(const EvaluatedAccess& evaluated, checks::Site::Role role, const FunctionScope& scope);
+// The same, for code that is no access.
+std::size_t site_at(const clang::Stmt& code, checks::Site::Role role, const FunctionScope& scope,
+                    const std::string& name = "");
 
 // OpenCL C that is true if the access is good, and otherwise notes it in the FaultLog.
 std::string condition_for(const EvaluatedAccess& evaluated, const FunctionScope& scope);

@@ -58,11 +58,11 @@ bool can_be_written_twice(const clang::ForStmt& loop, const Provenance& provenan
 // Finds the accesses in a loop that one test before the loop can cover, and writes that test.
 class Hoister {
  public:
-  Hoister(const clang::ForStmt& loop, const FunctionScope& scope, const AccessSet& already_covered)
+  Hoister(const clang::ForStmt& loop, const FunctionScope& scope, const NeedsCheck& needs_check)
       : scope_(scope),
         context_(scope.unit.context()),
         ranges_(loop, scope.unit, scope.provenance),
-        already_covered_(already_covered) {
+        needs_check_(needs_check) {
     visit(&loop);
   }
 
@@ -96,11 +96,8 @@ class Hoister {
 
   // The compiler removes the checks of private arrays itself, where it can keep those in registers.
   void consider(const Access& access) {
-    if (access.is_proved() || memory_of(access.root_type()) == "private" || !access.member_arrays.empty() ||
-        already_covered_.contains(key_of(access)))
-      return;
-    if (access.pointer != nullptr && (scope_.provenance.doubts_about(access.pointer).may_be_misaligned ||
-                                      access.alignment > alignment_of(access.root_type(), context_)))
+    if (!needs_check_(access) || scope_.provenance.memory_reached_by(access) == "private" ||
+        !access.member_arrays.empty() || scope_.provenance.may_be_misaligned(access))
       return;
     const std::optional<Reach> reach = reach_of(access);
     if (!reach) return ranges_.discard();
@@ -161,15 +158,15 @@ class Hoister {
   const FunctionScope& scope_;
   const clang::ASTContext& context_;
   LoopRanges ranges_;
-  const AccessSet& already_covered_;
+  const NeedsCheck& needs_check_;
   AccessSet covered_;
 };
 
 }  // namespace
 
 std::optional<HoistedChecks> hoist_checks(const clang::ForStmt& loop, const FunctionScope& scope,
-                                          const AccessSet& already_covered) {
-  return can_be_written_twice(loop, scope.provenance) ? Hoister(loop, scope, already_covered).result()
+                                          const NeedsCheck& needs_check) {
+  return can_be_written_twice(loop, scope.provenance) ? Hoister(loop, scope, needs_check).result()
                                                       : std::nullopt;
 }
 

@@ -2,6 +2,7 @@
 
 #include <clang/AST/Stmt.h>
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <unordered_set>
@@ -25,8 +26,10 @@ struct HoistedChecks {
   AccessSet covered;
 };
 
-// Nothing if no access beyond `already_covered` can be, or if the loop must not be written twice.
+using NeedsCheck = std::function<bool(const Access&)>;
+
+// Nothing if no access that still needs a check can be covered, or if the loop must not be written twice.
 std::optional<HoistedChecks> hoist_checks(const clang::ForStmt& loop, const FunctionScope& scope,
-                                          const AccessSet& already_covered);
+                                          const NeedsCheck& needs_check);
 
 }  // namespace bulkhead::frontend

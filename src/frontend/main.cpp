@@ -11,7 +11,6 @@
 
 #include <algorithm>
 #include <csignal>
-#include <cstdint>
 #include <cstdio>
 #include <exception>
 #include <list>
@@ -26,19 +25,17 @@
 #include "base/state/fields.h"
 #include "base/state/recipe.h"
 #include "frontend/addresses.h"
+#include "frontend/definitions.h"
 #include "frontend/invocation.h"
 #include "frontend/parameter_uses.h"
 #include "frontend/parsed_unit.h"
-#include "frontend/prelude.h"
 #include "frontend/preprocess.h"
+#include "frontend/program_writer.h"
 #include "frontend/provenance.h"
 #include "frontend/survey.h"
-#include "frontend/tables.h"
 #include "frontend/token_behaviour.h"
-#include "frontend/unit_writer.h"
 #include "protocol/checks/analysis.h"
 #include "protocol/wire/archives.h"
-#include "protocol/wire/hash.h"
 
 namespace bulkhead::frontend {
 namespace {
@@ -47,24 +44,6 @@ using checks::Wanted;
 
 // Generated code nests deeply.
 constexpr std::optional<unsigned> kStackBytes = 512U << 20;
-
-void write_checks(const checks::Job& job, const std::list<Provenance>& provenances, const Survey& survey,
-                  checks::Analysis& analysis) {
-  analysis.observed = job.observed;
-  Tables tables(analysis);
-  tables.needs().has_global_variables = survey.has_global_variables();
-  tables.needs().joins_after_barriers = job.joins_after_barriers;
-  std::vector<std::string> sources;
-  std::uint64_t hash = 0;
-  for (const Provenance& provenance : provenances) {
-    sources.push_back(write_with_checks(provenance.unit(), provenance, survey, tables));
-    hash = wire::hash(sources.back(), hash);
-  }
-  // Programs share a FaultLog. The top bit stays clear, so that no key wraps around to zero.
-  analysis.first_key = static_cast<std::uint32_t>(hash >> 33) + 1;
-  for (const std::string& source : sources)
-    analysis.sources.push_back(prelude(tables.needs(), analysis, analysis.sources.size()) + source);
-}
 
 void parse(const checks::Job& job, std::vector<Preprocessed> texts, checks::Analysis& analysis) {
   // The process ends without the time that it takes to destroy them.
@@ -81,10 +60,11 @@ void parse(const checks::Job& job, std::vector<Preprocessed> texts, checks::Anal
   std::list<Provenance> provenances;
   for (const ParsedUnit& unit : units)
     provenances.emplace_back(unit, survey.own_functions(), survey.used_functions(), units.size() == 1);
-  find_parameter_uses(provenances, analysis.kernels, behaviour);
+  const Definitions definitions(provenances, survey.used_functions());
+  find_parameter_uses(definitions, analysis.kernels, behaviour);
   analysis.behaviour = std::move(behaviour);
   if (job.wanted == Wanted::kBehaviour) analysis.kernels.clear();
-  if (job.wanted == Wanted::kChecks) write_checks(job, provenances, survey, analysis);
+  if (job.wanted == Wanted::kChecks) write_checks(job, provenances, survey, definitions, analysis);
 }
 
 std::vector<std::string> questions_about(const checks::Unit& unit, const Preprocessed& text, Wanted wanted) {

@@ -1,21 +1,18 @@
 #include "frontend/observers.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
-#include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <string>
-#include <string_view>
-#include <vector>
 
 #include "frontend/access.h"
+#include "frontend/arithmetic.h"
 #include "frontend/bounds.h"
 #include "frontend/conditions.h"
+#include "frontend/program_facts.h"
 #include "frontend/syntax.h"
+#include "frontend/unset_writer.h"
 #include "protocol/checks/analysis.h"
 #include "protocol/checks/shadow.h"
 
@@ -24,44 +21,25 @@ namespace {
 
 using Role = checks::Site::Role;
 
-constexpr std::uint64_t kMostElementsTested = 16;  // Of an array in a structure.
 constexpr std::uint64_t kWidestInlineMark = 64;
 
-void add_nan_tests(const std::string& value, clang::QualType type, const clang::ASTContext& context,
-                   std::vector<std::string>& tests) {
-  if (type->isRealFloatingType()) return tests.push_back(fmt::format("__bh_is_nan({})", value));
-  if (const auto* vector = type->getAs<clang::VectorType>();
-      vector != nullptr && vector->getElementType()->isRealFloatingType())
-    return tests.push_back(fmt::format("__bh_has_nan({}, {})", vector->getNumElements(), value));
-  if (const auto* array = context.getAsConstantArrayType(type)) {
-    for (std::uint64_t i = 0; i < std::min(array->getZExtSize(), kMostElementsTested); ++i)
-      add_nan_tests(fmt::format("{}[{}]", value, i), array->getElementType(), context, tests);
-  }
-  if (!type->isStructureType()) return;
-  for (const clang::FieldDecl* field : type->getAsRecordDecl()->fields())
-    add_nan_tests(field->getName().empty() ? value : value + '.' + field->getNameAsString(), field->getType(),
-                  context, tests);
-}
-
-// Empty if it cannot hold a NaN, or nobody asks.
-std::string nan_test(const std::string& value, clang::QualType type, const FunctionScope& scope) {
-  std::vector<std::string> tests;
-  if (scope.tables.observed().nan && !value.empty()) add_nan_tests(value, type, scope.unit.context(), tests);
-  return tests.empty() ? "" : fmt::format("({})", fmt::join(tests, " || "));
-}
-
-bool may_be_global(const Access& access) {
-  const std::string memory = memory_of(access.root_type());
+bool may_be_global(const Access& access, const FunctionScope& scope) {
+  const std::string memory = scope.provenance.memory_reached_by(access);
   return memory == "global" || memory == "generic";
 }
 
+bool may_be_in_buffer(const Access& access, const FunctionScope& scope) {
+  return access.pointer != nullptr &&
+         (may_be_global(access, scope) || scope.provenance.memory_reached_by(access) == "constant");
+}
+
 bool may_have_shadow(const Access& access, const FunctionScope& scope) {
-  return scope.tables.observed().init && access.pointer != nullptr &&
-         (may_be_global(access) || memory_of(access.root_type()) == "constant");
+  return scope.tables.observed().init && may_be_in_buffer(access, scope);
 }
 
 bool may_race(const Access& access, const FunctionScope& scope) {
-  return scope.tables.observed().race && (may_be_global(access) || memory_of(access.root_type()) == "local");
+  return scope.tables.follows_races() &&
+         (may_be_global(access, scope) || scope.provenance.memory_reached_by(access) == "local");
 }
 
 // Whether the floats that it reads come from outside the launch's arithmetic.
@@ -70,77 +48,82 @@ bool loads_floats(const Access& access, const clang::Expr& place, const Function
   const bool is_punned = (member != nullptr && member->getBase()->getType()->isUnionType()) ||
                          (access.pointer != nullptr &&
                           llvm::isa<clang::ExplicitCastExpr>(access.pointer->IgnoreParenImpCasts()));
-  return scope.tables.observed().nan && (may_be_global(access) || is_punned ||
-                                         (memory_of(access.root_type()) == "constant" &&
+  return scope.tables.observed().nan && (may_be_global(access, scope) || is_punned ||
+                                         (scope.provenance.memory_reached_by(access) == "constant" &&
                                           (access.pointer != nullptr || !access.indexes.empty())));
 }
 
 // For a generic pointer, the object tells.
-std::string only_if_global(const Access& access, const Bounds& bounds) {
-  return memory_of(access.root_type()) == "generic" ? fmt::format("__bh_is_global({}) && ", bounds.object)
-                                                    : "";
+std::string only_if_global(const Access& access, const FunctionScope& scope) {
+  return scope.provenance.memory_reached_by(access) == "generic"
+             ? fmt::format("__bh_is_global({}) && ", bounds_of(access, scope).object)
+             : "";
 }
 
-std::string trace_access(const Observation& observation, Role role, const std::string& value,
-                         const FunctionScope& scope) {
+// Enters the access in the history. `value` is empty unless it is a store of a known value.
+std::string touch(const Observation& observation, const std::string& value, clang::QualType type,
+                  const FunctionScope& scope) {
   const EvaluatedAccess& evaluated = observation.evaluated;
-  if (!observation.is_traced || !may_race(evaluated.access, scope)) return "";
-  const Bounds bounds = bounds_of(evaluated.access, scope);
-  const std::string is_shared =
-      memory_of(evaluated.access.root_type()) == "generic"
-          ? fmt::format(" && (__bh_is_global({0}) || __bh_is_local({0}))", bounds.object)
-          : "";
-  // Only the copy has to be in memory.
-  const std::string copy =
-      value.empty() ? "" : fmt::format("__typeof__(((void)0, {0})) __bh_copy = {0}; ", value);
-  return fmt::format("if (__bh_traces{}) {{ {}__bh_trace_access({}, {}, {}, {}); }} ", is_shared, copy,
-                     site_of(evaluated, role, scope), bounds.object, offset_of(evaluated, bounds),
-                     value.empty() ? "0" : "__bh_hash(__bh_copy)");
+  const Access& access = evaluated.access;
+  if (!may_race(access, scope)) return "";
+  const Bounds bounds = bounds_of(access, scope);
+  return fmt::format(
+      "__bh_own(touch)(__bh, {}, {}, {}, {}, {}, 0, {}); ", site_of(evaluated, Role::kRace, scope),
+      scope.program.hand_overs.how(access, observation.maker), bounds.object, offset_of(evaluated, bounds),
+      access.width, value.empty() || access.also_reads || access.is_atomic ? "0" : hash_of(value, type));
 }
 
-std::string mark_written(const EvaluatedAccess& evaluated, const FunctionScope& scope) {
+std::string mark_written(const Observation& observation, const FunctionScope& scope) {
+  const EvaluatedAccess& evaluated = observation.evaluated;
   using checks::shadow::kWord;
   const Access& access = evaluated.access;
   if (!may_have_shadow(access, scope)) return "";
   const Bounds bounds = bounds_of(access, scope);
-  const std::string at =
-      fmt::format("__bh_shadow_offset({}, {})", bounds.object, offset_of(evaluated, bounds));
-  std::string mark = fmt::format("__bh_mark(__bh_shadow, {}, {});", at, access.width);
-  if ((access.alignment | access.fixed_offset | access.width) % kWord == 0 &&
-      access.width <= kWidestInlineMark) {
-    mark = fmt::format("__bh_shadow += {} / {};", at, kWord);
-    for (std::uint64_t word = 0; word < access.width / kWord; ++word)
-      mark += fmt::format(" __bh_shadow[{}] = 0;", word);
-  }
-  return fmt::format("{{ __global uchar* __bh_shadow = __bh_shadow_of({}); if (__bh_shadow) {{ {} }} }} ",
-                     bounds.object, mark);
-}
-
-// The statements directly in it.
-std::vector<const clang::Stmt*> statements_of(const clang::Stmt* body) {
-  if (body == nullptr) return {};
-  const auto* block = llvm::dyn_cast<clang::CompoundStmt>(body);
-  return block != nullptr ? std::vector<const clang::Stmt*>(block->body_begin(), block->body_end())
-                          : std::vector{body};
+  const bool has_whole_words = access.granule() % kWord == 0 && access.width <= kWidestInlineMark;
+  return fmt::format("__bh_own({})(__bh, {}, {}, {}, {}); ", has_whole_words ? "mark_words" : "mark_bytes",
+                     observation.is_good, bounds.object, offset_of(evaluated, bounds),
+                     has_whole_words ? access.width / kWord : access.width);
 }
 
 }  // namespace
 
+std::string hash_of(const std::string& value, clang::QualType type) {
+  // A vector of three has room for a fourth lane, which may hold anything.
+  const auto* vector = type->getAs<clang::VectorType>();
+  return fmt::format("__bh_hash({0}, sizeof({0}){1})", value,
+                     vector != nullptr && vector->getNumElements() == 3 ? " / 4 * 3" : "");
+}
+
+std::string permit(const EvaluatedAccess& evaluated, const FunctionScope& scope) {
+  const Access& access = evaluated.access;
+  if (!may_be_in_buffer(access, scope)) return "";
+  const auto one = [&](int is_write) {
+    return fmt::format("__bh_own(permit)(__bh, {}, {}, {}); ", site_of(evaluated, Role::kForbidden, scope),
+                       bounds_of(access, scope).object, is_write);
+  };
+  return (access.is_read() ? one(0) : "") + (access.is_write ? one(1) : "");
+}
+
 bool is_observed(const Access& access, const clang::Expr& place, clang::QualType type,
                  const FunctionScope& scope) {
-  return may_have_shadow(access, scope) || may_race(access, scope) ||
+  return may_be_in_buffer(access, scope) || may_race(access, scope) ||
+         (scope.tables.follows_unset() &&
+          (scope.program.unset.is_followed(access) || may_be_global(access, scope) ||
+           std::ranges::any_of(
+               access.indexes,
+               [&](const Access::Index& index) { return scope.program.unset.may_be_unset(index.value); }))) ||
          (loads_floats(access, place, scope) && !nan_test("x", type, scope).empty());
 }
 
 std::string before_read(const Observation& observation, const FunctionScope& scope) {
   const EvaluatedAccess& evaluated = observation.evaluated;
   const Access& access = evaluated.access;
-  std::string steps =
-      access.is_atomic && access.is_write ? "" : trace_access(observation, Role::kRead, "", scope);
+  std::string steps = (access.is_write ? "" : touch(observation, "", {}, scope)) +
+                      read_unset(evaluated, observation.maker, scope);
   if (!may_have_shadow(access, scope)) return steps;
   const Bounds bounds = bounds_of(access, scope);
-  return steps + fmt::format("__bh_need_written({}, {}, {}, {}, {}, {}); ",
-                             site_of(evaluated, Role::kInit, scope), bounds.object,
+  return steps + fmt::format("__bh_own(need_written)(__bh, {}, {}, {}, {}, {}, {}, {}); ",
+                             observation.is_good, site_of(evaluated, Role::kInit, scope), bounds.object,
                              offset_of(evaluated, bounds), access.width, bounds.size,
                              observation.is_copied ? 1 : 0);
 }
@@ -152,118 +135,25 @@ std::string after_read(const Observation& observation, const std::string& value,
   if (test.empty() || !loads_floats(access, *observation.evaluated.place, scope)) return "";
   const bool is_punned =
       access.pointer != nullptr && llvm::isa<clang::ExplicitCastExpr>(access.pointer->IgnoreParenImpCasts());
-  return fmt::format("if ({}!__bh_likely(!{})) __bh_nan_loaded(); ",
-                     is_punned ? "" : only_if_global(access, bounds_of(access, scope)), test);
+  return fmt::format("__bh_own(loaded)(__bh, {}{}); ", is_punned ? "" : only_if_global(access, scope), test);
 }
 
 std::string after_write(const Observation& observation, const std::string& value, clang::QualType type,
                         const FunctionScope& scope) {
   const EvaluatedAccess& evaluated = observation.evaluated;
   const Access& access = evaluated.access;
-  std::string steps = trace_access(observation, Role::kWrite, access.also_reads ? "" : value, scope) +
-                      mark_written(evaluated, scope);
+  std::string steps = touch(observation, value, type, scope) +
+                      write_unset(evaluated, observation.maker, observation.stored, scope) +
+                      mark_written(observation, scope);
   // A structure may have members that nothing has set.
-  const std::string test = !may_be_global(access) || value.empty() ? "" : nan_test(value, type, scope);
+  const std::string test = !may_be_global(access, scope) || value.empty() ? "" : nan_test(value, type, scope);
   if (test.empty()) return steps;
   const Bounds bounds = bounds_of(access, scope);
-  return steps + fmt::format("if ({}!__bh_likely(!{}){}) __bh_nan_stored({}, {}, {}, {}); ",
-                             only_if_global(access, bounds), test,
+  return steps + fmt::format("__bh_own(stored)(__bh, {}{}{}, {}, {}, {}, {}); ",
+                             only_if_global(access, scope), test,
                              type->isRecordType() ? " && __bh->nan_origin != 0" : "",
                              site_of(evaluated, Role::kNanStore, scope), bounds.object,
                              offset_of(evaluated, bounds), bounds.size);
-}
-
-std::string note_if_nan(const std::string& value, clang::QualType type, const FunctionScope& scope) {
-  const std::string test = nan_test(value, type, scope);
-  return test.empty() ? "" : fmt::format("if (!__bh_likely(!{})) __bh_nan_loaded(); ", test);
-}
-
-bool is_source_of_nans(const clang::Expr& expression) {
-  const auto* call = llvm::dyn_cast<clang::CallExpr>(&expression);
-  const std::string name = call != nullptr ? callee_name(*call) : "";
-  return expression.getType()->hasFloatingRepresentation() &&
-         (llvm::isa<clang::AsTypeExpr>(expression) || name == "nan" || name.starts_with("read_image") ||
-          name.starts_with("__builtin_nan"));
-}
-
-std::optional<PartialOperation> partial_operation(const clang::Expr& expression, const FunctionScope& scope) {
-  constexpr std::array<std::string_view, 21> kPartial{
-      "acos",  "acosh", "acospi", "asin", "asinpi",    "atanh", "cos",   "divide", "fmod", "log", "log10",
-      "log1p", "log2",  "pow",    "powr", "remainder", "rootn", "rsqrt", "sin",    "sqrt", "tan"};
-  if (!expression.getType()->hasFloatingRepresentation()) return std::nullopt;
-  const clang::ASTContext& context = scope.unit.context();
-  if (const auto* quotient = llvm::dyn_cast<clang::BinaryOperator>(&expression);
-      quotient != nullptr && quotient->getOpcode() == clang::BO_Div &&
-      !quotient->getRHS()->isEvaluatable(context))
-    return PartialOperation{"{} / {}", {quotient->getLHS(), quotient->getRHS()}};
-  const auto* call = llvm::dyn_cast<clang::CallExpr>(&expression);
-  if (call == nullptr || call->getNumArgs() == 0 || call->getNumArgs() > 2) return std::nullopt;
-  const std::string name = callee_name(*call);
-  const bool is_variant = name.starts_with("native_") || name.starts_with("half_");
-  if (std::ranges::count(kPartial, is_variant ? name.substr(name.find('_') + 1) : name) == 0)
-    return std::nullopt;
-  return PartialOperation{name + (call->getNumArgs() == 1 ? "({})" : "({}, {})"),
-                          {call->arg_begin(), call->arg_end()}};
-}
-
-std::string note_origin(const clang::Expr& expression, const PartialOperation& operation,
-                        const std::vector<std::string>& operands, const std::string& result,
-                        const FunctionScope& scope) {
-  const bool is_scalar = !expression.getType()->isVectorType();
-  const std::size_t site = scope.tables.site(&expression, Role::kNanOrigin, [&] {
-    return checks::Site{
-        .place = scope.unit.place_of(expression),
-        .operation = is_scalar ? operation.form : fmt::format(fmt::runtime(operation.form), "...", "...")};
-  });
-  std::string condition = "!__bh_likely(!" + nan_test(result, expression.getType(), scope) + ')';
-  for (std::size_t i = 0; i < operands.size(); ++i) {
-    if (const std::string test =
-            nan_test(operands[i], operation.operands[i]->IgnoreParenImpCasts()->getType(), scope);
-        !test.empty())
-      condition += " && !" + test;
-  }
-  return fmt::format("if ({}) __bh_nan_made({}, {}, {}); ", condition, site,
-                     is_scalar ? operands.front() : "0", is_scalar ? operands.back() : "0");
-}
-
-bool is_barrier(const clang::Stmt& statement, const FunctionScope& scope) {
-  const auto* call = llvm::dyn_cast<clang::CallExpr>(&statement);
-  return call != nullptr && call->getNumArgs() != 0 && !scope.provenance.is_own(call->getDirectCallee()) &&
-         (callee_name(*call) == "barrier" || callee_name(*call) == "work_group_barrier");
-}
-
-std::optional<BarrierCondition> barrier_condition(const clang::Stmt& statement,
-                                                  const clang::Stmt* kernel_body,
-                                                  const FunctionScope& scope) {
-  const auto has_barrier = [&](const clang::Stmt* block) {
-    return std::ranges::any_of(statements_of(block),
-                               [&](const clang::Stmt* each) { return is_barrier(*each, scope); });
-  };
-  const auto of_loop = [&](const auto* loop) {
-    return loop->getCond() != nullptr && has_barrier(loop->getBody())
-               ? std::optional(BarrierCondition{loop->getCond(), Role::kBranch})
-               : std::nullopt;
-  };
-  if (const auto* loop = llvm::dyn_cast<clang::ForStmt>(&statement)) return of_loop(loop);
-  if (const auto* loop = llvm::dyn_cast<clang::WhileStmt>(&statement)) return of_loop(loop);
-  if (const auto* loop = llvm::dyn_cast<clang::DoStmt>(&statement)) return of_loop(loop);
-  const auto* choice = llvm::dyn_cast<clang::IfStmt>(&statement);
-  if (choice == nullptr) return std::nullopt;
-  if (has_barrier(choice->getThen()) || has_barrier(choice->getElse()))
-    return BarrierCondition{choice->getCond(), Role::kBranch};
-  const std::vector<const clang::Stmt*> taken = statements_of(choice->getThen());
-  if (taken.empty() || !llvm::isa<clang::ReturnStmt>(taken.back()) ||
-      scope.provenance.reaches_barrier(*choice->getThen()) || kernel_body == nullptr ||
-      !scope.provenance.reaches_barrier(*kernel_body))
-    return std::nullopt;
-  return BarrierCondition{choice->getCond(), Role::kExit};
-}
-
-std::string trace_step(const clang::Stmt& place, Role role, const std::string& value,
-                       const FunctionScope& scope) {
-  return fmt::format(
-      "if (__bh_traces) __bh_trace_step({}, {}); ",
-      scope.tables.site(&place, role, [&] { return checks::Site{scope.unit.place_of(place)}; }), value);
 }
 
 }  // namespace bulkhead::frontend

@@ -1,8 +1,9 @@
 #include "frontend/parameter_uses.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
-#include <list>
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <set>
@@ -13,7 +14,7 @@
 #include "base/report/finding.h"
 #include "base/state/behaviour.h"
 #include "frontend/access.h"
-#include "frontend/body_writer.h"
+#include "frontend/definitions.h"
 #include "frontend/linear_offsets.h"
 #include "frontend/provenance.h"
 #include "frontend/syntax.h"
@@ -31,6 +32,7 @@ constexpr std::size_t kMostLinearUses = 16;
 // What a function does with its pointers.
 struct Summary {
   std::map<unsigned, std::vector<wire::MemoryUse>> uses;
+  std::map<unsigned, std::uint64_t> granules;  // The bits of all accesses' granules.
   Sources written_unseen;
   Sources returned;
 };
@@ -47,30 +49,20 @@ void add_use(std::vector<wire::MemoryUse>& uses, wire::MemoryUse use) {
 // Works out the Summary of each of a program's functions on demand, and remembers it.
 class Summaries {
  public:
-  struct Definition {
-    const clang::FunctionDecl* function = nullptr;
-    const Provenance* provenance = nullptr;
-  };
+  explicit Summaries(const Definitions& definitions) : definitions_(definitions) {}
 
-  explicit Summaries(const std::list<Provenance>& provenances) {
-    for (const Provenance& provenance : provenances) {
-      for (const clang::FunctionDecl* function : provenance.unit().definitions())
-        by_name_[function->getNameAsString()] = {function, &provenance};
-    }
-  }
-
-  const Definition& named(const std::string& name) const { return by_name_.at(name); }
+  const Summary& of(const clang::CallExpr& call) { return of(*definitions_.called_by(call)); }
   const Summary& of(const Definition& definition);
 
  private:
-  std::map<std::string, Definition> by_name_;
+  const Definitions& definitions_;
   std::map<const clang::FunctionDecl*, Summary> known_;
 };
 
 // Reads one function's body to make its Summary.
 class FunctionReader {
  public:
-  FunctionReader(const Summaries::Definition& definition, Summaries& summaries)
+  FunctionReader(const Definition& definition, Summaries& summaries)
       : function_(*definition.function),
         provenance_(*definition.provenance),
         context_(function_.getASTContext()),
@@ -106,12 +98,6 @@ class FunctionReader {
     return changed;
   }
 
-  const Summary& summary_of(const clang::CallExpr& call) {
-    const clang::FunctionDecl* here = call.getDirectCallee()->getDefinition();
-    return summaries_.of(here != nullptr ? Summaries::Definition{here, &provenance_}
-                                         : summaries_.named(callee_name(call)));
-  }
-
   // For some of a callee's sources.
   Sources passed(const clang::CallExpr& call, const Sources& in_callee) {
     Sources sources;
@@ -125,7 +111,7 @@ class FunctionReader {
     if (origin.kind == Origin::Kind::kUnknown) return {kUnknownSource};
     if (origin.kind == Origin::Kind::kVariable) return held_[origin.variable];
     if (const auto* call = llvm::dyn_cast_or_null<clang::CallExpr>(origin.result))
-      return passed(*call, summary_of(*call).returned);
+      return passed(*call, summaries_.of(*call).returned);
     Sources sources;
     if (const auto* choice = llvm::dyn_cast_or_null<clang::ConditionalOperator>(origin.result)) {
       sources = sources_of(choice->getTrueExpr());
@@ -140,6 +126,7 @@ class FunctionReader {
     wire::MemoryUse use{provenance_.unit().place_of(place), false, access.is_atomic,
                         is_one_access ? offsets_.of(access) : std::nullopt, access.width};
     for (const unsigned source : sources_of(access.pointer)) {
+      summary_.granules[source] |= access.granule();
       use.is_write = false;
       if (access.is_read()) add_use(summary_.uses[source], use);
       use.is_write = true;
@@ -156,10 +143,11 @@ class FunctionReader {
         note(access_through(call.getArg(side), side == 0, context_), call, false);
       return;
     }
-    const Summary& callee = summary_of(call);
+    const Summary& callee = summaries_.of(call);
     summary_.written_unseen.merge(passed(call, callee.written_unseen));
     for (const auto& [index, uses] : callee.uses) {
       for (const unsigned source : passed(call, {index})) {
+        summary_.granules[source] |= callee.granules.at(index);
         for (wire::MemoryUse use : uses) {
           use.offset.reset();
           add_use(summary_.uses[source], std::move(use));
@@ -175,7 +163,8 @@ class FunctionReader {
     if (const std::optional<Access> access = access_made_by(*statement, context_)) note(*access, *statement);
     if (const auto* call = llvm::dyn_cast<clang::CallExpr>(statement)) note_call(*call);
     if (const auto* returned = llvm::dyn_cast<clang::ReturnStmt>(statement);
-        returned != nullptr && function_.getReturnType()->isPointerType())
+        returned != nullptr && returned->getRetValue() != nullptr &&
+        function_.getReturnType()->isPointerType())
       summary_.returned.merge(sources_of(returned->getRetValue()));
   }
 
@@ -216,18 +205,20 @@ state::ParameterBehaviour::Kind kind_of(clang::QualType type) {
 
 }  // namespace
 
-void find_parameter_uses(const std::list<Provenance>& provenances, std::vector<checks::Kernel>& kernels,
+void find_parameter_uses(const Definitions& definitions, std::vector<checks::Kernel>& kernels,
                          state::Behaviour& behaviour) {
-  Summaries summaries(provenances);
+  Summaries summaries(definitions);
   for (std::size_t position = 0; position < kernels.size(); ++position) {
     checks::Kernel& kernel = kernels[position];
-    const Summaries::Definition& definition = summaries.named(kernel.name);
+    const Definition& definition = definitions.named(kernel.name);
     Summary summary = summaries.of(definition);
     const bool writes_anywhere = !kernel.unchecked.empty() || summary.written_unseen.contains(kUnknownSource);
     const bool reads_anywhere = !kernel.unchecked.empty() || summary.uses.contains(kUnknownSource);
     for (const clang::ParmVarDecl* declared : definition.function->parameters()) {
       const unsigned index = declared->getFunctionScopeIndex();
       wire::Parameter& parameter = kernel.parameters.at(index);
+      kernel.granules.push_back(std::uint64_t{1} << std::countr_zero(summary.granules[index] |
+                                                                     summary.granules[kUnknownSource] | 64));
       if (declared->getType()->isImageType())
         parameter.uses = uses_of_image(*declared, *definition.provenance);
       if (parameter.is_pointer) {

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <cstddef>
 #include <iterator>
@@ -14,6 +15,7 @@
 #include <string_view>
 #include <utility>
 #include <vector>
+#include "base/compiler/options.h"
 #include "frontend/invocation.h"
 #include "frontend/preprocess.h"
 #include "protocol/checks/analysis.h"
@@ -59,6 +61,9 @@ std::vector<Language> languages_for(const checks::Unit& unit) {
 
 ParsedUnit::ParsedUnit(const checks::Unit& unit, Preprocessed preprocessed, unsigned address_bits)
     : preprocessed_(std::move(preprocessed)) {
+  for (const std::string& option : compiler::split_options(unit.options + ' ' + unit.driver_options)) {
+    if (option == "-cl-fast-relaxed-math" || option == "-cl-finite-math-only") finite_math_option_ = option;
+  }
   std::string first_error;
   for (Language arguments : languages_for(unit)) {
     arguments.insert(arguments.end(),
@@ -140,6 +145,32 @@ Extent ParsedUnit::extent_of(clang::SourceRange range) const {
     throw Unsupported("an expression at " + preprocessed_.place_of(offset_of(range.getBegin())) +
                       " cannot be rewritten");
   return balanced({offset_of(in_file.getBegin()), offset_of(in_file.getEnd())});
+}
+
+unsigned ParsedUnit::end_of_statement(const clang::Stmt& statement) const {
+  const clang::Stmt* last = &statement;
+  while (llvm::isa<clang::ForStmt, clang::WhileStmt, clang::IfStmt, clang::AttributedStmt, clang::SwitchStmt,
+                   clang::SwitchCase, clang::LabelStmt>(last)) {
+    const clang::Stmt* child = nullptr;
+    for (const clang::Stmt* each : last->children()) child = each != nullptr ? each : child;
+    last = child;
+  }
+  const unsigned end = extent_of(last->getSourceRange()).end;
+  return llvm::isa<clang::CompoundStmt, clang::NullStmt, clang::DeclStmt>(last)
+             ? end
+             : preprocessed_.text.find(';', end) + 1;
+}
+
+unsigned ParsedUnit::start_of_statements(const clang::CompoundStmt& block) const {
+  const std::string_view text = preprocessed_.text;
+  for (std::size_t start = offset_of(block.getLBracLoc()) + 1;;) {
+    const std::size_t next = text.find_first_not_of(" \n", start);
+    if (std::ranges::none_of(
+            std::array{"#pragma OPENCL", "#pragma STDC", "#pragma clang fp", "#pragma float_control"},
+            [&](const char* pragma) { return text.substr(next).starts_with(pragma); }))
+      return start;
+    start = text.find('\n', next) + 1;
+  }
 }
 
 // Clang ends a vector literal of one value, as in (float4)(0), before its last parenthesis.

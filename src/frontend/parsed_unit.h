@@ -38,8 +38,15 @@ class ParsedUnit {
   // Whether nothing declares it, so that it is taken for a built-in function of the vendor's.
   bool is_unknown_function(const std::string& name) const { return unknown_functions_.contains(name); }
 
+  // The build option, if any, that lets the compiler assume that there are no NaNs.
+  const std::string& finite_math_option() const { return finite_math_option_; }
+
   // Throws Unsupported for a range that is only a part of one of the built-in macros.
   Extent extent_of(clang::SourceRange range) const;
+  // Past its semicolon, which Clang leaves out of most statements.
+  unsigned end_of_statement(const clang::Stmt& statement) const;
+  // Past the brace, and the pragmas that must come first in a block, such as FP_CONTRACT.
+  unsigned start_of_statements(const clang::CompoundStmt& block) const;
   unsigned offset_of(clang::SourceLocation location) const;
   report::Place place_of(const clang::Stmt& code) const {
     return preprocessed_.place_at(offset_of(code.getBeginLoc()));
@@ -54,6 +61,7 @@ class ParsedUnit {
   Extent balanced(Extent extent) const;
 
   Preprocessed preprocessed_;
+  std::string finite_math_option_;
   std::set<std::string> unknown_functions_;
   std::unique_ptr<Invocation> invocation_;
   std::unique_ptr<clang::ASTUnit> tree_;

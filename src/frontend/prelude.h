@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstddef>
-
+#include <cstdint>
 #include <string>
 
 #include "protocol/checks/analysis.h"
@@ -14,25 +14,37 @@ struct PreludeNeeds {
   // the most that any kernel has.
   unsigned global_objects = 0;
   unsigned local_objects = 0;
-  unsigned pointers = 0;  // Among a kernel's parameters.
+  unsigned private_objects = 0;  // In the whole program.
+  unsigned pointers = 0;         // Among a kernel's parameters.
   bool tests_all_global = false;
   bool tests_all_local = false;
+  bool tests_all_private = false;
   // Such a pointer may then lead into a program-scope variable, so in global memory only null is found.
   bool has_global_variables = false;
+  bool has_copies = false;
   bool joins_after_barriers = false;
+  bool inlines_users_of_ids = false;
 };
 
-// Defines, for the unit with that number:
-//
-//   __bh_context                                       what each function gets a pointer to, as `__bh`
-//   __bh_keep_global(N, START, SIZE), __bh_keep_local  notes a kernel's Nth object
-//   __bh_in_global(ADDRESS, WIDTH), __bh_in_local      tests an address against those
-//   __bh_fits(OFFSET, WIDTH, SIZE)
-//   __bh_bad(SITE, OBJECT, OFFSET, WIDTH, SIZE, FITS)  writes the FaultLog, and is false
-std::string prelude(const PreludeNeeds& needs, const checks::Analysis& analysis, std::size_t unit);
+// Past this many, a pointer whose origin is unknown is not tested against private variables.
+constexpr unsigned kMostPrivateObjects = 64;
+// Further arguments of a function count as set.
+constexpr unsigned kMostUnsetArguments = 16;
 
-// The parts of that which observers.h needs: members of __bh_context, and definitions.
-std::string observers_fields(const PreludeNeeds& needs, const checks::Observed& observed);
-std::string observers_prelude(const checks::Analysis& analysis, std::size_t unit);
+// What an access tells the history about itself.
+enum How : std::uint8_t {
+  kWrite = 1,
+  kAtomic = 2,
+  kTolerant = 4,   // A read that may see an atomic's old or new value.
+  kReleases = 8,   // An atomic may follow it,
+  kAcquired = 16,  // and the result of one may have led to it.
+  kInLocal = 32,
+  kByCopy = 64,
+};
+
+// The files of prelude/ that the checks need, with the constants that those use, for the unit with that
+// number.
+std::string prelude(const PreludeNeeds& needs, const checks::Analysis& analysis, bool is_thorough,
+                    std::size_t unit);
 
 }  // namespace bulkhead::frontend

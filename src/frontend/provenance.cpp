@@ -4,6 +4,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -14,16 +15,14 @@
 namespace bulkhead::frontend {
 namespace {
 
-constexpr Doubts kAllDoubts{true, true};
+constexpr Doubts kAllDoubts{true, true, true};
 
 }  // namespace
 
 bool Doubts::add(Doubts other) {
-  const bool adds =
-      (other.may_be_unknown && !may_be_unknown) || (other.may_be_misaligned && !may_be_misaligned);
-  may_be_unknown |= other.may_be_unknown;
-  may_be_misaligned |= other.may_be_misaligned;
-  return adds;
+  const Doubts both{may_be_unknown || other.may_be_unknown, may_be_misaligned || other.may_be_misaligned,
+                    may_leave_private || other.may_leave_private};
+  return std::exchange(*this, both) != both;
 }
 
 Provenance::Provenance(const ParsedUnit& unit, const std::set<std::string>& own_functions,
@@ -53,39 +52,29 @@ bool Provenance::is_own(const clang::FunctionDecl* function) const {
          own_functions_.contains(function->getNameAsString());
 }
 
-bool Provenance::reaches_barrier(const clang::Stmt& code) const {
-  const auto [known, is_new] = bodies_with_barriers_.try_emplace(&code, false);
-  if (!is_new) return known->second;
-  bool reaches = false;
-  walk(&code, [&](const clang::Stmt& statement) {
-    const auto* call = llvm::dyn_cast<clang::CallExpr>(&statement);
-    if (call == nullptr || reaches) return;
-    if (!is_own(call->getDirectCallee())) {
-      reaches = callee_name(*call).ends_with("barrier");
-    } else {
-      const clang::Stmt* body = call->getDirectCallee()->getBody();
-      reaches = body == nullptr || reaches_barrier(*body);
-    }
-  });
-  return bodies_with_barriers_[&code] = reaches;
-}
-
 bool Provenance::is_tracked(const clang::VarDecl* variable) const {
   return variable != nullptr && variable->getType()->isPointerType() && is_private(*variable) &&
          !is_address_taken(variable);
 }
 
 void Provenance::note_addresses(const clang::Stmt& statement) {
-  const auto note = [&](const clang::Expr* lvalue) {
+  const auto note = [&](const clang::Expr* lvalue, std::unordered_set<const clang::VarDecl*>& variables) {
     if (const std::optional<Access> access = take_apart(lvalue, context_);
         access && access->variable != nullptr)
-      address_taken_.insert(access->variable);
+      variables.insert(access->variable);
   };
   if (const auto* unary = llvm::dyn_cast<clang::UnaryOperator>(&statement);
-      unary != nullptr && unary->getOpcode() == clang::UO_AddrOf)
-    note(unary->getSubExpr());
+      unary != nullptr && unary->getOpcode() == clang::UO_AddrOf) {
+    note(unary->getSubExpr(), address_taken_);
+    note(unary->getSubExpr(), pointed_to_);
+  }
+  if (const auto* subscript = llvm::dyn_cast<clang::ArraySubscriptExpr>(&statement))
+    indexed_.insert(subscript->getBase()->IgnoreParens());
+  if (const auto* cast = llvm::dyn_cast<clang::ImplicitCastExpr>(&statement);
+      cast != nullptr && array_behind(cast) != nullptr && !indexed_.contains(cast))
+    note(array_behind(cast), pointed_to_);
   if (const auto* assembly = llvm::dyn_cast<clang::AsmStmt>(&statement)) {
-    for (const clang::Expr* output : assembly->outputs()) note(output);
+    for (const clang::Expr* output : assembly->outputs()) note(output, address_taken_);
   }
 }
 
@@ -160,6 +149,13 @@ Doubts Provenance::doubts_about(const clang::Expr* pointer) const {
   const Origin origin = origin_of(pointer);
   Doubts doubts{.may_be_misaligned = origin.is_recast};
   if (origin.kind == Origin::Kind::kUnknown) return kAllDoubts;
+  if (origin.kind != Origin::Kind::kNull) {
+    const clang::QualType type =
+        origin.variable != nullptr ? origin.variable->getType() : origin.result->getType();
+    const std::string memory =
+        memory_of(origin.kind == Origin::Kind::kObject ? type : type->getPointeeType());
+    doubts.may_leave_private = memory != "private" && memory != "generic";
+  }
   if (origin.kind == Origin::Kind::kVariable) doubts.add(doubts_in(origin.variable));
   if (const auto* call = llvm::dyn_cast_or_null<clang::CallExpr>(origin.result))
     doubts.add(doubts_in(call->getDirectCallee()->getDefinition()));
@@ -168,6 +164,19 @@ Doubts Provenance::doubts_about(const clang::Expr* pointer) const {
     doubts.add(doubts_about(choice->getFalseExpr()));
   }
   return doubts;
+}
+
+std::string Provenance::memory_reached_by(const Access& access) const {
+  const std::string memory = memory_of(access.root_type());
+  return memory == "generic" && access.pointer != nullptr && !doubts_about(access.pointer).may_leave_private
+             ? "private"
+             : memory;
+}
+
+bool Provenance::may_be_misaligned(const Access& access) const {
+  return access.pointer != nullptr && access.alignment > 1 &&
+         (doubts_about(access.pointer).may_be_misaligned ||
+          access.alignment > alignment_of(access.root_type(), context_));
 }
 
 }  // namespace bulkhead::frontend

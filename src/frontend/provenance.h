@@ -9,6 +9,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "frontend/access.h"
 #include "frontend/parsed_unit.h"
 
 namespace bulkhead::frontend {
@@ -33,7 +34,9 @@ struct Origin {
 struct Doubts {
   bool may_be_unknown = false;
   bool may_be_misaligned = false;
+  bool may_leave_private = false;  // Of a generic pointer.
 
+  bool operator==(const Doubts&) const = default;
   // Says whether that added any.
   bool add(Doubts other);
 };
@@ -49,13 +52,16 @@ class Provenance {
   const ParsedUnit& unit() const { return unit_; }
   // Whether the program defines it, so that it takes hidden arguments.
   bool is_own(const clang::FunctionDecl* function) const;
-  // Whether it has a barrier, or calls a function that may.
-  bool reaches_barrier(const clang::Stmt& code) const;
   bool is_address_taken(const clang::VarDecl* variable) const { return address_taken_.contains(variable); }
+  // Whether a pointer to it is made other than to index it.
+  bool is_pointed_to(const clang::VarDecl* variable) const { return pointed_to_.contains(variable); }
   // A private pointer that only its own name can change. Hidden variables beside it hold its bounds.
   bool is_tracked(const clang::VarDecl* variable) const;
   Origin origin_of(const clang::Expr* pointer) const;
   Doubts doubts_about(const clang::Expr* pointer) const;
+  // As memory_of(), but "private" for a generic pointer that leads nowhere else.
+  std::string memory_reached_by(const Access& access) const;
+  bool may_be_misaligned(const Access& access) const;
 
  private:
   // A pointer that goes into a tracked variable, or is returned by a function.
@@ -76,7 +82,8 @@ class Provenance {
   const std::set<std::string>& own_functions_;
 
   std::unordered_set<const clang::VarDecl*> address_taken_;
-  mutable std::unordered_map<const clang::Stmt*, bool> bodies_with_barriers_;
+  std::unordered_set<const clang::VarDecl*> pointed_to_;
+  std::unordered_set<const clang::Expr*> indexed_;
   std::vector<Flow> flows_;
   std::unordered_map<const clang::Decl*, Doubts> doubts_;
 };

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <iterator>
 #include <list>
 #include <map>
@@ -16,7 +15,6 @@
 #include "base/state/behaviour.h"
 #include "frontend/access.h"
 #include "frontend/assembly.h"
-#include "frontend/body_writer.h"
 #include "frontend/invocation.h"
 #include "frontend/parsed_unit.h"
 #include "frontend/syntax.h"
@@ -24,18 +22,6 @@
 
 namespace bulkhead::frontend {
 namespace {
-
-// As the host would name it.
-std::string type_name(clang::QualType type, const clang::ASTContext& context) {
-  type = type.getCanonicalType().getUnqualifiedType();
-  if (const auto* vector = type->getAs<clang::ExtVectorType>())
-    return type_name(vector->getElementType(), context) + std::to_string(vector->getNumElements());
-  if (type->isPointerType()) return type_name(type->getPointeeType(), context) + '*';
-  if (!type->isIntegerType()) return type.getAsString(context.getPrintingPolicy());
-  constexpr std::array kNames{"char", "short", "int", "long"};
-  return std::string(type->isUnsignedIntegerType() ? "u" : "") +
-         kNames.at(std::min(3, std::countr_zero(size_of(type, context))));
-}
 
 bool takes_unchecked_pointer(const clang::CallExpr& call, const clang::ASTContext& context) {
   constexpr std::array<std::string_view, 7> kHarmless{

@@ -1,6 +1,9 @@
 #include "frontend/syntax.h"
 
 #include <clang/AST/Attr.h>
+#include <algorithm>
+#include <array>
+#include <bit>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -39,6 +42,19 @@ const clang::Expr* target_of(const clang::Stmt& statement) {
   return unary != nullptr && unary->isIncrementDecrementOp() ? unary->getSubExpr() : nullptr;
 }
 
+const clang::Expr* condition_of(const clang::Stmt& statement) {
+  if (const auto* choice = llvm::dyn_cast<clang::IfStmt>(&statement)) return choice->getCond();
+  if (const auto* choice = llvm::dyn_cast<clang::SwitchStmt>(&statement)) return choice->getCond();
+  if (const auto* loop = llvm::dyn_cast<clang::ForStmt>(&statement)) return loop->getCond();
+  if (const auto* loop = llvm::dyn_cast<clang::WhileStmt>(&statement)) return loop->getCond();
+  if (const auto* loop = llvm::dyn_cast<clang::DoStmt>(&statement)) return loop->getCond();
+  if (const auto* choice = llvm::dyn_cast<clang::ConditionalOperator>(&statement))
+    return choice->getCond()->getType()->isVectorType() ? nullptr : choice->getCond();
+  const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(&statement);
+  return binary != nullptr && binary->isLogicalOp() && !binary->getType()->isVectorType() ? binary->getLHS()
+                                                                                          : nullptr;
+}
+
 const clang::Expr* array_behind(const clang::Expr* pointer) {
   const auto* cast = llvm::dyn_cast<clang::ImplicitCastExpr>(pointer->IgnoreParens());
   return cast != nullptr && cast->getCastKind() == clang::CK_ArrayToPointerDecay ? cast->getSubExpr()
@@ -71,6 +87,17 @@ std::uint64_t size_of(clang::QualType type, const clang::ASTContext& context) {
 
 std::uint64_t alignment_of(clang::QualType type, const clang::ASTContext& context) {
   return type->isIncompleteType() ? 1 : context.getTypeAlignInChars(type).getQuantity();
+}
+
+std::string type_name(clang::QualType type, const clang::ASTContext& context) {
+  type = type.getCanonicalType().getUnqualifiedType();
+  if (const auto* vector = type->getAs<clang::ExtVectorType>())
+    return type_name(vector->getElementType(), context) + std::to_string(vector->getNumElements());
+  if (type->isPointerType()) return type_name(type->getPointeeType(), context) + '*';
+  if (!type->isIntegerType()) return type.getAsString(context.getPrintingPolicy());
+  constexpr std::array kNames{"char", "short", "int", "long"};
+  return std::string(type->isUnsignedIntegerType() ? "u" : "") +
+         kNames.at(std::min(3, std::countr_zero(size_of(type, context))));
 }
 
 std::string memory_of(clang::QualType type) {

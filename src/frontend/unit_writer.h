@@ -3,6 +3,7 @@
 #include <string>
 
 #include "frontend/parsed_unit.h"
+#include "frontend/program_facts.h"
 #include "frontend/provenance.h"
 #include "frontend/survey.h"
 #include "frontend/tables.h"
@@ -11,6 +12,6 @@ namespace bulkhead::frontend {
 
 // The unit's text with checks, less the prelude.
 std::string write_with_checks(const ParsedUnit& unit, const Provenance& provenance, const Survey& survey,
-                              Tables& tables);
+                              const ProgramFacts& program, Tables& tables);
 
 }  // namespace bulkhead::frontend

@@ -2,12 +2,12 @@ add_executable(bulkhead-worker
   driver/coverage_notes.cpp driver/crash_note.cpp driver/driver_context.cpp driver/driver_files.cpp
     driver/notice_sender.cpp driver/output_relay.cpp driver/real_context.cpp driver/vendor.cpp
   build/binary_sources.cpp build/build_environment.cpp build/build_inputs.cpp build/builder.cpp
-    build/checked_program.cpp build/judge.cpp build/macro_probe.cpp build/program_cache.cpp build/program_maker.cpp
+    build/checked_program.cpp build/judge.cpp build/launch_choices.cpp build/macro_probe.cpp build/program_cache.cpp build/program_maker.cpp
     build/program_variables.cpp build/readings.cpp build/real_program.cpp build/source_analyser.cpp
   objects/buffers.cpp objects/copy_locks.cpp objects/device_copy.cpp objects/guarded_buffer.cpp objects/issue.cpp
     objects/objects.cpp objects/pinned_blocks.cpp objects/real_kernel.cpp objects/spare_buffers.cpp
     objects/svm_block.cpp objects/wipes.cpp
-  checks/checked_queue.cpp checks/guard_kernel.cpp checks/guard_queue.cpp checks/guards.cpp checks/race_sample.cpp
+  checks/checked_queue.cpp checks/guard_kernel.cpp checks/guard_queue.cpp checks/guards.cpp checks/history.cpp
     checks/readbacks.cpp checks/shadow_steps.cpp
   run/blocking_wait.cpp run/buffer_locator.cpp run/queries.cpp run/session.cpp run/tracker.cpp run/waiting.cpp
   main.cpp)

@@ -55,12 +55,17 @@ constexpr Trait kCompilesEveryKernelForBinary{
 constexpr Trait kMishandlesBranchesAfterBarriers{
     kPocl,
     "PoCL 3.1 miscompiles a conditional block with a barrier if several branches lead from it to the exit"};
+constexpr Trait kInlinesUsersOfIds{
+    kPocl, "PoCL 3.1 inlines every function that asks for a work-item's id, even one that is `noinline`"};
 constexpr Trait kDefaultsToNewestLanguage{
     kPocl | kNvidia | kUnknownDriver,
     "PoCL 3.1 and NVIDIA 580: __OPENCL_C_VERSION__ is 300 with no -cl-std. An unknown driver may do so too"};
 constexpr Trait kAllowsUnlistedVariablesInOpenCl3{
     kNvidia | kUnknownDriver,
     "NVIDIA 580 builds program-scope variables as OpenCL C 3.0, and gives their size as 0"};
+constexpr Trait kSpendsRegistersFreely{
+    kNvidia,
+    "NVIDIA 580 gives a kernel up to 255 registers, and then refuses a work-group that needs over 65,536"};
 constexpr Trait kRunsKernelsInsideEnqueue{kSingleThreadedPocl,
                                           "PoCL's basic device has no thread of its own"};
 constexpr Trait kTakesSmallWritesAtOnce{

@@ -27,7 +27,7 @@ inline constexpr auto kToggles = std::to_array<Toggle>({
     {"known-shapes", "A command or argument like one that the driver has accepted needs no round trip."},
     {"eventless-launches", "One marker speaks for a batch, because events slow a GPU's launches."},
     {"shared-guard-checks", "Under --check, launches share a check once many checks have found nothing."},
-    {"hoisted-checks", "Under --check=bounds, one test before a loop stands for the checks inside it."},
+    {"hoisted-checks", "Proofs, and tests before loops, stand for checks of bounds."},
     // Transfers and the journal's copies.
     {"parallel-copies", "Several threads share a large copy, because one cannot keep up with a GPU's bus."},
     {"streaming-stores", "A write's copies bypass the cache, which spares a third of their traffic."},

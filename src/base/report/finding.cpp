@@ -18,21 +18,26 @@
 namespace bulkhead::report {
 namespace {
 
-constexpr std::array<std::string_view, 15> kDefectNames{"out-of-bounds",
-                                                        "null-pointer",
-                                                        "misaligned",
-                                                        "forbidden-access",
-                                                        "uninitialized-address",
-                                                        "barrier-divergence",
-                                                        "async-copy",
-                                                        "race",
-                                                        "uninitialized-branch",
-                                                        "uninitialized",
-                                                        "nan",
-                                                        "unordered",
-                                                        "mapped",
-                                                        "source-changed",
-                                                        "source-unmapped"};
+constexpr auto kDefectNames = std::to_array<std::string_view>({"out-of-bounds",
+                                                               "null-pointer",
+                                                               "misaligned",
+                                                               "forbidden-access",
+                                                               "uninitialized-address",
+                                                               "image-format",
+                                                               "sampler",
+                                                               "barrier-divergence",
+                                                               "async-copy",
+                                                               "race",
+                                                               "uninitialized-branch",
+                                                               "uninitialized",
+                                                               "division-by-zero",
+                                                               "conversion",
+                                                               "nan-test",
+                                                               "nan",
+                                                               "unordered",
+                                                               "mapped",
+                                                               "source-changed",
+                                                               "source-unmapped"});
 
 }  // namespace
 
@@ -54,9 +59,10 @@ std::optional<Defect> defect_named(std::string_view name) {
   return static_cast<Defect>(found - kDefectNames.begin());
 }
 
-Kind kind_of(const Finding& access) {
-  if (access.defect == Defect::kUninitialized) return Kind::kUninitialized;
-  return access.defect == Defect::kNan ? Kind::kNan : Kind::kBadAccess;
+Kind kind_of(const Finding& finding) {
+  if (finding.defect < Defect::kBarrierDivergence) return Kind::kBadAccess;
+  if (finding.defect <= Defect::kRace) return Kind::kRace;
+  return finding.defect <= Defect::kUninitialized ? Kind::kUninitialized : Kind::kNan;
 }
 
 std::string coordinates(const std::vector<std::uint64_t>& point) {
@@ -64,6 +70,7 @@ std::string coordinates(const std::vector<std::uint64_t>& point) {
 }
 
 std::string describe(const Finding& access) {
+  if (!access.what.empty()) return access.what;
   const std::string& object = access.one.argument;
   const std::string subject =
       fmt::format("work-item {} {}s", coordinates(access.one.work_item), access.one.access);

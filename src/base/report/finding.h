@@ -33,11 +33,16 @@ enum class Defect : std::uint8_t {
   kForbiddenAccess,
   kUninitializedAddress,
 
+  kImageFormat,
+  kSampler,
   kBarrierDivergence,
   kAsyncCopy,
   kRace,
   kUninitializedBranch,  // Only a suspicion: Oclgrind takes a vector with one unset lane as wholly unset.
   kUninitialized,
+  kDivisionByZero,
+  kConversion,
+  kNanTest,
   kNan,
 
   // These are of commands, not of work-items.
@@ -74,11 +79,12 @@ struct Finding {
   std::optional<std::int64_t> index;
   std::uint64_t object_size = 0;  // In bytes, or in elements if their size is not known.
   std::uint64_t element_size = 0;
-  std::string int_index;     // The index as the source has it, if it is computed in 32 bits.
-  std::uint64_t count = 0;   // At this place, by the time of the report.
-  std::string origin;        // Of a NaN: "pow(-0.12, 0.4167) at kernel.cl:5".
-  std::string sampled;       // What was looked at, in words.
-  bool lacks_fence = false;  // A barrier lies between the two, but its flags leave out that memory.
+  std::string int_index;    // The index as the source has it, if it is computed in 32 bits.
+  std::uint64_t count = 0;  // At this place, by the time of the report.
+  std::string origin;       // Of a NaN: "pow(-0.12, 0.4167) at kernel.cl:5".
+  std::string what;         // The defect in words, where the members above cannot say it.
+  std::string hint;         // A cure that follows from the defect alone.
+  std::vector<std::int64_t> pixel;
 
   // Names the element at that offset in an object of `bytes`. Set the defect first.
   void locate(std::int64_t offset, std::uint64_t bytes, std::uint64_t element);
@@ -90,8 +96,8 @@ struct Finding {
 
   template <typename Archive>
   void serialize(Archive& archive) {
-    archive(defect, one, other, memory, index, object_size, element_size, int_index, count, origin, sampled,
-            lacks_fence);
+    archive(defect, one, other, memory, index, object_size, element_size, int_index, count, origin, what,
+            hint, pixel);
   }
 };
 
@@ -113,8 +119,8 @@ struct LaunchFacts {
 // The value of "defect" in JSON.
 std::string_view name(Defect defect);
 std::optional<Defect> defect_named(std::string_view name);
-// Of the report about one access.
-Kind kind_of(const Finding& access);
+// Of the report about something that a kernel did.
+Kind kind_of(const Finding& finding);
 // "7" for one dimension, "(7, 2)" for more.
 std::string coordinates(const std::vector<std::uint64_t>& point);
 // "work-item 62 reads index 1000 of 'in', which holds 1000 elements of 4 bytes".

@@ -47,22 +47,17 @@ void set_conflict(Json& object, const Finding& conflict) {
   set_unless_empty(object, "memory", conflict.memory);
   if (conflict.index) object["index"] = *conflict.index;
   if (conflict.other) set_side(object["other"], *conflict.other);
-  set_unless_empty(object, "sampled", conflict.sampled);
 }
 
 void set_bad_access(Json& object, const Finding& access) {
-  set_place(object, access.one.place);
+  set_side(object, access.one);
   set_unless_empty(object, "origin", access.origin);
-  object.update(Json{{"access", access.one.access},
-                     {"memory", access.memory},
-                     {"work_item", access.one.work_item},
-                     {"work_group", access.one.work_group},
-                     {"count", access.count}});
-  set_unless_empty(object, "argument", access.one.argument);
-  if (access.one.argument.empty() || access.defect == Defect::kNullPointer) return;
-  object.update(Json{{"index", access.index.value_or(0)},
-                     {"length", access.length()},
-                     {"element_size", access.element_size}});
+  set_unless_empty(object, "memory", access.memory);
+  object["count"] = access.count;
+  if (!access.pixel.empty()) object["pixel"] = access.pixel;
+  if (access.one.argument.empty() || !access.index) return;
+  object.update(
+      Json{{"index", *access.index}, {"length", access.length()}, {"element_size", access.element_size}});
 }
 
 void set_launch(Json& object, const LaunchFacts& launch) {

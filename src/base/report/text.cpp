@@ -124,7 +124,6 @@ std::string to_text(const Report& report) {
     add("at: ", place_line(finding->one.place));
     if (finding->other) add("other: ", place_line(finding->other->place));
     if (finding->count > 1) add("count: ", std::to_string(finding->count));
-    add("sampled: ", finding->sampled);
   }
   add("hint: ", report.hint);
   if (report.launch) add("launch: ", describe(*report.launch));

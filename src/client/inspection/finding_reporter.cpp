@@ -31,29 +31,21 @@ std::string key_of(const report::Place& place) {
   return fmt::format("{}:{}:{} {}", place.file, place.line, place.column, place.source);
 }
 
-// One NaN leads to the next, so only a launch's first counts.
-std::vector<report::Finding> without_later_nans(std::vector<report::Finding> accesses) {
-  std::ranges::stable_sort(accesses, {}, [](const report::Finding& access) {
-    return report::kind_of(access) == report::Kind::kNan ? access.one.place.line + 1 : 0;
-  });
-  const auto first = std::ranges::find(accesses, report::Kind::kNan, report::kind_of);
-  if (first != accesses.end()) accesses.erase(first + 1, accesses.end());
-  return accesses;
+// Two accesses race whichever comes first.
+std::string subject_of(const report::Finding& finding) {
+  const std::string one = key_of(finding.one.place);
+  if (finding.defect != report::Defect::kRace)
+    return fmt::format("{} {} {}", name(finding.defect), finding.one.access, one);
+  const std::string other = key_of(finding.other.value_or(finding.one).place);
+  return "race " + std::min(one, other) + std::max(one, other);
 }
 
-std::string describe_race(const report::Finding& conflict) {
-  const report::Finding::Side& one = conflict.one;
-  const report::Finding::Side other = conflict.other.value_or(one);
-  if (conflict.defect != report::Defect::kRace)
-    return fmt::format("work-item {} reaches a barrier that work-item {}, in the same group, does not",
-                       report::coordinates(one.work_item), report::coordinates(other.work_item));
-  const std::string element =
-      conflict.index ? fmt::format("index {} of '{}' in ", *conflict.index, one.argument) : "";
-  return fmt::format(
-      "work-item {} {}s {}{} memory (line {}), and work-item {} writes it (line {}){}",
-      report::coordinates(one.work_item), one.access, element, conflict.memory, one.place.line,
-      report::coordinates(other.work_item), other.place.line,
-      one.work_group == other.work_group ? ", with no barrier between" : " from another work-group");
+std::string outcome_of(const report::Finding& finding) {
+  if (finding.defect == report::Defect::kBarrierDivergence)
+    return std::string("those that reached it went on without the others, and ") + kOnlyOnce;
+  if (finding.defect > report::Defect::kMisaligned) return kOnlyOnce;
+  return std::string(finding.one.is_write() ? "the write was dropped, and " : "the read gave zero, and ") +
+         kOnlyOnce;
 }
 
 }  // namespace
@@ -99,50 +91,20 @@ void FindingReporter::handle(const wire::Overflowed& overflowed) {
 void FindingReporter::handle(const wire::AccessesFailed& failed) {
   const model::Command* launch = launch_with(failed.launch);
   if (launch == nullptr) return;
-  for (const report::Finding& access : without_later_nans(failed.accesses)) {
-    const report::Kind kind = report::kind_of(access);
-    if (!report::is_first_time(
-            fmt::format("{} {} {}", report::name(kind), access.one.is_write(), key_of(access.one.place))))
-      continue;
+  for (const report::Finding& finding : failed.accesses) {
+    if (!report::is_first_time(subject_of(finding))) continue;
+    const report::Kind kind = report::kind_of(finding);
     report::Report report{.kind = kind,
-                          .what = report::describe(access),
-                          .outcome = kOnlyOnce,
+                          .what = report::describe(finding),
+                          .outcome = outcome_of(finding),
                           .kernel = launch->desc().kernel->name(),
                           .stack = launch->desc().stack.frames(),
-                          .finding = access,
+                          .finding = finding,
                           .launch = describe_launch(*launch, failed.parameters)};
-    if (kind == report::Kind::kBadAccess) {
-      report.outcome.insert(
-          0, access.one.is_write() ? "the write was dropped, and " : "the read gave zero, and ");
-      report.hint = checks::hint_for(access, *report.launch);
-    }
-    // A capsule has a value for every byte, so it could not show an unwritten one.
-    if (kind != report::Kind::kUninitialized) attach_capsule(*launch, report);
-    runtime_.report(std::move(report));
-  }
-}
-
-void FindingReporter::handle(const wire::RacesFound& races) {
-  const model::Command* launch = launch_with(races.launch);
-  if (launch == nullptr) return;
-  for (const report::Finding& conflict : races.conflicts) {
-    const std::string one = key_of(conflict.one.place);
-    const std::string other = conflict.other ? key_of(conflict.other->place) : "";
-    if (!report::is_first_time(std::string(name(conflict.defect)) + std::min(one, other) +
-                               std::max(one, other)))
-      continue;
-    report::Report report{.kind = report::Kind::kRace,
-                          .what = describe_race(conflict),
-                          .outcome = kOnlyOnce,
-                          .kernel = launch->desc().kernel->name(),
-                          .stack = launch->desc().stack.frames(),
-                          .finding = conflict,
-                          .launch = describe_launch(*launch, races.parameters)};
-    if (conflict.lacks_fence)
-      report.hint = fmt::format(
-          "A barrier lies between them, but without CLK_{}_MEM_FENCE it does not order this memory.",
-          conflict.memory == "local" ? "LOCAL" : "GLOBAL");
-    attach_capsule(*launch, report);
+    report.hint = checks::hint_for(finding, *report.launch);
+    // A capsule has a value for every byte of a buffer, so it could not show an unwritten one.
+    if (kind != report::Kind::kUninitialized || finding.memory == "local" || finding.memory == "private")
+      attach_capsule(*launch, report);
     runtime_.report(std::move(report));
   }
 }

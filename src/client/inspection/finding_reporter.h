@@ -24,7 +24,6 @@ class FindingReporter {
  private:
   void handle(const wire::Overflowed& overflowed);
   void handle(const wire::AccessesFailed& failed);
-  void handle(const wire::RacesFound& races);
   void handle(const wire::UnwrittenRead& unwritten);
   void handle(const wire::Accepted& accepted);
 

@@ -169,6 +169,8 @@ void Connection::sort(wire::Notice& notice) {
     verdicts_.push_back(std::move(*verdict));
   } else if (auto* coverage = std::get_if<report::KernelCoverage>(&notice)) {
     report::publish(*coverage);
+  } else if (auto* building = std::get_if<wire::Building>(&notice)) {
+    building->has_begun ? static_cast<void>(building_.emplace()) : building_.reset();
   } else if (auto* poisoned = std::get_if<wire::Poisoned>(&notice)) {
     fail(
         {.cause = cause_of(poisoned->symptom), .code = poisoned->code, .explanation = poisoned->explanation});
@@ -195,6 +197,7 @@ void Connection::forward_output(const wire::Printed& printed) {
 void Connection::fail(Fault fault) {
   if (fault_) return;
   fault_ = std::move(fault);
+  building_.reset();
   link_.ignore_backlog();
   worker_->kill_for(*fault_);
   wake_service_thread();
@@ -221,7 +224,7 @@ void Connection::await(const std::function<bool()>& done, os::Timeout timeout, F
     const os::Clock::time_point start = os::Clock::now();
     link_.sleep_past(
         before, std::min<os::Clock::duration>(kLongestSleep, timeout ? *timeout - waited : kLongestSleep));
-    waited += std::min<os::Clock::duration>(os::Clock::now() - start, 2 * kLongestSleep);
+    if (!building_) waited += std::min<os::Clock::duration>(os::Clock::now() - start, 2 * kLongestSleep);
     if (link_.position() == before) link_.resynchronise();
   }
 }

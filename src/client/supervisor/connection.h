@@ -15,6 +15,8 @@
 #include "base/os/clock.h"
 #include "base/os/fd.h"
 #include "base/os/mutex.h"
+#include "base/report/build_progress.h"
+#include "base/report/trace.h"
 #include "base/state/fields.h"
 #include "client/supervisor/fault.h"
 #include "client/supervisor/output.h"
@@ -75,6 +77,7 @@ class Connection {
   std::vector<wire::Verdict>& verdicts() { return verdicts_; }
   // Sends what the driver prints on stdout to `sink`. With an empty sink, it goes to the program's stdout.
   void redirect_output(OutputSink sink) { output_sink_ = std::move(sink); }
+  bool is_building_checks() const { return building_.has_value(); }
   bool has_printed() const { return has_printed_; }  // On either stream.
   // A mark that is reached once stdout has taken all that the driver has printed so far. The listener is
   // called then.
@@ -117,6 +120,14 @@ class Connection {
   void pass_descriptor(const os::Fd& file);
 
  private:
+  // Lasts while the worker builds a kernel with checks.
+  struct CheckedBuild {
+    CheckedBuild() : span("bulkhead", "build with checks") {}
+
+    report::BuildProgress progress;
+    report::Span span;
+  };
+
   explicit Connection(std::shared_ptr<Worker> worker);
 
   void serve();
@@ -136,6 +147,7 @@ class Connection {
 
   std::vector<wire::DevicePath> devices_;
   bool greeted_ = false;
+  std::optional<CheckedBuild> building_;
   bool is_cleaning_up_ = false;
   wire::CallId clean_up_ping_ = wire::CallId::kNone;
   std::optional<Fault> fault_;

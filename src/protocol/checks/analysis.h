@@ -12,6 +12,7 @@
 #include "base/state/behaviour.h"
 #include "base/state/fields.h"
 #include "base/state/recipe.h"
+#include "protocol/checks/outline.h"
 #include "protocol/wire/notices.h"
 
 namespace bulkhead::checks {
@@ -26,6 +27,9 @@ constexpr std::size_t kMostMessageBytes = std::size_t{1} << 30;
 constexpr const char* kWhetherDefined = "defined ";
 // This begins a test that works only in an #if. Its answer is "1" if it holds.
 constexpr const char* kWhetherFound = "__has_include(";
+
+// Checked source has only one kernel if this macro is defined, as that kernel's position in the Analysis.
+constexpr const char* kSelectedKernel = "__BH_KERNEL";
 
 // One compilation of OpenCL C.
 struct Unit {
@@ -58,6 +62,8 @@ struct Observed {
   BULKHEAD_FIELDS(init, race, nan)
 
   bool any() const { return init || race || nan; }
+  // Races and unset values cost too much to look for in every launch, so they get a build of their own.
+  bool needs_thorough_form() const { return init || race; }
 };
 
 // A request to the front end: the units to read, and what to find out about them.
@@ -65,40 +71,51 @@ struct Job {
   std::vector<Unit> units;  // Several are linked.
   std::uint32_t address_bits = 64;
   bool joins_after_barriers = false;  // For drivers::kMishandlesBranchesAfterBarriers.
+  bool inlines_users_of_ids = false;  // For drivers::kInlinesUsersOfIds.
   bool can_ask = true;  // If not, a macro that the job does not answer is taken to be undefined.
   Wanted wanted = Wanted::kChecks;
   Observed observed;
-  BULKHEAD_FIELDS(units, address_bits, joins_after_barriers, can_ask, wanted, observed)
+  BULKHEAD_FIELDS(units, address_bits, joins_after_barriers, inlines_users_of_ids, can_ask, wanted, observed)
 };
 
 // A place in the source that has a check of one kind.
 struct Site {
   enum class Role : std::uint8_t {
     kBounds,
+    kForbidden,  // An access that the buffer's flags may forbid.
+    kPixel,
+    kImageFormat,
+    kSampler,
     kInit,
+    kUnsetRead,      // Of local or private memory.
+    kUnsetVariable,  // The declaration of a variable with no value.
+    kUse,            // Where an unset value has an effect.
     kNanStore,
     kNanOrigin,
-    // The rest are for an AccessTrace.
-    kRead,
-    kWrite,
-    kBarrier,
-    kBranch,  // The condition of a statement that has a barrier in it.
-    kExit,    // The condition of a `return` that comes before a barrier.
+    kNanTest,
+    kDivision,
+    kConversion,
+    kRace,
+    kCollective,  // A call that all work-items of a group must make.
+    kArguments,   // Of such a call.
+    kUnwaited,
+    kEvent,
+    kGap,  // Where a kernel says what it could not judge.
   };
 
   report::Place place;
   bool is_write = false;
   std::string memory;
-
   std::string int_index;  // Its index, if that is computed in 32 bits and may overflow them.
   Role role = Role::kBounds;
-  std::uint64_t width = 0;  // In bytes.
-  bool is_atomic = false;
-  std::string operation;  // For kNanOrigin, with {} for each operand that is noted: "pow({}, {})".
-  BULKHEAD_FIELDS(place, is_write, memory, int_index, role, width, is_atomic, operation)
+  // The function, variable or type that a report names. For kNanOrigin it has {} for each operand that is
+  // noted: "pow({}, {})".
+  std::string name;
+  BULKHEAD_FIELDS(place, is_write, memory, int_index, role, name)
 };
 
-// What a pointer may point into: a kernel's argument, a variable, or an array in a structure.
+// What a pointer may point into: a kernel's argument, a variable, or an array in a structure. An image
+// argument is one too.
 struct Object {
   static constexpr std::uint32_t kUnknown = 0;
   static constexpr std::uint32_t kNull = 1;
@@ -106,26 +123,40 @@ struct Object {
   std::string name;
   std::string memory;
   std::uint64_t element_size = 1;
-  BULKHEAD_FIELDS(name, memory, element_size)
+  std::uint64_t size = 0;  // Of a variable.
+  BULKHEAD_FIELDS(name, memory, element_size, size)
 };
 
 // What the front end has found out about one kernel.
 //
-// The checked form of a kernel takes these after its own arguments: the FaultLog and the launch's number, and
-// then for each pointer the bytes of its allocation that lie before it, and that allocation's size. Under
-// Observed::init each pointer then has its shadow and its offset there. Under Observed::race, an AccessTrace
-// and a mask of the pointers to leave out of it come last.
+// The checked form of a kernel takes these after its own arguments:
+//
+// - the FaultLog, the launch's number, and masks of the pointers that must not be read and not be written;
+// - for each pointer, the bytes of its allocation that lie before it, and that allocation's size. Under
+//   Observed::init its shadow and its offset there follow;
+// - for each sampler, in its place among the pointers, its SamplerBits;
+// - in the thorough form, a HistoryPlan and the history.
 struct Kernel {
   std::string name;
   std::vector<wire::Parameter> parameters;
-  std::uint64_t private_bytes = 0;  // With the functions that it calls.
-  std::uint64_t local_bytes = 0;    // Without its arguments.
-  std::string unchecked;            // Something in it that takes a pointer and is not checked, if anything.
-  std::uint32_t first_object = 0;   // Its pointers that have names are the objects from this one on.
+  std::uint64_t private_bytes = 0;             // With the functions that it calls.
+  std::uint64_t local_bytes = 0;               // Without its arguments.
+  std::string unchecked;                       // Something in it that is not checked, if anything.
+  std::vector<std::uint32_t> objects;          // For each parameter. Object::kUnknown if it is none.
+  std::vector<std::uint32_t> local_variables;  // Objects too.
+  // For each parameter, a number of bytes that divides the offset and width of every access through it.
+  std::vector<std::uint64_t> granules;
   bool synchronises_sub_groups = false;  // Or has inline assembly, which may.
   bool may_wait_for_others = true;       // For other work-items, through atomics or volatile memory.
-  BULKHEAD_FIELDS(name, parameters, private_bytes, local_bytes, unchecked, first_object,
+  BULKHEAD_FIELDS(name, parameters, private_bytes, local_bytes, unchecked, objects, local_variables, granules,
                   synchronises_sub_groups, may_wait_for_others)
+};
+
+// A sampler's settings, as Clang's CLK_ constants have them.
+enum SamplerBits : std::uint8_t {
+  kNormalized = 1,
+  kAddressing = 14,  // In steps of two: none, clamp to edge, clamp, repeat, mirrored repeat.
+  kLinear = 32,
 };
 
 // The front end's answer to a Job.
@@ -139,13 +170,18 @@ struct Analysis {
   bool may_miss_branch = false;      // The driver may have compiled an #if branch that Clang has skipped.
   bool has_variables = true;         // At program scope, which kernels may change.
   std::vector<std::string> sources;  // For kExpansion and kChecks.
-  std::uint32_t first_key = 0;       // The FaultLog knows a site by this plus its position.
+  std::vector<std::string> thorough_sources;
+  std::uint64_t local_granule = 1;              // As Kernel::granules, for all local memory.
+  std::vector<std::uint32_t> global_variables;  // Among the objects.
+  Outline outline;                              // Only where no check but bounds is on.
+  std::uint32_t first_key = 0;                  // The FaultLog knows a site by this plus its position.
   std::vector<Site> sites;
   std::vector<Object> objects;
   std::vector<Kernel> kernels;
   Observed observed;
-  BULKHEAD_FIELDS(questions, inputs, behaviour, error, may_miss_branch, has_variables, sources, first_key,
-                  sites, objects, kernels, observed)
+  BULKHEAD_FIELDS(questions, inputs, behaviour, error, may_miss_branch, has_variables, sources,
+                  thorough_sources, local_granule, global_variables, outline, first_key, sites, objects,
+                  kernels, observed)
 
   // Null if there is none.
   const Kernel* kernel(const std::string& name) const {

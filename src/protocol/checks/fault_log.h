@@ -3,9 +3,6 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
-#include "base/report/finding.h"
-#include "protocol/checks/analysis.h"
 
 namespace bulkhead::checks {
 
@@ -32,12 +29,10 @@ struct FaultLog {
     std::uint64_t object;
     std::uint64_t offset;  // In the object. For an unknown one, the address.
     std::uint64_t size;
-    // For bounds, whether it is misaligned and otherwise good. For a NaN, one more than the site that made
-    // it.
-    std::uint64_t cause;
-    std::array<float, 2> operands;  // At that site.
-    std::array<std::uint64_t, 3> work_item;
-    std::array<std::uint64_t, 3> work_group;
+    std::uint64_t cause;     // These two depend on the site's role, as does what the three above
+    std::uint64_t operands;  // hold at a site that is no access.
+    std::uint64_t item;      // The work-item's linear number in the launch.
+    std::uint64_t shape;     // Its group's size, in 16 bits for each dimension.
   };
   struct Range {
     std::uint64_t start;
@@ -65,10 +60,5 @@ struct FaultLog {
   // crashed.
   const Record& most_harmful(std::size_t place) const;
 };
-
-// A record in the user's terms. Nothing if it is not of that program, as when a kernel has overwritten the
-// log.
-std::optional<report::Finding> interpret(const FaultLog::Record& record, const Analysis& analysis,
-                                         std::size_t dimensions);
 
 }  // namespace bulkhead::checks

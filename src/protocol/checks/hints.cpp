@@ -114,6 +114,7 @@ std::optional<std::string> lanes_of(std::string_view name, std::string_view type
 }  // namespace
 
 std::string hint_for(const Finding& access, const LaunchFacts& launch) {
+  if (!access.hint.empty()) return access.hint;
   if (access.defect == report::Defect::kMisaligned)
     return "GPUs fault on this, and most CPUs do not. vloadN and vstoreN need only the alignment of one "
            "element.";

@@ -242,14 +242,6 @@ struct AccessesFailed {
   BULKHEAD_FIELDS(launch, parameters, accesses)
 };
 
-// Sampled work-groups of a launch have races or divergent barriers. Sent before its completion.
-struct RacesFound {
-  Ticket launch = Ticket::kNone;
-  std::vector<Parameter> parameters;
-  std::vector<report::Finding> conflicts;
-  BULKHEAD_FIELDS(launch, parameters, conflicts)
-};
-
 // An Enqueue::host_read takes in bytes that nothing has written. Sent before its completion.
 struct UnwrittenRead {
   Ticket read = Ticket::kNone;
@@ -264,11 +256,17 @@ struct Accepted {
   BULKHEAD_FIELDS(launch)
 };
 
+// The session has begun or ended a build with checks that a launch needs. It does nothing else meanwhile.
+struct Building {
+  bool has_begun = false;
+  BULKHEAD_FIELDS(has_begun)
+};
+
 // The notices that lead to reports or capsules.
-using Finding = std::variant<Overflowed, AccessesFailed, RacesFound, UnwrittenRead, Accepted>;
+using Finding = std::variant<Overflowed, AccessesFailed, UnwrittenRead, Accepted>;
 
 using Notice =
     std::variant<Completed, Reply, Hello, Printed, DriverSaid, Poisoned, Overflowed, AccessesFailed,
-                 report::KernelCoverage, RacesFound, UnwrittenRead, Accepted, Verdict>;
+                 report::KernelCoverage, UnwrittenRead, Accepted, Verdict, Building>;
 
 }  // namespace bulkhead::wire

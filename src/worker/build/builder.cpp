@@ -72,6 +72,18 @@ bool is_for_all_devices(const state::Recipe& recipe, const RealContext& context)
   });
 }
 
+// Tells the client that a launch waits for a build, for as long as it lasts.
+class Announcement {
+ public:
+  explicit Announcement(NoticeSender& notices) : notices_(notices) { notices_.send(wire::Building{true}); }
+  Announcement(const Announcement&) = delete;
+  Announcement& operator=(const Announcement&) = delete;
+  ~Announcement() { notices_.send(wire::Building{false}); }
+
+ private:
+  NoticeSender& notices_;
+};
+
 }  // namespace
 
 Builder::Builder(const RealContext& context, NoticeSender& notices, wire::CrashNote& crash)
@@ -263,8 +275,10 @@ void Builder::add_checks(const state::Recipe& recipe, MadeProgram& made) {
     made.program->set_checked(with_checks(recipe));
 }
 
-std::shared_ptr<const CheckedProgram> Builder::with_checks(const state::Recipe& recipe) {
-  return build_with_checks(recipe, analyser_, context_, [this](state::Recipe checked) {
+std::shared_ptr<CheckedProgram> Builder::with_checks(const state::Recipe& recipe) {
+  return std::make_shared<CheckedProgram>(recipe, analyser_, context_, [this](state::Recipe checked) {
+    const DriverCallInProgress call(true);
+    const Announcement announcement(notices_);
     // Its source has been preprocessed, so it reads no file.
     checked.record.inputs.assign(checked.steps.size(), {.is_complete = true});
     const std::optional<cache::Key> key = key_for(checked);

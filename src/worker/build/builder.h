@@ -43,7 +43,7 @@ class Builder {
   wire::Verdict judge(const state::Recipe& recipe, bool wants_binary);
   std::vector<state::Inputs> find_inputs(const state::Recipe& recipe);
 
-  std::shared_ptr<const CheckedProgram> with_checks(const state::Recipe& recipe);
+  std::shared_ptr<CheckedProgram> with_checks(const state::Recipe& recipe);
   // What the front end finds in its source, without checks.
   checks::Analysis facts_of(const state::Recipe& recipe);
   // The program's binary for one device. Its source is remembered.

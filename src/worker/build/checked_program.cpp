@@ -1,9 +1,12 @@
 #include "worker/build/checked_program.h"
 
+#include <fmt/format.h>
 #include <fnmatch.h>
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
+#include <map>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -11,6 +14,7 @@
 #include <vector>
 
 #include "base/compiler/options.h"
+#include "base/drivers/traits.h"
 #include "base/settings/settings.h"
 #include "base/state/fields.h"
 #include "base/state/recipe.h"
@@ -22,32 +26,9 @@
 namespace bulkhead::worker {
 namespace {
 
-state::Recipe checked_recipe(const state::Recipe& original, const std::vector<Compilation>& compilations,
-                             std::vector<std::string> sources) {
-  using Action = state::BuildStep::Action;
-  std::vector<state::Recipe> units;
-  for (const Compilation& compilation : compilations) {
-    state::BuildStep step = compilation.step;
-    step.action = compilations.size() == 1 ? Action::kBuild : Action::kCompile;
-    step.devices = original.steps.back().devices;
-    step.has_options = true;
-    step.options = compiler::options_for_generated_source(step.options);
-    step.headers.clear();
-    units.push_back({.text = std::move(sources.at(units.size())), .steps = {std::move(step)}});
-  }
-  if (units.size() == 1) return std::move(units.front());
-  state::BuildStep link = original.steps.back();
-  if (link.action != Action::kLink)
-    link = {.action = Action::kLink, .devices = link.devices, .directory = link.directory};
-  return {.origin = state::Recipe::Origin::kLink, .inputs = std::move(units), .steps = {std::move(link)}};
-}
-
-std::string first_error_in(const std::string& log) {
-  const std::size_t error = log.find("error");
-  return error == std::string::npos
-             ? ""
-             : " (" + log.substr(error, std::min<std::size_t>(log.find('\n', error) - error, 200)) + ')';
-}
+constexpr std::size_t kAllKernels = SIZE_MAX;
+// A program that launches this many of its kernels is likely to launch the rest.
+constexpr std::size_t kMostSingleBuilds = 4;
 
 }  // namespace
 
@@ -58,33 +39,76 @@ bool is_chosen_for_checks(const std::string& kernel) {
          });
 }
 
-std::shared_ptr<const CheckedProgram> build_with_checks(const state::Recipe& recipe, SourceAnalyser& analyser,
-                                                        const RealContext& context,
-                                                        const BuildFunction& build) {
-  const auto checked = std::make_shared<CheckedProgram>();
-  checks::Analysis& analysis = checked->analysis;
+CheckedProgram::CheckedProgram(const state::Recipe& recipe, SourceAnalyser& analyser,
+                               const RealContext& context, BuildFunction build)
+    : context_(context), build_(std::move(build)) {
   try {
     const std::vector<Compilation> compilations = compilations_of(recipe);
-    analysis = analyser.analyse(compilations, SourceAnalyser::Wanted::kChecks);
-
-    if (!analysis.error.empty()) return checked;
-    const state::Recipe with_checks = checked_recipe(recipe, compilations, std::move(analysis.sources));
-    const MadeProgram made = build(with_checks);
-    if (made.status == CL_SUCCESS) {
-      checked->program = made.program;
-    } else {
-      const std::vector<state::DeviceIndex>& devices = with_checks.steps.back().devices;
-      const std::string log =
-          made.program
-              ? made.program->build_info(context, devices.empty() ? 0 : devices.front(), CL_PROGRAM_BUILD_LOG)
-                    .value
-              : "";
-      analysis.error = "the driver refused the source with checks" + first_error_in(log);
-    }
+    for (const Compilation& compilation : compilations) unit_steps_.push_back(compilation.step);
+    last_step_ = recipe.steps.back();
+    analysis_ = analyser.analyse(compilations, SourceAnalyser::Wanted::kChecks);
   } catch (const std::runtime_error& error) {
-    analysis.error = error.what();
+    analysis_.error = error.what();
   }
-  return checked;
+}
+
+const CheckedProgram::Build& CheckedProgram::build_for(const checks::Kernel& kernel, Form form) {
+  std::map<std::size_t, Build>& builds = builds_.at(static_cast<std::size_t>(form));
+  std::size_t selected = &kernel - analysis_.kernels.data();
+  // Each build has program-scope variables of its own, so all launches must use the same.
+  if (!builds.contains(selected) && (analysis_.has_variables || builds.size() >= kMostSingleBuilds ||
+                                     context_.profile().has(drivers::kCompilesEveryKernelForBinary)))
+    selected = kAllKernels;
+  if (!builds.contains(selected)) builds[selected] = make(form, selected);
+  return builds[selected];
+}
+
+CheckedProgram::Build CheckedProgram::make(Form form, std::size_t kernel) const try {
+  using Action = state::BuildStep::Action;
+  const bool is_thorough = form == Form::kThorough;
+  std::vector<state::Recipe> units;
+  for (state::BuildStep step : unit_steps_) {
+    step.action = unit_steps_.size() == 1 ? Action::kBuild : Action::kCompile;
+    step.devices = last_step_.devices;
+    step.has_options = true;
+    step.options = compiler::options_for_generated_source(step.options);
+    // So few registers leave room for a work-group of 1,024, and that level halves the time to build.
+    if (context_.profile().has(drivers::kSpendsRegistersFreely)) {
+      if (form != Form::kFast || analysis_.has_variables) step.options += " -cl-nv-maxrregcount=64";
+      if (is_thorough) step.options += " -cl-nv-opt-level=1";
+    }
+    step.headers.clear();
+    const std::string selection =
+        kernel == kAllKernels ? "" : fmt::format("#define {} {}\n", checks::kSelectedKernel, kernel);
+    units.push_back(
+        {.text = selection + (is_thorough ? analysis_.thorough_sources : analysis_.sources).at(units.size()),
+         .steps = {std::move(step)}});
+  }
+  const state::BuildStep link =
+      last_step_.action == Action::kLink
+          ? last_step_
+          : state::BuildStep{
+                .action = Action::kLink, .devices = last_step_.devices, .directory = last_step_.directory};
+  const MadeProgram made = build_(units.size() == 1 ? std::move(units.front())
+                                                    : state::Recipe{.origin = state::Recipe::Origin::kLink,
+                                                                    .inputs = std::move(units),
+                                                                    .steps = {link}});
+  if (made.status == CL_SUCCESS) return {made.program};
+  const std::string log =
+      made.program
+          ? made.program
+                ->build_info(context_, link.devices.empty() ? 0 : link.devices.front(), CL_PROGRAM_BUILD_LOG)
+                .value
+          : "";
+  const std::size_t error = log.find("error");
+  return {
+      .error =
+          "the driver refused the source with checks" +
+          (error == std::string::npos
+               ? ""
+               : " (" + log.substr(error, std::min<std::size_t>(log.find('\n', error) - error, 200)) + ')')};
+} catch (const std::runtime_error& error) {
+  return {.error = error.what()};
 }
 
 }  // namespace bulkhead::worker

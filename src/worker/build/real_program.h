@@ -17,7 +17,7 @@
 namespace bulkhead::worker {
 
 class RealContext;
-struct CheckedProgram;
+class CheckedProgram;
 
 Real<cl_program> from_source(const RealContext& context, const std::string& source);
 
@@ -36,8 +36,8 @@ class RealProgram {
   void report_options(const RealContext& context, const std::string& options);
   // Under --check=bounds, for a program that has a kernel to check. It is set before any other thread has the
   // program.
-  const std::shared_ptr<const CheckedProgram>& checked() const { return checked_; }
-  void set_checked(std::shared_ptr<const CheckedProgram> checked) { checked_ = std::move(checked); }
+  const std::shared_ptr<CheckedProgram>& checked() const { return checked_; }
+  void set_checked(std::shared_ptr<CheckedProgram> checked) { checked_ = std::move(checked); }
 
   bool was_loaded() const { return was_loaded_; }
 
@@ -61,7 +61,7 @@ class RealProgram {
   Real<cl_program> handle_;
   std::map<std::string, wire::Answer> remembered_;
   bool was_loaded_ = false;
-  std::shared_ptr<const CheckedProgram> checked_;
+  std::shared_ptr<CheckedProgram> checked_;
 };
 
 }  // namespace bulkhead::worker

@@ -179,6 +179,7 @@ checks::Job SourceAnalyser::job_for(const std::vector<Compilation>& compilations
   checks::Job job{.address_bits = wire::from_bytes<cl_uint>(
                       ask(context_.cl().clGetDeviceInfo, context_.device(0), CL_DEVICE_ADDRESS_BITS).value),
                   .joins_after_barriers = context_.profile().has(drivers::kMishandlesBranchesAfterBarriers),
+                  .inlines_users_of_ids = context_.profile().has(drivers::kInlinesUsersOfIds),
                   .wanted = wanted,
                   .observed = observed_for(wanted)};
   for (const auto& [source, step, inputs] : compilations) {

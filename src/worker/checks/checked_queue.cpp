@@ -1,30 +1,35 @@
 #include "worker/checks/checked_queue.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <map>
 #include <memory>
 #include <optional>
-#include <tuple>
+#include <string>
 #include <utility>
 #include <vector>
+#include "base/drivers/traits.h"
 #include "base/execution/launch.h"
 #include "base/report/finding.h"
+#include "base/report/report.h"
 #include "base/state/fields.h"
 #include "base/state/launch.h"
 #include "protocol/checks/analysis.h"
 #include "protocol/checks/fault_log.h"
+#include "protocol/checks/findings.h"
+#include "protocol/checks/prover.h"
 #include "protocol/wire/fields.h"
 #include "protocol/wire/notices.h"
 #include "worker/checks/guard_queue.h"
-#include "worker/checks/race_sample.h"
-#include "worker/checks/readbacks.h"
+#include "worker/checks/history.h"
 #include "worker/checks/shadow_steps.h"
 #include "worker/driver/driver.h"
 #include "worker/driver/notice_sender.h"
 #include "worker/driver/real_context.h"
+#include "worker/objects/issue.h"
 #include "worker/objects/objects.h"
 #include "worker/objects/real_kernel.h"
 
@@ -32,14 +37,48 @@ namespace bulkhead::worker {
 namespace {
 
 using checks::FaultLog;
+using Form = CheckedProgram::Form;
 
 constexpr std::size_t kWordsPerPin = 256;
+
+cl_uint bits_of(const RealContext& context, cl_sampler sampler) {
+  const auto answer = [&](cl_uint name) {
+    return wire::from_bytes<cl_uint>(ask(context.cl().clGetSamplerInfo, sampler, name).value);
+  };
+  return (answer(CL_SAMPLER_NORMALIZED_COORDS) != 0 ? checks::kNormalized : 0) |
+         (answer(CL_SAMPLER_FILTER_MODE) == CL_FILTER_LINEAR ? checks::kLinear : 0) |
+         ((answer(CL_SAMPLER_ADDRESSING_MODE) - CL_ADDRESS_NONE) * 2 & checks::kAddressing);
+}
+
+// Whether the kernel may do what the buffer's flags forbid.
+bool may_defy(const wire::Parameter& parameter, cl_mem_flags flags) {
+  return std::ranges::any_of(parameter.uses, [flags](const wire::MemoryUse& use) {
+    return (flags & (use.is_write ? CL_MEM_READ_ONLY : CL_MEM_WRITE_ONLY)) != 0;
+  });
+}
+
+bool is_proved_safe(CheckedProgram& program, const checks::Kernel& kernel, const state::Launch& launch,
+                    const std::vector<Target>& targets) {
+  if (!program.analysis().outline.kernels.contains(kernel.name) || program.analysis().has_variables ||
+      !kernel.unchecked.empty() || !launch.global)
+    return false;
+  checks::KnownLaunch known{launch.range(launch.offset), launch.range(launch.global),
+                            launch.range(launch.local)};
+  for (std::size_t index = 0; index < targets.size(); ++index) {
+    if (may_defy(kernel.parameters[index], targets[index].flags)) return false;
+    known.arguments.emplace_back(kernel.parameters[index].is_pointer
+                                     ? targets[index].size - targets[index].before
+                                     : wire::from_bytes<std::uint64_t>(launch.arguments[index].bytes));
+  }
+  return program.choices().is_proved_safe(program.analysis().outline, kernel.name, std::move(known));
+}
 
 }  // namespace
 
 CheckedQueue::CheckedQueue(RealContext& context, cl_command_queue queue, bool in_order)
     : context_(context),
       in_order_(in_order),
+      history_(context, queue),
       words_(context, sizeof(FaultLog::places_used), kWordsPerPin),
       logs_(context, sizeof(FaultLog), 1) {
   check(api(queue).clRetainCommandQueue(queue));
@@ -55,6 +94,9 @@ void CheckedQueue::order() {
 // A fill takes its pattern at the call, so nothing has to outlive this.
 void CheckedQueue::update_svm(std::vector<FaultLog::Range> allocations) {
   if (allocations == svm_) return;
+  if (allocations.size() > FaultLog::kSvmAllocations)
+    context_.coverage().lapsed(fmt::format("with over {} SVM allocations, any address passes for one of them",
+                                           FaultLog::kSvmAllocations));
   const auto table = [](std::vector<FaultLog::Range> ranges) {
     if (ranges.size() > FaultLog::kSvmAllocations) ranges = {{1, UINT64_MAX - 1}};
     ranges.push_back({});
@@ -74,82 +116,148 @@ void CheckedQueue::update_svm(std::vector<FaultLog::Range> allocations) {
   svm_ = std::move(allocations);
 }
 
-std::array<cl_ulong, 2> CheckedQueue::bounds_of(const state::Argument& argument, Objects& objects) const {
-  using Form = state::Argument::Form;
-  std::size_t before = 0;
-  std::size_t size = argument.form == Form::kNoValue ? argument.number : 0;
-  if (argument.form == Form::kMemory && argument.object != state::Id::kNone)
-    check(context_.cl().clGetMemObjectInfo(objects.memory(argument.object), CL_MEM_SIZE, sizeof size, &size,
+Target CheckedQueue::target_of(const state::Argument& argument, const wire::Parameter& parameter,
+                               Objects& objects) const {
+  using enum state::Argument::Form;
+  if (parameter.is_local) return {.size = argument.form == kNoValue ? argument.number : 0};
+  if (argument.form == kMemory && argument.object != state::Id::kNone) {
+    const RealMemory& memory = objects.real_memory(argument.object);
+    Target target{.allocation = static_cast<std::uint64_t>(memory.root != state::Id::kNone ? memory.root
+                                                                                           : argument.object),
+                  .offset = memory.offset,
+                  .handle = memory.handle.get()};
+    check(context_.cl().clGetMemObjectInfo(target.handle, CL_MEM_SIZE, sizeof target.size, &target.size,
                                            nullptr));
-  if (const auto after = std::ranges::upper_bound(svm_, argument.number, {}, &FaultLog::Range::start);
-      argument.form == Form::kSvm && after != svm_.begin() &&
-      argument.number - (after - 1)->start <= (after - 1)->size) {
-    before = argument.number - (after - 1)->start;
-    size = (after - 1)->size;
+    // Without guard zones, this launch is here to find why it crashed, and flags crash nothing.
+    if (context_.has_guard_zones())
+      check(context_.cl().clGetMemObjectInfo(target.handle, CL_MEM_FLAGS, sizeof target.flags, &target.flags,
+                                             nullptr));
+    return target;
   }
-  return {before, size};
+  const auto after = std::ranges::upper_bound(svm_, argument.number, {}, &FaultLog::Range::start);
+  if (argument.form != kSvm || after == svm_.begin() ||
+      argument.number - (after - 1)->start > (after - 1)->size)
+    return {};
+  return {.allocation = (after - 1)->start,
+          .before = argument.number - (after - 1)->start,
+          .size = (after - 1)->size};
 }
 
-std::optional<RaceSample> CheckedQueue::begin_sample(const state::Launch& launch, const Readbacks& readbacks,
-                                                     Objects& objects) try {
-  if (objects.kernel(launch.kernel).samples() == RaceSample::kLaunchesOfEachKernel ||
-      readbacks.pending() >= RaceSample::kMostInFlight)
-    return std::nullopt;
-  RaceSample sample(context_, queue_.get(), launch, objects);
-  order();
-  return sample;
-} catch (const DriverError&) {
-  return std::nullopt;  // A later launch is sampled in its place.
-}
-
-cl_int CheckedQueue::launch(wire::Ticket ticket, const state::Launch& launch, ShadowSteps& shadows,
-                            Readbacks& readbacks, Objects& objects) {
-  RealKernel& plain = objects.kernel(launch.kernel);
-  const checks::Kernel& facts = *plain.checks()->analysis.kernel(plain.name());
-  const checks::Observed& observed = plain.checks()->analysis.observed;
-  if (facts.parameters.size() != launch.arguments.size()) return CL_INVALID_KERNEL_ARGS;
-  update_svm(objects.svm_allocations());
-  std::vector<state::Bytes> hidden{wire::to_bytes(log_.get()), wire::to_bytes(static_cast<cl_uint>(ticket))};
-  for (std::size_t index = 0; index < launch.arguments.size(); ++index) {
-    const wire::Parameter& parameter = facts.parameters[index];
+// As checks::Kernel lists them, less the thorough form's.
+std::vector<state::Bytes> CheckedQueue::hidden_arguments(wire::Ticket ticket, const state::Launch& launch,
+                                                         const std::vector<Target>& targets,
+                                                         ShadowSteps& shadows, Objects& objects) const {
+  const RealKernel& plain = objects.kernel(launch.kernel);
+  std::vector<state::Bytes> hidden{
+      wire::to_bytes(log_.get()), wire::to_bytes(static_cast<cl_uint>(ticket)), {}, {}};
+  cl_ulong unreadable = 0;
+  cl_ulong unwritable = 0;
+  cl_ulong bit = 1;
+  for (std::size_t index = 0; index < targets.size(); ++index) {
+    const wire::Parameter& parameter = plain.facts()->parameters[index];
+    const state::Argument& argument = launch.arguments[index];
+    if (parameter.type == "sampler_t")
+      hidden.push_back(wire::to_bytes(bits_of(context_, objects.sampler(argument.object))));
     if (!parameter.is_pointer) continue;
-    // A null buffer may be given as no value.
-    const bool is_null =
-        launch.arguments[index].form == state::Argument::Form::kNoValue && !parameter.is_local;
-    for (const cl_ulong value : bounds_of(is_null ? state::Argument() : launch.arguments[index], objects))
-      hidden.push_back(wire::to_bytes(value));
-    if (!observed.init) continue;
-    const ShadowSteps::Arguments shadow = shadows.before_checked_launch(launch.arguments[index], parameter);
+    unreadable |= (targets[index].flags & CL_MEM_WRITE_ONLY) != 0 ? bit : 0;
+    unwritable |= (targets[index].flags & CL_MEM_READ_ONLY) != 0 ? bit : 0;
+    bit <<= 1U;
+    hidden.insert(hidden.end(), {wire::to_bytes(targets[index].before), wire::to_bytes(targets[index].size)});
+    if (!plain.checks()->analysis().observed.init) continue;
+    const ShadowSteps::Arguments shadow = shadows.before_checked_launch(argument, parameter);
     hidden.insert(hidden.end(), {wire::to_bytes(shadow.bits), wire::to_bytes(shadow.offset)});
   }
-  std::optional<RaceSample> sample = observed.race ? begin_sample(launch, readbacks, objects) : std::nullopt;
-  if (observed.race)
-    hidden.insert(hidden.end(), {wire::to_bytes(sample ? sample->trace() : nullptr),
-                                 wire::to_bytes(sample ? sample->untraced() : 0)});
+  hidden[2] = wire::to_bytes(unreadable);
+  hidden[3] = wire::to_bytes(unwritable);
+  return hidden;
+}
+
+cl_int CheckedQueue::enqueue(RealKernel& form, const state::Launch& launch,
+                             const std::vector<state::Bytes>& hidden, const Slot& slot,
+                             Objects& objects) const {
   const auto attempt = [&] {
-    cl_kernel kernel = plain.checked()->for_launch(launch, objects);
+    cl_kernel kernel = form.for_launch(launch, objects);
     auto index = static_cast<cl_uint>(launch.arguments.size());
     for (const state::Bytes& value : hidden)
       check(context_.cl().clSetKernelArg(kernel, index++, value.size(), value.data()));
-    return execution::enqueue_launch(kernel, launch, shadows.slot());
+    return execution::enqueue_launch(kernel, launch, slot);
   };
-  cl_int status = attempt();
-  if (status == CL_INVALID_KERNEL_ARGS) {
-    plain.checked()->renew();  // The driver may hold released arguments against it.
-    status = attempt();
+  const cl_int status = attempt();
+  if (status != CL_INVALID_KERNEL_ARGS) return status;
+  form.renew();  // The driver may hold released arguments against it.
+  return attempt();
+}
+
+cl_int CheckedQueue::enqueue_thorough(const state::Launch& launch, const std::vector<Target>& targets,
+                                      std::vector<state::Bytes> hidden, const Slot& slot,
+                                      Objects& objects) try {
+  RealKernel& plain = objects.kernel(launch.kernel);
+  order();
+  const Real<cl_mem> plan = history_.begin(plain.checks()->analysis(), *plain.facts(), launch, targets);
+  order();
+  hidden.insert(hidden.end(), {wire::to_bytes(plan.get()), wire::to_bytes(history_.words())});
+  check(enqueue(*plain.in_form(Form::kThorough), launch, hidden, slot, objects));
+  return CL_SUCCESS;
+} catch (const DriverError& error) {
+  history_.release();  // It may be what leaves no room for the program's own buffers.
+  return error.status();
+}
+
+cl_int CheckedQueue::enqueue_fast(const state::Launch& launch, std::vector<state::Bytes> hidden,
+                                  const Slot& slot, Objects& objects) const {
+  RealKernel& plain = objects.kernel(launch.kernel);
+  const checks::Analysis& analysis = plain.checks()->analysis();
+  const auto enqueue_in = [&](Form form) {
+    RealKernel* kernel = plain.in_form(form);
+    return kernel != nullptr ? enqueue(*kernel, launch, hidden, slot, objects) : CL_BUILD_PROGRAM_FAILURE;
+  };
+  // All launches that share variables must use one build. With no history, the thorough form does as the fast
+  // one.
+  if (analysis.has_variables && analysis.observed.needs_thorough_form() &&
+      plain.in_form(Form::kThorough) != nullptr) {
+    hidden.insert(hidden.end(), 2, wire::to_bytes(cl_mem{}));
+    return enqueue_in(Form::kThorough);
   }
-  if (status != CL_SUCCESS) return status;
+  const cl_int status = enqueue_in(Form::kFast);
+  const bool lacks_registers = context_.profile().has(drivers::kSpendsRegistersFreely) &&
+                               (status == CL_OUT_OF_RESOURCES || status == CL_INVALID_WORK_GROUP_SIZE);
+  return lacks_registers && !analysis.has_variables ? enqueue_in(Form::kFrugal) : status;
+}
+
+cl_int CheckedQueue::launch(wire::Ticket ticket, const state::Launch& launch, ShadowSteps& shadows,
+                            Objects& objects) {
+  RealKernel& plain = objects.kernel(launch.kernel);
+  CheckedProgram& program = *plain.checks();
+  const checks::Kernel& facts = *plain.facts();
+  if (facts.parameters.size() != launch.arguments.size()) return CL_INVALID_KERNEL_ARGS;
+  update_svm(objects.svm_allocations());
+  std::vector<Target> targets;
+  for (std::size_t index = 0; index < launch.arguments.size(); ++index)
+    targets.push_back(target_of(launch.arguments[index], facts.parameters[index], objects));
+  if (context_.has_guard_zones() && is_proved_safe(program, facts, launch, targets))
+    return issue(launch, shadows.slot(), objects);
+
+  std::vector<state::Bytes> hidden = hidden_arguments(ticket, launch, targets, shadows, objects);
+  const bool wants_thorough = program.analysis().observed.needs_thorough_form();
+  std::optional<cl_int> status;
+  if (wants_thorough && program.choices().is_due_for_thorough_form(facts.name, launch) &&
+      plain.in_form(Form::kThorough) != nullptr)
+    status = enqueue_thorough(launch, targets, hidden, shadows.slot(), objects);
+  std::string why_not_thorough = plain.error_of(Form::kThorough);
+  if (status && status != CL_SUCCESS)
+    why_not_thorough = "the driver refused a launch with those checks (" + report::status_name(*status) + ')';
+  if (status != CL_SUCCESS) status = enqueue_fast(launch, std::move(hidden), shadows.slot(), objects);
+  if (status != CL_SUCCESS) return *status;
+  if (!why_not_thorough.empty())
+    context_.coverage().partly_checked(
+        facts.name, "races and unset values were not looked for, because " + why_not_thorough);
   if (!open_) open_ = Round{};
-  open_->launches.push_back({ticket, plain.checks(), &facts, launch.dimensions});
-  try {
-    if (sample) {
-      order();
-      std::move(*sample).judge(ticket, readbacks);
-      plain.count_sample();
-    }
-  } catch (const DriverError&) {  // NOLINT(bugprone-empty-catch): a later launch is sampled.
-  }
-  return status;
+  open_->launches.push_back(
+      {ticket,
+       plain.checks(),
+       &facts,
+       {launch.range(launch.offset), launch.range(launch.global), launch.range(launch.local)}});
+  return CL_SUCCESS;
 }
 
 CheckDone CheckedQueue::check_done() const {
@@ -205,6 +313,7 @@ void CheckedQueue::collect(NoticeSender& notices) {
     }
     *round.done = true;
   }
+  if (!open_) history_.release_if_large();
 }
 
 const CheckedQueue::Launched* CheckedQueue::find(std::uint64_t number) const {
@@ -221,6 +330,9 @@ const CheckedQueue::Launched* CheckedQueue::find(std::uint64_t number) const {
 
 void CheckedQueue::report(const FaultLog& log, NoticeSender& notices) {
   places_seen_ = log.places_used;
+  if (places_seen_ >= FaultLog::kPlaces)
+    context_.coverage().lapsed(
+        fmt::format("a queue records findings at only {} places; mend those first", FaultLog::kPlaces));
   std::map<wire::Ticket, wire::AccessesFailed> by_launch;
   for (std::size_t place = 0; place < FaultLog::kPlaces; ++place) {
     if (log.places.at(place).key == 0 || reported_[place]) continue;
@@ -230,8 +342,10 @@ void CheckedQueue::report(const FaultLog& log, NoticeSender& notices) {
         context_.has_guard_zones() ? log.nearest(place) : log.most_harmful(place);
     const Launched* launched = find(record.launch);
     if (launched == nullptr) continue;
-    std::optional<report::Finding> access =
-        checks::interpret(record, launched->program->analysis, std::min(launched->dimensions, 3U));
+    const checks::Analysis& analysis = launched->program->analysis();
+    if (const std::string gap = checks::gap_in(record, analysis); !gap.empty())
+      context_.coverage().partly_checked(launched->kernel->name, "no check covers " + gap);
+    std::optional<report::Finding> access = checks::interpret(record, analysis, launched->shape);
     if (!access) continue;
     access->count = log.places.at(place).count;
     by_launch
@@ -239,9 +353,7 @@ void CheckedQueue::report(const FaultLog& log, NoticeSender& notices) {
         .first->second.accesses.push_back(std::move(*access));
   }
   for (auto& [ticket, notice] : by_launch) {
-    std::ranges::sort(notice.accesses, {}, [](const report::Finding& access) {
-      return std::tie(access.one.place.file, access.one.place.line, access.one.place.column);
-    });
+    notice.accesses = checks::causes_among(std::move(notice.accesses));
     notices.send(std::move(notice));
   }
 }

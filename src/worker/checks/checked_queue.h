@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <bitset>
 #include <cstddef>
 #include <cstdint>
@@ -12,11 +11,11 @@
 #include "base/state/launch.h"
 #include "protocol/checks/analysis.h"
 #include "protocol/checks/fault_log.h"
+#include "protocol/checks/findings.h"
 #include "protocol/wire/fields.h"
 #include "worker/build/checked_program.h"
 #include "worker/checks/guard_queue.h"
-#include "worker/checks/race_sample.h"
-#include "worker/checks/readbacks.h"
+#include "worker/checks/history.h"
 #include "worker/checks/shadow_steps.h"
 #include "worker/driver/driver.h"
 #include "worker/driver/notice_sender.h"
@@ -35,9 +34,9 @@ class CheckedQueue {
  public:
   CheckedQueue(RealContext& context, cl_command_queue queue, bool in_order);
 
-  // Launches the kernel's checked form, and returns the driver's status.
-  cl_int launch(wire::Ticket ticket, const state::Launch& launch, ShadowSteps& shadows, Readbacks& readbacks,
-                Objects& objects);
+  // Launches one of the kernel's checked forms, or the kernel itself if the launch is proved safe. Returns
+  // the driver's status.
+  cl_int launch(wire::Ticket ticket, const state::Launch& launch, ShadowSteps& shadows, Objects& objects);
 
   // As for GuardQueue.
   CheckDone check_done() const;
@@ -50,9 +49,9 @@ class CheckedQueue {
   // A checked launch that the log may name.
   struct Launched {
     wire::Ticket ticket;
-    std::shared_ptr<const CheckedProgram> program;
+    std::shared_ptr<CheckedProgram> program;
     const checks::Kernel* kernel;
-    cl_uint dimensions;
+    checks::LaunchShape shape;
   };
   // Launches whose results come back in one read of the log.
   struct Round {
@@ -65,9 +64,16 @@ class CheckedQueue {
 
   void order();
   void update_svm(std::vector<checks::FaultLog::Range> allocations);
-  std::array<cl_ulong, 2> bounds_of(const state::Argument& argument, Objects& objects) const;
-  std::optional<RaceSample> begin_sample(const state::Launch& launch, const Readbacks& readbacks,
-                                         Objects& objects);
+  Target target_of(const state::Argument& argument, const wire::Parameter& parameter, Objects& objects) const;
+  std::vector<state::Bytes> hidden_arguments(wire::Ticket ticket, const state::Launch& launch,
+                                             const std::vector<Target>& targets, ShadowSteps& shadows,
+                                             Objects& objects) const;
+  cl_int enqueue(RealKernel& form, const state::Launch& launch, const std::vector<state::Bytes>& hidden,
+                 const Slot& slot, Objects& objects) const;
+  cl_int enqueue_fast(const state::Launch& launch, std::vector<state::Bytes> hidden, const Slot& slot,
+                      Objects& objects) const;
+  cl_int enqueue_thorough(const state::Launch& launch, const std::vector<Target>& targets,
+                          std::vector<state::Bytes> hidden, const Slot& slot, Objects& objects);
   void start_reading(Round& round, std::size_t bytes, PinnedBlocks& blocks);
   void report(const checks::FaultLog& log, NoticeSender& notices);
   const Launched* find(std::uint64_t number) const;
@@ -76,6 +82,7 @@ class CheckedQueue {
   Real<cl_command_queue> queue_;
   bool in_order_;
   Real<cl_mem> log_;
+  History history_;
   PinnedBlocks words_;
   PinnedBlocks logs_;
   std::optional<Round> open_;

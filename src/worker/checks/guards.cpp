@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <exception>
 #include <memory>
 #include <span>
 #include <string>
@@ -38,16 +39,13 @@ namespace {
 // For a program that polls a marker, or has a callback on it.
 constexpr std::chrono::milliseconds kLongestSharedRound{1};
 
+// The driver has turned out not to build a kernel's checks.
+struct ChecksRefused : std::exception {};
+
 // It may have checks even so, for one launch that is run again to find a fault's line.
 bool is_left_out_of_checks(const RealKernel& kernel) {
   return !is_chosen_for_checks(kernel.name()) &&
-         (kernel.checked() == nullptr || !kernel.checks()->analysis.has_variables);
-}
-
-std::string why_unchecked(const RealKernel& kernel) {
-  if (!kernel.checks()) return "its program was not built with checks";
-  const std::string& error = kernel.checks()->analysis.error;
-  return error.empty() ? "Clang does not find it in the source" : error;
+         (!kernel.has_checks() || !kernel.checks()->analysis().has_variables);
 }
 
 }  // namespace
@@ -85,7 +83,7 @@ cl_int Guards::issue_launch(const wire::Enqueue& request, const state::Launch& l
   const std::span<GuardedUse> uses = uses_of(launch);
   const RealKernel& kernel = objects_.kernel(launch.kernel);
   const bool is_fully_checked =
-      kernel.checked() != nullptr && kernel.checks()->analysis.kernel(kernel.name())->unchecked.empty();
+      kernel.has_checks() && kernel.checks()->analysis().kernel(kernel.name())->unchecked.empty();
   if (is_fully_checked && context_.profile().has(drivers::kGivesMemoryToFirstObjectUsed)) {
     for (const GuardedUse& use : uses)
       use.buffer->make_resident(slot.queue, objects_.queue(request.queue).in_order);
@@ -108,6 +106,8 @@ cl_int Guards::issue_launch(const wire::Enqueue& request, const state::Launch& l
   checks->record(launch.kernel, uses);
   if (std::ranges::find(active_, checks) == active_.end()) active_.push_back(checks);
   return CL_SUCCESS;
+} catch (const ChecksRefused&) {
+  return issue_launch(request, launch, shadows);  // Now with guard zones.
 } catch (const DriverError& error) {
   return error.status();
 }
@@ -119,7 +119,7 @@ cl_int Guards::issue_checked(const wire::Enqueue& request, const state::Launch& 
     queue.checked_queue = std::make_shared<CheckedQueue>(context_, queue.handle.get(), queue.in_order);
   if (std::ranges::find(active_checked_, queue.checked_queue) == active_checked_.end())
     active_checked_.push_back(queue.checked_queue);
-  return queue.checked_queue->launch(request.ticket, launch, shadows, readbacks_of(request.queue), objects_);
+  return queue.checked_queue->launch(request.ticket, launch, shadows, objects_);
 } catch (const DriverError& error) {
   return error.status();
 }
@@ -129,10 +129,10 @@ cl_int Guards::issue_kernel(const wire::Enqueue& request, const state::Launch& l
   CoverageNotes& coverage = context_.coverage();
   // Gaps are told before the launch, which may end this process.
   const bool is_left_out = is_left_out_of_checks(kernel);
-  if ((is_left_out || kernel.checked() == nullptr) && settings::current().check.bounds)
-    coverage.unchecked(kernel.name(), is_left_out ? "--check-kernels leaves it out" : why_unchecked(kernel));
-  if (kernel.checked() == nullptr) return issue_unchecked(request, launch, shadows);
-  const checks::Analysis& analysis = kernel.checks()->analysis;
+  if ((is_left_out || !kernel.has_checks()) && settings::current().check.bounds)
+    coverage.unchecked(kernel.name(), is_left_out ? "--check-kernels leaves it out" : kernel.why_unchecked());
+  if (!kernel.has_checks()) return issue_unchecked(request, launch, shadows);
+  const checks::Analysis& analysis = kernel.checks()->analysis();
   const std::string& rest = analysis.kernel(kernel.name())->unchecked;
   if (!rest.empty() && !is_left_out) coverage.partly_checked(kernel.name(), "no check covers " + rest);
   // The first build has variables of its own, so it cannot stand in.
@@ -140,6 +140,7 @@ cl_int Guards::issue_kernel(const wire::Enqueue& request, const state::Launch& l
   const bool was_muted = can_fall_back && context_.mute(true);
   const cl_int checked = issue_checked(request, launch, shadows);
   if (can_fall_back) context_.mute(was_muted);
+  if (!kernel.has_checks()) throw ChecksRefused();
   if (checked == CL_SUCCESS && !is_left_out) {
     coverage.checked(kernel.name());
     if (const auto& parameter = shadows.assumed_written(); parameter && rest.empty())

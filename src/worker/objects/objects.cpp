@@ -107,11 +107,11 @@ std::vector<checks::FaultLog::Range> Objects::svm_allocations() const {
 }
 
 wire::KernelFacts Objects::make(const state::KernelRecord& request, std::shared_ptr<RealProgram> program) {
-  const std::shared_ptr<const CheckedProgram> checked = program->checked();
+  const std::shared_ptr<CheckedProgram> checked = program->checked();
   RealKernel& made = kernels_.add(request.id, RealKernel(std::move(program), request.name));
   // Each build has program-scope variables of its own, so all of such a program's kernels must use the same.
-  if (checked &&
-      (is_chosen_for_checks(request.name) || (checked->program && checked->analysis.has_variables)))
+  if (checked && (is_chosen_for_checks(request.name) ||
+                  (checked->analysis().error.empty() && checked->analysis().has_variables)))
     made.use_checks(checked);
   return made.examine(context_.devices());
 }

@@ -40,15 +40,24 @@ RealKernel::RealKernel(std::shared_ptr<RealProgram> program, std::string name)
   renew();
 }
 
-void RealKernel::use_checks(std::shared_ptr<const CheckedProgram> checked) {
-  checks_ = std::move(checked);
-  if (checks_->program && checks_->analysis.kernel(name_) != nullptr)
-    checked_ = std::make_unique<RealKernel>(checks_->program, name_);
+std::string RealKernel::why_unchecked() const {
+  if (!checks_) return "its program was not built with checks";
+  if (!checks_->analysis().error.empty()) return checks_->analysis().error;
+  return facts() == nullptr ? "Clang does not find it in the source" : error_of(CheckedProgram::Form::kFast);
+}
+
+RealKernel* RealKernel::in_form(CheckedProgram::Form form) {
+  InForm& known = forms_.at(static_cast<std::size_t>(form));
+  if (known.kernel || !known.error.empty()) return known.kernel.get();
+  const CheckedProgram::Build& build = checks_->build_for(*facts(), form);
+  known.error = build.error;
+  if (build.program) known.kernel = std::make_unique<RealKernel>(build.program, name_);
+  return known.kernel.get();
 }
 
 const checks::Kernel* RealKernel::facts() const {
-  const std::shared_ptr<const CheckedProgram>& checked = checks_ ? checks_ : program_->checked();
-  return checked ? checked->analysis.kernel(name_) : nullptr;
+  const std::shared_ptr<CheckedProgram>& checked = checks_ ? checks_ : program_->checked();
+  return checked ? checked->analysis().kernel(name_) : nullptr;
 }
 
 void RealKernel::renew() {

@@ -1,13 +1,17 @@
 #pragma once
 
+#include <array>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 #include "base/state/launch.h"
 #include "protocol/checks/analysis.h"
 #include "protocol/wire/fields.h"
 #include "protocol/wire/notices.h"
+#include "worker/build/checked_program.h"
 #include "worker/build/real_program.h"
 
 namespace bulkhead::worker {
@@ -33,17 +37,20 @@ class RealKernel {
   void renew();
 
   // Has its launches use that program's kernel of the same name, if it has one.
-  void use_checks(std::shared_ptr<const CheckedProgram> checked);
+  void use_checks(std::shared_ptr<CheckedProgram> checked) { checks_ = std::move(checked); }
   // Null if nobody has asked for checks.
-  const std::shared_ptr<const CheckedProgram>& checks() const { return checks_; }
+  const std::shared_ptr<CheckedProgram>& checks() const { return checks_; }
   // What its source says, if its program has been built with checks. Otherwise null.
   const checks::Kernel* facts() const;
-  // The kernel with checks. Null if there is none.
-  RealKernel* checked() const { return checked_.get(); }
+  // Whether its launches are to be checked, as far as is known before its checked forms are built.
+  bool has_checks() const { return checks_ && why_unchecked().empty(); }
+  std::string why_unchecked() const;
+  // Builds it on first use. Null if the driver refuses it, and then error_of() says why.
+  RealKernel* in_form(CheckedProgram::Form form);
+  const std::string& error_of(CheckedProgram::Form form) const {
+    return forms_.at(static_cast<std::size_t>(form)).error;
+  }
   const std::string& name() const { return name_; }
-  // Under --check=race.
-  unsigned samples() const { return samples_; }
-  void count_sample() { ++samples_; }
 
   wire::Answer info(cl_uint name) const { return program_->kernel_info(handle_.get(), name_, name); }
   wire::Answer argument_info(cl_uint index, cl_uint name) const {
@@ -57,6 +64,11 @@ class RealKernel {
     std::uint64_t svm_generation = 0;
   };
 
+  struct InForm {
+    std::unique_ptr<RealKernel> kernel;
+    std::string error;
+  };
+
   wire::KernelFacts::Parameter classify(cl_uint index);
 
   std::shared_ptr<RealProgram> program_;
@@ -64,9 +76,8 @@ class RealKernel {
   Real<cl_kernel> handle_;
   std::vector<HeldArgument> arguments_;  // As the driver has them now.
   bool has_svm_list_ = false;
-  std::shared_ptr<const CheckedProgram> checks_;
-  std::unique_ptr<RealKernel> checked_;
-  unsigned samples_ = 0;
+  std::shared_ptr<CheckedProgram> checks_;
+  std::array<InForm, CheckedProgram::kForms> forms_;
 };
 
 }  // namespace bulkhead::worker

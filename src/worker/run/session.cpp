@@ -25,6 +25,7 @@
 #include "protocol/wire/notices.h"
 #include "protocol/wire/requests.h"
 #include "worker/build/build_environment.h"
+#include "worker/build/checked_program.h"
 #include "worker/driver/crash_note.h"
 #include "worker/driver/driver.h"
 #include "worker/driver/output_relay.h"
@@ -326,7 +327,13 @@ wire::Reply Session::handle(const wire::ExamineKernel& request) {
     RealKernel& kernel = current.objects.kernel(request.kernel);
     if (!kernel.checks()) kernel.use_checks(current.builder.with_checks(request.recipe));
     current.tracker.begin_checks();
-    analysis = &kernel.checks()->analysis;
+    analysis = &kernel.checks()->analysis();
+    if (kernel.has_checks() && analysis->thorough_sources.empty())
+      kernel.in_form(CheckedProgram::Form::kFast);
+    if (!kernel.has_checks())
+      return {.value = wire::SourceFacts{
+                  kernel.facts() != nullptr ? kernel.facts()->parameters : std::vector<wire::Parameter>(), 0,
+                  kernel.why_unchecked()}};
   }
   const checks::Kernel found =
       analysis->kernel(request.name) != nullptr ? *analysis->kernel(request.name) : checks::Kernel();

@@ -62,6 +62,11 @@ std::optional<supervisor::Fault> Watchdog::inspect(const Workload& work) {
       std::min(now - std::exchange(last_inspection_, now), 2 * interval_.value_or(os::Clock::duration()));
   const settings::Settings& limits = settings::current();
 
+  building_checks_ = work.is_building_checks ? building_checks_ + passed : os::Clock::duration();
+  if (limits.build_timeout && building_checks_ > *limits.build_timeout)
+    return {{cause::kBuildTimeout, 0, settings::to_text(*limits.build_timeout)}};
+  if (work.is_building_checks) return std::nullopt;
+
   if (auto overdue = limits.timeout ? time_commands(work.runnable, passed, *limits.timeout) : std::nullopt)
     return overdue;
 

@@ -24,6 +24,7 @@ class Watchdog {
     std::vector<wire::Ticket> runnable;
     std::vector<wire::CallId> builds;
     std::vector<wire::CallId> calls;
+    bool is_building_checks = false;  // All else waits for that, and is not timed meanwhile.
   };
 
   Watchdog();
@@ -42,6 +43,7 @@ class Watchdog {
                                                  os::Clock::duration passed, os::Clock::duration limit);
   os::Timeout interval_;
   os::Clock::time_point last_inspection_;
+  os::Clock::duration building_checks_{};
   std::map<wire::Ticket, Timer> commands_;
   std::map<wire::CallId, os::Clock::duration> call_ages_;
 };

@@ -167,6 +167,7 @@ Connection::Wakeup Runtime::service(Connection& connection) {
     if (is_current()) scheduler_.dispatcher().report_signals();
     if (is_current() && watchdog_.interval()) {
       Watchdog::Workload work = calls_.workload();
+      work.is_building_checks = connection.is_building_checks();
       if (settings::current().timeout) work.runnable = scheduler_.graph().runnable();
       if (const auto overdue = watchdog_.inspect(work)) connection.fail(*overdue);
     }

@@ -1,0 +1,29 @@
+// The tests look at bits, which no compiler option assumes away. Each work-item notes only its first NaN.
+
+#define __bh_is_nan(x) ((as_uint((float)(x)) & 0x7fffffffu) > 0x7f800000u)
+#define __bh_has_nan(n, x) any((as_uint##n(convert_float##n(x)) & 0x7fffffffu) > 0x7f800000u)
+
+// Others can get a NaN that this work-item has loaded only at a collective, so they need not hear of it sooner.
+__bh_step void __bh_own(loaded)(__bh_context* __bh, int is_nan) {
+  __bh->has_nan |= is_nan;
+#if !__BH_DEFERS
+  if (__bh_unlikely(is_nan)) __bh_nan_slot = __bh->launch;
+#endif
+}
+#define __bh_share_nan() if (__BH_DEFERS && __bh_unlikely(__bh->has_nan)) __bh_nan_slot = __bh->launch
+
+__bh_step void __bh_own(made)(__bh_context* __bh, int is_nan, uint site, float x, float y) {
+  __bh->nan_origin = is_nan ? site + 1 : __bh->nan_origin;
+  __bh->nan_operands = is_nan ? upsample(as_uint(y), as_uint(x)) : __bh->nan_operands;
+}
+
+__bh_step void __bh_own(stored)(__bh_context* __bh, int is_nan, uint site, uint object, ulong offset, ulong size) {
+#if __BH_DEFERS
+  __bh_own(note_if)(__bh, is_nan & !__bh->has_nan, site, object | __BH_UNLESS_NAN_LOADED, offset, size, __bh->nan_origin, __bh->nan_operands);
+#else
+  if (__bh_unlikely(is_nan && !__bh->has_nan) && __bh_nan_slot != __bh->launch) __bh_note(site, object, offset, 1, size, __bh->nan_origin, __bh->nan_operands);
+#endif
+  __bh->has_nan |= is_nan;
+}
+
+#define __bh_nan_tested(site) (__bh_tell(site, 0, __bh->nan_origin, __bh->nan_operands), __bh->has_nan = 1)
