@@ -32,6 +32,38 @@ PROGRAM(runs_init_cases) {
   }
 }
 
+const std::vector<KernelCase>& unset_cases() {
+  static const std::vector<KernelCase> cases{
+      {"local_array", "local int t[4]; if (l != 2) t[l] = g; barrier(CLK_LOCAL_MEM_FENCE); out[g] = t[l];",
+       "reads index 2 of 't' in local memory, which was never set"},
+      {"set_by_another_group", "local int n; if (g == 0) n = 1; barrier(CLK_LOCAL_MEM_FENCE); out[g] = n;",
+       "of 'n' in local memory"},
+      {"variable", "int x; if (g != 6) x = 1; out[g] = twice(x);",
+       "work-item 6 uses 'x' (line 5), which was never set"},
+      {"private_array", "int a[4]; for (int i = 0; i < 3; i++) a[i] = i; if (a[l] > 1) out[g] = 1;",
+       "reads index 3 of 'a' in private memory"},
+      {"discards",
+       "local int t[4]; if (l < 2) t[l] = g; barrier(CLK_LOCAL_MEM_FENCE); int x = twice(t[l]); if (l < 2) "
+       "out[g] = x;"},
+      {"set_through_pointers", "int x; float whole; set(&x); fract(g * .3f, &whole); out[g] = x + whole;"},
+      {"copies_padding", "struct { char c; int i; } a, b; a.c = 1, a.i = g; b = a; out[g] = b.c + b.i;"}};
+  return cases;
+}
+
+PROGRAM(runs_unset_cases) {
+  const KernelRig rig("int twice(int x) { return 2 * x; }\nvoid set(int* x) { *x = 1; }\n" +
+                      source_of(unset_cases(), "global int* out"));
+  for (const KernelCase& one : unset_cases()) rig.run(rig.kernel(one.name, rig.zeros()));
+}
+
+TEST_F(InitCheck, NamesUnsetLocalAndPrivateValuesThatHaveAnEffect) {
+  EXPECT_THAT(run_protected(runs_unset_cases(), {"--check=init", "--no-capsules"}).err,
+              HasSubstr("checked 7 kernels in full"));
+  expect_reports(unset_cases(), {"uninitialized"});
+  expect_fields(report_on("local_array"),
+                {{"line", "3"}, {"memory", "local"}, {"argument", "t"}, {"index", "2"}});
+}
+
 PROGRAM(reads_zeros_after_parking) {
   const KernelRig rig("kernel void reads(global int* zeros) { zeros[0] = zeros[100000] + 1; }");
   const cl::Memory zeros = cl::make_buffer(rig.context, 1 << 20);
@@ -49,7 +81,7 @@ TEST_F(InitCheck, WrittenZerosStayWrittenOnAnotherWorker) {
 
 TEST_F(InitCheck, NamesReadsOfUnwrittenElements) {
   EXPECT_TRUE(succeeded(run_protected(runs_init_cases(), {"--check=init"})));
-  expect_reports(init_cases(), "uninitialized");
+  expect_reports(init_cases(), {"uninitialized"});
   expect_fields(report_on("reads_too_far"),
                 {{"line", "3"}, {"argument", "half_set"}, {"index", "8"}, {"access", "read"}});
 }

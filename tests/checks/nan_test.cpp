@@ -19,6 +19,11 @@ const std::vector<KernelCase>& nan_cases() {
       {"in_a_vector", "if (g < 4) vstore4(log(vload4(g, in)), g, out);",
        "work-item 1 writes a NaN, from log(...)"},
       {"accumulates", "out[g] += acos(3 * in[g] - 2);", "writes a NaN"},
+      {"divides_by_zero", "out[g] = 12 / (int)ceil(fabs(in[g]));",
+       "work-item 9 divides the integer 12 by zero"},
+      {"does_not_fit", "out[g] = (uchar)(200 - 200 * in[g]);",
+       "work-item 5 converts 300 to uchar, which cannot hold it"},
+      {"saturates", "out[g] = convert_uchar_sat(200 - 200 * in[g]);"},
       {"passes_on", "out[g] = nans[g] * 2;"},
       {"through_local",
        "local float t[4]; t[l] = l == 0 ? nans[g] : 0; barrier(CLK_LOCAL_MEM_FENCE); out[g] = t[0];"},
@@ -43,12 +48,27 @@ PROGRAM(runs_nan_cases) {
 
 TEST_F(NanCheck, NamesTheLineThatMadeANanAndNoneThatPassesOneOn) {
   EXPECT_TRUE(succeeded(run_protected(runs_nan_cases(), {"--check=nan", "--no-capsules"})));
-  expect_reports(nan_cases(), "nan");
+  expect_reports(nan_cases(), {"nan"});
   expect_fields(report_on("root"), {{"line", "1"},
                                     {"argument", "out"},
                                     {"index", "5"},
                                     {"work_item/0", "5"},
                                     {"origin", "sqrt(-0.5) at kernel.cl:1"}});
+}
+
+PROGRAM(guards_against_nan) {
+  const KernelRig rig(
+      "kernel void guard(global float* x) { float y = log(x[get_global_id(0)] - 1); x[get_global_id(0)] = "
+      "isnan(y) ? 0 : y; }",
+      "-cl-fast-relaxed-math");
+  rig.run(rig.kernel("guard", rig.zeros()));
+}
+
+TEST_F(NanCheck, NamesATestThatFastMathsRemoves) {
+  EXPECT_TRUE(succeeded(run_protected(guards_against_nan(), {"--check=nan", "--no-capsules"})));
+  ASSERT_THAT(report_kinds(), ElementsAre("nan"));
+  EXPECT_EQ(reports()[0]["defect"], "nan-test");
+  EXPECT_THAT(reports()[0]["what"], AllOf(HasSubstr("from log(-1)"), HasSubstr("-cl-fast-relaxed-math")));
 }
 
 }  // namespace

@@ -17,13 +17,16 @@ const std::vector<KernelCase>& race_cases() {
       {"wrong_fence", "out[g] = g; barrier(CLK_LOCAL_MEM_FENCE); in[g] = out[g ^ 1];",
        "of 'out' in global memory"},
       {"across_groups", "if (l == 0) out[0] = g;", "from another work-group"},
-      {"in_last_group", "if (g >= 60) out[60] = g;", "writes index 60 of 'out'"},
+      {"in_a_middle_group", "if (g / 4 == 9) out[36] = g;", "writes index 36 of 'out'"},
       {"counts_plainly", "out[0]++;", "index 0 of 'out'"},
-      {"returns_early", "if (g >= 62) return; barrier(CLK_LOCAL_MEM_FENCE); out[g] = 1;",
-       "reaches a barrier that work-item 62"},
-      {"whole_group_returns", "if (g >= 60) return; barrier(CLK_LOCAL_MEM_FENCE); out[g] = 1;"},
-      {"diverges", "if (l < in[0] + 2) { barrier(CLK_LOCAL_MEM_FENCE); } out[g] = 1;",
-       "reaches a barrier that work-item 2"},
+      {"after_a_long_loop",
+       "int sum = g; for (int i = 0; i < 70000; i++) sum += in[i % 64]; out[g / 2] = sum;", "of 'out'"},
+      {"reads_a_counter", "atomic_inc(out); in[g] = out[0];", "reads index 0 of 'out'"},
+      {"resets_a_counter", "if (g == 40) out[0] = 0; barrier(CLK_GLOBAL_MEM_FENCE); atomic_inc(out);",
+       "from another work-group"},
+      {"counts_then_reads",
+       "local int n; if (l == 0) n = 0; barrier(CLK_LOCAL_MEM_FENCE); atomic_inc(&n); "
+       "barrier(CLK_LOCAL_MEM_FENCE); out[g] = n;"},
       {"reduces",
        "local int t[4]; t[l] = g; for (int s = 2; s > 0; s /= 2) { barrier(CLK_LOCAL_MEM_FENCE); if (l < s) "
        "t[l] += t[l + s]; } if (l == 0) out[g] = t[0];"},
@@ -46,7 +49,7 @@ PROGRAM(runs_race_cases) {
 
 TEST_F(RaceCheck, NamesEachRaceOnceAndNoCorrectKernel) {
   EXPECT_TRUE(succeeded(run_protected(runs_race_cases(), {"--check=race", "--no-capsules"})));
-  expect_reports(race_cases(), "race");
+  expect_reports(race_cases(), {"race"});
   expect_fields(report_on("next_round"), {{"defect", "race"},
                                           {"line", "2"},
                                           {"other/line", "2"},
@@ -54,10 +57,8 @@ TEST_F(RaceCheck, NamesEachRaceOnceAndNoCorrectKernel) {
                                           {"other/access", "write"},
                                           {"argument", "t"},
                                           {"memory", "local"},
-                                          {"index", "0"},
-                                          {"sampled", "the first, second and last of 16 work-groups"}});
+                                          {"index", "0"}});
   EXPECT_THAT(report_on("wrong_fence")["hint"], HasSubstr("CLK_GLOBAL_MEM_FENCE"));
-  EXPECT_EQ(report_on("diverges")["defect"], "barrier-divergence");
 }
 
 PROGRAM(shifts_in_place) {

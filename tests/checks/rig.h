@@ -12,7 +12,8 @@ namespace bulkhead::test {
 
 // A queue and a program.
 struct KernelRig {
-  explicit KernelRig(const std::string& source) : program(cl::build(context, source)) {}
+  explicit KernelRig(const std::string& source, const std::string& options = "")
+      : program(cl::build(context, source, options)) {}
 
   template <typename Value = cl_uint>
   cl::Memory buffer_of(std::vector<Value> values) const {
@@ -63,10 +64,10 @@ inline std::string source_of(const std::vector<KernelCase>& cases, const std::st
 
 class ChecksFixture : public BlackBox {
  protected:
-  void expect_reports(const std::vector<KernelCase>& cases, const std::string& kind) const {
+  void expect_reports(const std::vector<KernelCase>& cases, const std::vector<std::string>& kinds) const {
     std::map<std::string, std::vector<std::string>> said;
     for (const Report& report : reports()) {
-      EXPECT_EQ(report["kind"], kind) << report;
+      EXPECT_THAT(kinds, ::testing::Contains(report["kind"])) << report;
       said[report["kernel"]].push_back(report["what"]);
     }
     for (const KernelCase& one : cases) {
