@@ -27,7 +27,7 @@ CALLS = (
     "churn",
     "footprint",
 )
-CHECKS = ("--check", "--check=sync", "--check=bounds", "--check=all")
+CHECKS = ("--check", "--check=sync")
 CHECKED_PROGRAMS = ("gemm", "pyopencl", "openmm")
 
 
