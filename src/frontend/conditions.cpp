@@ -87,7 +87,9 @@ class ConditionWriter {
 
   // Running over one row of an array into the next is common, and harms nothing.
   std::string for_variable() const {
-    if (access_.indexes.size() == 1 && access_.indexes[0].stride != 0)
+    if (access_.indexes.size() == 1 && access_.member_arrays.empty() &&
+        access_.indexes[0].stride * access_.indexes[0].length ==
+            size_of(access_.variable->getType(), context_))
       return test(fmt::format("(ulong){} < {}", evaluated_.indexes[0], access_.indexes[0].length));
     return test(fmt::format("__bh_fits({}, {}, {})", offset_of(evaluated_, bounds_), width_, bounds_.size));
   }

@@ -7,7 +7,7 @@ namespace {
 
 using AccessCheck = ChecksFixture;
 
-// Both images are 16 by 2, and hold floats. The argument `repeats` has no normalized coordinates.
+// Both images are 16 by 2, and hold floats. The argument `repeats` has normalized coordinates.
 const std::vector<KernelCase>& image_cases() {
   static const std::vector<KernelCase> cases{
       {"writes_outside", "write_imagef(to, (int2)(g + 1, 1), 1.f);",
@@ -20,8 +20,8 @@ const std::vector<KernelCase>& image_cases() {
        "reads pixel (16, 0)"},
       {"wrong_function", "write_imageui(to, (int2)(g, 0), 1u);",
        "calls write_imageui on the image 'to', whose channels are floats"},
-      {"wrong_sampler", "out[g] = read_imagef(from, repeats, (float2)(g, 0)).x;",
-       "a sampler that repeats, and has no normalized coordinates"},
+      {"wrong_sampler", "out[g] = read_imagef(from, repeats, (int2)(g, 0)).x;",
+       "integer coordinates, and a sampler that is normalized"},
       {"shares_pixels", "write_imagef(to, (int2)(min(g, 14), 1), (float)g);",
        "writes pixel (14, 1) of the image 'to'"},
       {"clamps",
@@ -41,7 +41,7 @@ PROGRAM(runs_image_cases) {
   const cl::Memory from(
       cl::create(clCreateImage, rig.context, CL_MEM_COPY_HOST_PTR, &format, &shape, pixels.data()));
   const cl::Sampler repeats(
-      cl::create(clCreateSampler, rig.context, CL_FALSE, CL_ADDRESS_REPEAT, CL_FILTER_NEAREST));
+      cl::create(clCreateSampler, rig.context, CL_TRUE, CL_ADDRESS_REPEAT, CL_FILTER_NEAREST));
   for (const KernelCase& one : image_cases()) rig.run(rig.kernel(one.name, to, from, repeats, rig.zeros()));
 }
 

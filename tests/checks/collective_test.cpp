@@ -56,7 +56,10 @@ const std::vector<KernelCase>& copy_cases() {
       {"never_waits", COPY_IN, "ends without waiting for this asynchronous copy"},
       {"reads_too_soon", COPY_IN "out[g] = t[l]; wait_group_events(1, &e);", "with no wait between"},
       {"writes_its_source", COPY_IN "in[g] = g; wait_group_events(1, &e);", "of 'in' in global memory"},
-      {"few_wait", COPY_IN "if (l == 0) wait_group_events(1, &e);", "reaches a call of wait_group_events"},
+      {"few_copy",
+       "local int t[4]; if (l == 0) { event_t e = async_work_group_copy(t, in, 4, 0); wait_group_events(1, "
+       "&e); }",
+       "reaches a call of async_work_group_copy"},
       {"sources_differ",
        "local int t[4]; event_t e = async_work_group_copy(t, in + l, 4, 0); wait_group_events(1, &e);",
        "calls async_work_group_copy with other arguments"},

@@ -111,8 +111,14 @@ TEST_F(Coverage, SoIsOneWhoseWritesInitCannotFollow) {
             "follow its writes to 'x'\n");
 }
 
+TEST_F(Coverage, SoIsOneWhoseThoroughLaunchIsRefused) {
+  plan_failure("-5", "clEnqueueFillBuffer:2");  // The first fills the buffer's shadow.
+  EXPECT_THAT(run_protected(launches({"a"}), {"--check=init"}).err,
+              HasSubstr("1 in part and 0 not at all. 'a': races and unset values were not looked for"));
+}
+
 TEST_F(Coverage, SoIsEachKernelOfAContextInWhichACheckLapsed) {
-  plan_failure("-5", "clEnqueueFillBuffer:2");
+  plan_failure("-5", "clEnqueueFillBuffer:3");
   const Outcome outcome = run_protected(launches({"a", "b", "c"}), {"--check=init"});
   EXPECT_TRUE(succeeded(outcome));
   EXPECT_THAT(outcome.err, HasSubstr("3 in part and 0 not at all. 'a', 'b', 'c': the driver refused"));

@@ -14,6 +14,7 @@ typedef struct { int a[2]; int b; int c; } Row;
 typedef struct { int count; int items[1]; } Flexible;
 typedef struct __attribute__((packed)) { char tag; int value; } Packed;
 typedef struct { global int* data; local int* shared; } Holder;
+typedef struct { int* at; } Cursor;
 typedef struct { const int fixed; int other; } WithConst;
 constant int table[4] = {3, 1, 4, 1};
 int get(global const int* p, int i);
@@ -77,6 +78,7 @@ const std::vector<BadCase> kBadCases{
     {"Holder h = {in, tile}; out[g] = h.data[1 << 28];", "read global   "},
     {"Holder h = {in, tile}; h.shared[1 << 12] = 1;", "write local   "},
     {"out[g] = *later(in, -one);", "null-pointer"},
+    {"int own[2] = {1, 2}; Cursor c = {own}; out[g] = c.at[one + 1];", "read private own 2 2"},
     {"Holder h = {one ? 0 : in}; out[g] = h.data[2];", "null-pointer"},
     {"out[g] = *(global int*)((global char*)in + one);", "misaligned"},
     {"out[g] = ((global int4*)(in + one))->x;", "misaligned"},
@@ -95,6 +97,7 @@ const std::vector<std::string> kGoodBodies{
     "out[g] = *(global int*)((size_t)in + 60);",
     "global int2* v = (global int2*)out; v[g] = (int2)(in[g]); v[g] += 2 * (int2)(('(' + 1)); int2 w = "
     "(int2)(in[l]); v[g] -= w + (int2)((int)(one));",
+    "int own[2] = {1, 2}; Cursor c = {own + 2}; out[g] = c.at[-one];",
     "out[g] = ((global Flexible*)in)->items[g + 7];",
     "out[g] = ((global Packed*)in)[g].value;",
     "WithConst w = ((global WithConst*)in)[g]; out[g] = w.fixed;",
