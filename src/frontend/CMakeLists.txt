@@ -16,7 +16,7 @@ add_executable(bulkhead-frontend
   compiler_tests.cpp conditions.cpp definitions.cpp edits.cpp hand_overs.cpp hoisting.cpp images.cpp included_files.cpp
   invocation.cpp linear_offsets.cpp lockstep.cpp main.cpp observers.cpp outliner.cpp parameter_uses.cpp parsed_unit.cpp
   prelude.cpp preprocess.cpp program_writer.cpp provenance.cpp ranges.cpp survey.cpp syntax.cpp tables.cpp
-  token_behaviour.cpp unit_writer.cpp unset_values.cpp unset_writer.cpp)
+  token_behaviour.cpp unit_writer.cpp unset_values.cpp unset_writer.cpp warps.cpp)
 target_include_directories(bulkhead-frontend SYSTEM PRIVATE ${BULKHEAD_LLVM}/include ${CMAKE_CURRENT_BINARY_DIR})
 # Clang's libraries are not instrumented, and their inline functions must match ours.
 target_compile_options(bulkhead-frontend PRIVATE -O1 -fno-sanitize=all -ffunction-sections $<$<CXX_COMPILER_ID:GNU>:-Wno-nonnull>)

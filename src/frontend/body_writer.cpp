@@ -31,6 +31,7 @@
 #include "frontend/syntax.h"
 #include "frontend/tables.h"
 #include "frontend/unset_writer.h"
+#include "frontend/warps.h"
 
 namespace bulkhead::frontend {
 namespace {
@@ -107,6 +108,13 @@ std::string BodyWriter::text(const clang::Stmt* statement) {
 
 std::string BodyWriter::text(const std::vector<const clang::Stmt*>& statements, Extent extent) {
   Edits edits;
+  for (const clang::Stmt* statement : statements) collect(statement, edits);
+  return std::move(edits).applied_to(scope_.unit, extent);
+}
+
+std::string BodyWriter::text_of_run(const std::vector<const clang::Stmt*>& statements, Extent extent) {
+  Edits edits;
+  keep_warps_together(statements, extent.begin, scope_, edits);
   for (const clang::Stmt* statement : statements) collect(statement, edits);
   return std::move(edits).applied_to(scope_.unit, extent);
 }
@@ -208,13 +216,16 @@ void BodyWriter::collect_untapped(const clang::Stmt& statement, Edits& edits) {
     return edits.replace(scope_.unit.extent_of(statement.getSourceRange()), std::move(*replacement));
   const llvm::SaveAndRestore in_sizeof(
       is_evaluated_, is_evaluated_ && !llvm::isa<clang::UnaryExprOrTypeTraitExpr>(statement));
+  const auto* block = llvm::dyn_cast<clang::CompoundStmt>(&statement);
+  if (block != nullptr && is_evaluated_)
+    keep_warps_together({block->body_begin(), block->body_end()}, scope_.unit.start_of_statements(*block),
+                        scope_, edits);
   // A statement expression's block must keep its last statement.
   const auto* value = llvm::dyn_cast<clang::StmtExpr>(&statement);
   for (const clang::Stmt* child : value != nullptr ? value->getSubStmt()->children() : statement.children())
     collect(child, edits);
   // The checks' branches meet at a statement that no compiler can remove.
-  if (const auto* block = llvm::dyn_cast<clang::CompoundStmt>(&statement);
-      block != nullptr && scope_.tables.needs().joins_after_barriers &&
+  if (block != nullptr && scope_.tables.needs().joins_after_barriers &&
       scope_.program.collectives.are_in(block))
     edits.insert(scope_.unit.offset_of(block->getRBracLoc()), kJoin);
 }
@@ -400,19 +411,22 @@ std::optional<std::string> BodyWriter::checked_access(const clang::Expr& whole, 
                                                : evaluate(index.value, steps, "long"));
     if (!is_for_all_) steps += use_of(index.value, scope_);
   }
-  const std::string condition = (is_for_all_ ? "!__bh->idle && " : "") +
-                                (needs_check(*access) ? condition_for(evaluated, scope_) : "1");
   Observation observation{evaluated, whole, assignment != nullptr ? assignment->getRHS() : nullptr,
                           is_copied};
+  observation.is_visited = is_visited(*access, scope_);
   const clang::QualType type = whole.getType();
+  const std::string condition = (is_for_all_ ? "!__bh->idle && " : "") +
+                                (observation.is_visited ? visit(observation, value, type, scope_)
+                                 : needs_check(*access) ? condition_for(evaluated, scope_)
+                                                        : "1");
+  const std::string permitted = observation.is_visited ? "" : permit(evaluated, scope_);
   const std::string place = access->spelled(evaluated.root, evaluated.indexes);
 
   // A compiler makes a branch around nothing but the access into a predicate, and can then start many loads
   // at once.
   if (scope_.tables.defers() && !access->also_reads && !type->isRecordType()) {
     observation.is_good = new_name();
-    steps += fmt::format("int {} = {}; {}", observation.is_good, condition,
-                         is_for_all_ ? "" : permit(evaluated, scope_));
+    steps += fmt::format("int {} = {}; {}", observation.is_good, condition, is_for_all_ ? "" : permitted);
     if (access->is_write)
       return fmt::format("({{ {0}if ({1}) {2} = {3}; {4}{3}; }})", steps, observation.is_good, place, value,
                          after_write(observation, value, type, scope_));
@@ -422,7 +436,7 @@ std::optional<std::string> BodyWriter::checked_access(const clang::Expr& whole, 
   }
   if (!access->is_read())
     return fmt::format("({{ {0}if ({1}) {{ {2} = {3}; {4}}} {3}; }})", steps, condition, place, value,
-                       permit(evaluated, scope_) + after_write(observation, value, type, scope_));
+                       permitted + after_write(observation, value, type, scope_));
   std::string action = place;
   if (assignment != nullptr)
     action = fmt::format("({} {} {})", place, assignment->getOpcodeStr().str(), value);
@@ -430,7 +444,7 @@ std::optional<std::string> BodyWriter::checked_access(const clang::Expr& whole, 
     action = fmt::format(fmt::runtime(step->isPrefix() ? "{1}{0}" : "{0}{1}"), place,
                          step->isIncrementOp() ? "++" : "--");
   if (is_watched) {
-    action = observed(permit(evaluated, scope_) + before_read(observation, scope_) +
+    action = observed(permitted + before_read(observation, scope_) +
                           (access->is_write ? after_read(observation, place, type, scope_) : ""),
                       action, place, type, [&](const std::string& result) {
                         return access->is_write ? after_write(observation, result, type, scope_)

@@ -37,8 +37,8 @@ class BodyWriter {
   unsigned local_objects() const { return locals_; }
 
   std::string text(const clang::Stmt* statement);
-  // A part of the source that has those statements in it.
-  std::string text(const std::vector<const clang::Stmt*>& statements, Extent extent);
+  // A part of a block, which has those statements in it.
+  std::string text_of_run(const std::vector<const clang::Stmt*>& statements, Extent extent);
   // The text of its children, around which it is unchanged.
   std::string text_within(const clang::Stmt& statement);
   // For code that idle work-items run too, because it has a collective. They skip all else in it.
@@ -63,6 +63,7 @@ class BodyWriter {
   std::string new_name() { return "__bh_" + std::to_string(names_++); }
 
  private:
+  std::string text(const std::vector<const clang::Stmt*>& statements, Extent extent);
   void collect(const clang::Stmt* statement, Edits& edits);
   void collect_untapped(const clang::Stmt& statement, Edits& edits);
   bool is_skipped_if_idle(const clang::Expr& expression) const;

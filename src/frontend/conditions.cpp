@@ -50,8 +50,9 @@ std::string index_in_32_bits(const Access& access, const clang::ASTContext& cont
 // Writes the OpenCL C condition that tests one access against its bounds.
 class ConditionWriter {
  public:
-  ConditionWriter(const EvaluatedAccess& evaluated, const FunctionScope& scope)
-      : evaluated_(evaluated),
+  ConditionWriter(const EvaluatedAccess& evaluated, const FunctionScope& scope, const std::string& test)
+      : test_(test),
+        evaluated_(evaluated),
         access_(evaluated.access),
         scope_(scope),
         context_(scope.unit.context()),
@@ -81,7 +82,7 @@ class ConditionWriter {
  private:
   // One that `fits` can only be misaligned.
   std::string test(const std::string& is_good, const std::string& fits = "0") const {
-    return fmt::format("__bh_test({}, {}, {}, {}, {}, {}, {})", is_good, site_, bounds_.object,
+    return fmt::format("{}{}, {}, {}, {}, {}, {}, {})", test_, is_good, site_, bounds_.object,
                        offset_of(evaluated_, bounds_), width_, bounds_.size, fits);
   }
 
@@ -134,6 +135,7 @@ class ConditionWriter {
                        own_offset(evaluated_), width_);
   }
 
+  const std::string& test_;
   const EvaluatedAccess& evaluated_;
   const Access& access_;
   const FunctionScope& scope_;
@@ -177,8 +179,9 @@ std::size_t site_at(const clang::Stmt& code, checks::Site::Role role, const Func
                            [&] { return checks::Site{.place = scope.unit.place_of(code), .name = name}; });
 }
 
-std::string condition_for(const EvaluatedAccess& evaluated, const FunctionScope& scope) {
-  return ConditionWriter(evaluated, scope).write();
+std::string condition_for(const EvaluatedAccess& evaluated, const FunctionScope& scope,
+                          const std::string& test) {
+  return ConditionWriter(evaluated, scope, test).write();
 }
 
 }  // namespace bulkhead::frontend

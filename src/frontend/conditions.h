@@ -45,6 +45,8 @@ std::size_t site_at(const clang::Stmt& code, checks::Site::Role role, const Func
                     const std::string& name = "");
 
 // OpenCL C that is true if the access is good, and otherwise notes it in the FaultLog.
-std::string condition_for(const EvaluatedAccess& evaluated, const FunctionScope& scope);
+// `test` begins the call that gets the verdict, the site and the bounds.
+std::string condition_for(const EvaluatedAccess& evaluated, const FunctionScope& scope,
+                          const std::string& test = "__bh_test(");
 
 }  // namespace bulkhead::frontend

@@ -61,7 +61,8 @@ class LockstepWriter {
     if (statements.empty()) return "";
     const std::string label = writer_.new_name();
     for (const clang::Stmt* each : statements) redirect(each, label, true, true);
-    return fmt::format("if (__bh->idle) goto {0}; {1}; {0}: ; ", label, writer_.text(statements, extent));
+    return fmt::format("if (__bh->idle) goto {0}; {1}; {0}: ; ", label,
+                       writer_.text_of_run(statements, extent));
   }
 
   std::string contents(const clang::CompoundStmt& block) {

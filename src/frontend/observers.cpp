@@ -10,6 +10,7 @@
 #include "frontend/arithmetic.h"
 #include "frontend/bounds.h"
 #include "frontend/conditions.h"
+#include "frontend/prelude.h"
 #include "frontend/program_facts.h"
 #include "frontend/syntax.h"
 #include "frontend/unset_writer.h"
@@ -65,7 +66,7 @@ std::string touch(const Observation& observation, const std::string& value, clan
                   const FunctionScope& scope) {
   const EvaluatedAccess& evaluated = observation.evaluated;
   const Access& access = evaluated.access;
-  if (!may_race(access, scope)) return "";
+  if (!may_race(access, scope) || observation.is_visited) return "";
   const Bounds bounds = bounds_of(access, scope);
   return fmt::format(
       "__bh_own(touch)(__bh, {}, {}, {}, {}, {}, 0, {}); ", site_of(evaluated, Role::kRace, scope),
@@ -77,7 +78,7 @@ std::string mark_written(const Observation& observation, const FunctionScope& sc
   const EvaluatedAccess& evaluated = observation.evaluated;
   using checks::shadow::kWord;
   const Access& access = evaluated.access;
-  if (!may_have_shadow(access, scope)) return "";
+  if (!may_have_shadow(access, scope) || observation.is_visited) return "";
   const Bounds bounds = bounds_of(access, scope);
   const bool has_whole_words = access.granule() % kWord == 0 && access.width <= kWidestInlineMark;
   return fmt::format("__bh_own({})(__bh, {}, {}, {}, {}); ", has_whole_words ? "mark_words" : "mark_bytes",
@@ -104,6 +105,27 @@ std::string permit(const EvaluatedAccess& evaluated, const FunctionScope& scope)
   return (access.is_read() ? one(0) : "") + (access.is_write ? one(1) : "");
 }
 
+bool is_visited(const Access& access, const FunctionScope& scope) {
+  return scope.tables.is_thorough() && access.pointer != nullptr &&
+         memory_of(access.root_type()) == "global" && !access.also_reads && access.member_arrays.empty();
+}
+
+std::string visit(const Observation& observation, const std::string& value, clang::QualType type,
+                  const FunctionScope& scope) {
+  const EvaluatedAccess& evaluated = observation.evaluated;
+  const auto site = [&](bool is_wanted, Role role) {
+    return is_wanted ? site_of(evaluated, role, scope) : 0;
+  };
+  return condition_for(
+      evaluated, scope,
+      fmt::format("__bh_own(visit)(__bh, {}, {}, {}, {}, {}, ", site(true, Role::kForbidden),
+                  site(scope.tables.follows_races(), Role::kRace),
+                  site(scope.tables.observed().init && value.empty(), Role::kInit),
+                  scope.program.hand_overs.how(evaluated.access, observation.maker) |
+                      (observation.is_copied ? kCopied : 0),
+                  value.empty() || !scope.tables.follows_races() ? "0" : hash_of(value, type)));
+}
+
 bool is_observed(const Access& access, const clang::Expr& place, clang::QualType type,
                  const FunctionScope& scope) {
   return may_be_in_buffer(access, scope) || may_race(access, scope) ||
@@ -120,7 +142,7 @@ std::string before_read(const Observation& observation, const FunctionScope& sco
   const Access& access = evaluated.access;
   std::string steps = (access.is_write ? "" : touch(observation, "", {}, scope)) +
                       read_unset(evaluated, observation.maker, scope);
-  if (!may_have_shadow(access, scope)) return steps;
+  if (!may_have_shadow(access, scope) || observation.is_visited) return steps;
   const Bounds bounds = bounds_of(access, scope);
   return steps + fmt::format("__bh_own(need_written)(__bh, {}, {}, {}, {}, {}, {}, {}); ",
                              observation.is_good, site_of(evaluated, Role::kInit, scope), bounds.object,

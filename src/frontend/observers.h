@@ -18,7 +18,15 @@ struct Observation {
   const clang::Expr* stored = nullptr;  // What a write's value comes from.
   bool is_copied = false;               // What it reads goes unchanged into shared memory.
   std::string is_good = "1";            // In a form that defers, the observers run even if this is false.
+  bool is_visited = false;              // Its condition has taken the steps of visit().
 };
+
+// In the thorough form, a plain load or store in a buffer has one call for its bounds, flags, history and
+// shadow.
+bool is_visited(const Access& access, const FunctionScope& scope);
+// The condition with that call. `value` is empty for a load.
+std::string visit(const Observation& observation, const std::string& value, clang::QualType type,
+                  const FunctionScope& scope);
 
 bool is_observed(const Access& access, const clang::Expr& place, clang::QualType type,
                  const FunctionScope& scope);

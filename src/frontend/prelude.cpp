@@ -81,6 +81,7 @@ std::string layouts() {
                   {"ACQUIRED", kAcquired},
                   {"IN_LOCAL", kInLocal},
                   {"BY_COPY", kByCopy},
+                  {"COPIED", kCopied},
                   {"MOST_UNSET_ARGUMENTS", kMostUnsetArguments}});
 }
 
@@ -130,6 +131,7 @@ std::string prelude(const PreludeNeeds& needs, const checks::Analysis& analysis,
                   {"POINTERS", needs.pointers},
                   {"HAS_COPIES", needs.has_copies},
                   {"INLINES_USERS_OF_IDS", needs.inlines_users_of_ids},
+                  {"KEEPS_WARPS", needs.keeps_warps},
                   {"SITE_BITS", std::bit_width(analysis.sites.size())}}) +
          kLog + kBounds + (observed.init ? kInit : "") + (observed.nan ? kNan : "") +
          (is_thorough ? kHistory : "") + (observed.race ? kCollectives : "") + keep_macro("global", globals) +

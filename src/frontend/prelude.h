@@ -24,6 +24,7 @@ struct PreludeNeeds {
   bool has_copies = false;
   bool joins_after_barriers = false;
   bool inlines_users_of_ids = false;
+  bool keeps_warps = false;  // See warps.h.
 };
 
 // Past this many, a pointer whose origin is unknown is not tested against private variables.
@@ -40,6 +41,7 @@ enum How : std::uint8_t {
   kAcquired = 16,  // and the result of one may have led to it.
   kInLocal = 32,
   kByCopy = 64,
+  kCopied = 128,  // As Observation::is_copied.
 };
 
 // The files of prelude/ that the checks need, with the constants that those use, for the unit with that

@@ -19,6 +19,7 @@
 #include "frontend/syntax.h"
 #include "frontend/tables.h"
 #include "frontend/unit_writer.h"
+#include "frontend/warps.h"
 #include "protocol/checks/analysis.h"
 #include "protocol/wire/hash.h"
 
@@ -61,7 +62,7 @@ void write_checks(const checks::Job& job, const std::list<Provenance>& provenanc
   analysis.observed = job.observed;
   analysis.local_granule = granule_of_local_memory(definitions);
   Outlined outlined = os::is_on("hoisted-checks") ? outline_program(definitions) : Outlined();
-  if (!job.observed.any()) analysis.outline = std::move(outlined.outline);
+  analysis.outline = std::move(outlined.outline);
   const bool has_unseen_writes = std::ranges::any_of(
       analysis.kernels, [](const checks::Kernel& kernel) { return !kernel.unchecked.empty(); });
   ProgramFacts program{definitions, std::move(outlined.proved), Collectives(definitions),
@@ -75,6 +76,7 @@ void write_checks(const checks::Job& job, const std::list<Provenance>& provenanc
   tables.needs().has_global_variables = survey.has_global_variables();
   tables.needs().joins_after_barriers = job.joins_after_barriers;
   tables.needs().inlines_users_of_ids = job.inlines_users_of_ids;
+  tables.needs().keeps_warps = job.splits_warps && may_count_on_warps(definitions);
   std::uint64_t hash = 0;
   const auto write = [&](bool is_thorough, std::vector<std::string>& sources) {
     tables.set_thorough(is_thorough);

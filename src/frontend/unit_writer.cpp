@@ -190,7 +190,7 @@ class UnitWriter {
     const Extent inside{unit_.start_of_statements(block), unit_.offset_of(block.getRBracLoc())};
     std::string statements = scope.is_in_lockstep
                                  ? in_lockstep(writer)
-                                 : writer.text({block.body_begin(), block.body_end()}, inside);
+                                 : writer.text_of_run({block.body_begin(), block.body_end()}, inside);
     if (as_kernel) statements += end_kernel(function, scope);
     if (tables_.needs().joins_after_barriers && program_.collectives.are_in(&block)) statements += kJoin;
     if (!as_kernel && writer.local_objects() != 0)

@@ -8,7 +8,7 @@ add_executable(bulkhead-worker
     objects/objects.cpp objects/pinned_blocks.cpp objects/real_kernel.cpp objects/spare_buffers.cpp
     objects/svm_block.cpp objects/wipes.cpp
   checks/checked_queue.cpp checks/guard_kernel.cpp checks/guard_queue.cpp checks/guards.cpp checks/history.cpp
-    checks/readbacks.cpp checks/shadow_steps.cpp
+    checks/readbacks.cpp checks/shadow_scan.cpp checks/shadow_steps.cpp
   run/blocking_wait.cpp run/buffer_locator.cpp run/queries.cpp run/session.cpp run/tracker.cpp run/waiting.cpp
   main.cpp)
 target_link_libraries(bulkhead-worker PRIVATE bulkhead_execution bulkhead_wire bulkhead_cache bulkhead_checks bulkhead_drivers bulkhead_lease ${CMAKE_DL_LIBS})

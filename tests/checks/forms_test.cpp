@@ -66,6 +66,65 @@ TEST_F(CheckedForms, LaterLaunchesAreStillChecked) {
               ElementsAre("race 3", "out-of-bounds 4", "uninitialized 5", "nan 6", "barrier-divergence 7"));
 }
 
+// Fills a large buffer but for one byte, often enough for its shadow to be scanned, and then reads that byte.
+PROGRAM(leaves_one_byte) {
+  const KernelRig rig(R"(kernel void k(global char* x, int size, int gap, int reads) {
+    if (reads && get_global_id(0) == 0) x[0] = x[gap] + 1;
+    for (int i = get_global_id(0); i < size && !reads; i += 16) if (i != gap) x[i] = 1;
+  })");
+  constexpr int kSize = (1 << 20) + 7;
+  const cl::Memory x = cl::make_buffer(rig.context, kSize);
+  for (const int reads : {0, 0, 0, 0, 1})
+    rig.run(rig.kernel("k", x, kSize, std::stoi(arguments.at(0)), reads));
+}
+
+TEST_F(CheckedForms, AShadowStaysWhileAnyByteIsUnwritten) {
+  for (const std::string gap : {"777777", "1048582"}) {
+    EXPECT_TRUE(succeeded(run_traced(leaves_one_byte({gap}), "init")));
+    ASSERT_THAT(reports(), Not(IsEmpty()));
+    expect_fields(reports().back(), {{"kind", "uninitialized"}, {"index", gap}});
+  }
+}
+
+// Launches 65 and 66 are proved safe and have no shadow, so they get the lean form. Launch 67 is not.
+PROGRAM(goes_wrong_when_lean) {
+  const KernelRig rig(
+      "kernel void k(global float* x, int at, float y) { x[get_global_id(0) + at] = sqrt(y); }");
+  const cl::Memory x = rig.zeros();
+  for (int round = 1; round <= 67; ++round)
+    rig.run(rig.kernel("k", x, round == 67 ? 1 : 0, round == 66 ? -1.F : 1.F));
+}
+
+TEST_F(CheckedForms, AProvedLaunchKeepsItsOtherChecks) {
+  EXPECT_TRUE(succeeded(run_traced(goes_wrong_when_lean(), "all")));
+  EXPECT_THAT(report_kinds(), ElementsAre("nan", "bad-access"));
+}
+
+PROGRAM(sums_in_a_warp) {
+  const KernelRig rig(R"(kernel void sum(global uint* out) {
+    local volatile uint t[48];
+    int l = get_local_id(0);
+    t[l] = l;
+    if (l < 16) t[32 + l] = 0;
+    for (int step = 16; step > 0; step /= 2) {
+      if (l % 3 == 0) out[get_global_id(0)] = step;
+      t[l] += t[l + step];
+    }
+    out[get_global_id(0)] = t[0];
+  })");
+  std::vector<cl_uint> sums(1 << 14);
+  const cl::Memory out = rig.buffer_of(sums);
+  rig.run(rig.kernel("sum", out), sums.size(), 32);
+  cl::read(rig.queue, out, sums);
+  EXPECT_THAT(sums, ::testing::Each(31 * 32 / 2));
+}
+
+TEST_F(CheckedForms, CodeThatCountsOnWarpsIsReportedAndStillWorks) {
+  if (run(sums_in_a_warp()).exit_code != 0) GTEST_SKIP() << "this device runs no 32 work-items in step";
+  EXPECT_TRUE(succeeded(run_traced(sums_in_a_warp(), "all")));
+  EXPECT_THAT(report_kinds(), AllOf(Not(IsEmpty()), ::testing::Each("race")));
+}
+
 PROGRAM(has_a_pragma) {
   const KernelRig rig(R"(kernel void k(global float* x) {
     #pragma OPENCL FP_CONTRACT OFF

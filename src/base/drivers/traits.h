@@ -66,6 +66,8 @@ constexpr Trait kAllowsUnlistedVariablesInOpenCl3{
 constexpr Trait kSpendsRegistersFreely{
     kNvidia,
     "NVIDIA 580 gives a kernel up to 255 registers, and then refuses a work-group that needs over 65,536"};
+constexpr Trait kSplitsWarpsAtAtomics{
+    kNvidia, "NVIDIA 580: a warp does not converge again after an atomic or a volatile load in a function"};
 constexpr Trait kRunsKernelsInsideEnqueue{kSingleThreadedPocl,
                                           "PoCL's basic device has no thread of its own"};
 constexpr Trait kTakesSmallWritesAtOnce{

@@ -2,7 +2,9 @@
 
 #define __bh_fits(offset, width, size) ((ulong)(offset) < ((size) > (width) - 1 ? (size) - ((width) - 1) : 0))
 #define __bh_bad(site, object, offset, width, size, is_misaligned) (__bh_note(site, object, offset, width, size, is_misaligned, 0), 0)
-#if __BH_THOROUGH || __BH_DEFERS
+#ifdef __BH_LEAN
+#define __bh_test(is_good, site, object, offset, width, size, is_misaligned) 1
+#elif __BH_THOROUGH || __BH_DEFERS
 __bh_step int __bh_own(test)(__bh_context* __bh, int is_good, uint site, uint object, ulong offset, ulong width, ulong size, uint is_misaligned) {
 #if __BH_DEFERS
   __bh_own(note_if)(__bh, !is_good, site, object, offset, size, is_misaligned, 0);
@@ -45,8 +47,10 @@ __attribute__((noinline)) int __bh_own(in_private)(__bh_context* __bh, uint site
 
 // An access against a buffer's flags does no harm, so it is only noted as the kernel ends. That spares it a branch.
 __bh_step void __bh_own(permit)(__bh_context* __bh, uint site, uint object, uint is_write) {
+#ifndef __BH_LEAN
   uint slot = __bh_slot(object);
   __bh->forbidden = (slot < 64) & __bh->forbids[is_write] >> slot ? (site + 1) << 7 | slot << 1 | is_write : __bh->forbidden;
+#endif
 }
 #define __bh_end_permits() if (__bh_unlikely(__bh->forbidden)) \
     __bh_record((__bh->forbidden >> 7) - 1, __bh->first_object + (__bh->forbidden >> 1 & 63), 0, 0, 0, __bh->forbidden & 1, 0)

@@ -16,6 +16,15 @@
     __bh->fenced[1] = (flags) & CLK_LOCAL_MEM_FENCE ? __bh->time : __bh->fenced[1])
 #define __bh_end_history(site) if (__bh->gaps) __bh_tell(site, 0, 0, __bh->gaps)
 
+// See warps.h.
+#if __BH_KEEPS_WARPS
+#define __bh_warp() ({ uint __bh_active; __asm__ volatile("activemask.b32 %0;" : "=r"(__bh_active) : : "memory"); __bh_active; })
+#define __bh_rejoin(lanes) __asm__ volatile("bar.warp.sync %0;" : : "r"(lanes) : "memory")
+#else
+#define __bh_warp() 0
+#define __bh_rejoin(lanes)
+#endif
+
 typedef struct { volatile __global ulong *first, *end; __bh_region region; } __bh_cells;
 
 // The cells of an access. For an unknown object the offset is an address, and this finds both.
@@ -111,7 +120,7 @@ __attribute__((noinline)) void __bh_own(judge)(__bh_context* __bh, uint site, ui
 }
 
 // An access enters itself before it looks at the others. So of two that come at once, one sees the other.
-__attribute__((noinline)) void __bh_own(touch)(__bh_context* __bh, uint site, uint how, uint object, ulong offset, ulong width,
+__attribute__((always_inline)) void __bh_own(enter)(__bh_context* __bh, uint site, uint how, uint object, ulong offset, ulong width,
     ulong size, uint hash) {
   __bh_cells cells = __bh_own(cells)(__bh, how, &object, &offset, width);
   if (cells.first == cells.end) return;
@@ -143,6 +152,13 @@ __attribute__((noinline)) void __bh_own(touch)(__bh_context* __bh, uint site, ui
   }
 }
 
+__attribute__((noinline)) void __bh_own(touch)(__bh_context* __bh, uint site, uint how, uint object, ulong offset, ulong width,
+    ulong size, uint hash) {
+  uint lanes = __bh_warp();
+  __bh_own(enter)(__bh, site, how, object, offset, width, size, hash);
+  __bh_rejoin(lanes);
+}
+
 // Never zero. Values that differ in only one byte, by less than 251, have different hashes.
 __attribute__((noinline)) uint __bh_own(hash)(const uchar* bytes, uint size) {
   uint hash = 0;
@@ -162,6 +178,7 @@ __attribute__((always_inline)) uint __bh_own(either)(uint one, uint other) { ret
 #define __bh_set_tag (__bh->group[1] * 2 + 3)
 
 __attribute__((noinline)) void __bh_own(set_local)(__bh_context* __bh, uint object, ulong offset, ulong width, uint origin) {
+  uint lanes = __bh_warp();
   __bh_cells cells = __bh_own(cells)(__bh, __BH_IN_LOCAL, &object, &offset, width);
   for (volatile __global ulong* cell = cells.first; cell != cells.end && cells.region.is_local; cell += cells.region.cell_words) {
     if (origin != 0) {
@@ -170,6 +187,7 @@ __attribute__((noinline)) void __bh_own(set_local)(__bh_context* __bh, uint obje
       atomic_max(__bh_tag_of(cell), __bh_set_tag);
     }
   }
+  __bh_rejoin(lanes);
 }
 
 // What is unset only because an unset value was stored there is put down to that value.
@@ -183,13 +201,12 @@ __attribute__((noinline)) uint __bh_own(unset_read)(__bh_context* __bh, int is_u
 
 __attribute__((noinline)) uint __bh_own(read_local)(__bh_context* __bh, uint site, uint object, ulong offset, ulong width) {
   __bh_cells cells = __bh_own(cells)(__bh, __BH_IN_LOCAL, &object, &offset, width);
-  if (cells.first == cells.end || !cells.region.is_local) return 0;
-  for (volatile __global ulong* cell = cells.first; cell != cells.end; cell += cells.region.cell_words) {
-    uint tag = *__bh_tag_of(cell);
-    if (tag > __bh_set_tag) __bh->gaps |= __BH_NO_ROOM;
-    if (tag >= __bh_set_tag) return 0;
-  }
-  return __bh_own(unset_read)(__bh, 1, site, object, offset);
+  uint lanes = __bh_warp(), tag = cells.first != cells.end && cells.region.is_local ? 0 : __bh_set_tag;
+  for (volatile __global ulong* cell = cells.first; cell != cells.end && tag < __bh_set_tag; cell += cells.region.cell_words)
+    tag = *__bh_tag_of(cell);
+  __bh_rejoin(lanes);
+  if (tag > __bh_set_tag) __bh->gaps |= __BH_NO_ROOM;
+  return tag < __bh_set_tag ? __bh_own(unset_read)(__bh, 1, site, object, offset) : 0;
 }
 
 // A private variable's mask has a bit for each byte that is unset. It is null if the variable is not followed.
@@ -225,4 +242,22 @@ __attribute__((noinline)) void __bh_own(copy)(__bh_context* __bh, uint site, uin
     if ((how & __BH_WRITE) && (how & __BH_IN_LOCAL)) __bh_own(set_local)(__bh, object, offset + i * width, width, 0);
 #endif
   }
+}
+
+// All steps for a load or a store in a buffer. A GPU's compiler takes far longer over a call for each.
+__attribute__((noinline)) int __bh_own(visit)(__bh_context* __bh, uint flags_site, uint race_site, uint init_site, uint how, uint hash,
+    int is_good, uint site, uint object, ulong offset, ulong width, ulong size, uint is_misaligned) {
+  uint lanes = __bh_warp();
+  if (__bh_test(is_good, site, object, offset, width, size, is_misaligned)) {
+    __bh_own(permit)(__bh, flags_site, object, how & __BH_WRITE);
+#if __BH_RACE
+    __bh_own(touch)(__bh, race_site, how, object, offset, width, 0, hash);
+#endif
+#if __BH_INIT
+    how & __BH_WRITE ? __bh_own(mark_bytes)(__bh, 1, object, offset, width)
+                     : __bh_own(need_written)(__bh, 1, init_site, object, offset, width, size, (how & __BH_COPIED) != 0);
+#endif
+  }
+  __bh_rejoin(lanes);
+  return is_good;
 }

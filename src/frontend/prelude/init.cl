@@ -21,11 +21,16 @@ __attribute__((noinline)) int __bh_own(is_unwritten)(__global uchar* shadow, ulo
   return 1;
 }
 
-#define __bh_shadow_of(object) (__bh_slot(object) < __bh->objects ? __bh->shadow[__bh_slot(object)] : (__global uchar*)0)
+#ifdef __BH_LEAN
+#define __bh_may_have_shadow(object) 0
+#else
+#define __bh_may_have_shadow(object) (__bh_slot(object) < __bh->objects)
+#endif
+#define __bh_shadow_of(object) (__bh_may_have_shadow(object) ? __bh->shadow[__bh_slot(object)] : (__global uchar*)0)
 #define __bh_shadow_offset(object, offset) ((__bh->shadow_at[__bh_slot(object)] & ~__BH_PADDED) + (offset))
 
 __bh_step void __bh_own(need_written)(__bh_context* __bh, int is_good, uint site, uint object, ulong offset, ulong width, ulong size, int is_copied) {
-  if (__bh_slot(object) >= __bh->objects) return;
+  if (!__bh_may_have_shadow(object)) return;
   __global uchar* shadow = __bh->shadow[__bh_slot(object)];
   int is_followed = is_good & (shadow != 0) & !(is_copied & __bh->shadow_at[__bh_slot(object)] & __BH_PADDED);
   ulong at = __bh_shadow_offset(object, offset);

@@ -60,7 +60,8 @@ typedef struct {
 #define __bh_likely(x) __builtin_expect(!!(x), 1)
 #define __bh_unlikely(x) __builtin_expect(!!(x), 0)
 #define __bh_slot(object) ((uint)(object) - __bh->first_object)
-#define __bh_nan_slot ((volatile __global uint*)__bh->log)[__BH_NAN_AT + __bh->launch % __BH_NAN_SLOTS]
+#define __bh_nan_slot_in(log, launch) ((volatile __global uint*)log)[__BH_NAN_AT + launch % __BH_NAN_SLOTS]
+#define __bh_nan_slot __bh_nan_slot_in(__bh->log, __bh->launch)
 #define __bh_linear(id, size) (((ulong)(id(2)) * size(1) + (id(1))) * size(0) + (id(0)))
 #define __bh_from_offset(axis) get_global_id(axis) - get_global_offset(axis)
 #define __bh_local_item ((uint)__bh_linear(get_local_id, get_local_size))

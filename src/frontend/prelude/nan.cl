@@ -28,11 +28,17 @@ __bh_step void __bh_own(made)(__bh_context* __bh, int is_nan, uint site, float x
   __bh->nan_operands = is_nan ? upsample(as_uint(y), as_uint(x)) : __bh->nan_operands;
 }
 
+// A volatile load would split a warp as soon as its function is entered, so this stands apart.
+__attribute__((noinline)) void __bh_own(note_nan)(__global uint* log, uint launch, uint key, uint object, ulong offset, ulong size,
+    uint origin, ulong operands, ulong2 where) {
+  if (__bh_nan_slot_in(log, launch) != launch) __bh_own(record)(log, launch, key, object, offset, 1, size, origin, operands, where);
+}
+
 __bh_step void __bh_own(stored)(__bh_context* __bh, int is_nan, uint site, uint object, ulong offset, ulong size) {
 #if __BH_DEFERS
   __bh_own(note_if)(__bh, is_nan & !__bh->has_nan, site, object | __BH_UNLESS_NAN_LOADED, offset, size, __bh->nan_origin, __bh->nan_operands);
 #else
-  if (__bh_unlikely(is_nan && !__bh->has_nan) && __bh_nan_slot != __bh->launch) __bh_note(site, object, offset, 1, size, __bh->nan_origin, __bh->nan_operands);
+  if (__bh_unlikely(is_nan && !__bh->has_nan)) __bh_own(note_nan)(__bh->log, __bh->launch, __BH_FIRST_KEY + site, object, offset, size, __bh->nan_origin, __bh->nan_operands, __bh->where);
 #endif
   __bh->has_nan |= is_nan ? __BH_NOTED : 0;
 }

@@ -30,6 +30,8 @@ constexpr const char* kWhetherFound = "__has_include(";
 
 // Checked source has only one kernel if this macro is defined, as that kernel's position in the Analysis.
 constexpr const char* kSelectedKernel = "__BH_KERNEL";
+// If this one is defined, it tests no bounds, flags or shadows.
+constexpr const char* kLeanForm = "__BH_LEAN";
 
 // One compilation of OpenCL C.
 struct Unit {
@@ -72,10 +74,12 @@ struct Job {
   std::uint32_t address_bits = 64;
   bool joins_after_barriers = false;  // For drivers::kMishandlesBranchesAfterBarriers.
   bool inlines_users_of_ids = false;  // For drivers::kInlinesUsersOfIds.
+  bool splits_warps = false;          // For drivers::kSplitsWarpsAtAtomics.
   bool can_ask = true;  // If not, a macro that the job does not answer is taken to be undefined.
   Wanted wanted = Wanted::kChecks;
   Observed observed;
-  BULKHEAD_FIELDS(units, address_bits, joins_after_barriers, inlines_users_of_ids, can_ask, wanted, observed)
+  BULKHEAD_FIELDS(units, address_bits, joins_after_barriers, inlines_users_of_ids, splits_warps, can_ask,
+                  wanted, observed)
 };
 
 // A place in the source that has a check of one kind.
@@ -173,8 +177,8 @@ struct Analysis {
   std::vector<std::string> thorough_sources;
   std::uint64_t local_granule = 1;              // As Kernel::granules, for all local memory.
   std::vector<std::uint32_t> global_variables;  // Among the objects.
-  Outline outline;                              // Only where no check but bounds is on.
-  std::uint32_t first_key = 0;                  // The FaultLog knows a site by this plus its position.
+  Outline outline;
+  std::uint32_t first_key = 0;  // The FaultLog knows a site by this plus its position.
   std::vector<Site> sites;
   std::vector<Object> objects;
   std::vector<Kernel> kernels;

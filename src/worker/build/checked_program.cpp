@@ -74,12 +74,13 @@ CheckedProgram::Build CheckedProgram::make(Form form, std::size_t kernel) const 
     step.options = compiler::options_for_generated_source(step.options);
     // So few registers leave room for a work-group of 1,024, and that level halves the time to build.
     if (context_.profile().has(drivers::kSpendsRegistersFreely)) {
-      if (form != Form::kFast || analysis_.has_variables) step.options += " -cl-nv-maxrregcount=64";
+      if (is_thorough || form == Form::kFrugal || analysis_.has_variables)
+        step.options += " -cl-nv-maxrregcount=64";
       if (is_thorough) step.options += " -cl-nv-opt-level=1";
     }
     step.headers.clear();
-    const std::string selection =
-        kernel == kAllKernels ? "" : fmt::format("#define {} {}\n", checks::kSelectedKernel, kernel);
+    std::string selection = form == Form::kLean ? fmt::format("#define {}\n", checks::kLeanForm) : "";
+    if (kernel != kAllKernels) selection += fmt::format("#define {} {}\n", checks::kSelectedKernel, kernel);
     units.push_back(
         {.text = selection + (is_thorough ? analysis_.thorough_sources : analysis_.sources).at(units.size()),
          .steps = {std::move(step)}});

@@ -26,9 +26,10 @@ class CheckedProgram {
   enum class Form : std::uint8_t {
     kFast,
     kFrugal,    // The same in few registers, for a work-group that is otherwise too large.
+    kLean,      // The same for a launch that is proved safe and has no shadows.
     kThorough,  // It also looks for races and unset values, in a few of the launches.
   };
-  static constexpr std::size_t kForms = 3;
+  static constexpr std::size_t kForms = 4;
   struct Build {
     std::shared_ptr<RealProgram> program;
     std::string error;  // Why that is null, if it is.

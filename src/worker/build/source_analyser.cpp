@@ -180,6 +180,7 @@ checks::Job SourceAnalyser::job_for(const std::vector<Compilation>& compilations
                       ask(context_.cl().clGetDeviceInfo, context_.device(0), CL_DEVICE_ADDRESS_BITS).value),
                   .joins_after_barriers = context_.profile().has(drivers::kMishandlesBranchesAfterBarriers),
                   .inlines_users_of_ids = context_.profile().has(drivers::kInlinesUsersOfIds),
+                  .splits_warps = context_.profile().has(drivers::kSplitsWarpsAtAtomics),
                   .wanted = wanted,
                   .observed = observed_for(wanted)};
   for (const auto& [source, step, inputs] : compilations) {

@@ -203,7 +203,7 @@ cl_int CheckedQueue::enqueue_thorough(const state::Launch& launch, const std::ve
   return error.status();
 }
 
-cl_int CheckedQueue::enqueue_fast(const state::Launch& launch, std::vector<state::Bytes> hidden,
+cl_int CheckedQueue::enqueue_fast(Form wanted, const state::Launch& launch, std::vector<state::Bytes> hidden,
                                   const Slot& slot, Objects& objects) const {
   RealKernel& plain = objects.kernel(launch.kernel);
   const checks::Analysis& analysis = plain.checks()->analysis();
@@ -218,10 +218,11 @@ cl_int CheckedQueue::enqueue_fast(const state::Launch& launch, std::vector<state
     hidden.insert(hidden.end(), 2, wire::to_bytes(cl_mem{}));
     return enqueue_in(Form::kThorough);
   }
-  const cl_int status = enqueue_in(Form::kFast);
+  const cl_int status = enqueue_in(wanted);
   const bool lacks_registers = context_.profile().has(drivers::kSpendsRegistersFreely) &&
                                (status == CL_OUT_OF_RESOURCES || status == CL_INVALID_WORK_GROUP_SIZE);
-  return lacks_registers && !analysis.has_variables ? enqueue_in(Form::kFrugal) : status;
+  if (lacks_registers && !analysis.has_variables) return enqueue_in(Form::kFrugal);
+  return status != CL_SUCCESS && wanted == Form::kLean ? enqueue_in(Form::kFast) : status;
 }
 
 cl_int CheckedQueue::launch(wire::Ticket ticket, const state::Launch& launch, ShadowSteps& shadows,
@@ -234,19 +235,25 @@ cl_int CheckedQueue::launch(wire::Ticket ticket, const state::Launch& launch, Sh
   std::vector<Target> targets;
   for (std::size_t index = 0; index < launch.arguments.size(); ++index)
     targets.push_back(target_of(launch.arguments[index], facts.parameters[index], objects));
-  if (context_.has_guard_zones() && is_proved_safe(program, facts, launch, targets))
-    return issue(launch, shadows.slot(), objects);
+  const auto is_safe = [&] {
+    return context_.has_guard_zones() && is_proved_safe(program, facts, launch, targets);
+  };
+  const checks::Observed& observed = program.analysis().observed;
+  if (!observed.any() && is_safe()) return issue(launch, shadows.slot(), objects);
 
   std::vector<state::Bytes> hidden = hidden_arguments(ticket, launch, targets, shadows, objects);
-  const bool wants_thorough = program.analysis().observed.needs_thorough_form();
   std::optional<cl_int> status;
-  if (wants_thorough && program.choices().is_due_for_thorough_form(facts.name, launch) &&
+  if (observed.needs_thorough_form() && program.choices().is_due_for_thorough_form(facts.name, launch) &&
       plain.in_form(Form::kThorough) != nullptr)
     status = enqueue_thorough(launch, targets, hidden, shadows.slot(), objects);
   std::string why_not_thorough = plain.error_of(Form::kThorough);
   if (status && status != CL_SUCCESS)
     why_not_thorough = "the driver refused a launch with those checks (" + report::status_name(*status) + ')';
-  if (status != CL_SUCCESS) status = enqueue_fast(launch, std::move(hidden), shadows.slot(), objects);
+  if (status != CL_SUCCESS) {
+    const bool is_lean = observed.any() && shadows.used().empty() && is_safe();
+    status =
+        enqueue_fast(is_lean ? Form::kLean : Form::kFast, launch, std::move(hidden), shadows.slot(), objects);
+  }
   if (status != CL_SUCCESS) return *status;
   if (!why_not_thorough.empty())
     context_.coverage().partly_checked(

@@ -70,8 +70,8 @@ class CheckedQueue {
                                              Objects& objects) const;
   cl_int enqueue(RealKernel& form, const state::Launch& launch, const std::vector<state::Bytes>& hidden,
                  const Slot& slot, Objects& objects) const;
-  cl_int enqueue_fast(const state::Launch& launch, std::vector<state::Bytes> hidden, const Slot& slot,
-                      Objects& objects) const;
+  cl_int enqueue_fast(CheckedProgram::Form wanted, const state::Launch& launch,
+                      std::vector<state::Bytes> hidden, const Slot& slot, Objects& objects) const;
   cl_int enqueue_thorough(const state::Launch& launch, const std::vector<Target>& targets,
                           std::vector<state::Bytes> hidden, const Slot& slot, Objects& objects);
   void start_reading(Round& round, std::size_t bytes, PinnedBlocks& blocks);

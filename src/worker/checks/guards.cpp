@@ -23,6 +23,7 @@
 #include "worker/checks/checked_queue.h"
 #include "worker/checks/guard_queue.h"
 #include "worker/checks/readbacks.h"
+#include "worker/checks/shadow_scan.h"
 #include "worker/checks/shadow_steps.h"
 #include "worker/driver/coverage_notes.h"
 #include "worker/driver/driver.h"
@@ -32,6 +33,7 @@
 #include "worker/objects/issue.h"
 #include "worker/objects/objects.h"
 #include "worker/objects/real_kernel.h"
+#include "worker/objects/shadow.h"
 
 namespace bulkhead::worker {
 namespace {
@@ -119,7 +121,12 @@ cl_int Guards::issue_checked(const wire::Enqueue& request, const state::Launch& 
     queue.checked_queue = std::make_shared<CheckedQueue>(context_, queue.handle.get(), queue.in_order);
   if (std::ranges::find(active_checked_, queue.checked_queue) == active_checked_.end())
     active_checked_.push_back(queue.checked_queue);
-  return queue.checked_queue->launch(request.ticket, launch, shadows, objects_);
+  check(queue.checked_queue->launch(request.ticket, launch, shadows, objects_));
+  for (const std::shared_ptr<Shadow>& shadow : shadows.used()) {
+    if (ShadowScan::is_due(*shadow))
+      scan_.start(shadow, queue.handle.get(), shadows.slot().waits, readbacks_of(request.queue));
+  }
+  return CL_SUCCESS;
 } catch (const DriverError& error) {
   return error.status();
 }

@@ -12,6 +12,7 @@
 #include "worker/checks/guard_queue.h"
 #include "worker/checks/guard_schedule.h"
 #include "worker/checks/readbacks.h"
+#include "worker/checks/shadow_scan.h"
 #include "worker/checks/shadow_steps.h"
 #include "worker/driver/notice_sender.h"
 #include "worker/driver/real_context.h"
@@ -71,6 +72,7 @@ class Guards {
   Objects& objects_;
   NoticeSender& notices_;
   GuardKernel kernel_;
+  ShadowScan scan_{context_};
   GuardSchedule schedule_;
   std::vector<GuardedUse> uses_;
   std::vector<std::shared_ptr<GuardQueue>> active_;  // Those with launches that are not yet cleared.

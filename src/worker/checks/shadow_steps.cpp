@@ -174,6 +174,7 @@ ShadowSteps::Arguments ShadowSteps::before_checked_launch(const state::Argument&
   // A later argument may give up on the same buffer.
   check(context_.cl().clRetainMemObject(arguments.bits));
   in_use_.emplace_back(arguments.bits);
+  used_.push_back(memory->shadow);
   if (parameter.may_be_written()) {
     shadow.may_have_padding = true;
     shadow.element_size = parameter.element_size;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -42,6 +43,8 @@ class ShadowSteps {
   void before_transfer(const wire::Operation& operation);
   void before_host_read(wire::Ticket ticket, const wire::HostRead& read, Readbacks& readbacks);
   Arguments before_checked_launch(const state::Argument& argument, const wire::Parameter& parameter);
+  // Those that the launch has been given.
+  const std::vector<std::shared_ptr<Shadow>>& used() const { return used_; }
   // A parameter whose buffer has had to count as written, because the kernel may write it unseen.
   const std::optional<std::string>& assumed_written() const { return assumed_written_; }
   // `facts` is null if the source is not known.
@@ -63,6 +66,7 @@ class ShadowSteps {
   std::vector<cl_event> waits_;
   std::vector<Real<cl_event>> events_;
   std::vector<Real<cl_mem>> in_use_;
+  std::vector<std::shared_ptr<Shadow>> used_;
   Slot slot_;
   std::optional<std::string> assumed_written_;
 };

@@ -17,9 +17,10 @@ struct Shadow {
   }
 
   std::size_t size = 0;
-  state::ByteRanges known;  // What need not be looked up in `bits`.
-  Real<cl_mem> bits;        // As checks/shadow.h lays it out. It is made for the first kernel that needs it,
-  Real<cl_event> ready;     // and may be used once this has ended.
+  state::ByteRanges known;   // What need not be looked up in `bits`.
+  Real<cl_mem> bits;         // As checks/shadow.h lays it out. It is made for the first kernel that needs it,
+  Real<cl_event> ready;      // and may be used once this has ended.
+  std::size_t launches = 0;  // That have used `bits`.
   bool may_have_padding = false;
   std::size_t element_size = 1;  // As the last kernel to write it had it.
 };
