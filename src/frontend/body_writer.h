@@ -14,6 +14,7 @@
 #include "frontend/conditions.h"
 #include "frontend/edits.h"
 #include "frontend/hoisting.h"
+#include "frontend/parsed_unit.h"
 #include "frontend/tables.h"
 
 namespace bulkhead::frontend {

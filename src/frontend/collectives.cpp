@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <set>
 #include <string>
 #include <unordered_map>
@@ -11,6 +12,7 @@
 
 #include "frontend/access.h"
 #include "frontend/definitions.h"
+#include "frontend/parsed_unit.h"
 #include "frontend/syntax.h"
 
 namespace bulkhead::frontend {

@@ -2,6 +2,7 @@
 
 #include <clang/AST/Decl.h>
 
+#include <cstddef>
 #include <list>
 #include <map>
 #include <set>

@@ -11,6 +11,7 @@
 #include "base/os/toggles.h"
 #include "frontend/access.h"
 #include "frontend/definitions.h"
+#include "frontend/hand_overs.h"
 #include "frontend/outliner.h"
 #include "frontend/prelude.h"
 #include "frontend/program_facts.h"

@@ -10,6 +10,7 @@
 
 #include "frontend/access.h"
 #include "frontend/definitions.h"
+#include "frontend/parsed_unit.h"
 #include "frontend/prelude.h"
 #include "frontend/syntax.h"
 

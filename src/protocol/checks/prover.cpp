@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/state/launch.h"
 #include "protocol/checks/interval.h"
 #include "protocol/checks/outline.h"
 

@@ -23,6 +23,7 @@
 #include "protocol/checks/prover.h"
 #include "protocol/wire/fields.h"
 #include "protocol/wire/notices.h"
+#include "worker/build/checked_program.h"
 #include "worker/checks/guard_queue.h"
 #include "worker/checks/history.h"
 #include "worker/checks/shadow_steps.h"

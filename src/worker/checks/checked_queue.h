@@ -8,11 +8,13 @@
 #include <optional>
 #include <vector>
 
+#include "base/state/fields.h"
 #include "base/state/launch.h"
 #include "protocol/checks/analysis.h"
 #include "protocol/checks/fault_log.h"
 #include "protocol/checks/findings.h"
 #include "protocol/wire/fields.h"
+#include "protocol/wire/notices.h"
 #include "worker/build/checked_program.h"
 #include "worker/checks/guard_queue.h"
 #include "worker/checks/history.h"
@@ -23,6 +25,7 @@
 #include "worker/objects/issue.h"
 #include "worker/objects/objects.h"
 #include "worker/objects/pinned_blocks.h"
+#include "worker/objects/real_kernel.h"
 
 namespace bulkhead::worker {
 
