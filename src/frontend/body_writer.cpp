@@ -114,7 +114,7 @@ std::string BodyWriter::text(const std::vector<const clang::Stmt*>& statements, 
 
 std::string BodyWriter::text_of_run(const std::vector<const clang::Stmt*>& statements, Extent extent) {
   Edits edits;
-  keep_warps_together(statements, extent.begin, scope_, edits);
+  keep_warps_together(statements, extent, scope_, edits);
   for (const clang::Stmt* statement : statements) collect(statement, edits);
   return std::move(edits).applied_to(scope_.unit, extent);
 }
@@ -218,8 +218,10 @@ void BodyWriter::collect_untapped(const clang::Stmt& statement, Edits& edits) {
       is_evaluated_, is_evaluated_ && !llvm::isa<clang::UnaryExprOrTypeTraitExpr>(statement));
   const auto* block = llvm::dyn_cast<clang::CompoundStmt>(&statement);
   if (block != nullptr && is_evaluated_)
-    keep_warps_together({block->body_begin(), block->body_end()}, scope_.unit.start_of_statements(*block),
-                        scope_, edits);
+    keep_warps_together(
+        {block->body_begin(), block->body_end()},
+        {scope_.unit.start_of_statements(*block), scope_.unit.offset_of(block->getRBracLoc())}, scope_,
+        edits);
   // A statement expression's block must keep its last statement.
   const auto* value = llvm::dyn_cast<clang::StmtExpr>(&statement);
   for (const clang::Stmt* child : value != nullptr ? value->getSubStmt()->children() : statement.children())

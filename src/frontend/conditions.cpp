@@ -159,17 +159,16 @@ std::string offset_of(const EvaluatedAccess& evaluated, const Bounds& bounds) {
 }
 
 std::size_t site_of(const EvaluatedAccess& evaluated, checks::Site::Role role, const FunctionScope& scope) {
-  using Role = checks::Site::Role;
+  using enum checks::Site::Role;
   const Access& access = evaluated.access;
   return scope.tables.site(access.pointer != nullptr ? access.pointer : evaluated.place, role, [&] {
     const clang::VarDecl* root =
         access.pointer != nullptr ? scope.provenance.origin_of(access.pointer).variable : access.variable;
-    return checks::Site{
-        .place = scope.unit.place_of(*evaluated.place),
-        .is_write = access.is_write && role != Role::kInit && role != Role::kUnsetRead,
-        .memory = memory_of(access.root_type()),
-        .int_index = role == Role::kBounds ? index_in_32_bits(access, scope.unit.context()) : "",
-        .name = role == Role::kRace && root != nullptr ? root->getNameAsString() : ""};
+    return checks::Site{.place = scope.unit.place_of(*evaluated.place),
+                        .is_write = access.is_write && role != kInit && role != kUnsetRead,
+                        .memory = memory_of(access.root_type()),
+                        .int_index = role == kBounds ? index_in_32_bits(access, scope.unit.context()) : "",
+                        .name = role == kRace && root != nullptr ? root->getNameAsString() : ""};
   });
 }
 

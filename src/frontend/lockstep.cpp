@@ -28,7 +28,7 @@ class LockstepWriter {
 
   std::string write() {
     const clang::QualType type = scope_.function.getReturnType();
-    const std::string statements =
+    std::string statements =
         contents(*llvm::cast<clang::CompoundStmt>(scope_.function.getBody())) + rejoin(returned_);
     if (type->isVoidType()) return statements;
     return fmt::format("{} __bh_result = {}; {}return __bh_result; ",

@@ -11,6 +11,7 @@
 #include "frontend/conditions.h"
 #include "frontend/definitions.h"
 #include "frontend/edits.h"
+#include "frontend/parsed_unit.h"
 #include "frontend/program_facts.h"
 #include "frontend/syntax.h"
 
@@ -74,12 +75,13 @@ bool may_count_on_warps(const Definitions& definitions) {
   });
 }
 
-void keep_warps_together(const std::vector<const clang::Stmt*>& statements, unsigned start,
+void keep_warps_together(const std::vector<const clang::Stmt*>& statements, Extent extent,
                          const FunctionScope& scope, Edits& edits) {
   if (!scope.tables.is_thorough() || !scope.tables.needs().keeps_warps) return;
   for (const clang::Stmt* statement : statements) {
     const unsigned end = scope.unit.end_of_statement(*statement);
-    const unsigned begin = std::exchange(start, end);
+    const unsigned begin = std::exchange(extent.begin, end);
+    if (end > extent.end) return;  // It has no semicolon of its own, like the step of a loop.
     if (!may_split(statement) || !is_closed(statement) || may_spin(statement, scope.program.definitions))
       continue;
     edits.insert(begin, fmt::format(" uint __bh_lanes{} = __bh_warp(); ", begin));

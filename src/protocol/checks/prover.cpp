@@ -142,7 +142,8 @@ class Prover {
   };
 
   void spend(std::int64_t steps) {
-    if ((steps_ -= steps) < 0) throw GaveUp();
+    steps_ -= steps;
+    if (steps_ < 0) throw GaveUp();
   }
   void join_into(Memory& target) {
     spend(memory_.size());

@@ -90,10 +90,9 @@ CheckedProgram::Build CheckedProgram::make(Form form, std::size_t kernel) const 
           ? last_step_
           : state::BuildStep{
                 .action = Action::kLink, .devices = last_step_.devices, .directory = last_step_.directory};
-  const MadeProgram made = build_(units.size() == 1 ? std::move(units.front())
-                                                    : state::Recipe{.origin = state::Recipe::Origin::kLink,
-                                                                    .inputs = std::move(units),
-                                                                    .steps = {link}});
+  const state::Recipe linked{
+      .origin = state::Recipe::Origin::kLink, .inputs = std::move(units), .steps = {link}};
+  const MadeProgram made = build_(linked.inputs.size() == 1 ? linked.inputs.front() : linked);
   if (made.status == CL_SUCCESS) return {made.program};
   const std::string log =
       made.program
