@@ -96,13 +96,18 @@ Verdict judge(const std::string& source, const std::string& options, bool observ
   const auto ask = [&](const std::string& text, checks::Wanted wanted) {
     return checks::run_front_end(built("lib/bulkhead"),
                                  {.units = {{.name = "kernel.cl", .source = text, .options = options}},
+                                  .splits_warps = observes,
                                   .can_ask = false,
                                   .wanted = wanted,
                                   .observed = {.init = observes, .race = observes, .nan = observes}},
                                  std::chrono::seconds(10));
   };
   const checks::Analysis checked = ask(source, checks::Wanted::kChecks);
-  if (checked.error.empty()) return {true, ask(checked.sources.at(0), checks::Wanted::kKernels).error};
+  if (checked.error.empty()) {
+    std::string flaw = ask(checked.sources.at(0), checks::Wanted::kKernels).error;
+    if (flaw.empty() && observes) flaw = ask(checked.thorough_sources.at(0), checks::Wanted::kKernels).error;
+    return {true, flaw};
+  }
   static const std::regex no_answer("with signal|too long|no answer");
   return {false, std::regex_search(checked.error, no_answer) ? checked.error : ""};
 }
