@@ -424,18 +424,6 @@ std::optional<std::string> BodyWriter::checked_access(const clang::Expr& whole, 
   const std::string permitted = observation.is_visited ? "" : permit(evaluated, scope_);
   const std::string place = access->spelled(evaluated.root, evaluated.indexes);
 
-  // A compiler makes a branch around nothing but the access into a predicate, and can then start many loads
-  // at once.
-  if (scope_.tables.defers() && !access->also_reads && !type->isRecordType()) {
-    observation.is_good = new_name();
-    steps += fmt::format("int {} = {}; {}", observation.is_good, condition, is_for_all_ ? "" : permitted);
-    if (access->is_write)
-      return fmt::format("({{ {0}if ({1}) {2} = {3}; {4}{3}; }})", steps, observation.is_good, place, value,
-                         after_write(observation, value, type, scope_));
-    return observed(steps + before_read(observation, scope_),
-                    "({ " + or_zero(observation.is_good, place, place, type) + " })", place, type,
-                    [&](const std::string& result) { return after_read(observation, result, type, scope_); });
-  }
   if (!access->is_read())
     return fmt::format("({{ {0}if ({1}) {{ {2} = {3}; {4}}} {3}; }})", steps, condition, place, value,
                        permitted + after_write(observation, value, type, scope_));

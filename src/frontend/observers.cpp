@@ -81,8 +81,8 @@ std::string mark_written(const Observation& observation, const FunctionScope& sc
   if (!may_have_shadow(access, scope) || observation.is_visited) return "";
   const Bounds bounds = bounds_of(access, scope);
   const bool has_whole_words = access.granule() % kWord == 0 && access.width <= kWidestInlineMark;
-  return fmt::format("__bh_own({})(__bh, {}, {}, {}, {}); ", has_whole_words ? "mark_words" : "mark_bytes",
-                     observation.is_good, bounds.object, offset_of(evaluated, bounds),
+  return fmt::format("__bh_own({})(__bh, {}, {}, {}); ", has_whole_words ? "mark_words" : "mark_bytes",
+                     bounds.object, offset_of(evaluated, bounds),
                      has_whole_words ? access.width / kWord : access.width);
 }
 
@@ -144,8 +144,8 @@ std::string before_read(const Observation& observation, const FunctionScope& sco
                       read_unset(evaluated, observation.maker, scope);
   if (!may_have_shadow(access, scope) || observation.is_visited) return steps;
   const Bounds bounds = bounds_of(access, scope);
-  return steps + fmt::format("__bh_own(need_written)(__bh, {}, {}, {}, {}, {}, {}, {}); ",
-                             observation.is_good, site_of(evaluated, Role::kInit, scope), bounds.object,
+  return steps + fmt::format("__bh_own(need_written)(__bh, {}, {}, {}, {}, {}, {}); ",
+                             site_of(evaluated, Role::kInit, scope), bounds.object,
                              offset_of(evaluated, bounds), access.width, bounds.size,
                              observation.is_copied ? 1 : 0);
 }

@@ -17,7 +17,6 @@ struct Observation {
   const clang::Expr& maker;             // The load, assignment or call.
   const clang::Expr* stored = nullptr;  // What a write's value comes from.
   bool is_copied = false;               // What it reads goes unchanged into shared memory.
-  std::string is_good = "1";            // In a form that defers, the observers run even if this is false.
   bool is_visited = false;              // Its condition has taken the steps of visit().
 };
 

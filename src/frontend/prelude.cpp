@@ -124,7 +124,7 @@ std::string prelude(const PreludeNeeds& needs, const checks::Analysis& analysis,
                   {"RACE", observed.race},
                   {"NAN", observed.nan},
                   {"THOROUGH", is_thorough},
-                  {"DEFERS", observed.needs_thorough_form() && !is_thorough},
+
                   {"GLOBALS", globals},
                   {"LOCALS", locals},
                   {"PRIVATES", privates},

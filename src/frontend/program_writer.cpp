@@ -46,6 +46,17 @@ std::uint64_t granule_of_local_memory(const Definitions& definitions) {
   return granule;
 }
 
+bool is_long(const clang::FunctionDecl* function) {
+  constexpr std::ptrdiff_t kMostAccesses = 700;
+  std::ptrdiff_t count = 0;
+  walk(function->getBody(), [&](const clang::Stmt& statement) {
+    count += std::ranges::count_if(
+        accesses_of(statement, function->getASTContext()),
+        [](const Access& access) { return memory_of(access.root_type()) != "private"; });
+  });
+  return count > kMostAccesses;
+}
+
 // What the checks leave out of a kernel, beyond the pointers that go where they cannot follow.
 std::string gap_in(const clang::FunctionDecl& kernel, const ProgramFacts& program, Tables& tables) {
   if (const std::string obstacle = program.collectives.obstacle_in(kernel);
@@ -70,8 +81,10 @@ void write_checks(const checks::Job& job, const std::list<Provenance>& provenanc
                        HandOvers(definitions), UnsetValues(definitions, has_unseen_writes)};
   for (std::size_t kernel = 0; kernel < analysis.kernels.size(); ++kernel) {
     for (const clang::FunctionDecl* function :
-         definitions.reached_from(*definitions.named(analysis.kernels[kernel].name).function))
+         definitions.reached_from(*definitions.named(analysis.kernels[kernel].name).function)) {
       program.kernels_reaching.emplace(function, kernel);
+      analysis.kernels[kernel].is_long |= is_long(function);
+    }
   }
   Tables tables(analysis);
   tables.needs().has_global_variables = survey.has_global_variables();

@@ -28,8 +28,6 @@ class Tables {
   // Which of the two forms is being written. They share all numbers.
   void set_thorough(bool is_thorough) { is_thorough_ = is_thorough; }
   bool is_thorough() const { return is_thorough_; }
-  // See __BH_DEFERS in prelude/log.cl.
-  bool defers() const { return !is_thorough_ && observed().needs_thorough_form(); }
   bool follows_races() const { return is_thorough_ && observed().race; }
   bool follows_unset() const { return is_thorough_ && observed().init; }
 

@@ -139,7 +139,7 @@ class UnitWriter {
     if (tables_.is_thorough())
       steps +=
           fmt::format("__bh_end_history({}); ", site_at(*kernel.getBody(), checks::Site::Role::kGap, scope));
-    return steps + "__bh_end_notes(); ";
+    return steps;
   }
 
   // Gives the parameters their bounds. `counts` gets the number of a kernel's objects in each memory.

@@ -125,6 +125,24 @@ TEST_F(CheckedForms, CodeThatCountsOnWarpsIsReportedAndStillWorks) {
   EXPECT_THAT(report_kinds(), AllOf(Not(IsEmpty()), ::testing::Each("race")));
 }
 
+PROGRAM(has_a_long_kernel) {
+  std::string reads;
+  for (int read = 0; read < 701; ++read) reads += "sum += x[at];";
+  const KernelRig rig("kernel void k(global int* x, global int* out, int at) { int sum = 0; " + reads +
+                      " out[get_global_id(0)] = sum; }");
+  const cl::Memory x = rig.zeros();
+  const cl::Memory unwritten = cl::make_buffer(rig.context, 64);
+  const cl::Memory out = cl::make_buffer(rig.context, 64);
+  for (int round = 1; round <= 65; ++round) rig.run(rig.kernel("k", round == 65 ? unwritten : x, out, 3));
+}
+
+TEST_F(CheckedForms, OneBuildServesAllLaunchesOfALongKernel) {
+  EXPECT_TRUE(succeeded(run_traced(has_a_long_kernel(), "all")));
+  EXPECT_THAT(report_kinds(), AllOf(Not(IsEmpty()), ::testing::Each("uninitialized")));
+  const std::string trace = read_file(path("trace.json"));
+  EXPECT_EQ(trace.find("build with checks"), trace.rfind("build with checks"));
+}
+
 PROGRAM(has_a_pragma) {
   const KernelRig rig(R"(kernel void k(global float* x) {
     #pragma OPENCL FP_CONTRACT OFF

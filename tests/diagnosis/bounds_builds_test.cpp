@@ -273,7 +273,7 @@ TEST_F(BoundsBuilds, KernelsKeepSharingTheirProgramsVariables) {
   const Outcome outcome =
       run_checked(builds_and_runs({source, "-cl-std=CL2.0", "add", "show"}), {"--check-kernels", "add"});
   EXPECT_EQ(outcome.out, run(builds_and_runs({source, "-cl-std=CL2.0", "add", "show"})).out);
-  EXPECT_EQ(outcome.err, "bulkhead: checked 2 kernels in full\n");
+  EXPECT_THAT(outcome.err, HasSubstr("checked 2 kernels in full\n"));
 }
 
 }  // namespace

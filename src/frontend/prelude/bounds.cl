@@ -4,14 +4,9 @@
 #define __bh_bad(site, object, offset, width, size, is_misaligned) (__bh_note(site, object, offset, width, size, is_misaligned, 0), 0)
 #ifdef __BH_LEAN
 #define __bh_test(is_good, site, object, offset, width, size, is_misaligned) 1
-#elif __BH_THOROUGH || __BH_DEFERS
+#elif __BH_THOROUGH
 __bh_step int __bh_own(test)(__bh_context* __bh, int is_good, uint site, uint object, ulong offset, ulong width, ulong size, uint is_misaligned) {
-#if __BH_DEFERS
-  __bh_own(note_if)(__bh, !is_good, site, object, offset, size, is_misaligned, 0);
-  return is_good;
-#else
   return is_good || __bh_bad(site, object, offset, width, size, is_misaligned);
-#endif
 }
 #define __bh_test(is_good, site, object, offset, width, size, is_misaligned) \
   __bh_own(test)(__bh, is_good, site, object, offset, width, size, is_misaligned)
@@ -53,7 +48,7 @@ __bh_step void __bh_own(permit)(__bh_context* __bh, uint site, uint object, uint
 #endif
 }
 #define __bh_end_permits() if (__bh_unlikely(__bh->forbidden)) \
-    __bh_record((__bh->forbidden >> 7) - 1, __bh->first_object + (__bh->forbidden >> 1 & 63), 0, 0, 0, __bh->forbidden & 1, 0)
+    __bh_note((__bh->forbidden >> 7) - 1, __bh->first_object + (__bh->forbidden >> 1 & 63), 0, 0, 0, __bh->forbidden & 1, 0)
 
 // `pixel` and `size` are int4.
 #define __bh_is_inside(pixel, size) ((uint)pixel.x < (uint)size.x && (uint)pixel.y < (uint)size.y && (uint)pixel.z < (uint)size.z)

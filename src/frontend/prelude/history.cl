@@ -254,8 +254,8 @@ __attribute__((noinline)) int __bh_own(visit)(__bh_context* __bh, uint flags_sit
     __bh_own(touch)(__bh, race_site, how, object, offset, width, 0, hash);
 #endif
 #if __BH_INIT
-    how & __BH_WRITE ? __bh_own(mark_bytes)(__bh, 1, object, offset, width)
-                     : __bh_own(need_written)(__bh, 1, init_site, object, offset, width, size, (how & __BH_COPIED) != 0);
+    how & __BH_WRITE ? __bh_own(mark_bytes)(__bh, object, offset, width)
+                     : __bh_own(need_written)(__bh, init_site, object, offset, width, size, (how & __BH_COPIED) != 0);
 #endif
   }
   __bh_rejoin(lanes);

@@ -29,31 +29,21 @@ __attribute__((noinline)) int __bh_own(is_unwritten)(__global uchar* shadow, ulo
 #define __bh_shadow_of(object) (__bh_may_have_shadow(object) ? __bh->shadow[__bh_slot(object)] : (__global uchar*)0)
 #define __bh_shadow_offset(object, offset) ((__bh->shadow_at[__bh_slot(object)] & ~__BH_PADDED) + (offset))
 
-__bh_step void __bh_own(need_written)(__bh_context* __bh, int is_good, uint site, uint object, ulong offset, ulong width, ulong size, int is_copied) {
+__bh_step void __bh_own(need_written)(__bh_context* __bh, uint site, uint object, ulong offset, ulong width, ulong size, int is_copied) {
   if (!__bh_may_have_shadow(object)) return;
   __global uchar* shadow = __bh->shadow[__bh_slot(object)];
-  int is_followed = is_good & (shadow != 0) & !(is_copied & __bh->shadow_at[__bh_slot(object)] & __BH_PADDED);
+  if (!shadow || (is_copied && __bh->shadow_at[__bh_slot(object)] & __BH_PADDED)) return;
   ulong at = __bh_shadow_offset(object, offset);
-#if __BH_DEFERS
-  if (width <= 16 && (width & (width - 1)) == 0) {
-    __global uchar* bits = is_followed ? shadow + at / 4 : (__global uchar*)__bh->log;
-    // Its first byte, and that of each further word.
-    uint all = bits[0] & (width > 4 ? bits[1] : ~0) & (width > 8 ? bits[2] & bits[3] : ~0);
-    __bh_own(note_if)(__bh, is_followed & all >> at % 4, site, object, offset, size, 0, 0);
-    return;
-  }
-#endif
-  if (!is_followed) return;
   if (__bh_unlikely(shadow[at / 4] >> at % 4 & 1) && __bh_own(is_unwritten)(shadow, at, width)) __bh_bad(site, object, offset, width, size, 0);
 }
 
-__bh_step void __bh_own(mark_bytes)(__bh_context* __bh, int is_good, uint object, ulong offset, ulong width) {
+__bh_step void __bh_own(mark_bytes)(__bh_context* __bh, uint object, ulong offset, ulong width) {
   __global uchar* shadow = __bh_shadow_of(object);
-  if (is_good & (shadow != 0)) __bh_own(mark)(shadow, __bh_shadow_offset(object, offset), width);
+  if (shadow) __bh_own(mark)(shadow, __bh_shadow_offset(object, offset), width);
 }
 
 // For a write of whole words.
-__bh_step void __bh_own(mark_words)(__bh_context* __bh, int is_good, uint object, ulong offset, uint words) {
+__bh_step void __bh_own(mark_words)(__bh_context* __bh, uint object, ulong offset, uint words) {
   __global uchar* shadow = __bh_shadow_of(object);
-  for (uint word = 0; is_good & (shadow != 0) && word < words; ++word) shadow[__bh_shadow_offset(object, offset) / 4 + word] = 0;
+  for (uint word = 0; shadow && word < words; ++word) shadow[__bh_shadow_offset(object, offset) / 4 + word] = 0;
 }

@@ -10,10 +10,6 @@ typedef struct {
   ulong forbids[2];  // Reads, and writes.
   uint first_object, objects, forbidden;
   ulong2 where;
-#if __BH_DEFERS
-  uint noted_site, noted_object, noted_cause;
-  ulong noted_offset, noted_size, noted_operands;
-#endif
   // For pointers whose origin is unknown.
   __bh_range all_global[__BH_GLOBALS + 1], all_local[__BH_LOCALS + 1], all_private[__BH_PRIVATES + 1];
   // The bounds of the pointer that a function has returned.
@@ -60,8 +56,6 @@ typedef struct {
 #define __bh_likely(x) __builtin_expect(!!(x), 1)
 #define __bh_unlikely(x) __builtin_expect(!!(x), 0)
 #define __bh_slot(object) ((uint)(object) - __bh->first_object)
-#define __bh_nan_slot_in(log, launch) ((volatile __global uint*)log)[__BH_NAN_AT + launch % __BH_NAN_SLOTS]
-#define __bh_nan_slot __bh_nan_slot_in(__bh->log, __bh->launch)
 #define __bh_linear(id, size) (((ulong)(id(2)) * size(1) + (id(1))) * size(0) + (id(0)))
 #define __bh_from_offset(axis) get_global_id(axis) - get_global_offset(axis)
 #define __bh_local_item ((uint)__bh_linear(get_local_id, get_local_size))
@@ -101,26 +95,8 @@ __attribute__((noinline)) void __bh_own(record)(__global uint* log, uint launch,
   }
 }
 
-#define __bh_record(site, object, offset, width, size, cause, operands) \
+#define __bh_note(site, object, offset, width, size, cause, operands) \
   __bh_own(record)(__bh->log, __bh->launch, __BH_FIRST_KEY + site, object, offset, width, size, cause, operands, __bh->where)
-
-// Where a thorough form has seen the first launches, the other keeps only a work-item's first finding, and records it as
-// the kernel ends. With no call and no branch between its loads, a GPU can have many of them under way at once.
-#if __BH_DEFERS
-__bh_step void __bh_own(note_if)(__bh_context* __bh, int is_bad, uint site, uint object, ulong offset, ulong size, uint cause, ulong operands) {
-  is_bad &= __bh->noted_site == 0;
-  __bh->noted_site = is_bad ? site + 1 : __bh->noted_site, __bh->noted_object = is_bad ? object : __bh->noted_object;
-  __bh->noted_offset = is_bad ? offset : __bh->noted_offset, __bh->noted_size = is_bad ? size : __bh->noted_size;
-  __bh->noted_cause |= is_bad ? cause : 0, __bh->noted_operands |= is_bad ? operands : 0;
-}
-#define __bh_note(site, object, offset, width, size, cause, operands) __bh_own(note_if)(__bh, 1, site, object, offset, size, cause, operands)
-#define __BH_UNLESS_NAN_LOADED 0x80000000u
-#define __bh_end_notes() if (__bh_unlikely(__bh->noted_site) && !(__bh->noted_object >= __BH_UNLESS_NAN_LOADED && __bh_nan_slot == __bh->launch)) \
-    __bh_record(__bh->noted_site - 1, __bh->noted_object % __BH_UNLESS_NAN_LOADED, __bh->noted_offset, 1, __bh->noted_size, __bh->noted_cause, __bh->noted_operands)
-#else
-#define __bh_note __bh_record
-#define __bh_end_notes()
-#endif
 #define __bh_tell(site, object, cause, operands) __bh_note(site, object, 0, 0, 0, cause, operands)
 
 #if __BH_INLINES_USERS_OF_IDS

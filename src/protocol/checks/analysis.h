@@ -152,8 +152,10 @@ struct Kernel {
   std::vector<std::uint64_t> granules;
   bool synchronises_sub_groups = false;  // Or has inline assembly, which may.
   bool may_wait_for_others = true;       // For other work-items, through atomics or volatile memory.
+  bool is_long = false;  // One of its functions has so many accesses that a compiler would take minutes over
+                         // their checks.
   BULKHEAD_FIELDS(name, parameters, private_bytes, local_bytes, unchecked, objects, local_variables, granules,
-                  synchronises_sub_groups, may_wait_for_others)
+                  synchronises_sub_groups, may_wait_for_others, is_long)
 };
 
 // A sampler's settings, as Clang's CLK_ constants have them.

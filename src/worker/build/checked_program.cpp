@@ -66,17 +66,20 @@ const CheckedProgram::Build& CheckedProgram::build_for(const checks::Kernel& ker
 CheckedProgram::Build CheckedProgram::make(Form form, std::size_t kernel) const try {
   using Action = state::BuildStep::Action;
   const bool is_thorough = form == Form::kThorough;
+  const bool is_long = kernel == kAllKernels
+                           ? std::ranges::any_of(analysis_.kernels, &checks::Kernel::is_long)
+                           : analysis_.kernels.at(kernel).is_long;
   std::vector<state::Recipe> units;
   for (state::BuildStep step : unit_steps_) {
     step.action = unit_steps_.size() == 1 ? Action::kBuild : Action::kCompile;
     step.devices = last_step_.devices;
     step.has_options = true;
     step.options = compiler::options_for_generated_source(step.options);
-    // So few registers leave room for a work-group of 1,024, and that level halves the time to build.
+    // So few registers leave room for a work-group of 1,024, and those levels are the quickest to build.
     if (context_.profile().has(drivers::kSpendsRegistersFreely)) {
       if (is_thorough || form == Form::kFrugal || analysis_.has_variables)
         step.options += " -cl-nv-maxrregcount=64";
-      if (is_thorough) step.options += " -cl-nv-opt-level=1";
+      if (is_thorough) step.options += is_long ? " -cl-nv-opt-level=0" : " -cl-nv-opt-level=1";
     }
     step.headers.clear();
     std::string selection = form == Form::kLean ? fmt::format("#define {}\n", checks::kLeanForm) : "";

@@ -212,10 +212,10 @@ cl_int CheckedQueue::enqueue_fast(Form wanted, const state::Launch& launch, std:
     RealKernel* kernel = plain.in_form(form);
     return kernel != nullptr ? enqueue(*kernel, launch, hidden, slot, objects) : CL_BUILD_PROGRAM_FAILURE;
   };
-  // All launches that share variables must use one build. With no history, the thorough form does as the fast
-  // one.
-  if (analysis.has_variables && analysis.observed.needs_thorough_form() &&
-      plain.in_form(Form::kThorough) != nullptr) {
+  // With no history, the thorough form does as the fast one. All launches that share variables must use one
+  // build, and a long kernel's fast form would take too long to build.
+  if ((analysis.has_variables || (plain.facts()->is_long && wanted != Form::kLean)) &&
+      analysis.observed.needs_thorough_form() && plain.in_form(Form::kThorough) != nullptr) {
     hidden.insert(hidden.end(), 2, wire::to_bytes(cl_mem{}));
     return enqueue_in(Form::kThorough);
   }
