@@ -46,15 +46,17 @@ std::uint64_t granule_of_local_memory(const Definitions& definitions) {
   return granule;
 }
 
+// An access to a buffer has about three times the checks of one to local memory.
 bool is_long(const clang::FunctionDecl* function) {
-  constexpr std::ptrdiff_t kMostAccesses = 700;
-  std::ptrdiff_t count = 0;
+  constexpr int kMostLocalAccesses = 720;
+  int weight = 0;
   walk(function->getBody(), [&](const clang::Stmt& statement) {
-    count += std::ranges::count_if(
-        accesses_of(statement, function->getASTContext()),
-        [](const Access& access) { return memory_of(access.root_type()) != "private"; });
+    for (const Access& access : accesses_of(statement, function->getASTContext())) {
+      const std::string memory = memory_of(access.root_type());
+      if (memory != "private") weight += memory == "local" ? 1 : 3;
+    }
   });
-  return count > kMostAccesses;
+  return weight > kMostLocalAccesses;
 }
 
 // What the checks leave out of a kernel, beyond the pointers that go where they cannot follow.

@@ -127,7 +127,7 @@ TEST_F(CheckedForms, CodeThatCountsOnWarpsIsReportedAndStillWorks) {
 
 PROGRAM(has_a_long_kernel) {
   std::string reads;
-  for (int read = 0; read < 701; ++read) reads += "sum += x[at];";
+  for (int read = 0; read < 241; ++read) reads += "sum += x[at];";
   const KernelRig rig("kernel void k(global int* x, global int* out, int at) { int sum = 0; " + reads +
                       " out[get_global_id(0)] = sum; }");
   const cl::Memory x = rig.zeros();
