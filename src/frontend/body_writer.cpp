@@ -417,10 +417,10 @@ std::optional<std::string> BodyWriter::checked_access(const clang::Expr& whole, 
                           is_copied};
   observation.is_visited = is_visited(*access, scope_);
   const clang::QualType type = whole.getType();
-  const std::string condition = (is_for_all_ ? "!__bh->idle && " : "") +
-                                (observation.is_visited ? visit(observation, value, type, scope_)
-                                 : needs_check(*access) ? condition_for(evaluated, scope_)
-                                                        : "1");
+  const std::string condition =
+      (is_for_all_ ? "!__bh->idle && " : "") + (observation.is_visited ? visit(observation, scope_)
+                                                : needs_check(*access) ? condition_for(evaluated, scope_)
+                                                                       : "1");
   const std::string permitted = observation.is_visited ? "" : permit(evaluated, scope_);
   const std::string place = access->spelled(evaluated.root, evaluated.indexes);
 

@@ -109,9 +109,7 @@ std::string checked_wait(const clang::CallExpr& call, BodyWriter& writer) {
       sites_of_meeting(call, scope), site_of_call(call, Role::kEvent, scope), list);
 }
 
-}  // namespace
-
-std::optional<std::string> checked_collective(const clang::CallExpr& call, BodyWriter& writer) {
+std::optional<std::string> with_checks(const clang::CallExpr& call, BodyWriter& writer) {
   const FunctionScope& scope = writer.scope();
   const std::string name = callee_name(call);
   const bool meets =
@@ -123,6 +121,14 @@ std::optional<std::string> checked_collective(const clang::CallExpr& call, BodyW
   if (name == "wait_group_events") return checked_wait(call, writer);
   return fmt::format("({{ __bh_meet({}, 0); {}; }})", sites_of_meeting(call, scope),
                      writer.text_within(call));
+}
+
+}  // namespace
+
+std::optional<std::string> checked_collective(const clang::CallExpr& call, BodyWriter& writer) {
+  std::optional<std::string> checked = with_checks(call, writer);
+  if (!writer.scope().tables.observed().nan) return checked;
+  return fmt::format("({{ __bh_share_nan(); {}; }})", checked ? *checked : writer.text_within(call));
 }
 
 }  // namespace bulkhead::frontend

@@ -78,7 +78,7 @@ std::string mark_written(const Observation& observation, const FunctionScope& sc
   const EvaluatedAccess& evaluated = observation.evaluated;
   using checks::shadow::kWord;
   const Access& access = evaluated.access;
-  if (!may_have_shadow(access, scope) || observation.is_visited) return "";
+  if (!may_have_shadow(access, scope)) return "";
   const Bounds bounds = bounds_of(access, scope);
   const bool has_whole_words = access.granule() % kWord == 0 && access.width <= kWidestInlineMark;
   return fmt::format("__bh_own({})(__bh, {}, {}, {}); ", has_whole_words ? "mark_words" : "mark_bytes",
@@ -107,23 +107,20 @@ std::string permit(const EvaluatedAccess& evaluated, const FunctionScope& scope)
 
 bool is_visited(const Access& access, const FunctionScope& scope) {
   return scope.tables.is_thorough() && access.pointer != nullptr &&
-         memory_of(access.root_type()) == "global" && !access.also_reads && access.member_arrays.empty();
+         memory_of(access.root_type()) == "global" && !access.is_write && access.member_arrays.empty();
 }
 
-std::string visit(const Observation& observation, const std::string& value, clang::QualType type,
-                  const FunctionScope& scope) {
+std::string visit(const Observation& observation, const FunctionScope& scope) {
   const EvaluatedAccess& evaluated = observation.evaluated;
   const auto site = [&](bool is_wanted, Role role) {
     return is_wanted ? site_of(evaluated, role, scope) : 0;
   };
-  return condition_for(
-      evaluated, scope,
-      fmt::format("__bh_own(visit)(__bh, {}, {}, {}, {}, {}, ", site(true, Role::kForbidden),
-                  site(scope.tables.follows_races(), Role::kRace),
-                  site(scope.tables.observed().init && value.empty(), Role::kInit),
-                  scope.program.hand_overs.how(evaluated.access, observation.maker) |
-                      (observation.is_copied ? kCopied : 0),
-                  value.empty() || !scope.tables.follows_races() ? "0" : hash_of(value, type)));
+  return condition_for(evaluated, scope,
+                       fmt::format("__bh_own(visit)(__bh, {}, {}, {}, {}, ", site(true, Role::kForbidden),
+                                   site(scope.tables.follows_races(), Role::kRace),
+                                   site(scope.tables.observed().init, Role::kInit),
+                                   scope.program.hand_overs.how(evaluated.access, observation.maker) |
+                                       (observation.is_copied ? kCopied : 0)));
 }
 
 bool is_observed(const Access& access, const clang::Expr& place, clang::QualType type,

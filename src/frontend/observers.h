@@ -20,12 +20,11 @@ struct Observation {
   bool is_visited = false;              // Its condition has taken the steps of visit().
 };
 
-// In the thorough form, a plain load or store in a buffer has one call for its bounds, flags, history and
-// shadow.
+// In the thorough form, a load from a buffer has one call for its bounds, flags, history and shadow. A store
+// comes before all but its bounds, since delaying it can make a race bite.
 bool is_visited(const Access& access, const FunctionScope& scope);
-// The condition with that call. `value` is empty for a load.
-std::string visit(const Observation& observation, const std::string& value, clang::QualType type,
-                  const FunctionScope& scope);
+// The condition with that call.
+std::string visit(const Observation& observation, const FunctionScope& scope);
 
 bool is_observed(const Access& access, const clang::Expr& place, clang::QualType type,
                  const FunctionScope& scope);

@@ -114,6 +114,7 @@ __attribute__((noinline)) void __bh_own(judge)(__bh_context* __bh, uint site, ui
   } else if (__bh->synchronises_sub_groups && !(bits & __BH_RACE_OTHER_GROUP) && item / 64 == __bh_item_of(mine) / 64) {
     __bh->gaps |= __BH_IN_SUB_GROUP;
   } else {
+    __bh->raced[site % __BH_RACED] = site + 1;
     if (entry >> __bh_time_at != mine >> __bh_time_at) bits |= __BH_RACE_BARRIER_BETWEEN;
     __bh_note(site, object, offset, 1, size, __bh_field(entry, 9, __BH_SITE_BITS) - 1, upsample(__bh_group_of(entry), bits | item));
   }
@@ -142,6 +143,8 @@ __attribute__((always_inline)) void __bh_own(enter)(__bh_context* __bh, uint sit
       __bh_own(add)(__bh, cell + own, mine, is_local);
       written = cell[0];
     }
+    // A site is reported once, and recording its races by the billion would take minutes.
+    if (__bh->raced[site % __BH_RACED] == site + 1) continue;
     if (written != 0) __bh_own(judge)(__bh, site, how, object, offset, size, mine, written, 0, is_local);
     for (uint other = 1; other < cells.region.race_words; ++other) {
       ulong entry = other == own || (how & __BH_TOLERANT) ? 0 : cell[other];
@@ -244,18 +247,17 @@ __attribute__((noinline)) void __bh_own(copy)(__bh_context* __bh, uint site, uin
   }
 }
 
-// All steps for a load or a store in a buffer. A GPU's compiler takes far longer over a call for each.
-__attribute__((noinline)) int __bh_own(visit)(__bh_context* __bh, uint flags_site, uint race_site, uint init_site, uint how, uint hash,
+// All steps before a load from a buffer. A GPU's compiler takes far longer over a call for each.
+__attribute__((noinline)) int __bh_own(visit)(__bh_context* __bh, uint flags_site, uint race_site, uint init_site, uint how,
     int is_good, uint site, uint object, ulong offset, ulong width, ulong size, uint is_misaligned) {
   uint lanes = __bh_warp();
   if (__bh_test(is_good, site, object, offset, width, size, is_misaligned)) {
-    __bh_own(permit)(__bh, flags_site, object, how & __BH_WRITE);
+    __bh_own(permit)(__bh, flags_site, object, 0);
 #if __BH_RACE
-    __bh_own(touch)(__bh, race_site, how, object, offset, width, 0, hash);
+    __bh_own(touch)(__bh, race_site, how, object, offset, width, 0, 0);
 #endif
 #if __BH_INIT
-    how & __BH_WRITE ? __bh_own(mark_bytes)(__bh, object, offset, width)
-                     : __bh_own(need_written)(__bh, init_site, object, offset, width, size, (how & __BH_COPIED) != 0);
+    __bh_own(need_written)(__bh, init_site, object, offset, width, size, (how & __BH_COPIED) != 0);
 #endif
   }
   __bh_rejoin(lanes);

@@ -1,5 +1,7 @@
 // The state of a work-item's checks, and its way to the FaultLog. prelude.cpp defines the names in capitals.
 
+#define __BH_RACED 32
+
 typedef struct { ulong start, size; uint object; } __bh_range;
 typedef struct { ulong first_word, cells, offset; ushort granule_bits, race_words, cell_words, is_local; } __bh_region;
 
@@ -24,7 +26,7 @@ typedef struct {
   ulong shadow_at[__BH_POINTERS + 1];
 #endif
 #if __BH_NAN
-  uint has_nan, nan_origin;
+  uint has_nan, has_loaded_nan, nan_origin;
   ulong nan_operands;
 #endif
 #if __BH_RACE
@@ -36,6 +38,7 @@ typedef struct {
   __global const __bh_region* regions;
   __global ulong* history;
   ulong slot, time;
+  uint raced[__BH_RACED];  // Sites at which this work-item has raced, plus one.
   uint item, items, gaps, has_met, synchronises_sub_groups;
   // Each for global, and then for local memory.
   ulong fenced[2];
