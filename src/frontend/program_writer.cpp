@@ -92,7 +92,11 @@ void write_checks(const checks::Job& job, const std::list<Provenance>& provenanc
   tables.needs().has_global_variables = survey.has_global_variables();
   tables.needs().joins_after_barriers = job.joins_after_barriers;
   tables.needs().inlines_users_of_ids = job.inlines_users_of_ids;
-  tables.needs().keeps_warps = job.splits_warps && may_count_on_warps(definitions);
+  for (checks::Kernel& kernel : analysis.kernels) {
+    if (job.splits_warps && job.observed.needs_thorough_form())
+      kernel.warps = warps_of(*definitions.named(kernel.name).function, program);
+    tables.needs().keeps_warps |= kernel.warps == checks::Kernel::Warps::kKeptTogether;
+  }
   std::uint64_t hash = 0;
   const auto write = [&](bool is_thorough, std::vector<std::string>& sources) {
     tables.set_thorough(is_thorough);

@@ -128,7 +128,9 @@ class UnitWriter {
     }
     tables_.needs().pointers = std::max(tables_.needs().pointers, pointers);
     steps += fmt::format("__bh_begin({}, {}); ", first_object, pointers);
-    if (tables_.is_thorough()) steps += "__bh_begin_history(__bh_plan, __bh_history); ";
+    if (tables_.is_thorough())
+      steps += fmt::format("__bh_begin_history(__bh_plan, __bh_history); __bh->keeps_warps = {:d}; ",
+                           tables_.facts_of(kernel).warps == checks::Kernel::Warps::kKeptTogether);
     if (observed.race && program_.collectives.has_meetings(kernel)) steps += "__bh_begin_meetings(); ";
     return steps;
   }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <string>
 #include <utility>
 #include <vector>
@@ -14,20 +15,46 @@
 #include "frontend/parsed_unit.h"
 #include "frontend/program_facts.h"
 #include "frontend/syntax.h"
+#include "protocol/checks/analysis.h"
 
 namespace bulkhead::frontend {
 namespace {
 
-// Whether the code has volatile memory, or a call with that in its name.
-bool has_volatile_or(const clang::Stmt* code, const char* part) {
-  bool has = false;
-  walk(code, [&](const clang::Stmt& each) {
+bool is_volatile(const clang::Stmt& code) {
+  const auto* expression = llvm::dyn_cast<clang::Expr>(&code);
+  return expression != nullptr && expression->getType().isVolatileQualified();
+}
+
+bool counts_on_warps(const clang::FunctionDecl* function) {
+  constexpr std::int64_t kLocalFence = 1;
+  bool counts = false;
+  walk(function->getBody(), [&](const clang::Stmt& each) {
     const auto* call = llvm::dyn_cast<clang::CallExpr>(&each);
-    const auto* expression = llvm::dyn_cast<clang::Expr>(&each);
-    has |= call != nullptr ? callee_name(*call).find(part) != std::string::npos
-                           : expression != nullptr && expression->getType().isVolatileQualified();
+    if (call != nullptr && call->getNumArgs() != 0 && callee_name(*call).ends_with("_fence"))
+      counts |= (constant_value(call->getArg(0), function->getASTContext()).value_or(kLocalFence) &
+                 kLocalFence) != 0;
+    counts |= is_volatile(each) && memory_of(llvm::cast<clang::Expr>(each).getType()) == "local";
   });
-  return has;
+  return counts;
+}
+
+bool has_nested_loops(const clang::Stmt* code, const Definitions& definitions, bool in_loop = false) {
+  if (code == nullptr) return false;
+  if (in_loop && is_loop(*code)) return true;
+  const Definition* callee = definitions.called_by(*code);
+  return (callee != nullptr && has_nested_loops(callee->function->getBody(), definitions, in_loop)) ||
+         llvm::any_of(code->children(), [&](const clang::Stmt* child) {
+           return has_nested_loops(child, definitions, in_loop || is_loop(*code));
+         });
+}
+
+bool polls(const clang::Stmt* condition) {
+  bool does = false;
+  walk(condition, [&](const clang::Stmt& each) {
+    const auto* call = llvm::dyn_cast<clang::CallExpr>(&each);
+    does |= is_volatile(each) || (call != nullptr && callee_name(*call).starts_with("atom"));
+  });
+  return does;
 }
 
 // Then it may wait for another work-item of its warp, which must not wait for it in turn.
@@ -41,7 +68,7 @@ bool may_spin(const clang::Stmt* code, const Definitions& definitions) {
         return callee_name(*call).find(part) != std::string::npos;
       });
     }
-    may |= is_loop(each) && has_volatile_or(condition_of(each), "atom");
+    may |= is_loop(each) && polls(condition_of(each));
   });
   return may;
 }
@@ -69,10 +96,13 @@ bool may_split(const clang::Stmt* code) {
 
 }  // namespace
 
-bool may_count_on_warps(const Definitions& definitions) {
-  return std::ranges::any_of(definitions.used(), [](const Definition& each) {
-    return has_volatile_or(each.function->getBody(), "fence");
-  });
+checks::Kernel::Warps warps_of(const clang::FunctionDecl& kernel, const ProgramFacts& program) {
+  using enum checks::Kernel::Warps;
+  if (std::ranges::none_of(program.definitions.reached_from(kernel), counts_on_warps)) return kMaySplit;
+  return program.collectives.runs_in_lockstep(kernel) ||
+                 has_nested_loops(kernel.getBody(), program.definitions)
+             ? kRuleOutThoroughForm
+             : kKeptTogether;
 }
 
 void keep_warps_together(const std::vector<const clang::Stmt*>& statements, Extent extent,

@@ -3,4 +3,4 @@ bulkhead_test(checks
           init_test.cpp nan_test.cpp outputs_test.cpp race_test.cpp sync_test.cpp
   THREADED "SyncCheck.*")
 target_compile_options(checks_test PRIVATE -g1)
-bulkhead_test(behaviour SOURCES behaviour_test.cpp USES bulkhead_checks)
+bulkhead_test(behaviour SOURCES behaviour_test.cpp warps_test.cpp USES bulkhead_checks)

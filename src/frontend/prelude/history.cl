@@ -19,7 +19,7 @@
 // See warps.h.
 #if __BH_KEEPS_WARPS
 #define __bh_warp() ({ uint __bh_active; __asm__ volatile("activemask.b32 %0;" : "=r"(__bh_active) : : "memory"); __bh_active; })
-#define __bh_rejoin(lanes) __asm__ volatile("bar.warp.sync %0;" : : "r"(lanes) : "memory")
+#define __bh_rejoin(lanes) if (__bh->keeps_warps) __asm__ volatile("bar.warp.sync %0;" : : "r"(lanes) : "memory")
 #else
 #define __bh_warp() 0
 #define __bh_rejoin(lanes)

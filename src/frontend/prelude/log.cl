@@ -39,7 +39,7 @@ typedef struct {
   __global ulong* history;
   ulong slot, time;
   uint raced[__BH_RACED];  // Sites at which this work-item has raced, plus one.
-  uint item, items, gaps, has_met, synchronises_sub_groups;
+  uint item, items, gaps, has_met, synchronises_sub_groups, keeps_warps;
   // Each for global, and then for local memory.
   ulong fenced[2];
   uint group[2], group_bits[2];

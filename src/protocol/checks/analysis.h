@@ -141,6 +141,9 @@ struct Object {
 // - for each sampler, in its place among the pointers, its SamplerBits;
 // - in the thorough form, a HistoryPlan and the history.
 struct Kernel {
+  // On a driver whose warps the thorough form splits. See frontend/warps.h.
+  enum class Warps : std::uint8_t { kMaySplit, kKeptTogether, kRuleOutThoroughForm };
+
   std::string name;
   std::vector<wire::Parameter> parameters;
   std::uint64_t private_bytes = 0;             // With the functions that it calls.
@@ -154,8 +157,9 @@ struct Kernel {
   bool may_wait_for_others = true;       // For other work-items, through atomics or volatile memory.
   bool is_long = false;  // One of its functions has so many accesses that a compiler would take minutes over
                          // their checks.
+  Warps warps = Warps::kMaySplit;
   BULKHEAD_FIELDS(name, parameters, private_bytes, local_bytes, unchecked, objects, local_variables, granules,
-                  synchronises_sub_groups, may_wait_for_others, is_long)
+                  synchronises_sub_groups, may_wait_for_others, is_long, warps)
 };
 
 // A sampler's settings, as Clang's CLK_ constants have them.

@@ -244,10 +244,14 @@ cl_int CheckedQueue::launch(wire::Ticket ticket, const state::Launch& launch, Sh
 
   std::vector<state::Bytes> hidden = hidden_arguments(ticket, launch, targets, shadows, objects);
   std::optional<cl_int> status;
-  if (observed.needs_thorough_form() && program.choices().is_due_for_thorough_form(facts.name, launch) &&
+  const bool needs_warps = facts.warps == checks::Kernel::Warps::kRuleOutThoroughForm;
+  if (observed.needs_thorough_form() && !needs_warps &&
+      program.choices().is_due_for_thorough_form(facts.name, launch) &&
       plain.in_form(Form::kThorough) != nullptr)
     status = enqueue_thorough(launch, targets, hidden, shadows.slot(), objects);
-  std::string why_not_thorough = plain.error_of(Form::kThorough);
+  std::string why_not_thorough = needs_warps
+                                     ? "that would split the warps that it may count on; check it on a CPU"
+                                     : plain.error_of(Form::kThorough);
   if (status && status != CL_SUCCESS)
     why_not_thorough = "the driver refused a launch with those checks (" + report::status_name(*status) + ')';
   if (status != CL_SUCCESS) {
