@@ -106,8 +106,7 @@ std::string BodyWriter::text(const clang::Stmt* statement) {
   return text({statement}, scope_.unit.extent_of(statement->getSourceRange()));
 }
 
-std::string BodyWriter::text(const std::vector<const clang::Stmt*>& statements, Extent extent) {
-  Edits edits;
+std::string BodyWriter::text(const std::vector<const clang::Stmt*>& statements, Extent extent, Edits edits) {
   for (const clang::Stmt* statement : statements) collect(statement, edits);
   return std::move(edits).applied_to(scope_.unit, extent);
 }
@@ -115,8 +114,7 @@ std::string BodyWriter::text(const std::vector<const clang::Stmt*>& statements, 
 std::string BodyWriter::text_of_run(const std::vector<const clang::Stmt*>& statements, Extent extent) {
   Edits edits;
   keep_warps_together(statements, extent, scope_, edits);
-  for (const clang::Stmt* statement : statements) collect(statement, edits);
-  return std::move(edits).applied_to(scope_.unit, extent);
+  return text(statements, extent, std::move(edits));
 }
 
 std::string BodyWriter::text_within(const clang::Stmt& statement) {

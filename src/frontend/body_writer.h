@@ -64,7 +64,7 @@ class BodyWriter {
   std::string new_name() { return "__bh_" + std::to_string(names_++); }
 
  private:
-  std::string text(const std::vector<const clang::Stmt*>& statements, Extent extent);
+  std::string text(const std::vector<const clang::Stmt*>& statements, Extent extent, Edits edits = {});
   void collect(const clang::Stmt* statement, Edits& edits);
   void collect_untapped(const clang::Stmt& statement, Edits& edits);
   bool is_skipped_if_idle(const clang::Expr& expression) const;

@@ -74,8 +74,7 @@ std::string touch(const Observation& observation, const std::string& value, clan
       access.width, value.empty() || access.also_reads || access.is_atomic ? "0" : hash_of(value, type));
 }
 
-std::string mark_written(const Observation& observation, const FunctionScope& scope) {
-  const EvaluatedAccess& evaluated = observation.evaluated;
+std::string mark_written(const EvaluatedAccess& evaluated, const FunctionScope& scope) {
   using checks::shadow::kWord;
   const Access& access = evaluated.access;
   if (!may_have_shadow(access, scope)) return "";
@@ -163,7 +162,7 @@ std::string after_write(const Observation& observation, const std::string& value
   const Access& access = evaluated.access;
   std::string steps = touch(observation, value, type, scope) +
                       write_unset(evaluated, observation.maker, observation.stored, scope) +
-                      mark_written(observation, scope);
+                      mark_written(evaluated, scope);
   // A structure may have members that nothing has set.
   const std::string test = !may_be_global(access, scope) || value.empty() ? "" : nan_test(value, type, scope);
   if (test.empty()) return steps;

@@ -124,7 +124,6 @@ std::string prelude(const PreludeNeeds& needs, const checks::Analysis& analysis,
                   {"RACE", observed.race},
                   {"NAN", observed.nan},
                   {"THOROUGH", is_thorough},
-
                   {"GLOBALS", globals},
                   {"LOCALS", locals},
                   {"PRIVATES", privates},

@@ -149,13 +149,14 @@ std::vector<state::Bytes> CheckedQueue::hidden_arguments(wire::Ticket ticket, co
                                                          const std::vector<Target>& targets,
                                                          ShadowSteps& shadows, Objects& objects) const {
   const RealKernel& plain = objects.kernel(launch.kernel);
+  const std::vector<wire::Parameter>& parameters = plain.facts()->parameters;
   std::vector<state::Bytes> hidden{
       wire::to_bytes(log_.get()), wire::to_bytes(static_cast<cl_uint>(ticket)), {}, {}};
   cl_ulong unreadable = 0;
   cl_ulong unwritable = 0;
   cl_ulong bit = 1;
   for (std::size_t index = 0; index < targets.size(); ++index) {
-    const wire::Parameter& parameter = plain.facts()->parameters[index];
+    const wire::Parameter& parameter = parameters[index];
     const state::Argument& argument = launch.arguments[index];
     if (parameter.type == "sampler_t")
       hidden.push_back(wire::to_bytes(bits_of(context_, objects.sampler(argument.object))));

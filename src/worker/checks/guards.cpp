@@ -84,8 +84,7 @@ cl_int Guards::issue_launch(const wire::Enqueue& request, const state::Launch& l
   const Slot& slot = shadows.slot();
   const std::span<GuardedUse> uses = uses_of(launch);
   const RealKernel& kernel = objects_.kernel(launch.kernel);
-  const bool is_fully_checked =
-      kernel.has_checks() && kernel.checks()->analysis().kernel(kernel.name())->unchecked.empty();
+  const bool is_fully_checked = kernel.has_checks() && kernel.facts()->unchecked.empty();
   if (is_fully_checked && context_.profile().has(drivers::kGivesMemoryToFirstObjectUsed)) {
     for (const GuardedUse& use : uses)
       use.buffer->make_resident(slot.queue, objects_.queue(request.queue).in_order);
@@ -140,7 +139,7 @@ cl_int Guards::issue_kernel(const wire::Enqueue& request, const state::Launch& l
     coverage.unchecked(kernel.name(), is_left_out ? "--check-kernels leaves it out" : kernel.why_unchecked());
   if (!kernel.has_checks()) return issue_unchecked(request, launch, shadows);
   const checks::Analysis& analysis = kernel.checks()->analysis();
-  const std::string& rest = analysis.kernel(kernel.name())->unchecked;
+  const std::string& rest = kernel.facts()->unchecked;
   if (!rest.empty() && !is_left_out) coverage.partly_checked(kernel.name(), "no check covers " + rest);
   // The first build has variables of its own, so it cannot stand in.
   const bool can_fall_back = !analysis.has_variables;
