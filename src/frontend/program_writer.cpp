@@ -66,7 +66,7 @@ std::string gap_in(const clang::FunctionDecl& kernel, const ProgramFacts& progra
     return "divergence at the barriers around " + obstacle;
   if (tables.needs().tests_all_private && tables.needs().private_objects > kMostPrivateObjects)
     return "private pointers that are read from memory, in a program with so many variables";
-  return tables.observed().init ? program.unset.unfollowed() : "";
+  return tables.observed().init ? program.unset.unfollowed_in(kernel) : "";
 }
 
 }  // namespace

@@ -108,6 +108,28 @@ bool UnsetValues::is_followed(const Access& access) const {
                              : memory == "generic" && (follows_pointers_ || follows_local_);
 }
 
+std::string UnsetValues::unfollowed_in(const clang::FunctionDecl& kernel) const {
+  if (!unfollowed_.empty() || (follows_local_ && follows_pointers_)) return unfollowed_;
+  // Kernels share functions, so what one of them hides stops the following in all.
+  bool has_gap = false;
+  for (const clang::FunctionDecl* function : definitions_.reached_from(kernel)) {
+    walk(function->getBody(), [&](const clang::Stmt& statement) {
+      for (const Access& access : accesses_of(statement, *context_)) {
+        const std::string memory = memory_of(access.root_type());
+        const bool is_wanted =
+            access.pointer != nullptr
+                ? memory != "global" && memory != "constant"
+                : memory == "local" || (memory == "private" && pointed_to_.contains(access.variable));
+        has_gap |= is_wanted && !is_followed(access) &&
+                   (access.variable == nullptr || holds_numbers(*access.variable));
+      }
+    });
+  }
+  return has_gap ? "unset values in local memory or behind pointers, which other code in its program may "
+                   "write unseen"
+                 : "";
+}
+
 std::vector<const clang::Expr*> UnsetValues::operands_of(const clang::Expr& value) {
   // One lane or member that is set makes the whole count as set.
   if (llvm::isa<clang::UnaryExprOrTypeTraitExpr, clang::InitListExpr, clang::StmtExpr,

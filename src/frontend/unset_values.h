@@ -32,8 +32,8 @@ class UnsetValues {
   bool is_followed(const Access& access) const;
   bool may_be_unset(const clang::Expr* value) const;
   bool may_return_unset(const clang::FunctionDecl& function) const { return suspects_.contains(&function); }
-  // The memory that is not followed although the program has it, as in "local memory"; otherwise empty.
-  const std::string& unfollowed() const { return unfollowed_; }
+  // The unset values of that kernel's that are not followed, in words; otherwise empty.
+  std::string unfollowed_in(const clang::FunctionDecl& kernel) const;
 
   // The values that the expression takes its own from, if it is not a load or a call of the program's own
   // function.

@@ -111,6 +111,19 @@ TEST_F(Coverage, SoIsOneWhoseWritesInitCannotFollow) {
             "follow its writes to 'x'\n");
 }
 
+PROGRAM(has_local_memory_beside_assembly) {
+  const KernelRig rig(
+      std::string(kKernels) +
+      "kernel void shares(global int* x) { local int t[4]; x[get_global_id(0)] = t[get_local_id(0)]; }");
+  rig.run(rig.kernel("shares", rig.zeros()));
+}
+
+TEST_F(Coverage, SoIsOneWhoseUnsetValuesAnotherKernelHides) {
+  EXPECT_THAT(
+      run_protected(has_local_memory_beside_assembly(), {"--check=init"}).err,
+      HasSubstr("1 in part and 0 not at all. 'shares': no check covers unset values in local memory"));
+}
+
 TEST_F(Coverage, SoIsOneWhoseThoroughLaunchIsRefused) {
   plan_failure("-5", "clEnqueueFillBuffer:2");  // The first fills the buffer's shadow.
   EXPECT_THAT(run_protected(launches({"a"}), {"--check=init"}).err,
