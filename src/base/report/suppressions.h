@@ -2,6 +2,7 @@
 
 #include <string>
 #include <vector>
+#include <string_view>
 
 #include "base/report/kind.h"
 #include "base/report/report.h"
@@ -18,16 +19,19 @@ class Suppressions {
   bool cover(const LeakGroup& group) const;
 
  private:
-  // One line of the file, which hides a report if all of its parts match. A part matches if any of its
-  // patterns does, or if it has none.
+  // Matches a report if any of its patterns does.
+  struct Part {
+    bool of_kernels = false;
+    bool of_sites = false;
+    std::vector<std::string> patterns;
+  };
+  // One line of the file, which hides a report if all of its parts match.
   struct Rule {
-    std::vector<Kind> kinds;
-    std::vector<std::string> kernels;
-    std::vector<std::string> sites;
-    std::vector<std::string> names;  // Of a kernel or a site.
+    std::vector<Kind> kinds;  // Empty for any.
+    std::vector<Part> parts;
   };
 
-  static Rule parse(const std::vector<std::string>& words);
+  static Rule parse(std::string_view line);
   bool cover(Kind kind, const std::vector<std::string>& kernels, const std::vector<std::string>& sites) const;
 
   std::vector<Rule> rules_;
