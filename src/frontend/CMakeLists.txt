@@ -14,7 +14,7 @@ endforeach()
 add_executable(bulkhead-frontend
   access.cpp addresses.cpp arithmetic.cpp assembly.cpp body_writer.cpp bounds.cpp collective_calls.cpp collectives.cpp
   compiler_tests.cpp conditions.cpp definitions.cpp edits.cpp hand_overs.cpp hoisting.cpp images.cpp included_files.cpp
-  invocation.cpp linear_offsets.cpp lockstep.cpp main.cpp observers.cpp outliner.cpp parameter_uses.cpp parsed_unit.cpp
+  invocation.cpp linear_offsets.cpp lockstep.cpp main.cpp observers.cpp outliner.cpp parameter_types.cpp parameter_uses.cpp parsed_unit.cpp
   prelude.cpp preprocess.cpp program_writer.cpp provenance.cpp ranges.cpp survey.cpp syntax.cpp tables.cpp
   token_behaviour.cpp unit_writer.cpp unset_values.cpp unset_writer.cpp warps.cpp)
 target_include_directories(bulkhead-frontend SYSTEM PRIVATE ${BULKHEAD_LLVM}/include ${CMAKE_CURRENT_BINARY_DIR})

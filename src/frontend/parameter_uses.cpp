@@ -16,6 +16,7 @@
 #include "frontend/access.h"
 #include "frontend/definitions.h"
 #include "frontend/linear_offsets.h"
+#include "frontend/parameter_types.h"
 #include "frontend/provenance.h"
 #include "frontend/syntax.h"
 #include "protocol/checks/analysis.h"
@@ -211,6 +212,7 @@ void find_parameter_uses(const Definitions& definitions, std::vector<checks::Ker
   for (std::size_t position = 0; position < kernels.size(); ++position) {
     checks::Kernel& kernel = kernels[position];
     const Definition& definition = definitions.named(kernel.name);
+    describe_parameter_types(definitions, kernel);
     Summary summary = summaries.of(definition);
     const bool writes_anywhere = !kernel.unchecked.empty() || summary.written_unseen.contains(kUnknownSource);
     const bool reads_anywhere = !kernel.unchecked.empty() || summary.uses.contains(kUnknownSource);
@@ -222,7 +224,6 @@ void find_parameter_uses(const Definitions& definitions, std::vector<checks::Ker
       if (declared->getType()->isImageType())
         parameter.uses = uses_of_image(*declared, *definition.provenance);
       if (parameter.is_pointer) {
-        parameter.element_size = size_of(declared->getType()->getPointeeType(), declared->getASTContext());
         parameter.uses = std::move(summary.uses[index]);
         parameter.has_unseen_writes = writes_anywhere || summary.written_unseen.contains(index);
       }

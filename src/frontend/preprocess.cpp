@@ -236,8 +236,6 @@ std::vector<std::string> preprocessor_arguments(const checks::Unit& unit) {
 }  // namespace
 
 report::Place Preprocessed::place_at(unsigned offset) const {
-  // Generated code can have lines of megabytes.
-  constexpr std::size_t kLongestLine = 400;
   if (tokens.empty()) return {};
   const auto after = std::ranges::upper_bound(tokens, offset, {}, &Token::offset);
   const Token& token = after == tokens.begin() ? *after : *(after - 1);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,6 +15,9 @@ namespace bulkhead::frontend {
 // A unit with its own macros and includes expanded. The driver's macros stay, since only the driver knows
 // what they stand for; it is asked about those that the unit tests.
 struct Preprocessed {
+  // That a report shows. Generated code can have lines of megabytes.
+  static constexpr std::size_t kLongestLine = 400;
+
   struct Line {
     std::string file;  // This and the next follow #line.
     unsigned number = 0;

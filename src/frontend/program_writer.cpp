@@ -14,6 +14,7 @@
 #include "frontend/hand_overs.h"
 #include "frontend/outliner.h"
 #include "frontend/prelude.h"
+#include "frontend/preprocess.h"
 #include "frontend/program_facts.h"
 #include "frontend/provenance.h"
 #include "frontend/survey.h"
@@ -87,6 +88,10 @@ void write_checks(const checks::Job& job, const std::list<Provenance>& provenanc
       program.kernels_reaching.emplace(function, kernel);
       analysis.kernels[kernel].is_long |= is_long(function);
     }
+  }
+  for (const Provenance& provenance : provenances) {
+    for (const Preprocessed::Line& line : provenance.unit().preprocessed().lines)
+      analysis.lines.push_back({line.file, line.number, 0, line.text.substr(0, Preprocessed::kLongestLine)});
   }
   Tables tables(analysis);
   tables.needs().has_global_variables = survey.has_global_variables();

@@ -66,6 +66,11 @@ std::size_t Tables::object(const clang::ValueDecl& declaration, bool is_pointee)
                                                                         : memory_of(type),
                                std::max<std::uint64_t>(1, size_of(context.getBaseElementType(type), context)),
                                size_of(type, context)});
+  if (const clang::ArrayType* rows = context.getAsArrayType(type)) {
+    if (const clang::ConstantArrayType* row = context.getAsConstantArrayType(rows->getElementType());
+        row != nullptr && !row->getElementType()->isArrayType())
+      analysis_.objects.back().row_length = row->getZExtSize();
+  }
   return entry->second;
 }
 

@@ -51,7 +51,7 @@ void show_while_building() try {
 
 }  // namespace
 
-BuildProgress::BuildProgress() : is_counted_(settings::current().check.bounds && isatty(STDERR_FILENO) != 0) {
+BuildProgress::BuildProgress() : is_counted_(settings::checks().bounds && isatty(STDERR_FILENO) != 0) {
   if (!is_counted_) return;
   auto& series = os::per_process<Series>();
   const os::MutexLock lock(series.mutex);

@@ -37,7 +37,8 @@ constexpr auto kDefectNames = std::to_array<std::string_view>({"out-of-bounds",
                                                                "unordered",
                                                                "mapped",
                                                                "source-changed",
-                                                               "source-unmapped"});
+                                                               "source-unmapped",
+                                                               "unflushed"});
 
 }  // namespace
 

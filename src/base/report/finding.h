@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -21,6 +22,17 @@ struct Place {
   template <typename Archive>
   void serialize(Archive& archive) {
     archive(file, line, column, source);
+  }
+};
+
+// The statement at a place, with those around it. Each is on one line, however many it had in the source.
+struct Excerpt {
+  std::vector<Place> statements;  // With their first lines.
+  std::size_t marked = 0;
+
+  template <typename Archive>
+  void serialize(Archive& archive) {
+    archive(statements, marked);
   }
 };
 
@@ -50,6 +62,7 @@ enum class Defect : std::uint8_t {
   kMapped,
   kSourceChanged,
   kSourceUnmapped,
+  kUnflushed,
 };
 
 // A defect that a check or Oclgrind saw. Empty members do not apply, or are not known.
@@ -85,6 +98,9 @@ struct Finding {
   std::string what;         // The defect in words, where the members above cannot say it.
   std::string hint;         // A cure that follows from the defect alone.
   std::vector<std::int64_t> pixel;
+  int reach_bits = 0;            // The width in bits of the greatest distance from the object, in bytes.
+  std::uint64_t row_length = 0;  // Of an array of arrays.
+  Excerpt excerpt;
 
   // Names the element at that offset in an object of `bytes`. Set the defect first.
   void locate(std::int64_t offset, std::uint64_t bytes, std::uint64_t element);
@@ -97,7 +113,7 @@ struct Finding {
   template <typename Archive>
   void serialize(Archive& archive) {
     archive(defect, one, other, memory, index, object_size, element_size, int_index, count, origin, what,
-            hint, pixel);
+            hint, pixel, reach_bits, row_length, excerpt);
   }
 };
 

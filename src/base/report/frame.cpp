@@ -34,6 +34,15 @@ bool starts_with_any(std::string_view name, std::span<const char* const> prefixe
   return std::ranges::any_of(prefixes, [&](const char* prefix) { return name.starts_with(prefix); });
 }
 
+std::span<const Frame> without_frameworks(const Frames& frames) {
+  const auto is_users = [](const Frame& frame) { return !frame.is_wrapper && !frame.is_framework; };
+  const auto first = std::ranges::find_if(frames, is_users);
+  if (first == frames.end()) return frames;
+  auto end = std::ranges::find(first, frames.end(), true, &Frame::is_framework);
+  while (!is_users(end[-1])) --end;
+  return {frames.begin(), end};
+}
+
 std::string site_of(const Frames& frames) {
   if (frames.empty()) return "";
   const auto own = std::ranges::find(frames, false, &Frame::is_wrapper);
@@ -42,11 +51,14 @@ std::string site_of(const Frames& frames) {
   return place_of({.line = site.line, .file = std::filesystem::path(site.file).filename()});
 }
 
-std::string stack_text(const Frames& frames) {
-  // Wrappers can be deep, and must not crowd out the user's frames. Their outermost says what was called.
+std::string stack_text(const Frames& all) {
+  const std::span<const Frame> frames = without_frameworks(all);
+  // Wrappers can be deep, and must not crowd out the user's frames. Their outermost says what was called,
+  // except in Python, where that is glue.
   const auto own = std::ranges::find(frames, false, &Frame::is_wrapper);
   const std::size_t wrappers = own == frames.end() ? 0 : own - frames.begin();
-  const std::size_t first = wrappers == 0 ? 0 : wrappers - 1;
+  const std::size_t first =
+      wrappers == 0 || own->file.ends_with(".py") || own->file.starts_with("In[") ? wrappers : wrappers - 1;
   const std::size_t end = std::min(frames.size(), first + kMostFramesInText);
   std::string text;
   for (std::size_t i = first; i < end; ++i) text += "    at " + escaped(text_of(frames[i])) + "\n";

@@ -17,7 +17,8 @@ struct Frame {
   std::string file;
   std::string module;  // With `offset`, for native code that has no `file`.
   std::uintptr_t offset = 0;
-  bool is_wrapper = false;  // It is in a header or a binding, such as cl::Buffer or PyOpenCL.
+  bool is_wrapper = false;    // It is in a header or a binding, such as cl::Buffer or PyOpenCL.
+  bool is_framework = false;  // It is in what calls the user's code, such as pytest or JUnit.
 
   auto operator<=>(const Frame&) const = default;  // NOLINT(modernize-use-nullptr)
 };
@@ -30,11 +31,14 @@ inline constexpr std::size_t kMostFrames = 32;
 // For telling wrappers and bindings by their names.
 bool starts_with_any(std::string_view name, std::span<const char* const> prefixes);
 
+// Less the frames that only lead to the user's own.
+std::span<const Frame> without_frameworks(const Frames& frames);
+
 // The innermost frame that is the user's: "mapper.cpp:41", or without debug information
 // "map() (mapper+0x1a2b)". Empty if there are no frames.
 std::string site_of(const Frames& frames);
 
 // The innermost few, a line each, indented to stand under a line of a report, and escaped.
-std::string stack_text(const Frames& frames);
+std::string stack_text(const Frames& all);
 
 }  // namespace bulkhead::report

@@ -21,6 +21,7 @@ struct HostStack::Record {
   ReturnAddresses native;
   // Python's or Java's. They are named at once, since the interpreter is gone when leaks are reported.
   Frames interpreted;
+  bool is_java = false;
 
   auto operator<=>(const Record&) const = default;  // NOLINT(modernize-use-nullptr)
 };
@@ -60,10 +61,12 @@ thread_local const CallerStack* innermost_caller = nullptr;
 
 HostStack HostStack::capture() {
   Frames interpreted = python_frames();
-  if (interpreted.empty()) interpreted = java_frames();
+  const bool is_python = !interpreted.empty();
+  if (!is_python) interpreted = java_frames();
+  const bool is_java = !is_python && !interpreted.empty();
   ReturnAddresses native = unwind(interpreted.empty() ? kMostFrames : kMostFramesUnderInterpreter);
   HostStack stack;
-  stack.record_ = os::per_process<StackTable>().intern({std::move(native), std::move(interpreted)});
+  stack.record_ = os::per_process<StackTable>().intern({std::move(native), std::move(interpreted), is_java});
   return stack;
 }
 
@@ -73,9 +76,13 @@ Frames HostStack::frames() const {
   Frames all = symbolize(interpreted.empty() ? record_->native : inside_binding(record_->native));
   // A line of Python or Java says more than an offset in a library.
   for (Frame& frame : all) frame.is_wrapper |= !interpreted.empty() && frame.line == 0;
-  all.insert(all.end(), interpreted.begin(), interpreted.end());
+  for (const Frame& frame : interpreted) all.emplace_back(frame).file = name_of_cell(frame.file);
   all.resize(std::min(all.size(), kMostFrames));
   return all;
+}
+
+bool HostStack::is_from_java() const {
+  return record_ && record_->is_java && inside_binding(record_->native).empty();
 }
 
 CallerStack::CallerStack(const char* call)

@@ -19,6 +19,9 @@ class HostStack {
   // Empty for a default HostStack. The first call loads the debug information of the whole process.
   Frames frames() const;
 
+  // Whether Java code made the call through a binding, with no native library in between.
+  bool is_from_java() const;
+
   // By record: stacks that differ can have the same frames.
   auto operator<=>(const HostStack&) const = default;  // NOLINT(modernize-use-nullptr)
 

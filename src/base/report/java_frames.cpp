@@ -66,11 +66,13 @@ std::optional<Frame> java_frame_at(jvmtiEnv& jvmti, const jvmtiFrameInfo& place)
   std::ranges::replace(name, '/', '.');
   constexpr std::array kBindings{
       "org.jocl.CL.", "com.jogamp.opencl.", "org.lwjgl.", "com.aparapi.", "com.sun.", "java.", "jdk."};
+  constexpr std::array kFrameworks{"org.junit.", "junit.", "org.testng.", "org.apache.maven.", "org.gradle."};
   const bool is_native = place.location < 0;
   return Frame{.line = java_line_at(jvmti, place),
                .function = name,
                .file = ask_text(jvmti, &jvmtiEnv::GetSourceFileName, type),
-               .is_wrapper = is_native || starts_with_any(name, kBindings)};
+               .is_wrapper = is_native || starts_with_any(name, kBindings),
+               .is_framework = starts_with_any(name, kFrameworks)};
 }
 
 // Remembers the frame for each place in Java code, so that the JVM is asked only once. That is safe because a

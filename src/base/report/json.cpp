@@ -3,6 +3,7 @@
 
 #include <array>
 #include <chrono>
+#include <cstddef>
 #include <ctime>
 #include <nlohmann/json.hpp>
 #include <optional>
@@ -60,6 +61,14 @@ void set_bad_access(Json& object, const Finding& access) {
       Json{{"index", *access.index}, {"length", access.length()}, {"element_size", access.element_size}});
 }
 
+void set_excerpt(Json& object, const Excerpt& excerpt) {
+  for (std::size_t index = 0; index < excerpt.statements.size(); ++index) {
+    const Place& statement = excerpt.statements[index];
+    object["excerpt"].push_back(
+        {{"line", statement.line}, {"source", statement.source}, {"marked", index == excerpt.marked}});
+  }
+}
+
 void set_launch(Json& object, const LaunchFacts& launch) {
   object["global_size"] = launch.global;
   if (!launch.local.empty()) object["local_size"] = launch.local;
@@ -75,7 +84,7 @@ void set_launch(Json& object, const LaunchFacts& launch) {
 }
 
 void set_stack(Json& object, const Frames& stack) {
-  for (const Frame& frame : stack) {
+  for (const Frame& frame : without_frameworks(stack)) {
     Json& entry = object["stack"].emplace_back(Json::object());
     set_unless_empty(entry, "function", frame.function);
     set_unless_empty(entry, "file", frame.file);
@@ -100,7 +109,7 @@ std::string to_json(const Report& report) {
               {"kind", name(report.kind)},
               {"time", timestamp(std::chrono::system_clock::now())},
               {"host", host.data()},
-              {"pid", getpid()}};
+              {"pid", report.pid != 0 ? report.pid : getpid()}};
   set_unless_empty(object, "device", report.device);
   set_unless_empty(object, "what", report.what);
   set_unless_empty(object, "kernel", report.kernel);
@@ -126,6 +135,7 @@ std::string to_json(const Report& report) {
   if (const std::optional<Finding>& finding = report.finding) {
     object["defect"] = name(finding->defect);
     (finding->is_conflict() ? set_conflict : set_bad_access)(object, *finding);
+    set_excerpt(object, finding->excerpt);
   }
   set_unless_empty(object, "hint", report.hint);
   if (report.launch) set_launch(object, *report.launch);

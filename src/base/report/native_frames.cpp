@@ -148,11 +148,13 @@ Frame frame_in_module(std::uintptr_t address) {
   if (dladdr(reinterpret_cast<void*>(address), &module) == 0) return {.offset = address};
   const char* symbol = module.dli_sname != nullptr ? module.dli_sname : "";
   backtrace_syminfo(debug_information(), address, take_symbol, ignore_error, static_cast<void*>(&symbol));
+  constexpr std::array kRuntimes{"libc.so", "libstdc++.so", "libpthread.so"};
   constexpr std::array kInStdOrCl{"_ZSt", "_ZNSt", "_ZNKSt", "_ZN2cl", "_ZNK2cl"};
   return {.function = demangled(symbol),
           .module = std::string(base_name(module.dli_fname)),
           .offset = address - reinterpret_cast<std::uintptr_t>(module.dli_fbase),
-          .is_wrapper = starts_with_any(symbol, kInStdOrCl)};
+          .is_wrapper =
+              starts_with_any(symbol, kInStdOrCl) || starts_with_any(base_name(module.dli_fname), kRuntimes)};
 }
 
 bool is_binding(std::uintptr_t address) {
@@ -182,6 +184,41 @@ bool is_binding(std::uintptr_t address) {
   return std::move(stack.addresses);
 }
 
+std::optional<std::size_t> room_in_frame(const void* address) {
+  // A frame ends at its CFA, below which a call has put its return address.
+  struct Search {
+    std::uintptr_t address;
+    std::optional<std::size_t> room;
+  } search{reinterpret_cast<std::uintptr_t>(address)};
+  constexpr std::size_t kLargestStack = std::size_t{1} << 26;
+  if (search.address - reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) > kLargestStack)
+    return {};
+  _Unwind_Backtrace(
+      [](_Unwind_Context* context, void* data) {
+        auto& found = *static_cast<Search*>(data);
+        const std::uintptr_t end = _Unwind_GetCFA(context);
+        if (end <= found.address) return _URC_NO_REASON;
+        // Under a signal handler or a coroutine, the next frame may be on another stack.
+        if (end - found.address < kLargestStack) found.room = end - found.address;
+        return _URC_END_OF_STACK;
+      },
+      &search);
+  return search.room;
+}
+
+std::optional<Variable> variable_at(const void* address) {
+  std::optional<Variable> variable;
+  backtrace_syminfo(
+      debug_information(), reinterpret_cast<std::uintptr_t>(address),
+      [](void* found, std::uintptr_t inside, const char* symbol, std::uintptr_t start, std::uintptr_t size) {
+        if (symbol != nullptr && size != 0)
+          static_cast<std::optional<Variable>*>(found)->emplace(
+              Variable{demangled(symbol), size, inside - start});
+      },
+      ignore_error, &variable);
+  return variable;
+}
+
 ReturnAddresses inside_binding(const ReturnAddresses& addresses) {
   return {addresses.begin(), std::ranges::find_if(addresses, is_binding)};
 }
@@ -194,6 +231,8 @@ Frames symbolize(const ReturnAddresses& addresses) {
     if (frames.size() == before) frames.push_back(frame_in_module(address));
     if (frames.back().function == "main") break;
   }
+  constexpr std::array kFrameworks{"testing::", "void testing::", "Catch::", "doctest::", "start_thread"};
+  for (Frame& frame : frames) frame.is_framework = starts_with_any(frame.function, kFrameworks);
   return frames;
 }
 

@@ -6,16 +6,14 @@
 #include <string>
 #include <system_error>
 
+#include <cstdint>
 #include <set>
 #include <stdexcept>
-#include <tuple>
 #include "base/os/fd.h"
 #include "base/os/lock.h"
-#include "base/os/mutex.h"
-#include "base/os/thread.h"
-#include "base/report/frame.h"
 #include "base/report/kind.h"
 #include "base/report/listener.h"
+#include "base/report/repeats.h"
 #include "base/report/report.h"
 #include "base/report/suppressions.h"
 #include "base/report/trace.h"
@@ -67,14 +65,18 @@ void tell_listeners(const Report& report, bool is_silenced) {
 
 void write_everywhere(const Report& report) {
   trace_report(report);
-  os::write_all(STDERR_FILENO, to_text(report));
+  const std::string text = to_text(report);
+  // A notebook shows the whole report when the cell ends. Leaks may be reported when no cell is left.
+  const bool is_shown_later =
+      settings::current().notebook == static_cast<std::uint64_t>(getpid()) && report.kind != Kind::kLeak;
+  os::write_all(STDERR_FILENO, is_shown_later ? text.substr(0, text.find('\n') + 1) : text);
   tell_listeners(report, false);
   const std::string line = to_json(report) + "\n";
   append_to_report_files(line);
   for (const std::string& path : settings::current().inboxes) {
     // A program removes its inbox as it ends, which its children may outlive.
     if (const os::Fd inbox(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)); inbox)
-      os::write_all(inbox.get(), std::string(name(report.kind)) + '\n' + line + to_text(report) + '\0');
+      os::write_all(inbox.get(), std::string(name(report.kind)) + '\n' + line + text + '\0');
   }
 }
 
@@ -100,22 +102,6 @@ void say(const std::string& line, const std::string& details) {
 
 void say_once(const std::string& subject, const std::string& line, const std::string& details) {
   if (is_first_time(subject)) say(line, details);
-}
-
-bool is_first_time(const std::string& subject) { return is_first_time(subject, {}); }
-
-bool is_first_time(const std::string& subject, const HostStack& stack, const HostStack& other) {
-  // The subjects that is_first_time() has seen, with their places in the program.
-  struct Subjects {
-    os::Mutex mutex;
-    std::set<std::tuple<HostStack, HostStack, std::string>> by_stacks;
-    std::set<std::tuple<std::string, std::string, std::string>> by_sites;
-  };
-  auto& subjects = os::per_process<Subjects>();
-  const os::MutexLock lock(subjects.mutex);
-  // Many stacks lead to one site, and finding the site is slow.
-  return subjects.by_stacks.emplace(stack, other, subject).second &&
-         subjects.by_sites.emplace(site_of(stack.frames()), site_of(other.frames()), subject).second;
 }
 
 }  // namespace bulkhead::report

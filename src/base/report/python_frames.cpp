@@ -11,14 +11,17 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <system_error>
 #include <utility>
 
 #include "base/os/libraries.h"
 #include "base/report/frame.h"
+#include "base/settings/settings.h"
 
 namespace bulkhead::report {
 namespace {
@@ -76,6 +79,20 @@ bool is_python_binding(std::string_view file) {
   return starts_with_any(file.substr(at + kInstalled.size()), kPackages);
 }
 
+bool is_python_framework(std::string_view file) {
+  constexpr std::array kParts{"-packages/_pytest/", "-packages/pluggy/", "-packages/IPython/",
+                              "-packages/ipykernel"};
+  constexpr std::array kStandard{"unittest/",        "asyncio/",     "concurrent/",
+                                 "multiprocessing/", "threading.py", "runpy.py"};
+  const std::size_t library = file.rfind("/python3.");
+  if (library != std::string_view::npos &&
+      starts_with_any(file.substr(file.find('/', library + 1) + 1), kStandard))
+    return true;
+  return file == "<frozen runpy>" || std::ranges::any_of(kParts, [&](const char* part) {
+           return file.find(part) != std::string_view::npos;
+         });
+}
+
 // Reads the calling thread's Python stack from the CPython interpreter in this process, without linking to
 // it.
 class Python {
@@ -112,10 +129,12 @@ class Python {
       std::string file = text_of(pointer_at(code, layout_.file));
       if (line <= 0 || file == "<shim>") continue;
       const bool is_wrapper = is_python_binding(file);
+      const bool is_framework = is_python_framework(file);
       all.push_back({.line = line,
                      .function = text_of(pointer_at(code, layout_.name)),
                      .file = std::move(file),
-                     .is_wrapper = is_wrapper});
+                     .is_wrapper = is_wrapper,
+                     .is_framework = is_framework});
     }
     return all;
   }
@@ -161,6 +180,21 @@ class Python {
 };
 
 }  // namespace
+
+std::string name_of_cell(const std::string& file) {
+  constexpr std::string_view kInTerminal = "<ipython-input-";
+  if (file.starts_with(kInTerminal))
+    return "In[" + file.substr(kInTerminal.size(), file.find('-', kInTerminal.size()) - kInTerminal.size()) +
+           ']';
+  // Jupyter names a cell by a hash of its text, so the Python package leaves its number beside the inbox.
+  for (const std::filesystem::path inbox : settings::current().inboxes) {
+    std::error_code absent;
+    const std::filesystem::path name = std::filesystem::read_symlink(
+        inbox.parent_path() / "cells" / std::filesystem::path(file).filename(), absent);
+    if (!absent) return name;
+  }
+  return file;
+}
 
 Frames python_frames() {
   static const std::optional<Python> python = Python::find();

@@ -9,7 +9,6 @@
 
 #include "base/report/finding.h"
 #include "base/report/frame.h"
-#include "base/report/host_stack.h"
 #include "base/report/kind.h"
 
 namespace bulkhead::report {
@@ -54,6 +53,7 @@ struct Report {
   std::optional<LaunchFacts> launch;
   Frames other_stack;    // Where the program enqueued the finding's other command.
   std::string coverage;  // How much of an unchecked kernel was checked: "part" or "none".
+  int pid = 0;           // Zero for this process.
 };
 
 // "1 device", "2 devices".
@@ -91,10 +91,6 @@ bool is_suppressed(const Report& report);
 void say(const std::string& line, const std::string& details = {});
 // The same, unless this process has already said something about that `subject`.
 void say_once(const std::string& subject, const std::string& line, const std::string& details = {});
-// True only the first time that this process asks about that `subject`.
-bool is_first_time(const std::string& subject);
-// The same, for a subject at one or two places in the program.
-bool is_first_time(const std::string& subject, const HostStack& stack, const HostStack& other = {});
 
 // The name of an OpenCL status, such as "CL_OUT_OF_RESOURCES"; empty if it has none.
 std::string status_name(int status);

@@ -63,6 +63,17 @@ std::string place_line(const Place& place) {
   return fmt::format("{}:{}:{}: {}", place.file, place.line, place.column, settings::trimmed(place.source));
 }
 
+std::string excerpt_text(const Excerpt& excerpt) {
+  if (excerpt.statements.size() < 2) return "";
+  std::string text;
+  for (std::size_t index = 0; index < excerpt.statements.size(); ++index) {
+    const Place& statement = excerpt.statements[index];
+    text += fmt::format("    {} {:>4} | {}\n", index == excerpt.marked ? '>' : ' ', statement.line,
+                        escaped(statement.source));
+  }
+  return text;
+}
+
 }  // namespace
 
 std::string describe(const LeakGroup& group) {
@@ -121,7 +132,11 @@ std::string to_text(const Report& report) {
   add("kernel: ", report.kernel);
   if (const std::optional<Finding>& finding = report.finding) {
     if (!finding->is_conflict()) add_if_new("cause: ", describe(*finding));
-    add("at: ", place_line(finding->one.place));
+    Place place = finding->one.place;
+    if (const Excerpt& excerpt = finding->excerpt; excerpt.marked < excerpt.statements.size())
+      place.source = excerpt.statements[excerpt.marked].source;
+    add("at: ", place_line(place));
+    text += excerpt_text(finding->excerpt);
     if (finding->other) add("other: ", place_line(finding->other->place));
     if (finding->count > 1) add("count: ", std::to_string(finding->count));
   }
@@ -132,7 +147,10 @@ std::string to_text(const Report& report) {
     add("", leak_line(group));
     text += stack_text(group.stack);
   }
-  if (!report.stack.empty()) text += "  enqueued:\n" + stack_text(report.stack);
+  if (!report.stack.empty()) {
+    const bool is_command = report.call.empty() || report.call.starts_with("clEnqueue");
+    text += (is_command ? "  enqueued:\n" : "  called:\n") + stack_text(report.stack);
+  }
   if (!report.other_stack.empty()) text += "  the other was enqueued:\n" + stack_text(report.other_stack);
   add("outcome: ", report.outcome);
   add("advice: ", report.advice);

@@ -25,6 +25,12 @@ struct Checks {
   bool nan = false;
 
   bool any() const { return guard_zones || sync; }
+  bool operator==(const Checks&) const = default;
+
+  template <typename Archive>
+  void serialize(Archive& archive) {
+    archive(guard_zones, bounds, sync, init, race, nan);
+  }
 };
 
 // The Nth launch of a kernel in a process, counted from 1.
@@ -74,7 +80,7 @@ struct Settings {
   std::size_t restart = 0;
   bool failover = false;
 
-  Checks check;
+  Checks check;  // As the process began. checks() has those that are on now.
   std::vector<std::string> check_kernels;
   std::vector<NthLaunch> capture;
   std::string capsule_dir;  // Empty for the XDG state folder.
@@ -85,6 +91,7 @@ struct Settings {
   std::vector<std::string> saved_icd_filenames;
   std::vector<std::string> outer_reports;
   std::vector<std::string> inboxes;
+  std::uint64_t notebook = 0;
   std::string outer_trace;
   std::vector<std::string> listeners;
   std::vector<std::string> coverage_listeners;
@@ -92,6 +99,7 @@ struct Settings {
   std::vector<std::string> job_devices;
   std::uint64_t preemptible_job = 0;
   std::vector<std::string> summary_listeners;
+  std::string leak_listener;
   std::string start_note;
   std::vector<std::string> warned_variables;
 };
@@ -99,6 +107,10 @@ struct Settings {
 // This process's settings, read once from its BULKHEAD_* variables. They are never destroyed.
 // For a bad value, throws std::runtime_error with the cause and the cure in one line.
 const Settings& current();
+
+// The checks that are on in this process. bulkhead.checking() changes them while it runs.
+const Checks& checks();
+void set_checks(const Checks& wanted);
 
 // The driver libraries to load. They are those of --driver, or else those that the program would have seen
 // without Bulkhead, in the loader's order. Bulkhead itself is never among them.

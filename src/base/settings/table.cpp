@@ -4,8 +4,11 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <initializer_list>
+#include <list>
 #include <optional>
 #include <span>
 #include <stdexcept>
@@ -20,6 +23,8 @@
 
 namespace bulkhead::settings {
 namespace {
+
+std::atomic<const Checks*> changed_checks{nullptr};
 
 template <auto kMember, auto kParse>
 constexpr Type value(std::string_view placeholder) {
@@ -101,7 +106,7 @@ constexpr std::array kTable{
     Setting{"Reports", "suppress", path<&S::suppress>("FILE"), "",
             "Silence the reports that this file names by kind, kernel or call site."},
     Setting{"Reports", "leaks", toggle<&S::leaks>(), "",
-            "At exit, report the objects that were never released, and where each was made."},
+            "When the program ends, report the objects that were never released, and where each was made."},
 
     Setting{"Recovery", "recover", value<&S::recover, parse_recover>("auto|always|off"), "auto",
             "Record each context's work, so that Bulkhead can rebuild the context if its worker dies. With "
@@ -183,6 +188,8 @@ constexpr std::array kTable{
     internal("outer-reports", list<&S::outer_reports, '\n'>("FILE")),
     // The files from which the Python and Java packages read their program's reports.
     internal("inboxes", list<&S::inboxes, '\n'>("FILE")),
+    // The pid of a notebook's kernel, which shows its own reports.
+    internal("notebook", count<&S::notebook, 1, INT32_MAX>("PID")),
     // The trace that an enclosing run has started.
     internal("outer-trace", path<&S::outer_trace>("FILE")),
     // The enclosing runs that count reports, for --error-exitcode and --restart.
@@ -197,6 +204,8 @@ constexpr std::array kTable{
     internal("preemptible-job", count<&S::preemptible_job, 1, kLargestPreemptibleJob>("N")),
     // The enclosing runs that print a summary.
     internal("summary-listeners", list<&S::summary_listeners, ','>("ADDRESS")),
+    // The enclosing run that reports the leaks of a process that a signal ends.
+    internal("leak-listener", value<&S::leak_listener, parse_path>("ADDRESS")),
     // How and when a process was started, and who has workers ready for it.
     internal("start-note", value<&S::start_note, parse_path>("TEXT")),
     // The unknown variables that an enclosing command has warned about.
@@ -279,6 +288,18 @@ const Settings& current() {
     return new Settings(from_environment());
   }();
   return *settings;
+}
+
+const Checks& checks() {
+  const Checks* const changed = changed_checks.load(std::memory_order_acquire);
+  return changed != nullptr ? *changed : current().check;
+}
+
+void set_checks(const Checks& wanted) {
+  // A list, because other threads may still be reading the earlier ones.
+  static auto* const all = new std::list<Checks>;
+  const auto known = std::ranges::find(*all, wanted);
+  changed_checks = known != all->end() ? &*known : &all->emplace_back(wanted);
 }
 
 }  // namespace bulkhead::settings

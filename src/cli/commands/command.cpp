@@ -42,9 +42,19 @@ std::vector<Command> all_commands() {
   const Command help{.name = kHelpCommand,
                      .summary = "List the commands, or show how to use one.",
                      .options = {{"command", "COMMAND", "The command to describe."}}};
-  return {run_command(),     env_command(),     doctor_command(), devices_command(),
-          status_command(),  suspend_command(), resume_command(), cache_command(),
-          explain_command(), replay_command(),  export_command(), help};
+  return {run_command(),
+          env_command(),
+          doctor_command(),
+          devices_command(),
+          status_command(),
+          cancel_command(),
+          suspend_command(),
+          resume_command(),
+          cache_command(),
+          explain_command(),
+          replay_command(),
+          export_command(),
+          help};
 }
 
 void print(const std::string& text) {

@@ -80,6 +80,7 @@ Command run_command();
 Command env_command();
 Command devices_command();
 Command status_command();
+Command cancel_command();
 Command suspend_command();
 Command resume_command();
 Command doctor_command();

@@ -27,6 +27,10 @@ std::string plain_line(const std::string& name, const std::string& value) {
 }
 
 int print_environment(const Arguments& arguments) {
+  if (const auto news = arguments.get("--tell-parent")) {
+    tell_parent(*news, arguments.settings);
+    return 0;
+  }
   for (const settings::Setting& setting : settings::table()) {
     if (setting.scope == settings::Scope::kWrapper && !settings::variable_value(setting.variable()).empty()) {
       throw std::runtime_error(fmt::format(
@@ -58,11 +62,14 @@ int print_environment(const Arguments& arguments) {
 Command env_command() {
   return {.name = "env",
           .summary = "Print the variables that put programs under Bulkhead, for eval \"$(bulkhead env)\".",
-          .options = {{"--plain", "",
-                       "Print NAME=VALUE lines without quotes, for a launcher that is not a shell."},
-                      {"--for-parent", "FOLDER",
-                       "The Python and Java packages use this. It prints the changes that the calling "
-                       "program must make to its environment, and sends its reports to this folder."}},
+          .options =
+              {{"--plain", "", "Print NAME=VALUE lines without quotes, for a launcher that is not a shell."},
+               {"--for-parent", "FOLDER",
+                "The Python and Java packages use this. It prints the changes that the calling "
+                "program must make to its environment, and sends its reports to this folder."},
+               {"--tell-parent", "afresh|checks",
+                "The packages use this too. It tells the calling program that a new test or cell begins, or "
+                "gives it the checks of --check."}},
           .settings = settings::names_in({settings::Scope::kLibrary}),
           .run = print_environment};
 }

@@ -33,12 +33,16 @@ JobControl& JobControl::start(const settings::Settings& settings, std::unique_pt
                        job->answer(channel, request);
                      });
   if (settings.summary) add_to_setting("summary-listeners", address);
+  if (settings.leaks) set_setting("leak-listener", address);
   return *job;
 }
 
 void JobControl::answer(const control::Channel& channel, const control::Message& request) {
   if (request.kind == control::request::kTotals) {
     summary_.take(request.text);
+    channel.send(control::answer::kDone);
+  } else if (request.kind == control::request::kLiveObjects) {
+    last_objects_.take(channel.peer_pid(), request.text);
     channel.send(control::answer::kDone);
   } else if (request.kind == control::request::kStatus) {
     const std::set<std::string> holds = suspension_.holds();

@@ -7,6 +7,7 @@
 
 #include "base/settings/settings.h"
 #include "cli/commands/job.h"
+#include "cli/commands/last_objects.h"
 #include "cli/commands/summary.h"
 #include "protocol/control/channel.h"
 #include "protocol/control/endpoint.h"
@@ -24,6 +25,7 @@ class JobControl final : private control::Suspendable {
 
   control::Suspension& suspension() { return suspension_; }
   Summary& summary() { return summary_; }
+  LastObjects& last_objects() { return last_objects_; }
 
  private:
   explicit JobControl(std::unique_ptr<JobLease> lease);
@@ -39,6 +41,7 @@ class JobControl final : private control::Suspendable {
   const std::string hold_;               // On its programs.
   control::Suspension suspension_{*this};
   Summary summary_;
+  LastObjects last_objects_;
 };
 
 }  // namespace bulkhead::cli

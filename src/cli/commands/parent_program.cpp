@@ -15,12 +15,18 @@
 
 #include "base/os/environment.h"
 #include "base/os/fd.h"
+#include "base/os/processes.h"
 #include "base/settings/drivers.h"
 #include "base/settings/loader.h"
 #include "base/settings/settings.h"
+#include "base/settings/table.h"
 #include "cli/commands/environment.h"
 #include "cli/commands/likely_loaders.h"
 #include "lease/device.h"
+#include "protocol/control/channel.h"
+#include "protocol/control/endpoint.h"
+#include "protocol/control/messages.h"
+#include "protocol/control/peers.h"
 
 namespace bulkhead::cli {
 namespace {
@@ -102,6 +108,19 @@ std::string changes_for_parent(const settings::Settings& settings, const std::fi
   std::string text;
   for (const std::string& change : changes) text += change + '\0';
   return text;
+}
+
+void tell_parent(const std::string& news, const settings::Settings& settings) {
+  const bool is_afresh = news == "afresh";
+  if (!is_afresh && news != "checks")
+    throw settings::bad_value("--tell-parent", news, std::invalid_argument("give afresh or checks"));
+  std::vector<control::Endpoint> programs = control::endpoints();
+  std::erase_if(programs, [&](const control::Endpoint& each) {
+    return each.role != control::Role::kProgram ||
+           !(is_afresh ? os::is_under(each.pid, getppid()) : each.pid == getppid());
+  });
+  control::request_all(programs, is_afresh ? control::request::kStartAfresh : control::request::kSetChecks,
+                       control::to_text(settings.check));
 }
 
 }  // namespace bulkhead::cli

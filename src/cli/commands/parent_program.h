@@ -12,4 +12,7 @@ namespace bulkhead::cli {
 // the file "inbox" in `folder`. Throws if it is too late.
 std::string changes_for_parent(const settings::Settings& settings, const std::filesystem::path& folder);
 
+// Passes --tell-parent on to the library in that program. Does nothing if the program has yet to use OpenCL.
+void tell_parent(const std::string& news, const settings::Settings& settings);
+
 }  // namespace bulkhead::cli

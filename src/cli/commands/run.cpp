@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <csignal>
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
@@ -43,6 +44,13 @@ std::string_view rewind_input(off_t start) {
   return "";
 }
 
+// A shell passes on its child's signal as a status above 128.
+bool was_stopped(const Outcome& outcome) {
+  const int status = outcome.wait_status;
+  const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status) - 128;
+  return outcome.interrupted || signal == SIGINT || signal == SIGTERM;
+}
+
 // Runs the program as a child, and restarts it as --restart allows. `job` comes from start_job().
 int run_wrapped(const Arguments& arguments, const FailOn& fail_on, JobControl* job) {
   const settings::Settings& settings = arguments.settings;
@@ -54,7 +62,11 @@ int run_wrapped(const Arguments& arguments, const FailOn& fail_on, JobControl* j
   bool reported = false;
   for (std::size_t restarts = 0;; ++restarts) {
     const bool last = restarts == settings.restart;
-    const Outcome outcome = wrapper.run(last, settings.summary || settings.check.bounds);
+    Outcome outcome = wrapper.run(last, settings.summary || settings.check.bounds || settings.leaks);
+    if (settings.leaks && was_stopped(outcome)) {
+      job->last_objects().report_for_the_stopped();
+      wrapper.take_reports(outcome);
+    }
     for (const auto& [kind, count] : outcome.reported) {
       counts[kind] += count;
       reported |= fail_on.counts(kind);
@@ -74,11 +86,12 @@ int run_wrapped(const Arguments& arguments, const FailOn& fail_on, JobControl* j
   }
 }
 
-// Takes the job's devices, and prepares to suspend it or to print its summary. Returns null if no flag asks
-// for any of that.
+// Takes the job's devices, and prepares to suspend it or to print its summary or leaks. Returns null if no
+// flag asks for any of that.
 JobControl* start_job(const Arguments& arguments) {
   const settings::Settings& settings = arguments.settings;
-  if (settings.devices == 0 && !settings.preemptible && !settings.suspend_on_stop && !settings.summary)
+  if (settings.devices == 0 && !settings.preemptible && !settings.suspend_on_stop && !settings.summary &&
+      !settings.leaks)
     return nullptr;
   const std::uint64_t preemptible_job = settings.preemptible ? declare_preemptible() : 0;
   JobControl& job = JobControl::start(

@@ -2,6 +2,7 @@
 #include <sys/types.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cmath>
 #include <optional>
@@ -62,9 +63,20 @@ Json context_json(const control::ContextStatus& context) {
   json["commands"] = context.commands;
   json["kernels"] = context.kernels;
   if (!context.kernels.empty()) json["kernel_seconds"] = std::round(context.seconds * 1000) / 1000;
+  if (context.stuck_seconds > 0) json["stuck_seconds"] = std::round(context.stuck_seconds * 1000) / 1000;
+  if (!context.stuck_event_site.empty()) json["stuck_event_site"] = context.stuck_event_site;
   json["protected"] = context.unprotected_because.empty();
   if (!context.unprotected_because.empty()) json["unprotected_because"] = context.unprotected_because;
   return json;
+}
+
+Json objects_json(const std::vector<control::ObjectCount>& objects) {
+  Json list = Json::array();
+  for (const control::ObjectCount& each : objects) {
+    list.push_back({{"type", each.type}, {"count", each.count}, {"bytes", each.bytes}});
+    if (!each.site.empty()) list.back()["site"] = each.site;
+  }
+  return list;
 }
 
 Json processes_json(const std::vector<ProcessStatus>& all) {
@@ -82,6 +94,7 @@ Json processes_json(const std::vector<ProcessStatus>& all) {
       for (const control::ContextStatus& context : each.status.contexts)
         process["contexts"].push_back(context_json(context));
       process["more_contexts"] = each.status.more_contexts;
+      process["objects"] = objects_json(each.status.objects);
     }
     json[each.is_job() ? "jobs" : "programs"].push_back(std::move(process));
   }
@@ -110,7 +123,30 @@ std::string context_text(const control::ContextStatus& context) {
         fmt::format("    in flight for {:.1f}s: {}", context.seconds, fmt::join(context.kernels, ", ")));
   if (context.commands != 0)
     text += line_of("    " + report::counted(context.commands, "unfinished command"));
+  if (context.stuck_seconds > 0)
+    text += line_of(fmt::format(
+        "    a wait has been stuck for {:.1f}s behind a user event that is not set{}", context.stuck_seconds,
+        context.stuck_event_site.empty() ? "" : ", made at " + context.stuck_event_site));
   return text;
+}
+
+// The totals by type share a line, and each place in the program gets one below it.
+std::string objects_text(const std::vector<control::ObjectCount>& objects) {
+  std::vector<report::LeakGroup> types;
+  std::string sites;
+  for (const control::ObjectCount& each : objects) {
+    auto total = std::ranges::find(types, each.type, &report::LeakGroup::type);
+    if (total == types.end()) total = types.insert(total, {each.type});
+    total->count += each.count;
+    total->bytes += each.bytes;
+    if (!each.site.empty())
+      sites +=
+          line_of("    " + report::describe(report::LeakGroup{each.type, each.site, each.count, each.bytes}));
+  }
+  std::string totals;
+  for (const report::LeakGroup& type : types)
+    totals += (totals.empty() ? "  live objects: " : ", ") + report::describe(type);
+  return totals.empty() ? "" : line_of(totals) + sites;
 }
 
 std::string processes_text(const std::vector<ProcessStatus>& all) {
@@ -126,6 +162,7 @@ std::string processes_text(const std::vector<ProcessStatus>& all) {
     for (const control::ContextStatus& context : status.contexts) text += context_text(context);
     if (status.more_contexts != 0)
       text += fmt::format("  and {} that were used longer ago\n", status.more_contexts);
+    text += objects_text(status.objects);
   }
   return text;
 }
@@ -159,7 +196,7 @@ int show_status(const Arguments& arguments) {
 Command status_command() {
   return {
       .name = "status",
-      .summary = "Show the running programs, their contexts and their running kernels.",
+      .summary = "Show the running programs, their contexts, live objects and running kernels.",
       .options = {{"pid", "PID", "Show only this process and its children."},
                   {"--json", "", "Print JSON. With --watch, each update is one line."},
                   {"--watch", "", "Print the status every second. With a PID, stop when that process ends."}},

@@ -75,11 +75,6 @@ int resume_job(const Arguments& arguments) {
   return 0;
 }
 
-Option pid_option() {
-  return {"pid", "PID", "The process id of the program, or of its `bulkhead run`. Its children are included.",
-          true};
-}
-
 }  // namespace
 
 Command suspend_command() {

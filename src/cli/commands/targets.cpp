@@ -16,6 +16,7 @@
 
 #include "base/os/processes.h"
 #include "base/settings/values.h"
+#include "cli/commands/command.h"
 #include "lease/holder.h"
 #include "protocol/control/endpoint.h"
 #include "protocol/control/messages.h"
@@ -44,6 +45,11 @@ const Endpoint* wrapper_around(pid_t pid, std::span<const Endpoint> all) {
 }
 
 }  // namespace
+
+Option pid_option() {
+  return {"pid", "PID", "The process id of the program, or of its `bulkhead run`. Its children are included.",
+          true};
+}
 
 pid_t parse_pid(const std::string& text) {
   pid_t pid = 0;

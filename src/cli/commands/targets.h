@@ -6,10 +6,13 @@
 #include <string>
 #include <vector>
 
+#include "cli/commands/command.h"
 #include "protocol/control/endpoint.h"
 
 // Finds what a user means by a pid.
 namespace bulkhead::cli {
+
+Option pid_option();
 
 // Throws unless it is the pid of a process of this user's, or this is root.
 pid_t parse_pid(const std::string& text);

@@ -36,6 +36,9 @@ class Wrapper {
   // `has_more_to_say` after the program's end.
   Outcome run(bool last, bool has_more_to_say);
 
+  // Adds the reports that have come since run() returned.
+  void take_reports(Outcome& outcome);
+
   // Has the program's processes tell which kernels they have checked, and leave the last line to this one.
   void collect_coverage() const;
   // Of all runs so far.
@@ -44,7 +47,6 @@ class Wrapper {
  private:
   // The child becomes the program once its channel is closed.
   os::ChildProcess start() const;
-  void take_reports(Outcome& outcome);
 
   std::filesystem::path executable_ = std::filesystem::read_symlink("/proc/self/exe");
   std::span<char*> program_;

@@ -1,3 +1,3 @@
 bulkhead_part(agent
-  SOURCES agent.cpp context_list.cpp program_suspension.cpp summary_sender.cpp
-  USES bulkhead_control bulkhead_model)
+  SOURCES agent.cpp check_switch.cpp context_list.cpp live_objects.cpp program_suspension.cpp summary_sender.cpp
+  USES bulkhead_control bulkhead_inspection bulkhead_model)

@@ -1,17 +1,25 @@
 #include "client/agent/agent.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <exception>
 #include <memory>
 #include <optional>
 #include <set>
 #include <string>
+#include <utility>
 
 #include "base/os/mutex.h"
 #include "base/os/thread.h"
+#include "base/report/repeats.h"
 #include "base/settings/settings.h"
+#include "client/agent/check_switch.h"
 #include "client/agent/context_list.h"
+#include "client/agent/live_objects.h"
 #include "client/agent/program_suspension.h"
 #include "client/agent/summary_sender.h"
+#include "client/model/objects/context_lock.h"
 #include "client/model/runtime/runtime.h"
 #include "client/supervisor/placement.h"
 #include "lease/job.h"
@@ -23,7 +31,7 @@
 namespace bulkhead::agent {
 namespace {
 
-// Answers `bulkhead status`, `suspend` and `resume` from inside the program, on its control socket.
+// Answers `bulkhead status`, `cancel`, `suspend` and `resume` from inside the program, on its control socket.
 class Agent {
  public:
   // It listens before it looks at its job. So a wrapper that suspends the job either finds it, or is waited
@@ -38,6 +46,7 @@ class Agent {
                      answer(channel, request);
                    });
     keep_sending_totals();
+    keep_sending_live_objects();
     supervisor::Placement::instance().follow_job([] {});
   }
 
@@ -45,11 +54,40 @@ class Agent {
 
  private:
   void answer(const control::Channel& channel, const control::Message& request) {
-    if (request.kind != control::request::kStatus) return suspension_.answer(channel, request);
+    if (request.kind == control::request::kStatus) {
+      channel.send(control::answer::kDone, control::to_text(status()));
+    } else if (request.kind == control::request::kCancel) {
+      const std::set<std::string> kernels = cancel();
+      channel.send(kernels.empty() ? control::answer::kUnchanged : control::answer::kDone,
+                   fmt::to_string(fmt::join(kernels, ", ")));
+    } else if (request.kind == control::request::kSetChecks) {
+      if (const auto checks = control::parse_checks(request.text)) switch_checks(contexts_, *checks);
+      report::start_afresh();
+      channel.send(control::answer::kDone);
+    } else if (request.kind == control::request::kStartAfresh) {
+      report::start_afresh();
+      channel.send(control::answer::kDone);
+    } else {
+      suspension_.answer(channel, request);
+    }
+  }
+
+  control::Status status() {
     const std::set<std::string> holds = suspension_.holds();
     control::Status status{suspension_.state_name(), {holds.begin(), holds.end()}};
     contexts_.describe(status);
-    channel.send(control::answer::kDone, control::to_text(status));
+    status.objects = count_live_objects();
+    return status;
+  }
+
+  std::set<std::string> cancel() {
+    std::set<std::string> kernels;
+    for (const std::shared_ptr<model::Runtime>& context : contexts_.all()) {
+      const model::ContextLock lock(context);
+      for (std::string& kernel : context->cancel()) kernels.insert(std::move(kernel));
+      context->mutex().hand_over_deferred();
+    }
+    return kernels;
   }
 
   os::Mutex starting_;

@@ -4,7 +4,7 @@
 
 #include "client/model/runtime/runtime.h"
 
-// Answers `bulkhead status`, `suspend` and `resume` from inside the program.
+// Answers `bulkhead status`, `cancel`, `suspend` and `resume` from inside the program.
 namespace bulkhead::agent {
 
 // Call it before a process uses any device. It waits while the enclosing job is suspended.

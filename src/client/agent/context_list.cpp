@@ -13,6 +13,7 @@
 
 #include "base/os/clock.h"
 #include "base/os/mutex.h"
+#include "base/report/frame.h"
 #include "client/model/binding/binding.h"
 #include "client/model/objects/context_lock.h"
 #include "client/model/objects/object.h"
@@ -76,6 +77,10 @@ void describe_locked(model::Runtime& context, control::ContextStatus& status,
   if (status.unprotected_because.empty() && is_unjudged())
     status.unprotected_because = "Clang has yet to tell whether its kernels can run on another worker";
   describe_launches(context, status);
+  if (const auto stuck = context.scheduler().user_events().stuck_wait()) {
+    status.stuck_seconds = std::chrono::duration<double>(stuck->time).count();
+    status.stuck_event_site = report::site_of(stuck->event_made_at.frames());
+  }
 }
 
 }  // namespace
@@ -87,6 +92,15 @@ void ContextList::add(const std::shared_ptr<model::Runtime>& context) {
     prune_at_ = 2 * by_number_.size();
   }
   by_number_.emplace(++made_, context);
+}
+
+std::vector<std::shared_ptr<model::Runtime>> ContextList::all() {
+  std::vector<std::shared_ptr<model::Runtime>> contexts;
+  const os::MutexLock lock(mutex_);
+  for (const auto& [number, weak] : by_number_) {
+    if (auto context = weak.lock()) contexts.push_back(std::move(context));
+  }
+  return contexts;
 }
 
 std::uint64_t ContextList::number_of(const model::Runtime& context) {

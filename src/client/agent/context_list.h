@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <vector>
 
 #include "base/os/mutex.h"
 #include "client/model/runtime/runtime.h"
@@ -16,6 +17,7 @@ namespace bulkhead::agent {
 class ContextList {
  public:
   void add(const std::shared_ptr<model::Runtime>& context);
+  std::vector<std::shared_ptr<model::Runtime>> all();
   // 0 for one that has gone.
   std::uint64_t number_of(const model::Runtime& context);
   // Fills in the contexts that were used last. It does not wait long for any.

@@ -28,7 +28,8 @@ void move_linear(const Submission& call, cl_mem handle, cl_bool blocking, std::s
                  std::size_t size, const void* host) {
   const Ref<Memory> buffer = call.buffer(handle);
   require_host_access(*buffer, kToHost, !kToHost);
-  require(host != nullptr && fits(offset, size, buffer->size()), CL_INVALID_VALUE);
+  require(host != nullptr, CL_INVALID_VALUE);
+  require_within(offset, size, *buffer);
   const TransferBox box = TransferBox::of_buffer(kToHost, buffer->id(), offset, size);
   call.submit(box.type, {box, HostRows::packed(const_cast<void*>(host), box), buffer}, blocking);
 }
@@ -47,6 +48,13 @@ std::size_t lay_out(wire::Place& place, const state::Size3& extent) {
   return static_cast<std::size_t>(end);
 }
 
+void lay_out_within(wire::Place& place, const state::Size3& extent, const Memory& buffer) {
+  const std::size_t end = lay_out(place, extent);
+  const std::size_t start =
+      place.origin[2] * place.slice_pitch + place.origin[1] * place.row_pitch + place.origin[0];
+  require_within(start, end - start, buffer);
+}
+
 template <bool kToHost>
 void move_rectangle(const Submission& call, cl_mem handle, cl_bool blocking, const std::size_t* buffer_origin,
                     const std::size_t* host_origin, const std::size_t* region, std::size_t buffer_row_pitch,
@@ -58,7 +66,8 @@ void move_rectangle(const Submission& call, cl_mem handle, cl_bool blocking, con
                   kToHost,
                   {buffer->id(), triple(buffer_origin), buffer_row_pitch, buffer_slice_pitch},
                   triple(region)};
-  require(pointer != nullptr && lay_out(box.device, box.extent) <= buffer->size(), CL_INVALID_VALUE);
+  require(pointer != nullptr, CL_INVALID_VALUE);
+  lay_out_within(box.device, box.extent, *buffer);
   wire::Place host{{}, triple(host_origin), host_row_pitch, host_slice_pitch};
   lay_out(host, box.extent);
   require(host.slice_pitch % host.row_pitch == 0 && box.device.slice_pitch % box.device.row_pitch == 0,
@@ -72,7 +81,8 @@ void copy_buffer(const Submission& call, cl_mem source, cl_mem target, std::size
                  std::size_t target_offset, std::size_t size) {
   const Ref<Memory> from = call.buffer(source);
   const Ref<Memory> to = call.buffer(target);
-  require(fits(source_offset, size, from->size()) && fits(target_offset, size, to->size()), CL_INVALID_VALUE);
+  require_within(source_offset, size, *from);
+  require_within(target_offset, size, *to);
   const auto [low, high] =
       std::minmax({from->description().offset + source_offset, to->description().offset + target_offset});
   require(&from->root() != &to->root() || high - low >= size, CL_MEM_COPY_OVERLAP);
@@ -98,9 +108,8 @@ void copy_rectangle(const Submission& call, cl_mem source, cl_mem target, const 
                         {to->id(), triple(target_origin), target_row_pitch, target_slice_pitch},
                         triple(region)};
   wire::Copy laid_out = copy;
-  require(
-      lay_out(laid_out.from, copy.extent) <= from->size() && lay_out(laid_out.to, copy.extent) <= to->size(),
-      CL_INVALID_VALUE);
+  lay_out_within(laid_out.from, copy.extent, *from);
+  lay_out_within(laid_out.to, copy.extent, *to);
   call.submit_validated({.type = copy.type, .operation = copy, .writes = {to}, .reads = {from}});
 }
 
@@ -108,8 +117,9 @@ void fill_buffer(const Submission& call, cl_mem handle, const void* pattern, std
                  std::size_t offset, std::size_t size) {
   const Ref<Memory> buffer = call.buffer(handle);
   require(pattern != nullptr && std::has_single_bit(pattern_size) && pattern_size <= kLargestPattern &&
-              (offset | size) % pattern_size == 0 && fits(offset, size, buffer->size()),
+              (offset | size) % pattern_size == 0,
           CL_INVALID_VALUE);
+  require_within(offset, size, *buffer);
   model::CommandDesc desc{.type = CL_COMMAND_FILL_BUFFER,
                           .operation = wire::Fill{CL_COMMAND_FILL_BUFFER,
                                                   {buffer->id(), {offset}},
@@ -123,7 +133,8 @@ void fill_buffer(const Submission& call, cl_mem handle, const void* pattern, std
 void* map_buffer(const Submission& call, cl_mem handle, cl_bool blocking, cl_map_flags flags,
                  std::size_t offset, std::size_t size) {
   const Ref<Memory> buffer = call.buffer(handle);
-  require(size != 0 && fits(offset, size, buffer->size()), CL_INVALID_VALUE);
+  require(size != 0, CL_INVALID_VALUE);
+  require_within(offset, size, *buffer);
   require_mappable(*buffer, flags);
   const TransferBox box = TransferBox::of_buffer(true, buffer->id(), offset, size);
   return call.map(CL_COMMAND_MAP_BUFFER, buffer->windows(), buffer,

@@ -9,6 +9,7 @@
 #include "client/agent/agent.h"
 #include "client/icd/entry.h"
 #include "client/inspection/inspector.h"
+#include "client/inspection/leaks.h"
 #include "client/model/base/callbacks.h"
 #include "client/model/base/ref.h"
 #include "client/model/objects/context.h"
@@ -50,6 +51,7 @@ state::Properties for_the_driver(const state::Properties& properties) {
 void* open_context(state::Properties properties, model::Devices devices, ContextNotify notify,
                    void* user_data) {
   agent::start();  // This may be a forked child.
+  inspection::prepare_for_leaks();
   const auto compartment = std::make_shared<model::Runtime>(
       std::move(devices), for_the_driver(properties), supervisor::Pool::instance(), recovery::make_journal,
       inspection::make_inspector);

@@ -7,11 +7,16 @@
 #include <new>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "base/os/mutex.h"
 #include "base/os/thread.h"
+#include "base/report/frame.h"
+#include "base/report/host_stack.h"
 #include "base/report/kind.h"
+#include "base/report/repeats.h"
 #include "base/report/report.h"
+#include "base/settings/settings.h"
 #include "base/state/fields.h"
 #include "client/inspection/explanations.h"
 #include "client/model/base/handle.h"
@@ -29,6 +34,7 @@ class MisuseCounts {
   bool is_worth_telling(const std::string& misuse) {
     constexpr int kMostRepeats = 10;
     const os::MutexLock lock(mutex_);
+    if (std::exchange(fresh_starts_, report::fresh_starts()) != report::fresh_starts()) counts_.clear();
     int& count = counts_[misuse];
     return count < kMostRepeats && ++count != 0;
   }
@@ -36,19 +42,34 @@ class MisuseCounts {
  private:
   os::Mutex mutex_;
   std::map<std::string, int> counts_ GUARDED_BY(mutex_);
+  std::uint32_t fresh_starts_ GUARDED_BY(mutex_) = 0;
 };
+
+void report_misuse(const std::string& call, const Error& error, const char* advice) {
+  report::publish(
+      {.kind = report::Kind::kMisuse,
+       .what = error.what(),
+       .outcome = "the call returned " + report::status_name(error.code()),
+       .advice = advice,
+       .call = call,
+       .code = error.code(),
+       .stack = settings::checks().any() ? report::HostStack::capture().frames() : report::Frames()});
+}
 
 cl_int report_failure(const std::string& call) {
   try {
     throw;
-  } catch (const model::Misuse& misuse) {
-    if (os::per_process<MisuseCounts>().is_worth_telling(call + misuse.what())) {
-      report::publish({.kind = report::Kind::kMisuse,
-                       .what = misuse.what(),
-                       .outcome = "the call returned " + report::status_name(misuse.code()),
-                       .call = call,
-                       .code = misuse.code()});
+  } catch (const model::Inherited& inherited) {
+    // A child that merely ends releases what its parent had.
+    if (!call.starts_with("clRelease") && report::is_first_time("inherited")) {
+      report_misuse(call, inherited,
+                    "OpenCL objects do not survive a fork; make a new context in the child, or start the "
+                    "child with exec");
     }
+    return inherited.code();
+  } catch (const model::Misuse& misuse) {
+    if (os::per_process<MisuseCounts>().is_worth_telling(call + misuse.what()))
+      report_misuse(call, misuse, "");
     return misuse.code();
   } catch (const Error& error) {
     inspection::explain_error(call, error);

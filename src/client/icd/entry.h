@@ -147,7 +147,10 @@ struct Entry<kName, kFunction, Result (*)(Parameters...)> {
   static bool needs_stack([[maybe_unused]] const All& all) {
     if constexpr (kText.starts_with("clEnqueue") || kText.starts_with("clCreateBuffer") ||
                   kText.starts_with("clCreateImage")) {
-      if (settings::current().check.any()) return true;
+      if (settings::checks().any()) return true;
+    }
+    if constexpr (kText == "clCreateUserEvent") {
+      if (settings::checks().any() || settings::current().timeout) return true;
     }
     if constexpr ((std::is_same_v<Parameters, cl_event*> || ...)) {
       return settings::current().leaks && std::get<cl_event*>(all) != nullptr;

@@ -4,20 +4,20 @@
 #include <vector>
 #include "client/icd/entry.h"
 #include "client/icd/submission.h"
+#include "client/inspection/inspector.h"
 #include "client/model/base/demands.h"
 #include "client/model/binding/event_loop.h"
 #include "client/model/objects/context.h"
 #include "client/model/objects/context_lock.h"
+#include "client/model/scheduling/command.h"
 #include "client/model/scheduling/event.h"
 #include "protocol/wire/notices.h"
 
 namespace bulkhead::icd {
 namespace {
 
+using inspection::Inspector;
 using model::Event;
-
-// The program is about to learn that it has ended.
-void note_seen(Event& event) { model::runtime_of(event).observer().waited(event.mark()); }
 
 void* create_user_event(cl_context handle) {
   const Locked<model::Context> context(handle);
@@ -39,6 +39,10 @@ void wait_for_events(cl_uint count, const cl_event* handles) {
   const Locked<Event> first(handles[0]);
   std::vector<Ref<Event>> events;
   for (cl_uint i = 0; i < count; ++i) events.emplace_back(&first.resolve<Event>(handles[i]));
+  for (const Ref<Event>& event : events) {
+    if (const model::Command* command = event->as_command())
+      Inspector::of(*event).flushes().note_flush(command->queue().id());
+  }
   model::scheduler_of(*first).wait_for(events);
   for (const Ref<Event>& event : events) await_callbacks(*event);
 }
@@ -46,7 +50,7 @@ void wait_for_events(cl_uint count, const cl_event* handles) {
 cl_int latest_status(Event& event) {
   if (!event.is_finished()) model::runtime_of(event).loop().pump(model::Effort::kLight);
   const cl_int status = event.status();
-  event.is_finished() ? note_seen(event) : model::runtime_of(event).loop().hurry_worker();
+  event.is_finished() ? Inspector::of(event).polled(event) : model::runtime_of(event).loop().hurry_worker();
   if (status == CL_COMPLETE) model::scheduler_of(event).settle();
   return status;
 }
@@ -63,7 +67,8 @@ Bytes event_info(cl_event handle, cl_event_info name) {
     case CL_EVENT_REFERENCE_COUNT:
       return to_bytes(event->retained());
     case CL_EVENT_COMMAND_EXECUTION_STATUS:
-      return to_bytes(latest_status(*event));
+      return to_bytes(Inspector::of(*event).flushes().may_show_status(*event) ? latest_status(*event)
+                                                                              : CL_QUEUED);
     default:
       throw Error(CL_INVALID_VALUE);
   }
@@ -87,13 +92,15 @@ void set_event_callback(cl_event handle, cl_int trigger, void(CL_CALLBACK* notif
   const Locked<Event> event(handle);
   require(notify != nullptr && trigger >= CL_COMPLETE && trigger <= CL_SUBMITTED, CL_INVALID_VALUE);
   // The event lives until its callbacks have run.
-  event->when(trigger, [=, &subject = *event](cl_int status) {
+  const auto callback = [=, &subject = *event](cl_int status) {
     if (status <= CL_COMPLETE && model::demands().every_wait) {
       const model::ContextLock lock(model::runtime_of(subject).shared());
-      note_seen(subject);
+      Inspector::of(subject).waited(subject.mark());
     }
     call_program(notify, handle, status, user_data);
-  });
+  };
+  Inspector::of(*event).flushes().when_flushed(*event,
+                                               [=, &subject = *event] { subject.when(trigger, callback); });
   if (event->status() <= trigger) await_callbacks(*event);
 }
 

@@ -1,3 +1,6 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <cstddef>
 #include "client/icd/entry.h"
 #include "client/icd/submission.h"
@@ -21,9 +24,12 @@ TransferBox box_of(const Memory& image, bool to_host, const std::size_t* origin,
   const TransferBox box =
       TransferBox::of_image(to_host, image.id(), triple(origin), triple(region), layout.pixel);
   for (std::size_t axis = 0; axis < box.extent.size(); ++axis) {
-    require(box.extent.at(axis) != 0 &&
-                fits(box.device.origin.at(axis), box.extent.at(axis), layout.extent.at(axis)),
-            CL_INVALID_VALUE);
+    if (box.extent.at(axis) == 0 ||
+        !fits(box.device.origin.at(axis), box.extent.at(axis), layout.extent.at(axis)))
+      throw Error(
+          CL_INVALID_VALUE,
+          fmt::format("a region of {} from ({}) does not lie in an image of {}", fmt::join(box.extent, " x "),
+                      fmt::join(box.device.origin, ", "), fmt::join(layout.extent, " x ")));
   }
   return box;
 }
@@ -78,8 +84,7 @@ void submit_copy(const Submission& call, cl_command_type type, const Ref<Memory>
               CL_IMAGE_FORMAT_MISMATCH);
       box_of(end, false, origin.data(), region);
     } else {
-      require(fits(origin[0], box_of(image, false, state::Size3{}.data(), region).bytes(), end.size()),
-              CL_INVALID_VALUE);
+      require_within(origin[0], box_of(image, false, state::Size3{}.data(), region).bytes(), end);
     }
   };
   require_inside(*from, from_origin);

@@ -5,6 +5,7 @@
 #include "base/state/records.h"
 #include "client/icd/entry.h"
 #include "client/icd/memory_flags.h"
+#include "client/inspection/inspector.h"
 #include "client/model/base/handle.h"
 #include "client/model/objects/context.h"
 #include "client/model/objects/memory.h"
@@ -85,9 +86,11 @@ void* create_image_with_properties(cl_context handle, const cl_mem_properties* p
   const std::size_t real_size = ask_size(*made, wire::Query::Topic::kMemory, CL_MEM_SIZE);
   made->lay_out(view,
                 made->description().host_pointer != nullptr ? view.slice_pitch * view.extent[2] : real_size);
-  if (host_pointer != nullptr)
-    model::take_host_pointer(model::scheduler_of(*made), *made,
-                             {static_cast<char*>(host_pointer), host.row_pitch, host.slice_pitch});
+  if (host_pointer != nullptr) {
+    const model::HostRows rows{static_cast<char*>(host_pointer), host.row_pitch, host.slice_pitch};
+    inspection::Inspector::of(*made).creating_from(*made, {rows.first, rows.span(made->whole(false))});
+    model::take_host_pointer(model::scheduler_of(*made), *made, rows);
+  }
   return made->publish(Kind::kMemory);
 }
 

@@ -14,6 +14,7 @@
 #include "client/icd/entry.h"
 #include "client/icd/submission.h"
 #include "client/inspection/explanations.h"
+#include "client/inspection/inspector.h"
 #include "client/model/base/ref.h"
 #include "client/model/objects/device.h"
 #include "client/model/objects/executable.h"
@@ -64,6 +65,7 @@ void set_argument(cl_kernel handle, cl_uint index, std::size_t size, const void*
   inspection::explaining(
       [&] { kernel->set_argument(index, size, value); },
       [&](cl_int status) { return inspection::cause_in_argument(status, *kernel, index, size); });
+  inspection::Inspector::of(*kernel).argument_set(*kernel, index);
 }
 
 void require_svm(const Kernel& kernel) {
@@ -78,6 +80,7 @@ void set_svm_argument(cl_kernel handle, cl_uint index, const void* address) {
   const Locked<Kernel> kernel(handle);
   require_svm(*kernel);
   kernel->set_svm_argument(index, address);
+  inspection::Inspector::of(*kernel).argument_set(*kernel, index);
 }
 
 void set_exec_info(cl_kernel handle, cl_kernel_exec_info name, std::size_t size, const void* value) {
@@ -161,6 +164,7 @@ void submit_launch(const Submission& call, cl_command_type type, cl_kernel handl
   const auto submit = [&] {
     model::CommandDesc desc = model::CommandDesc::of(kernel->bind(state::Launch(ranges), call.queue()));
     desc.type = type;
+    inspection::Inspector::of(*kernel).launched(*kernel);
     call.submit(std::move(desc));
   };
   inspection::explaining(submit, [&](cl_int status) {

@@ -12,8 +12,10 @@
 #include "base/drivers/dispatch.h"
 #include "base/os/race_detector.h"
 #include "base/report/coverage.h"
+#include "base/report/repeats.h"
 #include "base/report/report.h"
 #include "base/report/trace.h"
+#include "client/agent/live_objects.h"
 #include "client/agent/summary_sender.h"
 #include "client/icd/entry.h"
 #include "client/icd/own_loader.h"
@@ -179,6 +181,7 @@ const cl_icd_dispatch& dispatch_table() {
 [[gnu::destructor]] void at_unload() {
   const os::InLibrary ours;
   try {
+    agent::stop_sending_live_objects();
     inspection::report_at_exit();
     model::LiveContexts::instance().await_clean_up();
     supervisor::Pool::instance().await_clean_up();

@@ -1,11 +1,13 @@
 // Buffers, sub-buffers and pipes, and what all memory objects share.
 #include <cstddef>
+#include <string_view>
 #include <utility>
 #include <variant>
 #include "base/state/records.h"
 #include "client/icd/entry.h"
 #include "client/icd/memory_flags.h"
 #include "client/icd/submission.h"
+#include "client/inspection/inspector.h"
 #include "client/model/base/transfer_box.h"
 #include "client/model/objects/context.h"
 #include "client/model/objects/memory.h"
@@ -29,6 +31,10 @@ void* create_buffer_with_properties(cl_context handle, const cl_mem_properties* 
   Memory::Description buffer{.flags = flags, .size = size, .properties = property_list(properties)};
   if ((flags & CL_MEM_USE_HOST_PTR) != 0) buffer.use_host_pointer(host_pointer);
   const Ref<Memory> made = Memory::create_buffer(context.compartment(), std::move(buffer));
+  if (host_pointer != nullptr && !context->svm().holds(host_pointer)) {
+    const std::string_view contents(static_cast<const char*>(host_pointer), size);
+    inspection::Inspector::of(*made).creating_from(*made, contents);
+  }
   if (host_pointer != nullptr && !context->svm().holds(made->description().host_pointer))
     model::take_host_pointer(model::scheduler_of(*made), *made,
                              model::HostRows::packed(host_pointer, made->whole(false)));
@@ -45,7 +51,7 @@ void* create_sub_buffer(cl_mem handle, cl_mem_flags flags, cl_buffer_create_type
   require(type == CL_BUFFER_CREATE_TYPE_REGION && info != nullptr, CL_INVALID_VALUE);
   require_flags_within(*parent, flags);
   const auto range = *static_cast<const cl_buffer_region*>(info);
-  require(fits(range.origin, range.size, parent->size()), CL_INVALID_VALUE);
+  require_within(range.origin, range.size, *parent);
   char* host = parent->description().host_pointer;
   return Memory::create(
              parent.compartment(),

@@ -4,6 +4,7 @@
 #include "base/state/fields.h"
 #include "base/state/records.h"
 #include "client/icd/entry.h"
+#include "client/inspection/inspector.h"
 #include "client/model/objects/context.h"
 #include "client/model/objects/queue.h"
 #include "client/model/scheduling/dispatcher.h"
@@ -98,6 +99,13 @@ void flush(cl_command_queue handle) {
   const Locked<Queue> queue(handle);
   require(!queue.compartment().is_lost(), CL_OUT_OF_RESOURCES);
   model::scheduler_of(*queue).dispatcher().note_flush();
+  inspection::Inspector::of(*queue).flushes().note_flush(queue->id());
+}
+
+void release_queue(cl_command_queue handle) {
+  const Locked<Queue> queue(handle);
+  inspection::Inspector::of(*queue).flushes().note_flush(queue->id());
+  queue->release();
 }
 
 void finish(cl_command_queue handle) {
@@ -114,7 +122,7 @@ void add_queues(cl_icd_dispatch& table) {
   BULKHEAD_ENTRY(table, clCreateCommandQueueWithProperties, create_queue_with_properties);
   BULKHEAD_ENTRY(table, clSetDefaultDeviceCommandQueue, set_default_device_queue);
   BULKHEAD_ENTRY(table, clRetainCommandQueue, retain<Queue>);
-  BULKHEAD_ENTRY(table, clReleaseCommandQueue, release<Queue>);
+  BULKHEAD_ENTRY(table, clReleaseCommandQueue, release_queue);
   BULKHEAD_ENTRY(table, clGetCommandQueueInfo, queue_info);
   BULKHEAD_ENTRY(table, clFlush, flush);
   BULKHEAD_ENTRY(table, clFinish, finish);

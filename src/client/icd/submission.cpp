@@ -1,4 +1,7 @@
 #include "client/icd/submission.h"
+
+#include <fmt/format.h>
+
 #include <cstddef>
 #include <iterator>
 #include <memory>
@@ -9,6 +12,7 @@
 #include "base/drivers/traits.h"
 #include "base/os/libraries.h"
 #include "base/report/jvm.h"
+#include "base/report/report.h"
 #include "base/state/fields.h"
 #include "client/icd/entry.h"
 #include "client/model/base/callbacks.h"
@@ -168,6 +172,13 @@ void require_map_flags(cl_map_flags flags) {
 void require_mappable(const Memory& memory, cl_map_flags flags) {
   require_map_flags(flags);
   require_host_access(memory, (flags & CL_MAP_READ) != 0, (flags & ~cl_map_flags{CL_MAP_READ}) != 0);
+}
+
+void require_within(std::size_t offset, std::size_t size, const Memory& buffer) {
+  if (!fits(offset, size, buffer.size()))
+    throw Error(CL_INVALID_VALUE,
+                fmt::format("{} from offset {} do not fit in a buffer of {}", report::counted(size, "byte"),
+                            offset, report::counted(buffer.size(), "byte")));
 }
 
 state::Size3 triple(const std::size_t* values) {

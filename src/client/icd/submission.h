@@ -68,6 +68,9 @@ inline bool fits(std::size_t offset, std::size_t size, std::size_t limit) {
   return offset <= limit && size <= limit - offset;
 }
 
+// CL_INVALID_VALUE unless those bytes lie within the buffer. The error gives the numbers.
+void require_within(std::size_t offset, std::size_t size, const model::Memory& buffer);
+
 // CL_INVALID_VALUE for null.
 state::Size3 triple(const std::size_t* values);
 

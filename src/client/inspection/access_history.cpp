@@ -25,17 +25,17 @@ bool may_conflict(const Touch& one, const Touch& other) {
 }  // namespace
 
 void AccessHistory::add(const std::shared_ptr<const Footprint>& command, const VectorClock& clock,
-                        ChainPosition position, const VectorClock& host, std::vector<Suspect>& suspects) {
+                        ChainPosition position, const HappensBefore& order, std::vector<Suspect>& suspects) {
   if (command->is_void) return;
   for (Touch touch{command}; touch.index < command->accesses.size(); ++touch.index) {
     Space& space = spaces_[touch.access().space];
     follow_maps(space, touch, suspects);
     // The program has stopped reading by the time that it unmaps.
     if (command->mapping == Footprint::Mapping::kUnmap && !touch.access().is_write) continue;
-    std::erase_if(space.entries, [&](const Entry& entry) { return host.covers(entry.position); });
+    std::erase_if(space.entries, [&](const Entry& entry) { return order.host().covers(entry.position); });
     for (const Entry& entry : space.entries) {
       if (!clock.covers(entry.position) && may_conflict(touch, entry.touch))
-        suspects.push_back({touch, entry.touch});
+        suspects.push_back({touch, entry.touch, false, order.polled().covers(entry.position)});
     }
     remember(space, {touch, position});
   }

@@ -20,11 +20,12 @@ class AccessHistory {
     Touch later;
     Touch earlier;
     bool is_mapped = false;  // `earlier` is a map that has not been undone.
+    bool is_polled = false;  // A query of a status has shown that `earlier` had ended.
   };
 
-  // What `host` covers is forgotten, since every later command comes after it.
+  // What the host has waited for is forgotten, since every later command comes after it.
   void add(const std::shared_ptr<const Footprint>& command, const VectorClock& clock, ChainPosition position,
-           const VectorClock& host, std::vector<Suspect>& suspects);
+           const HappensBefore& order, std::vector<Suspect>& suspects);
   bool has_accesses(state::Id space) const { return spaces_.contains(space); }
   void forget(state::Id space) { spaces_.erase(space); }
 

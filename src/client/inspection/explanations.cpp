@@ -13,18 +13,21 @@
 
 #include "base/report/frame.h"
 #include "base/report/host_stack.h"
+#include "base/report/repeats.h"
 #include "base/report/report.h"
 #include "base/settings/settings.h"
 #include "base/state/fields.h"
 #include "base/state/launch.h"
+#include "client/inspection/inspector.h"
+#include "client/inspection/kernel_parameters.h"
 #include "client/inspection/leaks.h"
+#include "client/inspection/type_evidence.h"
 #include "client/model/base/handle.h"
 #include "client/model/objects/compartment.h"
 #include "client/model/objects/context.h"
 #include "client/model/objects/kernel.h"
 #include "client/model/objects/program.h"
 #include "client/model/objects/queue.h"
-#include "client/supervisor/connection.h"
 #include "protocol/wire/hash.h"
 #include "protocol/wire/notices.h"
 #include "protocol/wire/requests.h"
@@ -37,11 +40,10 @@ constexpr std::size_t kMostLiveGroups = 8;
 
 // "argument 2 (uint n)", with no name if the source is not known.
 std::string argument_text(const model::Kernel& kernel, cl_uint index) {
-  const auto source = supervisor::value_of<wire::SourceFacts>(kernel.compartment().call(
-      wire::ExamineKernel{kernel.entry().executable().recipe(), kernel.entry().name()}));
-  if (index >= source.parameters.size()) return fmt::format("argument {}", index);
-  return fmt::format("argument {} ('{}', of type {})", index, source.parameters[index].name,
-                     source.parameters[index].type);
+  const Parameters parameters = Inspector::of(kernel).parameters().of(kernel.entry());
+  if (index >= parameters->size()) return fmt::format("argument {}", index);
+  return fmt::format("argument {} ('{}', of type {})", index, parameters->at(index).name,
+                     parameters->at(index).type);
 }
 
 template <typename T>
@@ -87,7 +89,7 @@ std::string cause_in_ranges(const model::Kernel& kernel, const model::Queue& que
 }
 
 std::string live_memory() {
-  std::vector<report::LeakGroup> groups = live_objects();
+  std::vector<report::LeakGroup> groups = live_objects().groups;
   std::erase_if(groups, [](const report::LeakGroup& group) { return group.bytes == 0; });
   std::ranges::stable_sort(groups, std::greater(), &report::LeakGroup::bytes);
   groups.resize(std::min(groups.size(), kMostLiveGroups));
@@ -115,6 +117,12 @@ std::string cause_in_argument(cl_int status, const model::Kernel& kernel, cl_uin
   if (status == CL_INVALID_ARG_INDEX)
     return fmt::format("kernel '{}' has {}, and index {} was given", kernel.entry().name(),
                        report::counted(kernel.entry().facts().parameters.size(), "argument"), index);
+  const Parameters parameters = Inspector::of(kernel).parameters().of(kernel.entry());
+  if (status == CL_INVALID_ARG_SIZE && kernel.compartment().checks().bounds && index < parameters->size()) {
+    if (const std::string wrong = wrong_size(parameters->at(index), size); !wrong.empty())
+      throw model::Misuse(status, fmt::format("argument '{}' of kernel '{}' {}", parameters->at(index).name,
+                                              kernel.entry().name(), wrong));
+  }
   return fmt::format("kernel '{}' was given {} for its {}", kernel.entry().name(),
                      report::counted(size, "byte"), argument_text(kernel, index));
 }
@@ -127,7 +135,7 @@ std::string cause_in_kernel_name(cl_int status, model::Program& program, const s
 }
 
 void explain_build(model::Program& program) {
-  if (!settings::current().check.any()) return;
+  if (!settings::checks().any()) return;
   for (state::DeviceIndex device = 0; device < program.context().devices().size(); ++device) {
     state::Bytes log;
     try {
@@ -156,14 +164,15 @@ void explain_build(model::Program& program) {
 }
 
 void explain_error(const std::string& call, const model::Error& error) {
-  if (!settings::current().check.any()) return;
+  if (!settings::checks().any()) return;
   // Queries fail all the time, as programs find out what there is.
   if (call.starts_with("clGet") || call == "clCreateContextFromType") return;
   const cl_int status = error.code();
   const std::string cause = error.what();
   const report::HostStack stack = report::HostStack::capture();
-  if (!report::is_first_time(fmt::format("{} {} {}", call, status, cause.substr(0, cause.find("' "))), stack))
-    return;
+  // Sizes and offsets change from call to call.
+  const std::string kernel = cause.starts_with("kernel '") ? cause.substr(0, cause.find("' ")) : "";
+  if (!report::is_news(fmt::format("{} {} {}", call, status, kernel), {.stack = stack})) return;
   std::string details = report::stack_text(stack.frames());
   if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE) details += live_memory();
   report::say(fmt::format("{} returned {} ({}){}{}", call, report::status_name(status), status,

@@ -21,10 +21,12 @@ auto explaining(const Attempt& attempt, const FindCause& find_cause) try {
 } catch (const model::Misuse&) {
   throw;
 } catch (const model::Error& error) {
-  if (!settings::current().check.any()) throw;
+  if (!settings::checks().any()) throw;
   std::string cause;
   try {
     cause = find_cause(error.code());
+  } catch (const model::Misuse&) {
+    throw;
   } catch (const model::Error&) {  // NOLINT(bugprone-empty-catch): the first error is the one to return.
   }
   throw model::Error(error.code(), cause);
@@ -32,6 +34,7 @@ auto explaining(const Attempt& attempt, const FindCause& find_cause) try {
 
 std::string cause_in_launch(cl_int status, const model::Kernel& kernel, const model::Queue& queue,
                             const state::Launch& ranges);
+// Under bounds checks, throws Misuse for a value that has not the size of its type.
 std::string cause_in_argument(cl_int status, const model::Kernel& kernel, cl_uint index, std::size_t size);
 std::string cause_in_kernel_name(cl_int status, model::Program& program, const std::string& name);
 

@@ -6,6 +6,7 @@
 #include <exception>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/report/finding.h"
@@ -46,7 +47,10 @@ void run_with_checks(model::Runtime& runtime, const model::Command& guilty, mode
   scratch.findings().clear();
   rerun.run_alone(guilty);
   for (const report::Finding& access : take_bad_accesses(scratch)) {
-    if (!report.finding || distance_of(access) > distance_of(*report.finding)) report.finding = access;
+    const auto harm = [](const report::Finding& each) {
+      return std::pair(distance_of(each), each.one.is_write());
+    };
+    if (!report.finding || harm(access) > harm(*report.finding)) report.finding = access;
   }
 }
 
@@ -57,7 +61,7 @@ void trace_fault(model::Runtime& runtime, const model::Command& guilty, model::R
   const report::Span span("bulkhead", "trace a fault");
   std::optional<wire::SourceFacts> source;
   try {
-    if (report.kind == report::Kind::kFault) run_with_checks(runtime, guilty, rerun, source, report);
+    if (report.kind != report::Kind::kTimeout) run_with_checks(runtime, guilty, rerun, source, report);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the report only has no line.
   }
   rerun.recycle();
@@ -69,7 +73,7 @@ void trace_fault(model::Runtime& runtime, const model::Command& guilty, model::R
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the arguments only have no names.
   }
   const wire::SourceFacts facts = source.value_or(wire::SourceFacts());
-  report.launch = describe_launch(guilty, facts.parameters);
+  report.launch = LaunchRecord(guilty.desc()).describe(facts.parameters);
   if (report.finding) {
     report.hint = checks::hint_for(*report.finding, *report.launch);
   } else if (report.kind == report::Kind::kFault) {

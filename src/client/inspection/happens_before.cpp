@@ -75,6 +75,13 @@ void HappensBefore::set_user_event(Node& event, bool is_complete) {
   }
 }
 
+void HappensBefore::note_all_ended() {
+  for (std::size_t chain = 0; chain < chain_lengths_.size(); ++chain)
+    host_.add({chain, chain_lengths_[chain]});
+  polled_ = host_;
+  queues_.clear();
+}
+
 void HappensBefore::place(Node& node) {
   node.is_placed_ = true;
   node.clock_.join(host_);

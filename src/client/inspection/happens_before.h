@@ -78,6 +78,10 @@ class HappensBefore {
   // The program has been told that it has ended, so it comes before all that the program does next.
   void note_host_saw(const Node& node) { host_.join(node.clock_); }
   const VectorClock& host() const { return host_; }
+  // The same by any means. A query of an event's status tells the program so, but orders no later command.
+  void note_host_polled(const Node& node) { polled_.join(node.clock_); }
+  const VectorClock& polled() const { return polled_; }
+  void note_all_ended();
 
  private:
   struct Queue {
@@ -91,6 +95,7 @@ class HappensBefore {
 
   Observer observer_;
   VectorClock host_;
+  VectorClock polled_;
   std::vector<std::uint64_t> chain_lengths_;
   std::map<state::Id, Queue> queues_;
   std::list<std::shared_ptr<Node>> unplaced_;

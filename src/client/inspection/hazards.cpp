@@ -3,13 +3,16 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "base/report/finding.h"
 #include "base/report/kind.h"
+#include "base/report/repeats.h"
 #include "base/report/report.h"
+#include "base/state/records.h"
 #include "client/inspection/access_history.h"
 #include "client/inspection/footprint.h"
 #include "client/inspection/write_sources.h"
@@ -47,15 +50,20 @@ std::string clause_for(const Side& side) {
                      side.access);
 }
 
+std::uint64_t build_of(const Footprint& command) {
+  if (!command.launch) return 0;
+  return static_cast<std::uint64_t>(std::get<state::ProgramRecord>(*command.launch->program).recipe.id);
+}
+
 std::optional<report::Report> report_of(const AccessHistory::Suspect& suspect, const Side& one,
                                         const Side& other) {
   const Footprint& later = *suspect.later.command;
   const Footprint& earlier = *suspect.earlier.command;
   // In a loop, each of two commands is in turn the later.
   const auto [first, second] = std::minmax(later.stack, earlier.stack);
-  if (!report::is_first_time(
+  if (!report::is_news(
           fmt::format("hazard {} {}", std::min(one.kernel, other.kernel), std::max(one.kernel, other.kernel)),
-          first, second))
+          {std::max(build_of(later), build_of(earlier)), first, second}))
     return std::nullopt;
   const bool is_host_memory = suspect.later.access().space == Footprint::kHostSpace;
   report::Report report{
@@ -72,11 +80,17 @@ std::optional<report::Report> report_of(const AccessHistory::Suspect& suspect, c
                               other.access == "write" ? "writing" : "reading");
     report.advice = "unmap it first, and map it again afterwards";
   } else {
-    report.what =
-        fmt::format("{} {} that {} {}, and nothing orders them", clause_for(one),
-                    is_host_memory ? "host memory" : "memory", clause_for(other),
-                    later.queue == earlier.queue ? "on the same out-of-order queue" : "on another queue");
-    report.advice = "put the event of one in the other's wait list, or wait for it on the host";
+    report.what = fmt::format(
+        "{} {} that {} {}, and {}", clause_for(one), is_host_memory ? "host memory" : "memory",
+        clause_for(other),
+        later.queue == earlier.queue ? "on the same out-of-order queue" : "on another queue",
+        suspect.is_polled
+            ? "only a query of an event's status lies between them, which OpenCL does not count as a wait"
+            : "nothing orders them");
+    report.advice =
+        suspect.is_polled
+            ? "call clWaitForEvents once the status is CL_COMPLETE, or put the event in the wait list"
+            : "put the event of one in the other's wait list, or wait for it on the host";
   }
   return report;
 }
@@ -99,7 +113,7 @@ std::optional<report::Report> new_hazard(const AccessHistory::Suspect& suspect,
 
 std::optional<report::Report> new_hazard(const WriteSources::Violation& violation) {
   const Footprint& write = *violation.write;
-  if (!report::is_first_time("source", write.stack)) return std::nullopt;
+  if (!report::is_news("source", {.stack = write.stack})) return std::nullopt;
   return report::Report{
       .kind = report::Kind::kHazard,
       .what = fmt::format("the source of a non-blocking {} {} before the program had waited for it",

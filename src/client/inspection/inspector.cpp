@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <optional>
+#include <string_view>
 #include <utility>
 
 #include "base/drivers/traits.h"
@@ -16,10 +17,11 @@
 #include "base/state/recipe.h"
 #include "client/inspection/capture.h"
 #include "client/inspection/fault_trace.h"
-#include "client/inspection/finding_reporter.h"
 #include "client/inspection/launch_counts.h"
 #include "client/inspection/leaks.h"
-#include "client/inspection/sync_check.h"
+#include "client/inspection/shared_kernels.h"
+#include "client/model/base/ref.h"
+#include "client/model/objects/kernel.h"
 #include "client/model/objects/memory.h"
 #include "client/model/objects/queue.h"
 #include "client/model/runtime/rerun.h"
@@ -52,78 +54,116 @@ std::optional<wire::HostRead> host_read_of(const model::CommandDesc& desc) {
   return wire::HostRead{memory.id(), row.start, row.size};
 }
 
-// Passes what happens in one context to the checks that the user has asked for, and adds capsules and source
-// lines to the reports of faults.
-class Inspector final : public model::Observer {
- public:
-  explicit Inspector(model::Runtime& runtime) : runtime_(runtime) {
-    if (settings_.check.any()) sync_.emplace(runtime);
-    if (settings_.check.bounds) report::expect_coverage();
-  }
-
-  Enqueued enqueueing(model::Queue& queue, model::CommandDesc& desc) override {
-    Enqueued enqueued;
-    if (sync_) {
-      desc.call = report::CallerStack::current_call();
-      desc.stack = report::CallerStack::current();
-      if (settings_.check.init) desc.host_read = host_read_of(desc);
-      enqueued = sync_->enqueueing(queue, desc);
-    }
-    if (!desc.kernel || settings_.capture.empty()) return enqueued;
-    desc.announced_as = count_launch(desc.kernel->name());
-    return [kernel = desc.kernel->name(), next = std::move(enqueued)](model::Command* command) {
-      if (command == nullptr) take_back_launch(kernel);
-      if (next) next(command);
-    };
-  }
-  void setting_user_event(model::Event& event, cl_int status) override {
-    if (sync_) sync_->set_user_event(event, status);
-  }
-
-  model::Event::Mark waiting_for(const model::Queue& queue) override {
-    if (!sync_) return nullptr;
-    // The scheduler tells the worker of this wait on every device but a CPU.
-    if (runtime_.profile().has(drivers::kUsesHostCores)) ask_for_guard_zones(queue);
-    return sync_->end_of(queue);
-  }
-  // The worker checks the guard zones unasked before it reports the end of a launch or a transfer.
-  void waiting_for(const model::Command& command) override {
-    if (!command.desc().kernel && command.transfer() == nullptr) ask_for_guard_zones(command.queue());
-  }
-  void waited(const model::Event::Mark& mark) override {
-    if (sync_) sync_->note_seen(mark);
-  }
-
-  void released(state::Id id) override {
-    if (sync_) sync_->forget(id);
-  }
-  void ran_short() override { runtime_.mutex().defer(report_leaks_once); }
-
-  void found(const wire::Finding& finding) override { findings_.report(finding); }
-  // The capsule comes first, because the traced launch changes the data that it must hold.
-  void faulted(const model::Command& launch, model::Rerun& rerun, report::Report& report) override {
-    capture_launch(runtime_, launch, rerun, reason_for(report.kind), report);
-    trace_fault(runtime_, launch, rerun, report);
-  }
-  void faulted(const state::Recipe& build, report::Report& report) override {
-    capture_build(runtime_, build, report);
-  }
-
- private:
-  void ask_for_guard_zones(const model::Queue& queue) {
-    if (!settings_.check.guard_zones || runtime_.scheduler().graph().busy_queue(queue.id()) == nullptr)
-      return;
-    if (supervisor::Connection* connection = runtime_.binding().connection())
-      connection->post(wire::Awaited{queue.id()});
-  }
-
-  model::Runtime& runtime_;
-  const settings::Settings& settings_ = settings::current();
-  std::optional<SyncCheck> sync_;
-  FindingReporter findings_{runtime_};
-};
-
 }  // namespace
+
+Inspector::Inspector(model::Runtime& runtime) : runtime_(runtime) { follow_checks(); }
+
+void Inspector::follow_checks() {
+  if (runtime_.checks().bounds) report::expect_coverage();
+  sync_.start_over();
+  flushes_.flush_all();
+  types_.forget_contents();
+}
+
+void Inspector::creating_from(const model::Memory& memory, std::string_view host_memory) {
+  if (runtime_.checks().sync) host_sizes_.check(host_memory, false, CL_INVALID_HOST_PTR);
+  if (runtime_.checks().bounds) types_.note_contents(memory, host_memory);
+}
+
+void Inspector::argument_set(model::Kernel& kernel, cl_uint index) {
+  if (runtime_.checks().sync) note_argument_set(kernel, index);
+}
+
+void Inspector::launched(model::Kernel& kernel) {
+  if (runtime_.checks().sync && note_launch(kernel, parameters_)) sync_.excuse(kernel.entry().id());
+}
+
+void Inspector::polled(model::Event& event) {
+  if (runtime_.checks().any()) sync_.note_polled(event.mark());
+  findings_.report_unwritten_reads();
+}
+
+model::Observer::Enqueued Inspector::check(model::Queue& queue, model::CommandDesc& desc) {
+  const settings::Checks checks = runtime_.checks();
+  desc.call = report::CallerStack::current_call();
+  desc.stack = report::CallerStack::current();
+  if (checks.init) desc.host_read = host_read_of(desc);
+  if (checks.sync) {
+    if (desc.transfer && desc.transfer->description().purpose == model::Transfer::Description::Purpose::kCopy)
+      host_sizes_.check(desc.transfer->host_range(), desc.transfer->to_host(), CL_INVALID_VALUE);
+    if (desc.blocking) flushes_.note_flush(queue.id());
+    // OpenCL asks for a flush here too, but drivers see to it.
+    for (const model::Ref<model::Event>& event : desc.waits) {
+      if (const model::Command* other = event->as_command(); other != nullptr && &other->queue() != &queue)
+        flushes_.note_flush(other->queue().id());
+    }
+  }
+  if (checks.bounds) types_.enqueueing(desc);
+  if (checks.bounds && desc.kernel) findings_.launching(desc);
+  return [this, ordered = sync_.enqueueing(queue, desc), may_be_lazy = checks.sync && !desc.blocking,
+          kernel = desc.kernel](model::Command* command) {
+    ordered(command);
+    if (command != nullptr && may_be_lazy) flushes_.note_enqueued(*command, kernel ? kernel->name() : "");
+    findings_.report_unwritten_reads();
+  };
+}
+
+model::Observer::Enqueued Inspector::enqueueing(model::Queue& queue, model::CommandDesc& desc) {
+  Enqueued enqueued = runtime_.checks().any() ? check(queue, desc) : nullptr;
+  if (!desc.kernel || settings::current().capture.empty()) return enqueued;
+  desc.announced_as = count_launch(desc.kernel->name());
+  return [kernel = desc.kernel->name(), next = std::move(enqueued)](model::Command* command) {
+    if (command == nullptr) take_back_launch(kernel);
+    if (next) next(command);
+  };
+}
+
+void Inspector::setting_user_event(model::Event& event, cl_int status) {
+  if (runtime_.checks().any()) sync_.set_user_event(event, status);
+}
+
+model::Event::Mark Inspector::waiting_for(const model::Queue& queue) {
+  flushes_.note_flush(queue.id());
+  // The scheduler tells the worker of this wait on every device but a CPU.
+  if (runtime_.profile().has(drivers::kUsesHostCores)) ask_for_guard_zones(queue);
+  return runtime_.checks().any() ? sync_.end_of(queue) : nullptr;
+}
+
+// The worker checks the guard zones unasked before it reports the end of a launch or a transfer.
+void Inspector::waiting_for(const model::Command& command) {
+  if (!command.desc().kernel && command.transfer() == nullptr) ask_for_guard_zones(command.queue());
+}
+
+void Inspector::waited(const model::Event::Mark& mark) {
+  if (runtime_.checks().any()) sync_.note_seen(mark);
+  findings_.report_unwritten_reads();
+}
+
+void Inspector::released(state::Id id) {
+  parameters_.forget(id);
+  sync_.forget(id);
+  types_.forget(id);
+  findings_.forget(id);
+}
+
+void Inspector::ran_short() { runtime_.mutex().defer(report_leaks_once); }
+
+// The capsule comes first, because the traced launch changes the data that it must hold.
+void Inspector::faulted(const model::Command& launch, model::Rerun& rerun, report::Report& report) {
+  capture_launch(runtime_, launch, rerun, reason_for(report.kind), report);
+  trace_fault(runtime_, launch, rerun, report);
+}
+
+void Inspector::faulted(const state::Recipe& build, report::Report& report) {
+  capture_build(runtime_, build, report);
+}
+
+void Inspector::ask_for_guard_zones(const model::Queue& queue) {
+  if (!runtime_.key().context.guard_zones || runtime_.scheduler().graph().busy_queue(queue.id()) == nullptr)
+    return;
+  if (supervisor::Connection* connection = runtime_.binding().connection())
+    connection->post(wire::Awaited{queue.id()});
+}
 
 std::unique_ptr<model::Observer> make_inspector(model::Runtime& runtime) {
   return std::make_unique<Inspector>(runtime);

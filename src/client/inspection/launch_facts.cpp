@@ -2,21 +2,28 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
 #include <utility>
 #include <variant>
 #include <vector>
 
 #include "base/report/finding.h"
 #include "base/report/kind.h"
+#include "base/report/repeats.h"
 #include "base/state/fields.h"
 #include "base/state/launch.h"
+#include "base/state/recipe.h"
 #include "client/model/objects/executable.h"
 #include "client/model/objects/memory.h"
 #include "client/model/scheduling/command.h"
 #include "client/supervisor/connection.h"
 #include "protocol/checks/hints.h"
+#include "protocol/wire/hash.h"
 #include "protocol/wire/notices.h"
 #include "protocol/wire/requests.h"
 
@@ -25,7 +32,7 @@ namespace {
 
 report::LaunchFacts::Argument describe_argument(const state::Argument& argument,
                                                 const wire::Parameter& parameter,
-                                                const model::Command& launch) {
+                                                std::optional<std::uint64_t> size) {
   using Form = state::Argument::Form;
   report::LaunchFacts::Argument shown{parameter.name, parameter.type};
   if (argument.form == Form::kBytes) shown.value = checks::value_text(parameter.type, argument.bytes);
@@ -34,24 +41,40 @@ report::LaunchFacts::Argument describe_argument(const state::Argument& argument,
   if (argument.form == Form::kQueue) shown.value = "a queue";
   if (argument.form == Form::kNoValue && (parameter.is_local || parameter.name.empty()))
     shown.size = argument.number;
-  launch.desc().for_each_memory([&](const model::Memory& memory) {
-    if (argument.form == Form::kMemory && memory.id() == argument.object) shown.size = memory.size();
-  });
+  if (argument.form == Form::kMemory) shown.size = size;
   if (shown.value.empty() && !shown.size) shown.value = "null";
   return shown;
 }
 
 }  // namespace
 
-report::LaunchFacts describe_launch(const model::Command& command,
-                                    const std::vector<wire::Parameter>& parameters) {
-  const auto& launch = std::get<state::Launch>(command.desc().operation);
-  report::LaunchFacts facts{launch.range(launch.global), launch.range(launch.local),
-                            launch.range(launch.offset)};
-  for (std::size_t index = 0; index < launch.arguments.size(); ++index)
-    facts.arguments.push_back(describe_argument(
-        launch.arguments[index], index < parameters.size() ? parameters[index] : wire::Parameter(), command));
+LaunchRecord::LaunchRecord(const model::CommandDesc& desc)
+    : launch_(std::get<state::Launch>(desc.operation)) {
+  desc.for_each_memory(
+      [this](const model::Memory& memory) { sizes_.emplace_back(memory.id(), memory.size()); });
+}
+
+report::LaunchFacts LaunchRecord::describe(const std::vector<wire::Parameter>& parameters) const {
+  report::LaunchFacts facts{launch_.range(launch_.global), launch_.range(launch_.local),
+                            launch_.range(launch_.offset)};
+  for (std::size_t index = 0; index < launch_.arguments.size(); ++index) {
+    const state::Argument& argument = launch_.arguments[index];
+    const auto memory =
+        std::ranges::find(sizes_, argument.object, &std::pair<state::Id, std::uint64_t>::first);
+    facts.arguments.push_back(
+        describe_argument(argument, index < parameters.size() ? parameters[index] : wire::Parameter(),
+                          memory != sizes_.end() ? std::optional(memory->second) : std::nullopt));
+  }
   return facts;
+}
+
+bool is_news_of(const model::KernelEntry& kernel, const std::string& bug) {
+  const state::Recipe& recipe = kernel.executable().recipe();
+  std::uint64_t source = wire::hash(recipe.text);
+  for (const state::Bytes& binary : recipe.binaries) source = wire::hash(binary, source);
+  for (const state::BuildStep& step : recipe.steps) source = wire::hash(step.options, source);
+  return report::is_news(fmt::format("{} {} {}", source, kernel.name(), bug),
+                         {static_cast<std::uint64_t>(recipe.id)});
 }
 
 wire::SourceFacts examine(supervisor::Connection& connection, const model::KernelEntry& kernel,

@@ -1,9 +1,13 @@
 #pragma once
 
+#include <cstdint>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "base/report/finding.h"
 #include "base/state/fields.h"
+#include "base/state/launch.h"
 #include "client/model/objects/executable.h"
 #include "client/model/scheduling/command.h"
 #include "client/supervisor/connection.h"
@@ -11,9 +15,22 @@
 
 namespace bulkhead::inspection {
 
-// A launch's ranges and arguments, for a report. `parameters` is empty if the source is not known.
-report::LaunchFacts describe_launch(const model::Command& command,
-                                    const std::vector<wire::Parameter>& parameters);
+// Keeps what a report says of a launch. It holds no object, so it may outlive them all.
+class LaunchRecord {
+ public:
+  explicit LaunchRecord(const model::CommandDesc& desc);
+
+  // `parameters` is empty if the source is not known.
+  report::LaunchFacts describe(const std::vector<wire::Parameter>& parameters) const;
+  const std::vector<state::Argument>& arguments() const { return launch_.arguments; }
+
+ private:
+  state::Launch launch_;
+  std::vector<std::pair<state::Id, std::uint64_t>> sizes_;  // Of its memory objects.
+};
+
+// As report::is_news(), for a bug in that kernel. A change of its source makes the bug a new one.
+bool is_news_of(const model::KernelEntry& kernel, const std::string& bug);
 
 // Has the front end read the kernel's source. The worker's kernel `with_checks`, if any, is checked from now
 // on.

@@ -12,6 +12,8 @@
 #include <span>
 #include <string>
 
+#include <array>
+#include <cstring>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -20,6 +22,8 @@
 #include "base/os/thread.h"
 #include "base/report/frame.h"
 #include "base/report/host_stack.h"
+#include "base/report/java_heap.h"
+#include "base/report/jvm.h"
 #include "base/report/kind.h"
 #include "base/report/report.h"
 #include "base/settings/settings.h"
@@ -47,26 +51,43 @@ struct Unreleased {
   State state = State::kUnknown;
 };
 
-std::vector<Unreleased> find_unreleased() {
-  std::vector<Unreleased> all;
-  std::set<const model::Compartment*> out_of_reach;
+// Each context is locked once, since a busy one's lock is hard to get.
+std::vector<Unreleased> find_unreleased(bool& is_complete) {
+  std::map<std::shared_ptr<model::Compartment>, std::vector<os::HiddenPointer<model::Handle>>> by_context;
   model::Handle::for_each([&](model::Handle& handle) {
-    if (handle.kind() < model::Kind::kContext) return;
-    const auto compartment = std::static_pointer_cast<model::Compartment>(handle.owner());
-    const auto note = [&] {
-      const auto* object = handle.is_owned_by(compartment.get())
-                               ? static_cast<const model::Object*>(handle.object())
-                               : nullptr;
-      if (object == nullptr || object->retained() == 0) return;
-      all.push_back({&handle, object->type_name(), object->made_at(), object->bytes(),
-                     object->context().retained() == 0 ? compartment.get() : nullptr});
-    };
-    if (compartment && !out_of_reach.contains(compartment.get()) &&
-        !model::with_lock_if_soon(compartment, kTimeForLock, note))
-      out_of_reach.insert(compartment.get());
+    if (handle.kind() >= model::Kind::kContext)
+      by_context[std::static_pointer_cast<model::Compartment>(handle.owner())].emplace_back(&handle);
   });
+  by_context.erase(nullptr);
+  std::vector<Unreleased> all;
+  for (const auto& entry : by_context) {
+    const model::Compartment* const compartment = entry.first.get();
+    is_complete &= model::with_lock_if_soon(entry.first, kTimeForLock, [&] {
+      for (const os::HiddenPointer<model::Handle> handle : entry.second) {
+        const auto* object = handle.get()->is_owned_by(compartment)
+                                 ? static_cast<const model::Object*>(handle.get()->object())
+                                 : nullptr;
+        if (object == nullptr || object->retained() == 0) continue;
+        all.push_back({handle, object->type_name(), object->made_at(), object->bytes(),
+                       object->context().retained() == 0 ? compartment : nullptr});
+      }
+    });
+  }
   return all;
 }
+
+// Handles that are left on a stack would pass for the program's own.
+[[gnu::noinline]] void wipe_stack_below() {
+  std::array<char, 16384> below;
+  explicit_bzero(below.data(), below.size());
+}
+
+// The handles that a JVM's program could still reach when it ended.
+struct HeldByJava {
+  std::set<os::HiddenPointer<model::Handle>> handles;
+  std::atomic<bool> is_watched{false};
+  std::atomic<bool> is_complete{false};
+};
 
 // An object is held if its handle is anywhere in the program's memory, as leak checkers judge pointers.
 void tell_lost_from_held(std::vector<Unreleased>& all) {
@@ -81,8 +102,13 @@ void tell_lost_from_held(std::vector<Unreleased>& all) {
         found->state = State::kHeld;
     }
   });
+  const auto& java = os::per_process<HeldByJava>();
+  std::map<report::HostStack, bool> are_from_java;
   for (Unreleased& object : all) {
     if (is_complete && object.state != State::kHeld) object.state = State::kLost;
+    const auto [from_java, is_new] = are_from_java.try_emplace(object.made_at);
+    if (is_new) from_java->second = java.is_complete && object.made_at.is_from_java();
+    if (from_java->second) object.state = java.handles.contains(object.handle) ? State::kHeld : State::kLost;
   }
 }
 
@@ -116,7 +142,8 @@ std::vector<report::LeakGroup> grouped(const std::vector<Unreleased>& objects) {
 }
 
 void publish_leaks(const char* what, const char* advice, bool is_at_exit) try {
-  std::vector<Unreleased> objects = find_unreleased();
+  bool is_complete = true;
+  std::vector<Unreleased> objects = find_unreleased(is_complete);
   if (is_at_exit) tell_lost_from_held(objects);
   if (!objects.empty())
     report::publish({.kind = report::Kind::kLeak, .what = what, .advice = advice, .leaks = grouped(objects)});
@@ -130,7 +157,24 @@ struct LeakWarning {
 
 }  // namespace
 
-std::vector<report::LeakGroup> live_objects() { return grouped(find_unreleased()); }
+LiveObjects live_objects() {
+  LiveObjects live;
+  live.groups = grouped(find_unreleased(live.is_complete));
+  wipe_stack_below();
+  return live;
+}
+
+void prepare_for_leaks() {
+  auto& java = os::per_process<HeldByJava>();
+  if (!settings::current().leaks || report::attached_jvm() == nullptr || java.is_watched.exchange(true))
+    return;
+  report::visit_longs_when_jvm_ends(
+      [&java](std::uintptr_t value) {
+        if (model::Handle* handle = model::Handle::at(reinterpret_cast<void*>(value)))
+          java.handles.emplace(handle);
+      },
+      [&java] { java.is_complete = true; });
+}
 
 void report_leaks_once() {
   if (settings::current().leaks || os::per_process<LeakWarning>().given.exchange(true)) return;

@@ -8,7 +8,14 @@
 namespace bulkhead::inspection {
 
 // All that it has not released so far, by type and by the place that made it, where that is known.
-std::vector<report::LeakGroup> live_objects();
+struct LiveObjects {
+  std::vector<report::LeakGroup> groups;
+  bool is_complete = true;  // False if a context was too busy to be asked.
+};
+LiveObjects live_objects();
+
+// Call it as a context is made.
+void prepare_for_leaks();
 
 // When leaks have begun to cost something. Says nothing under --leaks, which reports at exit.
 void report_leaks_once();

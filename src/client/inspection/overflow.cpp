@@ -16,6 +16,7 @@
 
 #include "base/report/finding.h"
 #include "base/report/kind.h"
+#include "base/report/repeats.h"
 #include "base/report/report.h"
 #include "base/settings/settings.h"
 #include "base/state/fields.h"
@@ -29,7 +30,7 @@
 #include "client/model/scheduling/command.h"
 #include "client/supervisor/connection.h"
 #include "client/supervisor/staging.h"
-#include "protocol/wire/hash.h"
+#include "protocol/checks/hints.h"
 #include "protocol/wire/notices.h"
 #include "protocol/wire/requests.h"
 
@@ -37,8 +38,13 @@ namespace bulkhead::inspection {
 namespace {
 
 bool is_new(const model::KernelEntry& kernel, const std::vector<cl_uint>& arguments) {
-  return report::is_first_time(fmt::format("overflow {} {} {}", wire::hash(kernel.executable().recipe().text),
-                                           kernel.name(), fmt::join(arguments, " ")));
+  return is_news_of(kernel, fmt::format("overflow {}", fmt::join(arguments, " ")));
+}
+
+bool must_be_undone(model::Runtime& runtime, const wire::Overflowed& overflow) {
+  return settings::current().on_fault == settings::OnFault::kSkip &&
+         std::max(overflow.bytes_before, overflow.bytes_after) >= wire::kGuardZoneBytes &&
+         runtime.policy().obstacle_to_replay().empty();
 }
 
 // Empty unless the driver knows them all.
@@ -111,6 +117,7 @@ struct Culprits {
   const model::Command* first_to_overflow = nullptr;  // By guard zones, for a kernel that cannot be checked.
   std::vector<Overrun> overruns;                      // By bounds checks.
   bool clears_the_kernel = false;
+  std::vector<wire::Parameter> parameters;
 };
 
 Culprits find_culprits(model::Runtime& runtime, const model::KernelEntry& kernel,
@@ -123,7 +130,8 @@ Culprits find_culprits(model::Runtime& runtime, const model::KernelEntry& kernel
     const auto* other = std::get_if<wire::Overflowed>(&finding);
     return other != nullptr && other->kernel == overflow.kernel && other->arguments == overflow.arguments;
   };
-  Culprits found{.clears_the_kernel = source.unchecked_because.empty() && source.has_only_checked_accesses};
+  Culprits found{.clears_the_kernel = source.unchecked_because.empty() && source.has_only_checked_accesses,
+                 .parameters = source.parameters};
   for (const model::Command* command : rerun.commands()) {
     rerun.run_alone(*command);
     if (command->desc().kernel.get() != &kernel) continue;
@@ -135,7 +143,8 @@ Culprits find_culprits(model::Runtime& runtime, const model::KernelEntry& kernel
       if (!access.one.is_write() || access.memory != "global" || parameter == source.parameters.end())
         continue;
       const auto index = static_cast<cl_uint>(parameter - source.parameters.begin());
-      if (std::ranges::count(overflow.arguments, index) != 0) return {.overruns = {{command, index, access}}};
+      if (std::ranges::count(overflow.arguments, index) != 0)
+        return {.overruns = {{command, index, access}}, .parameters = source.parameters};
       found.overruns.push_back({command, index, access});
     }
   }
@@ -211,11 +220,14 @@ std::optional<BlamedOverflow> blame_overflow(model::Runtime& runtime, const wire
   });
   if (launches.empty()) return std::nullopt;  // It is from a replay.
   const model::KernelEntry& kernel = *launches.front()->desc().kernel;
-  if (!is_new(kernel, overflow.arguments)) return std::nullopt;
+  const bool undoes = must_be_undone(runtime, overflow);
+  if (!undoes && !is_new(kernel, overflow.arguments)) return std::nullopt;
   const bool is_first_overflow = report::is_first_time("overflow");
 
   BlamedOverflow blamed{describe_overflow(
       overflow, kernel.name(), argument_names(*runtime.binding().connection(), kernel, overflow.arguments))};
+  // The recovery finds the line.
+  if (undoes && launches.size() == 1) return BlamedOverflow{blamed.report, launches.front(), true};
   Culprits found;
   std::string obstacle = "the overflow did not repeat on replay";
   try {
@@ -227,17 +239,23 @@ std::optional<BlamedOverflow> blame_overflow(model::Runtime& runtime, const wire
   if (!found.overruns.empty()) {
     const Culprits::Overrun& overrun = found.overruns.front();
     if (std::ranges::count(overflow.arguments, overrun.argument) == 0) {
-      if (!is_new(kernel, {overrun.argument})) return std::nullopt;
+      if (!undoes && !is_new(kernel, {overrun.argument})) return std::nullopt;
       blamed.report = describe_overflow(overflow_of(overrun), kernel.name(), {overrun.access.one.argument});
     }
     blamed.report.finding = overrun.access;
     blamed.launch = overrun.launch;
+    blamed.report.launch = LaunchRecord(overrun.launch->desc()).describe(found.parameters);
+    blamed.report.hint = checks::hint_for(overrun.access, *blamed.report.launch);
   } else if (found.clears_the_kernel) {
-    if (!is_first_overflow) return std::nullopt;
+    if (!is_first_overflow && !undoes) return std::nullopt;
     blamed.report.hint =
         "Run again with bounds checks, this kernel is clean. An earlier one may have overrun another buffer; "
         "--check=bounds finds it.";
   }
+
+  // If no replay has told which launch it was, all of them are undone.
+  if (undoes)
+    return BlamedOverflow{blamed.report, blamed.launch != nullptr ? blamed.launch : launches.front(), true};
 
   const auto stack_of = [](const model::Command* launch) { return launch->desc().stack; };
   const bool are_from_one_place =

@@ -14,6 +14,7 @@ namespace bulkhead::inspection {
 struct BlamedOverflow {
   report::Report report;
   const model::Command* launch = nullptr;  // In flight. Null if it is not known.
+  bool must_be_undone = false;  // By --on-fault skip, since it may have passed the zone and hit other data.
 };
 
 // For damage with candidates: replays the launches in flight one at a time, and returns what each did. If
@@ -21,7 +22,7 @@ struct BlamedOverflow {
 std::vector<wire::Overflowed> overflows_behind(model::Runtime& runtime, const wire::Overflowed& shared);
 
 // Finds the launch and the argument behind a damaged guard zone, which may be a neighbour's. Gives nothing if
-// this process has reported that kernel and argument. Throws WorkerFailed.
+// that has been reported, and need not be undone. Throws WorkerFailed.
 std::optional<BlamedOverflow> blame_overflow(model::Runtime& runtime, const wire::Overflowed& overflow);
 
 }  // namespace bulkhead::inspection

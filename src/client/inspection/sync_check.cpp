@@ -20,7 +20,7 @@
 #include "client/inspection/footprint.h"
 #include "client/inspection/happens_before.h"
 #include "client/inspection/hazards.h"
-#include "client/model/base/handle.h"
+#include "client/inspection/kernel_parameters.h"
 #include "client/model/base/ref.h"
 #include "client/model/objects/memory.h"
 #include "client/model/objects/queue.h"
@@ -28,9 +28,7 @@
 #include "client/model/scheduling/command.h"
 #include "client/model/scheduling/event.h"
 #include "client/model/scheduling/observer.h"
-#include "client/supervisor/connection.h"
 #include "protocol/wire/notices.h"
-#include "protocol/wire/requests.h"
 
 namespace bulkhead::inspection {
 namespace {
@@ -45,18 +43,18 @@ HappensBefore::Role role_of(cl_command_type type) {
 }
 
 std::shared_ptr<HappensBefore::Node> node_of(model::Event& event) {
-  if (!event.mark() && event.type() == CL_COMMAND_USER) event.mark() = HappensBefore::new_user_event();
+  if (!event.mark() && event.type() == CL_COMMAND_USER && !event.is_finished())
+    event.mark() = HappensBefore::new_user_event();
   return std::static_pointer_cast<HappensBefore::Node>(event.mark());
 }
 
 }  // namespace
 
-SyncCheck::SyncCheck(model::Runtime& runtime)
+SyncCheck::SyncCheck(model::Runtime& runtime, KernelParameters& parameters)
     : runtime_(runtime),
+      parameters_(parameters),
       order_([this](const std::shared_ptr<const Footprint>& command, const VectorClock& clock,
-                    ChainPosition position) {
-        history_.add(command, clock, position, order_.host(), suspects_);
-      }) {}
+                    ChainPosition position) { history_.add(command, clock, position, order_, suspects_); }) {}
 
 // The command takes its place first, since other threads may enqueue while this one waits.
 model::Observer::Enqueued SyncCheck::enqueueing(model::Queue& queue, const model::CommandDesc& desc) {
@@ -66,7 +64,7 @@ model::Observer::Enqueued SyncCheck::enqueueing(model::Queue& queue, const model
   for (const model::Ref<model::Event>& event : desc.waits) waits.push_back(node_of(*event));
   const auto node = order_.add_command(queue.id(), queue.is_in_order(), role_of(desc.type), std::move(waits),
                                        footprint->accesses.empty() ? nullptr : footprint);
-  if (desc.transfer && settings::current().check.sync) follow_host_memory(footprint, desc, node);
+  if (desc.transfer && runtime_.checks().sync) follow_host_memory(footprint, desc, node);
   return [=, this, is_blocking = desc.blocking](model::Command* command) {
     footprint->is_void = command == nullptr;
     if (command == nullptr) return;
@@ -83,7 +81,7 @@ void SyncCheck::follow_host_memory(const std::shared_ptr<const Footprint>& footp
                                    const std::shared_ptr<HappensBefore::Node>& node) {
   const state::StridedRange rows = host_rows_of(*desc.transfer);
   std::erase_if(destinations_, [this](const Destination& each) {
-    return each.command->is_placed() && order_.host().covers(each.command->position());
+    return each.command->is_placed() && order_.polled().covers(each.command->position());
   });
   if (desc.transfer->to_host() || footprint->mapping == Footprint::Mapping::kUnmap) {
     publish(sources_.verify_overlapping(rows));
@@ -99,45 +97,53 @@ void SyncCheck::follow_host_memory(const std::shared_ptr<const Footprint>& footp
 }
 
 void SyncCheck::set_user_event(model::Event& event, cl_int status) {
-  if (!node_of(event)->is_placed()) order_.set_user_event(*node_of(event), status == CL_COMPLETE);
+  if (const auto node = node_of(event); node && !node->is_placed())
+    order_.set_user_event(*node, status == CL_COMPLETE);
   judge_suspects();
 }
 
 void SyncCheck::note_seen(const model::Event::Mark& mark) {
   if (!mark) return;
   order_.note_host_saw(*static_cast<const HappensBefore::Node*>(mark.get()));
-  publish(sources_.verify_seen(order_.host()));
+  note_polled(mark);
+}
+
+void SyncCheck::note_polled(const model::Event::Mark& mark) {
+  if (!mark) return;
+  order_.note_host_polled(*static_cast<const HappensBefore::Node*>(mark.get()));
+  publish(sources_.verify_seen(order_.polled()));
+}
+
+void SyncCheck::start_over() {
+  order_.note_all_ended();
+  history_ = {};
+  sources_ = {};
+  destinations_.clear();
 }
 
 void SyncCheck::forget(state::Id object) {
   order_.forget_queue(object);
   history_.forget(object);
-  parameters_.erase(object);
+  excused_.erase(object);
 }
 
-std::shared_ptr<const std::vector<wire::Parameter>> SyncCheck::parameters_of(const Footprint& command) {
-  static const auto* const kUnknown = new auto(std::make_shared<const std::vector<wire::Parameter>>());
-  if (!command.launch) return *kUnknown;
-  const auto& kernel = std::get<state::KernelRecord>(*command.launch->kernel);
-  if (const auto known = parameters_.find(kernel.id); known != parameters_.end()) return known->second;
-  wire::SourceFacts facts;
-  try {
-    facts = supervisor::value_of<wire::SourceFacts>(runtime_.call(
-        wire::ExamineKernel{std::get<state::ProgramRecord>(*command.launch->program).recipe, kernel.name}));
-  } catch (const model::Error&) {  // NOLINT(bugprone-empty-catch): the next call shows that it is lost.
-  }
-  if (!facts.unchecked_because.empty()) facts.parameters.clear();
-  return parameters_[kernel.id] =
-             std::make_shared<const std::vector<wire::Parameter>>(std::move(facts.parameters));
+Parameters SyncCheck::parameters_of(const Footprint& command) {
+  if (!command.launch) return std::make_shared<const std::vector<wire::Parameter>>();
+  return parameters_.of(*command.launch->kernel, *command.launch->program);
 }
 
 void SyncCheck::judge_suspects() {
-  const bool reports = settings::current().check.sync;
+  const bool reports = runtime_.checks().sync;
   for (const AccessHistory::Suspect& suspect : std::exchange(suspects_, {})) {
     const Footprint& later = *suspect.later.command;
     const Footprint& earlier = *suspect.earlier.command;
     // Guard zones order only launches.
-    if (later.is_void || earlier.is_void || (!reports && (!later.launch || !earlier.launch))) continue;
+    if (later.is_void || earlier.is_void ||
+        (!reports && (!later.launch || !earlier.launch || suspect.is_polled)))
+      continue;
+    if (later.launch && earlier.launch && later.launch->kernel == earlier.launch->kernel &&
+        excused_.contains(later.launch->launch.kernel))
+      continue;
     const auto of_later = parameters_of(later);
     std::optional<report::Report> hazard = new_hazard(suspect, *of_later, *parameters_of(earlier));
     if (hazard && reports) {
@@ -157,7 +163,7 @@ void SyncCheck::publish(const std::vector<WriteSources::Violation>& violations) 
 std::vector<cl_uint> SyncCheck::unwritten_arguments(const Footprint& footprint,
                                                     const model::CommandDesc& desc) const {
   std::vector<cl_uint> arguments;
-  const settings::Checks& check = settings::current().check;
+  const settings::Checks& check = runtime_.checks();
   if (!check.guard_zones || check.init) return arguments;
   for (const Footprint::Access& access : footprint.accesses) {
     const auto is_unwritten = [&](const model::Ref<model::Memory>& memory) {

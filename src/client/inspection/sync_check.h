@@ -1,7 +1,7 @@
 #pragma once
 
-#include <map>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "base/report/report.h"
@@ -10,13 +10,13 @@
 #include "client/inspection/access_history.h"
 #include "client/inspection/footprint.h"
 #include "client/inspection/happens_before.h"
+#include "client/inspection/kernel_parameters.h"
 #include "client/inspection/write_sources.h"
 #include "client/model/objects/queue.h"
 #include "client/model/runtime/runtime.h"
 #include "client/model/scheduling/command.h"
 #include "client/model/scheduling/event.h"
 #include "client/model/scheduling/observer.h"
-#include "protocol/wire/notices.h"
 
 namespace bulkhead::inspection {
 
@@ -25,14 +25,20 @@ namespace bulkhead::inspection {
 // so in a line, and makes no report.
 class SyncCheck {
  public:
-  explicit SyncCheck(model::Runtime& runtime);
+  SyncCheck(model::Runtime& runtime, KernelParameters& parameters);
 
   // See model::Observer for these. A mark is a node of the order.
   model::Observer::Enqueued enqueueing(model::Queue& queue, const model::CommandDesc& desc);
   void set_user_event(model::Event& event, cl_int status);
   model::Event::Mark end_of(const model::Queue& queue) const { return order_.end_of(queue.id()); }
   void note_seen(const model::Event::Mark& mark);
+  // The program has only asked for the event's status, and been told that it has ended.
+  void note_polled(const model::Event::Mark& mark);
+  // The kernel's launches have got each other's arguments, which explains their hazards.
+  void excuse(state::Id kernel) { excused_.insert(kernel); }
   void forget(state::Id object);
+  // After a time in which it was told nothing, and at whose end no command was running.
+  void start_over();
 
  private:
   // Host memory that an unfinished read or map may still change.
@@ -45,18 +51,18 @@ class SyncCheck {
                           const std::shared_ptr<HappensBefore::Node>& node);
   std::vector<cl_uint> unwritten_arguments(const Footprint& footprint, const model::CommandDesc& desc) const;
   void mention_unwritten(const Footprint& launch, const std::vector<cl_uint>& arguments);
-  // It may let go of the lock while the front end runs. Empty if the source is not known.
-  std::shared_ptr<const std::vector<wire::Parameter>> parameters_of(const Footprint& command);
+  Parameters parameters_of(const Footprint& command);
   void judge_suspects();
   void publish(const std::vector<WriteSources::Violation>& violations);
 
   model::Runtime& runtime_;
+  KernelParameters& parameters_;
   HappensBefore order_;
   AccessHistory history_;
   WriteSources sources_;
   std::vector<Destination> destinations_;
   std::vector<AccessHistory::Suspect> suspects_;
-  std::map<state::Id, std::shared_ptr<const std::vector<wire::Parameter>>> parameters_;  // By kernel.
+  std::set<state::Id> excused_;
 };
 
 }  // namespace bulkhead::inspection

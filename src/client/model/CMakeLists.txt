@@ -11,7 +11,7 @@ bulkhead_part(model
       scheduling/completion.cpp scheduling/dispatcher.cpp scheduling/event.cpp scheduling/host_hazards.cpp
       scheduling/host_pointers.cpp scheduling/in_place.cpp scheduling/in_place_limits.cpp
       scheduling/in_place_sync.cpp scheduling/loan.cpp
-      scheduling/mirror.cpp scheduling/scheduler.cpp scheduling/transfer.cpp
+      scheduling/mirror.cpp scheduling/scheduler.cpp scheduling/transfer.cpp scheduling/user_events.cpp
     runtime/failover.cpp runtime/live_contexts.cpp runtime/rerun.cpp runtime/runtime.cpp
       runtime/worker_lifecycle.cpp
   USES bulkhead_supervisor)

@@ -142,8 +142,10 @@ void FaultHandler::name_suspects() {
 
 // The command that is to blame, if that is clear without a replay. Otherwise null.
 const model::Command* FaultHandler::sole_suspect() const {
+  const model::Command* const named = runtime_.scheduler().graph().command_with(fault_.guilty);
+  if (fault_.cause == cause::kCancelled || fault_.cause == cause::kOverran) return named;
   if (has_other_suspect_ || fault_.in_driver_call) return nullptr;
-  if (fault_.cause == cause::kTimeout) return runtime_.scheduler().graph().command_with(fault_.overdue);
+  if (fault_.cause == cause::kTimeout) return named;
   const bool gets_another_try =
       settings::current().on_fault == OnFault::kRetry && journal_.obstacle_to_replay().empty();
   return launches_.size() == 1 && !gets_another_try ? launches_.front() : nullptr;
@@ -179,6 +181,9 @@ void FaultHandler::blame(const model::Command& guilty) {
   report_.kernel = guilty.desc().kernel->name();
   report_.stack = guilty.desc().stack.frames();
   report_.candidates.clear();
+  // Drivers do not say which of the launches in flight is running.
+  if (fault_.cause == cause::kCancelled) name_suspects();
+  if (!report_.candidates.empty()) report_.kernel.clear();
   if (fault_.cause.has_status)
     report_.what += "; " + std::to_string(fault_.code) + " here follows a kernel fault";
   explain(guilty);
@@ -255,9 +260,10 @@ std::shared_ptr<Connection> FaultHandler::with_retries(const model::Rerun::Sourc
     } catch (const WorkerFailed& failed) {
       count_retry(failed.fault());
     } catch (const ReadDiffered& differed) {
-      report_.advice += std::string(report_.advice.empty() ? "" : "; ") +
-                        "if the program's results may vary between runs, --on-divergence accept goes on with "
-                        "those of the replay";
+      report_.advice +=
+          std::string(report_.advice.empty() ? "" : "; ") +
+          "if the program's results may vary between runs, --on-divergence accept goes on with "
+          "those of the replay; if they should not, --check=all looks for a race or an unset value";
       throw Unrecoverable(differed.what());
     } catch (const model::Diverged& diverged) {
       throw Unrecoverable(diverged.what());

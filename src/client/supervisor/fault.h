@@ -47,6 +47,8 @@ constexpr Cause kHung{"the device stopped, and the driver returned {status} to a
                       true};
 constexpr Cause kCorrupt{"memory in the driver's process was overwritten: {detail}", kFault, kAnyContext};
 constexpr Cause kTimeout{"a command ran longer than {detail}", kLate, kAnyContext};
+constexpr Cause kCancelled{"a launch was cancelled", kLate};
+constexpr Cause kOverran{"{detail}", report::Kind::kOverflow};
 constexpr Cause kBuildTimeout{"a build ran longer than {detail}", kLate};
 constexpr Cause kSilent{"the driver did not answer within {detail}", kLate};
 // The client itself failed halfway through a change to its commands.
@@ -62,9 +64,9 @@ struct Fault {
   Cause cause = cause::kCrashed;
   int code = 0;  // A signal, an exit status or an OpenCL status, as the cause's text shows.
   std::string detail;
-  wire::CallId build = wire::CallId::kNone;    // The build that is to blame.
-  wire::Ticket overdue = wire::Ticket::kNone;  // For kTimeout, unless another command may have starved it.
-  bool in_driver_call = false;                 // The thread that crashed was in a call that runs no kernel.
+  wire::CallId build = wire::CallId::kNone;   // The build that is to blame.
+  wire::Ticket guilty = wire::Ticket::kNone;  // The command that is to blame, if that is known.
+  bool in_driver_call = false;                // The thread that crashed was in a call that runs no kernel.
 
   std::string explanation;  // What it means on this driver, if that is known.
 

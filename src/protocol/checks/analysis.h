@@ -127,8 +127,9 @@ struct Object {
   std::string name;
   std::string memory;
   std::uint64_t element_size = 1;
-  std::uint64_t size = 0;  // Of a variable.
-  BULKHEAD_FIELDS(name, memory, element_size, size)
+  std::uint64_t size = 0;        // Of a variable.
+  std::uint64_t row_length = 0;  // Of an array of arrays.
+  BULKHEAD_FIELDS(name, memory, element_size, size, row_length)
 };
 
 // What the front end has found out about one kernel.
@@ -189,9 +190,10 @@ struct Analysis {
   std::vector<Object> objects;
   std::vector<Kernel> kernels;
   Observed observed;
+  std::vector<report::Place> lines;  // For kChecks: each line that has a token, in order.
   BULKHEAD_FIELDS(questions, inputs, behaviour, error, may_miss_branch, has_variables, sources,
                   thorough_sources, local_granule, global_variables, outline, first_key, sites, objects,
-                  kernels, observed)
+                  kernels, observed, lines)
 
   // Null if there is none.
   const Kernel* kernel(const std::string& name) const {

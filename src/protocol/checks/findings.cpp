@@ -18,6 +18,7 @@
 #include "base/report/finding.h"
 #include "base/state/launch.h"
 #include "protocol/checks/analysis.h"
+#include "protocol/checks/excerpt.h"
 #include "protocol/checks/fault_log.h"
 #include "protocol/checks/history.h"
 
@@ -133,6 +134,8 @@ class RecordReader {
       default:
         return std::nullopt;
     }
+    finding_.row_length = object_.row_length;
+    finding_.excerpt = excerpt_around(finding_.one.place, analysis_.lines);
     return std::move(finding_);
   }
 
@@ -238,6 +241,8 @@ class RecordReader {
                  fmt::format("uses '{}' (line {}), which was never set", site_.name, site_.place.line));
     }
     locate(Defect::kUninitialized);
+    if (finding_.object_size == 0 && object_.memory == "local" && object_.size > object_.element_size)
+      finding_.object_size = object_.size;
     say(Defect::kUninitialized, fmt::format("reads {}, which was never set{}", element(),
                                             used_at.line == site_.place.line
                                                 ? ""
@@ -355,6 +360,10 @@ std::string gap_in(const FaultLog::Record& record, const Analysis& analysis) {
   return site != nullptr && site->role == Role::kGap && lowest < kGaps.size() ? kGaps.at(lowest) : "";
 }
 
+std::string racing_memory(const Finding& finding) {
+  return finding.memory == "local" ? finding.memory : finding.memory + ' ' + finding.one.argument;
+}
+
 std::vector<Finding> causes_among(std::vector<Finding> findings) {
   std::ranges::sort(findings, {}, [](const Finding& finding) {
     return std::tie(finding.one.place.file, finding.one.place.line, finding.one.place.column);
@@ -370,17 +379,16 @@ std::vector<Finding> causes_among(std::vector<Finding> findings) {
       has_lost_writes || has([](const Finding& each) { return each.defect == Defect::kUninitialized; });
   bool is_first_collective = true;
   bool is_first_nan = true;
-  std::set<std::tuple<std::uint64_t, std::uint64_t, std::string>> racing_lines;
+  // A stray write races with the work-item whose element it hits.
+  std::set<std::string> explained_races;
+  for (const Finding& each : findings) {
+    if (each.defect == Defect::kOutOfBounds && each.one.is_write())
+      explained_races.insert(racing_memory(each));
+  }
   std::erase_if(findings, [&](const Finding& each) {
     if (is_collective(each)) return !std::exchange(is_first_collective, false);
-    if (each.defect == Defect::kRace) {
-      const std::uint64_t other = each.other.value_or(each.one).place.line;
-      return has_diverged ||
-             !racing_lines
-                  .emplace(std::min(each.one.place.line, other), std::max(each.one.place.line, other),
-                           each.memory + each.one.argument)
-                  .second;
-    }
+    if (each.defect == Defect::kRace)
+      return has_diverged || !explained_races.insert(racing_memory(each)).second;
     // One NaN leads to the next.
     if (each.defect >= Defect::kNanTest && !std::exchange(is_first_nan, false)) return true;
     return is_unset_value(each) ? has_lost_writes : each.defect >= Defect::kDivisionByZero && has_bad_values;

@@ -26,6 +26,10 @@ std::optional<report::Finding> interpret(const FaultLog::Record& record, const A
 // What the record says that its launch could not judge, as a phrase; otherwise empty.
 std::string gap_in(const FaultLog::Record& record, const Analysis& analysis);
 
+// Names the memory in which all of a kernel's races count as one. A missing barrier shows at every access to
+// every local array.
+std::string racing_memory(const report::Finding& finding);
+
 // One launch's findings in the order of the source, less those that follow from another of them.
 std::vector<report::Finding> causes_among(std::vector<report::Finding> findings);
 

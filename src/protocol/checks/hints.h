@@ -8,8 +8,14 @@
 
 namespace bulkhead::checks {
 
-// Advice for a bad access that fits a common cause; otherwise empty.
+// Advice for a finding whose numbers show a common cause; otherwise empty.
 std::string hint_for(const report::Finding& access, const report::LaunchFacts& launch);
+// The same, only for a missing test of the edge. All findings that one such test would stop get the same
+// text.
+std::string guard_hint(const report::Finding& access, const report::LaunchFacts& launch);
+// The same, for a buffer of `length` elements in which the launch has left a run unwritten.
+std::string unwritten_hint(std::uint64_t first_unwritten, std::uint64_t length,
+                           const report::LaunchFacts& launch);
 
 // Past this much private memory for each work-item, no GPU runs a kernel, and a CPU's stack soon overflows.
 constexpr std::uint64_t kMostPrivateBytes = std::uint64_t{512} << 10;

@@ -55,7 +55,8 @@ bool accept_one(const os::Fd& listener, const Handler& handler) try {
   if (!is_trusted && !os::is_under(channel->peer_pid(), getpid())) return true;
   const std::optional<Message> asked = channel->receive(kTimeToAsk);
   if (!asked || (!is_trusted && asked->kind != request::kTotals)) return true;
-  if (asked->kind == request::kSuspend || asked->kind == request::kResume) {
+  if (asked->kind == request::kSuspend || asked->kind == request::kResume ||
+      asked->kind == request::kSetChecks || asked->kind == request::kCancel) {
     os::start_thread("bulkhead-answer",
                      [channel, asked, &handler] { answer_one(*channel, *asked, handler); });
   } else {

@@ -16,7 +16,7 @@ namespace bulkhead::control {
 enum class Role : std::uint8_t { kProgram, kWrapper };
 
 // Is called only for this process's user or root, and for the totals of a descendant that has changed its
-// user. A request to suspend or resume has a thread of its own, and others must be answered soon.
+// user. A request that may wait for the device has a thread of its own, and others must be answered soon.
 using Handler = std::function<void(const Channel&, const Message& request)>;
 
 // Listens from now until the process ends, and returns the address. `job` is the owner of the enclosing job's

@@ -6,7 +6,10 @@
 #include <optional>
 #include <string>
 
+#include "base/report/frame.h"
+#include "base/report/report.h"
 #include "base/report/totals.h"
+#include "base/settings/settings.h"
 
 // Writes a duration to JSON, and reads it, as a number of nanoseconds.
 template <>
@@ -22,15 +25,28 @@ namespace bulkhead::report {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Totals::Kernel, launches, time)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Totals, kernels, bytes_to_device, bytes_to_host, with_context,
                                                 unprotected)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Frame, line, function, file, module, offset, is_wrapper,
+                                                is_framework)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(LeakGroup, type, site, count, bytes, contexts_kept, stack)
 
 }  // namespace bulkhead::report
+
+namespace bulkhead::settings {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Checks, guard_zones, bounds, sync, init, race, nan)
+
+}  // namespace bulkhead::settings
 
 namespace bulkhead::control {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(DeviceName, id, name)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ContextStatus, number, devices, state, bytes, commands,
-                                                kernels, seconds, unprotected_because)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Status, state, holds, contexts, more_contexts, devices)
+                                                kernels, seconds, unprotected_because, stuck_seconds,
+                                                stuck_event_site)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ObjectCount, type, site, count, bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Status, state, holds, contexts, more_contexts, devices,
+                                                objects)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(LiveObjects, groups)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(TotalsOfProcess, process, totals)
 
 namespace {
@@ -53,5 +69,13 @@ std::optional<Status> parse_status(const std::string& text) { return parsed<Stat
 
 std::string to_text(const TotalsOfProcess& totals) { return dumped(totals); }
 std::optional<TotalsOfProcess> parse_totals(const std::string& text) { return parsed<TotalsOfProcess>(text); }
+
+std::string to_text(const LiveObjects& objects) { return dumped(objects); }
+std::optional<LiveObjects> parse_live_objects(const std::string& text) { return parsed<LiveObjects>(text); }
+
+std::string to_text(const settings::Checks& checks) { return dumped(checks); }
+std::optional<settings::Checks> parse_checks(const std::string& text) {
+  return parsed<settings::Checks>(text);
+}
 
 }  // namespace bulkhead::control

@@ -11,6 +11,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "base/os/clock.h"
 #include "base/os/processes.h"
@@ -37,6 +38,7 @@ class Exchange {
 
   bool is_pending() const { return channel_ && outcome_.empty(); }
   bool has_changed() const { return outcome_ == answer::kDone; }
+  const std::string& answer() const { return answer_; }
   void commit() const {
     if (has_changed()) channel_->send(request::kCommit);
   }
@@ -59,12 +61,14 @@ class Exchange {
     if (message->kind == answer::kRefused) throw std::runtime_error(text);
     if (message->kind == answer::kProgress) return progress.tell(text);
     outcome_ = std::move(message->kind);
+    answer_ = std::move(message->text);
   }
 
  private:
   std::optional<Channel> channel_;
   pid_t pid_;
   std::string outcome_;
+  std::string answer_;
   int polls_while_stopped_ = 0;
 };
 
@@ -95,6 +99,15 @@ bool suspend_all(std::span<const Endpoint> peers, const std::string& hold, const
 
 bool resume_all(std::span<const Endpoint> peers, const std::string& hold, const Progress& progress) {
   return std::ranges::any_of(ask_all(peers, request::kResume, hold, progress), &Exchange::has_changed);
+}
+
+std::vector<std::string> request_all(std::span<const Endpoint> peers, std::string_view kind,
+                                     const std::string& text) {
+  std::vector<std::string> answers;
+  for (const Exchange& exchange : ask_all(peers, kind, text, {})) {
+    if (exchange.has_changed()) answers.push_back(exchange.answer());
+  }
+  return answers;
 }
 
 std::optional<Status> status_of(const Endpoint& peer) {

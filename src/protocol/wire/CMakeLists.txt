@@ -1,6 +1,6 @@
 # Any change to a header of the wire makes a new protocol, so mismatched ends can never misread each other.
 set(protocol_headers channel.h drain_ring.h fields.h notices.h operations.h requests.h ring.h spare_offers.h
-  ../../base/report/finding.h ../../base/state/behaviour.h ../../base/state/fields.h ../../base/state/launch.h ../../base/state/recipe.h ../../base/state/records.h)
+  ../../base/report/finding.h ../../base/settings/settings.h ../../base/state/behaviour.h ../../base/state/fields.h ../../base/state/launch.h ../../base/state/recipe.h ../../base/state/records.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${protocol_headers})
 set(digests "")
 foreach(header IN LISTS protocol_headers)

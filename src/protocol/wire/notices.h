@@ -136,11 +136,16 @@ struct Parameter {
   std::string name;
   std::string type;  // With typedefs resolved: "uint", "float4*".
   bool is_pointer = false;
-  bool is_local = false;  // A pointer to local memory.
-  std::uint64_t element_size = 1;
+  bool is_local = false;           // A pointer to local memory.
+  std::uint64_t element_size = 1;  // Of what it points to, or else of its value.
   std::vector<MemoryUse> uses;     // In the order of evaluation. Those that add nothing are left out.
   bool has_unseen_writes = false;  // It may be written in a way that checks do not follow.
-  BULKHEAD_FIELDS(name, type, is_pointer, is_local, element_size, uses, has_unseen_writes)
+  bool is_structure = false;       // These four are about an element too.
+  std::uint64_t padding = 0;       // The bytes between and after a structure's members.
+  std::uint64_t spare_lanes = 0;   // The bytes after vectors of three.
+  bool is_computed_with = false;   // Otherwise the kernel only moves its bits, so any type would do.
+  BULKHEAD_FIELDS(name, type, is_pointer, is_local, element_size, uses, has_unseen_writes, is_structure,
+                  padding, spare_lanes, is_computed_with)
 
   bool may_be_written() const { return has_unseen_writes || std::ranges::any_of(uses, &MemoryUse::is_write); }
 };

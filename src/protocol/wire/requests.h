@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <type_traits>
+#include "base/settings/settings.h"
 #include "base/state/fields.h"
 #include "base/state/launch.h"
 #include "base/state/recipe.h"
@@ -63,11 +64,12 @@ struct AskDevice {
 // Gives the channel its one real context.
 struct OpenContext {
   std::vector<DevicePath> devices;
-  Properties properties;  // Pairs, without the platform and the final zero.
-  bool guard_zones = false;
+  Properties properties;     // Pairs, without the platform and the final zero.
+  bool guard_zones = false;  // --on-fault skip has them even with no check.
   bool profiles_all_queues = false;
+  settings::Checks checks;
   bool operator==(const OpenContext&) const = default;
-  BULKHEAD_FIELDS(devices, properties, guard_zones, profiles_all_queues)
+  BULKHEAD_FIELDS(devices, properties, guard_zones, profiles_all_queues, checks)
 };
 
 // Makes a real context ahead of time, for the worker's first OpenContext on any channel. The worker releases
@@ -288,6 +290,12 @@ struct ExamineKernel {
   BULKHEAD_FIELDS(recipe, name, kernel)
 };
 
+// Has later launches report the bad accesses that earlier ones have reported already.
+struct LookAgain {
+  std::uint32_t fresh_starts = 0;  // When this changes, each kernel also gets its thorough launches again.
+  BULKHEAD_FIELDS(fresh_starts)
+};
+
 // Sending a record makes the worker create that object. The worker builds a program while it serves later
 // requests, and replies with ProgramFacts. For a kernel it replies with KernelFacts.
 using Request =
@@ -296,7 +304,7 @@ using Request =
                  MakeImage, state::PipeRecord, state::SamplerRecord, MakeSvm, state::ProgramRecord,
                  state::KernelRecord, TryArgument, TryOperation, Query, JudgeProgram, Reconnect,
                  ForgetFailure, CopyOnDevice, DropCopy, ExamineKernel, Ping, PrepareContext, SetEnvironment,
-                 FindInputs, LocateBuffers>;
+                 FindInputs, LocateBuffers, LookAgain>;
 
 // The request that makes the object.
 inline Request request_for(const state::Record& record) {

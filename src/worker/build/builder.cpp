@@ -185,7 +185,7 @@ void Builder::run(wire::CallId call, state::Recipe recipe) {
     made = is_first ? build_first(recipe) : load_or_make(recipe);
     if (!is_first && recipe.record.basis == RecordBasis::kUnsaved)
       made.facts.unrepeatable = kHasUnknownInputs;
-    if (settings::current().check.bounds && made.status == CL_SUCCESS && !recipe.steps.empty())
+    if (context_.checks().bounds && made.status == CL_SUCCESS && !recipe.steps.empty())
       add_checks(recipe, made);
   } catch (const DriverError& error) {
     made.status = error.status();

@@ -49,6 +49,8 @@ class Builder {
   // The program's binary for one device. Its source is remembered.
   state::Bytes binary(state::Id id, std::size_t device);
 
+  // Where there is none, the first gives null and the second throws.
+  std::shared_ptr<RealProgram> find(state::Id id);
   std::shared_ptr<RealProgram> program(state::Id id);
   void release(state::Id id);
   void release_all();
@@ -59,7 +61,6 @@ class Builder {
   ProgramCache& cache() { return cache_; }
 
  private:
-  std::shared_ptr<RealProgram> find(state::Id id);
   std::optional<std::vector<state::Inputs>> recall_inputs(const state::Recipe& recipe);
   std::vector<state::Inputs> find_inputs(const state::Recipe& recipe, const timespec& build_start);
   std::optional<cache::Key> key_for(const state::Recipe& recipe) const;

@@ -32,7 +32,9 @@ bool covers(const checks::KnownLaunch& known, const checks::KnownLaunch& launch)
 }  // namespace
 
 // A kernel's local size decides much of how its work-items meet, so each size is counted by itself.
-bool LaunchChoices::is_due_for_thorough_form(const std::string& kernel, const state::Launch& launch) {
+bool LaunchChoices::is_due_for_thorough_form(const std::string& kernel, const state::Launch& launch,
+                                             std::uint32_t fresh_starts) {
+  if (std::exchange(fresh_starts_, fresh_starts) != fresh_starts) launches_.clear();
   Launches& so_far = launches_[{kernel, launch.local}];
   so_far.items += state::items_in(launch.range(launch.global));
   const std::uint64_t count = ++so_far.count;

@@ -18,8 +18,9 @@ namespace bulkhead::worker {
 // program gets the same choices on every run.
 class LaunchChoices {
  public:
-  // Counts the launch.
-  bool is_due_for_thorough_form(const std::string& kernel, const state::Launch& launch);
+  // Counts the launch. The counts begin again when `fresh_starts` changes.
+  bool is_due_for_thorough_form(const std::string& kernel, const state::Launch& launch,
+                                std::uint32_t fresh_starts);
   // Whether no access of the launch can be bad, so that it needs no checks.
   bool is_proved_safe(const checks::Outline& outline, const std::string& kernel, checks::KnownLaunch launch);
 
@@ -36,6 +37,7 @@ class LaunchChoices {
   };
 
   std::map<std::pair<std::string, std::optional<state::Size3>>, Launches> launches_;
+  std::uint32_t fresh_starts_ = 0;
   std::map<std::string, Proofs> proofs_;
 };
 

@@ -44,8 +44,7 @@ constexpr std::chrono::minutes kTimeForFrontEnd{2};
 
 std::filesystem::path own_folder() { return std::filesystem::read_symlink("/proc/self/exe").parent_path(); }
 
-checks::Observed observed_for(checks::Wanted wanted) {
-  const settings::Checks& check = settings::current().check;
+checks::Observed observed_for(checks::Wanted wanted, const settings::Checks& check) {
   return wanted == checks::Wanted::kChecks ? checks::Observed{check.init, check.race, check.nan}
                                            : checks::Observed();
 }
@@ -127,7 +126,7 @@ cache::Key SourceAnalyser::key_of_unit(const std::string& source, const state::B
 std::optional<cache::Key> SourceAnalyser::key_for(const std::vector<Compilation>& compilations,
                                                   Wanted wanted) const {
   cache::Key key;
-  cache::mix(key, static_cast<char>(wanted) + wire::to_bytes(observed_for(wanted)));
+  cache::mix(key, static_cast<char>(wanted) + wire::to_bytes(observed_for(wanted, context_.checks())));
   for (const auto& [source, step, inputs] : compilations) {
     if (!inputs.is_complete) return std::nullopt;
     cache::mix(key, with_inputs(key_of_unit(source, step), inputs).hex());
@@ -182,7 +181,7 @@ checks::Job SourceAnalyser::job_for(const std::vector<Compilation>& compilations
                   .inlines_users_of_ids = context_.profile().has(drivers::kInlinesUsersOfIds),
                   .splits_warps = context_.profile().has(drivers::kSplitsWarpsAtAtomics),
                   .wanted = wanted,
-                  .observed = observed_for(wanted)};
+                  .observed = observed_for(wanted, context_.checks())};
   for (const auto& [source, step, inputs] : compilations) {
     const compiler::DriverVariables variables = driver_variables_of(step);
     std::string driver_options = variables.options;

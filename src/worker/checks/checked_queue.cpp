@@ -84,8 +84,18 @@ CheckedQueue::CheckedQueue(RealContext& context, cl_command_queue queue, bool in
       logs_(context, sizeof(FaultLog), 1) {
   check(api(queue).clRetainCommandQueue(queue));
   queue_.reset(queue);
-  log_ = create(context.cl().clCreateBuffer, context.handle(), CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR,
-                sizeof(FaultLog), std::make_unique<FaultLog>().get());
+}
+
+// A log cannot be cleared, since earlier launches may still be writing it.
+void CheckedQueue::join(Look look) {
+  if (!log_ || (look.number != look_.number && log_->places_seen != 0)) {
+    close_round();
+    log_ = std::make_shared<Log>(
+        Log{create(context_.cl().clCreateBuffer, context_.handle(), CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR,
+                   sizeof(FaultLog), std::make_unique<FaultLog>().get())});
+    svm_.clear();
+  }
+  look_ = look;
 }
 
 void CheckedQueue::order() {
@@ -110,7 +120,7 @@ void CheckedQueue::update_svm(std::vector<FaultLog::Range> allocations) {
   for (std::size_t i = 0; i < after.size(); ++i) {
     if (i < before.size() && before[i] == after[i]) continue;
     constexpr std::size_t kSize = sizeof(FaultLog::Range);
-    check(context_.cl().clEnqueueFillBuffer(queue_.get(), log_.get(), &after[i], kSize,
+    check(context_.cl().clEnqueueFillBuffer(queue_.get(), log_->memory.get(), &after[i], kSize,
                                             offsetof(FaultLog, svm) + i * kSize, kSize, 0, nullptr, nullptr));
   }
   order();
@@ -129,8 +139,8 @@ Target CheckedQueue::target_of(const state::Argument& argument, const wire::Para
                   .handle = memory.handle.get()};
     check(context_.cl().clGetMemObjectInfo(target.handle, CL_MEM_SIZE, sizeof target.size, &target.size,
                                            nullptr));
-    // Without guard zones, this launch is here to find why it crashed, and flags crash nothing.
-    if (context_.has_guard_zones())
+    // With no check on, this launch is here to find why it crashed, and flags crash nothing.
+    if (context_.checks().guard_zones)
       check(context_.cl().clGetMemObjectInfo(target.handle, CL_MEM_FLAGS, sizeof target.flags, &target.flags,
                                              nullptr));
     return target;
@@ -151,7 +161,7 @@ std::vector<state::Bytes> CheckedQueue::hidden_arguments(wire::Ticket ticket, co
   const RealKernel& plain = objects.kernel(launch.kernel);
   const std::vector<wire::Parameter>& parameters = plain.facts()->parameters;
   std::vector<state::Bytes> hidden{
-      wire::to_bytes(log_.get()), wire::to_bytes(static_cast<cl_uint>(ticket)), {}, {}};
+      wire::to_bytes(log_->memory.get()), wire::to_bytes(static_cast<cl_uint>(ticket)), {}, {}};
   cl_ulong unreadable = 0;
   cl_ulong unwritable = 0;
   cl_ulong bit = 1;
@@ -238,7 +248,7 @@ cl_int CheckedQueue::launch(wire::Ticket ticket, const state::Launch& launch, Sh
   for (std::size_t index = 0; index < launch.arguments.size(); ++index)
     targets.push_back(target_of(launch.arguments[index], facts.parameters[index], objects));
   const auto is_safe = [&] {
-    return context_.has_guard_zones() && is_proved_safe(program, facts, launch, targets);
+    return context_.checks().guard_zones && is_proved_safe(program, facts, launch, targets);
   };
   const checks::Observed& observed = program.analysis().observed;
   if (!observed.any() && is_safe()) return issue(launch, shadows.slot(), objects);
@@ -247,7 +257,7 @@ cl_int CheckedQueue::launch(wire::Ticket ticket, const state::Launch& launch, Sh
   std::optional<cl_int> status;
   const bool needs_warps = facts.warps == checks::Kernel::Warps::kRuleOutThoroughForm;
   if (observed.needs_thorough_form() && !needs_warps &&
-      program.choices().is_due_for_thorough_form(facts.name, launch) &&
+      program.choices().is_due_for_thorough_form(facts.name, launch, look_.fresh_starts) &&
       plain.in_form(Form::kThorough) != nullptr)
     status = enqueue_thorough(launch, targets, hidden, shadows.slot(), objects);
   std::string why_not_thorough = needs_warps
@@ -264,7 +274,7 @@ cl_int CheckedQueue::launch(wire::Ticket ticket, const state::Launch& launch, Sh
   if (!why_not_thorough.empty())
     context_.coverage().partly_checked(
         facts.name, "races and unset values were not looked for, because " + why_not_thorough);
-  if (!open_) open_ = Round{};
+  if (!open_) open_ = Round{log_};
   open_->launches.push_back(
       {ticket,
        plain.checks(),
@@ -282,8 +292,8 @@ void CheckedQueue::start_reading(Round& round, std::size_t bytes, PinnedBlocks& 
   order();
   round.result = blocks.take();
   cl_event read = nullptr;
-  const cl_int status = context_.cl().clEnqueueReadBuffer(queue_.get(), log_.get(), CL_FALSE, 0, bytes,
-                                                          round.result, 0, nullptr, &read);
+  const cl_int status = context_.cl().clEnqueueReadBuffer(queue_.get(), round.log->memory.get(), CL_FALSE, 0,
+                                                          bytes, round.result, 0, nullptr, &read);
   if (status != CL_SUCCESS) blocks.give_back(std::exchange(round.result, nullptr));
   check(status);
   round.read.reset(read);
@@ -308,11 +318,11 @@ void CheckedQueue::collect(NoticeSender& notices) {
     const cl_int status = status_of(round.read.get());
     if (status > CL_COMPLETE) return;
     if (round.reads_whole_log) {
-      if (status == CL_COMPLETE) report(*static_cast<const FaultLog*>(round.result), notices);
+      if (status == CL_COMPLETE) report(*static_cast<const FaultLog*>(round.result), *round.log, notices);
       logs_.give_back(round.result);
     } else {
       const bool has_news =
-          status == CL_COMPLETE && *static_cast<const std::uint32_t*>(round.result) > places_seen_;
+          status == CL_COMPLETE && *static_cast<const std::uint32_t*>(round.result) > round.log->places_seen;
       words_.give_back(round.result);
       try {
         round.reads_whole_log = has_news;
@@ -341,18 +351,18 @@ const CheckedQueue::Launched* CheckedQueue::find(std::uint64_t number) const {
   return open_ ? find_in(*open_) : nullptr;
 }
 
-void CheckedQueue::report(const FaultLog& log, NoticeSender& notices) {
-  places_seen_ = log.places_used;
-  if (places_seen_ >= FaultLog::kPlaces)
+void CheckedQueue::report(const FaultLog& log, Log& known, NoticeSender& notices) {
+  known.places_seen = log.places_used;
+  if (known.places_seen >= FaultLog::kPlaces)
     context_.coverage().lapsed(
         fmt::format("a queue records findings at only {} places; mend those first", FaultLog::kPlaces));
   std::map<wire::Ticket, wire::AccessesFailed> by_launch;
   for (std::size_t place = 0; place < FaultLog::kPlaces; ++place) {
-    if (log.places.at(place).key == 0 || reported_[place]) continue;
-    reported_.set(place);
-    // Without guard zones, this launch is here to find why it crashed.
+    if (log.places.at(place).key == 0 || known.reported[place]) continue;
+    known.reported.set(place);
+    // With no check on, this launch is here to find why it crashed.
     const FaultLog::Record& record =
-        context_.has_guard_zones() ? log.nearest(place) : log.most_harmful(place);
+        context_.checks().guard_zones ? log.nearest(place) : log.most_harmful(place);
     const Launched* launched = find(record.launch);
     if (launched == nullptr) continue;
     const checks::Analysis& analysis = launched->program->analysis();
@@ -361,6 +371,7 @@ void CheckedQueue::report(const FaultLog& log, NoticeSender& notices) {
     std::optional<report::Finding> access = checks::interpret(record, analysis, launched->shape);
     if (!access) continue;
     access->count = log.places.at(place).count;
+    access->reach_bits = static_cast<int>(log.places.at(place).most_reach);
     by_launch
         .try_emplace(launched->ticket, wire::AccessesFailed{launched->ticket, launched->kernel->parameters})
         .first->second.accesses.push_back(std::move(*access));

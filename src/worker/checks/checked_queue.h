@@ -35,7 +35,16 @@ namespace bulkhead::worker {
 // rest read. Any step may throw the driver's refusal.
 class CheckedQueue {
  public:
+  // Begins with each wire::LookAgain. A place is reported once in each.
+  struct Look {
+    std::uint64_t number = 0;
+    std::uint32_t fresh_starts = 0;
+  };
+
   CheckedQueue(RealContext& context, cl_command_queue queue, bool in_order);
+
+  // Call it before each launch.
+  void join(Look look);
 
   // Launches one of the kernel's checked forms, or the kernel itself if the launch is proved safe. Returns
   // the driver's status.
@@ -56,8 +65,15 @@ class CheckedQueue {
     const checks::Kernel* kernel;
     checks::LaunchShape shape;
   };
+  // A FaultLog on the device, and how much of it has been reported.
+  struct Log {
+    Real<cl_mem> memory;
+    std::uint32_t places_seen = 0;
+    std::bitset<checks::FaultLog::kPlaces> reported;
+  };
   // Launches whose results come back in one read of the log.
   struct Round {
+    std::shared_ptr<Log> log;
     std::shared_ptr<bool> done = std::make_shared<bool>(false);
     std::vector<Launched> launches;
     void* result = nullptr;
@@ -78,20 +94,19 @@ class CheckedQueue {
   cl_int enqueue_thorough(const state::Launch& launch, const std::vector<Target>& targets,
                           std::vector<state::Bytes> hidden, const Slot& slot, Objects& objects);
   void start_reading(Round& round, std::size_t bytes, PinnedBlocks& blocks);
-  void report(const checks::FaultLog& log, NoticeSender& notices);
+  void report(const checks::FaultLog& log, Log& known, NoticeSender& notices);
   const Launched* find(std::uint64_t number) const;
 
   RealContext& context_;
   Real<cl_command_queue> queue_;
   bool in_order_;
-  Real<cl_mem> log_;
+  std::shared_ptr<Log> log_;
+  Look look_;
   History history_;
   PinnedBlocks words_;
   PinnedBlocks logs_;
   std::optional<Round> open_;
   std::deque<Round> closed_;
-  std::uint32_t places_seen_ = 0;
-  std::bitset<checks::FaultLog::kPlaces> reported_;
   std::vector<checks::FaultLog::Range> svm_;
 };
 

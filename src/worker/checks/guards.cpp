@@ -120,6 +120,7 @@ cl_int Guards::issue_checked(const wire::Enqueue& request, const state::Launch& 
     queue.checked_queue = std::make_shared<CheckedQueue>(context_, queue.handle.get(), queue.in_order);
   if (std::ranges::find(active_checked_, queue.checked_queue) == active_checked_.end())
     active_checked_.push_back(queue.checked_queue);
+  queue.checked_queue->join(look_);
   check(queue.checked_queue->launch(request.ticket, launch, shadows, objects_));
   for (const std::shared_ptr<Shadow>& shadow : shadows.used()) {
     if (ShadowScan::is_due(*shadow))
@@ -135,7 +136,7 @@ cl_int Guards::issue_kernel(const wire::Enqueue& request, const state::Launch& l
   CoverageNotes& coverage = context_.coverage();
   // Gaps are told before the launch, which may end this process.
   const bool is_left_out = is_left_out_of_checks(kernel);
-  if ((is_left_out || !kernel.has_checks()) && settings::current().check.bounds)
+  if ((is_left_out || !kernel.has_checks()) && context_.checks().bounds)
     coverage.unchecked(kernel.name(), is_left_out ? "--check-kernels leaves it out" : kernel.why_unchecked());
   if (!kernel.has_checks()) return issue_unchecked(request, launch, shadows);
   const checks::Analysis& analysis = kernel.checks()->analysis();

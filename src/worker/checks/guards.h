@@ -42,6 +42,8 @@ class Guards {
   // For the next context.
   void reset() { schedule_.reset(); }
 
+  void look_again(const wire::LookAgain& request) { look_ = {look_.number + 1, request.fresh_starts}; }
+
   // In place of issue().
   cl_int issue(const wire::Enqueue& request, const Slot& slot);
 
@@ -74,6 +76,7 @@ class Guards {
   GuardKernel kernel_;
   ShadowScan scan_{context_};
   GuardSchedule schedule_;
+  CheckedQueue::Look look_;
   std::vector<GuardedUse> uses_;
   std::vector<std::shared_ptr<GuardQueue>> active_;  // Those with launches that are not yet cleared.
   std::vector<std::shared_ptr<CheckedQueue>> active_checked_;

@@ -5,12 +5,11 @@
 
 #include "base/report/coverage.h"
 #include "base/report/report.h"
-#include "base/settings/settings.h"
 
 namespace bulkhead::worker {
 
 void CoverageNotes::note(const std::string& kernel, report::Extent extent, const std::string& because) {
-  if (!settings::current().check.bounds || told_.contains(std::tie(kernel, extent, because))) return;
+  if (!checks_.bounds || told_.contains(std::tie(kernel, extent, because))) return;
   told_.emplace(kernel, extent, because);
   notices_.send(report::KernelCoverage{kernel, extent, because});
 }
@@ -24,7 +23,7 @@ void CoverageNotes::checked(const std::string& kernel) {
 void CoverageNotes::lapsed(const std::string& because) {
   if (!lapses_.insert(because).second) return;
   // With guard zones alone, a run has no last line.
-  if (!settings::current().check.bounds) report::say("--check missed some launches: " + because);
+  if (checks_.guard_zones && !checks_.bounds) report::say("--check missed some launches: " + because);
   for (const std::string& kernel : checked_) partly_checked(kernel, because);
 }
 

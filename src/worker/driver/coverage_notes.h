@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "base/report/coverage.h"
+#include "base/settings/settings.h"
 #include "worker/driver/notice_sender.h"
 
 namespace bulkhead::worker {
@@ -14,7 +15,7 @@ namespace bulkhead::worker {
 // told once, so every launch may call it. Only the session's thread uses it.
 class CoverageNotes {
  public:
-  explicit CoverageNotes(NoticeSender& notices) : notices_(notices) {}
+  CoverageNotes(NoticeSender& notices, const settings::Checks& checks) : notices_(notices), checks_(checks) {}
 
   // `because` is a clause about the kernel, such as "it uses blocks". A cure may follow a semicolon.
   void partly_checked(const std::string& kernel, const std::string& because) {
@@ -35,6 +36,7 @@ class CoverageNotes {
   void note(const std::string& kernel, report::Extent extent, const std::string& because);
 
   NoticeSender& notices_;
+  const settings::Checks& checks_;
   std::set<std::tuple<std::string, report::Extent, std::string>, std::less<>> told_;
   std::set<std::string> checked_;
   std::set<std::string> lapses_;

@@ -14,6 +14,7 @@ namespace bulkhead::worker {
 
 RealContext::RealContext(Vendor& vendor, const wire::OpenContext& request, NoticeSender& notices)
     : notices_(notices),
+      checks_(request.checks),
       has_guard_zones_(request.guard_zones),
       profiles_all_queues_(request.profiles_all_queues) {
   DriverContext::Description description = vendor.resolve(request);

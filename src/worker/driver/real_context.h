@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/drivers/profile.h"
+#include "base/settings/settings.h"
 #include "base/state/fields.h"
 #include "protocol/wire/notices.h"
 #include "protocol/wire/requests.h"
@@ -33,6 +34,7 @@ class RealContext {
   const drivers::Profile& profile() const { return profile_; }
   const std::optional<std::string>& compiler_identity() const { return compiler_identity_; }
   bool has_guard_zones() const { return has_guard_zones_; }
+  const settings::Checks& checks() const { return checks_; }
   bool profiles_all_queues() const { return profiles_all_queues_; }
 
   CoverageNotes& coverage() { return coverage_; }
@@ -57,7 +59,8 @@ class RealContext {
   cl_int probe();
 
   NoticeSender& notices_;
-  CoverageNotes coverage_{notices_};
+  const settings::Checks checks_;
+  CoverageNotes coverage_{notices_, checks_};
   drivers::Profile profile_;
   std::optional<std::string> compiler_identity_;
   bool has_guard_zones_;

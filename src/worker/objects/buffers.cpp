@@ -13,7 +13,6 @@
 #include "base/os/fd.h"
 #include "base/os/mapping.h"
 #include "base/os/toggles.h"
-#include "base/settings/settings.h"
 #include "base/state/fields.h"
 #include "base/state/records.h"
 #include "protocol/wire/fields.h"
@@ -159,7 +158,7 @@ void Objects::make(const wire::MakeBuffer& request) {
   if (request.wants_zeros && !made.has_fresh_pages)
     wipes_.add_buffer(request.id, made.handle.get(), request.size);
   const bool is_svm = request.storage && request.storage->object == state::Id::kNone;
-  if (settings::current().check.init && !is_svm) made.shadow = std::make_shared<Shadow>(Shadow{request.size});
+  if (context_.checks().init && !is_svm) made.shadow = std::make_shared<Shadow>(Shadow{request.size});
 }
 
 void Objects::make_unguarded(const wire::MakeBuffer& request) {

@@ -26,6 +26,7 @@
 #include "protocol/wire/requests.h"
 #include "worker/build/build_environment.h"
 #include "worker/build/checked_program.h"
+#include "worker/build/real_program.h"
 #include "worker/driver/crash_note.h"
 #include "worker/driver/driver.h"
 #include "worker/driver/output_relay.h"
@@ -169,6 +170,11 @@ wire::Reply Session::handle(const wire::Enqueue& request) {
 
 wire::Reply Session::handle(const wire::Awaited& request) {
   opened().tracker.note_wait(request);
+  return {};
+}
+
+wire::Reply Session::handle(const wire::LookAgain& request) {
+  opened().tracker.look_again(request);
   return {};
 }
 
@@ -320,7 +326,11 @@ wire::Reply Session::handle(const wire::DropCopy& /*request*/) {
 wire::Reply Session::handle(const wire::ExamineKernel& request) {
   SessionState& current = opened();
   const checks::Analysis* analysis = &current.examined.second;
-  if (request.kernel == state::Id::kNone) {
+  const std::shared_ptr<RealProgram> program = current.builder.find(request.recipe.id);
+  if (request.kernel == state::Id::kNone && program && program->checked() &&
+      program->checked()->analysis().error.empty()) {
+    analysis = &program->checked()->analysis();
+  } else if (request.kernel == state::Id::kNone) {
     if (current.examined.first != request.recipe.id)
       current.examined = {request.recipe.id, current.builder.facts_of(request.recipe)};
   } else {

@@ -71,6 +71,7 @@ class Session {
   wire::Reply handle(const Make& request);
   wire::Reply handle(const wire::Enqueue& request);
   wire::Reply handle(const wire::Awaited& request);
+  wire::Reply handle(const wire::LookAgain& request);
   wire::Reply handle(const wire::Release& request);
   wire::Reply handle(const wire::Discover& request);
   wire::Reply handle(const wire::PartitionDevice& request);

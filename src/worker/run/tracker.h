@@ -38,6 +38,9 @@ class Tracker {
   // Flushes one queue. Does nothing for the id of another kind of object.
   void flush(state::Id queue);
   void note_wait(const wire::Awaited& wait);
+  void look_again(const wire::LookAgain& request) {
+    if (guards_) guards_->look_again(request);
+  }
   // Reports the commands that have ended. True if there were any.
   bool poll();
 

@@ -13,12 +13,19 @@ struct Demands {
   bool whole_journal;  // Any launch may have to be run again.
 };
 
+// A launch can be skipped only if its overrun is noticed before its end. Otherwise the damage stays, and each
+// replay does it again.
+inline bool has_guard_zones(const settings::Checks& checks) {
+  return checks.guard_zones || settings::current().on_fault == settings::OnFault::kSkip;
+}
+
 inline Demands demands() {
   const settings::Settings& settings = settings::current();
-  return {.own_layout = settings.check.any(),
-          .every_write = settings.check.init,
-          .early_sources = settings.check.sync,
-          .every_wait = settings.check.any(),
+  const settings::Checks& checks = settings::checks();
+  return {.own_layout = checks.any() || has_guard_zones(checks),
+          .every_write = checks.init,
+          .early_sources = checks.sync,
+          .every_wait = checks.any(),
           .whole_journal = !settings.capture.empty()};
 }
 

@@ -157,7 +157,8 @@ void Handle::refuse(const void* address, Kind kind) {
                                          " was given as a " + name_of(kind));
   }
   if (handle->object() == nullptr) handle->throw_destroyed();
-  throw Error(invalid_code(kind));
+  throw Inherited(invalid_code(kind),
+                  std::string("a forked child used a ") + name_of(kind) + " of its parent's");
 }
 
 void Handle::throw_destroyed() const {

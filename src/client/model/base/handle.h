@@ -20,6 +20,12 @@ class Misuse : public Error {
   using Error::Error;
 };
 
+// Thrown in a forked child for one of its parent's objects.
+class Inherited : public Error {
+ public:
+  using Error::Error;
+};
+
 enum class Kind : std::uint8_t {
   kPlatform,
   kDevice,

@@ -52,7 +52,7 @@ std::optional<supervisor::Fault> Watchdog::time_commands(const std::vector<wire:
       std::ranges::count_if(commands_, [&](const auto& each) { return each.second.age > limit / 2; });
   return supervisor::Fault{.cause = supervisor::cause::kTimeout,
                            .detail = settings::to_text(limit),
-                           .overdue = stalled == 1 ? overdue->first : wire::Ticket::kNone};
+                           .guilty = stalled == 1 ? overdue->first : wire::Ticket::kNone};
 }
 
 std::optional<supervisor::Fault> Watchdog::inspect(const Workload& work) {

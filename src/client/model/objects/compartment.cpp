@@ -8,6 +8,7 @@
 #include "base/report/trace.h"
 #include "base/settings/settings.h"
 #include "base/state/fields.h"
+#include "client/model/base/demands.h"
 #include "client/model/objects/device.h"
 #include "client/model/objects/object.h"
 #include "client/supervisor/connection.h"
@@ -21,7 +22,7 @@ namespace {
 supervisor::WorkerKey worker_key_for(const Devices& devices, state::Properties properties) {
   supervisor::WorkerKey key{
       devices.front()->platform().library,
-      {{}, std::move(properties), settings::current().check.guard_zones, report::is_timing_commands()}};
+      {.properties = std::move(properties), .profiles_all_queues = report::is_timing_commands()}};
   for (const auto& device : devices) key.context.devices.push_back(device->path());
   return key;
 }
@@ -30,12 +31,18 @@ supervisor::WorkerKey worker_key_for(const Devices& devices, state::Properties p
 
 Compartment::Compartment(Devices devices, state::Properties driver_properties)
     : devices_(std::move(devices)), key_(worker_key_for(devices_, std::move(driver_properties))) {
+  set_checks(settings::checks());
   for (const auto& device : devices_) profile_.add(device->identity());
   const auto is_integrated = [](const auto& device) {
     return wire::value_in<cl_bool>(device->answers(), CL_DEVICE_HOST_UNIFIED_MEMORY) != CL_FALSE;
   };
   shares_host_memory_ =
       profile_.has(drivers::kUsesHostMemory) || std::ranges::all_of(devices_, is_integrated);
+}
+
+void Compartment::set_checks(const settings::Checks& checks) {
+  key_.context.checks = checks;
+  key_.context.guard_zones = has_guard_zones(checks);
 }
 
 void Compartment::set_context(Context* context) {

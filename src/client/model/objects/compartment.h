@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "base/drivers/profile.h"
+#include "base/settings/settings.h"
 #include "base/state/fields.h"
 #include "client/model/binding/binding.h"
 #include "client/model/binding/context_mutex.h"
@@ -35,12 +36,16 @@ class Compartment : public std::enable_shared_from_this<Compartment> {
   const Binding& binding() const { return binding_; }
   bool is_lost() const { return binding_.is<Binding::Lost>(); }
 
-  // These four need no lock.
+  // These four need no lock, except for the checks in the key.
   const Devices& devices() const { return devices_; }
   const supervisor::WorkerKey& key() const { return key_; }
   const drivers::Profile& profile() const { return profile_; }
   // Whether its devices are CPUs or integrated GPUs, whose drivers work in the program's memory.
   bool shares_host_memory() const { return shares_host_memory_; }
+
+  const settings::Checks& checks() const { return key_.context.checks; }
+  // They take effect on the next worker, so the context must have none.
+  void set_checks(const settings::Checks& checks);
 
   Context& context() const { return *context_; }
   bool has_context() const { return context_ != nullptr; }
@@ -84,7 +89,7 @@ class Compartment : public std::enable_shared_from_this<Compartment> {
   virtual void on_closed() = 0;
 
   const Devices devices_;
-  const supervisor::WorkerKey key_;
+  supervisor::WorkerKey key_;
   drivers::Profile profile_;
   bool shares_host_memory_ = false;
   ContextMutex mutex_;

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -54,6 +55,9 @@ class Kernel : public Object {
   void allow_indirect_access() { has_indirect_access_ = true; }
 
   std::optional<cl_uint> first_unset_argument() const;
+  const std::vector<state::Argument>& arguments() const { return arguments_; }
+  // What the checks keep about it.
+  std::shared_ptr<void>& mark() { return mark_; }
 
   // Completes `launch`, which has the ranges, with the arguments as they are now.
   BoundLaunch bind(state::Launch&& launch, const Queue& queue) const;
@@ -78,6 +82,7 @@ class Kernel : public Object {
   std::vector<std::uint64_t> svm_pointers_;
   std::vector<std::uint64_t> usm_pointers_;
   bool has_indirect_access_ = false;
+  std::shared_ptr<void> mark_;
 };
 
 }  // namespace bulkhead::model

@@ -26,7 +26,8 @@ Object::~Object() {
 Context& Object::context() const { return compartment_.context(); }
 
 Handle* Object::publish(Kind kind) {
-  if (settings::current().leaks || kind == Kind::kMemory) made_at_ = report::CallerStack::current();
+  if (settings::current().leaks || kind == Kind::kMemory || is_user_event())
+    made_at_ = report::CallerStack::current();
   handle_ = Handle::open(kind, this, compartment_.shared_from_this());
   retain();
   return handle();

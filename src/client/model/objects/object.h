@@ -61,6 +61,9 @@ class Object {  // NOLINT(cppcoreguidelines-virtual-class-destructor): only drop
   virtual ~Object();
 
  private:
+  // A wait that is stuck behind one says where it was made.
+  virtual bool is_user_event() const { return false; }
+
   Compartment& compartment_;
   Ref<Object> context_;
   state::Id id_;

@@ -6,9 +6,14 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "base/os/clock.h"
+#include "base/report/frame.h"
+#include "base/report/kind.h"
+#include "base/report/repeats.h"
 #include "base/report/report.h"
 #include "base/settings/settings.h"
 #include "base/state/fields.h"
@@ -19,6 +24,7 @@
 #include "client/model/objects/context_lock.h"
 #include "client/model/objects/device.h"
 #include "client/model/replay/step.h"
+#include "client/model/scheduling/command.h"
 #include "client/model/scheduling/dispatcher.h"
 #include "client/supervisor/admission.h"
 #include "client/supervisor/connection.h"
@@ -132,12 +138,43 @@ os::Timeout Runtime::timer() const {
     if (other) soonest = std::min(soonest.value_or(*other), *other);
   };
   also(dispatcher.interval_for_flushed_reads());
-  if (has_work) also(watchdog_.interval());
+  if (has_work || scheduler_.user_events().may_hold_up_waits()) also(watchdog_.interval());
   // Drivers start commands without a clFlush, so a program may poll its own memory for results and make no
   // further call.
   if (has_work && (!dispatcher.in_place().is_empty() || dispatcher.host_hazards().has_pending_reads()))
     also(kIntervalForResults);
   return soonest;
+}
+
+// The wait goes on, since another thread may yet set the event, and the device is not kept busy.
+void Runtime::report_stuck_waits() {
+  const os::Timeout limit = settings::current().timeout;
+  while (const auto stuck = limit ? scheduler_.user_events().take_wait_stuck_for(*limit) : std::nullopt) {
+    const std::string site = report::site_of(stuck->event_made_at.frames());
+    if (!report::is_news("stuck wait", {.stack = stuck->event_made_at})) continue;
+    report({.kind = report::Kind::kTimeout,
+            .what = "a wait has been stuck for " + settings::to_text(*limit) +
+                    " behind a user event that is not set" + (site.empty() ? "" : ", made at " + site),
+            .outcome = "the wait goes on until the program sets that event",
+            .advice = "call clSetUserEventStatus before the wait, or from another thread"});
+  }
+}
+
+std::vector<std::string> Runtime::cancel() {
+  pump(Effort::kLight, false);
+  Connection* const live = binding().connection();
+  if (live == nullptr || live->fault()) return {};
+  supervisor::Fault fault{supervisor::cause::kCancelled};
+  std::vector<std::string> kernels;
+  for (const Command* command : scheduler_.graph().in_flight()) {
+    if (!command->desc().kernel || scheduler_.graph().command_with(command->last_ticket()) == nullptr)
+      continue;
+    if (kernels.empty()) fault.guilty = command->last_ticket();
+    if (std::ranges::count(kernels, command->desc().kernel->name()) == 0)
+      kernels.push_back(command->desc().kernel->name());
+  }
+  if (!kernels.empty()) live->fail(fault);
+  return kernels;
 }
 
 void Runtime::unlock() {
@@ -170,6 +207,7 @@ Connection::Wakeup Runtime::service(Connection& connection) {
       work.is_building_checks = connection.is_building_checks();
       if (settings::current().timeout) work.runnable = scheduler_.graph().runnable();
       if (const auto overdue = watchdog_.inspect(work)) connection.fail(*overdue);
+      report_stuck_waits();
     }
     mutex().hand_over_deferred();
   } catch (const std::exception& error) {

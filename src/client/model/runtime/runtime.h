@@ -3,6 +3,8 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "base/os/clock.h"
 #include "base/report/report.h"
@@ -54,6 +56,8 @@ class Runtime final : public Compartment,
   // Whether the worker has nothing to do, and no command is unfinished. If the worker has faulted, this
   // returns false and does not start a recovery.
   bool is_idle();
+  // Stops the launches in flight as a time-out would, and returns the names of their kernels.
+  std::vector<std::string> cancel();
   // Makes this runtime the listener of the context's new connection.
   void listen_to(supervisor::Connection& connection);
 
@@ -76,6 +80,7 @@ class Runtime final : public Compartment,
 
   void pump(Effort effort, bool handles_faults);
   void take_in(supervisor::Connection& connection, Effort effort);
+  void report_stuck_waits();
   // How soon the service thread must call service() again, even if no notice comes.
   os::Timeout timer() const;
   bool worker_has_work() const { return !calls_.empty() || !scheduler_.dispatcher().is_quiet(); }

@@ -117,6 +117,9 @@ class Command : public Event {
   // Tickets rise, so a command that started earlier has a lower one.
   wire::Ticket first_ticket() const { return attempt_.first_ticket; }
 
+  // That of its latest submission, and so of a launch's only one.
+  wire::Ticket last_ticket() const { return attempt_.last_ticket; }
+
   Validation validation() const { return validation_; }
   bool is_refused() const { return validation_ == Validation::kRefused; }
   cl_int refusal() const { return refusal_; }

@@ -32,6 +32,8 @@ class CommandGraph {
     if (command.dependencies_.next != nullptr) visit(*command.dependencies_.next);
     for (Command* waiter : command.waiters_) visit(*waiter);
   }
+  // The commands that have the event in their wait lists.
+  static const std::vector<Command*>& waiters_of(const Event& event) { return event.waiters_; }
   // Visits the commands that wait for a finished event, and unlinks them from it.
   template <typename Visitor>
   static void release_dependents(Event& event, const Visitor& visit) {

@@ -28,7 +28,7 @@ cl_int settle_for_callback(const std::shared_ptr<Compartment>& compartment, Sche
 }  // namespace
 
 Event::~Event() {
-  if (type_ == CL_COMMAND_USER) scheduler_.forget_user_event(*this);
+  if (type_ == CL_COMMAND_USER) scheduler_.user_events().remove(*this);
 }
 
 Command* Event::as_command() { return type_ == CL_COMMAND_USER ? nullptr : static_cast<Command*>(this); }

@@ -45,6 +45,7 @@ class Event : public Object {
   friend class CommandGraph;
   friend class Dispatcher;
 
+  bool is_user_event() const override { return type_ == CL_COMMAND_USER; }
   void set_status(cl_int status);
   void fire(cl_int trigger, Callback callback);
 

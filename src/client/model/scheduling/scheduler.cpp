@@ -24,6 +24,7 @@
 #include "client/model/scheduling/event.h"
 #include "client/model/scheduling/observer.h"
 #include "client/model/scheduling/transfer.h"
+#include "client/model/scheduling/user_events.h"
 #include "client/supervisor/connection.h"
 #include "protocol/wire/requests.h"
 
@@ -97,7 +98,7 @@ Ref<Command> Scheduler::enqueue(Queue& queue, CommandDesc&& desc) {
     start_without_waiting(*command, takes_source);
     return command;
   }
-  loop_.wait_until([&] { return command->is_finished(); });
+  await(*command);
   if (const cl_int late = take_unreported(queue); late != CL_SUCCESS) throw LateError(late);
   if (command->status() != CL_COMPLETE) throw Error(command->status());
   settle();
@@ -198,12 +199,24 @@ void Scheduler::announce_wait(const Queue& queue) {
     connection->post(wire::Awaited{queue.id()});
 }
 
+void Scheduler::await(Event& event) {
+  const UserEvents::Wait wait(user_events_, event);
+  loop_.wait_until([&] { return event.is_finished(); });
+}
+
 void Scheduler::finish(Queue& queue) {
   const Event::Mark end = observer_.waiting_for(queue);
   if (const QueueCommands* busy = graph().busy_queue(queue.id())) {
     const state::Id last = busy->unfinished.back()->id();
     announce_wait(queue);
-    loop_.wait_until([&] { return busy->unfinished.empty() || busy->unfinished.front()->id() > last; });
+    const auto has_ended = [&] { return busy->unfinished.empty() || busy->unfinished.front()->id() > last; };
+    // On an out-of-order queue, a user event may hold back any of them.
+    while (!user_events_.empty() && !queue.is_in_order() && !has_ended())
+      await(*Ref<Event>(busy->unfinished.front().get()));
+    if (!has_ended()) {
+      const UserEvents::Wait wait(user_events_, *busy->unfinished.back());
+      loop_.wait_until(has_ended);
+    }
   }
   observer_.waited(end);
   settle();
@@ -215,7 +228,7 @@ void Scheduler::wait_for(const std::vector<Ref<Event>>& events) {
   for (const Ref<Event>& event : events) {
     if (const Command* command = event->is_finished() ? nullptr : event->as_command())
       observer_.waiting_for(*command);
-    loop_.wait_until([&] { return event->is_finished(); });
+    await(*event);
     if (event->status() == CL_COMPLETE) continue;
     outcome = compartment_.is_lost() ? CL_OUT_OF_RESOURCES : CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
     if (const Command* command = event->as_command()) take_unreported(command->queue());
@@ -252,13 +265,13 @@ void Scheduler::await_callbacks(const CallbackSource& source) {
 Ref<Event> Scheduler::new_user_event() {
   if (compartment_.is_lost()) throw Error(CL_OUT_OF_RESOURCES);
   Ref<Event> event = make<Event>(compartment_, *this);
-  user_events_.insert(event.get());
+  user_events_.add(*event);
   return event;
 }
 
 void Scheduler::set_user_event(Event& event, cl_int status) {
   observer_.setting_user_event(event, status);
-  if (user_events_.erase(&event) == 0)
+  if (!user_events_.remove(event))
     throw Error(compartment_.is_lost() ? CL_OUT_OF_RESOURCES : CL_INVALID_OPERATION);
   dispatcher_.set_user_event(event, status);
   loop_.pump(Effort::kLight);
@@ -273,7 +286,7 @@ void Scheduler::fail_from(const Command& first, cl_int status) {
 void Scheduler::fail_all(cl_int status) {
   dispatcher_.fail_from(nullptr, status);
   dispatcher_.rewind();
-  for (Event* event : std::exchange(user_events_, {})) dispatcher_.set_user_event(*event, status);
+  for (Event* event : user_events_.take_all()) dispatcher_.set_user_event(*event, status);
   dispatcher_.advance(Effort::kAny);
   in_place().give_up();
 }

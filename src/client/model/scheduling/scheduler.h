@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <set>
 #include <unordered_set>
 #include <vector>
 
@@ -18,6 +17,7 @@
 #include "client/model/scheduling/in_place.h"
 #include "client/model/scheduling/observer.h"
 #include "client/model/scheduling/recorder.h"
+#include "client/model/scheduling/user_events.h"
 #include "client/supervisor/fault.h"
 
 namespace bulkhead::model {
@@ -56,7 +56,8 @@ class Scheduler {
 
   Ref<Event> new_user_event();
   void set_user_event(Event& event, cl_int status);
-  void forget_user_event(Event& event) { user_events_.erase(&event); }
+  UserEvents& user_events() { return user_events_; }
+  const UserEvents& user_events() const { return user_events_; }
   // Whether the command is sure to end without the program setting a user event.
   bool ends_unaided(const Command& command) const { return user_events_.empty() || command.has_started(); }
 
@@ -80,6 +81,7 @@ class Scheduler {
   bool prepare_source(const QueueCommands& siblings, CommandDesc& desc) const;
   void take_source(Command& command);
   void start_without_waiting(Command& command, bool takes_source);
+  void await(Event& event);
   void announce_wait(const Queue& queue);
   cl_int take_unreported(Queue& queue);
 
@@ -87,7 +89,7 @@ class Scheduler {
   EventLoop& loop_;
   Observer& observer_;
   Dispatcher dispatcher_;
-  std::set<Event*> user_events_;  // Those not yet set.
+  UserEvents user_events_;
   std::unordered_set<std::uint64_t> known_shapes_;
   unsigned enqueued_ = 0;
   bool are_queues_linked_ = false;  // Whether any command has waited for a command of another queue.
