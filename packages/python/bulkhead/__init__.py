@@ -7,7 +7,9 @@ for report in bulkhead.reports():
     print(report.kind, report.kernel, report.line)
 """
 
-from ._enable import BulkheadError, enable, reports
+from ._command import BulkheadError
+from ._enable import checking, enable, reports
+from ._running import cancel
 from ._report import Report
 
-__all__ = ["BulkheadError", "Report", "enable", "reports"]
+__all__ = ["BulkheadError", "Report", "cancel", "checking", "enable", "reports"]

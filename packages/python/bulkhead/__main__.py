@@ -5,7 +5,7 @@ import signal
 import sys
 from pathlib import Path
 
-from ._enable import COMMAND
+from ._command import COMMAND
 
 
 def main() -> None:

@@ -1,23 +1,19 @@
 from __future__ import annotations
 
 import atexit
+import contextlib
 import importlib.util
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from ._command import BulkheadError, flags, run
+from ._notebook import Notebook, current_shell, is_jupyter
 from ._report import Report, parse
-
-COMMAND = Path(__file__).absolute().parent / "bin/bulkhead"
-
-
-class BulkheadError(RuntimeError):
-    """Bulkhead could not be enabled. The message gives the cause and the cure."""
 
 
 class _Inbox:
@@ -48,13 +44,6 @@ _inbox: _Inbox | None = None
 _is_enabled = False
 
 
-def _flags(settings: dict[str, object]) -> Iterator[str]:
-    for name, value in settings.items():
-        for item in value if isinstance(value, (list, tuple)) else [value]:
-            if item is not None:
-                yield f"--{name.replace('_', '-')}={int(item) if isinstance(item, bool) else item}"
-
-
 def _reveal_pyopencl() -> None:
     """Sets the variable that importing PyOpenCL would, so that the command finds the wheel's driver."""
     spec = None if "pyopencl" in sys.modules else importlib.util.find_spec("pyopencl")
@@ -72,12 +61,12 @@ def enable(**settings: object) -> None:
     with _lock:
         _inbox = _inbox or _Inbox()
         _reveal_pyopencl()
-        command = [str(COMMAND), "env", f"--for-parent={_inbox.folder}", *_flags(settings)]
-        result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
-        complaint = result.stderr.decode(errors="replace").strip()
-        if result.returncode != 0:
-            raise BulkheadError(complaint)
-        if complaint:
+        shell = current_shell()
+        # A notebook's data must outlive a bad launch.
+        if shell and settings.get("on_fault") is None and not os.environ.get("BULKHEAD_ON_FAULT"):
+            settings["on_fault"] = "skip"
+        result = run("env", f"--for-parent={_inbox.folder}", *flags(settings))
+        if complaint := result.stderr.decode(errors="replace").strip():
             print(complaint, file=sys.stderr)
         for change in result.stdout.split(b"\0")[:-1]:
             name, is_set, value = change.partition(b"=")
@@ -85,7 +74,37 @@ def enable(**settings: object) -> None:
                 os.environb[name] = value
             else:
                 os.environb.pop(name, None)
+        if shell and not _is_enabled:
+            Notebook(shell, _inbox.folder, reports)
+        if is_jupyter(shell):
+            os.environ["BULKHEAD_NOTEBOOK"] = str(os.getpid())
         _is_enabled = True
+
+
+def _set_checks(value: str | None) -> None:
+    """For live contexts, and through the variable for those of a library that is yet to be loaded."""
+    run("env", "--tell-parent=checks", f"--check={value}" if value else "--check=0")
+    if value is None:
+        os.environ.pop("BULKHEAD_CHECK", None)
+    else:
+        os.environ["BULKHEAD_CHECK"] = value
+
+
+@contextlib.contextmanager
+def checking(checks: str | Sequence[str] = "all") -> Iterator[None]:
+    """Turns those checks on within a `with` block, in place of any that enable() was given.
+
+    Contexts that exist keep their objects and data. Each end of the block waits for their running kernels.
+    """
+    if not _is_enabled:
+        raise BulkheadError("call bulkhead.enable() first")
+    before = os.environ.get("BULKHEAD_CHECK")
+    _set_checks(checks if isinstance(checks, str) else ",".join(checks))
+    try:
+        yield
+    finally:
+        # --check-kernels implies bounds checks.
+        _set_checks(before or ("bounds" if os.environ.get("BULKHEAD_CHECK_KERNELS") else None))
 
 
 def reports() -> list[Report]:

@@ -11,34 +11,50 @@ from typing import Any
 
 import pytest
 
-from ._enable import BulkheadError, enable, reports
+from ._command import BulkheadError
+from ._enable import enable, reports
+from ._report import Report
+from ._running import start_afresh
 
 
 class _Judge:
     def __init__(self, warnings: str) -> None:
         self._seen = 0
+        self._seen_at_fresh_start = 0
+        self._shown: list[Report] = []  # As failures of the current test.
         self._warnings = warnings
 
     def pytest_sessionstart(self) -> None:
         sys.stderr.write(self._warnings)
 
-    def _new_reports(self) -> str:
+    def _new_reports(self) -> list[Report]:
         every = reports()
         new, self._seen = every[self._seen :], len(every)
-        return "\n".join(str(report) for report in new if report.kind != "recovered")
+        return [report for report in new if report.kind != "recovered"]
 
     def pytest_collection_finish(self) -> None:
         self._new_reports()  # No test has run, so none is to blame. They are on stderr.
 
+    @pytest.hookimpl(tryfirst=True)  # Before the test's fixtures.
+    def pytest_runtest_setup(self) -> None:
+        start_afresh(has_reports=self._seen > self._seen_at_fresh_start)
+        self._seen_at_fresh_start = self._seen
+        self._shown.clear()
+
     @pytest.hookimpl(hookwrapper=True, trylast=True)  # Before the hook that applies xfail.
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
         outcome = yield
-        text = self._new_reports()
-        if not text or item.get_closest_marker("bulkhead_expected"):
-            return
         result = outcome.get_result()
-        result.longrepr = f"{text}\n\n{result.longreprtext}" if result.failed else text
-        result.outcome = "failed"
+        new = self._new_reports()
+        if new and not item.get_closest_marker("bulkhead_expected"):
+            text = "\n".join(map(str, new))
+            result.longrepr = f"{text}\n\n{result.longreprtext}" if result.failed else text
+            result.outcome = "failed"
+            self._shown += new
+        # The library has written them to stderr too.
+        for report in self._shown:
+            sections = ((title, text.replace(report.text, "")) for title, text in result.sections)
+            result.sections = [(title, text) for title, text in sections if text]
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

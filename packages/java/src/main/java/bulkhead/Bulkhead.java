@@ -34,7 +34,8 @@ public final class Bulkhead {
   public static synchronized void enable(String... flags) {
     try {
       if (prefix == null) load();
-      for (byte[] change : Streams.records(askForChanges(flags))) apply(change);
+      for (byte[] change : Streams.records(runEnv("--for-parent=" + scratch.toAbsolutePath(), flags)))
+        apply(change);
       enabled = true;
     } catch (IOException | UnsatisfiedLinkError error) {
       throw new BulkheadException("bulkhead: cannot run the jar's binaries (" + error
@@ -56,6 +57,15 @@ public final class Bulkhead {
       throw new UncheckedIOException(error);
     }
     return new ArrayList<>(reports);
+  }
+
+  /** A new test begins, which must hear of a bug even if an earlier one has. */
+  static synchronized void startAfresh() {
+    try {
+      runEnv("--tell-parent=afresh");
+    } catch (IOException error) {
+      throw new UncheckedIOException(error);
+    }
   }
 
   /** For the agent: loads the drivers beside the JVM's start, if this command used OpenCL on its last run. */
@@ -81,9 +91,9 @@ public final class Bulkhead {
     prefix = unpacked;
   }
 
-  private static byte[] askForChanges(String[] flags) throws IOException {
-    List<String> command = new ArrayList<>(Arrays.asList(
-        prefix.resolve("bin/bulkhead").toString(), "env", "--for-parent=" + scratch.toAbsolutePath()));
+  private static byte[] runEnv(String request, String... flags) throws IOException {
+    List<String> command =
+        new ArrayList<>(Arrays.asList(prefix.resolve("bin/bulkhead").toString(), "env", request));
     command.addAll(Arrays.asList(flags));
     Process process = new ProcessBuilder(command).redirectInput(new File("/dev/null")).start();
     try (InputStream out = process.getInputStream(); InputStream errors = process.getErrorStream()) {
@@ -94,7 +104,7 @@ public final class Bulkhead {
       return changes;
     } catch (InterruptedException error) {
       Thread.currentThread().interrupt();
-      throw new BulkheadException("bulkhead: interrupted before it was enabled", error);
+      throw new BulkheadException("bulkhead: interrupted while it ran its command", error);
     }
   }
 
