@@ -17,7 +17,7 @@ using report::Finding;
 
 report::LaunchFacts facts_of(const CheckedLaunch& checked) {
   const state::Launch& given = checked.capsule.launch.value();
-  report::LaunchFacts launch{given.range(given.global), checked.local};
+  report::LaunchFacts launch{given.range(given.global), checked.local, given.range(given.offset)};
   for (std::size_t index = 0; index < checked.parameters.size(); ++index) {
     const std::string& bytes = given.arguments.at(index).bytes;
     const auto& [name, type] = checked.parameters[index];

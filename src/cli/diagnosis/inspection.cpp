@@ -181,7 +181,8 @@ void Inspector::note_finding(const std::vector<OclgrindError>& errors, const Tri
   const OclgrindError& error = *std::ranges::min_element(
       errors, {}, [&](const OclgrindError& candidate) { return rank(candidate.finding); });
   const CheckedLaunch checked{checked_, trial.local, trial.parameters};
-  const report::Finding finding = interpret(error, checked);
+  report::Finding finding = interpret(error, checked);
+  finding.reach_bits = reach_bits_of(finding, errors, checked);
   // Only a defect that can crash ends the search. A race or a divergence rarely explains a crash.
   if (finding.can_crash()) prepared_.reset();
   if (inspection_.finding && rank(*inspection_.finding) <= rank(finding)) return;

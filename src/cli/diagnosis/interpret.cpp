@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -152,6 +153,18 @@ Finding interpret(const OclgrindError& error, const CheckedLaunch& checked) {
   if (finding.other) normalise(*finding.other, checked);
   if (error.address) find_argument(finding, Address(*error.address), error.size, checked);
   return finding;
+}
+
+int reach_bits_of(const Finding& finding, const std::vector<OclgrindError>& errors,
+                  const CheckedLaunch& checked) {
+  std::uint64_t reach = 0;
+  for (const OclgrindError& error : errors) {
+    const Finding other = interpret(error, checked);
+    if (other.defect == Defect::kOutOfBounds && other.one.place.line == finding.one.place.line &&
+        other.one.argument == finding.one.argument && other.index >= 0)
+      reach = std::max(reach, (other.index.value_or(0) - other.length()) * other.element_size + error.size);
+  }
+  return static_cast<int>(std::bit_width(reach));
 }
 
 std::string summarise(const Finding& finding, const OclgrindError& error) {

@@ -21,6 +21,9 @@ struct CheckedLaunch {
 
 // The error's finding in the user's terms: with their files, the argument and the index.
 report::Finding interpret(const OclgrindError& error, const CheckedLaunch& checked);
+// As Finding::reach_bits, over all of the errors at that place.
+int reach_bits_of(const report::Finding& finding, const std::vector<OclgrindError>& errors,
+                  const CheckedLaunch& checked);
 
 // One clause about that finding.
 std::string summarise(const report::Finding& finding, const OclgrindError& error);

@@ -37,13 +37,12 @@ constexpr std::size_t kMostUnflushed = 4096;
 
 }  // namespace
 
-void Flushes::note_enqueued(model::Command& command, const std::string& kernel) {
+void Flushes::note_enqueued(const model::Command& command, bool is_observed, const std::string& kernel) {
   Unflushed& queue = queues_[command.queue().id()];
   queue.last_enqueue = os::Clock::now();
   const report::HostStack stack = report::CallerStack::current();
   const auto reported = reported_.find(stack);
-  if (!command.desc().observed || (reported != reported_.end() && reported->second == report::fresh_starts()))
-    return;
+  if (!is_observed || (reported != reported_.end() && reported->second == report::fresh_starts())) return;
   queue.commands[command.id()] = {report::CallerStack::current_call(), kernel, stack};
   if (queue.commands.size() > kMostUnflushed) note_flush(command.queue().id());
 }

@@ -25,8 +25,8 @@ class Flushes {
  public:
   explicit Flushes(model::Runtime& runtime) : runtime_(runtime) {}
 
-  // For a call that does not block.
-  void note_enqueued(model::Command& command, const std::string& kernel);
+  // For a call that does not block. It is observed if the program gets its event.
+  void note_enqueued(const model::Command& command, bool is_observed, const std::string& kernel);
   void note_flush(state::Id queue);
   void flush_all();
 

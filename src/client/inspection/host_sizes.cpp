@@ -80,9 +80,11 @@ void HostSizes::check(std::string_view memory, bool is_written, cl_int refusal) 
   if (looks_.size() == kMostPlacesLookedAt) looks_.clear();
   const report::HostStack stack = report::CallerStack::current();
   Looks& looks = looks_[stack];
-  const bool would_crash = !is_mapped(memory);
+  // First, since a close look may map memory into the gap.
+  const std::string mapping = is_mapped(memory) ? "" : overrun_mapping(memory);
+  const bool would_crash = !mapping.empty();
   std::string object = would_crash || is_due_for_close_look(memory, looks) ? overrun_object(memory) : "";
-  if (object.empty() && would_crash) object = overrun_mapping(memory);
+  if (object.empty()) object = mapping;
   if (object.empty()) return;
   const char* const call = report::CallerStack::current_call();
   const std::string what = fmt::format("{} {} {} bytes {} {}", call, is_written ? "writes" : "reads",

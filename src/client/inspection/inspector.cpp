@@ -6,6 +6,7 @@
 #include <optional>
 #include <string_view>
 #include <utility>
+#include <variant>
 
 #include "base/drivers/traits.h"
 #include "base/report/coverage.h"
@@ -101,9 +102,10 @@ model::Observer::Enqueued Inspector::check(model::Queue& queue, model::CommandDe
   if (checks.bounds) types_.enqueueing(desc);
   if (checks.bounds && desc.kernel) findings_.launching(desc);
   return [this, ordered = sync_.enqueueing(queue, desc), may_be_lazy = checks.sync && !desc.blocking,
-          kernel = desc.kernel](model::Command* command) {
+          is_observed = desc.observed, kernel = desc.kernel](model::Command* command) {
     ordered(command);
-    if (command != nullptr && may_be_lazy) flushes_.note_enqueued(*command, kernel ? kernel->name() : "");
+    if (command != nullptr && may_be_lazy)
+      flushes_.note_enqueued(*command, is_observed, kernel ? kernel->name() : "");
     findings_.report_unwritten_reads();
   };
 }
@@ -147,6 +149,11 @@ void Inspector::released(state::Id id) {
 }
 
 void Inspector::ran_short() { runtime_.mutex().defer(report_leaks_once); }
+
+bool Inspector::proves_guilt(const wire::Finding& finding) const {
+  const auto* overflow = std::get_if<wire::Overflowed>(&finding);
+  return overflow != nullptr && overflow->may_have_passed_zone();
+}
 
 // The capsule comes first, because the traced launch changes the data that it must hold.
 void Inspector::faulted(const model::Command& launch, model::Rerun& rerun, report::Report& report) {

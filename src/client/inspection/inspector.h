@@ -56,6 +56,7 @@ class Inspector final : public model::Observer {
   void released(state::Id id) override;
   void ran_short() override;
   void found(const wire::Finding& finding) override { findings_.report(finding); }
+  bool proves_guilt(const wire::Finding& finding) const override;
   void faulted(const model::Command& launch, model::Rerun& rerun, report::Report& report) override;
   void faulted(const state::Recipe& build, report::Report& report) override;
 

@@ -42,8 +42,7 @@ bool is_new(const model::KernelEntry& kernel, const std::vector<cl_uint>& argume
 }
 
 bool must_be_undone(model::Runtime& runtime, const wire::Overflowed& overflow) {
-  return settings::current().on_fault == settings::OnFault::kSkip &&
-         std::max(overflow.bytes_before, overflow.bytes_after) >= wire::kGuardZoneBytes &&
+  return settings::current().on_fault == settings::OnFault::kSkip && overflow.may_have_passed_zone() &&
          runtime.policy().obstacle_to_replay().empty();
 }
 

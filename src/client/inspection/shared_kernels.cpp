@@ -2,13 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <map>
 #include <memory>
 #include <optional>
 #include <string>
-#include <thread>
 #include <utility>
 #include <vector>
 
@@ -26,24 +26,33 @@ namespace {
 // Past this many, the threads that have used a kernel are forgotten, since most will have ended.
 constexpr std::size_t kMostThreads = 256;
 
+// Unlike a thread's id, this is never used again.
+enum class ThreadNumber : std::uint64_t {};
+
+ThreadNumber this_thread() {
+  static std::atomic<std::uint64_t> last{0};
+  thread_local const ThreadNumber own{++last};
+  return own;
+}
+
 // Which threads have set and launched one kernel object.
 struct KernelUsers {
   // A value that no launch has used yet.
   struct Setting {
-    std::thread::id thread;
+    ThreadNumber thread{};
     state::Argument value;
   };
   // A launch that got another thread's value in place of its own.
   struct Mishap {
     cl_uint index = 0;
-    std::thread::id other;
+    ThreadNumber other{};
     report::HostStack stack;
   };
 
   std::map<cl_uint, Setting> unused;
-  std::map<std::thread::id, std::map<cl_uint, Setting>> replaced;  // By whom, and from what, for each victim.
-  std::map<std::thread::id, report::HostStack> launches;           // Each thread's latest.
-  std::optional<Mishap> mishap;                                    // Until the other thread has launched too.
+  std::map<ThreadNumber, std::map<cl_uint, Setting>> replaced;  // By whom, and from what, for each victim.
+  std::map<ThreadNumber, report::HostStack> launches;           // Each thread's latest.
+  std::optional<Mishap> mishap;                                 // Until the other thread has launched too.
 };
 
 KernelUsers& users_of(model::Kernel& kernel) {
@@ -56,7 +65,7 @@ KernelUsers& users_of(model::Kernel& kernel) {
 }  // namespace
 
 void note_argument_set(model::Kernel& kernel, cl_uint index) {
-  const std::thread::id self = std::this_thread::get_id();
+  const ThreadNumber self = this_thread();
   KernelUsers& users = users_of(kernel);
   if (const auto own = users.replaced.find(self); own != users.replaced.end()) own->second.erase(index);
   const state::Argument& value = kernel.arguments().at(index);
@@ -67,7 +76,7 @@ void note_argument_set(model::Kernel& kernel, cl_uint index) {
 }
 
 bool note_launch(model::Kernel& kernel, KernelParameters& parameters) {
-  const std::thread::id self = std::this_thread::get_id();
+  const ThreadNumber self = this_thread();
   KernelUsers& users = users_of(kernel);
   users.unused.clear();
   users.launches[self] = report::CallerStack::current();

@@ -217,7 +217,15 @@ const model::Command* FaultHandler::find_faulting_launch() {
     try {
       for (const model::Command* command : rerun.commands()) {
         running = command;
+        rerun.run_to(*command);
+        rerun.connection().findings().clear();
         rerun.run_alone(*command);
+        // Whether a stray write crashes depends on what lies beside its buffer, which differs on each worker.
+        const auto proves_guilt = [this](const wire::Finding& each) {
+          return runtime_.observer().proves_guilt(each);
+        };
+        if (command->desc().kernel && std::ranges::any_of(rerun.connection().findings(), proves_guilt))
+          return command;
       }
       return nullptr;
     } catch (const WorkerFailed& failed) {

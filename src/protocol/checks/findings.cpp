@@ -379,6 +379,7 @@ std::vector<Finding> causes_among(std::vector<Finding> findings) {
       has_lost_writes || has([](const Finding& each) { return each.defect == Defect::kUninitialized; });
   bool is_first_collective = true;
   bool is_first_nan = true;
+  std::set<std::string> unfilled;
   // A stray write races with the work-item whose element it hits.
   std::set<std::string> explained_races;
   for (const Finding& each : findings) {
@@ -389,6 +390,10 @@ std::vector<Finding> causes_among(std::vector<Finding> findings) {
     if (is_collective(each)) return !std::exchange(is_first_collective, false);
     if (each.defect == Defect::kRace)
       return has_diverged || !explained_races.insert(racing_memory(each)).second;
+    // An array that was not filled shows wherever it is read.
+    if (each.defect == Defect::kUninitialized && !each.one.argument.empty() && each.memory != "private" &&
+        !unfilled.insert(each.one.argument).second)
+      return true;
     // One NaN leads to the next.
     if (each.defect >= Defect::kNanTest && !std::exchange(is_first_nan, false)) return true;
     return is_unset_value(each) ? has_lost_writes : each.defect >= Defect::kDivisionByZero && has_bad_values;

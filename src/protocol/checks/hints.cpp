@@ -92,7 +92,8 @@ std::string edge_hint(const Finding& access, const LaunchFacts& launch) {
     return "This is the first index past the end. Look for <= in place of <, or a neighbour with no edge "
            "test.";
   if (const std::vector<std::uint64_t>& item = access.one.work_item;
-      item.size() == 1 && launch.offset.empty() && std::cmp_equal(item[0], access.index.value_or(0)))
+      item.size() == 1 && is_argument(access, launch) && items_in(launch.global) > access.length() &&
+      std::cmp_equal(item[0], access.index.value_or(0)))
     return fmt::format("The launch has {} work-items, which is more than '{}' has elements.",
                        items_in(launch.global), access.one.argument);
   for (const Extent& row : launch.global.size() > 1 ? sizes_among(launch) : Extents()) {

@@ -236,6 +236,8 @@ struct Overflowed {
   // them.
   std::vector<Writer> candidates;
   BULKHEAD_FIELDS(kernel, arguments, buffer_size, bytes_before, bytes_after, candidates)
+
+  bool may_have_passed_zone() const { return std::max(bytes_before, bytes_after) >= kGuardZoneBytes; }
 };
 
 // A checked launch has made bad accesses, at places that no earlier one on its queue did. Sent before its

@@ -49,6 +49,8 @@ GuardQueue::GuardQueue(RealContext& context, GuardKernel& kernel, GuardSchedule&
   // The second half takes the meaningless results of arming.
   results_ = create(context.cl().clCreateBuffer, context.handle(), CL_MEM_READ_WRITE,
                     2 * kSlotsPerRound * sizeof(GuardDamage), nullptr);
+  // Pinning waits for the device, which must not happen after a launch that may hang it.
+  pinned_.give_back(pinned_.take());
 }
 
 void GuardQueue::prepare(state::Id kernel, std::span<const GuardedUse> uses) {

@@ -13,6 +13,7 @@
 #include "base/os/fd.h"
 #include "base/os/mapping.h"
 #include "base/os/toggles.h"
+#include "base/settings/settings.h"
 #include "base/state/fields.h"
 #include "base/state/records.h"
 #include "protocol/wire/fields.h"
@@ -29,11 +30,31 @@
 namespace bulkhead::worker {
 namespace {
 
+// Under --on-fault skip, the untouched pages after a buffer's guard zone on a CPU. An overrun that goes
+// through the zone must not damage the worker before it is noticed, or the worker may hang.
+std::size_t run_off_for(std::size_t size) {
+  constexpr std::size_t kLeast = std::size_t{128} << 10;
+  constexpr std::size_t kMost = std::size_t{64} << 20;
+  const bool skips = settings::current().on_fault == settings::OnFault::kSkip;
+  return skips ? os::whole_pages(std::clamp(size, kLeast, kMost)) : 0;
+}
+
 // A mapping keeps a long overrun away from the driver's heap. But a large temporary would pay for fresh pages
 // each time, where the heap has warm ones.
 std::shared_ptr<char> memory_for_guarded(std::size_t size) {
   constexpr std::size_t kLargeBytes = std::size_t{256} << 10;
-  if (size < kLargeBytes) return os::Mapping::anonymous(size).into_pointer();
+  constexpr std::size_t kHugePageBytes = std::size_t{2} << 20;
+  const std::size_t run_off = run_off_for(size);
+  if (size < kLargeBytes || run_off != 0) {
+    os::Mapping mapping = os::Mapping::anonymous(size + run_off);
+    // A huge page would make the run-offs of small buffers take memory.
+    if (size >= kHugePageBytes) {
+      mapping.prefer_huge_pages();
+    } else if (run_off != 0) {
+      os::discard_pages(mapping.data(), mapping.size());
+    }
+    return std::move(mapping).into_pointer();
+  }
   // Enough for CPU drivers to use it in place. Buffers that all start a page collide in the CPU's cache.
   constexpr std::size_t kAlignment = 512;
   std::size_t room = size + kAlignment;
@@ -56,7 +77,7 @@ std::shared_ptr<char> fresh_pages_for(const wire::MakeBuffer& request, std::size
                             request.properties.size() <= 1 && profile.has(drivers::kUsesHostMemory);
   if (!request.wants_huge_pages && !is_for_zeros) return nullptr;
   const auto map = request.wants_huge_pages ? os::Mapping::for_bulk_data : os::Mapping::anonymous;
-  return map(slack() + size + slack()).into_pointer(slack());
+  return map(slack() + size + slack() + run_off_for(size)).into_pointer(slack());
 } catch (const std::system_error&) {
   return nullptr;
 }
@@ -85,6 +106,7 @@ bool Objects::can_afford_pin(std::size_t size) {
 void Objects::attach(const wire::AttachRegion& request, const os::Fd& file) {
   std::size_t margin = context_.profile().has(drivers::kUsesHostMemory) ? slack() : 0;
   if (context_.has_guard_zones()) margin = 2 * std::max(os::page_size(), GuardedBuffer::kZone);
+  if (context_.profile().has(drivers::kUsesHostMemory)) margin += run_off_for(request.size);
   const auto mapping =
       std::make_shared<os::Mapping>(margin == 0 ? os::Mapping::shared(file, request.size)
                                                 : os::Mapping::shared_between(margin, file, request.size));

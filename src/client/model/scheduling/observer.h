@@ -44,6 +44,8 @@ class Observer {
 
   // A check in the worker has found something in a command that is still in flight. Throws WorkerFailed.
   virtual void found(const wire::Finding& finding) = 0;
+  // Whether this, from a launch that was run again alone, shows that the launch can have caused a crash.
+  virtual bool proves_guilt(const wire::Finding& finding) const = 0;
   // Recovery has blamed a fault on this launch or build. These two add to the fault's report, and never
   // throw.
   virtual void faulted(const Command& launch, Rerun& rerun, report::Report& report) = 0;
