@@ -67,6 +67,11 @@ TEST_F(FailOn, SuppressSilencesByKindKernelAndSite) {
       {read_file(built("tests/fixtures/ffea9c5/suppressions.txt")), "bad-access"},
       {"\xEF\xBB\xBF# Known.\r\n\r\n  Kernel: over*  # Upstream's.\r\n", "nan"},
       {"nan kernel=overrun", "nan bad-access"},
+      {"nan kernel=root line=99\nnan kernel=other kernel=root\nkernel=root other.cl\nkernel=root, "
+       "other.cl:1\n"
+       "nan root other\nkernel=root race",
+       "nan bad-access"},
+      {"kernel=other, root line: 1\nfile=kernel.cl bad-access", ""},
       {"bad-access: kernel.cl:2\nkind = nan, kernel = \"root\"", ""},
       {"site=fail_on_test.cpp", ""}};
   for (const auto& [rules, expected] : left) {
@@ -83,8 +88,12 @@ TEST_F(FailOn, SuppressSilencesByKindKernelAndSite) {
 
 TEST_F(FailOn, ABadFileOfRulesIsRefusedBeforeTheProgramRuns) {
   write_file(path("rules"), "nan\nrase kernel=k\n");
+  write_file(path("keys"), "nan kernal=k");
+  write_file(path("lines"), "nan line=k.cl");
   for (const auto& [file, cause] :
        std::map<std::string, std::string>{{"rules", "rules:2: 'rase' is no kind of report"},
+                                          {"keys", "keys:1: 'kernal' is no key; did you mean kernel?"},
+                                          {"lines", "'k.cl' is no line number"},
                                           {"absent", "No such file"},
                                           {".", "is a folder"}}) {
     const Outcome outcome = run_protected({"echo", "ran"}, {"--suppress", file});

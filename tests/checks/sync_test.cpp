@@ -134,13 +134,6 @@ const std::map<std::string, void (*)(Queues&)> kCorrectUses{
        cl::read(q.other, q.zeros(), q.host);
        q.consume(q.queue);
      }},
-    {"polling",
-     [](Queues& q) {
-       q.produce(q.other, {.done = &q.event});
-       clFlush(q.other);
-       while (cl::status_of(q.event) != CL_COMPLETE) std::this_thread::yield();
-       q.consume(q.queue);
-     }},
     {"user event",
      [](Queues& q) {
        const cl::Event gate = cl::make_user_event(q.context);

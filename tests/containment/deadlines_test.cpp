@@ -84,9 +84,9 @@ PROGRAM(dawdles_over_a_user_event) {
   work.verify();
 }
 
-TEST_F(Deadlines, WaitingOnAUserEventDoesNotCount) {
+TEST_F(Deadlines, AWaitOnAUserEventIsReportedButNothingFails) {
   EXPECT_TRUE(succeeded(run_with_limit(dawdles_over_a_user_event())));
-  EXPECT_THAT(reports(), IsEmpty());
+  for (const Report& report : reports()) EXPECT_THAT(report["outcome"], HasSubstr("the wait goes on"));
 }
 
 PROGRAM(keeps_its_queue_busy) {

@@ -243,8 +243,8 @@ PROGRAM(forks_with_a_context) {
 
 TEST_F(GuestProcess, AForkedChildKeepsDevicesButNotContexts) {
   EXPECT_TRUE(succeeded(run_protected(forks_with_a_context())));
-  EXPECT_THAT(report_kinds(), ::testing::Contains("fault").Times(1));
-  EXPECT_THAT(report_kinds(), Not(Contains("recovered")));
+  ASSERT_THAT(report_kinds(), ElementsAre("misuse", "fault"));
+  EXPECT_THAT(reports()[0]["what"], AllOf(HasSubstr("a forked child used a "), HasSubstr("of its parent's")));
 }
 
 PROGRAM(forks_while_others_work) {

@@ -36,6 +36,11 @@ TEST_P(BuggyKernel, IsBlamedAtItsLine) {
     EXPECT_TRUE(expectation[sign] == '=' ? actual == expected : actual.find(expected) != std::string::npos)
         << expectation;
   }
+  // A hint that is chosen by a launch's numbers must be one that the specimen asks for.
+  const auto is_of_hint = [](const std::string& expectation) { return expectation.starts_with("hint"); };
+  if (verdict["defect"] == "out-of-bounds" && std::ranges::none_of(GetParam().expectations, is_of_hint)) {
+    EXPECT_EQ(verdict["hint"], "");
+  }
 }
 
 TEST_P(CorrectKernel, IsClearedAndTheDriverBlamed) {

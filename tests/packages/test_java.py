@@ -1,3 +1,4 @@
+import json
 import re
 from pathlib import Path
 
@@ -30,6 +31,30 @@ def test_junit_fails_the_guilty_tests_and_goes_on(user: User, folder: Path, java
     output = user.run(f"{java} {launcher} -c CountTest 2>/dev/null", folder, status=1)
     assert " 3 tests successful" in output and " 2 tests failed" in output
     assert output.count(LINE) == 2
+
+
+def test_junit_gives_each_test_its_own_report(user: User, folder: Path, java: str) -> None:
+    launcher = "org.junit.platform.console.ConsoleLauncher execute --disable-ansi-colors --details=summary"
+    user.run(
+        f"BULKHEAD_CHECK=bounds BULKHEAD_REPORT=reports.jsonl {java} {launcher} -c CountTest",
+        folder,
+        status=1,
+    )
+    stacks = [json.loads(line)["stack"] for line in (folder / "reports.jsonl").read_text().splitlines()]
+    assert len(stacks) == 3 and stacks[0][-1]["function"] == "CountTest.bFaults"
+
+
+@pytest.mark.parametrize("collects", ["false", "true"])
+def test_a_leak_does_not_depend_on_the_collector(user: User, folder: Path, java: str, collects: str) -> None:
+    user.run(f"bulkhead run --fail-on leak --report leaks.jsonl -- {java} Leaky {collects}", folder, status=1)
+    leaks = json.loads((folder / "leaks.jsonl").read_text())["leaks"]
+    assert {(leak["type"], leak["state"]) for leak in leaks} == {
+        ("buffer", "lost"),
+        ("program", "lost"),
+        ("context", "held"),
+        ("command queue", "held"),
+        ("kernel", "held"),
+    }
 
 
 def test_the_agent_needs_no_change_to_the_program(user: User, folder: Path, java: str) -> None:

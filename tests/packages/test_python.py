@@ -138,6 +138,17 @@ def test_pytest_fails_the_guilty_tests_and_goes_on(user: User, folder: Path) -> 
     assert output.count("kernel.cl:3:3: atomic_inc(&counts[age]);") == 2
 
 
+def test_each_test_gets_its_own_report_and_shows_it_once(user: User, folder: Path) -> None:
+    (folder / "conftest.py").write_text(CRASH)
+    (folder / "test_edge.py").write_text(
+        "import pytest\nfrom conftest import count\n"
+        "@pytest.mark.parametrize('round', range(3))\ndef test_edge(round): count(128)\n"
+    )
+    output = user.run("BULKHEAD_CHECK=bounds python3 -m pytest --bulkhead -rN", folder, status=1)
+    assert "3 failed" in output and output.count("bulkhead: bad-access") == 3, output
+    assert output.count("at test_edge") == 3 and "_pytest/python.py" not in output
+
+
 def test_the_plugin_does_nothing_unless_asked(user: User, folder: Path) -> None:
     (folder / "test_plain.py").write_text(
         "import os\ndef test_plain(): assert 'BULKHEAD_INBOXES' not in os.environ\n"

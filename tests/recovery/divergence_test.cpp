@@ -106,7 +106,7 @@ TEST_F(Divergence, ThatReachesUnreadMemoryIsLoudAndNamesTheRead) {
   EXPECT_THAT(report["outcome"],
               HasSubstr("a read of 16 bytes at offset 0 of a buffer of 16 bytes, after kernel 'vary'; "
                         "what is now in a buffer of 64 bytes may contradict that"));
-  EXPECT_THAT(report["advice"], HasSubstr("--on-divergence accept"));
+  EXPECT_THAT(report["advice"], AllOf(HasSubstr("--on-divergence accept"), HasSubstr("--check=all")));
   EXPECT_THAT(report_of(reads_part_of_what_varies({"same buffer", "-5"}))["outcome"],
               HasSubstr("a read of 8 bytes"));
 }

@@ -62,6 +62,38 @@ PROGRAM(carries_on) {
   work.verify();
 }
 
+PROGRAM(lacks_an_edge_guard) {
+  const std::size_t columns = std::stoul(arguments.at(0));
+  constexpr std::size_t kRows = 20;
+  Workload work;
+  const cl::Program program = cl::build(work.context,
+                                        "kernel void mark(global int* out, int columns) {\n "
+                                        "out[get_global_id(1) * columns + get_global_id(0)] = -1; }");
+  const cl::Kernel kernel = cl::make_kernel(program, "mark");
+  for (int round = 0; round < 3; ++round) {
+    work.step();
+    const cl::Memory picture = cl::make_buffer(work.context, columns * kRows * sizeof(cl_int));
+    cl::set_arguments(kernel, picture, static_cast<cl_int>(columns));
+    const std::array<std::size_t, 2> global{(columns + 15) / 16 * 16, 32};
+    const std::array<std::size_t, 2> local{16, 16};
+    clEnqueueNDRangeKernel(work.queue, kernel, 2, nullptr, global.data(), local.data(), 0, nullptr, nullptr);
+    EXPECT_EQ(clFinish(work.queue), arguments.at(1) == "skipped" ? CL_OUT_OF_RESOURCES : CL_SUCCESS);
+    work.verify();
+  }
+}
+
+// The smaller overrun stays in the guard zone, and so harms nothing.
+TEST_F(GuiltyLaunch, SkipSurvivesAMissingGuardAndNamesIt) {
+  for (const Command& arguments : {Command{"50", "kept"}, Command{"200", "skipped"}})
+    EXPECT_TRUE(
+        succeeded(run_protected(lacks_an_edge_guard(arguments), {"--on-fault", "skip", "--no-capsules"})));
+  EXPECT_THAT(reports(), SizeIs(1 + 3));
+  for (const Report& report : reports()) {
+    EXPECT_EQ(report["kernel"] + ':' + report["line"], "mark:2") << report;
+    EXPECT_THAT(report["hint"], HasSubstr("get_global_id(0) < columns && get_global_id(1) < 20"));
+  }
+}
+
 TEST_F(GuiltyLaunch, SkipFailsItAndWhatFollowsThenGoesOn) {
   EXPECT_TRUE(succeeded(run_protected(carries_on({"crash"}), {"--on-fault", "skip"})));
   EXPECT_THAT(report_kinds(), ElementsAre("fault", "fault", "recovered"));

@@ -63,15 +63,25 @@ TEST(HostStack, ItsTextIsShortAndItsJsonWhole) {
   report::Report fault{
       .stack = {{.function = "inner", .is_wrapper = true},
                 {.function = "blas", .module = "libblas.so", .offset = 0x1a, .is_wrapper = true}}};
-  fault.stack.resize(12, {.line = 7, .function = "step", .file = "/a/\x1b.py"});
+  fault.stack.resize(12, {.line = 7, .function = "step", .file = "/a/\x1b.c"});
   const std::string text = report::to_text(fault);
   EXPECT_THAT(text,
-              AllOf(HasSubstr("  enqueued:\n    at blas (libblas.so+0x1a)\n    at step (/a/\\x1b.py:7)\n"),
+              AllOf(HasSubstr("  enqueued:\n    at blas (libblas.so+0x1a)\n    at step (/a/\\x1b.c:7)\n"),
                     testing::EndsWith("    and 3 more frames\n")));
   const Report json = Report::parse(report::to_json(fault));
   EXPECT_EQ(json["stack/0/function"], "inner");
   EXPECT_EQ(json["stack/1/module"] + '+' + json["stack/1/offset"], "libblas.so+26");
   EXPECT_EQ(json["stack/11/line"], "7");
+}
+
+TEST(HostStack, EndsAtTheUsersOutermostFrame) {
+  const report::Report fault{.stack = {{.line = 9, .function = "call", .file = "glue.py", .is_wrapper = true},
+                                       {.line = 3, .function = "test", .file = "mine.py"},
+                                       {.line = 5, .function = "invoke", .is_wrapper = true},
+                                       {.line = 7, .function = "runner", .is_framework = true},
+                                       {.line = 8, .function = "main", .file = "bin/pytest"}}};
+  EXPECT_THAT(report::to_text(fault), testing::EndsWith("  enqueued:\n    at test (mine.py:3)\n"));
+  EXPECT_EQ(Report::parse(report::to_json(fault))["stack/2/line"], "");
 }
 
 }  // namespace

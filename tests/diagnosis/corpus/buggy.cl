@@ -75,7 +75,7 @@ kernel void vector_tail(global float* out) {
 }
 
 // launch: 8/8 buffer:96
-// expect: defect=out-of-bounds argument=points element_size=16 length=6
+// expect: defect=out-of-bounds argument=points element_size=16 length=6 hint~padding
 kernel void float3_is_16_bytes(global float3* points) {
   points[get_global_id(0)] = (float3)(1);  // BUG
 }
@@ -100,7 +100,7 @@ kernel void global_offset(global int* out) {
 }
 
 // launch: 48/16 part:1024:128:128
-// expect: defect=out-of-bounds argument=window index=32 length=32
+// expect: defect=out-of-bounds argument=window index=32 length=32 hint~work-items
 kernel void leaves_its_sub_buffer(global int* window) {
   window[get_global_id(0)] = 1;  // BUG
 }
