@@ -15,6 +15,7 @@
 #include "protocol/wire/notices.h"
 #include "worker/driver/driver.h"
 #include "worker/driver/real_context.h"
+#include "worker/objects/wipes.h"
 
 namespace bulkhead::worker {
 namespace {
@@ -164,9 +165,7 @@ void History::clear(std::size_t size) {
     words_ = create(context_.cl().clCreateBuffer, context_.handle(), CL_MEM_READ_WRITE, size, nullptr);
     size_ = size;
   }
-  constexpr cl_ulong kEmpty = 0;
-  check(context_.cl().clEnqueueFillBuffer(queue_, words_.get(), &kEmpty, kWordBytes, 0, size, 0, nullptr,
-                                          nullptr));
+  fill_with_byte(queue_, words_.get(), {0, size});
 }
 
 Real<cl_mem> History::begin(const checks::Analysis& analysis, const checks::Kernel& kernel,

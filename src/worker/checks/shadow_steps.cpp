@@ -22,6 +22,7 @@
 #include "worker/driver/notice_sender.h"
 #include "worker/objects/objects.h"
 #include "worker/objects/shadow.h"
+#include "worker/objects/wipes.h"
 
 namespace bulkhead::worker {
 namespace {
@@ -58,10 +59,7 @@ void ShadowSteps::make_bits(Shadow& shadow) {
   const std::size_t size = covering({0, covering({0, shadow.size}).size}).size * kWord;
   shadow.bits = create(cl.clCreateBuffer, context_.handle(), CL_MEM_READ_WRITE, size, nullptr);
   const auto fill = [&](std::uint8_t value, state::ByteRange part) {
-    cl_event filled = nullptr;
-    check(cl.clEnqueueFillBuffer(context_.service_queue(), shadow.bits.get(), &value, 1, part.start,
-                                 part.size, 0, nullptr, &filled));
-    shadow.ready.reset(filled);
+    shadow.ready = fill_with_byte(context_.service_queue(), shadow.bits.get(), part, value);
   };
   fill(checks::shadow::kUnwritten, {0, size});
   for (const state::ByteRange& written : shadow.known.within({0, shadow.size})) fill(0, covering(written));
@@ -88,11 +86,11 @@ void ShadowSteps::mark(Shadow& shadow, state::ByteRange range) {
   if (shadow.is_written({0, shadow.size})) shadow.bits.reset();
   if (!shadow.bits || !prepare(shadow)) return;
   constexpr std::uint8_t kWritten = 0;
-  cl_event filled = nullptr;
-  const cl_int status = context_.cl().clEnqueueFillBuffer(
-      slot_.queue, shadow.bits.get(), &kWritten, 1, covering(range).start, covering(range).size,
-      static_cast<cl_uint>(waits_.size()), data_or_null(waits_), &filled);
-  status == CL_SUCCESS ? wait_for(Real<cl_event>(filled)) : give_up_on(shadow, status);
+  try {
+    wait_for(fill_with_byte(slot_.queue, shadow.bits.get(), covering(range), kWritten, waits_));
+  } catch (const DriverError& error) {
+    give_up_on(shadow, error.status());
+  }
 }
 
 void ShadowSteps::mark(state::Id object, const wire::Place& place, const state::Size3& extent) {

@@ -1,7 +1,9 @@
 #include "worker/objects/wipes.h"
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <numeric>
 #include <utility>
@@ -32,16 +34,21 @@ Real<cl_event> fill_image_with_zeros(cl_command_queue queue, cl_mem image, const
 
 }  // namespace
 
-Real<cl_event> fill_with_zeros(cl_command_queue queue, cl_mem buffer, state::ByteRange range) {
-  const std::size_t width = std::gcd(range.size, sizeof kZeros);  // A wider pattern fills faster.
+Real<cl_event> fill_with_byte(cl_command_queue queue, cl_mem buffer, state::ByteRange range,
+                              std::uint8_t value, std::vector<cl_event> waits) {
+  std::array<std::uint8_t, sizeof kZeros> pattern{};
+  pattern.fill(value);
+  // A wider pattern fills faster.
+  const std::size_t width = std::gcd(std::gcd(range.start, range.size), pattern.size());
   Real<cl_event> last;
   for (std::size_t at = range.start; at < range.end(); at += drivers::kMostFillRepeats * width) {
-    cl_event before = last.get();
     cl_event event = nullptr;
     check(required(api(queue).clEnqueueFillBuffer)(
-        queue, buffer, &kZeros, width, at, std::min(range.end() - at, drivers::kMostFillRepeats * width),
-        before != nullptr ? 1 : 0, before != nullptr ? &before : nullptr, &event));
+        queue, buffer, pattern.data(), width, at,
+        std::min(range.end() - at, drivers::kMostFillRepeats * width), static_cast<cl_uint>(waits.size()),
+        data_or_null(waits), &event));
     last = Real<cl_event>(event);
+    waits = {event};
   }
   return last;
 }
@@ -70,7 +77,7 @@ void Wipes::start_one(state::Id id, cl_command_queue queue, std::vector<cl_event
   try {
     if (!wipe.event) {
       wipe.event = wipe.image_extent ? fill_image_with_zeros(queue, wipe.memory, *wipe.image_extent)
-                                     : fill_with_zeros(queue, wipe.memory, {0, wipe.size});
+                                     : fill_with_byte(queue, wipe.memory, {0, wipe.size});
       check(api(queue).clFlush(queue));  // Another queue may come to wait for it.
     }
   } catch (const DriverError& error) {

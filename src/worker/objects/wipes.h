@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <unordered_map>
@@ -13,8 +14,9 @@
 
 namespace bulkhead::worker {
 
-// Throws the driver's refusal.
-Real<cl_event> fill_with_zeros(cl_command_queue queue, cl_mem buffer, state::ByteRange range);
+// For a range of any size, which a single fill may not be. Throws the driver's refusal.
+Real<cl_event> fill_with_byte(cl_command_queue queue, cl_mem buffer, state::ByteRange range,
+                              std::uint8_t value = 0, std::vector<cl_event> waits = {});
 
 // Zeroes the buffers and images that must start as zeros. Each is wiped at its first use, on the queue of
 // that use, so it takes memory only when and where the driver would have given it some.
