@@ -110,6 +110,13 @@ const std::map<std::string, HostCase> kHostCases{
           host.poll();
         }
       }}},
+    {"OneLateQuery",
+     {"", "",
+      [](Host& host) {
+        host.launch_with_event();
+        std::this_thread::sleep_for(std::chrono::milliseconds(250));
+        EXPECT_NE(cl::status_of(host.event), CL_QUEUED);
+      }}},
     {"EachWayToFlush",
      {"", "",
       [](Host& host) {

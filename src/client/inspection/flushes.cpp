@@ -93,7 +93,13 @@ bool Flushes::may_show_status(model::Event& event) {
   if (command == nullptr) return true;
   const os::Clock::time_point now = os::Clock::now();
   // A program that goes on enqueueing is not waiting yet.
-  if (command->first_poll < queues_.at(event.as_command()->queue().id()).last_enqueue) {
+  if (const auto last_enqueue = queues_.at(event.as_command()->queue().id()).last_enqueue;
+      command->first_poll < last_enqueue) {
+    // One that asks only after a while may never ask again, and would go wrong with no report.
+    if (command->polls == 0 && now - last_enqueue >= kPatienceWithPolls) {
+      note_flush(event.as_command()->queue().id());
+      return true;
+    }
     command->first_poll = now;
     command->polls = 0;
   }

@@ -380,16 +380,25 @@ std::vector<Finding> causes_among(std::vector<Finding> findings) {
   bool is_first_collective = true;
   bool is_first_nan = true;
   std::set<std::string> unfilled;
+  using Element = std::tuple<std::string, std::optional<std::int64_t>, state::Range>;
+  std::set<Element> written;
+  std::set<Element> missing;
   // A stray write races with the work-item whose element it hits.
   std::set<std::string> explained_races;
   for (const Finding& each : findings) {
-    if (each.defect == Defect::kOutOfBounds && each.one.is_write())
-      explained_races.insert(racing_memory(each));
+    if (each.defect != Defect::kOutOfBounds || !each.one.is_write()) continue;
+    explained_races.insert(racing_memory(each));
+    written.emplace(each.one.argument, each.index, each.one.work_item);
   }
   std::erase_if(findings, [&](const Finding& each) {
     if (is_collective(each)) return !std::exchange(is_first_collective, false);
     if (each.defect == Defect::kRace)
       return has_diverged || !explained_races.insert(racing_memory(each)).second;
+    // An element that is not there shows at each access to it.
+    if (each.defect == Defect::kOutOfBounds && each.index && !each.one.argument.empty()) {
+      const Element element(each.one.argument, each.index, each.one.work_item);
+      return (!each.one.is_write() && written.contains(element)) || !missing.insert(element).second;
+    }
     // An array that was not filled shows wherever it is read.
     if (each.defect == Defect::kUninitialized && !each.one.argument.empty() && each.memory != "private" &&
         !unfilled.insert(each.one.argument).second)

@@ -29,6 +29,9 @@ using report::Finding;
 using report::LaunchFacts;
 using state::items_in;
 
+constexpr const char* kNoLocalSize =
+    "The launch gives no local size, so the driver chose one. Give the size that this local memory was made "
+    "for.";
 constexpr std::int64_t kWrapAround = std::int64_t{1} << 32;
 
 bool is_argument(const Finding& access, const LaunchFacts& launch) {
@@ -137,14 +140,21 @@ std::string bounds_hint(const Finding& access, const LaunchFacts& launch) {
         "its type or padding.",
         access.one.argument, access.object_size);
   }
-  if (is_local && launch.local.empty())
-    return "The launch gives no local size, so the driver chose one. Give the size that this local memory "
-           "was "
-           "made for.";
+  if (is_local && launch.local.empty()) return kNoLocalSize;
   if (is_local && access.length() < items)
     return fmt::format("A work-group has {} work-items, and this local memory has room for {}.", items,
                        access.length());
   return edge_hint(access, launch);
+}
+
+std::string unset_local_hint(const Finding& read, const LaunchFacts& launch) {
+  if (read.memory != "local" || read.length() <= 1) return {};
+  if (launch.local.empty()) return kNoLocalSize;
+  if (read.length() <= items_in(launch.local)) return {};
+  return fmt::format(
+      "'{}' has {} elements, and a work-group has {} work-items. Look for elements that none of them fills, "
+      "or for a local size that the kernel was not written for.",
+      read.one.argument, read.length(), items_in(launch.local));
 }
 
 // Work-items of different rows and columns write one element in one statement, so the rows overlap.
@@ -214,13 +224,7 @@ std::string hint_for(const Finding& access, const LaunchFacts& launch) {
     case Defect::kRace:
       return overlapping_rows_hint(access, launch);
     case Defect::kUninitialized:
-      if (access.memory != "local" || launch.local.empty() || access.length() <= items_in(launch.local))
-        return {};
-      return fmt::format(
-          "'{}' has {} elements, and a work-group has {} work-items. Look for elements that none of them "
-          "fills, "
-          "or for a local size that the kernel was not written for.",
-          access.one.argument, access.length(), items_in(launch.local));
+      return unset_local_hint(access, launch);
     default:
       return {};
   }

@@ -56,7 +56,7 @@ std::size_t SpareBuffers::bytes() const {
 Real<cl_event> SpareBuffers::wipe(cl_mem memory, std::size_t offset, std::size_t size) {
   const cl_icd_dispatch& cl = context_.cl();
   if (!queue_) queue_ = create(cl.clCreateCommandQueue, context_.handle(), context_.device(0), 0);
-  Real<cl_event> wiped = fill_with_zeros(queue_.get(), memory, {offset, size});
+  Real<cl_event> wiped = fill_with_byte(queue_.get(), memory, {offset, size});
   check(cl.clFlush(queue_.get()));
   return wiped;
 }
