@@ -1,6 +1,7 @@
 // Bounds checks: the host and a kernel disagree on a type.
 
 #include <bit>
+#include <cmath>
 #include <numeric>
 #include <random>
 
@@ -89,7 +90,8 @@ PROGRAM(mixes_types) {
   clEnqueueCopyBuffer(rig.queue, rig.out, reused, 0, 0, kValues * sizeof(float), 0, nullptr, nullptr);
   rig.run_with("overwritten", 1, reused);
   for (const int seed : {0x2545F491, std::bit_cast<int>(100.0F)}) rig.run_with("seeded", 5, seed);
-  for (float gain = 1; gain != 0; gain /= 1024) rig.run_with("dwindling", 6, gain);
+  for (int exponent = 0; exponent > -150; exponent -= 10)
+    rig.run_with("dwindling", 6, std::ldexp(1.0F, exponent));
 }
 
 // Data of the right types, in the shapes that programs give it.

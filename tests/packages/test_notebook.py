@@ -93,7 +93,8 @@ def test_an_interrupt_or_cancel_stops_only_a_kernel_that_is_stuck(user: User, fo
         user,
         folder,
         "done = spin(queue, (1,), None, kept.data); print('waiting', flush=True); done.wait()",
-        "done = spin(queue, (1,), None, kept.data); threading.Timer(0.5, bulkhead.cancel).start(); done.wait()",
+        "done = spin(queue, (1,), None, kept.data); "
+        "threading.Timer(0.5, bulkhead.cancel).start(); done.wait()",
         "print('waiting', flush=True)\nwhile True: time.sleep(0.01); kept.get()",
         "print(bulkhead.cancel())",
     )

@@ -9,7 +9,7 @@ for report in bulkhead.reports():
 
 from ._command import BulkheadError
 from ._enable import checking, enable, reports
-from ._running import cancel
 from ._report import Report
+from ._running import cancel
 
 __all__ = ["BulkheadError", "Report", "cancel", "checking", "enable", "reports"]

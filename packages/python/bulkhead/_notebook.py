@@ -28,7 +28,7 @@ def is_jupyter(shell: Any) -> bool:
 
 
 class _CellNames(ast.NodeTransformer):
-    """Leaves each cell's number where the library finds it. A transformer runs once the cell has its file name."""
+    """Leaves each cell's number for the library. A transformer runs once the cell has its file name."""
 
     def __init__(self, shell: Any, folder: Path) -> None:
         self._shell = shell

@@ -73,10 +73,11 @@ void write_everywhere(const Report& report) {
   tell_listeners(report, false);
   const std::string line = to_json(report) + "\n";
   append_to_report_files(line);
+  const std::string record = std::string(name(report.kind)) + '\n' + line + text + '\0';
   for (const std::string& path : settings::current().inboxes) {
     // A program removes its inbox as it ends, which its children may outlive.
     if (const os::Fd inbox(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)); inbox)
-      os::write_all(inbox.get(), std::string(name(report.kind)) + '\n' + line + text + '\0');
+      os::write_all(inbox.get(), record);
   }
 }
 

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <initializer_list>
 #include <optional>
 #include <sstream>
 #include <stdexcept>
@@ -14,15 +15,14 @@
 #include <string_view>
 #include <system_error>
 #include <vector>
-#include <initializer_list>
 
 #include "base/os/read.h"
 #include "base/report/finding.h"
 #include "base/report/frame.h"
 #include "base/report/kind.h"
 #include "base/report/report.h"
-#include "base/settings/values.h"
 #include "base/settings/spelling.h"
+#include "base/settings/values.h"
 
 namespace bulkhead::report {
 namespace {
@@ -79,9 +79,9 @@ bool is_used_as_key(const Word& word) {
   if (is_main_key(word.text) || (word.has_value && is_key(word.text))) return true;
   if (word.text.ends_with(':') || (word.has_value && word.text != "*" && !kind_named(word.text))) {
     const Words keys{"kind", "kernel", "site", "line"};
-    throw std::invalid_argument(fmt::format(
-        "'{}' is no key; {}", word.text,
-        settings::suggestion(word.text, keys, "the keys are kind, kernel, site and line")));
+    throw std::invalid_argument(
+        fmt::format("'{}' is no key; {}", word.text,
+                    settings::suggestion(word.text, keys, "the keys are kind, kernel, site and line")));
   }
   return false;
 }
@@ -137,8 +137,8 @@ Suppressions::Rule Suppressions::parse(std::string_view line) {
     const bool has_key = is_used_as_key(*word);
     // No kernel has such marks in its name, so this is a place, whatever comes before the comma.
     const bool is_place = word->text.find_first_of("./:") != std::string::npos;
-    const bool is_alternative = !has_key && is_in_part && word->follows_comma &&
-                                !(is_place && settings::is_word(key, "kernel"));
+    const bool is_alternative =
+        !has_key && is_in_part && word->follows_comma && !(is_place && settings::is_word(key, "kernel"));
     if (!is_alternative) key = has_key ? word->text : "";
     if (has_key && ++word == words.end()) throw std::invalid_argument(fmt::format("'{}' has no value", key));
     const bool is_first = word == words.begin();

@@ -19,7 +19,7 @@
 #include "base/settings/drivers.h"
 #include "base/settings/loader.h"
 #include "base/settings/settings.h"
-#include "base/settings/table.h"
+#include "base/settings/values.h"
 #include "cli/commands/environment.h"
 #include "cli/commands/likely_loaders.h"
 #include "lease/device.h"

@@ -7,6 +7,7 @@
 #include "client/icd/memory_flags.h"
 #include "client/inspection/inspector.h"
 #include "client/model/base/handle.h"
+#include "client/model/base/transfer_box.h"
 #include "client/model/objects/context.h"
 #include "client/model/objects/memory.h"
 #include "client/model/scheduling/host_pointers.h"

@@ -17,6 +17,7 @@
 #include "base/report/repeats.h"
 #include "base/state/launch.h"
 #include "client/inspection/kernel_parameters.h"
+#include "client/model/objects/executable.h"
 #include "client/model/objects/kernel.h"
 #include "client/model/runtime/runtime.h"
 
