@@ -41,6 +41,16 @@ std::string value_type(const std::string& expression) {
   return fmt::format("__typeof__(((void)0, {}))", expression);
 }
 
+// For drivers::kAlignsWideLoadsOfHalves, such a load is made four elements at a time.
+std::string call_of(const std::string& name, const std::vector<std::string>& arguments) {
+  const int parts = name == "vload_half8" ? 2 : name == "vload_half16" ? 4 : 0;
+  if (parts == 0) return fmt::format("{}({})", name, fmt::join(arguments, ", "));
+  std::vector<std::string> loads(parts);
+  for (int i = 0; i < parts; ++i)
+    loads[i] = fmt::format("vload_half4((size_t){} * {} + {}, {})", arguments[0], parts, i, arguments[1]);
+  return fmt::format("((float{})({}))", 4 * parts, fmt::join(loads, ", "));
+}
+
 // With the pragmas before it and the semicolon after it. Nothing if an attribute comes first, which could not
 // be copied.
 std::optional<Extent> extent_with_pragmas(const clang::ForStmt& loop, const ParsedUnit& unit) {
@@ -498,7 +508,7 @@ std::optional<std::string> BodyWriter::checked_built_in(const clang::CallExpr& c
     }
     return statements;
   };
-  const std::string action = fmt::format("{}({})", callee_name(call), fmt::join(arguments, ", "));
+  const std::string action = call_of(callee_name(call), arguments);
   return fmt::format(
       "({{ {}{} }})", steps,
       or_zero(fmt::format("{}", fmt::join(conditions, " && ")),

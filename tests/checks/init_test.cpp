@@ -64,6 +64,25 @@ TEST_F(InitCheck, NamesUnsetLocalAndPrivateValuesThatHaveAnEffect) {
                 {{"line", "3"}, {"memory", "local"}, {"argument", "t"}, {"index", "2"}});
 }
 
+PROGRAM(loads_unaligned_halves) {
+  const KernelRig rig(R"(kernel void loads(global uint* out) {
+    volatile short bits[33];
+    for (int i = 0; i < 33; ++i) vstore_half((float)i, i, (private half*)bits);
+    vstore8(convert_uint8(vload_half8(1, (private half*)bits + 1)), 0, out);
+    vstore16(convert_uint16(vload_half16(1, (private half*)bits + 1)), 0, out + 8);
+  })");
+  std::vector<cl_uint> values(24);
+  const cl::Memory out = rig.buffer_of(values);
+  rig.run(rig.kernel("loads", out), 1, 1);
+  cl::check(cl::read(rig.queue, out, values), "reading");
+  for (cl_uint i = 0; i < values.size(); ++i) EXPECT_EQ(values[i], i + 9);
+}
+
+TEST_F(InitCheck, WideLoadsOfHalvesNeedNoAlignment) {
+  EXPECT_TRUE(succeeded(run_protected(loads_unaligned_halves(), {"--check=init"})));
+  EXPECT_THAT(reports(), IsEmpty());
+}
+
 PROGRAM(reads_zeros_after_parking) {
   const KernelRig rig("kernel void reads(global int* zeros) { zeros[0] = zeros[100000] + 1; }");
   const cl::Memory zeros = cl::make_buffer(rig.context, 1 << 20);

@@ -95,6 +95,9 @@ inline constexpr std::array kCompilerLibraries{
 
 constexpr Trait kExitsOnUnsupportedDeviceQueue{
     kEveryDriver, "PoCL 3.1 exits when asked for a device-side queue, where it should refuse"};
+constexpr Trait kAlignsWideLoadsOfHalves{
+    kEveryDriver,
+    "PoCL 3.1's vload_half8 crashes on an unaligned address, unless the compiler folds its load"};
 constexpr Trait kAbortsOnUnbuiltDevice{
     kEveryDriver, "PoCL 3.1 aborts on a launch for a device that the program was not built for"};
 constexpr Trait kBreaksMemoryOfFailedCommands{
