@@ -115,6 +115,27 @@ TEST_F(Causes, AGuardIsAdvisedOnlyWhereItWouldHelp) {
   }
 }
 
+// One work-group, so that the same work-item is the first at each line.
+PROGRAM(reads_one_element_on_two_lines) {
+  const KernelRig rig(R"(kernel void k(global int* in, global int* out) {
+    int g = get_global_id(0), index = )" +
+                      arguments.at(0) + R"(;
+    out[g] = in[index];
+    out[g] += in[index];
+  })");
+  rig.run(rig.kernel("k", rig.zeros(), rig.zeros()), 16, 16);
+}
+
+TEST_F(Causes, AnElementThatIsMissingAtTheEdgeGetsOneReport) {
+  ASSERT_TRUE(succeeded(run_protected(reads_one_element_on_two_lines({"g + 1"}), {"--check=bounds"})));
+  EXPECT_THAT(report_kinds(), ElementsAre("bad-access"));
+}
+
+TEST_F(Causes, LinesThatAllWorkItemsGetWrongAreReportedApart) {
+  ASSERT_TRUE(succeeded(run_protected(reads_one_element_on_two_lines({"16"}), {"--check=bounds"})));
+  EXPECT_THAT(report_kinds(), ElementsAre("bad-access", "bad-access"));
+}
+
 PROGRAM(rebuilds) {
   KernelRig rig("");
   const cl::Memory out = rig.zeros();

@@ -364,7 +364,7 @@ std::string racing_memory(const Finding& finding) {
   return finding.memory == "local" ? finding.memory : finding.memory + ' ' + finding.one.argument;
 }
 
-std::vector<Finding> causes_among(std::vector<Finding> findings) {
+std::vector<Finding> causes_among(std::vector<Finding> findings, const LaunchShape& shape) {
   std::ranges::sort(findings, {}, [](const Finding& finding) {
     return std::tie(finding.one.place.file, finding.one.place.line, finding.one.place.column);
   });
@@ -380,7 +380,12 @@ std::vector<Finding> causes_among(std::vector<Finding> findings) {
   bool is_first_collective = true;
   bool is_first_nan = true;
   std::set<std::string> unfilled;
-  using Element = std::tuple<std::string, std::optional<std::int64_t>, state::Range>;
+  using Element = std::tuple<std::string, std::optional<std::int64_t>, state::Range, std::uint64_t>;
+  // Where every work-item may have gone wrong, the one on record is chance, and links no two lines.
+  const auto element_of = [&](const Finding& each) {
+    const bool is_at_edge = each.count < state::items_in(shape.global);
+    return Element(each.one.argument, each.index, each.one.work_item, is_at_edge ? 0 : each.one.place.line);
+  };
   std::set<Element> written;
   std::set<Element> missing;
   // A stray write races with the work-item whose element it hits.
@@ -388,7 +393,7 @@ std::vector<Finding> causes_among(std::vector<Finding> findings) {
   for (const Finding& each : findings) {
     if (each.defect != Defect::kOutOfBounds || !each.one.is_write()) continue;
     explained_races.insert(racing_memory(each));
-    written.emplace(each.one.argument, each.index, each.one.work_item);
+    written.insert(element_of(each));
   }
   std::erase_if(findings, [&](const Finding& each) {
     if (is_collective(each)) return !std::exchange(is_first_collective, false);
@@ -396,7 +401,7 @@ std::vector<Finding> causes_among(std::vector<Finding> findings) {
       return has_diverged || !explained_races.insert(racing_memory(each)).second;
     // An element that is not there shows at each access to it.
     if (each.defect == Defect::kOutOfBounds && each.index && !each.one.argument.empty()) {
-      const Element element(each.one.argument, each.index, each.one.work_item);
+      const Element element = element_of(each);
       return (!each.one.is_write() && written.contains(element)) || !missing.insert(element).second;
     }
     // An array that was not filled shows wherever it is read.

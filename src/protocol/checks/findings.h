@@ -31,6 +31,6 @@ std::string gap_in(const FaultLog::Record& record, const Analysis& analysis);
 std::string racing_memory(const report::Finding& finding);
 
 // One launch's findings in the order of the source, less those that follow from another of them.
-std::vector<report::Finding> causes_among(std::vector<report::Finding> findings);
+std::vector<report::Finding> causes_among(std::vector<report::Finding> findings, const LaunchShape& shape);
 
 }  // namespace bulkhead::checks

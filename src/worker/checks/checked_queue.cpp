@@ -377,7 +377,8 @@ void CheckedQueue::report(const FaultLog& log, Log& known, NoticeSender& notices
         .first->second.accesses.push_back(std::move(*access));
   }
   for (auto& [ticket, notice] : by_launch) {
-    notice.accesses = checks::causes_among(std::move(notice.accesses));
+    notice.accesses =
+        checks::causes_among(std::move(notice.accesses), find(static_cast<cl_uint>(ticket))->shape);
     notices.send(std::move(notice));
   }
 }
