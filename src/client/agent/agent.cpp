@@ -84,8 +84,8 @@ class Agent {
     std::set<std::string> kernels;
     for (const std::shared_ptr<model::Runtime>& context : contexts_.all()) {
       const model::ContextLock lock(context);
+      const model::NoCallbacksHere scope(*context);
       for (std::string& kernel : context->cancel()) kernels.insert(std::move(kernel));
-      context->mutex().hand_over_deferred();
     }
     return kernels;
   }

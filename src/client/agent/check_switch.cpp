@@ -48,12 +48,12 @@ void leave_worker(model::Runtime& context) {
 void switch_context(const std::shared_ptr<model::Runtime>& context, const settings::Checks& wanted) {
   const model::ContextLock lock(context);
   if (context->checks() == wanted || !context->has_context()) return;
+  const model::NoCallbacksHere scope(*context);
   const bool was_live = context->binding().is<model::Binding::Live>();
   leave_worker(*context);
   context->set_checks(wanted);
   inspection::Inspector::of(*context).follow_checks();
   if (was_live) context->lifecycle().restore([](std::size_t /*bytes*/) {});
-  context->mutex().hand_over_deferred();
 }
 
 void switch_all(ContextList& contexts, const settings::Checks& wanted) {

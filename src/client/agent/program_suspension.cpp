@@ -36,19 +36,6 @@ namespace {
 constexpr std::chrono::milliseconds kTimeForLock{50};
 constexpr std::chrono::milliseconds kDrainInterval{2};
 
-// Hands the callbacks that became due in its scope to the callback thread. They must not run on this thread,
-// since they may wait for the end of the suspension.
-class NoCallbacksHere {
- public:
-  explicit NoCallbacksHere(model::Runtime& context) : context_(context) {}
-  NoCallbacksHere(const NoCallbacksHere&) = delete;
-  NoCallbacksHere& operator=(const NoCallbacksHere&) = delete;
-  ~NoCallbacksHere() { context_.mutex().hand_over_deferred(); }
-
- private:
-  model::Runtime& context_;
-};
-
 // Tells of the bytes that have been copied, out of those in the objects that `counts`.
 model::WorkerLifecycle::OnPart teller_for(const model::Runtime& context,
                                           bool (model::Memory::*counts)() const, const std::string& doing,
@@ -89,7 +76,7 @@ bool ProgramSuspension::drain(const std::vector<Context>& live) {
     bool is_drained = false;
     model::with_lock_if_soon(context, kTimeForLock, [&] {
       if (!context->binding().is<model::Binding::Live>()) return;
-      const NoCallbacksHere scope(*context);
+      const model::NoCallbacksHere scope(*context);
       held_.insert(context);
       context->lifecycle().hold();
       is_drained = context->lifecycle().is_drained();
@@ -100,7 +87,7 @@ bool ProgramSuspension::drain(const std::vector<Context>& live) {
 }
 
 void ProgramSuspension::save(model::Runtime& context, const control::Progress& progress) try {
-  const NoCallbacksHere scope(context);
+  const model::NoCallbacksHere scope(context);
   if (!context.lifecycle().is_drained()) return;
   const auto tell = teller_for(context, &model::Memory::has_unsaved_contents, "saving", progress);
   context.lifecycle().suspend([&](std::size_t bytes) {
@@ -163,7 +150,7 @@ void ProgramSuspension::resume(const control::Progress& progress) {
   const std::vector<supervisor::Reservation> reservations = wait_for_devices(progress);
   for (const Context& context : held_) {
     const model::ContextLock lock(context);
-    const NoCallbacksHere scope(*context);
+    const model::NoCallbacksHere scope(*context);
     try {
       context->lifecycle().restore(
           teller_for(*context, &model::Memory::has_own_contents, "restoring", progress));

@@ -115,8 +115,8 @@ void Flushes::when_flushed(model::Event& event, std::function<void()> set_callba
       for (bool goes_on = true; goes_on;) {
         std::this_thread::sleep_for(kTimerInterval);
         const model::ContextLock lock(runtime);
+        const model::NoCallbacksHere scope(*runtime);
         goes_on = has_timer_ = release_overdue_callbacks();
-        runtime->mutex().hand_over_deferred();
       }
     });
     has_timer_ = true;

@@ -36,6 +36,19 @@ class ContextLock {
   std::shared_ptr<Compartment> compartment_;
 };
 
+// Hands the callbacks that became due in its scope to the callback thread. For a thread of the library's own,
+// whose work a callback may wait for. Make it under the lock.
+class NoCallbacksHere {
+ public:
+  explicit NoCallbacksHere(Compartment& compartment) : compartment_(compartment) {}
+  NoCallbacksHere(const NoCallbacksHere&) = delete;
+  NoCallbacksHere& operator=(const NoCallbacksHere&) = delete;
+  ~NoCallbacksHere() { compartment_.mutex().hand_over_deferred(); }
+
+ private:
+  Compartment& compartment_;
+};
+
 // For use at exit, when the lock's holder may be a thread that will never run again. False if it gave up.
 template <typename Use>
 bool with_lock_if_soon(const std::shared_ptr<Compartment>& compartment, std::chrono::milliseconds patience,
