@@ -1,6 +1,5 @@
 #include "base/os/heap_block.h"
 
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include <array>
@@ -46,11 +45,8 @@ class HeapReader {
   template <typename Value>
   Value at(std::uintptr_t address) {
     if (address < start_ || address + sizeof(Value) > start_ + size_) {
-      const iovec local{bytes_.data(), bytes_.size()};
-      const iovec remote{reinterpret_cast<void*>(address), bytes_.size()};
-      const ssize_t count = process_vm_readv(getpid(), &local, 1, &remote, 1, 0);
       start_ = address;
-      size_ = count > 0 ? count : 0;
+      size_ = copy_readable(bytes_.data(), reinterpret_cast<void*>(address), bytes_.size());
     }
     Value value;
     if (address + sizeof value <= start_ + size_)

@@ -97,11 +97,15 @@ const MappedArea* CarefulAccess::area_from(const char* address) {
   return found == areas_->end() ? nullptr : &*found;
 }
 
+std::size_t copy_readable(void* to, const void* from, std::size_t size) {
+  const iovec local{to, size};
+  const iovec remote{const_cast<void*>(from), size};
+  return std::max<ssize_t>(process_vm_readv(getpid(), &local, 1, &remote, 1, 0), 0);
+}
+
 // The system call also refuses memory that a device has mapped, so the list of areas has the last word.
 void CarefulAccess::read(char* to, const char* from, const char* otherwise, std::size_t size) {
-  const iovec local{to, size};
-  const iovec remote{const_cast<char*>(from), size};
-  std::size_t done = std::max<ssize_t>(process_vm_readv(getpid(), &local, 1, &remote, 1, 0), 0);
+  std::size_t done = copy_readable(to, from, size);
   while (done < size) {
     const MappedArea* const area = area_from(from + done);
     const bool is_mapped = area != nullptr && area->first <= from + done;

@@ -22,6 +22,9 @@ struct MappedArea {
 // This process's areas, in order, cut to a range.
 std::vector<MappedArea> mapped_areas(const char* first = nullptr, std::size_t size = SIZE_MAX);
 
+// Copies up to the first page that cannot be read, where a plain load would crash. Returns the bytes copied.
+std::size_t copy_readable(void* to, const void* from, std::size_t size);
+
 // Reads and writes memory that the program may have unmapped or protected, where a plain load or store would
 // crash. Use a new one for each pass, since it remembers which areas were mapped.
 class CarefulAccess {

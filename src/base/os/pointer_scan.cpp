@@ -1,8 +1,6 @@
 #include "base/os/pointer_scan.h"
 
 #include <sys/mman.h>
-#include <sys/uio.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
@@ -41,13 +39,12 @@ bool scan_for_pointers(std::chrono::milliseconds time_limit,
     if (!is_scanned(area)) continue;
     for (std::size_t at = 0; at < area.size; at += part) {
       if (std::chrono::steady_clock::now() > deadline) return false;
-      const iovec from{area.first + at, std::min(part, area.size - at)};
+      const std::size_t size = std::min(part, area.size - at);
       std::vector<unsigned char> resident(kPagesPerRead);
-      if (mincore(from.iov_base, from.iov_len, resident.data()) == 0 &&
+      if (mincore(area.first + at, size, resident.data()) == 0 &&
           std::ranges::count(resident, 0) == kPagesPerRead)
         continue;
-      const iovec to{words.data(), from.iov_len};
-      const ssize_t bytes = process_vm_readv(getpid(), &to, 1, &from, 1, 0);
+      const std::size_t bytes = copy_readable(words.data(), area.first + at, size);
       if (bytes > 0) visit(std::span(words).first(bytes / sizeof(std::uintptr_t)));
       has_read_any |= bytes > 0;
     }

@@ -128,8 +128,9 @@ bool any_matches(const Words& patterns, const Words& texts) {
 
 }  // namespace
 
-Suppressions::Rule Suppressions::parse(std::string_view line) {
+std::optional<Suppressions::Rule> Suppressions::parse(std::string_view line) {
   const std::vector<Word> words = words_in(line);
+  if (words.empty()) return std::nullopt;
   Rule rule;
   std::string key;  // Of the latest part.
   bool is_in_part = false;
@@ -174,7 +175,7 @@ Suppressions Suppressions::load(const std::string& path) {
   std::size_t number = 1;
   for (std::string line; std::getline(lines, line); ++number) {
     try {
-      if (!words_in(line).empty()) all.rules_.push_back(parse(line));
+      if (const std::optional<Rule> rule = parse(line)) all.rules_.push_back(*rule);
     } catch (const std::invalid_argument& cause) {
       throw std::runtime_error(fmt::format("{}:{}: {}", path, number, cause.what()));
     }

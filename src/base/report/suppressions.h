@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -31,7 +32,8 @@ class Suppressions {
     std::vector<Part> parts;
   };
 
-  static Rule parse(std::string_view line);
+  // Nothing for a line with no words.
+  static std::optional<Rule> parse(std::string_view line);
   bool cover(Kind kind, const std::vector<std::string>& kernels, const std::vector<std::string>& sites) const;
 
   std::vector<Rule> rules_;

@@ -36,11 +36,8 @@ struct LiveObjectsSender {
 
 void send_live_objects(std::vector<report::LeakGroup> groups) {
   groups.resize(std::min(groups.size(), control::LiveObjects::kMostGroups));
-  const std::optional<control::Channel> channel =
-      control::Channel::connect(settings::current().leak_listener);
-  if (channel && channel->send(control::request::kLiveObjects,
-                               control::to_text(control::LiveObjects{std::move(groups)})))
-    channel->receive(std::chrono::seconds(1));
+  control::tell(settings::current().leak_listener, control::request::kLiveObjects,
+                control::to_text(control::LiveObjects{std::move(groups)}), std::chrono::seconds(1));
 }
 
 bool has_leak_listener() { return settings::current().leaks && !settings::current().leak_listener.empty(); }

@@ -3,7 +3,6 @@
 #include <chrono>
 #include <cstdint>
 #include <new>
-#include <optional>
 #include <string>
 #include <thread>
 
@@ -34,10 +33,8 @@ void send_totals() try {
   const os::MutexLock lock(sender.mutex);
   const std::string text =
       control::to_text(control::TotalsOfProcess{sender.identity, report::totals_so_far()});
-  for (const std::string& address : settings::current().summary_listeners) {
-    const std::optional<control::Channel> channel = control::Channel::connect(address);
-    if (channel && channel->send(control::request::kTotals, text)) channel->receive(kSendingInterval);
-  }
+  for (const std::string& address : settings::current().summary_listeners)
+    control::tell(address, control::request::kTotals, text, kSendingInterval);
 } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the next ones include these.
 }
 

@@ -1,8 +1,6 @@
 #include "client/inspection/write_sources.h"
 
 #include <sched.h>
-#include <sys/uio.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -13,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/os/own_memory.h"
 #include "base/state/strided_range.h"
 #include "client/inspection/footprint.h"
 #include "client/inspection/happens_before.h"
@@ -29,18 +28,16 @@ constexpr std::size_t kMostRowsInFull = 4096;
 constexpr std::size_t kSamples = 32;
 constexpr std::size_t kSampleBytes = 256;
 
-// Empty if part of it cannot be read. The system call makes that an error, where a load would crash.
+// Empty if part of it cannot be read.
 std::optional<std::uint64_t> hash_of_source(const state::StridedRange& range, bool is_sampled) {
   const std::size_t row_bytes = range.extent[0];
   const std::size_t total = range.rows() * row_bytes;
-  const pid_t self = getpid();
   std::string piece;
   std::uint64_t hash = 0;
   for (std::size_t at = 0; at < total; at += std::max(piece.size(), is_sampled ? total / kSamples : 0)) {
     piece.resize(std::min(is_sampled ? kSampleBytes : kPieceBytes, row_bytes - at % row_bytes));
-    const iovec to{piece.data(), piece.size()};
-    const iovec from{reinterpret_cast<void*>(range.row(at / row_bytes).start + at % row_bytes), piece.size()};
-    if (std::cmp_not_equal(process_vm_readv(self, &to, 1, &from, 1, 0), piece.size())) return std::nullopt;
+    const void* const from = reinterpret_cast<void*>(range.row(at / row_bytes).start + at % row_bytes);
+    if (os::copy_readable(piece.data(), from, piece.size()) != piece.size()) return std::nullopt;
     hash = wire::hash(piece, hash);
   }
   return hash;

@@ -67,6 +67,11 @@ bool Channel::is_closed() const {
   return state.fd < 0 || poll(&state, 1, 0) > 0;
 }
 
+void tell(const std::string& address, std::string_view kind, std::string_view text, os::Timeout patience) {
+  const std::optional<Channel> channel = Channel::connect(address);
+  if (channel && channel->send(kind, text)) channel->receive(patience);
+}
+
 os::Fd listen_at(const std::string& address) {
   const os::AbstractAddress name(address);
   os::Fd socket = new_socket();

@@ -64,6 +64,9 @@ class Channel {
   uid_t peer_uid_ = -1;
 };
 
+// Sends a request to whoever listens at that address, and gives them that long to take it in.
+void tell(const std::string& address, std::string_view kind, std::string_view text, os::Timeout patience);
+
 // A socket that listens at that abstract address. Empty if that fails.
 os::Fd listen_at(const std::string& address);
 
