@@ -38,75 +38,6 @@ void require(bool holds, std::string_view otherwise) {
 
 bool is_control(unsigned char c) { return c < 0x20 || c == 0x7f; }
 
-std::uint64_t channel_count(std::uint32_t order) {
-  switch (order) {
-    case CL_R:
-    case CL_A:
-    case CL_INTENSITY:
-    case CL_LUMINANCE:
-    case CL_DEPTH:
-      return 1;
-    case CL_RG:
-    case CL_RA:
-    case CL_Rx:
-      return 2;
-    case CL_RGB:
-    case CL_RGx:
-    case CL_sRGB:
-      return 3;
-    case CL_RGBA:
-    case CL_BGRA:
-    case CL_ARGB:
-    case CL_ABGR:
-    case CL_RGBx:
-    case CL_sRGBA:
-    case CL_sBGRA:
-    case CL_sRGBx:
-      return 4;
-    default:
-      return 0;
-  }
-}
-
-// 0 for a format that core OpenCL does not define.
-std::uint64_t pixel_size(std::uint32_t channel_order, std::uint32_t channel_type) {
-  const std::uint64_t channels = channel_count(channel_order);
-  if (channels == 0) return 0;
-  switch (channel_type) {
-    case CL_SNORM_INT8:
-    case CL_UNORM_INT8:
-    case CL_SIGNED_INT8:
-    case CL_UNSIGNED_INT8:
-      return channels;
-    case CL_SNORM_INT16:
-    case CL_UNORM_INT16:
-    case CL_SIGNED_INT16:
-    case CL_UNSIGNED_INT16:
-    case CL_HALF_FLOAT:
-      return 2 * channels;
-    case CL_SIGNED_INT32:
-    case CL_UNSIGNED_INT32:
-    case CL_FLOAT:
-      return 4 * channels;
-    case CL_UNORM_SHORT_565:
-    case CL_UNORM_SHORT_555:
-      return 2;
-    case CL_UNORM_INT_101010:
-    case CL_UNORM_INT_101010_2:
-      return 4;
-    default:
-      return 0;
-  }
-}
-
-state::Shape shape_of(const state::Record& record) {
-  if (const auto* buffer = std::get_if<state::BufferRecord>(&record)) return {{buffer->size, 1, 1}};
-  if (const auto* part = std::get_if<state::SubBufferRecord>(&record)) return {{part->size, 1, 1}};
-  const auto* image = std::get_if<state::ImageRecord>(&record);
-  return image != nullptr ? state::Shape{image->extent(), pixel_size(image->order, image->channel_type)}
-                          : state::Shape();
-}
-
 template <typename Kind>
 std::vector<Id> ids_of_all(const state::Context& context) {
   std::vector<Id> ids;
@@ -145,7 +76,7 @@ void validate_program(const Program& program) {
 
 void validate_image(const state::Object& object, const state::ImageRecord& image, const Capsule& capsule) {
   require(layout::is_known_type(image), "an image has an unknown type");
-  std::uint64_t bytes = pixel_size(image.order, image.channel_type);
+  std::uint64_t bytes = state::shape_of(image).element;
   require(bytes > 0, "an image has a format outside core OpenCL");
   for (const std::uint64_t extent : image.extent()) {
     require(extent > 0 && extent <= kMaxObjectBytes / bytes, "an image has an impossible size");
@@ -247,7 +178,7 @@ Id Capsule::add(state::Record record, std::shared_ptr<const state::Blob> content
         if constexpr (requires { each.id; }) each.id = id;
       },
       record);
-  const state::Shape shape = shape_of(record);
+  const state::Shape shape = state::shape_of(record);
   context.objects.push_back({std::make_shared<state::Record>(std::move(record)), shape, std::move(contents)});
   return id;
 }

@@ -4,12 +4,14 @@
 #include <unistd.h>
 
 #include <array>
+#include <chrono>
 #include <cstddef>
 #include <filesystem>
 #include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <system_error>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -24,6 +26,8 @@ namespace {
 
 constexpr std::string_view kMarkPrefix = "failed-";
 constexpr std::size_t kLargestMark = 8192;
+constexpr std::string_view kFlaky = "flaky";  // After the fields.
+constexpr std::chrono::hours kStandingOfFlakyMark{1};
 
 std::string mark_name(const Device& device) {
   return fmt::format("{}{:016x}", kMarkPrefix, device.resource());
@@ -45,6 +49,7 @@ std::optional<FailedDevice> read_mark(const Folder& folder, const std::string& n
     *field = text.substr(0, end);
     text.erase(0, end + 1);
   }
+  failed.is_flaky = text.starts_with(kFlaky);
   return failed;
 } catch (const std::runtime_error&) {
   return std::nullopt;  // It is no plain file, and so no mark of ours.
@@ -56,12 +61,19 @@ void mark_failed(const Folder& folder, const FailedDevice& failed) {
   FailedDevice copy = failed;
   std::string text;
   for (const std::string* field : fields_of(copy)) text.append(*field).push_back('\0');
-  os::write_all(folder.open_or_create(mark_name(failed.device)).get(), text);
+  os::write_all(folder.open_or_create(mark_name(failed.device)).get(),
+                text.append(failed.is_flaky ? kFlaky : "\n"));
 }
 
 // The file stays, since a user cannot remove another's from a sticky folder.
 void unmark_failed(const Folder& folder, const Device& device) {
-  if (failure_of(folder, device)) std::ignore = ftruncate(folder.open(mark_name(device)).get(), 0);
+  const std::optional<FailedDevice> failed = read_mark(folder, mark_name(device));
+  if (!failed) return;
+  std::error_code ignored;
+  const auto age = std::chrono::file_clock::now() -
+                   std::filesystem::last_write_time(folder.path() + '/' + mark_name(device), ignored);
+  if (failed->is_flaky && !ignored && std::chrono::abs(age) < kStandingOfFlakyMark) return;
+  std::ignore = ftruncate(folder.open(mark_name(device)).get(), 0);
 }
 
 std::optional<std::string> failure_of(const Folder& folder, const Device& device) {

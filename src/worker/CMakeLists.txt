@@ -4,7 +4,7 @@ add_executable(bulkhead-worker
   build/binary_sources.cpp build/build_environment.cpp build/build_inputs.cpp build/builder.cpp
     build/checked_program.cpp build/judge.cpp build/launch_choices.cpp build/macro_probe.cpp build/program_cache.cpp build/program_maker.cpp
     build/program_variables.cpp build/readings.cpp build/real_program.cpp build/source_analyser.cpp
-  objects/buffers.cpp objects/copy_locks.cpp objects/device_copy.cpp objects/guarded_buffer.cpp objects/issue.cpp
+  objects/buffers.cpp objects/checksums.cpp objects/copy_locks.cpp objects/device_copy.cpp objects/guarded_buffer.cpp objects/issue.cpp
     objects/objects.cpp objects/pinned_blocks.cpp objects/real_kernel.cpp objects/spare_buffers.cpp
     objects/svm_block.cpp objects/wipes.cpp
   checks/checked_queue.cpp checks/guard_kernel.cpp checks/guard_queue.cpp checks/guards.cpp checks/history.cpp

@@ -1,4 +1,4 @@
-add_library(test-driver MODULE arguments.cpp device_loss.cpp entry.cpp failure.cpp fault_habits.cpp gpu.cpp limits.cpp pose.cpp settings.cpp sticky.cpp)
+add_library(test-driver MODULE arguments.cpp bit_flips.cpp device_loss.cpp entry.cpp failure.cpp fault_habits.cpp gpu.cpp limits.cpp pose.cpp settings.cpp sticky.cpp)
 target_link_libraries(test-driver PRIVATE ${CMAKE_DL_LIBS})
 # Like a vendor's driver it is not instrumented, so any program can load it.
 target_link_options(test-driver PRIVATE -fno-sanitize=all LINKER:-z,nodelete)

@@ -25,6 +25,7 @@ void add_gpu_identity(cl_icd_dispatch& table);
 void add_pose(cl_icd_dispatch& table);
 void add_fault_habit(cl_icd_dispatch& table);
 void add_device_loss(cl_icd_dispatch& table);
+void add_bit_flips(cl_icd_dispatch& table);
 
 // What POSE names.
 enum class Pose : std::uint8_t { kNone, kRocm, kIntel, kRusticl, kUnknown };

@@ -76,6 +76,7 @@ void hook(cl_icd_dispatch& table) {
   add_pose(misbehaving_table);
   add_fault_habit(misbehaving_table);
   add_device_loss(misbehaving_table);
+  add_bit_flips(misbehaving_table);
 #define FUNCTION(name) \
   if (table.name)      \
     table.name = [](auto... arguments) { return intercept(#name, misbehaving_table.name, arguments...); };

@@ -17,6 +17,8 @@ std::string variable_or(const char* name, const std::string& otherwise);
 std::string real_driver();
 // Empty if there is none.
 std::string pose();
+// A second real driver.
+inline std::string oclgrind_driver() { return "/usr/lib/oclgrind/liboclgrind-rt-icd.so"; }
 // A pose has PoCL behind it.
 bool on_pocl();
 

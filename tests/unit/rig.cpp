@@ -14,7 +14,8 @@ Rig::Rig() {
   const auto device = model::Device::create(
       platform, {}, {{CL_DEVICE_TYPE, {CL_SUCCESS, wire::to_bytes(cl_device_type{CL_DEVICE_TYPE_CPU})}}});
   runtime = std::make_shared<model::Runtime>(model::Devices{device}, state::Properties(), workers,
-                                             recovery::make_journal, inspection::make_inspector);
+                                             recovery::make_journal, inspection::make_inspector,
+                                             [](model::Runtime& /*runtime*/) { return nullptr; });
   lock.emplace(runtime);
   context = model::make<model::Context>(runtime, state::Properties(), nullptr);
   runtime->lifecycle().open();

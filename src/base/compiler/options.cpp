@@ -1,7 +1,10 @@
 #include "base/compiler/options.h"
 
+#include <fmt/format.h>
 #include <algorithm>
+#include <array>
 #include <cstddef>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -87,6 +90,19 @@ std::string options_for_generated_source(std::string_view options) {
     }
   }
   return kept;
+}
+
+std::string without_options(std::string_view options, std::span<const char* const> prefixes) {
+  std::vector<std::string> words = split_options(options);
+  std::erase_if(words, [&](const std::string& word) {
+    return std::ranges::any_of(prefixes, [&](const char* prefix) { return word.starts_with(prefix); });
+  });
+  return fmt::to_string(fmt::join(words, " "));
+}
+
+std::string without_vendor_options(std::string_view options) {
+  return without_options(
+      options, std::array{"-cl-nv-", "-nv-", "-cl-intel-", "-cl-arm-", "-qcom-", "-f", "-O", "-save-temps"});
 }
 
 Options::Options(std::string_view text) : languages(languages_in(text)) {

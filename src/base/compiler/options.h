@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,6 +19,11 @@ bool is_for_preprocessor(std::string_view word);
 // The options for source that has been preprocessed and added to: those of the preprocessor, and those about
 // warnings, are left out.
 std::string options_for_generated_source(std::string_view options);
+
+// Leaves out the words that begin with any of those prefixes.
+std::string without_options(std::string_view options, std::span<const char* const> prefixes);
+// For another driver: leaves out those that only one vendor's compiler knows.
+std::string without_vendor_options(std::string_view options);
 
 // A build's options, parsed for what decides which files the build reads and which language it uses.
 struct Options {

@@ -65,6 +65,12 @@ Mapping::~Mapping() {
   if (data_ != nullptr && generation_ == fork_generation()) munmap(data_, size_);
 }
 
+Mapping Mapping::read_only(const Fd& file, std::size_t size) {
+  void* data = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
+  if (data == MAP_FAILED) throw_errno("mapping a file");
+  return {data, size};
+}
+
 Mapping Mapping::shared(const Fd& file, std::size_t size) {
   void* data = mmap(nullptr, size, kReadWrite, MAP_SHARED, file.get(), 0);
   if (data == MAP_FAILED) throw_errno("mapping shared memory");

@@ -26,6 +26,7 @@ class Mapping {
 
   // A forked child does not get it, unless a ForkedView says otherwise.
   static Mapping shared(const Fd& file, std::size_t size);
+  static Mapping read_only(const Fd& file, std::size_t size);
   // The same, with `margin` private bytes, a whole number of pages, on each side. data() is the first of
   // them.
   static Mapping shared_between(std::size_t margin, const Fd& file, std::size_t size);

@@ -10,6 +10,7 @@
 #include <string>
 #include <utility>
 
+#include "base/report/difference.h"
 #include "base/report/finding.h"
 #include "base/report/frame.h"
 #include "base/report/kind.h"
@@ -83,6 +84,13 @@ void set_launch(Json& object, const LaunchFacts& launch) {
   }
 }
 
+void set_mismatch(Json& object, const Mismatch& mismatch) {
+  object.update(
+      Json{{"launch", mismatch.launch}, {"verdict", mismatch.verdict}, {"repaired", mismatch.is_repaired}});
+  set_unless_empty(object, "reference", mismatch.reference);
+  if (mismatch.difference) to_json(object["difference"], *mismatch.difference);
+}
+
 void set_stack(Json& object, const Frames& stack) {
   for (const Frame& frame : without_frameworks(stack)) {
     Json& entry = object["stack"].emplace_back(Json::object());
@@ -137,6 +145,7 @@ std::string to_json(const Report& report) {
     (finding->is_conflict() ? set_conflict : set_bad_access)(object, *finding);
     set_excerpt(object, finding->excerpt);
   }
+  if (report.mismatch) set_mismatch(object, *report.mismatch);
   set_unless_empty(object, "hint", report.hint);
   if (report.launch) set_launch(object, *report.launch);
   set_unless_empty(object, "site", site_of(report.stack));

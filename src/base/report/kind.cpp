@@ -17,9 +17,9 @@
 namespace bulkhead::report {
 namespace {
 
-constexpr std::array<std::string_view, 13> kKindNames{
-    "fault",  "timeout",       "recovered", "leak", "overflow", "misuse",   "bad-access",
-    "hazard", "uninitialized", "race",      "nan",  "held",     "unchecked"};
+constexpr std::array<std::string_view, 14> kKindNames{
+    "fault",  "timeout",       "recovered", "leak", "overflow", "misuse",    "bad-access",
+    "hazard", "uninitialized", "race",      "nan",  "held",     "unchecked", "mismatch"};
 
 }  // namespace
 
@@ -37,6 +37,7 @@ std::optional<Kind> kind_named(std::string_view word) {
   if (is_word(word, "bounds")) return Kind::kBadAccess;
   if (is_word(word, "sync")) return Kind::kHazard;
   if (is_word(word, "init") || is_word(word, "uninitialised")) return Kind::kUninitialized;
+  if (is_word(word, "verify") || is_word(word, "mismatches")) return Kind::kMismatch;
   if (is_word(word, "lost")) return Kind::kLeak;
   return std::nullopt;
 }

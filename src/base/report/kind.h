@@ -22,6 +22,7 @@ enum class Kind : std::uint8_t {
   kNan,
   kHeld,  // No report has it. For --fail-on and --suppress, it is a leak that the program still points to.
   kUnchecked,  // No bug, so it fails a run only if --fail-on names it.
+  kMismatch,
 };
 
 // The value of "kind" in JSON.

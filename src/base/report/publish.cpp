@@ -16,6 +16,7 @@
 #include "base/report/repeats.h"
 #include "base/report/report.h"
 #include "base/report/suppressions.h"
+#include "base/report/totals.h"
 #include "base/report/trace.h"
 #include "base/settings/settings.h"
 
@@ -65,6 +66,7 @@ void tell_listeners(const Report& report, bool is_silenced) {
 
 void write_everywhere(const Report& report) {
   trace_report(report);
+  count_report(report.kind);
   const std::string text = to_text(report);
   // A notebook shows the whole report when the cell ends. Leaks may be reported when no cell is left.
   const bool is_shown_later =

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/report/difference.h"
 #include "base/report/finding.h"
 #include "base/report/frame.h"
 #include "base/report/kind.h"
@@ -28,6 +29,15 @@ struct LeakGroup {
 
   // As --fail-on and --suppress name it.
   Kind kind() const { return state == State::kHeld ? Kind::kHeld : Kind::kLeak; }
+};
+
+// What a report of kind `mismatch` says of the two runs that differed.
+struct Mismatch {
+  std::uint64_t launch = 0;  // Counted for its kernel, as --capture counts.
+  std::string reference;     // The device of --verify-on.
+  std::string verdict;       // "device", "kernel-bug", "drivers-disagree" or "inconclusive".
+  bool is_repaired = false;
+  std::optional<Difference> difference;
 };
 
 // Something that the user should know of. Empty members are left out of both forms.
@@ -54,6 +64,7 @@ struct Report {
   Frames other_stack;    // Where the program enqueued the finding's other command.
   std::string coverage;  // How much of an unchecked kernel was checked: "part" or "none".
   int pid = 0;           // Zero for this process.
+  std::optional<Mismatch> mismatch;
 };
 
 // "1 device", "2 devices".

@@ -131,7 +131,7 @@ std::string to_text(const Report& report) {
   if (report.code) add_if_new("code: ", std::to_string(*report.code));
   add("kernel: ", report.kernel);
   if (const std::optional<Finding>& finding = report.finding) {
-    if (!finding->is_conflict()) add_if_new("cause: ", describe(*finding));
+    if (!finding->is_conflict() || report.mismatch) add_if_new("cause: ", describe(*finding));
     Place place = finding->one.place;
     if (const Excerpt& excerpt = finding->excerpt; excerpt.marked < excerpt.statements.size())
       place.source = excerpt.statements[excerpt.marked].source;

@@ -11,8 +11,10 @@
 #include <chrono>
 #include <condition_variable>
 #include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <iterator>
+#include <map>
 #include <new>
 #include <nlohmann/json.hpp>
 #include <optional>
@@ -21,10 +23,13 @@
 #include <string_view>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include "base/os/fd.h"
 #include "base/os/mutex.h"
 #include "base/os/thread.h"
+#include "base/report/frame.h"
+#include "base/report/host_stack.h"
 #include "base/report/kind.h"
 #include "base/report/report.h"
 #include "base/report/totals.h"
@@ -36,6 +41,7 @@ namespace {
 
 constexpr std::chrono::milliseconds kFlushDelay{100};
 constexpr std::size_t kMostUnflushedBytes = std::size_t{8} << 20;
+constexpr std::size_t kMostKnownSites = 4096;
 constexpr int kMostAttempts = 3;
 constexpr int kFirstTrackId = 1 << 23;  // Past every thread id.
 
@@ -95,13 +101,21 @@ class Recorder {
   int new_row() { return kFirstTrackId + rows_++; }
 
   void add(int row, const Slice& slice) {
-    std::string numbers;
-    if (slice.bytes != 0) numbers = fmt::format(R"("bytes":{})", slice.bytes);
-    if (slice.status != 0)
-      numbers += fmt::format(R"({}"status":{})", numbers.empty() ? "" : ",", slice.status);
+    std::vector<std::string> arguments;
+    if (slice.bytes != 0) arguments.push_back(fmt::format(R"("bytes":{})", slice.bytes));
+    if (slice.status != 0) arguments.push_back(fmt::format(R"("status":{})", slice.status));
+    const auto add_range = [&](const char* key, const std::vector<std::uint64_t>& range) {
+      if (!range.empty()) arguments.push_back(fmt::format(R"("{}":[{}])", key, fmt::join(range, ",")));
+    };
+    if (slice.launch != nullptr) {
+      add_range("global_size", slice.launch->global);
+      add_range("local_size", slice.launch->local);
+      add_range("global_offset", slice.offset);
+    }
+    if (slice.stack != HostStack()) arguments.push_back(R"("site":)" + site_in_json(slice.stack));
     add(row, fmt::format(R"("ph":"X","cat":"{}","name":{},"ts":{},"dur":{},"args":{{{}}})", slice.category,
                          json_string(slice.name), microseconds(slice.start.time_since_epoch()),
-                         microseconds(slice.end - slice.start), numbers));
+                         microseconds(slice.end - slice.start), fmt::join(arguments, ",")));
   }
 
   void flush() {
@@ -113,6 +127,14 @@ class Recorder {
   }
 
  private:
+  std::string site_in_json(const HostStack& stack) {
+    const os::MutexLock lock(sites_mutex_);
+    if (sites_.size() == kMostKnownSites) sites_.clear();
+    std::string& site = sites_[stack];
+    if (site.empty()) site = json_string(site_of(stack.frames()));
+    return site;
+  }
+
   // The program may close the file's descriptor at any moment, even in the middle of this call.
   void append(std::string_view events) REQUIRES(file_mutex_) {
     for (int attempt = 1;; ++attempt) {
@@ -153,6 +175,8 @@ class Recorder {
   std::condition_variable has_events_;
   bool started_ GUARDED_BY(mutex_) = false;
   std::string unflushed_ GUARDED_BY(mutex_);
+  os::Mutex sites_mutex_;
+  std::map<HostStack, std::string> sites_ GUARDED_BY(sites_mutex_);
   os::Mutex file_mutex_;
   std::optional<TraceFile> file_ GUARDED_BY(file_mutex_);
 };
@@ -164,7 +188,7 @@ Recorder& recorder() { return os::per_process<Recorder>(); }
 void start_tracing() noexcept {
   try {
     trace_is_on = !settings::current().trace.empty();
-    summary_is_on = !settings::current().summary_listeners.empty();
+    summary_is_on = settings::current().is_summing(getpid());
   } catch (const std::exception&) {
     trace_is_on = false;  // A bad setting, which discovery will tell.
   }

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/report/host_stack.h"
 #include "base/report/report.h"
 #include "base/report/totals.h"
 
@@ -37,6 +38,9 @@ struct Slice {
   TraceClock::time_point end;
   std::uint64_t bytes = 0;
   int status = 0;
+  const LaunchKind* launch = nullptr;
+  std::vector<std::uint64_t> offset;  // A launch's.
+  HostStack stack;                    // Where the program enqueued a command.
 };
 
 // Records its own lifetime as a slice on the calling thread's row.

@@ -187,10 +187,13 @@ std::vector<std::string> drivers_of(const Loader& loader, const Settings& settin
   return drivers;
 }
 
+std::string library_named(const std::string& name) {
+  return is_icd_file(name) ? library_in_chosen(name) : name;
+}
+
 std::vector<std::string> real_drivers(const Settings& settings) {
   Libraries drivers;
-  for (const std::string& name : settings.drivers)
-    add_driver(drivers, is_icd_file(name) ? library_in_chosen(name) : name);
+  for (const std::string& name : settings.drivers) add_driver(drivers, library_named(name));
   if (!settings.drivers.empty()) return drivers;
   for (const Loader& loader : loaders()) {
     for (const std::string& library : drivers_of(loader, settings)) add_driver(drivers, library);

@@ -19,6 +19,9 @@ bool is_bulkhead(const std::string& library);
 // Whether a value of --driver names an .icd file, and not a library.
 bool is_icd_file(const std::string& name);
 
+// The library that a value of --driver stands for.
+std::string library_named(const std::string& name);
+
 // What the loader reads if OCL_ICD_VENDORS is unset.
 std::string default_vendors_folder(const Loader& loader = {});
 

@@ -39,6 +39,12 @@ struct NthLaunch {
   std::size_t number = 1;
 };
 
+// What --verify asks for.
+struct Verify {
+  bool is_on = false;
+  std::optional<double> share;  // Of the launches, for an audit beside the program.
+};
+
 constexpr std::uint64_t kLargestPreemptibleJob = 0xffffffff;
 
 // The value of every setting. table.cpp has their names, defaults and help.
@@ -53,7 +59,7 @@ struct Settings {
   std::optional<int> error_exitcode;
   std::vector<std::string> fail_on;  // Kinds of report; empty for all.
   std::string suppress;
-  bool summary = false;
+  std::optional<bool> summary;  // A notebook counts for bulkhead.summary() unless this is false.
   bool copy_back = false;
 
   std::size_t devices = 0;  // Zero when the job takes no lease of its own.
@@ -86,6 +92,10 @@ struct Settings {
   std::string capsule_dir;  // Empty for the XDG state folder.
   bool no_capsules = false;
 
+  Verify verify;
+  std::string verify_on;
+  std::size_t verify_ulps = 0;
+
   // What `bulkhead run` hands down to the processes below it.
   std::string saved_icd_vendors;
   std::vector<std::string> saved_icd_filenames;
@@ -102,6 +112,11 @@ struct Settings {
   std::string leak_listener;
   std::string start_note;
   std::vector<std::string> warned_variables;
+
+  // Whether that process counts for a summary.
+  bool is_summing(std::uint64_t pid) const {
+    return !summary_listeners.empty() || summary.value_or(notebook == pid);
+  }
 };
 
 // This process's settings, read once from its BULKHEAD_* variables. They are never destroyed.

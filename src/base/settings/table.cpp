@@ -92,10 +92,10 @@ constexpr std::array kTable{
             "Append each report to this file as JSON Lines."},
     Setting{"Reports", "trace", path<&S::trace>("FILE"), "",
             "Write a timeline of calls, transfers, kernels and faults. Perfetto can open it."},
-    Setting{"Reports", "summary", toggle<&S::summary>(), "",
-            "At the end, print each kernel's time, the bytes moved, the reports, and how much of the run was "
-            "protected.",
-            Scope::kWrapper},
+    Setting{
+        "Reports", "summary", toggle<&S::summary>(), "",
+        "At the end, print where the time went: in kernels, builds and transfers, or with the device idle. "
+        "It says what could be faster, and how much of the run was protected."},
     Setting{"Reports", "error-exitcode", count<&S::error_exitcode, 1, 255>("N"), "",
             "Exit with this status if the run had any report.", Scope::kWrapper},
     Setting{"Reports", "fail-on", list<&S::fail_on, ','>("KINDS"), "",
@@ -140,6 +140,18 @@ constexpr std::array kTable{
             "~/.local/state/bulkhead/capsules."},
     Setting{"Diagnosis", "no-capsules", toggle<&S::no_capsules>(), "",
             "Save no capsules. They hold a kernel's source and data, which may be private."},
+
+    Setting{
+        "Verification", "verify", value<&S::verify, parse_verify>(""), "",
+        "Run every launch again on another worker before the program sees its results, and repair those "
+        "that differ. This implies --recover=always. --verify=1% audits that share of the launches beside "
+        "the program, and only reports."},
+    Setting{
+        "Verification", "verify-on", value<&S::verify_on, parse_reference>("WHICH"), "",
+        "Run every launch on this device too, and report each kernel's first launch whose outputs differ. "
+        "Give what --select takes, part of a platform's or a driver's name, or a driver's library."},
+    Setting{"Verification", "verify-ulps", count<&S::verify_ulps, 0, INT32_MAX>("N"), "256",
+            "With --verify-on, let floating-point results differ by this many units in the last place."},
 
     Setting{"Sharing devices", "devices", count<&S::devices, 1, 256>("N"), "",
             "Wait for N free devices, hold them for the whole run, and show the program only those.",
@@ -275,10 +287,15 @@ Settings from_environment() {
     settings.check = parse_checks("bounds");
   settings.no_early_start |= !os::is_on("early-start");
   if (!settings.fail_on.empty() && !settings.error_exitcode) settings.error_exitcode = 1;
-  // Skipping, retrying and capturing a launch need the journal at every moment.
-  if ((settings.on_fault != OnFault::kLose || !settings.capture.empty()) &&
+  settings.verify.is_on |= !settings.verify_on.empty();
+  const bool verifies_all = settings.verify.is_on && !settings.verify.share;
+  // Skipping, retrying, capturing and verifying a launch need the journal at every moment.
+  if ((settings.on_fault != OnFault::kLose || !settings.capture.empty() || verifies_all) &&
       variable_value("BULKHEAD_RECOVER").empty())
     settings.recover = Recover::kAlways;
+  if (settings.verify.is_on && settings.recover == Recover::kOff)
+    throw std::runtime_error(
+        "--verify runs launches again from the journal, and --recover off keeps none; leave one out");
   return settings;
 }
 

@@ -224,6 +224,21 @@ std::vector<std::string> parse_selectors(std::string_view text) {
   return selectors;
 }
 
+Verify parse_verify(std::string_view text) {
+  if (const std::optional<bool> is_on = try_parse_switch(text)) return {*is_on};
+  refuse_commas(text);
+  text = trimmed(text);
+  const std::optional<double> percent = take_number(text);
+  if (!percent || trimmed(text) != "%" || *percent <= 0 || *percent > 100)
+    throw std::invalid_argument("give no value, or a share above 0% and at most 100%, such as 1%");
+  return {true, *percent / 100};
+}
+
+std::string parse_reference(std::string_view text) {
+  if (parse_selectors(text).size() != 1) throw std::invalid_argument("name one device or driver");
+  return std::string(trimmed(text));
+}
+
 std::runtime_error bad_value(std::string_view origin, std::string_view text,
                              const std::invalid_argument& cure) {
   return std::runtime_error(fmt::format("{} cannot be '{}'; {}", origin, text, cure.what()));

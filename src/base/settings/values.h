@@ -23,6 +23,8 @@ Recover parse_recover(std::string_view text);
 OnFault parse_on_fault(std::string_view text);
 OnDivergence parse_on_divergence(std::string_view text);
 Checks parse_checks(std::string_view text);
+Verify parse_verify(std::string_view text);
+std::string parse_reference(std::string_view text);
 std::vector<NthLaunch> parse_launches(std::string_view text);
 std::vector<std::string> parse_selectors(std::string_view text);
 

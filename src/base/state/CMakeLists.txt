@@ -1,1 +1,1 @@
-bulkhead_part(state SOURCES byte_ranges.cpp strided_range.cpp context.cpp)
+bulkhead_part(state SOURCES byte_ranges.cpp strided_range.cpp context.cpp shape.cpp)

@@ -19,6 +19,9 @@ struct Shape {
   std::size_t bytes() const { return extent[0] * extent[1] * extent[2] * element; }
 };
 
+// An image whose format core OpenCL does not define has an element of 0.
+Shape shape_of(const Record& record);
+
 // One object of a saved context: how to make it again, and what it held.
 struct Object {
   std::shared_ptr<const Record> record;

@@ -8,6 +8,7 @@
 #include "base/settings/values.h"
 #include "cli/commands/command.h"
 #include "cli/commands/environment.h"
+#include "cli/commands/node.h"
 #include "cli/commands/parent_program.h"
 
 namespace bulkhead::cli {
@@ -28,7 +29,8 @@ std::string plain_line(const std::string& name, const std::string& value) {
 
 int print_environment(const Arguments& arguments) {
   if (const auto news = arguments.get("--tell-parent")) {
-    tell_parent(*news, arguments.settings);
+    *news == "summary" ? print(summary_of_parent(arguments.settings))
+                       : tell_parent(*news, arguments.settings);
     return 0;
   }
   for (const settings::Setting& setting : settings::table()) {
@@ -41,6 +43,7 @@ int print_environment(const Arguments& arguments) {
     print(changes_for_parent(arguments.settings, *folder));
     return 0;
   }
+  require_reference(arguments.settings);
   std::vector<std::string> names = redirect_loaders(arguments.settings);
   require_writable_report(arguments.settings.report);
   prepare_trace(arguments.settings);
@@ -60,18 +63,19 @@ int print_environment(const Arguments& arguments) {
 }  // namespace
 
 Command env_command() {
-  return {.name = "env",
-          .summary = "Print the variables that put programs under Bulkhead, for eval \"$(bulkhead env)\".",
-          .options =
-              {{"--plain", "", "Print NAME=VALUE lines without quotes, for a launcher that is not a shell."},
-               {"--for-parent", "FOLDER",
-                "The Python and Java packages use this. It prints the changes that the calling "
-                "program must make to its environment, and sends its reports to this folder."},
-               {"--tell-parent", "afresh|checks",
-                "The packages use this too. It tells the calling program that a new test or cell begins, or "
-                "gives it the checks of --check."}},
-          .settings = settings::names_in({settings::Scope::kLibrary}),
-          .run = print_environment};
+  return {
+      .name = "env",
+      .summary = "Print the variables that put programs under Bulkhead, for eval \"$(bulkhead env)\".",
+      .options = {{"--plain", "",
+                   "Print NAME=VALUE lines without quotes, for a launcher that is not a shell."},
+                  {"--for-parent", "FOLDER",
+                   "The Python and Java packages use this. It prints the changes that the calling "
+                   "program must make to its environment, and sends its reports to this folder."},
+                  {"--tell-parent", "afresh|checks|summary",
+                   "The packages use this too. It tells the calling program that a new test or cell begins, "
+                   "gives it the checks of --check, or prints its summary."}},
+      .settings = settings::names_in({settings::Scope::kLibrary}),
+      .run = print_environment};
 }
 
 }  // namespace bulkhead::cli

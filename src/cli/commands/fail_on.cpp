@@ -52,6 +52,7 @@ FailOn::FailOn(const std::vector<std::string>& words) : counts_all_(words.empty(
 
 void FailOn::turn_on_checks(settings::Settings& settings) {
   if (named_.contains(Kind::kLeak) || named_.contains(Kind::kHeld)) set_setting("leaks", "1");
+  if (named_.contains(Kind::kMismatch) && !settings.verify.is_on) set_setting("verify", "1");
   const Checks before = settings.check;
   std::string words;
   for (const Finder& finder : kFinders) {

@@ -32,7 +32,7 @@ JobControl& JobControl::start(const settings::Settings& settings, std::unique_pt
                      [job](const control::Channel& channel, const control::Message& request) {
                        job->answer(channel, request);
                      });
-  if (settings.summary) add_to_setting("summary-listeners", address);
+  if (settings.summary == true) add_to_setting("summary-listeners", address);
   if (settings.leaks) set_setting("leak-listener", address);
   return *job;
 }

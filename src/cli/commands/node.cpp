@@ -20,6 +20,7 @@
 #include "client/supervisor/gpu_modes.h"
 #include "client/supervisor/placement.h"
 #include "client/supervisor/pool.h"
+#include "client/supervisor/references.h"
 #include "lease/device.h"
 #include "lease/failed_devices.h"
 #include "lease/folder.h"
@@ -119,6 +120,13 @@ std::vector<supervisor::Driver> probe_drivers(const lease::Folder& folder,
     supervisor::Pool::instance().dismiss_idle(driver.library);
   }
   return drivers;
+}
+
+void require_reference(const settings::Settings& settings) {
+  if (settings.verify_on.empty()) return;
+  use_installed_workers();
+  supervisor::find_references(supervisor::discover(settings::real_drivers(settings)));
+  supervisor::Pool::instance().drop_all_idle();
 }
 
 std::vector<DeviceStatus> device_statuses(const settings::Settings& settings) {

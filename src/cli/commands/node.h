@@ -34,4 +34,7 @@ std::vector<DeviceStatus> device_statuses(const settings::Settings& settings);
 std::vector<supervisor::Driver> probe_drivers(const lease::Folder& folder,
                                               const std::vector<std::string>& libraries);
 
+// Throws if --verify-on names no device. To find out, it loads the drivers.
+void require_reference(const settings::Settings& settings);
+
 }  // namespace bulkhead::cli

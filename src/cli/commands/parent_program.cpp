@@ -16,12 +16,15 @@
 #include "base/os/environment.h"
 #include "base/os/fd.h"
 #include "base/os/processes.h"
+#include "base/report/summary.h"
+#include "base/report/totals.h"
 #include "base/settings/drivers.h"
 #include "base/settings/loader.h"
 #include "base/settings/settings.h"
 #include "base/settings/values.h"
 #include "cli/commands/environment.h"
 #include "cli/commands/likely_loaders.h"
+#include "cli/commands/node.h"
 #include "lease/device.h"
 #include "protocol/control/channel.h"
 #include "protocol/control/endpoint.h"
@@ -76,6 +79,15 @@ std::optional<std::string> driver_among(const std::set<fs::path>& files, const s
   return std::nullopt;
 }
 
+std::vector<control::Endpoint> programs_of_parent(bool with_its_children) {
+  std::vector<control::Endpoint> programs = control::endpoints();
+  std::erase_if(programs, [&](const control::Endpoint& each) {
+    return each.role != control::Role::kProgram ||
+           !(with_its_children ? os::is_under(each.pid, getppid()) : each.pid == getppid());
+  });
+  return programs;
+}
+
 }  // namespace
 
 std::string changes_for_parent(const settings::Settings& settings, const std::filesystem::path& folder) {
@@ -83,6 +95,7 @@ std::string changes_for_parent(const settings::Settings& settings, const std::fi
   settings::follow_loaders(loaders_of_parent(files, settings));
   require_usable(settings);
   require_drivers(settings);
+  require_reference(settings);
   const std::optional<std::string> driver = driver_among(files, settings);
   const std::string inbox = std::filesystem::absolute(folder / "inbox");
   os::Fd::checked(open(inbox.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600), "making " + inbox);
@@ -113,14 +126,22 @@ std::string changes_for_parent(const settings::Settings& settings, const std::fi
 void tell_parent(const std::string& news, const settings::Settings& settings) {
   const bool is_afresh = news == "afresh";
   if (!is_afresh && news != "checks")
-    throw settings::bad_value("--tell-parent", news, std::invalid_argument("give afresh or checks"));
-  std::vector<control::Endpoint> programs = control::endpoints();
-  std::erase_if(programs, [&](const control::Endpoint& each) {
-    return each.role != control::Role::kProgram ||
-           !(is_afresh ? os::is_under(each.pid, getppid()) : each.pid == getppid());
-  });
-  control::request_all(programs, is_afresh ? control::request::kStartAfresh : control::request::kSetChecks,
+    throw settings::bad_value("--tell-parent", news, std::invalid_argument("give afresh, checks or summary"));
+  control::request_all(programs_of_parent(is_afresh),
+                       is_afresh ? control::request::kStartAfresh : control::request::kSetChecks,
                        control::to_text(settings.check));
+}
+
+std::string summary_of_parent(const settings::Settings& settings) {
+  if (!settings.is_summing(getppid()))
+    throw std::runtime_error(
+        "nothing has been counted; call bulkhead.enable(summary=True) before the first OpenCL call");
+  report::Totals totals;
+  for (const std::string& answer :
+       control::request_all(programs_of_parent(true), control::request::kSummary)) {
+    if (const auto one = control::parse_totals(answer)) totals += one->totals;
+  }
+  return report::summary_text(totals);
 }
 
 }  // namespace bulkhead::cli

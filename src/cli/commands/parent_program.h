@@ -15,4 +15,7 @@ std::string changes_for_parent(const settings::Settings& settings, const std::fi
 // Passes --tell-parent on to the library in that program. Does nothing if the program has yet to use OpenCL.
 void tell_parent(const std::string& news, const settings::Settings& settings);
 
+// The lines of --summary, for what that program and its children have done so far.
+std::string summary_of_parent(const settings::Settings& settings);
+
 }  // namespace bulkhead::cli

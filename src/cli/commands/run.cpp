@@ -26,6 +26,7 @@
 #include "cli/commands/job.h"
 #include "cli/commands/job_control.h"
 #include "cli/commands/likely_loaders.h"
+#include "cli/commands/node.h"
 #include "cli/commands/preemption.h"
 #include "cli/commands/program.h"
 #include "cli/commands/stop_handler.h"
@@ -62,7 +63,7 @@ int run_wrapped(const Arguments& arguments, const FailOn& fail_on, JobControl* j
   bool reported = false;
   for (std::size_t restarts = 0;; ++restarts) {
     const bool last = restarts == settings.restart;
-    Outcome outcome = wrapper.run(last, settings.summary || settings.check.bounds || settings.leaks);
+    Outcome outcome = wrapper.run(last, settings.summary == true || settings.check.bounds || settings.leaks);
     if (settings.leaks && was_stopped(outcome)) {
       job->last_objects().report_for_the_stopped();
       wrapper.take_reports(outcome);
@@ -72,7 +73,7 @@ int run_wrapped(const Arguments& arguments, const FailOn& fail_on, JobControl* j
       reported |= fail_on.counts(kind);
     }
     if (last || outcome.wait_status == 0 || !outcome.faulted || outcome.interrupted) {
-      if (settings.summary) job->summary().print(counts);
+      if (settings.summary == true) job->summary().print(counts);
       if (settings.check.bounds) report::say(wrapper.coverage().line());
       reported |= wrapper.coverage().has_gaps() && fail_on.counts(report::Kind::kUnchecked);
       // A shell leaves a loop on Ctrl-C only if its child died of the signal, so --error-exitcode must not
@@ -90,8 +91,8 @@ int run_wrapped(const Arguments& arguments, const FailOn& fail_on, JobControl* j
 // flag asks for any of that.
 JobControl* start_job(const Arguments& arguments) {
   const settings::Settings& settings = arguments.settings;
-  if (settings.devices == 0 && !settings.preemptible && !settings.suspend_on_stop && !settings.summary &&
-      !settings.leaks)
+  if (settings.devices == 0 && !settings.preemptible && !settings.suspend_on_stop &&
+      settings.summary != true && !settings.leaks)
     return nullptr;
   const std::uint64_t preemptible_job = settings.preemptible ? declare_preemptible() : 0;
   JobControl& job = JobControl::start(
@@ -125,10 +126,13 @@ int run_program(const Arguments& given) {
   for (const settings::Setting& setting : settings::table()) {
     if (setting.scope == settings::Scope::kWrapper) set_setting(setting.name, "");
   }
+  set_setting("summary", "");
+  require_reference(settings);
 
   JobControl* const job = start_job(arguments);
-  // With nothing to watch for, this process becomes the program.
-  if (!settings.error_exitcode && settings.restart == 0 && job == nullptr && !settings.check.bounds)
+  // With nothing to watch for, this process becomes the program. It cannot once it has started workers.
+  if (!settings.error_exitcode && settings.restart == 0 && job == nullptr && !settings.check.bounds &&
+      settings.verify_on.empty())
     exec_program(arguments.program);
   return run_wrapped(arguments, fail_on, job);
 }

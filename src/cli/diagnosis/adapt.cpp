@@ -29,17 +29,6 @@
 namespace bulkhead::diagnosis {
 namespace {
 
-constexpr std::array kVendorOptionPrefixes{"-cl-nv-", "-nv-", "-cl-intel-", "-cl-arm-",
-                                           "-qcom-",  "-f",   "-O",         "-save-temps"};
-
-std::string without_options(std::string_view options, const auto& prefixes) {
-  std::vector<std::string> words = compiler::split_options(options);
-  std::erase_if(words, [&](const std::string& word) {
-    return std::ranges::any_of(prefixes, [&](const char* prefix) { return word.starts_with(prefix); });
-  });
-  return fmt::to_string(fmt::join(words, " "));
-}
-
 bool is_line_directive(std::string_view line) {
   const auto skip_blanks = [&] { line.remove_prefix(std::min(line.find_first_not_of(" \t"), line.size())); };
   skip_blanks();
@@ -90,7 +79,7 @@ state::Id add_slice(const capsule::Capsule& from, const capsule::View& slice, cl
 
 void drop_vendor_options(capsule::Program& program) {
   const auto drop = [](state::Recipe& recipe) {
-    recipe.steps.at(0).options = without_options(recipe.steps.at(0).options, kVendorOptionPrefixes);
+    recipe.steps.at(0).options = compiler::without_vendor_options(recipe.steps.at(0).options);
   };
   drop(program.recipe);
   std::ranges::for_each(program.recipe.inputs, drop);
@@ -160,7 +149,8 @@ void prepare_for_oclgrind(capsule::Program& program) {
     unit.text = fmt::format("#line 1 \"{}\"\n{}", program.file_name_of_unit(index),
                             without_line_directives(unit.text));
     std::string& options = unit.steps.at(0).options;
-    options = without_options(options, std::array{"-Werror"}) + " -cl-opt-disable -cl-kernel-arg-info";
+    options =
+        compiler::without_options(options, std::array{"-Werror"}) + " -cl-opt-disable -cl-kernel-arg-info";
   }
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <chrono>
 #include <exception>
 #include <memory>
 #include <optional>
@@ -13,6 +14,7 @@
 #include "base/os/mutex.h"
 #include "base/os/thread.h"
 #include "base/report/repeats.h"
+#include "base/report/totals.h"
 #include "base/settings/settings.h"
 #include "client/agent/check_switch.h"
 #include "client/agent/context_list.h"
@@ -64,6 +66,8 @@ class Agent {
       if (const auto checks = control::parse_checks(request.text)) switch_checks(contexts_, *checks);
       report::start_afresh();
       channel.send(control::answer::kDone);
+    } else if (request.kind == control::request::kSummary) {
+      channel.send(control::answer::kDone, totals());
     } else if (request.kind == control::request::kStartAfresh) {
       report::start_afresh();
       channel.send(control::answer::kDone);
@@ -78,6 +82,19 @@ class Agent {
     contexts_.describe(status);
     status.objects = count_live_objects();
     return status;
+  }
+
+  // Empty if this process counts nothing.
+  std::string totals() {
+    constexpr std::chrono::milliseconds kPatience{200};
+    if (!report::is_summing()) return "";
+    for (const std::shared_ptr<model::Runtime>& context : contexts_.all()) {
+      model::with_lock_if_soon(context, kPatience, [&] {
+        const model::NoCallbacksHere scope(*context);
+        context->take_in_completions();
+      });
+    }
+    return control::to_text(control::TotalsOfProcess{.totals = report::totals_so_far()});
   }
 
   std::set<std::string> cancel() {

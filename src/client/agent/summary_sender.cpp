@@ -6,8 +6,12 @@
 #include <string>
 #include <thread>
 
+#include <fmt/format.h>
+#include <unistd.h>
 #include "base/os/mutex.h"
 #include "base/os/thread.h"
+#include "base/report/report.h"
+#include "base/report/summary.h"
 #include "base/report/totals.h"
 #include "base/settings/settings.h"
 #include "lease/lease.h"
@@ -27,8 +31,15 @@ struct Sender {
 
 }  // namespace
 
+void say_own_summary() {
+  if (settings::current().summary != true) return;
+  const report::Totals totals = report::totals_so_far();
+  if (totals.with_context.count() != 0)
+    report::say(fmt::format("summary of process {}", getpid()), report::summary_text(totals));
+}
+
 void send_totals() try {
-  if (!report::is_summing()) return;
+  if (settings::current().summary_listeners.empty()) return;
   auto& sender = os::per_process<Sender>();
   const os::MutexLock lock(sender.mutex);
   const std::string text =
@@ -39,7 +50,7 @@ void send_totals() try {
 }
 
 void keep_sending_totals() {
-  if (!report::is_summing()) return;
+  if (settings::current().summary_listeners.empty()) return;
   os::start_thread("bulkhead-totals", [] {
     for (;;) {
       std::this_thread::sleep_for(kSendingInterval);

@@ -8,4 +8,7 @@ void send_totals();
 // Every second, so that a program that is killed is counted too.
 void keep_sending_totals();
 
+// At exit, under --summary with no wrapper.
+void say_own_summary();
+
 }  // namespace bulkhead::agent

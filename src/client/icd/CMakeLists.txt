@@ -2,7 +2,7 @@ add_library(bulkhead_icd MODULE
   buffer_commands.cpp contexts.cpp entry.cpp events.cpp image_commands.cpp images.cpp kernels.cpp library.cpp
   memory_objects.cpp own_loader.cpp platforms.cpp programs.cpp queues.cpp reserve.cpp samplers.cpp submission.cpp svm.cpp usm.cpp)
 target_include_directories(bulkhead_icd PRIVATE ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(bulkhead_icd PRIVATE bulkhead_agent bulkhead_inspection bulkhead_recovery)
+target_link_libraries(bulkhead_icd PRIVATE bulkhead_agent bulkhead_inspection bulkhead_recovery bulkhead_verification)
 add_dependencies(bulkhead_icd bulkhead-worker)
 set_target_properties(bulkhead_icd PROPERTIES
   OUTPUT_NAME bulkhead

@@ -17,6 +17,7 @@
 #include "client/model/objects/device.h"
 #include "client/recovery/journal.h"
 #include "client/supervisor/pool.h"
+#include "client/verification/verification.h"
 
 namespace bulkhead::icd {
 namespace {
@@ -54,7 +55,7 @@ void* open_context(state::Properties properties, model::Devices devices, Context
   inspection::prepare_for_leaks();
   const auto compartment = std::make_shared<model::Runtime>(
       std::move(devices), for_the_driver(properties), supervisor::Pool::instance(), recovery::make_journal,
-      inspection::make_inspector);
+      inspection::make_inspector, verification::make_verifier);
   if (notify != nullptr) model::prepare_callbacks();
   Context::Notify tell;
   if (notify != nullptr)

@@ -17,6 +17,7 @@
 #include "base/drivers/dispatch.h"
 #include "base/os/race_detector.h"
 #include "base/report/host_stack.h"
+#include "base/report/totals.h"
 #include "base/report/trace.h"
 #include "base/settings/settings.h"
 #include "base/state/fields.h"
@@ -28,6 +29,7 @@
 #include "client/model/objects/device.h"
 #include "client/model/runtime/runtime.h"
 #include "client/supervisor/fault.h"
+#include "client/verification/verification.h"
 
 // Turns a function that throws into an OpenCL entry point that does not.
 //
@@ -147,7 +149,13 @@ struct Entry<kName, kFunction, Result (*)(Parameters...)> {
   static bool needs_stack([[maybe_unused]] const All& all) {
     if constexpr (kText.starts_with("clEnqueue") || kText.starts_with("clCreateBuffer") ||
                   kText.starts_with("clCreateImage")) {
-      if (settings::checks().any()) return true;
+      if (settings::checks().any() || report::is_timing_commands()) return true;
+    }
+    if constexpr (kText == "clEnqueueNDRangeKernel" || kText == "clEnqueueTask") {
+      if (verification::wants_stacks()) return true;
+    }
+    if constexpr (kText == "clBuildProgram" || kText == "clCompileProgram" || kText == "clLinkProgram") {
+      if (report::is_summing()) return true;
     }
     if constexpr (kText == "clCreateUserEvent") {
       if (settings::checks().any() || settings::current().timeout) return true;

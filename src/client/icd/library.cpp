@@ -26,6 +26,7 @@
 #include "client/model/objects/device.h"
 #include "client/model/runtime/live_contexts.h"
 #include "client/supervisor/pool.h"
+#include "client/verification/verification.h"
 #include "protocol/wire/notices.h"
 
 namespace bulkhead::icd {
@@ -182,10 +183,12 @@ const cl_icd_dispatch& dispatch_table() {
   const os::InLibrary ours;
   try {
     agent::stop_sending_live_objects();
+    verification::finish_at_exit();
     inspection::report_at_exit();
     model::LiveContexts::instance().await_clean_up();
     supervisor::Pool::instance().await_clean_up();
     agent::send_totals();
+    agent::say_own_summary();
     report::say_coverage_at_exit();
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a bad setting, which has been told.
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <exception>
 #include <filesystem>
@@ -20,6 +21,7 @@
 #include "base/state/fields.h"
 #include "base/state/launch.h"
 #include "base/state/recipe.h"
+#include "base/state/records.h"
 #include "capsule/capsule.h"
 #include "capsule/format.h"
 #include "capsule/gather.h"
@@ -44,6 +46,7 @@ using Origin = state::Recipe::Origin;
 // What a worker takes beside the context's objects: the driver, its compiler and staging.
 constexpr std::uint64_t kScratchWorkerBytes = std::uint64_t{256} << 20;
 constexpr std::chrono::seconds kTimeToFreeMemory{5};
+constexpr const char* kTooLarge = "a capsule holds at most 1 GiB";
 
 bool leaves_worker_alive(capsule::Reason reason) {
   return reason == capsule::Reason::kOverflow || reason == capsule::Reason::kNoFault;
@@ -64,9 +67,8 @@ state::Recipe with_inputs(model::Runtime& runtime, state::Recipe recipe) {
   return recipe;
 }
 
-capsule::Capsule capsule_for(const model::Runtime& runtime, const state::Recipe& recipe,
+capsule::Capsule capsule_for(const model::Device& device, const state::Recipe& recipe,
                              state::DeviceIndex index, capsule::Reason reason, const report::Report& report) {
-  const model::Device& device = *runtime.devices().at(index);
   return {.reason = reason,
           .what = report.what,
           .device = {wire::text_in(device.platform().answers, CL_PLATFORM_NAME), device.name(),
@@ -79,9 +81,9 @@ void note_time_limit(capsule::Capsule& capsule, const std::optional<settings::Du
     capsule.time_limit = std::chrono::floor<std::chrono::milliseconds>(*limit);
 }
 
-std::vector<bool> buffer_parameters(const model::KernelEntry& kernel) {
+std::vector<bool> buffer_parameters(const wire::KernelFacts& kernel) {
   std::vector<bool> is_buffer;
-  for (const auto parameter : kernel.facts().parameters)
+  for (const auto parameter : kernel.parameters)
     is_buffer.push_back(parameter == wire::KernelFacts::Parameter::kMemory);
   return is_buffer;
 }
@@ -106,6 +108,14 @@ void attach_capsule(report::Report& report, const std::function<capsule::Capsule
   }
 }
 
+std::filesystem::path save_and_advise(const capsule::Store& store, const capsule::Capsule& capsule,
+                                      const capsule::StreamedContents& streamed, report::Report& report) {
+  std::filesystem::path saved = store.save(capsule, streamed);
+  if (const auto omission = capsule::omission_in(capsule, streamed.memories))
+    advise(report, capsule::describe(*omission));
+  return saved;
+}
+
 // Saves a launch with as much of its contents as the limit, the disk and the memory allow.
 class LaunchCapture {
  public:
@@ -116,11 +126,12 @@ class LaunchCapture {
   capsule::Capsule outline(const model::Command& guilty) {
     guilty_ = &guilty;
     const state::Recipe& recipe = guilty.desc().kernel->executable().recipe();
-    capsule::Capsule capsule = capsule_for(runtime_, recipe, guilty.queue().device(), reason_, report_);
+    const state::DeviceIndex index = guilty.queue().device();
+    capsule::Capsule capsule = capsule_for(*runtime_.devices().at(index), recipe, index, reason_, report_);
     note_time_limit(capsule, settings::current().timeout);
     objects_ = model::describe(runtime_);
     capsule::gather_launch(capsule, objects_, std::get<state::Launch>(guilty.desc().operation),
-                           buffer_parameters(*guilty.desc().kernel));
+                           buffer_parameters(guilty.desc().kernel->facts()));
     // With no contents to omit, the capsule passes for whole. A replay throws if there is state that it
     // lacks.
     if (capsule.memories().empty() && may_have_hidden_state()) rerun_.run_to(guilty);
@@ -128,7 +139,7 @@ class LaunchCapture {
   }
 
   std::filesystem::path save(const capsule::Store& store, capsule::Capsule& capsule) {
-    capsule.omitted_because = "a capsule holds at most 1 GiB";
+    capsule.omitted_because = kTooLarge;
     const std::vector<state::Id> kept = capsule::smallest_omitted_within(capsule::kMaxContentsBytes, capsule);
     if (!kept.empty()) {
       try {
@@ -140,7 +151,7 @@ class LaunchCapture {
         capsule.omitted_because = error.what();
       }
     }
-    return save_and_advise(store, capsule, {});
+    return save_and_advise(store, capsule, {}, report_);
   }
 
  private:
@@ -191,15 +202,7 @@ class LaunchCapture {
     const auto read = [&](const state::Object& memory, const std::function<void(std::string_view)>& append) {
       rerun_.read(model::box_of(memory, true), append);
     };
-    return save_and_advise(store, capsule, {kept, read});
-  }
-
-  std::filesystem::path save_and_advise(const capsule::Store& store, const capsule::Capsule& capsule,
-                                        const capsule::StreamedContents& streamed) {
-    std::filesystem::path saved = store.save(capsule, streamed);
-    if (const auto omission = capsule::omission_in(capsule, streamed.memories))
-      advise(report_, capsule::describe(*omission));
-    return saved;
+    return save_and_advise(store, capsule, {kept, read}, report_);
   }
 
   model::Runtime& runtime_;
@@ -225,9 +228,9 @@ void capture_build(model::Runtime& runtime, const state::Recipe& recipe, report:
       [&] {
         const std::vector<state::DeviceIndex>& devices =
             recipe.steps.empty() ? recipe.devices : recipe.steps.back().devices;
-        capsule::Capsule capsule =
-            capsule_for(runtime, with_inputs(runtime, recipe), devices.empty() ? 0 : devices.front(),
-                        reason_for(report.kind), report);
+        const state::DeviceIndex index = devices.empty() ? 0 : devices.front();
+        capsule::Capsule capsule = capsule_for(*runtime.devices().at(index), with_inputs(runtime, recipe),
+                                               index, reason_for(report.kind), report);
         note_time_limit(capsule, settings::current().build_timeout);
         return capsule;
       },
@@ -239,6 +242,30 @@ void capture_launch(model::Runtime& runtime, const model::Command& launch, model
   LaunchCapture capture(runtime, rerun, reason, report);
   attach_capsule(
       report, [&] { return capture.outline(launch); }, std::bind_front(&LaunchCapture::save, &capture));
+}
+
+void capture_launch(const model::Device& device, state::DeviceIndex index, const state::Context& inputs,
+                    const state::Launch& launch, const wire::KernelFacts& kernel, report::Report& report) {
+  const auto outline = [&] {
+    const state::Id program = inputs.find(launch.kernel)->as<state::KernelRecord>()->program;
+    capsule::Capsule capsule = capsule_for(device, inputs.find(program)->as<state::ProgramRecord>()->recipe,
+                                           index, capsule::Reason::kNoFault, report);
+    capsule::gather_launch(capsule, inputs, launch, buffer_parameters(kernel));
+    for (state::Object& object : capsule.context.objects) object.contents.reset();
+    return capsule;
+  };
+  const auto read = [&](const state::Object& memory, const std::function<void(std::string_view)>& append) {
+    if (const auto& contents = inputs.find(memory.id())->contents) return append(contents->bytes());
+    const std::string zeros(std::size_t{1} << 20, '\0');
+    for (std::size_t done = 0; done < memory.shape.bytes(); done += zeros.size())
+      append(std::string_view(zeros).substr(0, memory.shape.bytes() - done));
+  };
+  attach_capsule(report, outline, [&](const capsule::Store& store, capsule::Capsule& capsule) {
+    capsule.omitted_because = kTooLarge;
+    return save_and_advise(store, capsule,
+                           {capsule::smallest_omitted_within(capsule::kMaxContentsBytes, capsule), read},
+                           report);
+  });
 }
 
 }  // namespace bulkhead::inspection

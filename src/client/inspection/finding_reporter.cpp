@@ -222,8 +222,8 @@ void FindingReporter::report_unwritten_reads() {
 void FindingReporter::handle(const wire::Accepted& accepted) {
   const model::Command* launch = launch_with(accepted.launch);
   if (launch == nullptr) return;
-  report::Report saved{.what = fmt::format("launch {} of kernel '{}'", launch->desc().announced_as,
-                                           launch->desc().kernel->name())};
+  report::Report saved{
+      .what = fmt::format("launch {} of kernel '{}'", launch->desc().number, launch->desc().kernel->name())};
   // After a recovery, the next worker announces it again.
   if (!report::is_first_time(saved.what)) return;
   capture(*launch, capsule::Reason::kNoFault, saved);

@@ -12,6 +12,7 @@
 #include "base/report/coverage.h"
 #include "base/report/host_stack.h"
 #include "base/report/report.h"
+#include "base/report/totals.h"
 #include "base/settings/settings.h"
 #include "base/state/byte_ranges.h"
 #include "base/state/fields.h"
@@ -87,7 +88,6 @@ void Inspector::polled(model::Event& event) {
 model::Observer::Enqueued Inspector::check(model::Queue& queue, model::CommandDesc& desc) {
   const settings::Checks checks = runtime_.checks();
   desc.call = report::CallerStack::current_call();
-  desc.stack = report::CallerStack::current();
   if (checks.init) desc.host_read = host_read_of(desc);
   if (checks.sync) {
     if (desc.transfer && desc.transfer->description().purpose == model::Transfer::Description::Purpose::kCopy)
@@ -111,9 +111,13 @@ model::Observer::Enqueued Inspector::check(model::Queue& queue, model::CommandDe
 }
 
 model::Observer::Enqueued Inspector::enqueueing(model::Queue& queue, model::CommandDesc& desc) {
+  desc.stack = report::CallerStack::current();
+  if (report::is_summing()) habits_.enqueueing(queue, desc);
   Enqueued enqueued = runtime_.checks().any() ? check(queue, desc) : nullptr;
-  if (!desc.kernel || settings::current().capture.empty()) return enqueued;
-  desc.announced_as = count_launch(desc.kernel->name());
+  if (!desc.kernel || (settings::current().capture.empty() && !settings::current().verify.is_on))
+    return enqueued;
+  desc.number = count_launch(desc.kernel->name());
+  desc.is_announced = is_to_be_captured(desc.kernel->name(), desc.number);
   return [kernel = desc.kernel->name(), next = std::move(enqueued)](model::Command* command) {
     if (command == nullptr) take_back_launch(kernel);
     if (next) next(command);
@@ -125,6 +129,7 @@ void Inspector::setting_user_event(model::Event& event, cl_int status) {
 }
 
 model::Event::Mark Inspector::waiting_for(const model::Queue& queue) {
+  if (report::is_summing()) habits_.waiting();
   flushes_.note_flush(queue.id());
   // The scheduler tells the worker of this wait on every device but a CPU.
   if (runtime_.profile().has(drivers::kUsesHostCores)) ask_for_guard_zones(queue);
@@ -133,10 +138,12 @@ model::Event::Mark Inspector::waiting_for(const model::Queue& queue) {
 
 // The worker checks the guard zones unasked before it reports the end of a launch or a transfer.
 void Inspector::waiting_for(const model::Command& command) {
+  if (report::is_summing()) habits_.waiting();
   if (!command.desc().kernel && command.transfer() == nullptr) ask_for_guard_zones(command.queue());
 }
 
 void Inspector::waited(const model::Event::Mark& mark) {
+  if (report::is_summing()) habits_.waited();
   if (runtime_.checks().any()) sync_.note_seen(mark);
   findings_.report_unwritten_reads();
 }

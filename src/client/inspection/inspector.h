@@ -12,6 +12,7 @@
 #include "client/inspection/flushes.h"
 #include "client/inspection/host_sizes.h"
 #include "client/inspection/kernel_parameters.h"
+#include "client/inspection/launch_habits.h"
 #include "client/inspection/sync_check.h"
 #include "client/inspection/type_check.h"
 #include "client/model/objects/kernel.h"
@@ -68,6 +69,7 @@ class Inspector final : public model::Observer {
   KernelParameters parameters_{runtime_};
   SyncCheck sync_{runtime_, parameters_};
   Flushes flushes_{runtime_};
+  LaunchHabits habits_;
   HostSizes host_sizes_{runtime_};
   TypeCheck types_{runtime_, parameters_};
   FindingReporter findings_{runtime_, parameters_, types_};

@@ -17,7 +17,8 @@
 namespace bulkhead::inspection {
 namespace {
 
-// How often this process has launched each kernel, so that --capture can pick a launch by number.
+// How often this process has launched each kernel, so that --capture and --verify can name a launch by its
+// number.
 struct LaunchCounts {
   os::Mutex mutex;
   std::map<std::string, std::size_t> by_kernel;
@@ -28,11 +29,14 @@ struct LaunchCounts {
 std::size_t count_launch(const std::string& kernel) {
   auto& counts = os::per_process<LaunchCounts>();
   const os::MutexLock lock(counts.mutex);
-  const std::size_t number = ++counts.by_kernel[kernel];
+  return ++counts.by_kernel[kernel];
+}
+
+bool is_to_be_captured(const std::string& kernel, std::size_t number) {
   const auto is_this = [&](const settings::NthLaunch& wanted) {
     return wanted.kernel == kernel && wanted.number == number;
   };
-  return std::ranges::any_of(settings::current().capture, is_this) ? number : 0;
+  return std::ranges::any_of(settings::current().capture, is_this);
 }
 
 void take_back_launch(const std::string& kernel) {

@@ -3,11 +3,12 @@
 #include <cstddef>
 #include <string>
 
-// For --capture: how often this process has launched each kernel.
+// For --capture and --verify: how often this process has launched each kernel.
 namespace bulkhead::inspection {
 
-// Returns which of the kernel's launches this is, from 1, or zero if --capture does not name it.
+// Returns which of the kernel's launches this is, from 1.
 std::size_t count_launch(const std::string& kernel);
+bool is_to_be_captured(const std::string& kernel, std::size_t number);
 // For a launch that was counted and then refused.
 void take_back_launch(const std::string& kernel);
 

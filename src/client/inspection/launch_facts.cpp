@@ -15,6 +15,7 @@
 #include "base/report/finding.h"
 #include "base/report/kind.h"
 #include "base/report/repeats.h"
+#include "base/state/context.h"
 #include "base/state/fields.h"
 #include "base/state/launch.h"
 #include "base/state/recipe.h"
@@ -54,6 +55,13 @@ LaunchRecord::LaunchRecord(const model::CommandDesc& desc)
       [this](const model::Memory& memory) { sizes_.emplace_back(memory.id(), memory.size()); });
 }
 
+LaunchRecord::LaunchRecord(state::Launch launch, const state::Context& context) : launch_(std::move(launch)) {
+  for (const state::Argument& argument : launch_.arguments) {
+    if (const state::Object* memory = context.find(argument.object))
+      sizes_.emplace_back(argument.object, memory->shape.bytes());
+  }
+}
+
 report::LaunchFacts LaunchRecord::describe(const std::vector<wire::Parameter>& parameters) const {
   report::LaunchFacts facts{launch_.range(launch_.global), launch_.range(launch_.local),
                             launch_.range(launch_.offset)};
@@ -69,12 +77,9 @@ report::LaunchFacts LaunchRecord::describe(const std::vector<wire::Parameter>& p
 }
 
 bool is_news_of(const model::KernelEntry& kernel, const std::string& bug) {
-  const state::Recipe& recipe = kernel.executable().recipe();
-  std::uint64_t source = wire::hash(recipe.text);
-  for (const state::Bytes& binary : recipe.binaries) source = wire::hash(binary, source);
-  for (const state::BuildStep& step : recipe.steps) source = wire::hash(step.options, source);
-  return report::is_news(fmt::format("{} {} {}", source, kernel.name(), bug),
-                         {static_cast<std::uint64_t>(recipe.id)});
+  const model::Executable& program = kernel.executable();
+  return report::is_news(fmt::format("{} {} {}", program.source_hash(), kernel.name(), bug),
+                         {static_cast<std::uint64_t>(program.id())});
 }
 
 wire::SourceFacts examine(supervisor::Connection& connection, const model::KernelEntry& kernel,

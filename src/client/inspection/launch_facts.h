@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/report/finding.h"
+#include "base/state/context.h"
 #include "base/state/fields.h"
 #include "base/state/launch.h"
 #include "client/model/objects/executable.h"
@@ -19,6 +20,7 @@ namespace bulkhead::inspection {
 class LaunchRecord {
  public:
   explicit LaunchRecord(const model::CommandDesc& desc);
+  LaunchRecord(state::Launch launch, const state::Context& context);
 
   // `parameters` is empty if the source is not known.
   report::LaunchFacts describe(const std::vector<wire::Parameter>& parameters) const;

@@ -27,6 +27,7 @@
 #include "client/model/objects/verdicts.h"
 #include "client/model/replay/step.h"
 #include "client/model/runtime/recovery_policy.h"
+#include "client/model/scheduling/verifier.h"
 #include "client/recovery/blob_memory.h"
 #include "client/recovery/fault_handler.h"
 #include "client/recovery/log_arena.h"
@@ -69,6 +70,7 @@ std::unique_ptr<model::RecoveryPolicy> make_journal(model::Runtime& runtime) {
 
 Journal::Journal(model::Runtime& runtime)
     : runtime_(runtime),
+      verifier_(runtime.verifier()),
       may_give_up_(settings::current().recover == Recover::kAuto),
       store_(settings::current()) {
   if (settings::current().recover == Recover::kOff) {
@@ -102,6 +104,7 @@ void Journal::clear() {
   log_ = {};
   output_.forget();
   store_.note_overhead(command_bytes());
+  if (verifier_ != nullptr) verifier_->cleared();
 }
 
 void Journal::adopt(std::shared_ptr<const state::Context> context) {
@@ -114,11 +117,13 @@ void Journal::adopt(std::shared_ptr<const state::Context> context) {
   if (state_ != State::kUnprotected && !has_log()) return;  // A parked context's data only needs sealing.
   move_to(State::kProtected);
   checkpoint_ = std::move(context);
+  if (verifier_ != nullptr) verifier_->saved(checkpoint_);
   gaps_.end();
 }
 
 void Journal::start_over(std::shared_ptr<const state::Context> context) {
   clear();
+  if (context && verifier_ != nullptr) verifier_->cut();
   if (context) return adopt(std::move(context));
   if (!runtime_.has_context() || runtime_.is_lost()) {
     with_context_.reset();
@@ -232,6 +237,7 @@ void Journal::record(model::Step&& step) {
     if (recorded->digest && runtime_.verdicts().may_vary())
       checkpointer_.note_read(recorded->box.device.object);
   }
+  if (verifier_ != nullptr) verifier_->recorded(step);
   log_.add(std::move(step));
   keep_within_memory();
 }
@@ -273,7 +279,9 @@ Journal::Commands Journal::keep_up() {
 }
 
 void Journal::begin_checkpoint() {
+  if (verifier_ != nullptr && verifier_->withholds_results()) verifier_->settle();
   next_cut_ = Cut{model::BufferAddresses(runtime_)};
+  if (verifier_ != nullptr) verifier_->cut();
   log_.cut();
   output_.cut();
   if (state_ == State::kUnprotected) move_to(State::kRestarting);
@@ -286,6 +294,7 @@ void Journal::conclude(std::shared_ptr<const state::Context> context) {
   std::optional<Cut> cut = std::exchange(next_cut_, std::nullopt);
   if (!cut) return;
   if (!context) {
+    if (verifier_ != nullptr) verifier_->saved(nullptr);
     if (state_ == State::kRestarting) clear();
     return;
   }

@@ -15,6 +15,7 @@
 #include "client/model/replay/step.h"
 #include "client/model/runtime/recovery_policy.h"
 #include "client/model/runtime/runtime.h"
+#include "client/model/scheduling/verifier.h"
 #include "client/recovery/blob_store.h"
 #include "client/recovery/checkpointer.h"
 #include "client/recovery/history.h"
@@ -105,6 +106,7 @@ class Journal final : public model::RecoveryPolicy {
   void adopt(std::shared_ptr<const state::Context> context);
 
   model::Runtime& runtime_;
+  model::Verifier* const verifier_;
   const bool may_give_up_;  // Under --recover auto.
   BlobStore store_;
   LogArena arena_{store_};

@@ -168,7 +168,7 @@ void Connection::sort(wire::Notice& notice) {
   } else if (auto* verdict = std::get_if<wire::Verdict>(&notice)) {
     verdicts_.push_back(std::move(*verdict));
   } else if (auto* coverage = std::get_if<report::KernelCoverage>(&notice)) {
-    report::publish(*coverage);
+    coverage_ ? coverage_->push_back(std::move(*coverage)) : report::publish(*coverage);
   } else if (auto* building = std::get_if<wire::Building>(&notice)) {
     building->has_begun ? static_cast<void>(building_.emplace()) : building_.reset();
   } else if (auto* poisoned = std::get_if<wire::Poisoned>(&notice)) {
@@ -200,6 +200,11 @@ void Connection::fail(Fault fault) {
   building_.reset();
   link_.ignore_backlog();
   worker_->kill_for(*fault_);
+  wake_service_thread();
+}
+
+void Connection::retire(Fault fault) {
+  fault_ = std::move(fault);
   wake_service_thread();
 }
 

@@ -16,6 +16,7 @@
 #include "base/os/fd.h"
 #include "base/os/mutex.h"
 #include "base/report/build_progress.h"
+#include "base/report/coverage.h"
 #include "base/report/trace.h"
 #include "base/state/fields.h"
 #include "client/supervisor/fault.h"
@@ -77,6 +78,9 @@ class Connection {
   std::vector<wire::Verdict>& verdicts() { return verdicts_; }
   // Sends what the driver prints on stdout to `sink`. With an empty sink, it goes to the program's stdout.
   void redirect_output(OutputSink sink) { output_sink_ = std::move(sink); }
+  // Keeps what the worker says of the coverage of its checks, which the user would otherwise hear.
+  void keep_coverage() { coverage_.emplace(); }
+  const std::vector<report::KernelCoverage>& coverage() const { return coverage_.value(); }
   bool is_building_checks() const { return building_.has_value(); }
   bool has_printed() const { return has_printed_; }  // On either stream.
   // A mark that is reached once stdout has taken all that the driver has printed so far. The listener is
@@ -109,6 +113,10 @@ class Connection {
   const std::optional<Fault>& fault() const { return fault_; }
   // Records the fault and kills the worker. Only the first fault counts.
   void fail(Fault fault);
+  // Stops all use of the connection as fail() does, but leaves the worker alone. After reinstate(), it can be
+  // recycled or closed.
+  void retire(Fault fault);
+  void reinstate() { fault_.reset(); }
   Worker& worker() const { return *worker_; }
   // The devices of the real context. After a move, they differ from those that the program named.
   const std::vector<wire::DevicePath>& devices() const { return devices_; }
@@ -157,6 +165,7 @@ class Connection {
   std::vector<std::string> driver_messages_;
   std::vector<wire::Finding> findings_;
   std::vector<wire::Verdict> verdicts_;
+  std::optional<std::vector<report::KernelCoverage>> coverage_;
   OutputSink output_sink_;
   bool has_printed_ = false;
   PrintMark print_mark_;

@@ -55,6 +55,8 @@ constexpr Cause kSilent{"the driver did not answer within {detail}", kLate};
 constexpr Cause kAbandoned{"Bulkhead could not go on: {detail}"};
 constexpr Cause kNeighbour{"another context on the same worker brought it down: {detail}", kFault,
                            kOutsiders};
+// The worker still works, but the Verifier has one with a better state.
+constexpr Cause kOutvoted{"its results were outvoted", report::Kind::kMismatch};
 constexpr Cause kNotStarted{"{detail}"};
 
 }  // namespace cause

@@ -27,6 +27,7 @@ constexpr std::string_view kSuspend =
 constexpr std::string_view kCommit = "commit";
 constexpr std::string_view kResume = "resume";
 constexpr std::string_view kTotals = "totals";
+constexpr std::string_view kSummary = "summary";  // The answer has a program's totals.
 constexpr std::string_view kLiveObjects = "live-objects";
 constexpr std::string_view kCancel = "cancel";  // The answer names the kernels.
 constexpr std::string_view kSetChecks = "set-checks";

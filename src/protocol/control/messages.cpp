@@ -22,9 +22,12 @@ struct nlohmann::adl_serializer<std::chrono::nanoseconds> {
 
 namespace bulkhead::report {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Totals::Kernel, launches, time)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Totals, kernels, bytes_to_device, bytes_to_host, with_context,
-                                                unprotected)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Tally, count, time, bytes, site)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(LaunchKind, kernel, program, global, local)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Totals::Launches, runs, lone_waits, preferred_multiple)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Totals::Builds, all, repeats, order)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Totals, launches, builds, to_device, to_host, on_device,
+                                                repeated_uploads, with_context, unprotected, busy, reports)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Frame, line, function, file, module, offset, is_wrapper,
                                                 is_framework)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(LeakGroup, type, site, count, bytes, contexts_kept, stack)

@@ -16,6 +16,7 @@
 #include "base/state/behaviour.h"
 #include "base/state/fields.h"
 #include "base/state/recipe.h"
+#include "protocol/wire/checksum.h"
 #include "protocol/wire/fields.h"
 
 // What the worker sends.
@@ -163,7 +164,7 @@ struct SourceFacts {
 struct Reply {
   CallId call = CallId::kNone;
   cl_int status = CL_SUCCESS;
-  std::variant<Bytes, Inventory, Platform, ProgramFacts, KernelFacts, SourceFacts, Verdict> value;
+  std::variant<Bytes, Inventory, Platform, ProgramFacts, KernelFacts, SourceFacts, Verdict, Checksums> value;
   BULKHEAD_FIELDS(call, status, value)
 };
 

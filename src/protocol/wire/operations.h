@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <variant>
 #include <vector>
 
@@ -75,7 +76,21 @@ struct Migrate {
 // Also stands for barriers, which the client spells out as wait lists.
 struct Marker {};
 
-using Operation = std::variant<Marker, state::Launch, Copy, Fill, Map, Unmap, Migrate>;
+// Takes the checksums of what a launch may have written. The worker keeps them until CollectChecksums. If it
+// cannot take them, this runs as a marker.
+struct TakeChecksums {
+  struct Source {
+    Id object = Id::kNone;
+    std::optional<Size3> image_extent;
+    std::size_t bytes = 0;
+    BULKHEAD_FIELDS(object, image_extent, bytes)
+  };
+  std::uint64_t key = 0;
+  std::vector<Source> sources;
+  BULKHEAD_FIELDS(key, sources)
+};
+
+using Operation = std::variant<Marker, state::Launch, Copy, Fill, Map, Unmap, Migrate, TakeChecksums>;
 
 // None for a launch. Some may be shared regions, or no object.
 inline std::vector<Id> objects_moved_by(const Operation& operation) {

@@ -67,9 +67,10 @@ struct OpenContext {
   Properties properties;     // Pairs, without the platform and the final zero.
   bool guard_zones = false;  // --on-fault skip has them even with no check.
   bool profiles_all_queues = false;
+  bool zeroes_new_memory = false;
   settings::Checks checks;
   bool operator==(const OpenContext&) const = default;
-  BULKHEAD_FIELDS(devices, properties, guard_zones, profiles_all_queues, checks)
+  BULKHEAD_FIELDS(devices, properties, guard_zones, profiles_all_queues, zeroes_new_memory, checks)
 };
 
 // Makes a real context ahead of time, for the worker's first OpenContext on any channel. The worker releases
@@ -296,6 +297,9 @@ struct LookAgain {
   BULKHEAD_FIELDS(fresh_starts)
 };
 
+// Asks for the Checksums that have been taken since it was last sent. Send it while nothing is in flight.
+struct CollectChecksums {};
+
 // Sending a record makes the worker create that object. The worker builds a program while it serves later
 // requests, and replies with ProgramFacts. For a kernel it replies with KernelFacts.
 using Request =
@@ -304,7 +308,7 @@ using Request =
                  MakeImage, state::PipeRecord, state::SamplerRecord, MakeSvm, state::ProgramRecord,
                  state::KernelRecord, TryArgument, TryOperation, Query, JudgeProgram, Reconnect,
                  ForgetFailure, CopyOnDevice, DropCopy, ExamineKernel, Ping, PrepareContext, SetEnvironment,
-                 FindInputs, LocateBuffers, LookAgain>;
+                 FindInputs, LocateBuffers, LookAgain, CollectChecksums>;
 
 // The request that makes the object.
 inline Request request_for(const state::Record& record) {

@@ -126,6 +126,10 @@ class Issuer {
                    migrate.flags);
   }
 
+  cl_int operator()(const wire::TakeChecksums& request) const {
+    return objects_.checksums().enqueue(request, slot_, objects_);
+  }
+
  private:
   template <typename Function, typename... Arguments>
   cl_int enqueue(Function function, Arguments... arguments) const {

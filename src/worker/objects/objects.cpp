@@ -79,7 +79,7 @@ void Objects::make(const wire::MakeImage& request) {
   const RealMemory& made = memories_.add(request.id, {std::move(handle), nullptr, guarded, true});
   if (parent != nullptr) {
     wipes_.add_part(request.id, request.parent);
-  } else if (request.wants_zeros) {
+  } else if (request.wants_zeros || context_.zeroes_new_memory()) {
     wipes_.add_image(request.id, made.handle.get(), request.extent());
   }
 }
@@ -166,6 +166,7 @@ void Objects::release_all_but_regions() {
   kernels_.clear();
   samplers_.clear();
   wipes_ = {};
+  checksums_.forget();
   memories_.clear();
   has_released_memory_ = true;
   spares_.clear();

@@ -22,6 +22,7 @@
 #include "worker/build/real_program.h"
 #include "worker/driver/driver.h"
 #include "worker/driver/real_context.h"
+#include "worker/objects/checksums.h"
 #include "worker/objects/copy_locks.h"
 #include "worker/objects/device_copy.h"
 #include "worker/objects/guarded_buffer.h"
@@ -133,6 +134,7 @@ class Objects final : public execution::Handles {
   const drivers::Profile& profile() const { return context_.profile(); }
   SpareBuffers& spares() { return spares_; }
   Wipes& wipes() { return wipes_; }
+  ChecksumTaker& checksums() { return checksums_; }
 
   RealQueue& queue(state::Id id) { return queues_.at(id); }
   RealMemory& real_memory(state::Id id) { return memories_.at(id); }
@@ -174,6 +176,7 @@ class Objects final : public execution::Handles {
   Table<Real<cl_sampler>> samplers_;
   Table<RealKernel> kernels_;
   Table<RealQueue> queues_;
+  ChecksumTaker checksums_{context_};
   bool has_released_memory_ = false;
   Real<cl_command_queue> copy_queue_;
   std::unique_ptr<DeviceCopy> copy_;  // Last, since it uses regions.

@@ -302,6 +302,11 @@ wire::Reply Session::handle(const wire::LocateBuffers& request) {
   return {.value = std::move(addresses)};
 }
 
+wire::Reply Session::handle(const wire::CollectChecksums& /*request*/) {
+  const DriverCallInProgress call(true);
+  return {.value = opened().objects.checksums().collect()};
+}
+
 wire::Reply Session::handle(const wire::Reconnect& request) {
   region_socket_ = os::connect_to(request.address);
   return {};

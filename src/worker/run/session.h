@@ -92,6 +92,7 @@ class Session {
   wire::Reply handle(const wire::JudgeProgram& request);
   wire::Reply handle(const wire::FindInputs& request);
   wire::Reply handle(const wire::LocateBuffers& request);
+  wire::Reply handle(const wire::CollectChecksums& request);
   wire::Reply handle(const wire::Reconnect& request);
   wire::Reply handle(const wire::ForgetFailure& request);
   wire::Reply handle(const wire::CopyOnDevice& request);

@@ -11,6 +11,7 @@ struct Demands {
   bool early_sources;  // A write takes its source during its call, since the program may free that too soon.
   bool every_wait;     // The observer hears of an event's end even when only a callback learns of it.
   bool whole_journal;  // Any launch may have to be run again.
+  bool zeroed_memory;  // New memory must be the same on every worker.
 };
 
 // A launch can be skipped only if its overrun is noticed before its end. Otherwise the damage stays, and each
@@ -26,7 +27,8 @@ inline Demands demands() {
           .every_write = checks.init,
           .early_sources = checks.sync,
           .every_wait = checks.any(),
-          .whole_journal = !settings.capture.empty()};
+          .whole_journal = !settings.capture.empty() || (settings.verify.is_on && !settings.verify.share),
+          .zeroed_memory = settings.verify.is_on};
 }
 
 }  // namespace bulkhead::model

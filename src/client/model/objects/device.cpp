@@ -11,6 +11,7 @@
 #include "base/drivers/profile.h"
 #include "base/os/mutex.h"
 #include "base/report/report.h"
+#include "base/settings/settings.h"
 #include "base/state/fields.h"
 #include "client/model/base/handle.h"
 #include "client/model/objects/extensions.h"
@@ -20,6 +21,7 @@
 #include "client/supervisor/discovery.h"
 #include "client/supervisor/placement.h"
 #include "client/supervisor/pool.h"
+#include "client/supervisor/references.h"
 #include "client/supervisor/worker_gate.h"
 #include "protocol/wire/fields.h"
 #include "protocol/wire/notices.h"
@@ -61,7 +63,9 @@ const std::vector<std::unique_ptr<Platform>>& Platform::all() {
   static const auto* const platforms = [] {
     auto* found = new std::vector<std::unique_ptr<Platform>>;
     try {
-      for (supervisor::Driver& driver : supervisor::discover()) {
+      std::vector<supervisor::Driver> drivers = supervisor::discover();
+      if (!settings::current().verify_on.empty()) supervisor::find_references(drivers);
+      for (supervisor::Driver& driver : drivers) {
         std::uint32_t ordinal = 0;
         for (wire::Platform& each : driver.inventory.platforms) {
           auto platform = platform_from(driver.library, ordinal++, std::move(each));

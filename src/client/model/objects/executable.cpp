@@ -8,8 +8,11 @@
 #include <variant>
 #include <vector>
 
+#include "base/os/clock.h"
 #include "base/os/toggles.h"
 #include "base/report/build_progress.h"
+#include "base/report/host_stack.h"
+#include "base/report/totals.h"
 #include "base/settings/settings.h"
 #include "base/state/behaviour.h"
 #include "base/state/fields.h"
@@ -24,10 +27,27 @@
 #include "client/model/objects/verdicts.h"
 #include "client/supervisor/connection.h"
 #include "protocol/wire/fields.h"
+#include "protocol/wire/hash.h"
 #include "protocol/wire/notices.h"
 #include "protocol/wire/requests.h"
 
 namespace bulkhead::model {
+namespace {
+
+std::uint64_t hash_of(const state::Recipe& recipe) {
+  std::uint64_t sum = wire::hash(recipe.text);
+  for (const state::Bytes& binary : recipe.binaries) sum = wire::hash(binary, sum);
+  for (const state::Recipe& input : recipe.inputs) sum = wire::hash(wire::to_bytes(hash_of(input)), sum);
+  for (const state::BuildStep& step : recipe.steps) sum = wire::hash(step.options, sum);
+  return sum;
+}
+
+}  // namespace
+
+std::uint64_t Executable::source_hash() const {
+  if (!source_hash_) source_hash_ = hash_of(recipe());
+  return *source_hash_;
+}
 
 Executable::Outcome Executable::create(Compartment& compartment, state::Recipe recipe) {
   Ref<Executable> executable(new Executable(compartment));
@@ -38,13 +58,16 @@ Executable::Outcome Executable::create(Compartment& compartment, state::Recipe r
     progress.emplace();
   }
   wire::Request request = state::ProgramRecord{std::move(recipe)};
+  const os::Clock::time_point start = os::Clock::now();
   wire::Reply reply = compartment.call(request);
+  auto& program = std::get<state::ProgramRecord>(request);
+  if (progress && report::is_summing())
+    report::count_build(hash_of(program.recipe), os::Clock::now() - start, report::CallerStack::current());
   auto* facts = std::get_if<wire::ProgramFacts>(&reply.value);
   if (facts == nullptr) return {{}, reply.status != CL_SUCCESS ? reply.status : CL_OUT_OF_RESOURCES};
   if (!facts->exists) return {{}, reply.status, facts->binary_statuses};
   if (!facts->unrepeatable.empty()) compartment.binding().tie_to_worker(facts->unrepeatable);
   if (facts->alters_worker) compartment.binding().keep_worker_from_reuse();
-  auto& program = std::get<state::ProgramRecord>(request);
   program.recipe.record = std::move(facts->record);
   executable->add_to_list(std::move(program));
   if (facts->verdict || facts->is_verdict_to_come)

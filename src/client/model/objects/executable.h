@@ -35,6 +35,9 @@ class Executable : public Resource {
 
   const state::Recipe& recipe() const { return std::get<state::ProgramRecord>(record()).recipe; }
 
+  // The same for every build of that source with those options.
+  std::uint64_t source_hash() const;
+
   // From now on, another worker makes it from this.
   void adopt_binary(state::Bytes binary);
 
@@ -51,6 +54,7 @@ class Executable : public Resource {
   wire::Reply ask_another_worker(const wire::Query& query, const Resource* kernel);
 
   std::optional<std::vector<state::Bytes>> binaries_;
+  mutable std::optional<std::uint64_t> source_hash_;
 };
 
 // Stands for a real kernel in the worker, which all the client's kernels of one name share.

@@ -100,6 +100,8 @@ DeviceHealth probe_device(const supervisor::RootDevice& device) {
     if (health.verdict == Verdict::kWorks) lease::unmark_failed(*folder, device.identity());
     if (health.verdict == Verdict::kFailed)
       lease::mark_failed(*folder, {device.identity(), device.library, health.because});
+    const std::optional<std::string> standing = lease::failure_of(*folder, device.identity());
+    if (health.verdict == Verdict::kWorks && standing) return {Verdict::kFailed, *standing};
   }
   return health;
 }

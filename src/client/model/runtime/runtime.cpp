@@ -38,14 +38,19 @@ namespace bulkhead::model {
 using supervisor::Connection;
 
 Runtime::Runtime(Devices devices, state::Properties driver_properties, supervisor::ConnectionSource& source,
-                 const PolicyMaker& make_policy, const ObserverMaker& make_observer)
+                 const PolicyMaker& make_policy, const ObserverMaker& make_observer,
+                 const VerifierMaker& make_verifier)
     : Compartment(std::move(devices), std::move(driver_properties)),
+      verifier_(make_verifier(*this)),
       policy_(make_policy(*this)),
       observer_(make_observer(*this)),
       lifecycle_(*this, source) {}
 
 void Runtime::report(report::Report report) {
-  for (const auto& device : devices()) report.device += (report.device.empty() ? "" : ", ") + device->name();
+  if (report.device.empty()) {
+    for (const auto& device : devices())
+      report.device += (report.device.empty() ? "" : ", ") + device->name();
+  }
   report::publish(report);
   last_report_ = std::move(report);
 }

@@ -20,6 +20,7 @@
 #include "client/model/runtime/worker_lifecycle.h"
 #include "client/model/scheduling/observer.h"
 #include "client/model/scheduling/scheduler.h"
+#include "client/model/scheduling/verifier.h"
 #include "client/supervisor/connection.h"
 #include "client/supervisor/connection_source.h"
 #include "protocol/wire/notices.h"
@@ -36,9 +37,11 @@ class Runtime final : public Compartment,
  public:
   using PolicyMaker = std::function<std::unique_ptr<RecoveryPolicy>(Runtime&)>;
   using ObserverMaker = std::function<std::unique_ptr<Observer>(Runtime&)>;
+  using VerifierMaker = std::function<std::unique_ptr<Verifier>(Runtime&)>;
 
   Runtime(Devices devices, state::Properties driver_properties, supervisor::ConnectionSource& source,
-          const PolicyMaker& make_policy, const ObserverMaker& make_observer);
+          const PolicyMaker& make_policy, const ObserverMaker& make_observer,
+          const VerifierMaker& make_verifier);
   std::shared_ptr<Runtime> shared() { return std::static_pointer_cast<Runtime>(shared_from_this()); }
 
   EventLoop& loop() { return loop_; }
@@ -47,6 +50,8 @@ class Runtime final : public Compartment,
   RecoveryPolicy& policy() { return *policy_; }
   WorkerLifecycle& lifecycle() { return lifecycle_; }
   Observer& observer() { return *observer_; }
+  // Null without --verify.
+  Verifier* verifier() { return verifier_.get(); }
   bool has_unfinished_commands() const { return !scheduler_.graph().empty(); }
 
   // Publishes a report, and keeps it for clGetLastReportBULKHEAD.
@@ -90,9 +95,10 @@ class Runtime final : public Compartment,
 
   EventLoop loop_{mutex(), binding(), *this};
   PendingCalls calls_{binding(), loop_};
+  std::unique_ptr<Verifier> verifier_;
   std::unique_ptr<RecoveryPolicy> policy_;
   std::unique_ptr<Observer> observer_;
-  Scheduler scheduler_{*this, loop_, *policy_, *observer_};
+  Scheduler scheduler_{*this, loop_, *policy_, *observer_, verifier_.get()};
   WorkerLifecycle lifecycle_;
   Watchdog watchdog_;
   supervisor::Connection::Wakeup wakeup_;  // When the service thread is due to wake, as it was last told.

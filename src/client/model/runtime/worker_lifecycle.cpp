@@ -29,6 +29,7 @@
 #include "client/model/runtime/failover.h"
 #include "client/model/runtime/live_contexts.h"
 #include "client/model/runtime/runtime.h"
+#include "client/model/scheduling/verifier.h"
 #include "client/supervisor/admission.h"
 #include "client/supervisor/connection.h"
 #include "client/supervisor/connection_source.h"
@@ -65,6 +66,7 @@ void WorkerLifecycle::move_to(Binding::State next) {
 
 void WorkerLifecycle::detach(Connection& connection) {
   runtime_.policy().drop_unfinished_checkpoint();
+  if (Verifier* verifier = runtime_.verifier()) verifier->leaving_worker();
   runtime_.scheduler().in_place().leave_worker();
   for (Resource* resource : runtime_.resources()) {
     if (auto* memory = dynamic_cast<Memory*>(resource)) memory->leave_worker(connection);
@@ -83,6 +85,7 @@ void WorkerLifecycle::open() try {
 
 void WorkerLifecycle::close() {
   if (Connection* live = binding_.connection()) live->expect_clean_up();
+  if (Verifier* verifier = runtime_.verifier()) verifier->finish();
   runtime_.policy().start_over(nullptr);
   move_to(Binding::Closed{});
 }
@@ -145,6 +148,7 @@ bool WorkerLifecycle::make_room(cl_int status) {
     return false;
   if (runtime_.is_lost()) return false;
   if (source_.dismiss_idle(runtime_.key().library)) return true;
+  if (runtime_.verifier() != nullptr && runtime_.verifier()->make_room()) return true;
 
   const LiveContexts::Parked parked = LiveContexts::instance().park_one_beside(runtime_);
   if (parked == LiveContexts::Parked::kLeaked ||
@@ -162,6 +166,23 @@ std::string WorkerLifecycle::obstacle_to_parking() {
   return runtime_.is_idle() ? "" : "it has work in progress";
 }
 
+void WorkerLifecycle::settle_before_parking() try {
+  if (Verifier* verifier = runtime_.verifier()) verifier->settle();
+} catch (const supervisor::WorkerFailed& failed) {
+  if (failed.fault().cause != supervisor::cause::kOutvoted) throw;
+  take_replacement();
+}
+
+void WorkerLifecycle::take_replacement() {
+  std::shared_ptr<Connection> old = binding_.shared_connection();
+  old->reinstate();
+  auto [fresh, context] = runtime_.verifier()->take_replacement();
+  resume(std::move(fresh));
+  runtime_.policy().start_over(std::move(context));
+  // It has the context's programs built, so it makes a good twin.
+  if (binding_.worker_is_reusable() && runtime_.calls().empty()) recycle(std::move(old));
+}
+
 void WorkerLifecycle::save_and_park(const state::BlobMaker& new_blob, const OnPart& between_parts) {
   std::shared_ptr<const state::Context> saved;
   const auto refuse_if_tied = [this] {
@@ -170,6 +191,7 @@ void WorkerLifecycle::save_and_park(const state::BlobMaker& new_blob, const OnPa
   try {
     runtime_.verdicts().settle_and_save(*binding_.connection());
     refuse_if_tied();
+    settle_before_parking();
     runtime_.policy().drop_unfinished_checkpoint();  // It holds the memory and the bus that this needs.
     saved = std::make_shared<const state::Context>(snapshot(runtime_, new_blob, between_parts));
     BufferAddresses(runtime_).search(*saved, binding_);
@@ -260,7 +282,7 @@ void WorkerLifecycle::handle_fault() {
   if (fault.cause == supervisor::cause::kAbandoned)
     return lose({.what = fault.describe(), .outcome = "the context is lost"});
   try {
-    runtime_.policy().recover(fault);
+    fault.cause == supervisor::cause::kOutvoted ? take_replacement() : runtime_.policy().recover(fault);
   } catch (const std::exception& error) {
     lose({.what = fault.describe(), .outcome = std::string("the context is lost: ") + error.what()});
   }

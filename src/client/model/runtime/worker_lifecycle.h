@@ -72,6 +72,9 @@ class WorkerLifecycle {
   // The one function that changes the binding's state. An illegal change loses the context instead.
   void move_to(Binding::State next);
   void detach(supervisor::Connection& connection);
+  void settle_before_parking();
+  // Goes on with the worker that the Verifier has brought to the right state.
+  void take_replacement();
   void save_and_park(const state::BlobMaker& new_blob, const OnPart& between_parts);
   void unpark();
   bool leave_failed_devices();

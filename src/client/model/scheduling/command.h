@@ -12,6 +12,7 @@
 #include <vector>
 #include "base/os/clock.h"
 #include "base/report/host_stack.h"
+#include "base/report/totals.h"
 #include "base/report/trace.h"
 #include "base/state/byte_ranges.h"
 #include "client/model/base/ref.h"
@@ -41,12 +42,12 @@ struct CommandDesc {
   std::vector<Ref<Object>> others;  // Other objects that must live until the command ends.
   Ref<KernelEntry> kernel;
   std::vector<Ref<Event>> waits;
-  // The Observer may set these four.
+  // The Observer may set these five.
   const char* call = "";  // The OpenCL function that enqueued the command.
   report::HostStack stack;
   std::optional<wire::HostRead> host_read;  // The bytes of a buffer that the program will get to see.
-  // The launch's number under --capture. If not zero, the observer hears when the driver accepts the launch.
-  std::size_t announced_as = 0;
+  std::size_t number = 0;                   // Of a launch among its kernel's, under --capture or --verify.
+  bool is_announced = false;                // The observer hears when the driver accepts the launch.
 
   // A hash of everything that the command's validity depends on. The driver validates the first command of
   // each shape while the caller waits, and later ones are sent without waiting. Empty if the command is
@@ -66,6 +67,8 @@ struct CommandDesc {
   // kernel only reads it.
   bool may_write(const Memory& memory) const;
   bool may_print() const;
+  // Of a launch, for --summary and --trace.
+  report::LaunchKind launch_kind() const;
 
   template <typename Visitor>
   void for_each_memory(const Visitor& visit) const {
@@ -117,7 +120,7 @@ class Command : public Event {
   // Tickets rise, so a command that started earlier has a lower one.
   wire::Ticket first_ticket() const { return attempt_.first_ticket; }
 
-  // That of its latest submission, and so of a launch's only one.
+  // That of its latest submission.
   wire::Ticket last_ticket() const { return attempt_.last_ticket; }
 
   Validation validation() const { return validation_; }
@@ -161,6 +164,7 @@ class Command : public Event {
     std::vector<wire::Ticket> failed_tickets;  // The worker remembers these until it gets ForgetFailure.
     wire::CallId validation_call = wire::CallId::kNone;
     std::optional<wire::Profile> profile;
+    std::optional<wire::TakeChecksums> checksums;  // Until they have been asked for.
   };
 
   std::optional<Step> take_step();

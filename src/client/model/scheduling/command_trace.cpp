@@ -2,11 +2,24 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <string_view>
+#include <unordered_set>
 #include <variant>
+#include "base/os/mutex.h"
+#include "base/os/thread.h"
+#include "base/report/host_stack.h"
 #include "base/report/totals.h"
 #include "base/report/trace.h"
+#include "base/state/launch.h"
+#include "client/model/objects/compartment.h"
+#include "client/model/objects/context.h"
+#include "client/model/replay/step.h"
 #include "client/model/scheduling/command.h"
+#include "client/model/scheduling/transfer.h"
+#include "protocol/wire/hash.h"
 #include "protocol/wire/notices.h"
 #include "protocol/wire/operations.h"
 
@@ -56,7 +69,57 @@ void use_device_times(const wire::Profile& profile, report::Slice& slice) {
   slice.end = on_host(CL_PROFILING_COMMAND_END);
 }
 
+// The hashes of what this process has uploaded.
+class Uploads {
+ public:
+  bool is_repeat(const Compartment& context, std::string_view bytes) {
+    constexpr std::size_t kSmallestBytes = 4096;
+    constexpr std::size_t kLargestHashedAtOnce = std::size_t{16} << 20;
+    if (bytes.size() < kSmallestBytes) return false;
+    const auto seed = static_cast<std::uint64_t>(context.context().id());
+    // Hashing gigabytes would show as idle time. So the first such upload only leaves the hash of its middle,
+    // and one repeat goes uncounted.
+    if (bytes.size() > kLargestHashedAtOnce &&
+        is_new(wire::hash(bytes.substr(bytes.size() / 2, kSmallestBytes), ~seed)))
+      return false;
+    return !is_new(wire::hash(bytes, seed));
+  }
+
+ private:
+  bool is_new(std::uint64_t hash) {
+    constexpr std::size_t kMostKnown = 65536;
+    const os::MutexLock lock(mutex_);
+    if (known_.size() == kMostKnown) known_.clear();
+    return known_.insert(hash).second;
+  }
+
+  os::Mutex mutex_;
+  std::unordered_set<std::uint64_t> known_ GUARDED_BY(mutex_);
+};
+
+void count_transfer(const Command& command, const report::Interval& ran) {
+  using report::Totals;
+  const Transfer* const transfer = command.transfer();
+  const report::HostStack& stack = command.desc().stack;
+  if (transfer == nullptr) return report::count_transfer(&Totals::on_device, 0, ran, stack);
+  if (transfer->host_range().empty()) return;
+  report::count_transfer(transfer->to_host() ? &Totals::to_host : &Totals::to_device, transfer->bytes(), ran,
+                         stack);
+  if (transfer->to_host() || transfer->description().purpose != Transfer::Description::Purpose::kCopy) return;
+  // The program may have changed its own memory by now, but the journal has a copy.
+  const std::optional<Step> step = command.as_step();
+  if (step && os::per_process<Uploads>().is_repeat(command.compartment(),
+                                                   std::get<RecordedTransfer>(*step).data->bytes()))
+    report::count_transfer(&Totals::repeated_uploads, transfer->bytes(), ran, stack);
+}
+
 }  // namespace
+
+report::LaunchKind CommandDesc::launch_kind() const {
+  const auto& launch = std::get<state::Launch>(operation);
+  return {kernel->name(), kernel->executable().source_hash(), launch.range(launch.global),
+          launch.range(launch.local)};
+}
 
 void Command::trace() const {
   if (is_refused() || (!desc_.transfer && std::holds_alternative<wire::Marker>(desc_.operation))) return;
@@ -65,13 +128,18 @@ void Command::trace() const {
                       .start = started_at_,
                       .end = report::TraceClock::now(),
                       .bytes = desc_.transfer ? desc_.transfer->bytes() : 0,
-                      .status = result_};
+                      .status = result_,
+                      .stack = desc_.stack};
   if (attempt_.profile) use_device_times(*attempt_.profile, slice);
+  const report::LaunchKind kind = desc_.kernel ? desc_.launch_kind() : report::LaunchKind();
+  if (const auto* launch = std::get_if<state::Launch>(&desc_.operation)) {
+    slice.launch = &kind;
+    slice.offset = launch->range(launch->offset);
+  }
   queue_->track().add(slice);
   if (!report::is_summing() || result_ != CL_COMPLETE) return;
-  if (desc_.kernel) report::count_launch(desc_.kernel->name(), slice.end - slice.start);
-  if (desc_.transfer && !desc_.transfer->host_range().empty())
-    report::count_transfer(desc_.transfer->to_host(), slice.bytes);
+  desc_.kernel ? report::count_launch(kind, {slice.start, slice.end}, desc_.stack)
+               : count_transfer(*this, {slice.start, slice.end});
 }
 
 }  // namespace bulkhead::model

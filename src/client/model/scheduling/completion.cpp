@@ -47,7 +47,7 @@ void Dispatcher::take_validations(supervisor::Connection& connection) {
     command->validation_ =
         reply->status == CL_SUCCESS ? Command::Validation::kAccepted : Command::Validation::kRefused;
     if (!command->is_refused()) command->desc_.for_each_memory(std::mem_fn(&Memory::note_allocated));
-    if (command->transfer() == nullptr || command->transfer()->is_all_sent()) {
+    if (command->transfer() != nullptr ? command->transfer()->is_all_sent() : !command->attempt_.checksums) {
       mark_sent(*command);
     } else {
       move(*command, CommandState::kSending);
@@ -131,12 +131,14 @@ void Dispatcher::finish(Command& command) {
   const bool was_sent = command.is_sent();
   if (!move(command, CommandState::kFinished)) return;
   if (command.started_at_ != report::TraceClock::time_point()) command.trace();
-  if (command.result_ == CL_COMPLETE && !command.is_refused()) record(command);
+  const bool has_run = command.result_ == CL_COMPLETE && !command.is_refused();
+  if (has_run) record(command);
   if (command.failed_late_ && command.siblings_.unreported == CL_SUCCESS)
     command.siblings_.unreported = command.result_;
 
   if (command.has_started()) count_started(command, -1);
-  in_place_.note_end(command, command.result_ == CL_COMPLETE && !command.is_refused());
+  if (command.has_started() && verifier_ != nullptr) verifier_->ended(command, has_run);
+  in_place_.note_end(command, has_run);
   is_unsettled_ |= command.attempt_.writes_in_place && in_place_.owes_results();
   for (const wire::Ticket ticket : command.attempt_.failed_tickets)
     compartment_.binding().connection()->post(wire::ForgetFailure{ticket});

@@ -23,6 +23,7 @@
 #include "client/model/scheduling/event.h"
 #include "client/model/scheduling/recorder.h"
 #include "client/model/scheduling/run_queue.h"
+#include "client/model/scheduling/verifier.h"
 #include "client/supervisor/connection.h"
 #include "client/supervisor/fault.h"
 #include "protocol/wire/fields.h"
@@ -37,10 +38,11 @@ constexpr std::size_t kLargeCopyBytes = std::size_t{64} << 10;
 
 }  // namespace
 
-Dispatcher::Dispatcher(Compartment& compartment, EventLoop& loop, Recorder& recorder)
+Dispatcher::Dispatcher(Compartment& compartment, EventLoop& loop, Recorder& recorder, Verifier* verifier)
     : compartment_(compartment),
       loop_(loop),
       recorder_(recorder),
+      verifier_(verifier),
       observes_all_(Watchdog().interval().has_value()) {}
 
 void Dispatcher::refuse_move(const Command& command, CommandState to) {
@@ -105,10 +107,10 @@ void Dispatcher::advance(Effort effort) {
   }
 }
 
-// Runs `work`, which pushes or pulls mirrors, and returns its result, or false if it throws. An error in the
-// client fails the connection too, because it leaves a mirror half updated.
+// Runs `work`, which waits for the worker, and returns its result, or false if it throws. An error in the
+// client fails the connection too, because it may leave a mirror half updated.
 template <typename Work>
-bool Dispatcher::with_mirrors(const Work& work) {
+bool Dispatcher::or_fail_connection(const Work& work) {
   try {
     return work();
   } catch (const supervisor::WorkerFailed&) {  // NOLINT(bugprone-empty-catch): the connection has the fault.
@@ -119,7 +121,10 @@ bool Dispatcher::with_mirrors(const Work& work) {
 }
 
 void Dispatcher::pull() {
-  if (in_place_.has_stale()) in_place_.pull(is_quiet());
+  if (in_place_.has_stale()) {
+    if (withholds_results()) verifier_->settle();
+    in_place_.pull(is_quiet());
+  }
   note_if_settled();
 }
 
@@ -133,7 +138,7 @@ void Dispatcher::note_if_settled() {
 // Pulls results into the program's memory, and resumes the commands that were held back. A command that still
 // cannot start sets wants_quiet_ again.
 void Dispatcher::settle() {
-  const bool may_resume = with_mirrors([this] {
+  const bool may_resume = or_fail_connection([this] {
     pull();
     return is_quiet() || !is_unsettled_;
   });
@@ -148,12 +153,23 @@ bool Dispatcher::ask_to_settle() {
   return is_unsettled_;
 }
 
+// False if the command must wait for the others to end.
+bool Dispatcher::prepare_for_verifier(const Command& command) {
+  if (verifier_ == nullptr || !verifier_->needs_quiet(command)) return true;
+  wants_quiet_ = !is_quiet() || !or_fail_connection([&] {
+    verifier_->prepare_for(command);
+    return true;
+  });
+  return !wants_quiet_;
+}
+
 // Pushes the host memory that the command uses to the device. False if that must wait for other commands to
 // end.
 bool Dispatcher::prepare_in_place(Command& command) {
   if (!in_place_.is_on()) return true;
-  const bool is_ready = in_place_.is_empty() || with_mirrors([&] {
-                          if (!is_quiet()) return in_place_.prepare_beside_others(command);
+  const bool is_ready = in_place_.is_empty() || or_fail_connection([&] {
+                          if (!is_quiet())
+                            return !withholds_results() && in_place_.prepare_beside_others(command);
                           pull();
                           in_place_.prepare(command);
                           return true;
@@ -192,13 +208,12 @@ void Dispatcher::step(Command& command, Effort effort) {
   try {
     if (command.result_ == CL_COMPLETE) {
       if (command.state_ == CommandState::kReady) {
-        if (paused_ || wants_quiet_ || !prepare_in_place(command)) return run_queue_.wait_for_resume(command);
+        if (paused_ || wants_quiet_ || !prepare_for_verifier(command) || !prepare_in_place(command))
+          return run_queue_.wait_for_resume(command);
         start(command, connection);
       }
       if (command.transfer() != nullptr) return step_transfer(command, connection, effort);
-      wire::Operation marker;
-      if (command.state_ == CommandState::kSending)
-        submit(command, connection, command.is_refused() ? marker : command.desc_.operation, true);
+      step_operation(command, connection);
     }
   } catch (const supervisor::WorkerFailed&) {
     return RunQueue::release(command);  // The fault's handler restarts or fails it, with the others.
@@ -215,6 +230,7 @@ void Dispatcher::start(Command& command, supervisor::Connection& connection) {
   if (is_quiet()) busy_since_ = os::Clock::now();
   count_started(command, 1);
   if (report::is_timing_commands()) command.started_at_ = report::TraceClock::now();
+  if (verifier_ != nullptr) command.attempt_.checksums = verifier_->starting(command);
   if (Transfer* transfer = command.transfer()) transfer->start(compartment_.profile(), recorder_, connection);
 }
 
@@ -225,6 +241,17 @@ void Dispatcher::count_started(const Command& command, int change) {
   supervisor::Connection* connection = compartment_.binding().connection();
   if (connection != nullptr && had_any != (launches_started_ != 0))
     connection->tenant().has_launches.store(!had_any, std::memory_order_release);
+}
+
+void Dispatcher::step_operation(Command& command, supervisor::Connection& connection) {
+  Command::Attempt& attempt = command.attempt_;
+  wire::Operation other;
+  if (command.state_ == CommandState::kSending && attempt.last_ticket == wire::Ticket::kNone)
+    submit(command, connection, command.is_refused() ? other : command.desc_.operation, !attempt.checksums);
+  if (command.state_ != CommandState::kSending) return;
+  if (!command.is_refused()) other = std::move(attempt.checksums.value());
+  attempt.checksums.reset();
+  submit(command, connection, other, true);
 }
 
 void Dispatcher::step_transfer(Command& command, supervisor::Connection& connection, Effort effort) {
@@ -275,12 +302,14 @@ void Dispatcher::submit(Command& command, supervisor::Connection& connection, wi
     const Command* before = is_first && !event->is_finished() ? event->as_command() : nullptr;
     if (before != nullptr) message.waits.push_back(before->attempt_.last_ticket);
   }
-  message.profiled =
-      (command.desc_.observed && queue.has(CL_QUEUE_PROFILING_ENABLE)) || report::is_timing_commands();
-  message.observed = command.desc_.observed || command.desc_.transfer || observes_all_ || message.profiled;
+  const bool is_own_work = is_first || command.desc_.transfer;
+  message.profiled = is_own_work && ((command.desc_.observed && queue.has(CL_QUEUE_PROFILING_ENABLE)) ||
+                                     report::is_timing_commands());
+  message.observed =
+      (command.desc_.observed && is_last) || command.desc_.transfer || observes_all_ || message.profiled;
 
   if (is_first && command.transfer() != nullptr) message.host_read = command.desc_.host_read;
-  message.is_announced = command.desc_.announced_as != 0;
+  message.is_announced = is_first && command.desc_.is_announced;
 
   if (command.siblings_.in_flight.empty()) command.siblings_.busy_since = os::Clock::now();
   command.siblings_.in_flight.push_back({message.ticket, &command});

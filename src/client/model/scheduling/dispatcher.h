@@ -19,6 +19,7 @@
 #include "client/model/scheduling/in_place.h"
 #include "client/model/scheduling/recorder.h"
 #include "client/model/scheduling/run_queue.h"
+#include "client/model/scheduling/verifier.h"
 #include "client/supervisor/connection.h"
 #include "client/supervisor/output.h"
 #include "protocol/wire/notices.h"
@@ -34,7 +35,8 @@ namespace bulkhead::model {
 // so a replay can run them in that order.
 class Dispatcher {
  public:
-  Dispatcher(Compartment& compartment, EventLoop& loop, Recorder& recorder);
+  // `verifier` may be null.
+  Dispatcher(Compartment& compartment, EventLoop& loop, Recorder& recorder, Verifier* verifier);
 
   CommandGraph& graph() { return graph_; }
   const CommandGraph& graph() const { return graph_; }
@@ -97,17 +99,20 @@ class Dispatcher {
   void abandon(const std::string& why);
   bool can_settle() const {
     return is_quiet() ? wants_quiet_ || in_place_.has_stale()
-                      : wants_quiet_ && in_place_.can_pull_beside_others();
+                      : wants_quiet_ && !withholds_results() && in_place_.can_pull_beside_others();
   }
+  bool withholds_results() const { return verifier_ != nullptr && verifier_->withholds_results(); }
   void settle();
+  bool prepare_for_verifier(const Command& command);
   bool prepare_in_place(Command& command);
   template <typename Work>
-  bool with_mirrors(const Work& work);
+  bool or_fail_connection(const Work& work);
   void pull();
   void note_if_settled();
   void schedule(Command& command);
   void step(Command& command, Effort effort);
   void start(Command& command, supervisor::Connection& connection);
+  void step_operation(Command& command, supervisor::Connection& connection);
   void step_transfer(Command& command, supervisor::Connection& connection, Effort effort);
   void submit(Command& command, supervisor::Connection& connection, wire::Operation& operation, bool is_last);
   void mark_sent(Command& command);
@@ -125,6 +130,7 @@ class Dispatcher {
   Compartment& compartment_;
   EventLoop& loop_;
   Recorder& recorder_;
+  Verifier* const verifier_;
   const bool observes_all_;  // The watchdog needs to hear of every command's end.
   CommandGraph graph_;
   HostHazards host_hazards_;
@@ -141,7 +147,7 @@ class Dispatcher {
   bool all_are_urgent_ = false;
   std::optional<os::Clock::time_point> reads_flushed_at_;
   bool paused_ = false;
-  bool wants_quiet_ = false;  // InPlace needs a quiet context, so no command may start.
+  bool wants_quiet_ = false;  // InPlace or the Verifier needs a quiet context, so no command may start.
   bool is_unsettled_ = false;
   std::uint64_t times_settled_ = 0;
   std::size_t added_while_paused_ = 0;

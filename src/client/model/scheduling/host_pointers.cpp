@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "base/report/host_stack.h"
 #include "client/model/base/ref.h"
 #include "client/model/base/transfer_box.h"
 #include "client/model/objects/context.h"
@@ -21,6 +22,7 @@ void write_whole(Scheduler& scheduler, Memory& memory, HostRows host) {
                     {.type = box.type,
                      .transfer = std::make_unique<Transfer>(Transfer::Description{box, host, &memory}),
                      .writes = {&memory},
+                     .stack = report::CallerStack::current(),
                      .blocking = true});
 }
 

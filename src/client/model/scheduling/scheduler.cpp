@@ -55,6 +55,7 @@ bool awaits_allocation(const CommandDesc& desc) {
 }  // namespace
 
 Ref<Command> Scheduler::submit(Queue& queue, CommandDesc&& desc) {
+  if (verifier_ != nullptr && desc.kernel) verifier_->enqueueing(desc);
   const Observer::Enqueued enqueued = observer_.enqueueing(queue, desc);
   Ref<Command> command;
   try {
@@ -174,7 +175,7 @@ void Scheduler::start_without_waiting(Command& command, bool takes_source) {
     dispatcher_.advance(Effort::kAny);
   transfer = command.transfer();  // Finishing the command destroys its transfer.
   if (!command.is_sent() || (transfer != nullptr && transfer->is_heavy() && transfer->to_host()) ||
-      command.desc().on_complete || command.desc().announced_as != 0)
+      command.desc().on_complete || command.desc().is_announced)
     dispatcher_.finish_in_background(command);
   // A full ring slows the program down to the worker's pace.
   loop_.wait_until([this] {

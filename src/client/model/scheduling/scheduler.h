@@ -18,6 +18,7 @@
 #include "client/model/scheduling/observer.h"
 #include "client/model/scheduling/recorder.h"
 #include "client/model/scheduling/user_events.h"
+#include "client/model/scheduling/verifier.h"
 #include "client/supervisor/fault.h"
 
 namespace bulkhead::model {
@@ -33,11 +34,13 @@ class LateError : public supervisor::Error {
 // command ends. The Dispatcher does the sending. Members throw Error.
 class Scheduler {
  public:
-  Scheduler(Compartment& compartment, EventLoop& loop, Recorder& recorder, Observer& observer)
+  Scheduler(Compartment& compartment, EventLoop& loop, Recorder& recorder, Observer& observer,
+            Verifier* verifier)
       : compartment_(compartment),
         loop_(loop),
         observer_(observer),
-        dispatcher_(compartment, loop, recorder) {}
+        verifier_(verifier),
+        dispatcher_(compartment, loop, recorder, verifier) {}
 
   // submit() is for the program's commands, and tells the Observer. enqueue() is for commands that Bulkhead
   // adds itself, and does not.
@@ -88,6 +91,7 @@ class Scheduler {
   Compartment& compartment_;
   EventLoop& loop_;
   Observer& observer_;
+  Verifier* const verifier_;
   Dispatcher dispatcher_;
   UserEvents user_events_;
   std::unordered_set<std::uint64_t> known_shapes_;
