@@ -194,10 +194,10 @@ void require_unpackable(const std::string& name, const unz_file_info64& info) {
 
 }  // namespace
 
-void write_zip(int fd, const std::vector<Member>& members) {
+void write_zip(int fd, const std::vector<Member>& members, std::uint64_t most_bytes) {
   std::uint64_t total = 0;
   for (const Member& member : members) total += stream_of(member).size;
-  if (total > kMaxBytes) throw too_large(total);
+  if (total > most_bytes) throw too_large(total);
   if (members.size() > kMaxMembers) throw too_many_members();
 
   ZipWriter zip(fd);

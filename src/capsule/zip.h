@@ -37,7 +37,7 @@ struct Member {
 };
 
 // Members are stored, not deflated: a program is waiting while this runs.
-void write_zip(int fd, const std::vector<Member>& members);
+void write_zip(int fd, const std::vector<Member>& members, std::uint64_t most_bytes = kMaxBytes);
 
 // Reads the members of a zip archive that cannot be trusted. The constructor lists the archive, and refuses
 // one that is truncated or claims too much.

@@ -15,6 +15,21 @@ def cancel() -> bool:
     return run("cancel", str(os.getpid()), check=False).returncode == 0
 
 
+class _Text(str):
+    """Shows as itself, with no quotes, when it is the value of a notebook's cell."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def summary() -> str:
+    """Where this process's time has gone so far, and what could be faster, as `--summary` says it.
+
+    A Jupyter notebook counts unless it was enabled with summary=False. Elsewhere, give summary=True.
+    """
+    return _Text(run("env", "--tell-parent=summary").stdout.decode(errors="replace").rstrip("\n"))
+
+
 def start_afresh(has_reports: bool) -> None:
     """A new test or cell begins, which must hear of a bug even if an earlier one has."""
     if has_reports or os.environ.get("BULKHEAD_CHECK") or os.environ.get("BULKHEAD_CHECK_KERNELS"):

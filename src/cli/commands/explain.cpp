@@ -5,14 +5,19 @@
 #include <stdexcept>
 #include <string>
 
+#include <cerrno>
 #include <map>
+#include <optional>
+#include <system_error>
 #include <utility>
+#include "base/os/fd.h"
 #include "base/report/report.h"
 #include "base/settings/settings.h"
 #include "base/settings/values.h"
 #include "capsule/capsule.h"
 #include "cli/commands/capsules.h"
 #include "cli/commands/command.h"
+#include "cli/commands/output_file.h"
 #include "cli/diagnosis/trial.h"
 
 namespace bulkhead::cli {
@@ -29,6 +34,8 @@ settings::Duration time_budget(const Arguments& arguments) {
 
 int explain_capsule(const Arguments& arguments) {
   const settings::Duration budget = time_budget(arguments);
+  std::optional<OutputFile> page;
+  if (const auto path = arguments.get("--html")) page.emplace("--html", *path);
   const diagnosis::Tools tools = diagnosis_tools();
   std::map<std::string, std::string> file_names;
   const capsule::Capsule capsule = chosen_capsule(arguments, &file_names);
@@ -40,6 +47,12 @@ int explain_capsule(const Arguments& arguments) {
   explanation.file_names = std::move(file_names);
   print(arguments.has("--json") ? diagnosis::to_json(capsule, explanation) + '\n'
                                 : diagnosis::to_text(capsule, explanation));
+  if (page) {
+    page->write([&](int fd) {
+      if (!os::write_all(fd, diagnosis::to_html(capsule, explanation)))
+        throw std::system_error(errno, std::generic_category());
+    });
+  }
   return 0;
 }
 
@@ -51,6 +64,8 @@ Command explain_command() {
           .options = {{"capsule", "CAPSULE",
                        "The .capsule file that a fault's report names. Default: the latest."},
                       {"--json", "", "Print the verdict as one JSON object."},
+                      {"--html", "FILE",
+                       "Also write a page with the source, the arguments, and where the outputs differ."},
                       {"--time-budget", "DURATION", "Give the verdict within this time. Default: 2m."},
                       source_option()},
           .settings = {"capsule-dir", "driver", "select"},

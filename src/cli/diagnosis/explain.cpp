@@ -124,10 +124,10 @@ class Investigation {
         result_.not_checked.push_back(fmt::format(
             "bounds on {}: {}", name, trial.unchecked.empty() ? describe(trial) : trial.unchecked));
     }
+    result_.kernel = declaration_of_kernel(tools_, capsule_, share_of_remaining(3));
     if (evidence().inspection.finding) return;
-    kernel_ = declaration_of_kernel(tools_, capsule_, share_of_remaining(3));
-    evidence().may_wait_for_others = kernel_.may_wait_for_others;
-    evidence().memory = memory_needs_of(kernel_, capsule_.launch.value(), local_limit);
+    evidence().may_wait_for_others = result_.kernel.may_wait_for_others;
+    evidence().memory = memory_needs_of(result_.kernel, capsule_.launch.value(), local_limit);
   }
 
   PreparedCapsule portable() const {
@@ -177,8 +177,7 @@ class Investigation {
   }
 
   bool compares_outputs() const {
-    return capsule_.launch && capsule_.reason == capsule::Reason::kNoFault &&
-           !capsule::omission_in(capsule_) && !result_.evidence.inspection.proves_a_bug();
+    return capsule_.launch && capsule_.reason == capsule::Reason::kNoFault && !capsule::omission_in(capsule_);
   }
 
   // With the first run that left any. The others' are dropped, so that at most two take up room.
@@ -186,8 +185,8 @@ class Investigation {
     std::shared_ptr<const os::Fd> outputs = std::move(trial.outputs);
     if (!outputs) return;
     if (reference_) {
-      evidence().comparisons.push_back(
-          {reference_device_, device, is_repeat, compare_outputs(capsule_, kernel_, *reference_, *outputs)});
+      evidence().comparisons.push_back({reference_device_, device, is_repeat,
+                                        compare_outputs(capsule_, result_.kernel, *reference_, *outputs)});
     } else {
       reference_ = std::move(outputs);
       reference_device_ = device;
@@ -214,7 +213,6 @@ class Investigation {
   Clock::time_point deadline_;
   std::vector<capsule::Device> devices_;
   std::optional<std::size_t> original_;
-  checks::Kernel kernel_;
   std::shared_ptr<const os::Fd> reference_;
   std::string reference_device_;
   Explanation result_;

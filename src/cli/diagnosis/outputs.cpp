@@ -1,176 +1,99 @@
 #include "cli/diagnosis/outputs.h"
 
-#include <CL/cl.h>
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
-#include <map>
 #include <set>
-#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include <CL/cl_half.h>
 #include "base/os/fd.h"
+#include "base/report/difference.h"
+#include "base/settings/settings.h"
+#include "base/settings/table.h"
+#include "base/state/context.h"
 #include "base/state/fields.h"
 #include "base/state/launch.h"
 #include "base/state/records.h"
 #include "capsule/capsule.h"
+#include "cli/diagnosis/arguments.h"
 #include "protocol/checks/analysis.h"
 
 namespace bulkhead::diagnosis {
 namespace {
 
-// Compares and prints values of one of OpenCL C's scalar types, given their bits.
-struct Scalar {
-  std::string_view name;
-  std::size_t size = 1;
-  bool is_signed = false;
-  std::uint64_t infinity = 0;  // Its bits, for floating point.
+constexpr std::uint64_t kMostCellsPerSide = 256;
 
-  std::uint64_t sign_bit() const { return std::uint64_t{1} << ((8 * size) - 1); }
-  bool is_nan(std::uint64_t bits) const { return (bits & ~sign_bit()) > infinity; }
+std::uint64_t parts_of(std::uint64_t whole, std::uint64_t part) { return (whole + part - 1) / part; }
 
-  // The numbers of one sign are in the order of their bits.
-  std::uint64_t ulps_between(std::uint64_t one, std::uint64_t other) const {
-    const auto [low, high] = std::minmax({one & ~sign_bit(), other & ~sign_bit()});
-    return ((one ^ other) & sign_bit()) != 0 ? high + low : high - low;
-  }
-
-  std::string text_of(std::uint64_t bits) const {
-    if (name == "double") return fmt::to_string(std::bit_cast<double>(bits));
-    if (name == "float") return fmt::to_string(std::bit_cast<float>(static_cast<std::uint32_t>(bits)));
-    if (name == "half") return fmt::to_string(cl_half_to_float(static_cast<cl_half>(bits)));
-    return is_signed ? fmt::to_string(static_cast<std::int64_t>((bits ^ sign_bit()) - sign_bit()))
-                     : fmt::to_string(bits);
-  }
-};
-
-constexpr std::array<Scalar, 12> kScalars{{{"byte"},
-                                           {"char", 1, true},
-                                           {"uchar"},
-                                           {"short", 2, true},
-                                           {"ushort", 2},
-                                           {"int", 4, true},
-                                           {"uint", 4},
-                                           {"long", 8, true},
-                                           {"ulong", 8},
-                                           {"half", 2, true, 0x7c00},
-                                           {"float", 4, true, 0x7f800000},
-                                           {"double", 8, true, 0x7ff0000000000000}}};
-
-// For a parameter's type, such as "float4*".
-const Scalar& scalar_in(std::string_view type) {
-  const auto* found =
-      std::ranges::find(kScalars, type.substr(0, type.find_last_not_of("0123456789* ") + 1), &Scalar::name);
-  return found != kScalars.end() ? *found : kScalars.front();
-}
-
-const Scalar& scalar_in(const state::ImageRecord& image) {
-  switch (image.channel_type) {
-    case CL_FLOAT:
-      return scalar_in("float");
-    case CL_HALF_FLOAT:
-      return scalar_in("half");
-    case CL_SIGNED_INT32:
-      return scalar_in("int");
-    case CL_UNSIGNED_INT32:
-      return scalar_in("uint");
-    case CL_SIGNED_INT16:
-    case CL_SNORM_INT16:
-      return scalar_in("short");
-    case CL_UNSIGNED_INT16:
-    case CL_UNORM_INT16:
-      return scalar_in("ushort");
-    default:
-      return scalar_in("byte");
-  }
-}
-
-// The part of a file of outputs that an argument sees.
-struct Output {
-  std::uint64_t start = 0;
-  std::uint64_t size = 0;
-  const Scalar* scalar = nullptr;
-};
-
-void add_unequal(Difference& difference, const Scalar& scalar, std::uint64_t index, std::uint64_t reference,
-                 std::uint64_t value) {
-  const auto element = [&] {
-    return Difference::Element{index, scalar.text_of(reference), scalar.text_of(value)};
-  };
-  if (scalar.infinity != 0) {
-    const int nans = static_cast<int>(scalar.is_nan(reference)) + static_cast<int>(scalar.is_nan(value));
-    const std::uint64_t ulps = scalar.ulps_between(reference, value);
-    if (nans == 2 || ulps == 0) return;
-    difference.nan_count += nans;
-    if (nans == 0 && ulps > difference.ulps) {
-      difference.ulps = ulps;
-      difference.furthest = element();
+// Draws the scalars of an argument that differ.
+class Painter {
+ public:
+  Painter(const capsule::Capsule& capsule, const TypedArgument& argument, std::uint64_t bytes) {
+    const state::Object& object = capsule.object(argument.memory);
+    const bool is_image = object.as<state::ImageRecord>() != nullptr;
+    lanes_ = is_image                    ? object.shape.element / argument.scalar.size
+             : argument.shape.size() > 1 ? argument.shape.back()
+                                         : 1;
+    const std::uint64_t length = parts_of(bytes / argument.scalar.size, lanes_);
+    const state::Range global = capsule.launch.value().range(capsule.launch.value().global);
+    if (is_image) {
+      picture_.row_length = argument.row_pitch != 0 ? parts_of(argument.row_pitch, object.shape.element)
+                                                    : object.shape.extent[0];
+    } else if (global.size() > 1 && state::items_in(global) != 0 && length % state::items_in(global) == 0) {
+      picture_.row_length = global[0] * (length / state::items_in(global));
+    } else {
+      picture_.row_length = std::bit_ceil(static_cast<std::uint64_t>(std::sqrt(static_cast<double>(length))));
     }
+    const std::uint64_t rows = parts_of(length, picture_.row_length);
+    picture_.cell_width = parts_of(picture_.row_length, kMostCellsPerSide);
+    picture_.cell_height = std::max<std::uint64_t>(parts_of(rows, kMostCellsPerSide), 1);
+    picture_.columns = parts_of(picture_.row_length, picture_.cell_width);
+    picture_.cells.resize(picture_.columns * parts_of(rows, picture_.cell_height));
   }
-  if (difference.count++ == 0) difference.first = element();
-}
 
-std::string read_output(const os::Fd& file, std::uint64_t start, std::size_t size) {
-  std::string bytes(size, '\0');
-  if (std::cmp_not_equal(pread(file.get(), bytes.data(), size, static_cast<off_t>(start)), size))
-    throw std::runtime_error("a run's outputs are cut short");
-  return bytes;
-}
-
-Difference compare(const Output& output, const os::Fd& reference, const os::Fd& other) {
-  constexpr std::uint64_t kPartBytes = std::uint64_t{1} << 20;
-  const Scalar& scalar = *output.scalar;
-  Difference difference{.type = std::string(scalar.name), .length = output.size / scalar.size};
-  for (std::uint64_t start = 0; start < output.size; start += kPartBytes) {
-    const std::size_t size = std::min(kPartBytes, output.size - start);
-    const std::array parts{read_output(reference, output.start + start, size),
-                           read_output(other, output.start + start, size)};
-    if (parts[0] == parts[1]) continue;
-    for (std::size_t at = 0; at + scalar.size <= size; at += scalar.size) {
-      std::array<std::uint64_t, 2> bits{};
-      for (std::size_t side = 0; side < 2; ++side) std::memcpy(&bits[side], &parts[side][at], scalar.size);
-      if (bits[0] != bits[1]) add_unequal(difference, scalar, (start + at) / scalar.size, bits[0], bits[1]);
-    }
+  auto brush(Picture::Cell colour) {
+    return [this, colour](std::uint64_t scalar) {
+      const std::uint64_t element = scalar / lanes_;
+      picture_.cells.at(element / picture_.row_length / picture_.cell_height * picture_.columns +
+                        element % picture_.row_length / picture_.cell_width) = colour;
+    };
   }
-  return difference;
-}
+  Picture take() { return std::move(picture_); }
+
+ private:
+  std::uint64_t lanes_ = 1;
+  Picture picture_;
+};
 
 }  // namespace
 
-std::vector<Difference> compare_outputs(const capsule::Capsule& capsule, const checks::Kernel& kernel,
-                                        const os::Fd& reference, const os::Fd& other) {
-  std::map<state::Id, std::uint64_t> starts;
-  for (std::uint64_t start = 0; const state::Id memory : capsule.memories())
-    starts[memory] = std::exchange(start, start + capsule.size_of(memory));
-
-  std::vector<Difference> differences;
-  std::set<std::pair<std::uint64_t, std::uint64_t>> compared;
-  const std::vector<state::Argument>& arguments = capsule.launch.value().arguments;
-  const bool has_source = kernel.parameters.size() == arguments.size();
-  for (std::size_t index = 0; index < arguments.size(); ++index) {
-    const state::Id memory = capsule::memory_of(arguments[index]);
-    if (memory == state::Id::kNone) continue;
-    const capsule::View view = capsule.view_of(memory);
-    const auto* image = capsule.object(memory).as<state::ImageRecord>();
-    const Output output{
-        starts.at(view.owner) + view.offset, view.size,
-        image != nullptr ? &scalar_in(*image) : &scalar_in(has_source ? kernel.parameters[index].type : "")};
-    if (!compared.emplace(output.start, output.size).second) continue;
-    Difference difference = compare(output, reference, other);
-    difference.argument = index;
-    if (has_source) difference.name = kernel.parameters[index].name;
-    if (difference.count != 0) differences.push_back(std::move(difference));
+std::vector<Comparison::Argument> compare_outputs(const capsule::Capsule& capsule,
+                                                  const checks::Kernel& kernel, const os::Fd& reference,
+                                                  const os::Fd& other) {
+  const Outputs one_run(capsule, reference);
+  const Outputs other_run(capsule, other);
+  const report::Tolerance rounding{.ulps = settings::from_environment().verify_ulps};
+  std::vector<Comparison::Argument> differences;
+  std::set<std::pair<const char*, std::size_t>> compared;
+  for (const TypedArgument& argument : typed_arguments(capsule, kernel)) {
+    const std::string_view bytes = one_run.of(argument);
+    if (argument.memory == state::Id::kNone || !compared.emplace(bytes.data(), bytes.size()).second) continue;
+    Painter painter(capsule, argument, bytes.size());
+    report::Difference difference = report::compare(argument.scalar, bytes, other_run.of(argument), {},
+                                                    painter.brush(Picture::Cell::kRounding));
+    if (difference.count == 0) continue;
+    report::compare(argument.scalar, bytes, other_run.of(argument), rounding,
+                    painter.brush(Picture::Cell::kDifferent));
+    difference.argument = argument.index;
+    difference.name = argument.name;
+    differences.push_back({std::move(difference), painter.take()});
   }
   return differences;
 }
@@ -178,22 +101,6 @@ std::vector<Difference> compare_outputs(const capsule::Capsule& capsule, const c
 std::string runs_compared(const Comparison& comparison) {
   return comparison.is_repeat ? "between two runs on " + comparison.device
                               : fmt::format("between {} and {}", comparison.reference, comparison.device);
-}
-
-std::string describe(const Difference& difference) {
-  const auto values = [](const Difference::Element& element) {
-    return fmt::format("at index {}, {} against {}", element.index, element.reference, element.value);
-  };
-  std::string text = fmt::format("argument {}{} differs in {} of {} {}s", difference.argument,
-                                 difference.name.empty() ? "" : ", '" + difference.name + "',",
-                                 difference.count, difference.length, difference.type);
-  if (difference.furthest)
-    text += fmt::format(", by up to {} ULP{} ({})", difference.ulps, difference.ulps == 1 ? "" : "s",
-                        values(*difference.furthest));
-  if (difference.nan_count != 0) text += fmt::format(", with {} NaN in one run only", difference.nan_count);
-  if (!difference.furthest || difference.furthest->index != difference.first.index)
-    text += ", first " + values(difference.first);
-  return text;
 }
 
 }  // namespace bulkhead::diagnosis

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include <tuple>
+#include "base/report/difference.h"
 #include "base/report/finding.h"
 #include "base/report/report.h"
 #include "capsule/capsule.h"
@@ -20,6 +21,7 @@
 #include "cli/diagnosis/inspection.h"
 #include "cli/diagnosis/interpret.h"
 #include "cli/diagnosis/outputs.h"
+#include "cli/diagnosis/render.h"
 #include "cli/diagnosis/trial.h"
 #include "cli/diagnosis/verdict.h"
 
@@ -40,25 +42,6 @@ std::string shown(std::string_view line, std::size_t column) {
   std::ranges::replace(text, '\t', ' ');
   return text;
 }
-
-// A place as the user knows it. That of a check on a device follows #line already, and has its source.
-struct ShownPlace : report::Place {
-  ShownPlace(const report::Place& place, const capsule::Program& program, const Explanation& explanation)
-      : Place(place) {
-    const bool is_from_device = explanation.evidence.inspection.is_from_device();
-    if (!is_from_device) source = source_line(program, place);
-    if (source == source_line(program, place)) {
-      lines = source_lines(program, file);
-      position = line;
-    }
-    if (!is_from_device) std::tie(file, line) = after_line_directives(lines, file, line);
-    if (const auto own = explanation.file_names.find(file); own != explanation.file_names.end())
-      file = own->second;
-  }
-
-  std::vector<std::string_view> lines;  // Of its file, if the capsule has that,
-  std::size_t position = 0;             // and its own among them.
-};
 
 void add_excerpt(std::vector<std::string>& out, const ShownPlace& place) {
   if (place.line == 0) return;
@@ -83,43 +66,10 @@ std::string outcome_of(const DeviceTrials& device) {
   return fmt::format("{}; in another run, {}", describe(*unlike_last), describe(trials.back()));
 }
 
-std::string memory_hint(const Explanation& explanation) {
-  const bool may_matter =
-      !explanation.evidence.inspection.finding && explanation.judgement.verdict != Verdict::kNotReproducible;
-  return may_matter ? explanation.evidence.memory.doubt : "";
-}
-
 void add_list(std::vector<std::string>& out, const char* title, const std::vector<std::string>& items) {
   if (items.empty()) return;
   out.insert(out.end(), {"", title});
   for (const std::string& item : items) out.push_back("  - " + item);
-}
-
-std::vector<std::string> evidence_lines(const Evidence& evidence) {
-  std::vector<std::string> lines;
-  const Inspection& inspection = evidence.inspection;
-  if (!evidence.checked_on.empty())
-    lines.push_back(fmt::format(
-        "{}, with bounds checks: {}", evidence.checked_on,
-        inspection.is_from_device() ? inspection.summary : "no access is out of bounds or misaligned"));
-  if (!inspection.oclgrind_said.empty()) lines.push_back("Oclgrind: " + inspection.oclgrind_said);
-  if (!inspection.proves_a_bug()) {
-    for (const std::string& check : inspection.clean) lines.push_back("Oclgrind: found nothing for " + check);
-  }
-  if (evidence.original) {
-    lines.push_back(fmt::format("{}, the original device: {}", evidence.original->device.name,
-                                outcome_of(*evidence.original)));
-  }
-  for (const DeviceTrials& other : evidence.others)
-    lines.push_back(label(other.device) + ": " + outcome_of(other));
-  for (const Comparison& comparison : evidence.comparisons) {
-    if (comparison.differences.empty())
-      lines.push_back(runs_compared(comparison) + ", the outputs are the same");
-    for (const Difference& difference : comparison.differences)
-      lines.push_back(runs_compared(comparison) + ", " + describe(difference));
-  }
-  lines.erase(std::unique(lines.begin(), lines.end()), lines.end());
-  return lines;
 }
 
 void add_side(OrderedJson& out, const capsule::Program& program, const Explanation& explanation,
@@ -166,30 +116,65 @@ void add_runs(OrderedJson& runs, const DeviceTrials& device, bool is_original) {
 }
 
 OrderedJson differences_in(const std::vector<Comparison>& comparisons) {
-  const auto element = [](const Difference::Element& one) {
-    return OrderedJson{{"index", one.index}, {"reference_value", one.reference}, {"value", one.value}};
-  };
   OrderedJson all = OrderedJson::array();
   for (const Comparison& comparison : comparisons) {
-    for (const Difference& difference : comparison.differences) {
-      OrderedJson& out = all.emplace_back(OrderedJson{{"reference", comparison.reference},
-                                                      {"device", comparison.device},
-                                                      {"repeat", comparison.is_repeat},
-                                                      {"argument_index", difference.argument},
-                                                      {"argument", difference.name},
-                                                      {"type", difference.type},
-                                                      {"length", difference.length},
-                                                      {"count", difference.count},
-                                                      {"nan_count", difference.nan_count},
-                                                      {"first", element(difference.first)}});
-      if (difference.furthest)
-        out.update({{"ulps", difference.ulps}, {"furthest", element(*difference.furthest)}});
+    for (const report::Difference& difference : comparison.differences) {
+      to_json(all.emplace_back(OrderedJson{{"reference", comparison.reference},
+                                           {"device", comparison.device},
+                                           {"repeat", comparison.is_repeat}}),
+              difference);
     }
   }
   return all;
 }
 
 }  // namespace
+
+ShownPlace::ShownPlace(const report::Place& place, const capsule::Program& program,
+                       const Explanation& explanation)
+    : Place(place) {
+  const bool is_from_device = explanation.evidence.inspection.is_from_device();
+  if (!is_from_device) source = source_line(program, place);
+  if (source == source_line(program, place)) {
+    lines = source_lines(program, file);
+    position = line;
+  }
+  if (!is_from_device) std::tie(file, line) = after_line_directives(lines, file, line);
+  file = explanation.own_name_of(file);
+}
+
+std::string memory_hint(const Explanation& explanation) {
+  const bool may_matter =
+      !explanation.evidence.inspection.finding && explanation.judgement.verdict != Verdict::kNotReproducible;
+  return may_matter ? explanation.evidence.memory.doubt : "";
+}
+
+std::vector<std::string> evidence_lines(const Evidence& evidence) {
+  std::vector<std::string> lines;
+  const Inspection& inspection = evidence.inspection;
+  if (!evidence.checked_on.empty())
+    lines.push_back(fmt::format(
+        "{}, with bounds checks: {}", evidence.checked_on,
+        inspection.is_from_device() ? inspection.summary : "no access is out of bounds or misaligned"));
+  if (!inspection.oclgrind_said.empty()) lines.push_back("Oclgrind: " + inspection.oclgrind_said);
+  if (!inspection.proves_a_bug()) {
+    for (const std::string& check : inspection.clean) lines.push_back("Oclgrind: found nothing for " + check);
+  }
+  if (evidence.original) {
+    lines.push_back(fmt::format("{}, the original device: {}", evidence.original->device.name,
+                                outcome_of(*evidence.original)));
+  }
+  for (const DeviceTrials& other : evidence.others)
+    lines.push_back(label(other.device) + ": " + outcome_of(other));
+  for (const Comparison& comparison : evidence.comparisons) {
+    if (comparison.differences.empty())
+      lines.push_back(runs_compared(comparison) + ", the outputs are the same");
+    for (const report::Difference& difference : comparison.differences)
+      lines.push_back(runs_compared(comparison) + ", " + describe(difference));
+  }
+  lines.erase(std::unique(lines.begin(), lines.end()), lines.end());
+  return lines;
+}
 
 std::string to_text(const capsule::Capsule& capsule, const Explanation& explanation) {
   const auto& [verdict, summary] = explanation.judgement;

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/report/difference.h"
 #include "capsule/capsule.h"
 #include "capsule/omission.h"
 #include "cli/diagnosis/outputs.h"
