@@ -82,7 +82,8 @@ class ZipWriter {
     check(zipOpenNewFileInZip(zip_.get(), name.c_str(), &info, nullptr, 0, nullptr, 0, nullptr, 0, 0));
     std::uint64_t written = 0;
     bytes.produce([&](std::string_view part) {
-      check(zipWriteInFileInZip(zip_.get(), part.data(), part.size()));
+      // A null pointer would start the CRC afresh.
+      if (!part.empty()) check(zipWriteInFileInZip(zip_.get(), part.data(), part.size()));
       written += part.size();
     });
     if (written != bytes.size) throw Error(fmt::format("its part {} came with the wrong size", name));

@@ -59,6 +59,9 @@ TEST_F(Trace, ShowsCallsTransfersKernelsAndRecoveries) {
   EXPECT_THAT(values("call"), AllOf(Contains("clBuildProgram"), Contains("clReleaseContext")));
   EXPECT_THAT(values("call", "args/status"), Contains(std::to_string(CL_PROFILING_INFO_NOT_AVAILABLE)));
   EXPECT_THAT(values("kernel"), ElementsAre("mix_in", "mix_in"));
+  EXPECT_THAT(values("kernel", "args/global_size/0"),
+              Each(std::to_string(Workload::kBytes / sizeof(cl_uint))));
+  EXPECT_THAT(values("kernel", "args/site"), Each(HasSubstr("cli_test+0x")));
   EXPECT_THAT(values("transfer"), ElementsAre("write", "read", "read"));
   EXPECT_THAT(values("transfer", "args/bytes"), Each(std::to_string(Workload::kBytes)));
   EXPECT_THAT(values("bulkhead"), AllOf(Contains("recovery"), Contains("replay")));

@@ -166,6 +166,37 @@ TEST_F(Differential, ParkingChangesNothing) {
   EXPECT_THAT(read_file(path("trace.json")), HasSubstr("\"unpark\""));
 }
 
+TEST_F(Differential, VerifyingChangesNothingAndRaisesNoAlarm) {
+  for_each_sequence(
+      long_ ? 60 : 2, {"600", "replayable"}, [&](const Command& program, const Outcome& direct) {
+        for (const Command& flags :
+             {Command{"--verify"}, Command{"--recover=always", "--verify=50%"},
+              Command{"--verify-on", real_driver()}, Command{"--verify", "--max-live-contexts", "1"}}) {
+          const Outcome outcome = run(under_bulkhead(program, flags));
+          EXPECT_TRUE(same_trace(direct, outcome)) << flags.back();
+          EXPECT_THAT(outcome.err, AllOf(testing::ContainsRegex("(verified|audited) [1-9].* no mismatch\n"),
+                                         Not(HasSubstr("vary"))))
+              << flags.back();
+        }
+      });
+}
+
+// The twin then takes the place of the worker that has recovered.
+TEST_F(Differential, AKillWhileVerifyingChangesNothing) {
+  REQUIRE_POCL();
+  for_each_sequence(
+      long_ ? 10 : 1, {"300", "replayable"}, [&](const Command& program, const Outcome& direct) {
+        for (const char* call :
+             {"clEnqueueNDRangeKernel:3", "clEnqueueNDRangeKernel:12", "clEnqueueReadBuffer:9"}) {
+          plan_failure("kill", call, "1");
+          const Outcome outcome = run(under_bulkhead(program, {"--verify"}));
+          EXPECT_TRUE(same_trace(direct, outcome)) << call;
+          EXPECT_THAT(outcome.err, HasSubstr("found no mismatch\n")) << call;
+        }
+        environment()["TEST_DRIVER_FAIL_AT"] = "";
+      });
+}
+
 TEST_F(Differential, AKillAtAnyCallChangesNothing) {
   REQUIRE_POCL();
   const Path fired = path("driver/failure-0");

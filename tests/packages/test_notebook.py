@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from pathlib import Path
 
 from user import User
@@ -28,6 +29,8 @@ for cell in json.load(open("cells.json")):
             shown["text"] += content["text"]
             if "waiting" in content["text"]:
                 threading.Timer(0.3, manager.interrupt_kernel).start()
+        elif kind == "execute_result":
+            shown["value"] = content["data"]["text/plain"]
         elif kind == "display_data":
             shown["html"].append(content["data"]["text/html"])
         elif kind == "error":
@@ -118,3 +121,13 @@ def test_a_context_that_cannot_move_keeps_its_checks(user: User, folder: Path) -
         user, folder, "svm = cl.csvm_empty(queue.context, 4, 'f')\nwith bulkhead.checking(): run_shift()"
     )
     assert "the checks of context 1 cannot change, because it uses shared virtual memory" in shown["error"]
+
+
+def test_the_summary_needs_no_setting(user: User, folder: Path) -> None:
+    _, shown = run_cells(
+        user,
+        folder,
+        "for _ in range(7): clear(queue, (10, 5), None, kept.copy().data, np.int32(10)).wait()",
+        "bulkhead.summary()",
+    )
+    assert re.search(r"^  clear +7 .* 10x5 +auto +.*:1$", shown["value"], re.MULTILINE), shown

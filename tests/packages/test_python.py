@@ -160,3 +160,9 @@ def test_all_packages_share_one_version(user: User, packages: Path) -> None:
     version = user.run("bulkhead --version").split()[1]
     assert f"Version: {version}\n" in user.run("pip show bulkhead")
     assert (packages / f"bulkhead-{version}.jar").exists()
+
+
+def test_a_script_has_a_summary_only_if_it_asks(user: User, folder: Path) -> None:
+    assert "enable(summary=True)" in python(user, folder, "bulkhead.enable(); bulkhead.summary()", status=1)
+    code = f"bulkhead.enable(summary=True){CRASH}count(5); assert 'histogram  ' in bulkhead.summary()"
+    assert "summary of process" in python(user, folder, code)

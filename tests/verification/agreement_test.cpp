@@ -31,6 +31,11 @@ class Agreement : public VerifyFixture {
     EXPECT_THAT(outcome.err, HasSubstr(closing));
     return outcome;
   }
+
+  // On a busy CPU, work-groups may run in one order every time.
+  void make_vary(const std::string& kernel) {
+    if (on_pocl()) use_test_driver({{"TEST_DRIVER_FLIP_ONE_IN", "1"}, {"TEST_DRIVER_FLIP_KERNEL", kernel}});
+  }
 };
 
 TEST_F(Agreement, EveryLaunchIsCountedEvenIfNothingReadsIt) {
@@ -132,6 +137,7 @@ PROGRAM(varies) {
 }
 
 TEST_F(Agreement, AKernelWithAtomicsIsNamedOnceAndTheRestIsVerified) {
+  make_vary("ticket");
   const Outcome outcome =
       expect_no_alarm(varies({"ticket"}), "not verified: their kernels' results vary by themselves");
   EXPECT_EQ(count_of("'ticket'", outcome.err), 1);
@@ -140,6 +146,7 @@ TEST_F(Agreement, AKernelWithAtomicsIsNamedOnceAndTheRestIsVerified) {
 }
 
 TEST_F(Agreement, ARaceIsNamedAsTheCause) {
+  make_vary("collide");
   EXPECT_THAT(expect_no_alarm(varies({"collide"}), "found no mismatch").err,
               HasSubstr("kernel 'collide' vary by themselves, from a bug at kernel.cl:6"));
 }

@@ -6,6 +6,7 @@
 
 #include <bit>
 #include <cstddef>
+#include <filesystem>
 #include <iostream>
 #include <string>
 #include <vector>
@@ -49,6 +50,7 @@ kernel void in_step(global float* x, int round) {
   if (round == 7) x[get_global_id(0)] = sums[l] + HERE;
 }
 kernel void crash(global float* x, int round) { if (round == 3 && HERE) x[1L << 40] = 1; }
+kernel void count(global int* x, int round) { atomic_add(x, 1 + HERE); }
 )";
 
 PROGRAM(launches) {
@@ -98,6 +100,21 @@ TEST_F(Reference, TheChecksSayWhenABugExplainsTheDifference) {
   expect_fields(reports().front(),
                 {{"kernel", "in_step"}, {"verdict", "kernel-bug"}, {"defect", "race"}, {"line", "14"}});
   EXPECT_THAT(outcome.err, Not(HasSubstr("checked 1 kernel")));
+}
+
+TEST_F(Reference, ExplainFindsThatBugEvenWithoutOclgrind) {
+  compare(launches({"in_step"}));
+  // PoCL needs the linker.
+  std::filesystem::create_symlink("/usr/bin/ld", path("ld"));
+  environment()["PATH"] = path();
+  expect_fields(Report::parse(run(bulkhead_command({"explain", "--json"})).out),
+                {{"verdict", "kernel-bug"}, {"defect", "race"}, {"line", "14"}});
+}
+
+TEST_F(Reference, AtomicsExcuseADifferenceOnlyIfTheirResultsVary) {
+  compare(launches({"count"}));
+  ASSERT_THAT(reports(), SizeIs(1));
+  expect_fields(reports().front(), {{"kernel", "count"}, {"verdict", "inconclusive"}});
 }
 
 TEST_F(Reference, ACrashOfTheReferenceIsADifference) {

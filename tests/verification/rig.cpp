@@ -35,6 +35,7 @@ void step_and_read(const Command& arguments) {
     cl::check(cl::read(rig.queue, state, values), "reading");
     if (values != expected) ADD_FAILURE() << "wrong after launch " << launch;
   }
+  cl::check(clFinish(rig.queue), "waiting");
 }
 
 }  // namespace

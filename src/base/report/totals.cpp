@@ -74,6 +74,15 @@ struct Counters {
   os::Clock::time_point counted_until GUARDED_BY(mutex);
 };
 
+// With no debug information, a site is a function and then its module and offset.
+std::string shortened(const std::string& site) {
+  if (site.size() <= kLongestText) return site;
+  const std::string end = site.substr(site.size() - kLongestText);
+  return end.ends_with(')') && end.rfind(" (") != std::string::npos
+             ? site.substr(0, kLongestText / 4) + "..." + end.substr(end.rfind(" ("))
+             : "..." + end;
+}
+
 void change_count(CountedTime::As as, int change) {
   if (!is_summing()) return;
   auto& counters = os::per_process<Counters>();
@@ -167,9 +176,9 @@ Totals totals_so_far() {
   counters.count_time();
   for (const auto& [tally, stack] : std::exchange(counters.unnamed_sites, {})) {
     lock.unlock();
-    std::string site = site_of(stack.frames());
+    const std::string site = site_of(stack.frames());
     lock.lock();
-    tally->site = site.substr(site.size() - std::min(site.size(), kLongestText));
+    tally->site = shortened(site);
   }
   return counters.totals;
 }

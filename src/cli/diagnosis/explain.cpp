@@ -58,9 +58,12 @@ class Investigation {
     try_original();
     try_others();
     if (inspector) {
-      inspector->check_everything(deadline_);
+      inspector->check_everything(compares_outputs() ? deadline_ - (deadline_ - Clock::now()) / 4
+                                                     : deadline_);
       evidence().inspection = inspector->inspection();
     }
+    if (compares_outputs() && !evidence().inspection.finding && !evidence().inspection.clears_the_kernel())
+      look_for_race_on_device();
     if (!evidence().inspection.proves_a_bug()) {
       const std::vector<std::string>& gaps = evidence().inspection.gaps;
       result_.not_checked.insert(result_.not_checked.end(), gaps.begin(), gaps.end());
@@ -128,6 +131,17 @@ class Investigation {
     if (evidence().inspection.finding) return;
     evidence().may_wait_for_others = result_.kernel.may_wait_for_others;
     evidence().memory = memory_needs_of(result_.kernel, capsule_.launch.value(), local_limit);
+  }
+
+  // For when Oclgrind is missing or too slow.
+  void look_for_race_on_device() {
+    if (!original_ || evidence().checked_on.empty()) return;
+    progress_("looking for races on " + devices_[*original_].name);
+    const Trial trial =
+        PreparedCapsule(tools_, capsule_).run_on_device({*original_, Checks::kRaces}, limits(1));
+    if (trial.bad_accesses.empty()) return;
+    const report::Report& race = trial.bad_accesses.front();
+    evidence().inspection = {race.finding, race.what, race.hint};
   }
 
   PreparedCapsule portable() const {

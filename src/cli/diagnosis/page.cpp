@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -62,6 +63,12 @@ std::string text_of(std::string_view raw) {
 
 std::string element(std::string_view tag, std::string_view text) {
   return fmt::format("<{0}>{1}</{0}>\n", tag, text_of(text));
+}
+
+std::string sentence(std::string clause) {
+  if (!clause.empty())
+    clause.front() = static_cast<char>(std::toupper(static_cast<unsigned char>(clause.front())));
+  return clause + '.';
 }
 
 std::string list_of(const char* title, const std::vector<std::string>& items) {
@@ -164,7 +171,7 @@ std::string figure_of(const Comparison& comparison, const Comparison::Argument& 
   const std::uint64_t scale = std::min<std::uint64_t>(kPixels / std::max(rows, picture.columns), 32);
   const std::string caption = fmt::format(
       "{}, {}. A row has {}{}. Red differs by more than rounding, blue by rounding alone, and grey is the "
-      "same.",
+      "same",
       runs_compared(comparison), describe(argument), report::counted(picture.row_length, "element"),
       picture.cell_width * picture.cell_height == 1
           ? ""
@@ -175,7 +182,7 @@ std::string figure_of(const Comparison& comparison, const Comparison::Argument& 
       "\n",
       picture.columns, rows, picture.columns * scale, rows * scale,
       path_of(picture, Picture::Cell::kRounding), path_of(picture, Picture::Cell::kDifferent),
-      element("figcaption", "B" + caption.substr(1)));
+      element("figcaption", sentence(caption)));
 }
 
 }  // namespace
@@ -185,7 +192,7 @@ std::string to_html(const capsule::Capsule& capsule, const Explanation& explanat
   const Inspection& inspection = explanation.evidence.inspection;
   const std::string title =
       fmt::format("{}{}", name(verdict), capsule.launch ? " in kernel '" + capsule.kernel + '\'' : "");
-  std::string html = kHead + element("title", title) + element("h1", title) + element("p", summary + '.');
+  std::string html = kHead + element("title", title) + element("h1", title) + element("p", sentence(summary));
   std::vector<ShownPlace> places;
   if (const std::optional<report::Finding>& finding = inspection.finding) {
     if (!inspection.proves_a_bug()) html += element("p", "Suspect: " + inspection.summary + '.');

@@ -154,7 +154,8 @@ std::vector<std::string> evidence_lines(const Evidence& evidence) {
   const Inspection& inspection = evidence.inspection;
   if (!evidence.checked_on.empty())
     lines.push_back(fmt::format(
-        "{}, with bounds checks: {}", evidence.checked_on,
+        "{}, with {} checks: {}", evidence.checked_on,
+        inspection.is_from_device() && inspection.finding.value().other ? "race" : "bounds",
         inspection.is_from_device() ? inspection.summary : "no access is out of bounds or misaligned"));
   if (!inspection.oclgrind_said.empty()) lines.push_back("Oclgrind: " + inspection.oclgrind_said);
   if (!inspection.proves_a_bug()) {

@@ -66,6 +66,8 @@ constexpr std::array kWithheldVariables{"BULKHEAD_REPORT=",
                                         "BULKHEAD_CAPTURE=",
                                         "BULKHEAD_INBOXES=",
                                         "BULKHEAD_COVERAGE_LISTENERS=",
+                                        "BULKHEAD_VERIFY",
+                                        "BULKHEAD_SUMMARY=",
                                         "OCLGRIND_"};
 
 std::vector<std::string> trial_environment(std::vector<std::string> variables) {
@@ -167,25 +169,31 @@ void set_result(Trial& trial, const Observation& seen, const Path& folder) {
   }
 }
 
+report::Finding::Side side_in(const json& line) {
+  return {
+      {line.value("file", ""), line.value("line", 0UL), line.value("column", 0UL), line.value("source", "")},
+      line.value("access", ""),
+      line.value("argument", ""),
+      line.value("work_item", state::Range()),
+      line.value("work_group", state::Range())};
+}
+
 report::Report bad_access_in(const json& line) {
   report::Finding finding{
       .defect = report::defect_named(line.value("defect", "")).value_or(report::Defect::kOutOfBounds),
-      .one = {{line.value("file", ""), line.value("line", 0UL), line.value("column", 0UL),
-               line.value("source", "")},
-              line.value("access", ""),
-              line.value("argument", ""),
-              line.value("work_item", state::Range()),
-              line.value("work_group", state::Range())},
+      .one = side_in(line),
       .memory = line.value("memory", ""),
       .object_size = line.value("length", 0UL) * line.value("element_size", 0UL),
       .element_size = line.value("element_size", 0UL)};
+  if (line.contains("other")) finding.other = side_in(line.at("other"));
   if (line.contains("index")) finding.index = line.at("index").get<std::int64_t>();
   return {.what = line.value("what", ""), .finding = std::move(finding), .hint = line.value("hint", "")};
 }
 
 void read_checks(Trial& trial, const Path& folder) {
   for (const json& report : json_lines(folder / kReportsFile)) {
-    if (report.value("kind", "") == "bad-access") trial.bad_accesses.push_back(bad_access_in(report));
+    if (report.value("kind", "") == "bad-access" || report.value("kind", "") == "race")
+      trial.bad_accesses.push_back(bad_access_in(report));
     if (report.value("kind", "") == "unchecked") trial.unchecked = report.value("what", "");
   }
   const std::string errors = read_start(folder / kErrorsFile);
@@ -221,13 +229,13 @@ os::ChildProcess::Command plan_under_bulkhead(const Tools& tools, const Path& fo
                                  .output = run.keeps_stdout ? STDOUT_FILENO : -1};
   plan.arguments.insert(plan.arguments.begin() + 2, run.flags.begin(), run.flags.end());
   plan.arguments.insert(plan.arguments.end(), task.begin(), task.end());
-  plan.environment =
-      trial_environment({"BULKHEAD_REPORT=" + (folder / kReportsFile).string(), "BULKHEAD_RECOVER=off",
-                         "BULKHEAD_NO_CAPSULES=1",
-                         // The cache knows the source of binaries.
-                         run.checks == Checks::kBounds ? "BULKHEAD_NO_CACHE=0" : "BULKHEAD_NO_CACHE=1",
-                         std::array{"BULKHEAD_CHECK=0", "BULKHEAD_CHECK=1", "BULKHEAD_CHECK=bounds"}.at(
-                             static_cast<std::size_t>(run.checks))});
+  plan.environment = trial_environment(
+      {"BULKHEAD_REPORT=" + (folder / kReportsFile).string(), "BULKHEAD_RECOVER=off",
+       "BULKHEAD_NO_CAPSULES=1",
+       // The cache knows the source of binaries.
+       run.checks >= Checks::kBounds ? "BULKHEAD_NO_CACHE=0" : "BULKHEAD_NO_CACHE=1",
+       std::array{"BULKHEAD_CHECK=0", "BULKHEAD_CHECK=1", "BULKHEAD_CHECK=bounds", "BULKHEAD_CHECK=race"}.at(
+           static_cast<std::size_t>(run.checks))});
   return plan;
 }
 

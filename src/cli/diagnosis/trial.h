@@ -49,7 +49,7 @@ struct Trial {
 
   std::uint64_t local_memory = 0;  // That the device has for a work-group.
 
-  // Under Checks::kBounds only.
+  // Under Checks::kBounds and Checks::kRaces only.
   std::vector<report::Report> bad_accesses;  // Each has a finding.
   std::string unchecked;                     // What ran without checks and why, if anything did.
 
@@ -91,7 +91,7 @@ struct Limits {
   Duration launch = Duration::max();
 };
 
-enum class Checks : std::uint8_t { kNone, kGuardZones, kBounds };
+enum class Checks : std::uint8_t { kNone, kGuardZones, kBounds, kRaces };
 
 // Where and how to run a capsule on a real device.
 struct DeviceRun {

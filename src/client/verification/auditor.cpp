@@ -78,8 +78,9 @@ double Auditor::launches_owed() const {
 }
 
 bool Auditor::owes_a_window() const {
-  const std::uint64_t wanted =
-      std::max<std::uint64_t>({1, kernels_.size(), os::per_process<Quota>().chosen / kAuditedPerWindow});
+  const std::uint64_t chosen = os::per_process<Quota>().chosen;
+  const std::uint64_t wanted = std::max(
+      {std::uint64_t{1}, std::min<std::uint64_t>(kernels_.size(), chosen), chosen / kAuditedPerWindow});
   return launches_owed() >= static_cast<double>(std::min(wanted, kLongestWantedWindow));
 }
 

@@ -79,7 +79,7 @@ class Auditor final : public model::Verifier {
   Window window_ = Window::kNone;
   std::optional<Taping> taping_;
   std::size_t window_bytes_ = 0;
-  // Those that have been launched since the last window. A window is long enough to meet each of them.
+  // Those that have been launched since the last window. Windows grow long enough to meet each of them.
   std::unordered_set<state::Id> kernels_;
   os::Clock::time_point next_look_;
   std::shared_ptr<AuditThread> thread_;

@@ -116,7 +116,7 @@ void Comparison::compare(const Tape::Entry& entry) {
   if (!parameters_.contains(call.kernel)) parameters_[call.kernel] = twin().parameters_of(call);
   const Suspect suspect(origin(), entry, inputs, parameters_[call.kernel]);
 
-  twin().set_timeout(std::chrono::seconds(30) + kSlowestReference * launch.took);
+  twin().set_timeout(kTimeToCompile + kSlowestReference * launch.took);
   try {
     twin().launch(entry.executed(), launch.outputs);
   } catch (const supervisor::WorkerFailed& failed) {
@@ -143,12 +143,14 @@ void Comparison::report(const Suspect& suspect, const TapedLaunch& launch, const
                         std::optional<report::Difference> difference) {
   Reputation& reputation = *launch.kernel->reputation;
   if (reputation.is_named) return static_cast<void>(Ledger::instance().count_mismatch());
-  const Diagnosis diagnosis = suspect.diagnose(Suspect::Arithmetic::kCheck);
-  if (difference && launch.kernel->may_vary && !diagnosis.bug) {
+  Diagnosis diagnosis = suspect.diagnose(Suspect::Arithmetic::kCheck);
+  if (difference && launch.kernel->may_vary && !diagnosis.bug && !suspect.is_repeatable()) {
     suspect.name_as_varying(diagnosis);
     reputation.varies = true;
     throw model::Diverged(kResultsVary);
   }
+  if (launch.kernel->may_vary)
+    diagnosis.gap = "it uses atomics or the like, whose order may differ between devices";
   reputation.is_named = true;
   Ledger::instance().count_mismatch();
   report::Report report = suspect.report(what, diagnosis);

@@ -41,7 +41,7 @@ std::string reason_for_obstacle(const std::string& obstacle_to_replay) {
 void Ledger::count_unverified(const std::string& because) {
   const os::MutexLock lock(mutex_);
   // A notebook's closing line is never seen, and a process that is killed has none.
-  if (unverified_[because]++ == 0 && because != kResultsVary)
+  if (unverified_[because]++ == 0 && because != kResultsVary && !is_exiting_)
     report::say("some launches are not verified: " + because);
 }
 

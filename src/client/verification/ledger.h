@@ -20,6 +20,8 @@ class Ledger {
   static Ledger& instance() { return os::per_process<Ledger>(); }
 
   void note_context() { has_context_ = true; }
+  // From now on, only the closing line gives reasons.
+  void note_exit() { is_exiting_ = true; }
   void count_launch() { ++launches_; }
   // These three count a launch only once, however often it is run.
   void count_verified(TapedLaunch& launch) { verified_ += std::exchange(launch.is_counted, true) ? 0 : 1; }
@@ -38,6 +40,7 @@ class Ledger {
 
  private:
   std::atomic<bool> has_context_{false};
+  std::atomic<bool> is_exiting_{false};
   std::atomic<std::uint64_t> launches_{0};
   std::atomic<std::uint64_t> verified_{0};
   std::atomic<std::uint64_t> mismatches_{0};

@@ -28,11 +28,14 @@
 #include "client/verification/tape.h"
 #include "client/verification/twin.h"
 #include "protocol/checks/hints.h"
+#include "protocol/wire/checksum.h"
 #include "protocol/wire/notices.h"
 #include "protocol/wire/requests.h"
 
 namespace bulkhead::verification {
 namespace {
+
+constexpr int kSlowestChecks = 300;  // Times the program's run of the launch.
 
 // A buffer that nothing has written holds zeros in every run, and a NaN is a result like any other.
 bool explains_a_difference(const report::Finding& finding) {
@@ -44,7 +47,6 @@ bool explains_a_difference(const report::Finding& finding) {
 }  // namespace
 
 Diagnosis Suspect::diagnose(Arithmetic arithmetic) const try {
-  constexpr int kSlowestChecks = 300;
   if (!entry_.launch->kernel->has_source) return {.gap = "its source is not known"};
   const report::Span span("bulkhead", "check a launch");
   Venue venue = origin_.venue;
@@ -56,7 +58,7 @@ Diagnosis Suspect::diagnose(Arithmetic arithmetic) const try {
                               .race = true,
                               .nan = arithmetic == Arithmetic::kCheck};
   Twin twin(std::move(venue));
-  twin.set_timeout(std::chrono::seconds(30) + kSlowestChecks * entry_.launch->took);
+  twin.set_timeout(kTimeToCompile + kSlowestChecks * entry_.launch->took);
   twin.start_from(inputs_);
   twin.launch(entry_.executed(), {});
   twin.collect();
@@ -77,6 +79,21 @@ Diagnosis Suspect::diagnose(Arithmetic arithmetic) const try {
   return diagnosis;
 } catch (const std::exception& error) {
   return {.gap = std::string("the checks did not run to their end: ") + error.what()};
+}
+
+bool Suspect::is_repeatable() const {
+  constexpr int kRuns = 4;
+  const TapedLaunch& launch = *entry_.launch;
+  Sums own;
+  for (const Contents& copy : launch.copies.value()) own.push_back(wire::checksum_of(copy->bytes()));
+  Twin twin(origin_.venue);
+  twin.set_timeout(kTimeToCompile + kSlowestChecks * launch.took);
+  for (int run = 0; run < kRuns; ++run) {
+    twin.start_from(inputs_);
+    twin.launch(entry_.executed(), launch.outputs);
+    if (twin.collect()[launch.outputs.key] != own) return false;
+  }
+  return true;
 }
 
 std::size_t Suspect::argument_of(std::size_t output) const {
@@ -130,6 +147,7 @@ void Suspect::name_as_varying(const Diagnosis& diagnosis) const {
   const TapedKernel& kernel = *entry_.launch->kernel;
   if (kernel.reputation->is_named.exchange(true)) return;
   std::string because = "for a cause that was not found";
+  if (!diagnosis.gap.empty()) because += " (" + diagnosis.gap + ')';
   if (kernel.may_vary) because = "as it uses atomics or the like";
   if (diagnosis.bug) {
     const report::Place& place = diagnosis.bug->one.place;

@@ -54,6 +54,9 @@ class Suspect {
   enum class Arithmetic : std::uint8_t { kIgnore, kCheck };
   Diagnosis diagnose(Arithmetic arithmetic) const;
 
+  // Whether a few more runs on the program's device all give the copies of its outputs.
+  bool is_repeatable() const;
+
   report::Difference compare(std::size_t output, std::string_view reference, std::string_view other,
                              report::Tolerance tolerance) const;
   // "argument 1, 'out'".

@@ -85,7 +85,7 @@ supervisor::Connection& Twin::connection() {
       venue_.key, venue_.is_reference ? supervisor::Need::kNew : supervisor::Need::kReplay);
   connection_->redirect_output([](const wire::Printed& /*repeated*/) {});
   if (venue_.is_for_checks) connection_->keep_coverage();
-  replayer_.emplace(*connection_, timeout_);
+  replayer_.emplace(*connection_, timeout_).batch_launches();
   return *connection_;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -26,6 +27,9 @@
 
 namespace bulkhead::verification {
 
+// A twin's timeouts add this, since a driver may compile a kernel at its first launch.
+inline constexpr std::chrono::seconds kTimeToCompile{30};
+
 // Where a twin runs.
 struct Venue {
   supervisor::WorkerKey key;
@@ -44,7 +48,7 @@ class Twin {
   const Venue& venue() const { return venue_; }
   supervisor::Connection& connection();
   bool has_worker() const { return connection_ != nullptr; }
-  // For each command.
+  // For each batch of commands.
   void set_timeout(os::Clock::duration timeout);
 
   // Empty without the source.

@@ -27,6 +27,7 @@ std::unique_ptr<model::Verifier> make_verifier(model::Runtime& runtime) {
 void finish_at_exit() {
   constexpr std::chrono::seconds kPatience{2};
   if (!settings::current().verify.is_on) return;
+  Ledger::instance().note_exit();
   for (const std::shared_ptr<model::Runtime>& runtime : model::LiveContexts::instance().all()) {
     model::with_lock_if_soon(runtime, kPatience, [&] {
       const model::NoCallbacksHere scope(*runtime);

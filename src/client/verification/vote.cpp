@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -50,6 +51,7 @@ constexpr int kLeadOfVaryingKernel = 2;
 constexpr int kLeadOfCleanKernel = 3;
 constexpr int kLeadOfUncheckedKernel = 12;
 constexpr int kSpareRuns = 9;
+constexpr int kSlowestBatch = 100;  // Times its longest launch in the program's run.
 // Each variation costs a replay, so after this many the kernel's outputs are copied instead.
 constexpr int kMostVariations = 3;
 // After this many clean checks, a kernel is taken to be clean.
@@ -60,6 +62,17 @@ constexpr std::uint64_t kMostCapsules = 3;
 
 std::size_t first_differing(const Sums& one, const Sums& other) {
   return std::ranges::mismatch(one, other).in1 - one.begin();
+}
+
+bool is_one_bit_apart(const Sums& one, const Sums& other) {
+  int bits = 0;
+  for (std::size_t output = 0; output < one.size(); ++output) {
+    if (one[output] != other[output])
+      bits += one[output].parity == other[output].parity
+                  ? 2
+                  : std::popcount(one[output].parity ^ other[output].parity);
+  }
+  return bits == 1;
 }
 
 Sums take_sums(wire::Checksums& all, const TapedLaunch& launch) {
@@ -161,7 +174,7 @@ void Vote::play_stretch(Tape& tape) {
     TapedLaunch& launch = *entry.launch;
     if (launch.dissent) break;
     longest = std::max(longest, launch.took);
-    twin().set_timeout(std::chrono::seconds(30) + 10 * longest);
+    twin().set_timeout(kTimeToCompile + kSlowestBatch * longest);
     if (launch.copies || (!launch.first && launch.kernel->reputation->varies)) {
       copy_outputs(entry);
     } else {
@@ -236,8 +249,12 @@ void Vote::decide(Tape& tape) {
     if (std::optional<Sums> mended = mend_word_by_word(entry, *tape.base))
       outcome = {std::move(*mended), true};
   }
-  is_variation |= !outcome.has_majority || (!diagnosis.is_clean() && !outcome.is_unanimous);
   const Run first = launch.first.value();
+  const Run wrong = first.sums != outcome.winner ? first : launch.dissent.value();
+  // Unseen atomics or races may show once in many runs too, but hardly as one wrong bit.
+  is_variation |=
+      !outcome.has_majority ||
+      (!diagnosis.is_clean() && !(outcome.is_unanimous && is_one_bit_apart(wrong.sums, outcome.winner)));
   // The program may have seen it.
   if (launch.is_confirmed && outcome.winner != first.sums) throw model::Diverged(kResultsVary);
 
@@ -246,8 +263,7 @@ void Vote::decide(Tape& tape) {
     reputation.varies = ++reputation.variations >= kMostVariations || !outcome.is_unanimous;
     Ledger::instance().count_unverified(launch, kResultsVary);
   } else {
-    report_wrong(suspect, launch, first.sums != outcome.winner ? first : launch.dissent.value(),
-                 outcome.winner, diagnosis);
+    report_wrong(suspect, launch, wrong, outcome.winner, diagnosis);
     Ledger::instance().count_verified(launch);
   }
   launch.dissent.reset();

@@ -106,11 +106,12 @@ void Replayer::enqueue(state::Id queue, wire::Operation operation, Block block) 
   }
   if (queue != busy_queue_) wait();
   if (outstanding_.size() == kMostOutstanding) wait_for_oldest();
-  wire::Enqueue command{connection_.new_ticket(), queue, last_, {}, true, false, std::move(operation)};
+  const bool is_watched = !batches_launches_ || std::holds_alternative<wire::Copy>(operation);
+  wire::Enqueue command{connection_.new_ticket(), queue, last_, {}, is_watched, false, std::move(operation)};
   if (last_ != wire::Ticket::kNone) command.waits.push_back(last_);  // The queue may be out of order.
   last_ = command.ticket;
   busy_queue_ = queue;
-  outstanding_.push_back(std::move(block));
+  outstanding_.emplace_back(last_, std::move(block));
   connection_.post(std::move(command));
 }
 
@@ -120,8 +121,10 @@ void Replayer::wait_for_oldest() {
                     timeout_ ? timeout_ : supervisor::Connection::timeout_for_calls(),
                     {timeout_ ? supervisor::cause::kTimeout : supervisor::cause::kSilent});
   const cl_int status = completions.front().status;
+  do {
+    outstanding_.pop_front();
+  } while (!outstanding_.empty() && outstanding_.front().first <= completions.front().ticket);
   completions.pop_front();
-  outstanding_.pop_front();
   if (outstanding_.empty()) last_ = wire::Ticket::kNone;
   if (status == CL_COMPLETE) return;
   // Whoever has the connection next must not meet the completions still to come.

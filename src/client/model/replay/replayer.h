@@ -8,6 +8,7 @@
 #include <span>
 #include <stdexcept>
 #include <string_view>
+#include <utility>
 #include "base/os/clock.h"
 #include "base/state/byte_ranges.h"
 #include "base/state/context.h"
@@ -38,6 +39,10 @@ class Replayer {
       : connection_(connection), timeout_(timeout) {}
 
   void set_timeout(os::Timeout timeout) { timeout_ = timeout; }
+
+  // Makes launches cheaper, since only the end of each batch of them is watched. The timeout is then for a
+  // batch.
+  void batch_launches() { batches_launches_ = true; }
 
   // A command may still be running when these return. A read is left out, since it changes nothing.
   void play(const Step& step);
@@ -72,7 +77,9 @@ class Replayer {
   state::Id own_queue_ = state::Id::kNone;
   state::Id busy_queue_ = state::Id::kNone;
   wire::Ticket last_ = wire::Ticket::kNone;
-  std::deque<Block> outstanding_;  // One for each command, with its data if it is a write.
+  bool batches_launches_ = false;
+  std::deque<std::pair<wire::Ticket, Block>>
+      outstanding_;  // One for each command, with its data if it is a write.
 };
 
 }  // namespace bulkhead::model
