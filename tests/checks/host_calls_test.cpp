@@ -233,6 +233,20 @@ INSTANTIATE_TEST_SUITE_P(, HostCalls, ::testing::ValuesIn(kHostCases),
 
 using HostMistakes = ChecksFixture;
 
+PROGRAM(gives_up_polling) {
+  Host host;
+  host.launch_with_event();
+  // Another queue's work shows that it has ended, and flushes nothing.
+  for (std::vector<cl_uint> seen(1); seen[0] == 0 && cl::status_of(host.event) == CL_QUEUED;)
+    cl::check(cl::read(host.other, host.total, seen), "reading");
+  cl::status_of(host.event);
+}
+
+TEST_F(HostMistakes, AStatusIsNeverHiddenInSilence) {
+  EXPECT_THAT(run_protected(gives_up_polling(), {"--check=sync"}).err,
+              AnyOf(HasSubstr("as CL_QUEUED until"), HasSubstr("was never flushed")));
+}
+
 PROGRAM(transfers_past_the_end) {
   const Host host;
   std::array<char, 64> bytes{};

@@ -103,7 +103,15 @@ bool Flushes::may_show_status(model::Event& event) {
     command->first_poll = now;
     command->polls = 0;
   }
-  if (++command->polls < kLeastPolls || now - command->first_poll < kPatienceWithPolls) return false;
+  if (++command->polls < kLeastPolls || now - command->first_poll < kPatienceWithPolls) {
+    // The program may give up before there is a report.
+    runtime_.take_in_completions();
+    if (event.is_finished())
+      report::say_once("hidden status",
+                       "--check=sync shows a command that has ended as CL_QUEUED until its queue is flushed, "
+                       "as some drivers would");
+    return false;
+  }
   report_and_flush(event, "is polled with clGetEventInfo");
   return true;
 }
