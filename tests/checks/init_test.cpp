@@ -87,6 +87,7 @@ PROGRAM(reads_zeros_after_parking) {
   const KernelRig rig("kernel void reads(global int* zeros) { zeros[0] = zeros[100000] + 1; }");
   const cl::Memory zeros = cl::make_buffer(rig.context, 1 << 20);
   cl::write(rig.queue, zeros, std::vector<cl_uint>(1 << 18));
+  cl::check(clFinish(rig.queue), "finishing");  // A write returns early, and a busy context is not parked.
   const cl::Context takes_its_place = cl::make_context();
   rig.run(rig.kernel("reads", zeros));
 }

@@ -21,7 +21,7 @@ class Flags : public BlackBox {
 TEST_F(Flags, OfEnvBecomeTheirVariables) {
   const std::map<std::string_view, std::string> examples{{"", "TRUE"},     {"DURATION", "1h30m"},
                                                          {"SIZE", "1GB"},  {"N", "3"},
-                                                         {"WHICH", "gpu"}, {"LIBRARY", "libx.so"}};
+                                                         {"WHICH", "cpu"}, {"LIBRARY", "libx.so"}};
   for (const settings::Setting& setting : settings::table()) {
     if (setting.scope != settings::Scope::kLibrary) continue;
     const std::string_view kind = setting.type.placeholder;
