@@ -38,14 +38,13 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Saving data for windows may take this part of the share, of the time so far and one second more.
-constexpr double kSavingPerShare = 0.25;
+// Starting windows may take this part of the share, of the time so far and one second more.
+constexpr double kOverheadPerShare = 0.5;
 constexpr os::Clock::duration kTimeInAdvance = 1s;
 // The first is for a twin's turns on the device.
 constexpr os::Clock::duration kCostPerWindow = 1ms;
 constexpr os::Clock::duration kCostPerObject = 40us;
 constexpr std::size_t kBytesPerNanosecond = 5;
-constexpr os::Clock::duration kTimeBetweenLooks = 2ms;
 // Windows grow with the launches audited so far, so that a short program gets its share and a long one has
 // few.
 constexpr std::uint64_t kAuditedPerWindow = 4;
@@ -85,12 +84,12 @@ bool Auditor::owes_a_window() const {
 }
 
 Auditor::Survey Auditor::survey() const {
-  Survey survey{.time_to_save = kCostPerWindow};
+  Survey survey{.cost = kCostPerWindow};
   for (const model::Resource* resource : runtime_.resources()) {
     survey.bytes += resource->bytes();
     const auto* memory = dynamic_cast<const model::Memory*>(resource);
     if (memory != nullptr && memory->has_unsaved_contents())
-      survey.time_to_save += kCostPerObject + std::chrono::nanoseconds(memory->size() / kBytesPerNanosecond);
+      survey.cost += kCostPerObject + std::chrono::nanoseconds(memory->size() / kBytesPerNanosecond);
   }
   return survey;
 }
@@ -100,21 +99,21 @@ bool Auditor::has_room_for(const Survey& survey) const {
   return !waiting || *waiting + survey.bytes <= kMostBytesWaiting;
 }
 
-bool Auditor::can_afford_saving() {
-  const os::Clock::time_point now = os::Clock::now();
-  if (now < next_look_) return false;
+bool Auditor::pay_for(const Survey& survey) const {
   Quota& quota = os::per_process<Quota>();
-  const Survey context = survey();
-  const auto shortfall =
-      (os::Clock::duration(quota.spent) + context.time_to_save) / (kSavingPerShare * share_) -
-      (now - quota.start + kTimeInAdvance);
-  if (shortfall > 0s || !has_room_for(context)) {
-    next_look_ = now + std::chrono::duration_cast<os::Clock::duration>(
-                           std::clamp<decltype(shortfall)>(shortfall, kTimeBetweenLooks, kTimeInAdvance));
-    return false;
-  }
-  quota.spent += context.time_to_save.count();
+  const auto earned = (os::Clock::now() - quota.start + kTimeInAdvance) * kOverheadPerShare * share_;
+  if (os::Clock::duration(quota.spent) + survey.cost > earned || !has_room_for(survey)) return false;
+  quota.spent += survey.cost.count();
   return true;
+}
+
+bool Auditor::can_afford_saving() {
+  constexpr int kRestPerSurvey = 1000;
+  const os::Clock::time_point start = os::Clock::now();
+  if (start < next_look_) return false;
+  if (pay_for(survey())) return true;
+  next_look_ = start + kRestPerSurvey * (os::Clock::now() - start);
+  return false;
 }
 
 void Auditor::enqueueing(const model::CommandDesc& launch) {
@@ -210,7 +209,7 @@ void Auditor::recorded(const model::Step& step) {
 void Auditor::cut() {
   submit();
   if (taping_ || !owes_a_window() || runtime_.verdicts().has_unjudged_kernel()) return;
-  if (const Survey context = survey(); has_room_for(context)) open(nullptr, context);
+  if (const Survey context{survey().bytes, kCostPerWindow}; pay_for(context)) open(nullptr, context);
 }
 
 void Auditor::saved(const std::shared_ptr<const state::Context>& checkpoint) {

@@ -60,7 +60,7 @@ class Auditor final : public model::Verifier {
   };
   struct Survey {
     std::size_t bytes = 0;
-    os::Clock::duration time_to_save{};
+    os::Clock::duration cost{};
   };
 
   void move_to(Window next);
@@ -69,6 +69,7 @@ class Auditor final : public model::Verifier {
   bool owes_a_window() const;
   Survey survey() const;
   bool has_room_for(const Survey& survey) const;
+  bool pay_for(const Survey& survey) const;
   bool can_afford_saving();
   void open(std::shared_ptr<const state::Context> base, const Survey& survey);
   void submit();

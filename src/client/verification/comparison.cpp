@@ -11,6 +11,7 @@
 #include <string>
 #include <tuple>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "base/report/difference.h"
@@ -66,6 +67,10 @@ void Comparison::catch_up(Tape& tape) {
   if (!tape.played) twin().start_from(*tape.base);
   for (std::size_t& next = tape.played.emplace(tape.played.value_or(0)); next < tape.entries.size(); ++next) {
     const Tape::Entry& entry = tape.entries[next];
+    if (const auto* released = std::get_if<model::Released>(&entry.step)) {
+      refusals_.erase(released->id);
+      parameters_.erase(released->id);
+    }
     try {
       entry.launch ? verify(entry) : twin().play(entry.step);
     } catch (const supervisor::NotAdmitted&) {

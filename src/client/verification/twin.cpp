@@ -165,37 +165,50 @@ void Twin::lose_contents(Slot& slot) {
     slot.spoilt_because = "their inputs were lost with a worker";
 }
 
-void Twin::need(Id id) {
+void Twin::need(Id id, Id queue) {
+  if (id == Id::kNone) return;
+  make(id);
+  Slot& root = root_of(id);
+  if (root.presence != Presence::kStale) return;
+  replayer().play(model::RecordedTransfer{queue, model::box_of(root.object, false), root.object.contents});
+  root.presence = Presence::kSaved;
+}
+
+void Twin::make(Id id) {
   if (id == Id::kNone) return;
   Slot& slot = slots_.at(id);
   if (!slot.spoilt_because.empty()) throw model::Diverged(slot.spoilt_because);
-  need(needed_by(slot.object));
-  if (slot.presence == Presence::kAbsent) make(slot);
-  if (slot.presence != Presence::kStale) return;
-  replayer().play(
-      model::RecordedTransfer{Id::kNone, model::box_of(slot.object, false), slot.object.contents});
-  slot.presence = Presence::kSaved;
-}
-
-void Twin::make(Slot& slot) {
-  state::Object object = slot.object;
+  make(needed_by(slot.object));
+  if (slot.presence != Presence::kAbsent) return;
+  const state::Object& object = slot.object;
   if (venue_.shares_host_memory && object.has_own_memory()) require_host_memory(object.shape.bytes());
+  // A restore leaves zeros out, which saves memory. But to the checks they would be unwritten bytes.
+  const bool is_sparse = object.contents && object.contents->filled() != nullptr && !venue_.is_for_checks;
   if (const auto* program = object.as<state::ProgramRecord>(); program != nullptr && venue_.is_reference) {
     state::ProgramRecord adapted = *program;
     adapt(adapted.recipe);
-    object.record = std::make_shared<const state::Record>(std::move(adapted));
+    replayer().make(adapted);
+  } else if (is_sparse) {
+    replayer().restore({{object}});
+  } else {
+    replayer().make(*object.record, object.contents ? model::Replayer::Contents::kToFollow
+                                                    : model::Replayer::Contents::kZeros);
   }
-  // Zeros that a restore leaves out would pass for unwritten bytes.
-  if (object.contents && venue_.is_for_checks)
-    object.contents = std::make_shared<state::Blob>(
-        std::shared_ptr<char>(object.contents, object.contents->data()), object.contents->size());
-  replayer().restore({{object}});
-  slot.presence = Presence::kSaved;
+  slot.presence = object.contents && !is_sparse ? Presence::kStale : Presence::kSaved;
+}
+
+void Twin::make_objects_of(const model::Executed& executed) {
+  const auto& launch = std::get<state::Launch>(executed.operation);
+  queue_for(executed.queue);
+  if (has(launch.kernel)) make(launch.kernel);
+  for (const state::Argument& argument : launch.arguments) {
+    if (has(argument.object)) make(argument.object);
+  }
 }
 
 Id Twin::queue_for(Id queue) {
   if (venue_.is_reference || !slots_.contains(queue)) return Id::kNone;
-  need(queue);
+  make(queue);
   return queue;
 }
 
@@ -219,9 +232,9 @@ void Twin::play(const model::Step& step) {
       write->box.bytes() == slots_.at(objects.back()).object.shape.bytes())
     return this->write(objects.back(), write->data);
   try {
-    for (const Id object : objects) need(object);
     Id& queue = write != nullptr ? write->queue : executed->queue;
     queue = queue_for(queue);
+    for (const Id object : objects) need(object, queue);
     note_written(objects.back());
     replayer().play(own);
     if (venue_.is_reference) replayer().wait();
@@ -233,9 +246,9 @@ void Twin::play(const model::Step& step) {
 
 void Twin::launch(const model::Executed& executed, const wire::TakeChecksums& outputs) {
   const auto& launch = std::get<state::Launch>(executed.operation);
-  need(launch.kernel);
-  for (const state::Argument& argument : launch.arguments) need(argument.object);
+  make_objects_of(executed);
   const Id queue = queue_for(executed.queue);
+  for (const state::Argument& argument : launch.arguments) need(argument.object, queue);
   for (const wire::TakeChecksums::Source& output : outputs.sources) note_written(output.object);
   replayer().play(model::Executed{queue, launch});
   if (venue_.is_reference) return replayer().wait();

@@ -59,7 +59,9 @@ class Twin {
   // For any step but a launch. After a refusal, the memory that it would have written is spoilt.
   void play(const model::Step& step);
   // Builds its program, if need be.
-  void make_kernel(state::Id kernel) { need(kernel); }
+  void make_kernel(state::Id kernel) { make(kernel); }
+  // Makes those of a launch's objects that exist by now. Making one waits for all that was played.
+  void make_objects_of(const model::Executed& executed);
   // A reference runs it to its end, and takes no checksums.
   void launch(const model::Executed& executed, const wire::TakeChecksums& outputs);
   // Waits for all that was played.
@@ -103,8 +105,9 @@ class Twin {
   model::Replayer& replayer();
   void adapt(state::Recipe& recipe) const;
   Slot& root_of(state::Id memory);
-  void need(state::Id id);
-  void make(Slot& slot);
+  // Makes the object, and loads its contents through that queue.
+  void need(state::Id id, state::Id queue = state::Id::kNone);
+  void make(state::Id id);
   void release(Slot& slot);
   void note_written(state::Id memory);
   state::Id queue_for(state::Id queue);

@@ -163,6 +163,10 @@ void Vote::rewind(Tape& tape) {
 
 // Plays up to the next disputed launch with no wait between the launches, and then compares them all.
 void Vote::play_stretch(Tape& tape) {
+  // Each wait would cost the program two turns of a GPU.
+  for (const Tape::Entry& entry : tape.entries | std::views::drop(tape.played.value())) {
+    if (entry.launch && !entry.launch->copies) twin().make_objects_of(entry.executed());
+  }
   std::vector<TapedLaunch*> launches;
   os::Clock::duration longest{};
   for (std::size_t& next = tape.played.value(); next < tape.entries.size(); ++next) {
@@ -245,10 +249,8 @@ void Vote::decide(Tape& tape) {
                                 is_variation           ? kLeadOfVaryingKernel
                                 : diagnosis.is_clean() ? kLeadOfCleanKernel
                                                        : kLeadOfUncheckedKernel);
-  if (!is_variation && diagnosis.is_clean() && !outcome.has_majority) {
-    if (std::optional<Sums> mended = mend_word_by_word(entry, *tape.base))
-      outcome = {std::move(*mended), true};
-  }
+  if (!is_variation && diagnosis.is_clean() && !outcome.has_majority)
+    outcome = vote_on_each_byte(entry, *tape.base);
   const Run first = launch.first.value();
   const Run wrong = first.sums != outcome.winner ? first : launch.dissent.value();
   // Unseen atomics or races may show once in many runs too, but hardly as one wrong bit.
@@ -302,7 +304,7 @@ Vote::Outcome Vote::count_votes(const Tape::Entry& entry, const state::Context& 
 }
 
 // For a device that spoils nearly every run.
-std::optional<Sums> Vote::mend_word_by_word(const Tape::Entry& entry, const state::Context& inputs) {
+Vote::Outcome Vote::vote_on_each_byte(const Tape::Entry& entry, const state::Context& inputs) {
   constexpr int kRuns = 5;
   constexpr int kAttempts = 3;
   const std::vector<wire::TakeChecksums::Source>& outputs = entry.launch->outputs.sources;
@@ -320,10 +322,9 @@ std::optional<Sums> Vote::mend_word_by_word(const Tape::Entry& entry, const stat
       sums.push_back(wire::checksum_of(*bytes));
       twin().write(outputs[output].object, state::Blob::of(std::move(*bytes)));
     }
-    if (sums.size() == outputs.size()) return sums;
+    if (sums.size() == outputs.size()) return {std::move(sums), true};
   }
-  run_again(entry, inputs);
-  return std::nullopt;
+  return {run_again(entry, inputs)};
 }
 
 void Vote::report_wrong(const Suspect& suspect, const TapedLaunch& launch, const Run& wrong,

@@ -61,7 +61,7 @@ class Vote final : public Method {
   void decide(Tape& tape);
   Sums run_again(const Tape::Entry& entry, const state::Context& inputs);
   Outcome count_votes(const Tape::Entry& entry, const state::Context& inputs, int lead);
-  std::optional<Sums> mend_word_by_word(const Tape::Entry& entry, const state::Context& inputs);
+  Outcome vote_on_each_byte(const Tape::Entry& entry, const state::Context& inputs);
   void report_wrong(const Suspect& suspect, const TapedLaunch& launch, const Run& wrong, const Sums& right,
                     const Diagnosis& diagnosis);
   void blame_device(const TapedLaunch& launch, Tape& tape);

@@ -67,10 +67,9 @@ struct OpenContext {
   Properties properties;     // Pairs, without the platform and the final zero.
   bool guard_zones = false;  // --on-fault skip has them even with no check.
   bool profiles_all_queues = false;
-  bool zeroes_new_memory = false;
   settings::Checks checks;
   bool operator==(const OpenContext&) const = default;
-  BULKHEAD_FIELDS(devices, properties, guard_zones, profiles_all_queues, zeroes_new_memory, checks)
+  BULKHEAD_FIELDS(devices, properties, guard_zones, profiles_all_queues, checks)
 };
 
 // Makes a real context ahead of time, for the worker's first OpenContext on any channel. The worker releases
@@ -121,7 +120,7 @@ struct MakeBuffer : state::BufferRecord {
   std::optional<Place> storage;   // The region or SVM address that is to hold its bytes.
   bool has_taken_offer = false;   // The client has taken a spare for it from SpareOffers.
   bool wants_huge_pages = false;  // On a device that uses host memory, put it in the worker's huge pages.
-  bool wants_zeros = false;       // For a replay, since the first worker may have given the program zeros.
+  bool wants_zeros = false;       // So that it starts the same on every worker.
   bool replaces = false;          // It replaces the buffer of this id, whose parts are made again next.
   BULKHEAD_FIELDS(id, flags, size, properties, storage, has_taken_offer, wants_huge_pages, wants_zeros,
                   replaces)
@@ -311,13 +310,15 @@ using Request =
                  FindInputs, LocateBuffers, LookAgain, CollectChecksums>;
 
 // The request that makes the object.
-inline Request request_for(const state::Record& record) {
+inline Request request_for(const state::Record& record, bool wants_zeros = false) {
   return std::visit(
-      []<typename Record>(const Record& each) -> Request {
+      [&]<typename Record>(const Record& each) -> Request {
         if constexpr (std::is_same_v<Record, state::BufferRecord>) {
-          return MakeBuffer{each};
+          MakeBuffer request{each};
+          request.wants_zeros = wants_zeros;
+          return request;
         } else if constexpr (std::is_same_v<Record, state::ImageRecord>) {
-          return MakeImage{each};
+          return MakeImage{each, wants_zeros};
         } else {
           return each;
         }

@@ -16,8 +16,7 @@ RealContext::RealContext(Vendor& vendor, const wire::OpenContext& request, Notic
     : notices_(notices),
       checks_(request.checks),
       has_guard_zones_(request.guard_zones),
-      profiles_all_queues_(request.profiles_all_queues),
-      zeroes_new_memory_(request.zeroes_new_memory) {
+      profiles_all_queues_(request.profiles_all_queues) {
   DriverContext::Description description = vendor.resolve(request);
   cl_platform_id platform = description.platform;
   const state::Bytes platform_name = ask(api(platform).clGetPlatformInfo, platform, CL_PLATFORM_NAME).value;

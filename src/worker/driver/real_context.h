@@ -36,7 +36,6 @@ class RealContext {
   bool has_guard_zones() const { return has_guard_zones_; }
   const settings::Checks& checks() const { return checks_; }
   bool profiles_all_queues() const { return profiles_all_queues_; }
-  bool zeroes_new_memory() const { return zeroes_new_memory_; }
 
   CoverageNotes& coverage() { return coverage_; }
 
@@ -66,7 +65,6 @@ class RealContext {
   std::optional<std::string> compiler_identity_;
   bool has_guard_zones_;
   bool profiles_all_queues_;
-  bool zeroes_new_memory_;
   std::atomic<bool> muted_{false};
   std::unique_ptr<DriverContext> context_;
   Real<cl_command_queue> service_queue_;

@@ -177,10 +177,7 @@ void Objects::make(const wire::MakeBuffer& request) {
     make_unguarded(request);
   RealMemory& made = memories_.at(request.id);
   made.root = request.id;
-  // A region is new, and a spare has been zeroed.
-  const bool may_have_garbage =
-      !made.has_fresh_pages && !request.storage && !request.has_taken_offer && !request.replaces;
-  if (may_have_garbage && (request.wants_zeros || context_.zeroes_new_memory()))
+  if (request.wants_zeros && !made.has_fresh_pages)
     wipes_.add_buffer(request.id, made.handle.get(), request.size);
   const bool is_svm = request.storage && request.storage->object == state::Id::kNone;
   if (context_.checks().init && !is_svm) made.shadow = std::make_shared<Shadow>(Shadow{request.size});

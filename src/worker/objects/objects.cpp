@@ -79,7 +79,7 @@ void Objects::make(const wire::MakeImage& request) {
   const RealMemory& made = memories_.add(request.id, {std::move(handle), nullptr, guarded, true});
   if (parent != nullptr) {
     wipes_.add_part(request.id, request.parent);
-  } else if (request.wants_zeros || context_.zeroes_new_memory()) {
+  } else if (request.wants_zeros) {
     wipes_.add_image(request.id, made.handle.get(), request.extent());
   }
 }

@@ -20,10 +20,9 @@ namespace bulkhead::model {
 namespace {
 
 supervisor::WorkerKey worker_key_for(const Devices& devices, state::Properties properties) {
-  supervisor::WorkerKey key{devices.front()->platform().library,
-                            {.properties = std::move(properties),
-                             .profiles_all_queues = report::is_timing_commands(),
-                             .zeroes_new_memory = demands().zeroed_memory}};
+  supervisor::WorkerKey key{
+      devices.front()->platform().library,
+      {.properties = std::move(properties), .profiles_all_queues = report::is_timing_commands()}};
   for (const auto& device : devices) key.context.devices.push_back(device->path());
   return key;
 }

@@ -6,6 +6,7 @@
 #include "base/report/host_stack.h"
 #include "base/settings/settings.h"
 #include "base/state/records.h"
+#include "client/model/base/demands.h"
 #include "client/model/base/handle.h"
 #include "client/model/objects/context.h"
 #include "client/supervisor/staging.h"
@@ -53,7 +54,7 @@ void Object::release() {
 Resource::~Resource() { remove_from_list(); }
 
 wire::Reply Resource::create_in_worker(state::Record record) {
-  const wire::Request request = wire::request_for(record);
+  const wire::Request request = wire::request_for(record, demands().zeroed_memory);
   return create_in_worker(std::move(record), request);
 }
 

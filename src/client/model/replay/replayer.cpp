@@ -80,10 +80,7 @@ void Replayer::play(const Step& step) {
 
 void Replayer::make(const state::Record& record, Contents contents) {
   wait();
-  wire::Request request = wire::request_for(record);
-  if (auto* buffer = std::get_if<wire::MakeBuffer>(&request))
-    buffer->wants_zeros = contents == Contents::kZeros;
-  if (auto* image = std::get_if<wire::MakeImage>(&request)) image->wants_zeros = contents == Contents::kZeros;
+  const wire::Request request = wire::request_for(record, contents == Contents::kZeros);
   const bool is_build = std::holds_alternative<state::ProgramRecord>(record);
   const wire::Reply reply =
       is_build ? connection_.call(request, settings::current().build_timeout) : connection_.call(request);

@@ -46,6 +46,8 @@ class Replayer {
 
   // A command may still be running when these return. A read is left out, since it changes nothing.
   void play(const Step& step);
+  enum class Contents : std::uint8_t { kZeros, kToFollow };
+  void make(const state::Record& record, Contents contents = Contents::kZeros);
   // Makes all of its objects, with their contents.
   // `between_parts` is told the size of each part of a few megabytes.
   void restore(const state::Context& context, const std::function<void(std::size_t)>& between_parts = {});
@@ -64,9 +66,7 @@ class Replayer {
 
  private:
   using Block = supervisor::Staging::Block;
-  enum class Contents : std::uint8_t { kZeros, kToFollow };
 
-  void make(const state::Record& record, Contents contents = Contents::kZeros);
   void write(const RecordedTransfer& recorded, const std::function<void(std::size_t)>& between_parts = {});
   void enqueue(state::Id queue, wire::Operation operation, Block block = {});
   void wait_for_oldest();
