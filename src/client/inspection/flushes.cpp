@@ -17,6 +17,7 @@
 #include "base/report/host_stack.h"
 #include "base/report/kind.h"
 #include "base/report/repeats.h"
+#include "base/report/report.h"
 #include "base/state/fields.h"
 #include "client/model/base/ref.h"
 #include "client/model/objects/context_lock.h"

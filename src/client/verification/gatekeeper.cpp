@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <memory>
 #include <optional>
@@ -41,14 +42,14 @@ bool Gatekeeper::can_open() const {
 }
 
 void Gatekeeper::open(std::shared_ptr<const state::Context> base) {
-  Origin origin{
+  const Origin origin{
       {runtime_.key(), runtime_.shares_host_memory()}, runtime_.devices(), [this](report::Report report) {
         owes_repair_ |= report.mismatch && report.mismatch->is_repaired;
         runtime_.report(std::move(report));
       }};
   if (settings::current().verify_on.empty()) {
     auto vote = std::make_unique<Vote>(
-        std::move(origin),
+        origin,
         Vote::Own{[this](state::Id memory) { return read_own(memory); }, [this] { return fail_over(); }});
     vote_ = vote.get();
     method_ = std::move(vote);

@@ -36,6 +36,7 @@
 #include "client/verification/ledger.h"
 #include "client/verification/mismatch.h"
 #include "client/verification/tape.h"
+#include "client/verification/twin.h"
 #include "lease/device.h"
 #include "lease/failed_devices.h"
 #include "lease/folder.h"
@@ -92,7 +93,8 @@ std::optional<std::string> majority_of(const std::vector<Contents>& runs) {
     const auto byte_of = [at](const Contents& run) { return run->data()[at]; };
     if (byte_of(runs[1]) == byte_of(runs[2])) bytes[at] = byte_of(runs[1]);
     const std::size_t others = runs.size() - std::ranges::count(runs, bytes[at], byte_of);
-    if (others > 1 || (wrong += others) > kMostWrongBytes) return std::nullopt;
+    wrong += others;
+    if (others > 1 || wrong > kMostWrongBytes) return std::nullopt;
   }
   return bytes;
 }

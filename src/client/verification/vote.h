@@ -30,7 +30,7 @@ class Vote final : public Method {
     std::function<bool()> fail_over;
   };
 
-  Vote(Origin origin, std::optional<Own> own) : Method(origin, origin.venue), own_(std::move(own)) {}
+  Vote(const Origin& origin, std::optional<Own> own) : Method(origin, origin.venue), own_(std::move(own)) {}
 
   void catch_up(Tape& tape) override;
   void shorten(Tape& tape) override {

@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/drivers/profile.h"
 #include "base/drivers/traits.h"
 #include "base/execution/launch.h"
 #include "base/state/fields.h"
